@@ -1,0 +1,76 @@
+"""Run several chains of any sampler side by side."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+from crimetopics.errors import check_whole
+from crimetopics.sampling.workers import Workers
+
+# A chain is observed at most this often, so that what is kept does not grow with its length.
+_MOST_OBSERVATIONS = 500
+# Chains pause together after this many sweeps, to report progress and let Ctrl-C through.
+_SWEEPS_A_ROUND = 25
+
+
+class Sampler(Protocol):
+    """One chain. It owns its state and its randomness, so its path cannot depend on threads."""
+
+    def sweep(self, workers: Workers) -> None:
+        """Update every variable once."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Each of `chains` chains runs `burn_in` sweeps that are discarded, then `samples` more."""
+
+    burn_in: int
+    samples: int
+    chains: int
+
+    def __post_init__(self) -> None:
+        check_whole("burn-in", self.burn_in, 0, 10**9)
+        check_whole("samples", self.samples, 1, 10**9)
+        check_whole("chains", self.chains, 1, 64)
+
+    @property
+    def sweeps(self) -> int:
+        """The sweeps of all chains together."""
+        return self.chains * (self.burn_in + self.samples)
+
+    @property
+    def observed(self) -> range:
+        """The evenly spaced sweeps, counted from 1, after which a chain is observed."""
+        stride = -(-self.samples // _MOST_OBSERVATIONS)
+        return range(self.burn_in + self.samples, self.burn_in, -stride)[::-1]
+
+
+def run_chains(
+    samplers: Sequence[Sampler],
+    schedule: Schedule,
+    observe: Callable[[int, int], None],
+    threads: int,
+    advance: Callable[[int], None],
+) -> None:
+    """Run the schedule. Threads go first to chains, and those left over work within them.
+
+    `observe(chain, observation)` is called on the chain's own thread. `advance(sweeps)` is called
+    on the caller's.
+    """
+    observed, length = schedule.observed, schedule.burn_in + schedule.samples
+    with ExitStack() as pools:
+        within = [pools.enter_context(Workers(max(threads // len(samplers), 1))) for _ in samplers]
+        across = pools.enter_context(Workers(threads))
+
+        def run(sweeps: range, chain: int) -> None:
+            for sweep in sweeps:
+                samplers[chain].sweep(within[chain])
+                if sweep in observed:
+                    observe(chain, observed.index(sweep))
+
+        for done in range(0, length, _SWEEPS_A_ROUND):
+            sweeps = range(done + 1, min(done + _SWEEPS_A_ROUND, length) + 1)
+            across.map(partial(run, sweeps), range(len(samplers)))
+            advance(len(sweeps) * len(samplers))

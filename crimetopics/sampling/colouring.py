@@ -1,0 +1,101 @@
+"""Lay a graph out so that its cells can be updated many at a time.
+
+Cells are coloured so that no two neighbours match: a *run* of one colour vectorises. The graph is
+also cut into *bands* of nearby cells, which are coloured in turn: the bands of one *phase* do not
+touch, so they can go to different threads. Nothing here depends on the number of threads.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from crimetopics.arrays import Indices, Ints
+from crimetopics.sampling.jit import kernel
+
+# The most cells in a run, whose working arrays should fit the first-level cache.
+RUN = 128
+# About how many cells a band has.
+_BAND = 2048
+
+
+class Layout(NamedTuple):
+    """The renumbered graph, as kernels take it."""
+
+    starts: Indices  # [cells + 1] where each cell's entries in `neighbours` start
+    neighbours: Indices
+    runs: Ints  # [runs, 2] first cell and one past the last
+    edges: Indices  # [edges, 2] each pair of neighbours, with the band that is updated later
+    bands: Ints  # [bands + 1, 3] each band's first cell, first run and first edge
+
+
+@dataclass(frozen=True)
+class ColouredGraph:
+    """`order[i]` is the caller's number for cell i of the layout, and `place` is its inverse."""
+
+    order: Ints
+    place: Ints
+    layout: Layout
+    phases: list[Ints]
+
+    @classmethod
+    def from_adjacency(cls, adjacency: sparse.csr_array, pinned: int | None = None) -> Self:
+        """Lay out a symmetric 0/1 matrix. A pinned cell lies in no run, so it is never updated."""
+        size = adjacency.shape[0]
+        # In this order neighbours lie close together, so a band touches only the next and the last.
+        nearby = reverse_cuthill_mckee(adjacency, symmetric_mode=True).astype(np.int64)
+        n_bands = max(1, round(size / _BAND))
+        band = np.argsort(nearby) * n_bands // size
+        member = sparse.csr_array((np.ones(size), (np.arange(size), band)))
+        phase = _colour(sparse.csr_array(member.T @ adjacency @ member), np.arange(n_bands))
+        colour = _colour(adjacency, nearby)
+        if pinned is not None:
+            colour[pinned] = size
+
+        # Sorting by degree makes the loops over neighbours predictable.
+        degree = np.diff(adjacency.indptr)
+        order = nearby[np.lexsort((degree[nearby], colour[nearby], band[nearby]))]
+        band, colour = band[order], colour[order]
+        group = band * (size + 1) + colour
+        firsts = np.flatnonzero((np.arange(size) - np.searchsorted(group, group)) % RUN == 0)
+        runs = np.column_stack([firsts, np.append(firsts[1:], size)])[colour[firsts] < size]
+
+        graph = sparse.csr_array(adjacency[order][:, order])
+        graph.sort_indices()
+        cell, other = graph.nonzero()
+        turn = phase[band] * size + np.arange(size)
+        edges = np.column_stack([cell, other])[turn[cell] > turn[other]]
+
+        borders = np.searchsorted(band, np.arange(n_bands + 1))
+        bands = [borders, runs[:, 0].searchsorted(borders), edges[:, 0].searchsorted(borders)]
+        layout = Layout(
+            graph.indptr.astype(np.uint32),
+            graph.indices.astype(np.uint32),
+            runs,
+            edges.astype(np.uint32),
+            np.column_stack(bands),
+        )
+        phases = [np.flatnonzero(phase == value) for value in np.unique(phase)]
+        return cls(order, np.argsort(order), layout, phases)
+
+
+def _colour(graph: sparse.csr_array, order: Ints) -> Ints:
+    return _colour_greedily(graph.indptr.astype(np.int64), graph.indices.astype(np.int64), order)
+
+
+@kernel
+def _colour_greedily(starts: Ints, neighbours: Ints, order: Ints) -> Ints:
+    """Give each node in turn the lowest colour that none of its neighbours has."""
+    uncoloured = len(order)
+    colour = np.full(len(order), uncoloured, np.int64)
+    barred_for = np.full(len(order) + 1, -1, np.int64)
+    for node in order:
+        for entry in range(starts[node], starts[node + 1]):
+            barred_for[colour[neighbours[entry]]] = node
+        lowest = 0
+        while barred_for[lowest] == node:
+            lowest += 1
+        colour[node] = lowest
+    return colour

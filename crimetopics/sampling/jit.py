@@ -1,0 +1,31 @@
+"""The JIT settings of every kernel. Importing a kernel compiles nothing; its first call does."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {
+    # Kernels run on a plain thread pool. numba's own parallel layers either kill forked children
+    # or abort when two Python threads use them.
+    "nogil": True,
+    # A check for division by zero is a branch, and a branch stops a loop from vectorising.
+    "error_model": "numpy",
+    # Enough to vectorise sums; infinities and NaN keep their meaning.
+    "fastmath": {"contract", "reassoc", "nsz", "arcp"},
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, and cache the result wherever a folder can be written."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile into each kernel that calls this, so that the caller's loop can vectorise."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

@@ -1,0 +1,105 @@
+"""The crime model's sampler: topics are maps over cells, and documents are periods.
+
+Virtanen and Girolami, "Precision-Recall Balanced Topic Modelling" (NeurIPS 2019), section 3.2.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from crimetopics.arrays import Floats, Floats32
+from crimetopics.sampling.assignment import Tokens, assign
+from crimetopics.sampling.colouring import ColouredGraph
+from crimetopics.sampling.gmrf import Maps
+from crimetopics.sampling.hyperparameters import Priors, draw_smoothness, step_steadiness
+from crimetopics.sampling.mixture import check_lambda
+from crimetopics.sampling.random import RandomSource, Step, Stream
+from crimetopics.sampling.walk import redraw_common_path, softmax, squared_steps, update_walk
+from crimetopics.sampling.workers import Workers
+
+
+class MapModel:
+    """What all chains share: counts[period, cell], the cells' 0/1 adjacency and the settings.
+
+    `pinned` names a cell whose β is fixed at 0, as in the paper. Without one, the levels that
+    softmax ignores are drawn afresh in every sweep.
+    """
+
+    def __init__(
+        self,
+        counts: sparse.csr_array,
+        adjacency: sparse.csr_array,
+        *,
+        topics: int,
+        lam: float = 0.0,
+        priors: Priors | None = None,
+        pinned: int | None = None,
+    ) -> None:
+        check_lambda(lam)
+        self.periods, self.cells = counts.shape
+        self.topics = topics
+        self.priors = priors or Priors()
+        self.pinned = pinned
+        self.graph = ColouredGraph.from_adjacency(adjacency, pinned)
+        self.tokens = Tokens.from_counts(counts[:, self.graph.order], lam)
+
+
+class MapSampler:
+    """One chain: the current β, a (`walk`), δ (`smoothness`) and τ (`steadiness`)."""
+
+    def __init__(self, model: MapModel, *, seed: int, chain: int = 0) -> None:
+        self.model = model
+        self._random = RandomSource(seed, chain)
+        self._rng = rng = self._random.generator(Step.SCALARS)
+        self._sweeps = 0
+
+        # Every chain starts near the counts' own map, but each from its own point.
+        self.smoothness = float(np.exp(rng.uniform(-1.5, 0.5)))
+        self.steadiness = float(np.exp(rng.uniform(2, 6)))
+        self.walk = np.zeros((model.periods, model.topics))
+        counts = np.diff(model.tokens.term_starts)[model.graph.place]
+        self.set_fields(np.log(counts + 0.5) + rng.normal(0, 0.5, (model.topics, model.cells)))
+
+    def set_fields(self, fields: Floats) -> None:
+        """Set β[K, D], shifted so that a pinned cell is at 0."""
+        model = self.model
+        if model.pinned is not None:
+            fields = fields - fields[:, [model.pinned]]
+        self._maps = Maps(fields, model.graph, model.priors.kappa, model.pinned is not None)
+
+    def fields(self) -> Floats32:
+        """β[K, D]."""
+        return self._maps.fields()
+
+    def maps(self) -> Floats32:
+        """η[K, D]."""
+        return self._maps.shares()
+
+    def proportions(self) -> Floats:
+        """θ[M, K]."""
+        return softmax(self.walk)
+
+    def sweep(self, workers: Workers) -> None:
+        """Update every variable once."""
+        self._sweeps += 1
+        model, priors, maps, rng = self.model, self.model.priors, self._maps, self._rng
+
+        def stream(step: Step) -> Stream:
+            return self._random.stream(step, self._sweeps)
+
+        by_period, by_cell = assign(
+            model.tokens, self.proportions() / maps.totals, maps.weights, stream(Step.ASSIGN), workers
+        )
+        roughness = maps.update(
+            by_cell, by_period.sum(axis=0), self.smoothness, stream(Step.MAPS), rng, workers
+        )
+        update_walk(self.walk, by_period, self.steadiness, priors.first_variance, stream(Step.WALK))
+        if model.pinned is None:
+            normals = rng.standard_normal(model.periods)
+            redraw_common_path(self.walk, self.steadiness, priors.first_variance, normals)
+
+        free_cells = model.cells - (model.pinned is not None)
+        self.smoothness = draw_smoothness(roughness, model.topics * free_cells, priors, rng)
+        steps = model.topics * (model.periods - 1)
+        self.steadiness = step_steadiness(
+            self.steadiness, squared_steps(self.walk), steps, priors, rng
+        )

@@ -1,0 +1,29 @@
+"""The λ mixture: a token is term d with probability (1 − λ) q[d] + λ p[d].
+
+q is the topics' distribution and p the document's own empirical one. λ = 0 is a standard topic
+model; a larger λ trades recall for precision (Virtanen and Girolami, NeurIPS 2019).
+"""
+
+from numbers import Real
+
+from crimetopics.arrays import Floats
+from crimetopics.errors import InputError
+
+
+def check_lambda(lam: object) -> None:
+    """Refuse a λ outside [0, 1)."""
+    if not isinstance(lam, Real) or not 0 <= float(lam) < 1:
+        raise InputError(
+            f"lambda is {lam!r}, but must be at least 0 and below 1. "
+            "0 is the standard model; the paper tries values up to 0.5."
+        )
+
+
+def mix(topical: Floats, empirical: Floats, lam: float) -> Floats:
+    """The distribution of a token."""
+    return (1 - lam) * topical + lam * empirical
+
+
+def empirical_weight(empirical: Floats, lam: float) -> Floats:
+    """The weight of a token's empirical route, on the scale where its topics' weights sum to q."""
+    return lam / (1 - lam) * empirical
