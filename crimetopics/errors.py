@@ -27,7 +27,11 @@ def warn(
 
 def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
     """Refuse a setting that is not a whole number from `least` to `most`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         wanted = f"of {least} or more" if most == math.inf else f"from {least} to {most:,}"
         raise InputError(f"{name} is {value!r}. Give a whole number {wanted}.")
 

@@ -10,7 +10,9 @@ from crimetopics.sampling.jit import inline
 # subnormal numbers.
 _MOST_DOUBLINGS = 80
 # The polynomial of degree 5 through 2^r at the Chebyshev points of [−½, ½].
-_EXP2 = tuple(Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=Polynomial).coef.astype(f32))
+_EXP2 = tuple(
+    Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=Polynomial).coef.astype(f32)
+)
 
 _LOG_2 = float(np.log(2))
 _MANTISSA_BITS = 23

@@ -31,7 +31,9 @@ class Priors:
             check_positive(name, value)
 
 
-def draw_smoothness(roughness: float, sites: int, priors: Priors, rng: np.random.Generator) -> float:
+def draw_smoothness(
+    roughness: float, sites: int, priors: Priors, rng: np.random.Generator
+) -> float:
     """Draw δ by Gibbs, given Σ βᵀRβ and the number of free values of β."""
     return rng.gamma(
         priors.smoothness_shape + sites / 2, 1 / (priors.smoothness_rate + roughness / 2)

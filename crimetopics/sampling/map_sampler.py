@@ -87,7 +87,11 @@ class MapSampler:
             return self._random.stream(step, self._sweeps)
 
         by_period, by_cell = assign(
-            model.tokens, self.proportions() / maps.totals, maps.weights, stream(Step.ASSIGN), workers
+            model.tokens,
+            self.proportions() / maps.totals,
+            maps.weights,
+            stream(Step.ASSIGN),
+            workers,
         )
         roughness = maps.update(
             by_cell, by_period.sum(axis=0), self.smoothness, stream(Step.MAPS), rng, workers

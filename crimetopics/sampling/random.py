@@ -31,7 +31,7 @@ class Step(IntEnum):
     ASSIGN = 1
     MAPS = 2
     WALK = 3
-    HISTORY = 4
+    RECALIBRATION = 4
     FORECAST = 5
     TOTALS = 6
 

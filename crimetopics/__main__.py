@@ -1,0 +1,6 @@
+"""`python -m crimetopics`."""
+
+from crimetopics.cli import main
+
+if __name__ == "__main__":
+    main()

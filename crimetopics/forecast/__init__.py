@@ -1,0 +1,1 @@
+"""From incidents to a forecast of where the next ones will be."""

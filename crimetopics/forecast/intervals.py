@@ -1,0 +1,39 @@
+"""Predictive counts: Poisson, with a mean that varies from draw to draw."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import pdtr
+
+from crimetopics.arrays import Floats, Floats32, Ints
+
+# Columns worked at a time, which bounds the memory taken.
+_BLOCK = 4096
+
+
+def interval_90(means: Floats | Floats32) -> tuple[Ints, Ints]:
+    """The 5% and 95% quantiles of the count in each column of means[S, n]."""
+    lower, upper = ([_quantile(block, level) for block in _blocks(means)] for level in (0.05, 0.95))
+    return np.concatenate(lower), np.concatenate(upper)
+
+
+def chance_of_any(means: Floats | Floats32) -> Floats:
+    """The probability of at least one incident in each column of means[S, n]."""
+    return np.concatenate([-np.expm1(-block).mean(axis=0) for block in _blocks(means)])
+
+
+def _blocks(means: Floats | Floats32) -> Iterator[Floats]:
+    for start in range(0, means.shape[1], _BLOCK):
+        yield means[:, start : start + _BLOCK].astype(np.float64)
+
+
+def _quantile(means: Floats, level: float) -> Ints:
+    """The least count whose cumulative probability reaches `level`, by doubling, then halving."""
+    unknown = np.iinfo(np.int64).max
+    low, high = np.zeros(means.shape[1], np.int64), np.full(means.shape[1], unknown)
+    while len(open_ := np.flatnonzero(low < high)):
+        below, above = low[open_], high[open_]
+        trial = np.where(above == unknown, 2 * below, below + (above - below) // 2)
+        enough = pdtr(trial, means[:, open_]).mean(axis=0) >= level
+        low[open_], high[open_] = np.where(enough, below, trial + 1), np.where(enough, trial, above)
+    return low

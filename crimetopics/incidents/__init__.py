@@ -1,0 +1,1 @@
+"""Police files in, one checked table out."""

@@ -1,0 +1,54 @@
+"""What reading knows that the rows themselves do not say."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+import pandas as pd
+import shapely
+
+_KEY = "crimetopics"
+
+
+@dataclass
+class Provenance:
+    """Travels in `DataFrame.attrs`, so filtered copies keep it. Plain JSON, so Parquet does too."""
+
+    rows: int
+    dropped: dict[str, int] = field(default_factory=dict)
+    # Each file's `name` and the `sha256` of its unpacked bytes.
+    files: list[dict[str, str]] = field(default_factory=list)
+    # The months that have a row of any category, whether or not it was kept.
+    months: list[str] = field(default_factory=list)
+    inputs: str = "the table"
+    since: str | None = None
+    until: str | None = None
+    boundary: str | None = None
+    boundary_wkb: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, incidents: pd.DataFrame) -> Self:
+        """A copy of the table's provenance, with the rows removed since reading accounted for."""
+        found = cls(**asdict(cls(**incidents.attrs.get(_KEY, {"rows": len(incidents)}))))
+        removed = found.rows - sum(found.dropped.values()) - len(incidents)
+        found.drop("filtered_out", max(removed, 0))
+        found.rows += max(-removed, 0)
+        return found
+
+    def attach(self, incidents: pd.DataFrame) -> None:
+        """Store this on the table."""
+        incidents.attrs[_KEY] = asdict(self)
+
+    def drop(self, reason: str, rows: int) -> None:
+        """Count rows as dropped."""
+        if rows:
+            self.dropped[reason] = self.dropped.get(reason, 0) + int(rows)
+
+    def set_boundary(self, given: object, shape: shapely.Geometry) -> None:
+        """Record the study area, in degrees, and what the user gave for it."""
+        self.boundary = "the boundary" if hasattr(given, "geometry") else str(given)
+        self.boundary_wkb = shapely.to_wkb(shape, hex=True)
+
+    def study_area(self) -> shapely.Geometry | None:
+        """The boundary in degrees, if there is one."""
+        return shapely.from_wkb(self.boundary_wkb)

@@ -1,0 +1,66 @@
+"""Choose the mesh's vertices: thin the incidents' locations, then fill the empty ground."""
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from crimetopics.arrays import Floats, Ints
+
+
+def distinct_by_count(points: Floats) -> Floats:
+    """The distinct rows of points[n, 2], busiest first, in an order that ignores the rows' own."""
+    # Adding 0.0 turns -0.0 into 0.0, which has other bits.
+    places, counts = np.unique((points[:, 0] + 0.0) + 1j * (points[:, 1] + 0.0), return_counts=True)
+    distinct = np.column_stack([places.real, places.imag])
+    # Ties in order of x would be packed tighter than the rest, and keep a fifth more vertices.
+    return distinct[np.lexsort((_scramble(distinct), -counts))]
+
+
+def _scramble(points: Floats) -> Ints:
+    """A hash of each row's coordinates."""
+    state = np.zeros(len(points), np.uint64)
+    for bits in (*points.view(np.uint64).T, np.uint64(0)):
+        state = (state ^ bits) * np.uint64(0x9E3779B97F4A7C15)
+        state ^= state >> np.uint64(29)
+    return state.view(np.int64)
+
+
+def thin(points: Floats, cutoff: float) -> Floats:
+    """Keep each point in turn, unless a kept one lies within the cut-off (inclusive)."""
+    tree = KDTree(points)
+    covered = np.zeros(len(points), bool)
+    kept = []
+    for index, point in enumerate(points):
+        if not covered[index]:
+            kept.append(index)
+            covered[tree.query_ball_point(point, cutoff)] = True
+    return points[kept]
+
+
+def fill(vertices: Floats, area: shapely.Geometry, cutoff: float, max_edge: float) -> Floats:
+    """Add vertices `max_edge` apart on empty ground, and one on each island that has none."""
+    clearance = max(cutoff, max_edge / 2)
+    for candidates in _lattice(area, max_edge), _island_centres(area, cutoff):
+        inside = candidates[shapely.contains_xy(area, *candidates.T)]
+        clear = inside[KDTree(vertices).query(inside)[0] > clearance]
+        vertices = np.concatenate([vertices, thin(clear, clearance)])
+    return vertices
+
+
+def _lattice(area: shapely.Geometry, spacing: float) -> Floats:
+    """A triangular lattice over each part's bounds, tied to the origin of the CRS."""
+    pitch = np.array([spacing, spacing * np.sqrt(3) / 2])
+    blocks = []
+    for bounds in shapely.bounds(shapely.get_parts(area)):
+        (west, south), (east, north) = np.floor(bounds.reshape(2, 2) / pitch)
+        column, row = np.meshgrid(np.arange(west, east + 1), np.arange(south, north + 1))
+        blocks.append(np.column_stack([(column + row % 2 / 2).ravel(), row.ravel()]))
+    points: Floats = np.concatenate(blocks) * pitch
+    return points
+
+
+def _island_centres(area: shapely.Geometry, cutoff: float) -> Floats:
+    """A point in each part of the area that is large enough to be a cell."""
+    parts = shapely.get_parts(area)
+    centres = shapely.point_on_surface(parts[shapely.area(parts) >= cutoff**2 / 2])
+    return np.asarray(shapely.get_coordinates(centres))

@@ -1,0 +1,213 @@
+"""Pictures of a forecast."""
+
+import math
+
+import numpy as np
+import shapely
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.path import Path
+from matplotlib.patheffects import withStroke
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from crimetopics.arrays import Floats, Geometries
+from crimetopics.forecast.result import Forecast
+from crimetopics.mesh import Mesh
+from crimetopics.report import wording
+
+# Okabe and Ito's colours, and a ramp that darkens steadily: both suit colour-blind readers.
+_LINE_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
+_LINE_STYLES = ("-", "--", ":", "-.")
+_RAMP, _HOTSPOT, _MUTED = "YlOrBr", "#0033A0", "#555555"
+_LABELLED_HOTSPOTS = 10
+_COLUMNS = 3
+
+
+def map_size(forecast: Forecast) -> tuple[float, float]:
+    """A figure size, in inches, that suits the study area's shape."""
+    return 10.0, 1.5 + 8.6 * _aspect(forecast.mesh)
+
+
+def topics_size(forecast: Forecast) -> tuple[float, float]:
+    """A figure size, in inches, for the topics' maps and proportions."""
+    rows, columns = _grid(forecast)
+    return 12.0, 4 + rows * (0.4 + min(10.8 / columns, 5) * _aspect(forecast.mesh))
+
+
+def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
+    """Draw expected incidents per km², with the hotspots outlined and the first ten numbered."""
+    ax = ax or _new_figure(map_size(forecast)).add_subplot()
+    mesh, summary, hotspots = forecast.mesh, forecast.summary, forecast.hotspots()
+    density = forecast.cells["expected"].to_numpy() / mesh.areas * 1e6
+    shading = _shade(ax, mesh, _paths(mesh.polygons), density, _log_scale(density, mesh.areas))
+    _add_colour_bar([ax], shading, "Expected incidents per km²")
+    ax.add_collection(LineCollection(_rings(hotspots.geometry.array), colors=_HOTSPOT, lw=0.7))
+    _number(ax, hotspots.representative_point().get_coordinates().to_numpy()[:_LABELLED_HOTSPOTS])
+    _add_scale_bar(ax, mesh)
+
+    ax.set_title(
+        f"{wording.subject(summary)}\n{wording.dates(summary)}", loc="left", parse_math=False
+    )
+    caption = (
+        f"Hotspots: {wording.hotspot_extent(summary)}. Numbers are ranks.\n"
+        f"Incidents expected: {wording.expectation(summary['hotspots'])} in hotspots, "
+        f"{wording.expectation(summary['total'])} in all."
+    )
+    if not summary["diagnostics"]["converged"]:
+        caption += "\nThe chains have not converged: another seed may move some hotspots."
+    key = Line2D([], [], ls="", marker="s", ms=10, mfc="none", mec=_HOTSPOT, label=caption)
+    ax.legend(handles=[key], loc="upper left", bbox_to_anchor=(0, 0), frameon=False, fontsize=9)
+    return ax
+
+
+def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
+    """Draw each topic's map on one colour scale, and below them the proportions over time."""
+    figure = figure or _new_figure(topics_size(forecast))
+    mesh, summary = forecast.mesh, forecast.summary
+    rows, columns = _grid(forecast)
+    map_height = (topics_size(forecast)[1] - 4) / rows
+    grid = figure.add_gridspec(rows + 1, columns, height_ratios=[map_height] * rows + [2.6])
+    shares = forecast.cells[forecast.proportions.columns].to_numpy().T
+    densities = shares / mesh.areas * mesh.areas.sum()
+    paths, scale = _paths(mesh.polygons), _log_scale(densities.max(axis=0), mesh.areas)
+
+    axes = []
+    for index, topic in enumerate(summary["topics"]):
+        ax = figure.add_subplot(grid[divmod(index, columns)])
+        shading = _shade(ax, mesh, paths, densities[index], scale)
+        stability = "" if topic["stability"] is None else f", stability {topic['stability']:.2f}"
+        ax.set_title(f"Topic {topic['topic']}: {topic['share']:.0%} share{stability}", size=10)
+        axes.append(ax)
+    _add_colour_bar(axes, shading, "Density, as a multiple of the area's average")
+    axes.append(figure.add_subplot(grid[-1, :]))
+    _plot_proportions(axes[-1], forecast)
+    title = f"{wording.subject(summary)}: topics\n{wording.dates(summary)}"
+    figure.suptitle(title, x=0.01, ha="left", parse_math=False)
+    return axes
+
+
+def _plot_proportions(ax: Axes, forecast: Forecast) -> None:
+    table = forecast.proportions
+    months = table.to_timestamp().index
+    missing = table.index.astype(str).isin(forecast.summary["missing_periods"])
+    for index, name in enumerate(table):
+        style, colour = divmod(index, len(_LINE_COLOURS))
+        ax.plot(
+            months,
+            table[name].mask(missing),
+            color=_LINE_COLOURS[colour],
+            ls=_LINE_STYLES[style % len(_LINE_STYLES)],
+            marker=".",
+            ms=3,
+            label=f"Topic {index + 1}",
+        )
+    ax.set(ylabel="Share of the month", ylim=(0, None))
+    ax.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=8, frameon=False, fontsize=9)
+    note = "Stability near 1 means that the other chains found the same topic; below 0.5, read little into it."
+    if forecast.summary["topics"][0]["stability"] is not None:
+        ax.set_title(note, loc="left", size=9, color=_MUTED)
+
+
+def _new_figure(size: tuple[float, float]) -> Figure:
+    import matplotlib.pyplot as plt  # Importing it starts a window system, which files do not need.
+
+    return plt.figure(figsize=size, layout="constrained")
+
+
+def _grid(forecast: Forecast) -> tuple[int, int]:
+    topics = forecast.proportions.shape[1]
+    columns = min(topics, max(_COLUMNS, math.ceil(math.sqrt(topics))))
+    return math.ceil(topics / columns), columns
+
+
+def _aspect(mesh: Mesh) -> float:
+    west, south, east, north = mesh.outline.bounds
+    return float(np.clip((north - south) / (east - west), 0.4, 1.2))
+
+
+def _log_scale(density: Floats, areas: Floats) -> LogNorm:
+    """From a quarter of the mean density to the top, less the very densest ground."""
+    low = np.average(density, weights=areas) / 4
+    high = np.quantile(density, 0.9995, weights=areas, method="inverted_cdf")
+    return LogNorm(low, max(high, 8 * low))
+
+
+def _rings(shapes: Geometries) -> list[Floats]:
+    rings = shapely.get_rings(shapely.get_parts(shapes))
+    limits = np.cumsum(shapely.get_num_coordinates(rings))
+    return np.split(shapely.get_coordinates(rings), limits[:-1])
+
+
+def _paths(shapes: Geometries) -> list[Path]:
+    """One path for each shape. Holes run against their outlines, which leaves them unfilled."""
+    rings = iter(_rings(shapely.orient_polygons(shapes)))
+    parts, owners = shapely.get_parts(shapes, return_index=True)
+    counts = np.bincount(owners, 1 + shapely.get_num_interior_rings(parts)).astype(int)
+    return [
+        Path.make_compound_path(*(Path(next(rings), closed=True) for _ in range(count)))
+        for count in counts
+    ]
+
+
+def _shade(
+    ax: Axes, mesh: Mesh, paths: list[Path], values: Floats, scale: LogNorm
+) -> PathCollection:
+    cells = PathCollection(paths, array=values, cmap=_RAMP, norm=scale, lw=0, antialiased=False)
+    ax.add_collection(cells, autolim=False)
+    ax.add_collection(LineCollection(_rings(mesh.outline), colors=_MUTED, lw=0.5))
+    ax.margins(0.02)
+    ax.set_aspect("equal")
+    ax.set_axis_off()
+    return cells
+
+
+def _add_colour_bar(axes: list[Axes], shading: ScalarMappable, label: str) -> None:
+    bar = axes[0].figure.colorbar(
+        shading, ax=axes, label=label, shrink=0.6, extend="both", pad=0.02
+    )
+    bar.set_ticks(ticker.LogLocator(subs=(1, 2, 5)))
+    bar.formatter = ticker.FormatStrFormatter("%g")
+    bar.minorticks_off()
+
+
+def _number(ax: Axes, places: Floats) -> None:
+    """Write each place's rank beside it, on whichever side is farthest from the other labels."""
+    reach = 0.022 * max(ax.dataLim.width, ax.dataLim.height)
+    angles = np.radians(np.arange(45, 405, 45))
+    taken = places
+    for rank, place in enumerate(places, 1):
+        options = place + reach * np.column_stack([np.cos(angles), np.sin(angles)])
+        room = np.linalg.norm(options[:, None] - taken, axis=2).min(axis=1).round(3)
+        taken = np.vstack([taken, options[room.argmax()]])
+        ax.annotate(
+            str(rank),
+            tuple(place),
+            tuple(taken[-1]),
+            ha="center",
+            va="center",
+            size=9,
+            weight="bold",
+            path_effects=[withStroke(linewidth=2.5, foreground="white")],
+            arrowprops={"arrowstyle": "-", "lw": 0.6, "shrinkA": 0, "shrinkB": 0},
+        )
+
+
+def _add_scale_bar(ax: Axes, mesh: Mesh) -> None:
+    fifth = (mesh.outline.bounds[2] - mesh.outline.bounds[0]) / 5
+    power = 10 ** math.floor(math.log10(fifth))
+    metres = max(step * power for step in (1, 2, 5) if step * power <= fifth)
+    label = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
+    font = FontProperties(size=9)
+    ax.add_artist(
+        AnchoredSizeBar(
+            ax.transData, metres, label, "lower left", frameon=False, fontproperties=font
+        )
+    )

@@ -1,0 +1,1 @@
+"""Writing results so that earlier ones survive any failure."""

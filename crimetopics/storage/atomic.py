@@ -1,0 +1,80 @@
+"""Replace a set of files in a folder all together, or not at all."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from crimetopics.errors import InputError
+
+# SQLite would apply an old database's journals to the new one, so they leave with their file.
+_JOURNALS = ("-wal", "-shm", "-journal")
+
+
+def check_writable(folder: Path, names: Sequence[str]) -> None:
+    """Refuse a folder in which these files could not be written. Leave nothing behind."""
+    with _explained(folder):
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if not nearest.is_dir():
+            raise NotADirectoryError(f"{nearest} is a file, not a folder")
+        Path(tempfile.mkdtemp(dir=nearest)).rmdir()
+        for name in names:
+            if (folder / name).exists():
+                (folder / name).open("r+b").close()
+
+
+@contextmanager
+def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
+    """Yield a scratch folder to write `names` in, then move them into `folder`.
+
+    Other files there are left alone. The last name leaves first and arrives last, so while it is
+    present the set is whole, even if the process is killed between two moves.
+    """
+    check_writable(folder, names)
+    with _explained(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix=".writing-", dir=folder))
+        try:
+            yield scratch
+            _swap(scratch, folder, names)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _swap(scratch: Path, folder: Path, names: Sequence[str]) -> None:
+    # Apart from the scratch folder, so that it survives if the way back fails too.
+    earlier = Path(tempfile.mkdtemp(prefix=".earlier-", dir=folder))
+    old = [name + suffix for name in reversed(names) for suffix in ("", *_JOURNALS)]
+    moves = [(folder / name, earlier / name) for name in old if (folder / name).exists()]
+    moves += [(scratch / name, folder / name) for name in names]
+    begun = []
+    try:
+        for source, target in moves:
+            begun.append((source, target))
+            source.replace(target)
+    except BaseException:
+        for source, target in reversed(begun):
+            if target.exists() and not source.exists():
+                target.replace(source)
+        earlier.rmdir()
+        raise
+    shutil.rmtree(earlier, ignore_errors=True)
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or str(error)
+        if (
+            error.filename
+            and Path(error.filename).parent == folder
+            and Path(error.filename).exists()
+        ):
+            cause = f"{Path(error.filename).name}: {cause}"
+        raise InputError(
+            f"cannot write to {folder} ({cause}). Close any program that has its files open, "
+            "check that the disk has room, or choose another folder with --out."
+        ) from error
