@@ -100,8 +100,8 @@ def build_history(
     provenance.drop("other_category", np.count_nonzero(inside & ~used))
     if not used.any():
         raise InputError(
-            f"all incidents of {' and '.join(chosen)} lie far from the rest of {provenance.inputs}. "
-            "Give a --boundary that holds them."
+            f"all incidents of {' and '.join(chosen)} lie far from the rest of "
+            f"{provenance.inputs}. Give a --boundary that holds them."
         )
 
     mesh = build_mesh(points[used], outline, cutoff=cutoff, max_edge=max_edge, crs=crs)

@@ -1,4 +1,4 @@
-"""Fit the topic model, and keep a summary of the posterior whose size ignores the chains' length."""
+"""Fit the topic model, and keep a summary whose size ignores the chains' length."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,8 +47,8 @@ class Posterior:
             np.average(continue_walk(last, steadiness, len(weights), rng), axis=0, weights=weights)
             for last, steadiness in zip(self.last_walk, self.steadiness, strict=True)
         ]
-        draws = np.einsum("sk,skd->sd", np.float32(ahead), self.maps)
-        now = np.einsum("sk,skd->d", np.float32(softmax(self.last_walk)), self.maps)
+        draws = np.einsum("sk,skd->sd", np.array(ahead, np.float32), self.maps)
+        now = np.einsum("sk,skd->d", softmax(self.last_walk).astype(np.float32), self.maps)
         # `latest` averages many more sweeps than are kept, so the draws only supply the change.
         mean = self.latest * draws.sum(axis=0, dtype=np.float64) / now
         return mean / mean.sum(), draws
@@ -64,7 +64,7 @@ def sample_posterior(
     threads: int,
     advance: Callable[[int], None],
 ) -> Posterior:
-    """Run the chains. `totals[M]` sizes the topics; q's share in the `watched` cells is diagnosed."""
+    """Run the chains. `totals[M]` sizes the topics; q's share in `watched` cells is diagnosed."""
     chains, topics, length = schedule.chains, model.topics, len(schedule.observed)
     samplers = [MapSampler(model, seed=seed, chain=chain) for chain in range(chains)]
     each = min(length, DRAWS // chains)

@@ -36,8 +36,7 @@ class Recalibration:
         share, count, area = (
             np.bincount(bins, values[order]) for values in (shares, counts, areas)
         )
-        count += 0.5
-        rising = isotonic_regression(count / count.sum() / area, weights=area)
+        rising = isotonic_regression((count + 0.5) / (count + 0.5).sum() / area, weights=area)
         firsts = rising.blocks[:-1]
         return cls(
             np.log(np.add.reduceat(share, firsts) / rising.weights), np.log(rising.x[firsts])
@@ -47,7 +46,5 @@ class Recalibration:
         """The corrected shares[D]. The curve is flat below its knots and proportional above."""
         density = np.log(shares / areas)
         beyond = np.maximum(density - self.predicted[-1], 0)
-        corrected: Floats = areas * np.exp(
-            np.interp(density, self.predicted, self.observed) + beyond
-        )
-        return corrected / corrected.sum()
+        corrected = areas * np.exp(np.interp(density, self.predicted, self.observed) + beyond)
+        return np.asarray(corrected / corrected.sum())

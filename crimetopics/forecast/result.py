@@ -108,7 +108,7 @@ class Forecast:
         )
 
     def hotspots(self, coverage: float | None = None) -> gpd.GeoDataFrame:
-        """The flagged cells merged into areas, ranked by expected incidents per km².
+        """The flagged cells merged into areas, ranked by expected incidents.
 
         `coverage` is the share of the study area to flag; by default, that given to `predict`.
         """
@@ -133,7 +133,7 @@ class Forecast:
         }
         shapes = [shapely.union_all(self.mesh.polygons[cells]) for cells in groups]
         table = gpd.GeoDataFrame(columns, geometry=shapes, crs=self.mesh.crs)
-        table = table.sort_values("expected_per_km2", ascending=False, kind="stable")
+        table = table.sort_values("expected", ascending=False, kind="stable")
         table.insert(0, "rank", np.arange(1, len(table) + 1))
         return table.reset_index(drop=True)
 
@@ -159,8 +159,8 @@ class Forecast:
         flagged = flag(self._expected, self.mesh.areas, coverage)
         if (count := flagged.sum()) < _FEW_CELLS:
             warn(
-                f"only {count} of the {len(flagged):,} cells {'is' if count == 1 else 'are'} flagged "
-                f"at a coverage of {100 * coverage:g}%, so chance decides much of the map. "
+                f"only {count} of the {len(flagged):,} cells {'is' if count == 1 else 'are'} "
+                f"flagged at a coverage of {100 * coverage:g}%, so chance decides much of the map. "
                 "Raise --coverage, or make smaller cells with --cutoff and --max-edge.",
                 warnings,
             )

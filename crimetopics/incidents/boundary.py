@@ -3,6 +3,7 @@
 import warnings
 import zipfile
 from pathlib import Path
+from typing import TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -13,7 +14,7 @@ from crimetopics.errors import CrimetopicsWarning, InputError
 from crimetopics.geometry import DEGREES, project_shape, repaired, utm_zone
 from crimetopics.incidents.sources import PathLike
 
-BoundaryLike = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
+BoundaryLike: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
 
 # Neighbouring districts seldom touch exactly. Gaps of up to twice this, in metres, are closed.
 _HAIRLINE = 0.5

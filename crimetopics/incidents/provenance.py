@@ -1,7 +1,8 @@
 """What reading knows that the rows themselves do not say."""
 
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field
-from typing import Self
+from typing import Self, SupportsInt
 
 import pandas as pd
 import shapely
@@ -29,7 +30,7 @@ class Provenance:
     @classmethod
     def of(cls, incidents: pd.DataFrame) -> Self:
         """A copy of the table's provenance, with the rows removed since reading accounted for."""
-        found = cls(**asdict(cls(**incidents.attrs.get(_KEY, {"rows": len(incidents)}))))
+        found = cls(**deepcopy(incidents.attrs.get(_KEY, {"rows": len(incidents)})))
         removed = found.rows - sum(found.dropped.values()) - len(incidents)
         found.drop("filtered_out", max(removed, 0))
         found.rows += max(-removed, 0)
@@ -39,7 +40,7 @@ class Provenance:
         """Store this on the table."""
         incidents.attrs[_KEY] = asdict(self)
 
-    def drop(self, reason: str, rows: int) -> None:
+    def drop(self, reason: str, rows: SupportsInt) -> None:
         """Count rows as dropped."""
         if rows:
             self.dropped[reason] = self.dropped.get(reason, 0) + int(rows)

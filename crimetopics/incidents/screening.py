@@ -30,9 +30,8 @@ def keep_located(rows: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
             f"{provenance.inputs} has no coordinates in degrees. Longitude must be a number from "
             "-180 to 180 and Latitude from -90 to 90: convert eastings and northings to WGS 84."
         )
-    provenance.drop("no_location", np.count_nonzero(absent))
-    provenance.drop("invalid_location", np.count_nonzero(invalid))
-    rows = rows[~(absent | invalid)]
+    rows = drop(rows, absent, "no_location", provenance)
+    rows = drop(rows, invalid[~absent], "invalid_location", provenance)
 
     area = provenance.study_area()
     if area is None:

@@ -38,7 +38,7 @@ class _Header:
 
 
 def parse_street_csv(source: Source, keep_columns: bool) -> tuple[pa.Table, int]:
-    """The rows as text, under the names in `COLUMNS`, and how many rows were too broken to split."""
+    """The rows as text, under the names in `COLUMNS`, and how many were too broken to split."""
     decoded = charset_normalizer.from_bytes(
         source.data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
     ).best()

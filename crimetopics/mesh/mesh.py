@@ -123,4 +123,6 @@ def build_mesh(
     vertices = fill(thin(places, cutoff), outline, cutoff, max_edge)
     vertices = vertices[np.lexsort((vertices[:, 0], vertices[:, 1]))]
     polygons, adjacency = tessellate(vertices, outline)
-    return Mesh(vertices, polygons, adjacency, outline, None if crs is None else CRS.from_user_input(crs))
+    return Mesh(
+        vertices, polygons, adjacency, outline, None if crs is None else CRS.from_user_input(crs)
+    )

@@ -33,7 +33,7 @@ def outline_of(points: Floats) -> shapely.Geometry:
     places = places[np.abs(places - origin).max(axis=1) < _FARTHEST] - origin
     size = len(places)
 
-    to_nearest = np.minimum(KDTree(places).query(places, k=2)[0][:, 1], _SPANS[1])
+    to_nearest = np.minimum(KDTree(places).query(places, k=[2])[0], _SPANS[1])
     span = np.clip(10 * np.quantile(to_nearest, 0.9), *_SPANS)
     # Four far points let any set be triangulated, and their edges are too long to be links.
     frame = (2 * np.abs(places).max() + 2 * span) * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])

@@ -13,8 +13,6 @@ from crimetopics.storage.atomic import replacing
 
 FORECAST_FILES = ("forecast.gpkg", "map.png", "topics.png", "summary.json")
 
-_DPI = 150
-
 
 def write_forecast(forecast: Forecast, folder: Path) -> None:
     """Write `FORECAST_FILES`, replacing any earlier set whole."""
@@ -24,11 +22,15 @@ def write_forecast(forecast: Forecast, folder: Path) -> None:
         # Not through pyplot, whose global state two threads cannot share.
         figure = Figure(map_size(forecast), layout="constrained")
         plot_forecast(forecast, figure.add_subplot())
-        figure.savefig(map_png, dpi=_DPI)
+        _save(figure, map_png)
         figure = Figure(topics_size(forecast), layout="constrained")
         plot_topics(forecast, figure)
-        figure.savefig(topics_png, dpi=_DPI)
+        _save(figure, topics_png)
         summary.write_text(json.dumps(forecast.summary, indent=2, allow_nan=False) + "\n", "utf-8")
+
+
+def _save(figure: Figure, path: Path) -> None:
+    figure.savefig(path, dpi=150, bbox_inches="tight", pad_inches=0.2)
 
 
 def _write_geopackage(forecast: Forecast, path: Path) -> None:

@@ -55,7 +55,7 @@ def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
         f"{wording.subject(summary)}\n{wording.dates(summary)}", loc="left", parse_math=False
     )
     caption = (
-        f"Hotspots: {wording.hotspot_extent(summary)}. Numbers are ranks.\n"
+        f"Hotspots: {wording.hotspot_extent(summary)}. Numbers rank them by incidents expected.\n"
         f"Incidents expected: {wording.expectation(summary['hotspots'])} in hotspots, "
         f"{wording.expectation(summary['total'])} in all."
     )
@@ -108,10 +108,10 @@ def _plot_proportions(ax: Axes, forecast: Forecast) -> None:
             label=f"Topic {index + 1}",
         )
     ax.set(ylabel="Share of the month", ylim=(0, None))
-    ax.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    ax.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=8, frameon=False, fontsize=9)
-    note = "Stability near 1 means that the other chains found the same topic; below 0.5, read little into it."
+    note = "Stability near 1: the other chains found the same topic. Below 0.5: read little into it"
     if forecast.summary["topics"][0]["stability"] is not None:
         ax.set_title(note, loc="left", size=9, color=_MUTED)
 

@@ -34,7 +34,7 @@ class Tokens(NamedTuple):
         columns.eliminate_zeros()
         repeats = columns.data
         share = repeats / columns.sum(axis=1)[columns.indices]
-        per_term = columns.sum(axis=0)
+        per_term: Ints = columns.sum(axis=0)
         return cls(
             document=np.repeat(columns.indices, repeats).astype(np.uint32),
             term=np.repeat(np.arange(len(per_term), dtype=np.uint32), per_term),
