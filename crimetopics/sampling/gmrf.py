@@ -19,22 +19,23 @@ from crimetopics.sampling.workers import Workers
 class Maps:
     """One chain's β, started from fields[K, D].
 
-    η[k, d] is `weights` (flat, in the graph's order) over `totals[k]`. With `pinned`, the mean of
-    each β_k is left alone. Otherwise it is redrawn after each update, since softmax ignores it.
+    `flat` holds β site by site in the graph's order, and η is `weights`, likewise, over `totals`.
+    With `pinned`, the mean of each β_k is left alone. Otherwise it is redrawn after each update,
+    since softmax ignores it.
     """
 
     def __init__(self, fields: Floats, graph: ColouredGraph, kappa: float, pinned: bool) -> None:
         self._graph, self._kappa, self._pinned = graph, kappa, pinned
         self._topics, self._cells = fields.shape
-        self._fields, self.weights = padded(fields.size), padded(fields.size)
-        self._fields[: fields.size] = fields.T[graph.order].ravel()
+        self.flat, self.weights = padded(fields.size), padded(fields.size)
+        self.flat[: fields.size] = fields.T[graph.order].ravel()
         self._bands = np.arange(len(graph.layout.bands) - 1)
         self._sums = np.zeros((len(self._bands), 3, self._topics + LANES), np.float32)
         self._weigh(fields.max(axis=1), np.zeros(self._topics), Workers())
 
     def fields(self) -> Floats32:
         """β[K, D]."""
-        return self._by_topic(self._fields)
+        return self._by_topic(self.flat)
 
     def shares(self) -> Floats32:
         """η[K, D]."""
@@ -44,15 +45,17 @@ class Maps:
         self,
         counts: Ints32,
         sizes: Ints,
+        pulls: Floats32,
         smoothness: float,
         stream: Stream,
         rng: np.random.Generator,
         workers: Workers,
     ) -> float:
-        """Move every free β once, given G (flat), its sums G_k and δ. Return Σ βᵀRβ."""
+        """Move every free β once, given G (flat), its sums G_k, RXw and δ. Return Σ βᵀRβ."""
         with np.errstate(divide="ignore"):  # A topic without tokens has u = 0.
             log_rates = np.maximum(np.log(rng.standard_gamma(sizes)), -1e6) - self._log_normalisers
-        state = self._graph.layout, self._fields, counts, log_rates, smoothness, self._kappa, stream
+        sites = self._graph.layout, self.flat, pulls, counts
+        state = *sites, log_rates, smoothness, self._kappa, stream
         for phase in self._graph.phases:
             _share_out(lambda bands: update_bands(bands, *state, self._sums), phase, workers)
         tops = self._sums[:, 0, : self._topics].max(axis=0).astype(np.float64)
@@ -66,7 +69,7 @@ class Maps:
 
     def _weigh(self, tops: Floats, shifts: Floats, workers: Workers) -> float:
         """Shift β, bring the weights and log Z up to date, and return Σ β²."""
-        state = self._graph.layout, self._fields, tops, shifts, self.weights, self._sums
+        state = self._graph.layout, self.flat, tops, shifts, self.weights, self._sums
         _share_out(lambda bands: weigh_bands(bands, *state), self._bands, workers)
         self.totals, squares, _ = self._summed()
         self._log_normalisers = tops + shifts + np.log(self.totals)

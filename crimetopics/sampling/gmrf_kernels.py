@@ -21,6 +21,7 @@ def update_bands(
     bands: Ints,
     layout: Layout,
     fields: Floats32,
+    pulls: Floats32,
     counts: Ints32,
     log_rates: Floats,
     smoothness: float,
@@ -28,7 +29,7 @@ def update_bands(
     stream: Stream,
     sums: Floats32,
 ) -> None:
-    """Slice-sample each free β once, given G, log u[K] and δ.
+    """Slice-sample each free β once, given RXw (empty without covariates), G, log u[K] and δ.
 
     Then put the band's greatest β, Σ β and Σ (β − neighbour's β)² in sums[band, 3, K + LANES].
     """
@@ -45,7 +46,7 @@ def update_bands(
             # Last lanes first, since a store spills into the next cell's first topics.
             for k in range((topics - 1) // LANES * LANES, -1, -LANES):
                 for d in range(np.uint32(first), np.uint32(end)):
-                    around = repeat(0)
+                    around = load(pulls, d * topics + k) if len(pulls) else repeat(0)
                     for entry in range(starts[d], starts[d + np.uint32(1)]):
                         around += load(fields, neighbours[entry] * topics + k)
                     weight = f32(starts[d + np.uint32(1)] - starts[d]) + f32(kappa)

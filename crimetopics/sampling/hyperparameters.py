@@ -16,7 +16,8 @@ class Priors:
 
     Smoothness (δ, the maps' precision) and steadiness (τ, the walk's precision) each have a Gamma
     prior. `kappa` (κ) is added to each cell's number of neighbours, which makes the maps' prior
-    proper. `first_variance` is that of the walk's first value.
+    proper. `first_variance` is that of the walk's first value, and `effect_variance` that of
+    each standardised covariate's effect.
     """
 
     smoothness_shape: float = 1.0
@@ -25,6 +26,7 @@ class Priors:
     steadiness_rate: float = 0.001
     kappa: float = 0.01
     first_variance: float = 10.0
+    effect_variance: float = 10.0
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():

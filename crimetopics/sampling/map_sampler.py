@@ -7,12 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from crimetopics.arrays import Floats, Floats32
+from crimetopics.errors import InputError
 from crimetopics.sampling.assignment import Tokens, assign
 from crimetopics.sampling.colouring import ColouredGraph
 from crimetopics.sampling.gmrf import Maps
 from crimetopics.sampling.hyperparameters import Priors, draw_smoothness, step_steadiness
+from crimetopics.sampling.lanes import padded
 from crimetopics.sampling.mixture import check_lambda
 from crimetopics.sampling.random import RandomSource, Step, Stream
+from crimetopics.sampling.regression import Design, draw_effects, fill_pulls
 from crimetopics.sampling.walk import redraw_common_path, softmax, squared_steps, update_walk
 from crimetopics.sampling.workers import Workers
 
@@ -21,7 +24,8 @@ class MapModel:
     """What all chains share: counts[period, cell], the cells' 0/1 adjacency and the settings.
 
     `pinned` names a cell whose β is fixed at 0, as in the paper. Without one, the levels that
-    softmax ignores are drawn afresh in every sweep.
+    softmax ignores are drawn afresh in every sweep, and `covariates[cell, P]` may give the maps a
+    prior mean.
     """
 
     def __init__(
@@ -33,18 +37,31 @@ class MapModel:
         lam: float = 0.0,
         priors: Priors | None = None,
         pinned: int | None = None,
+        covariates: Floats | None = None,
     ) -> None:
         check_lambda(lam)
+        if pinned is not None and covariates is not None:
+            raise InputError("a model with a pinned cell takes no covariates. Leave one out.")
         self.periods, self.cells = counts.shape
         self.topics = topics
         self.priors = priors or Priors()
         self.pinned = pinned
         self.graph = ColouredGraph.from_adjacency(adjacency, pinned)
         self.tokens = Tokens.from_counts(counts[:, self.graph.order], lam)
+        # With one topic and no empirical part, every token has only one route.
+        self.fixed_routes = None
+        if topics == 1 and lam == 0:
+            by_cell = np.diff(self.tokens.term_starts).astype(np.int32)
+            self.fixed_routes = np.asarray(counts.sum(axis=1), np.int32)[:, None].copy(), by_cell
+        self.design = None
+        if covariates is not None:
+            order = self.graph.order
+            graph = adjacency[order][:, order]
+            self.design = Design.from_covariates(covariates[order], graph, self.priors.kappa)
 
 
 class MapSampler:
-    """One chain: the current β, a (`walk`), δ (`smoothness`) and τ (`steadiness`)."""
+    """One chain: the current β, a (`walk`), w (`effects`), δ (`smoothness`) and τ (`steadiness`)."""
 
     def __init__(self, model: MapModel, *, seed: int, chain: int = 0) -> None:
         self.model = model
@@ -56,6 +73,9 @@ class MapSampler:
         self.smoothness = float(np.exp(rng.uniform(-1.5, 0.5)))
         self.steadiness = float(np.exp(rng.uniform(2, 6)))
         self.walk = np.zeros((model.periods, model.topics))
+        size = 0 if model.design is None else len(model.design.gram)
+        self.effects = np.zeros((model.topics, size))
+        self._pulls = padded(model.topics * model.cells) if size else np.empty(0, np.float32)
         counts = np.diff(model.tokens.term_starts)[model.graph.place]
         self.set_fields(np.log(counts + 0.5) + rng.normal(0, 0.5, (model.topics, model.cells)))
 
@@ -86,16 +106,24 @@ class MapSampler:
         def stream(step: Step) -> Stream:
             return self._random.stream(step, self._sweeps)
 
-        by_period, by_cell = assign(
+        by_period, by_cell = model.fixed_routes or assign(
             model.tokens,
             self.proportions() / maps.totals,
             maps.weights,
             stream(Step.ASSIGN),
             workers,
         )
+        if model.design is not None:
+            fill_pulls(self._pulls, model.design.filtered, self.effects)
+        sizes = by_period.sum(axis=0)
         roughness = maps.update(
-            by_cell, by_period.sum(axis=0), self.smoothness, stream(Step.MAPS), rng, workers
+            by_cell, sizes, self._pulls, self.smoothness, stream(Step.MAPS), rng, workers
         )
+        if model.design is not None:
+            self.effects, explained = draw_effects(
+                model.design, maps.flat, model.topics, self.smoothness, priors.effect_variance, rng
+            )
+            roughness = max(roughness - explained, 0)  # Rounding could take it below.
         update_walk(self.walk, by_period, self.steadiness, priors.first_variance, stream(Step.WALK))
         if model.pinned is None:
             normals = rng.standard_normal(model.periods)

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from monte_carlo import lattice
+from scipy import sparse
+
+from crimetopics.sampling import MapModel, MapSampler, Workers
+from crimetopics.sampling.chains import Schedule, run_chains
+from crimetopics.sampling.diagnostics import describe_failures, diagnose
+
+
+class Counter:
+    sweeps = 0
+
+    def sweep(self, workers):
+        self.sweeps += 1
+
+
+@pytest.mark.parametrize(("burn_in", "samples"), [(0, 1), (7, 30), (60, 1234)])
+def test_a_schedule_is_run_exactly_and_observed_only_after_burn_in(burn_in, samples):
+    samplers, seen, done = [Counter(), Counter(), Counter()], [], []
+
+    def observe(chain, observation):
+        if chain == 1:
+            seen.append((observation, samplers[chain].sweeps))
+
+    run_chains(samplers, Schedule(burn_in, samples, 3), observe, 2, done.append)
+    observations, sweeps = zip(*seen, strict=True)
+    assert [sampler.sweeps for sampler in samplers] == [burn_in + samples] * 3
+    assert sum(done) == 3 * (burn_in + samples)
+    assert observations == tuple(range(len(seen)))
+    assert burn_in < sweeps[0] <= sweeps[-1] == burn_in + samples
+    assert len(seen) <= 500
+
+
+def test_threads_within_a_chain_change_nothing():
+    rng = np.random.default_rng(0)
+    counts = sparse.csr_array(rng.poisson(0.3, (4, 10_000)))
+    covariates = rng.normal(size=(10_000, 2))
+    model = MapModel(counts, lattice(50, 200), topics=2, lam=0.2, covariates=covariates)
+
+    def run(threads, seed=5):
+        sampler = MapSampler(model, seed=seed)
+        with Workers(threads) as workers:
+            for _ in range(10):
+                sampler.sweep(workers)
+        return np.hstack([sampler.fields().ravel(), sampler.walk.ravel(), sampler.smoothness])
+
+    assert np.array_equal(run(1), run(2))
+    assert np.array_equal(run(1), run(5))
+    assert not np.array_equal(run(1), run(1, seed=6))
+
+
+def test_diagnostics_pass_only_chains_that_agree_and_move():
+    noise = np.random.default_rng(0).normal(size=(4, 400))
+    assert describe_failures({"good": diagnose(noise), "alone": diagnose(noise[:1])}) is None
+    assert not diagnose(noise + np.arange(4)[:, None]).converged
+    assert not diagnose(noise[:1] + np.linspace(0, 3, 400)).converged
+    assert not diagnose(np.ones((4, 400))).converged
+    assert "a walk has R-hat" in describe_failures({"a_walk": diagnose(noise.cumsum(axis=1))})
+    assert "too few samples" in describe_failures({"short": diagnose(noise[:, :3])})
