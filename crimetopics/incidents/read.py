@@ -50,9 +50,9 @@ def read_incidents(
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     provenance = Provenance(rows=0, inputs=_name(paths))
-    first = None if since is None else values.as_month("since", since)
-    last = None if until is None else values.as_month("until", until, end=True)
-    if first is not None and last is not None and first > last:
+    first = None if since is None else values.as_span("since", since)
+    last = None if until is None else values.as_span("until", until)
+    if first is not None and last is not None and first.start_time > last.end_time:
         raise InputError(f"since ({first}) is after until ({last}). Swap them.")
     if boundary is not None:
         provenance.set_boundary(boundary, read_boundary(boundary))
@@ -65,7 +65,7 @@ def read_incidents(
         rows = drop(rows, (rows["time"] < first.start_time).to_numpy(), "before_since", provenance)
     if last is not None:
         provenance.until = str(last)
-        rows = drop(rows, (rows["time"] > last.start_time).to_numpy(), "after_until", provenance)
+        rows = drop(rows, (rows["time"] > last.end_time).to_numpy(), "after_until", provenance)
     if rows.empty:
         raise InputError(
             f"{provenance.inputs} has no rows from {first or 'its start'} to {last or 'its end'}. "

@@ -88,3 +88,18 @@ def as_month(name: str, value: object, *, end: bool = False) -> pd.Period:
             date = datetime(int(year), int(month or (12 if end else 1)), int(day or 1))
             return pd.Period(date, "M")
     raise InputError(f'{name} is "{value}", which is not a month. Write it like 2024-03.')
+
+
+def as_span(name: str, value: object) -> pd.Period:
+    """The year, month or day of a setting such as "2024", "2024-03", "2024-03-15" or a date."""
+    # A Period of one of those lengths prints in one of those forms. Any other fails to match.
+    pattern = r"(\d{4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ]\d\d?:\d\d.*)?)?)?"
+    if match := re.fullmatch(pattern, str(value).strip()):
+        year, month, day = match.groups()
+        with suppress(ValueError):
+            date = datetime(int(year), int(month or 1), int(day or 1))
+            return pd.Period(date, "D" if day else "M" if month else "Y")
+    raise InputError(
+        f'{name} is "{value}", which is not a year, month or day. '
+        "Write it like 2024, 2024-03 or 2024-03-15."
+    )

@@ -1,0 +1,110 @@
+"""Read a user's GIS file into one table with a known coordinate system."""
+
+import warnings
+import zipfile
+from pathlib import Path
+from typing import TypeAlias
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from crimetopics.errors import CrimetopicsWarning, InputError
+from crimetopics.geometry import DEGREES
+from crimetopics.incidents.sources import PathLike
+
+LayerLike: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
+
+_ZIPPED = (".shp", ".gpkg", ".geojson", ".kml", ".tab")
+_FORMATS = "Give a GeoPackage, GeoJSON, KML, GeoParquet or shapefile."
+
+
+def read_layer(given: LayerLike, role: str) -> gpd.GeoDataFrame:
+    """The features of a GIS file or table, with their attributes, in their own order and CRS.
+
+    `role` names it in messages, such as "the boundary". Without a CRS, coordinates that could be
+    degrees are WGS 84. A file's layers are joined in the CRS of the first. Shapes are as given:
+    they may be invalid, and some may be missing.
+    """
+    label = layer_label(given, role)
+    if isinstance(given, gpd.GeoSeries):
+        found = [gpd.GeoDataFrame(geometry=given.rename("geometry"))]
+    elif isinstance(given, gpd.GeoDataFrame):
+        found = [given.copy()]
+    elif isinstance(given, PathLike):
+        found = _read_file(Path(given).expanduser(), label)
+    elif isinstance(given, shapely.Geometry):
+        raise InputError(f"{role} is a bare shape, with no CRS. Give GeoSeries([shape], crs=...).")
+    else:
+        raise InputError(f"{role} is a {type(given).__name__}. Give a path or a GeoDataFrame.")
+
+    layers = [_with_crs(layer, label) for layer in found if _has_shapes(layer)]
+    if not layers:
+        raise InputError(f"{label} holds no shapes. Export it again from your GIS, with geometry.")
+    if len(layers) == 1:
+        return layers[0]
+    message = f"{label} has {len(layers)} layers, and all are used. To use one, save it alone."
+    warnings.warn(message, CrimetopicsWarning, stacklevel=2)
+    return pd.concat([layer.to_crs(layers[0].crs) for layer in layers], ignore_index=True)
+
+
+def layer_label(given: object, role: str) -> str:
+    """What messages call a layer: its role, and its path if it has one."""
+    return f"{role} {given}" if isinstance(given, PathLike) else role
+
+
+def _read_file(path: Path, label: str) -> list[gpd.GeoDataFrame]:
+    try:
+        if not path.exists():
+            raise FileNotFoundError
+        if path.suffix.lower() in (".parquet", ".geoparquet"):
+            return [gpd.read_parquet(path)]
+        if path.suffix.lower() in (".feather", ".arrow"):
+            return [gpd.read_feather(path)]
+        return [
+            gpd.read_file(dataset, layer=name, on_invalid="fix")
+            for dataset in _datasets(path)
+            for name in gpd.list_layers(dataset).dropna()["name"]
+        ]
+    except FileNotFoundError as error:
+        raise InputError(f"{label} does not exist. Check the path.") from error
+    except (DataSourceError, DataLayerError, OSError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"cannot read {label}: it is damaged, incomplete or not a GIS file "
+            f"({str(error).split(';')[0]}). {_FORMATS}"
+        ) from error
+
+
+def _datasets(path: Path) -> list[str]:
+    """What to ask GDAL for. It does not look into a zip's folders by itself."""
+    if path.suffix.lower() != ".zip":
+        return [str(path)]
+    with zipfile.ZipFile(path) as archive:
+        members = [
+            f"/vsizip/{path.resolve().as_posix()}/{name}"
+            for name in archive.namelist()
+            if name.lower().endswith(_ZIPPED) and not Path(name).name.startswith(".")
+        ]
+    return members or [str(path)]
+
+
+def _has_shapes(layer: pd.DataFrame) -> bool:
+    if not isinstance(layer, gpd.GeoDataFrame) or layer.active_geometry_name not in layer:
+        return False
+    return bool(shapely.get_num_coordinates(layer.geometry.array).any())
+
+
+def _with_crs(layer: gpd.GeoDataFrame, label: str) -> gpd.GeoDataFrame:
+    if layer.crs is not None and layer.crs.is_projected:
+        return layer
+    # GeoJSON and KML are read as degrees whatever they hold, so a stated CRS is checked too.
+    if not (np.abs(layer.total_bounds) <= (180, 90, 180, 90)).all():
+        raise InputError(
+            f"{label} has coordinates that are not degrees, and no coordinate system that fits "
+            "them. Set its CRS in your GIS and save it again; a shapefile needs its .prj file."
+        )
+    if layer.crs is not None and layer.crs.is_geographic:
+        return layer
+    return layer.set_crs(DEGREES, allow_override=True)
