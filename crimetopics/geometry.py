@@ -1,10 +1,11 @@
 """Small geometric tools that reading and meshing share."""
 
 import numpy as np
+import pandas as pd
 import shapely
 from pyproj import CRS, Transformer
 
-from crimetopics.arrays import Floats
+from crimetopics.arrays import Floats, Geometries, Ints
 
 DEGREES = CRS.from_epsg(4326)
 
@@ -21,17 +22,44 @@ def project(points: Floats, source: CRS, target: CRS) -> Floats:
     )
 
 
+def project_shapes(shapes: Geometries, source: CRS, target: CRS) -> Geometries:
+    """Transform valid polygons. One that the target cannot hold becomes empty."""
+    # A straight edge bends, so long ones are first cut short.
+    dense = shapely.segmentize(shapes, 0.005 if source.is_geographic else 500)
+    moved = shapely.transform(dense, lambda points: project(points, source, target))
+    corners, owners = shapely.get_coordinates(moved, return_index=True)
+    moved[owners[~np.isfinite(corners).all(axis=1)]] = shapely.Polygon()
+    return all_repaired(moved)
+
+
 def project_shape(shape: shapely.Geometry, source: CRS, target: CRS) -> shapely.Geometry:
-    """Transform polygons. Long edges are first cut short, since a straight one bends."""
-    longest = 0.005 if source.is_geographic else 500
-    dense = shapely.segmentize(shape, longest)
-    return repaired(shapely.transform(dense, lambda points: project(points, source, target)))
+    """Repair and transform one polygon or multipolygon."""
+    return project_shapes(np.array([repaired(shape)]), source, target)[0]
 
 
-def repaired(shape: shapely.Geometry) -> shapely.Geometry:
+def repaired(shape: shapely.Geometry | None) -> shapely.Geometry:
     """The ground that a shape encloses, as a valid, flat polygon or multipolygon. May be empty."""
+    if shape is None:
+        return shapely.Polygon()
     if shape.geom_type in ("Polygon", "MultiPolygon") and shape.is_valid:
         return shapely.force_2d(shape)
     valid = shapely.make_valid(shapely.force_2d(shape), method="structure", keep_collapsed=False)
     parts = shapely.get_parts(valid)
-    return shapely.union_all(parts[shapely.area(parts) > 0])
+    ground = [repaired(part) for part in parts[shapely.area(parts) > 0]]
+    return shapely.union_all(ground) if ground else shapely.Polygon()
+
+
+def all_repaired(shapes: Geometries) -> Geometries:
+    """Each of the shapes, repaired."""
+    flat: Geometries = shapely.force_2d(shapes)
+    polygonal = shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON
+    faulty = ~(np.isin(shapely.get_type_id(flat), polygonal) & shapely.is_valid(flat))
+    flat[faulty] = [repaired(shape) for shape in flat[faulty]]
+    return flat
+
+
+def distinct_rows(points: Floats) -> tuple[Floats, Ints]:
+    """The distinct rows of finite points[n, 2], sorted, and the place of each row among them."""
+    # Adding 0.0 turns -0.0 into 0.0, which has other bits. Hashing is quicker than np.unique.
+    codes, places = pd.factorize(np.add(points, 0.0, order="C").view(complex).ravel(), sort=True)
+    return np.column_stack([places.real, places.imag]), codes.astype(np.int64, copy=False)

@@ -6,36 +6,61 @@ from typing import TYPE_CHECKING
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 from numpy.typing import ArrayLike
 from pyproj import CRS
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from crimetopics.arrays import Floats, Geometries, Ints
 from crimetopics.errors import InputError, check_positive
-from crimetopics.geometry import repaired
+from crimetopics.mesh import own_polygons
+from crimetopics.mesh.checks import CRSLike, as_points, as_study_area, metric_crs
+from crimetopics.mesh.clipping import centres_of
+from crimetopics.mesh.locator import Locator
 from crimetopics.mesh.vertices import distinct_by_count, fill, thin
 from crimetopics.mesh.voronoi import tessellate
 
 if TYPE_CHECKING:
     from libpysal.graph import Graph
 
-_MOST_FILL_CELLS = 1_000_000
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Mesh:
-    """Cells that tile a study area, in metres. A cell's position in each array is its `cell_id`."""
+    """Cells that tile a study area, in metres. A cell's position in each array is its `cell_id`.
 
-    vertices: Floats
+    Attributes:
+        centres: A place [n, 2] in each cell: the vertex of a Voronoi cell, otherwise the centroid,
+            or a point on the surface if the centroid lies outside.
+        polygons: Each cell's valid polygon or multipolygon.
+        adjacency: The symmetric matrix with 1 between neighbours (A in the paper).
+        outline: The ground that the cells cover.
+        crs: The coordinate system, if known.
+        attributes: The other columns of the table that `from_polygons` was given.
+    """
+
+    centres: Floats
     polygons: Geometries
     adjacency: sparse.csr_array
     outline: shapely.Geometry
     crs: CRS | None
+    attributes: pd.DataFrame | None = None
+
+    @classmethod
+    def from_polygons(cls, polygons: gpd.GeoDataFrame, *, crs: CRSLike | None = None) -> "Mesh":
+        """Take each row of a table, such as beats or LSOAs, as a cell, and keep its columns.
+
+        The polygons are repaired and projected to `crs`, by default their UTM zone. Hairline gaps
+        and sliver overlaps are tolerated. Rows without ground and real overlaps are refused.
+        """
+        cells, target = own_polygons.projected(polygons, metric_crs(crs))
+        adjacency = own_polygons.neighbours(cells)
+        own_polygons.check_overlaps(cells, adjacency, polygons)
+        outline, attributes = own_polygons.closed_union(cells), own_polygons.attributes(polygons)
+        return cls(centres_of(cells), cells, adjacency, outline, target, attributes)
 
     def __len__(self) -> int:
-        return len(self.vertices)
+        return len(self.polygons)
 
     def __repr__(self) -> str:
         return f"<Mesh of {len(self):,} cells over {self.areas.sum() / 1e6:,.1f} km²>"
@@ -45,22 +70,34 @@ class Mesh:
         """Each cell's area in square metres."""
         return np.asarray(shapely.area(self.polygons))
 
+    @cached_property
+    def _locator(self) -> Locator:
+        return Locator(self.polygons, self.outline)
+
     def locate(self, points: ArrayLike) -> Ints:
-        """The cell of each of points[n, 2] in the study area: that of its nearest vertex."""
-        return np.asarray(KDTree(self.vertices).query(np.asarray(points, float))[1], np.int64)
+        """The cell of each of points[n, 2], or -1 for one that is outside or not finite.
+
+        A point on a shared border gets the lowest `cell_id`, and one in a hairline gap between
+        cells gets the nearest.
+        """
+        return self._locator.locate(as_points(points))
 
     def to_frame(self) -> gpd.GeoDataFrame:
-        """The cells, with `cell_id` and `area_m2`."""
-        columns = {"cell_id": np.arange(len(self)), "area_m2": self.areas}
-        return gpd.GeoDataFrame(columns, geometry=self.polygons, crs=self.crs)
+        """The cells, with `cell_id`, `area_m2` and then any `attributes`."""
+        table = pd.DataFrame({"cell_id": np.arange(len(self)), "area_m2": self.areas})
+        if self.attributes is not None:
+            table = table.join(self.attributes)
+        return gpd.GeoDataFrame(table, geometry=self.polygons.copy(), crs=self.crs)
 
     def precision(self, smoothness: float = 1.0, kappa: float = 0.01) -> sparse.csr_array:
         """The maps' prior precision Q = δ (diag(neighbours + κ) − A), where δ is `smoothness`."""
+        check_positive("smoothness", smoothness)
+        check_positive("kappa", kappa)
         diagonal = sparse.diags_array(self.adjacency.sum(axis=1) + kappa)
         return sparse.csr_array(smoothness * (diagonal - self.adjacency))
 
     def neighbour_graph(self) -> "Graph":
-        """A as a libpysal graph: weight 1 between cells that share a border."""
+        """A as a libpysal graph: weight 1 between neighbours."""
         return _graph(self.adjacency)
 
     def precision_graph(self, smoothness: float = 1.0, kappa: float = 0.01) -> "Graph":
@@ -95,7 +132,7 @@ def build_mesh(
     *,
     cutoff: float = 100.0,
     max_edge: float = 400.0,
-    crs: CRS | str | int | None = None,
+    crs: CRSLike | None = None,
 ) -> Mesh:
     """Make cells from the incidents at points[n, 2] within a polygon, both in metres.
 
@@ -103,26 +140,19 @@ def build_mesh(
     The order of the points has no effect.
     """
     check_spacing(cutoff, max_edge)
-    places = np.asarray(points, float)
-    if places.ndim != 2 or places.shape[1] != 2 or not len(places):
-        raise InputError(f"a mesh needs one or more (x, y) points, not an array of {places.shape}.")
-    outline = repaired(outline)
-    if outline.is_empty:
-        raise InputError("the study area encloses no ground. Give a polygon.")
-    needed = outline.area / (max_edge**2 * np.sqrt(3) / 2)
-    if needed > _MOST_FILL_CELLS:
-        raise InputError(
-            f"the study area of {outline.area / 1e6:,.0f} km² would take {needed:,.0f} cells, and "
-            f"the limit is {_MOST_FILL_CELLS:,}. Give a smaller --boundary or a longer --max-edge."
-        )
-    shapely.prepare(outline)
+    places, outline, crs = as_points(points), as_study_area(outline), metric_crs(crs)
+    if not len(places):
+        raise InputError("a mesh needs one or more points. build_grid makes cells without any.")
+    if unknown := np.count_nonzero(~np.isfinite(places).all(axis=1)):
+        raise InputError(f"{unknown:,} of the points have no finite coordinates. Leave them out.")
     places = distinct_by_count(places)
     if outside := np.count_nonzero(~shapely.intersects_xy(outline, *places.T)):
-        raise InputError(f"{outside:,} locations lie outside the study area. Leave them out.")
+        raise InputError(
+            f"{outside:,} of the {len(places):,} locations lie outside the study area. "
+            "Leave them out, and check that both are in the same CRS."
+        )
 
     vertices = fill(thin(places, cutoff), outline, cutoff, max_edge)
     vertices = vertices[np.lexsort((vertices[:, 0], vertices[:, 1]))]
     polygons, adjacency = tessellate(vertices, outline)
-    return Mesh(
-        vertices, polygons, adjacency, outline, None if crs is None else CRS.from_user_input(crs)
-    )
+    return Mesh(vertices, polygons, adjacency, outline, crs)

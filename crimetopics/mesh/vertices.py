@@ -5,15 +5,15 @@ import shapely
 from scipy.spatial import KDTree
 
 from crimetopics.arrays import Floats, Ints
+from crimetopics.geometry import distinct_rows
+from crimetopics.mesh.lattice import HEXAGONS
 
 
 def distinct_by_count(points: Floats) -> Floats:
     """The distinct rows of points[n, 2], busiest first, in an order that ignores the rows' own."""
-    # Adding 0.0 turns -0.0 into 0.0, which has other bits.
-    places, counts = np.unique((points[:, 0] + 0.0) + 1j * (points[:, 1] + 0.0), return_counts=True)
-    distinct = np.column_stack([places.real, places.imag])
+    distinct, codes = distinct_rows(points)
     # Ties in order of x would be packed tighter than the rest, and keep a fifth more vertices.
-    return distinct[np.lexsort((_scramble(distinct), -counts))]
+    return distinct[np.lexsort((_scramble(distinct), -np.bincount(codes)))]
 
 
 def _scramble(points: Floats) -> Ints:
@@ -40,23 +40,12 @@ def thin(points: Floats, cutoff: float) -> Floats:
 def fill(vertices: Floats, area: shapely.Geometry, cutoff: float, max_edge: float) -> Floats:
     """Add vertices `max_edge` apart on empty ground, and one on each island that has none."""
     clearance = max(cutoff, max_edge / 2)
-    for candidates in _lattice(area, max_edge), _island_centres(area, cutoff):
+    lattice = HEXAGONS.centres(HEXAGONS.sites(area, max_edge, "max-edge"), max_edge)
+    for candidates in lattice, _island_centres(area, cutoff):
         inside = candidates[shapely.contains_xy(area, *candidates.T)]
         clear = inside[KDTree(vertices).query(inside)[0] > clearance]
         vertices = np.concatenate([vertices, thin(clear, clearance)])
     return vertices
-
-
-def _lattice(area: shapely.Geometry, spacing: float) -> Floats:
-    """A triangular lattice over each part's bounds, tied to the origin of the CRS."""
-    pitch = np.array([spacing, spacing * np.sqrt(3) / 2])
-    blocks = []
-    for bounds in shapely.bounds(shapely.get_parts(area)):
-        (west, south), (east, north) = np.floor(bounds.reshape(2, 2) / pitch)
-        column, row = np.meshgrid(np.arange(west, east + 1), np.arange(south, north + 1))
-        blocks.append(np.column_stack([(column + row % 2 / 2).ravel(), row.ravel()]))
-    points: Floats = np.concatenate(blocks) * pitch
-    return points
 
 
 def _island_centres(area: shapely.Geometry, cutoff: float) -> Floats:

@@ -6,10 +6,7 @@ from scipy import sparse
 from scipy.spatial import Voronoi
 
 from crimetopics.arrays import Floats, Geometries
-from crimetopics.geometry import repaired
-
-# Cells that share less border than this, in metres, meet only at a corner.
-_SHORTEST_BORDER = 1e-6
+from crimetopics.mesh.clipping import adjacency_of, clip, length_within
 
 
 def tessellate(vertices: Floats, area: shapely.Geometry) -> tuple[Geometries, sparse.csr_array]:
@@ -27,15 +24,9 @@ def tessellate(vertices: Floats, area: shapely.Geometry) -> tuple[Geometries, sp
     regions = [diagram.regions[region] for region in diagram.point_region[:size]]
     owners = np.repeat(np.arange(size), [len(region) for region in regions])
     outlines = shapely.linestrings(corners[np.concatenate(regions)], indices=owners)
-    cells = shapely.convex_hull(outlines)
-    crossing = ~shapely.contains_properly(area, cells)
-    cells[crossing] = [repaired(cell) for cell in shapely.intersection(cells[crossing], area)]
+    cells = clip(shapely.convex_hull(outlines), area)
 
     real = (diagram.ridge_points < size).all(axis=1)
     borders = shapely.linestrings(corners[np.array(diagram.ridge_vertices)[real]])
-    shared = shapely.intersects(area, borders) & (shapely.length(borders) > _SHORTEST_BORDER)
-    on_edge = shared & ~shapely.contains_properly(area, borders)
-    shared[on_edge] = ~shapely.touches(area, borders[on_edge])
-    first, second = diagram.ridge_points[real][shared].T
-    one_way = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
-    return cells, sparse.csr_array(one_way + one_way.T)
+    pairs = diagram.ridge_points[real][length_within(borders, area) > 0]
+    return cells, adjacency_of(pairs.astype(np.int64), size)
