@@ -1,5 +1,7 @@
 """Find the cell that holds each point."""
 
+import copy
+
 import numpy as np
 import shapely
 
@@ -15,7 +17,8 @@ class Locator:
 
     def __init__(self, cells: Geometries, outline: shapely.Geometry) -> None:
         self._cells = cells
-        self._outline = outline
+        # Threads cannot safely share a prepared shape, and a copy is not prepared.
+        self._outline = copy.copy(outline)
         self._tree = shapely.STRtree(cells)
 
     def locate(self, points: Floats) -> Ints:

@@ -2,11 +2,15 @@
 
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import Delaunay, KDTree
 
-from crimetopics.arrays import Floats
+from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.errors import InputError
+from crimetopics.geometry import distinct_rows
+from crimetopics.mesh.checks import as_points
 
 # All in metres. Locations are rounded to a grid, and the outline lies a margin beyond them.
 _GRID = 100.0
@@ -15,44 +19,100 @@ _MARGIN = 200.0
 _SPANS = 2_000.0, 15_000.0
 # Locations on the far side of the globe would cost the triangulation its precision.
 _FARTHEST = 2_000_000.0
+
 # A detached group with fewer of the locations than this is made of strays.
 _LEAST_SHARE = 0.01
 _LEAST_LOCATIONS = 3
+# Shares of the incidents: the most that a short span may cut off, and that specks may hold.
+_CUT_OFF_SHARE = 0.005
+_SPECK_SHARE = 0.0001
+# The most scattered incidents, up to this share, are strays if they multiply the area this much.
+_HALO_SHARE, _HALO_GROWTH = 0.02, 5.0
+_HALO_NEIGHBOURS = 8
 
 
-def outline_of(points: Floats) -> shapely.Geometry:
-    """The ground covered by points[n, 2] (in metres), without holes. Strays lie outside it.
+def outline_of(points: ArrayLike) -> shapely.Geometry:
+    """The ground covered by points[n, 2] (in metres), without holes. Strays lie outside it."""
+    places, weights = _weighted_places(as_points(points))
+    whole = _outline(places, weights)
+    within = shapely.intersects_xy(whole, *places.T)
+    places, weights = places[within], weights[within]
+    # A small force records a few incidents all over its neighbours' ground, close enough to link.
+    dense = ~_most_scattered(places, weights)
+    core = _outline(places[dense], weights[dense])
+    return core if whole.area > _HALO_GROWTH * core.area else whole
 
-    Locations closer than a span are linked, and the large linked groups are kept. A location counts
-    once however many incidents it has, so a far-away default address is a stray too.
-    """
-    rounded = np.round(points[np.isfinite(points).all(axis=1)] / _GRID) * _GRID
-    distinct = np.unique(rounded[:, 0] + 1j * rounded[:, 1])
-    places = np.column_stack([distinct.real, distinct.imag])
-    origin = places[len(places) // 2]
-    places = places[np.abs(places - origin).max(axis=1) < _FARTHEST] - origin
-    size = len(places)
+
+def _weighted_places(points: Floats) -> tuple[Floats, Ints]:
+    """The distinct rounded locations and their incidents, capped to tame a default address."""
+    finite = points[np.isfinite(points).all(axis=1)]
+    if not len(finite):
+        raise InputError("no incident has coordinates to outline. Check the location columns.")
+    places, codes = distinct_rows(np.round(finite / _GRID) * _GRID)
+    middle = places[np.abs(places - np.median(places, axis=0)).max(axis=1).argmin()]
+    near = np.abs(places - middle).max(axis=1) < _FARTHEST
+    counts = np.bincount(codes)[near]
+    return places[near], np.minimum(counts, np.quantile(counts, 0.99, method="lower"))
+
+
+def _most_scattered(places: Floats, weights: Ints) -> Bools:
+    """The places with the fewest incidents per area around them."""
+    if len(places) <= _HALO_NEIGHBOURS:
+        return np.zeros(len(places), bool)
+    distances, nearest = KDTree(places).query(places, k=list(range(1, _HALO_NEIGHBOURS + 1)))
+    density = weights[nearest].sum(axis=1) / np.max(distances, axis=1) ** 2
+    return _lowest(density, weights, _HALO_SHARE)
+
+
+def _lowest(scores: Floats, weights: Ints, share: float) -> Bools:
+    """The items of lowest score that together hold no more than a share of the weight."""
+    order = np.argsort(scores, kind="stable")
+    chosen = np.empty(len(order), bool)
+    chosen[order] = np.cumsum(weights[order]) <= share * weights.sum()
+    return chosen
+
+
+def _outline(places: Floats, weights: Ints) -> shapely.Geometry:
+    """Link places that are closer than a span, and draw round the large linked groups."""
+    origin, size = places[len(places) // 2], len(places)
+    # Four far points let any set be triangulated, and their edges are too long to be links.
+    reach = 2 * np.abs(places - origin).max() + 2 * _SPANS[1]
+    frame = origin + reach * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    nodes = np.concatenate([places, frame])
+    triangles = Delaunay(nodes - origin).simplices
+    following = np.roll(triangles, 1, axis=1)
+    lengths = np.linalg.norm(nodes[triangles] - nodes[following], axis=2)
+
+    def linked(span: float) -> Bools:
+        short = lengths <= span
+        links = np.ones(short.sum()), (triangles[short], following[short])
+        graph = sparse.coo_array(links, shape=(len(nodes),) * 2)
+        group = connected_components(graph, directed=False)[1][:size]
+        members = np.bincount(group)
+        least = min(max(_LEAST_SHARE * size, _LEAST_LOCATIONS), members.max())
+        return np.asarray(members[group] >= least)
 
     to_nearest = np.minimum(KDTree(places).query(places, k=[2])[0], _SPANS[1])
-    span = np.clip(10 * np.quantile(to_nearest, 0.9), *_SPANS)
-    # Four far points let any set be triangulated, and their edges are too long to be links.
-    frame = (2 * np.abs(places).max() + 2 * span) * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
-    nodes = np.concatenate([places, frame])
-    triangles = Delaunay(nodes).simplices
-    following = np.roll(triangles, 1, axis=1)
-    short = np.linalg.norm(nodes[triangles] - nodes[following], axis=2) <= span
+    span = float(np.clip(10 * np.quantile(to_nearest, 0.9), *_SPANS))
+    # Villages are dense within and far apart, so the spacing of locations alone would lose them.
+    enough = (1 - _CUT_OFF_SHARE) * weights[linked(_SPANS[1])].sum()
+    while weights[kept := linked(span)].sum() < enough:
+        span = min(1.5 * span, _SPANS[1])
 
-    links = (np.ones(short.sum()), (triangles[short], following[short]))
-    _, group = connected_components(sparse.coo_array(links, shape=(size + 4,) * 2), directed=False)
-    members = np.bincount(group[:size], minlength=group.max() + 1)
-    kept = (members >= min(max(_LEAST_SHARE * size, _LEAST_LOCATIONS), members.max()))[group]
-
-    solid = triangles[short.all(axis=1) & kept[triangles[:, 0]]]
-    loose = np.setdiff1d(np.flatnonzero(kept), solid)
-    ground = shapely.coverage_union_all(shapely.polygons(nodes[solid] + origin))
-    pieces = [*shapely.get_parts(ground), *shapely.points(nodes[loose] + origin)]
-    return _without_holes(shapely.union_all(shapely.buffer(pieces, _MARGIN, quad_segs=4)))
+    solid = triangles[(lengths <= span).all(axis=1)]
+    solid = solid[kept[solid[:, 0]]]
+    ground = shapely.get_parts(shapely.coverage_union_all(shapely.polygons(nodes[solid])))
+    loose = shapely.points(nodes[np.setdiff1d(np.flatnonzero(kept), solid)])
+    grown = shapely.union_all(shapely.buffer([*ground, *loose], _MARGIN, quad_segs=4))
+    return _without_specks(_without_holes(grown), places, weights)
 
 
 def _without_holes(shape: shapely.Geometry) -> shapely.Geometry:
     return shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(shape))))
+
+
+def _without_specks(shape: shapely.Geometry, places: Floats, weights: Ints) -> shapely.Geometry:
+    parts = shapely.get_parts(shape)
+    part, place = shapely.STRtree(shapely.points(places)).query(parts, "intersects")
+    held = np.bincount(part, weights[place], len(parts))
+    return shapely.union_all(parts[~_lowest(held, held.astype(np.int64), _SPECK_SHARE)])

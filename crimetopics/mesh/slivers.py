@@ -25,7 +25,11 @@ def join_slivers(
     tree = shapely.STRtree(pieces)
     cells = DisjointSet(range(len(pieces)))
 
-    def host_of(members: set[int]) -> int | None:
+    def area_of(piece: int) -> float:
+        return float(areas[sorted(cells.subset(piece))].sum())
+
+    def host_of(piece: int) -> int | None:
+        members = cells.subset(piece)
         borders: dict[int, float] = defaultdict(float)
         for member in sorted(members):
             row = slice(*shared.indptr[member : member + 2])
@@ -33,7 +37,8 @@ def join_slivers(
                 if other not in members:
                     borders[cells[other]] += length
         if borders:
-            return max(borders, key=borders.__getitem__)
+            # Ties go to the smaller cell, or one cell would swallow the whole of a narrow strip.
+            return max(borders, key=lambda cell: (round(borders[cell], 3), -area_of(cell)))
         islet = shapely.geometrycollections(pieces[sorted(members)])
         nearby = np.setdiff1d(tree.query(islet, "dwithin", reach), list(members))
         if not len(nearby):
@@ -42,9 +47,7 @@ def join_slivers(
 
     smallest_first = np.argsort(areas, kind="stable")
     for sliver in smallest_first[: np.count_nonzero(areas < least_area)].tolist():
-        while areas[sorted(members := cells.subset(sliver))].sum() < least_area:
-            if (host := host_of(members)) is None:
-                break
+        while area_of(sliver) < least_area and (host := host_of(sliver)) is not None:
             cells.merge(host, sliver)
     roots = np.array([cells[piece] for piece in range(len(pieces))])
     return pd.factorize(roots)[0].astype(np.int64)
