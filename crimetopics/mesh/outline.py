@@ -64,7 +64,7 @@ def _most_scattered(places: Floats, weights: Ints) -> Bools:
     return _lowest(density, weights, _HALO_SHARE)
 
 
-def _lowest(scores: Floats, weights: Ints, share: float) -> Bools:
+def _lowest(scores: Floats | Ints, weights: Ints, share: float) -> Bools:
     """The items of lowest score that together hold no more than a share of the weight."""
     order = np.argsort(scores, kind="stable")
     chosen = np.empty(len(order), bool)
@@ -114,5 +114,5 @@ def _without_holes(shape: shapely.Geometry) -> shapely.Geometry:
 def _without_specks(shape: shapely.Geometry, places: Floats, weights: Ints) -> shapely.Geometry:
     parts = shapely.get_parts(shape)
     part, place = shapely.STRtree(shapely.points(places)).query(parts, "intersects")
-    held = np.bincount(part, weights[place], len(parts))
-    return shapely.union_all(parts[~_lowest(held, held.astype(np.int64), _SPECK_SHARE)])
+    held = np.bincount(part, weights[place], len(parts)).astype(np.int64)
+    return shapely.union_all(parts[~_lowest(held, held, _SPECK_SHARE)])

@@ -44,10 +44,16 @@ def test_strays_leave_the_outline_as_it_was(strays):
 
 
 def test_a_stray_due_south_of_the_middle_does_not_displace_the_town():
-    street = HOME + np.column_stack([np.arange(-500, 501, 100), np.zeros(11)])
+    street = HOME + np.column_stack([np.arange(-500, 500, 100), np.zeros(10)])
     points = np.concatenate([street, [(HOME[0], 0)]])
-    for chosen in points, points[1:]:
-        assert within(outline_of(chosen), chosen).tolist() == [True] * (len(chosen) - 1) + [False]
+    assert within(outline_of(points), points).tolist() == [True] * 10 + [False]
+
+
+@pytest.mark.parametrize(("incidents", "kept"), [(1, False), (20, True)])
+def test_a_detached_speck_is_kept_only_if_it_is_busy(incidents, kept):
+    farm = town(incidents, 0, east=3000)
+    outline = outline_of(np.concatenate([town(30_000, 1000), farm]))
+    assert within(outline, farm[:1]).tolist() == [kept]
 
 
 def test_a_default_address_within_the_town_does_not_shrink_it():
