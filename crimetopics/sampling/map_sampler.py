@@ -61,7 +61,7 @@ class MapModel:
 
 
 class MapSampler:
-    """One chain: the current β, a (`walk`), w (`effects`), δ (`smoothness`) and τ (`steadiness`)."""
+    """One chain: its β, a (`walk`), w (`effects`), δ (`smoothness`) and τ (`steadiness`)."""
 
     def __init__(self, model: MapModel, *, seed: int, chain: int = 0) -> None:
         self.model = model

@@ -38,7 +38,8 @@ def draw_effects(
     precision = smoothness * design.gram + np.eye(size) / variance
     noise = np.linalg.cholesky(precision) @ rng.standard_normal((size, topics))
     effects = np.linalg.solve(precision, smoothness * projected + noise)
-    return effects.T.copy(), float((effects * (2 * projected - design.gram @ effects)).sum())
+    explained = (effects * (2 * projected - design.gram @ effects)).sum()
+    return np.ascontiguousarray(effects.T, np.float64), float(explained)
 
 
 @kernel

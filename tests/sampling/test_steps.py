@@ -96,7 +96,8 @@ def test_tokens_take_each_route_in_proportion_to_its_weight(lam):
 def test_steadiness_has_its_known_conditional():
     rng, current, draws = np.random.default_rng(0), 1.0, []
     for _ in range(20_000):
-        draws.append(current := step_steadiness(current, 3.0, 4, FIRM, rng))
+        current = step_steadiness(current, 3.0, 4, FIRM, rng)
+        draws.append(current)
     exact = stats.gamma(FIRM.steadiness_shape + 2, scale=1 / (FIRM.steadiness_rate + 1.5))
     levels = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
     assert_mean(np.array(draws)[:, None] < exact.ppf(levels), levels)
