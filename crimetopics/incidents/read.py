@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +13,18 @@ import pyarrow as pa
 from crimetopics.errors import InputError, warn
 from crimetopics.incidents import values
 from crimetopics.incidents.boundary import BoundaryLike, read_boundary
+from crimetopics.incidents.coordinates import as_crs, parse_degrees
+from crimetopics.incidents.dates import check_date_format, parse_times
+from crimetopics.incidents.delimited import split_csv
+from crimetopics.incidents.layout import COLUMNS, Layout, LayoutError, heading_key
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.screening import drop, keep_located
 from crimetopics.incidents.sources import PathLike, Source, open_sources
-from crimetopics.incidents.street_csv import COLUMNS, LayoutError, parse_street_csv
 
 # The publisher's name for one force's month. Two files of one name are two editions of it.
 _PUBLISHED_NAME = re.compile(r"\d{4}-\d\d-.+-street\.csv")
 _UNREADABLE = ("malformed_row", "invalid_date", "invalid_location")
+_ONE_CATEGORY = "All incidents"
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class _File:
     sha256: str
     rows: pd.DataFrame
     malformed: int
+    categorised: bool
 
 
 def read_incidents(
@@ -37,14 +42,24 @@ def read_incidents(
     boundary: BoundaryLike | None = None,
     since: object = None,
     until: object = None,
+    crs: object = None,
+    time_column: str | None = None,
+    x_column: str | None = None,
+    y_column: str | None = None,
+    category_column: str | None = None,
+    date_format: str | None = None,
     keep_columns: bool = True,
 ) -> pd.DataFrame:
-    """Read data.police.uk street files: CSVs, `.csv.gz`, folders, zips or wildcards.
+    """Read incidents from CSV files, `.csv.gz`, folders, zips or wildcards.
 
-    The table has `time` (the first day of the month), `longitude`, `latitude` and `category`, and
-    with `keep_columns` the files' other columns as text. `since` and `until` are months such as
-    "2024-03", both inclusive. `boundary` is a GIS file or a GeoDataFrame; rows outside it are
-    dropped, and it becomes the study area of a forecast.
+    The table has `time` (wall-clock; a month is its first midnight), `longitude`, `latitude` and
+    `category`, and with `keep_columns` the files' other columns as text. `since` and `until` are
+    years, months or days such as "2024-03", both inclusive. `boundary` is a GIS file or a
+    GeoDataFrame; rows outside it are dropped, and it becomes the study area of a forecast.
+
+    data.police.uk's headings and other ordinary ones are recognised; the `*_column` arguments name
+    any others. `crs`, such as "EPSG:27700", is needed unless the coordinates are degrees, and
+    `date_format` (strptime) where the dates are ambiguous or unusual.
 
     `table.attrs["crimetopics"]` holds the `rows` that were read and those `dropped`, by reason.
     """
@@ -54,12 +69,16 @@ def read_incidents(
     last = None if until is None else values.as_span("until", until)
     if first is not None and last is not None and first.start_time > last.end_time:
         raise InputError(f"since ({first}) is after until ({last}). Swap them.")
+    check_date_format(date_format)
+    named = zip(COLUMNS, (time_column, x_column, y_column, category_column), strict=True)
+    headings = {name: str(heading) for name, heading in named if heading is not None}
+    layout = Layout(headings, None if crs is None else as_crs(crs), date_format)
     if boundary is not None:
         provenance.set_boundary(boundary, read_boundary(boundary))
 
-    rows = _read_files(paths, keep_columns, provenance)
+    rows = _read_files(paths, layout, keep_columns, provenance)
     rows = drop(rows, rows["time"].isna().to_numpy(), "invalid_date", provenance)
-    span = f"{rows['time'].min():%Y-%m} to {rows['time'].max():%Y-%m}"
+    span = _span(rows["time"])
     if first is not None:
         provenance.since = str(first)
         rows = drop(rows, (rows["time"] < first.start_time).to_numpy(), "before_since", provenance)
@@ -71,7 +90,7 @@ def read_incidents(
             f"{provenance.inputs} has no rows from {first or 'its start'} to {last or 'its end'}. "
             f"It covers {span}: change --since, --until or --start."
         )
-    provenance.months = [f"{month:%Y-%m}" for month in sorted(rows["time"].unique())]
+    provenance.months = np.unique(rows["time"].to_numpy("datetime64[M]")).astype(str).tolist()
     rows = keep_located(rows, provenance).reset_index(drop=True)
 
     if unreadable := {why: n for why, n in provenance.dropped.items() if why in _UNREADABLE}:
@@ -82,20 +101,27 @@ def read_incidents(
     return rows
 
 
-def _name(paths: list[PathLike]) -> str:
+def _name(paths: Sequence[PathLike]) -> str:
     if not paths:
         raise InputError("no input was given. Name a file, a folder or a zip.")
     return str(paths[0]) + (f" (and {len(paths) - 1} more)" if len(paths) > 1 else "")
 
 
-def _read_files(paths: list[PathLike], keep_columns: bool, provenance: Provenance) -> pd.DataFrame:
+def _span(times: "pd.Series[pd.Timestamp]") -> str:
+    form = "%Y-%m" if times.dt.is_month_start.all() else "%Y-%m-%d"
+    return f"{times.min():{form}} to {times.max():{form}}"
+
+
+def _read_files(
+    paths: list[PathLike], layout: Layout, keep_columns: bool, provenance: Provenance
+) -> pd.DataFrame:
     """The rows of all files, taking each force's month from one file only."""
     editions: dict[str, list[_File]] = {}
     skipped = []
     for source in open_sources(paths):
         published = _PUBLISHED_NAME.fullmatch(source.name)
         try:
-            file = _parse(source, keep_columns)
+            file = _parse(source, layout, keep_columns)
         except LayoutError as error:
             if source.named or published:
                 raise
@@ -107,50 +133,64 @@ def _read_files(paths: list[PathLike], keep_columns: bool, provenance: Provenanc
             skipped[0]
             if skipped
             else InputError(
-                f"{provenance.inputs} holds no street-crime CSV file. Outcomes and stop-and-search "
-                'files are not incidents: download again with "Include crime data" ticked.'
+                f"{provenance.inputs} holds no CSV file of incidents. Export them as CSV. Outcomes "
+                "and stop-and-search files are not incidents: on data.police.uk, tick "
+                '"Include crime data".'
             )
         )
     for reason in skipped:
         warn(f"a file was skipped: {reason}", provenance.warnings)
 
-    chosen: dict[str, pd.DataFrame] = {}
-    for files in editions.values():
+    files = [file for file in _without_repeats(editions.values(), provenance) if len(file.rows)]
+    if not files:
+        raise InputError(f"{provenance.inputs} has a header but no rows. Export it again.")
+    plain = [file.label for file in files if not file.categorised]
+    if 0 < len(plain) < len(files):
+        warn(
+            f"{_name(plain)} has no category column, unlike the other files. "
+            f'Its rows are in the category "{_ONE_CATEGORY}".',
+            provenance.warnings,
+        )
+    return pd.concat([file.rows for file in files], ignore_index=True)
+
+
+def _without_repeats(editions: Iterable[list[_File]], provenance: Provenance) -> list[_File]:
+    """The fullest edition of each file, and one of any files with the same bytes."""
+    chosen: dict[str, _File] = {}
+    for files in editions:
         fullest = max(files, key=lambda file: (len(file.rows), file.sha256))
         for file in files:
             provenance.rows += len(file.rows) + file.malformed
             if file is fullest and file.sha256 not in chosen:
-                chosen[file.sha256] = file.rows
+                chosen[file.sha256] = file
                 provenance.drop("malformed_row", file.malformed)
                 provenance.files.append({"name": file.label, "sha256": file.sha256})
             else:
                 provenance.drop("repeated_file", len(file.rows) + file.malformed)
-    tables = [rows for rows in chosen.values() if len(rows)]
-    if not tables:
-        raise InputError(f"{provenance.inputs} has a header but no rows. Export it again.")
-    return pd.concat(tables, ignore_index=True)
+    return list(chosen.values())
 
 
-def _parse(source: Source, keep_columns: bool) -> _File:
-    text, malformed = parse_street_csv(source, keep_columns)
-    # A spreadsheet's empty rows are lines of bare delimiters.
-    text = text.filter(~np.logical_and.reduce([values.is_blank(text[name]) for name in COLUMNS]))
-    months = values.parse_months(text["time"], source.label)
-    if malformed and not len(text):
-        raise InputError(
-            f"no row of {source.label} has as many fields as its header. Export it again."
-        )
-    if len(text) and np.isnat(months).all():
-        raise InputError(
-            f'{source.label}: no Month can be read; the first is "{text["time"][0]}". '
-            "Write the column as year and month, such as 2024-03."
-        )
-    columns = {"time": months.astype("datetime64[s]")}
-    for axis in ("longitude", "latitude"):
-        degrees = values.parse_numbers(text[axis])
-        # Infinity marks text that is no number: an invalid location, as against an absent one.
-        columns[axis] = np.where(np.isnan(degrees) & ~values.is_blank(text[axis]), np.inf, degrees)
-    columns["category"] = values.parse_categories(text["category"])
-    others = {name: text[name] for name in text.column_names if name not in COLUMNS}
-    rows = pa.table(columns | others).to_pandas()
-    return _File(source.label, hashlib.sha256(source.data).hexdigest(), rows, malformed)
+def _parse(source: Source, layout: Layout, keep_columns: bool) -> _File:
+    table = split_csv(source, layout)
+    text, headings, label = table.rows, table.headings, source.label
+    if table.malformed and not len(text):
+        raise InputError(f"no row of {label} has as many fields as its header. Export it again.")
+    times = parse_times(
+        text["time"],
+        layout.date_format,
+        f'{label}: the column "{headings["time"]}"',
+        monthly=heading_key(headings["time"]) == "month",
+    )
+    where = f'{label}: "{headings["longitude"]}" and "{headings["latitude"]}"'
+    longitude, latitude = parse_degrees(text["longitude"], text["latitude"], layout.crs, where).T
+    categorised = "category" in headings
+    categories = (
+        values.parse_categories(text["category"])
+        if categorised
+        else pa.repeat(_ONE_CATEGORY, len(text))
+    )
+    columns = dict(zip(COLUMNS, (times, longitude, latitude, categories), strict=True))
+    if keep_columns:
+        columns |= {name: text[name] for name in text.column_names if name not in COLUMNS}
+    sha256 = hashlib.sha256(source.data).hexdigest()
+    return _File(label, sha256, pa.table(columns).to_pandas(), table.malformed, categorised)

@@ -21,14 +21,14 @@ def keep_located(rows: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
     absent = np.isnan(x) | np.isnan(y) | ((x == 0) & (y == 0))
     if absent.all():
         raise InputError(
-            f"{provenance.inputs} has no coordinates: Longitude and Latitude are blank or 0 in all "
+            f"{provenance.inputs} has no coordinates: they are blank or 0 in all "
             f"{len(rows):,} rows. Export it again with locations."
         )
     invalid = ~absent & ((np.abs(x) > 180) | (np.abs(y) > 90))
     if (absent | invalid).all():
         raise InputError(
-            f"{provenance.inputs} has no coordinates in degrees. Longitude must be a number from "
-            "-180 to 180 and Latitude from -90 to 90: convert eastings and northings to WGS 84."
+            f"{provenance.inputs} has no coordinates in degrees. A longitude is a number from "
+            "-180 to 180 and a latitude from -90 to 90. Read eastings and northings with --crs."
         )
     rows = drop(rows, absent, "no_location", provenance)
     rows = drop(rows, invalid[~absent], "invalid_location", provenance)

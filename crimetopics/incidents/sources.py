@@ -54,7 +54,9 @@ def _expand(given: Path) -> list[tuple[Path, bool]]:
             path for path in sorted(given.rglob("*")) if _wanted(path.name) and path.is_file()
         ]
         if not inside:
-            raise InputError(f"{given} holds no street-crime .csv, .csv.gz or .zip file.")
+            raise InputError(
+                f"{given} holds no .csv, .csv.gz or .zip of incidents. Check the path."
+            )
         return [(path, False) for path in inside]
     if given.exists():
         return [(given, True)]
@@ -108,4 +110,7 @@ def _explained(label: str) -> Iterator[None]:
             f"cannot unpack {label} ({error}). Unzip it, and give the folder."
         ) from error
     except OSError as error:
-        raise InputError(f"cannot read {label} ({error.strerror or error}).") from error
+        raise InputError(
+            f"cannot read {label} ({error.strerror or error}). Close any program that has it open, "
+            "and check that you may read it."
+        ) from error
