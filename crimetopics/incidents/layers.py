@@ -1,5 +1,6 @@
 """Read a user's GIS file into one table with a known coordinate system."""
 
+import os
 import warnings
 import zipfile
 from pathlib import Path
@@ -33,7 +34,7 @@ def read_layer(given: LayerLike, role: str) -> gpd.GeoDataFrame:
         found = [gpd.GeoDataFrame(geometry=given.rename("geometry"))]
     elif isinstance(given, gpd.GeoDataFrame):
         found = [given.copy()]
-    elif isinstance(given, PathLike):
+    elif isinstance(given, str | os.PathLike):
         found = _read_file(Path(given).expanduser(), label)
     elif isinstance(given, shapely.Geometry):
         raise InputError(f"{role} is a bare shape, with no CRS. Give GeoSeries([shape], crs=...).")
@@ -52,7 +53,7 @@ def read_layer(given: LayerLike, role: str) -> gpd.GeoDataFrame:
 
 def layer_label(given: object, role: str) -> str:
     """What messages call a layer: its role, and its path if it has one."""
-    return f"{role} {given}" if isinstance(given, PathLike) else role
+    return f"{role} {given}" if isinstance(given, str | os.PathLike) else role
 
 
 def _read_file(path: Path, label: str) -> list[gpd.GeoDataFrame]:
