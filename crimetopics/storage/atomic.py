@@ -1,5 +1,6 @@
 """Replace a set of files in a folder all together, or not at all."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -15,9 +16,10 @@ _JOURNALS = ("-wal", "-shm", "-journal")
 def check_writable(folder: Path, names: Sequence[str]) -> None:
     """Refuse a folder in which these files could not be written. Leave nothing behind."""
     with _explained(folder):
-        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        nearest = next(filter(os.path.lexists, (folder, *folder.absolute().parents)), folder)
         if not nearest.is_dir():
-            raise NotADirectoryError(f"{nearest} is a file, not a folder")
+            kind = "is a file, not a folder" if nearest.exists() else "leads nowhere"
+            raise NotADirectoryError(f"{nearest} {kind}")
         Path(tempfile.mkdtemp(dir=nearest)).rmdir()
         for name in names:
             if (folder / name).exists():
@@ -54,12 +56,22 @@ def _swap(scratch: Path, folder: Path, names: Sequence[str]) -> None:
             begun.append((source, target))
             source.replace(target)
     except BaseException:
-        for source, target in reversed(begun):
-            if target.exists() and not source.exists():
-                target.replace(source)
-        earlier.rmdir()
+        _undo(begun, earlier)
         raise
     shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _undo(moves: list[tuple[Path, Path]], earlier: Path) -> None:
+    try:
+        for source, target in reversed(moves):
+            if target.exists() and not source.exists():
+                target.replace(source)
+    except OSError as error:
+        raise InputError(
+            f"cannot write to {earlier.parent} ({error.strerror or error}), nor put its earlier "
+            f"files back. They are safe in {earlier}: move them out of it."
+        ) from error
+    earlier.rmdir()
 
 
 @contextmanager
