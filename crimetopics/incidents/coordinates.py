@@ -43,9 +43,10 @@ def parse_degrees(x: pa.ChunkedArray, y: pa.ChunkedArray, crs: CRS | None, where
     points = np.column_stack([_numbers(column, projected) for column in (x, y)])
     placed = np.isfinite(points).all(axis=1) & points.any(axis=1)
     if not placed.any():
-        if np.isinf(points).any(axis=1).all() and len(points) > 1:
+        if len(garbled := np.flatnonzero(np.isinf(points).any(axis=1))) > 1:
+            row = int(garbled[0])
             raise InputError(
-                f'{where} are not numbers; the first are "{x[0]}" and "{y[0]}". Write them as '
+                f'{where} are not numbers; the first are "{x[row]}" and "{y[row]}". Write them as '
                 "plain decimals, or name other columns with --x-column and --y-column."
             )
         return points

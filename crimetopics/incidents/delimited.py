@@ -43,12 +43,7 @@ class _Header:
 
 def split_csv(source: Source, layout: Layout) -> TextTable:
     """Find the file's encoding, delimiter and header, and split the rows below it."""
-    decoded = charset_normalizer.from_bytes(
-        source.data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
-    if decoded is None:
-        raise LayoutError(f"{source.label} is not a text file. Save it as CSV in UTF-8.")
-    text = str(decoded)
+    text = _decode(source)
     header = _find_header(source.label, text, layout)
     _check_quotes(source.label, text, header)
 
@@ -58,6 +53,19 @@ def split_csv(source: Source, layout: Layout) -> TextTable:
         columns = dict(zip(header.names, zip(*mended, strict=True), strict=True))
         table = pa.concat_tables([table, pa.table(columns)])
     return TextTable(_without_empty_rows(table), header.headings, len(uneven) - len(mended))
+
+
+def _decode(source: Source) -> str:
+    readings = charset_normalizer.from_bytes(
+        source.data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+    )
+    # Valid UTF-8 is seldom an accident, yet its misreading as cp1252 can score better.
+    best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if best is None or "\0" in (text := str(best))[:100]:
+        raise LayoutError(
+            f"{source.label} is not a text file in a known encoding. Save it as CSV in UTF-8."
+        )
+    return text
 
 
 def _find_header(label: str, text: str, layout: Layout) -> _Header:

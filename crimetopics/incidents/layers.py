@@ -43,7 +43,9 @@ def read_layer(given: LayerLike, role: str) -> gpd.GeoDataFrame:
 
     layers = [_with_crs(layer, label) for layer in found if _has_shapes(layer)]
     if not layers:
-        raise InputError(f"{label} holds no shapes. Export it again from your GIS, with geometry.")
+        raise InputError(
+            f"{label} holds no shapes that can be read. Export it again from your GIS."
+        )
     if len(layers) == 1:
         return layers[0]
     message = f"{label} has {len(layers)} layers, and all are used. To use one, save it alone."
@@ -64,11 +66,14 @@ def _read_file(path: Path, label: str) -> list[gpd.GeoDataFrame]:
             return [gpd.read_parquet(path)]
         if path.suffix.lower() in (".feather", ".arrow"):
             return [gpd.read_feather(path)]
-        return [
-            gpd.read_file(dataset, layer=name, on_invalid="fix")
-            for dataset in _datasets(path)
-            for name in gpd.list_layers(dataset).dropna()["name"]
-        ]
+        with warnings.catch_warnings():
+            # GDAL's advice about open rings is for programmers, and `on_invalid` closes them.
+            warnings.filterwarnings("ignore", "Non closed ring", RuntimeWarning)
+            return [
+                gpd.read_file(dataset, layer=name, on_invalid="fix")
+                for dataset in _datasets(path)
+                for name in gpd.list_layers(dataset).dropna()["name"]
+            ]
     except FileNotFoundError as error:
         raise InputError(f"{label} does not exist. Check the path.") from error
     except (DataSourceError, DataLayerError, OSError, ValueError, zipfile.BadZipFile) as error:
