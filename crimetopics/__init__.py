@@ -9,6 +9,7 @@ from crimetopics.errors import ConvergenceWarning, CrimetopicsWarning, InputErro
 __version__ = version("crimetopics")
 
 __all__ = [
+    "Backtest",
     "ConvergenceWarning",
     "CrimetopicsWarning",
     "Forecast",
@@ -16,28 +17,54 @@ __all__ = [
     "InputError",
     "Mesh",
     "Priors",
+    "backtest",
+    "build_grid",
+    "build_hexagons",
     "build_mesh",
+    "hit_rate",
+    "k_divergence",
+    "kl_precision",
+    "kl_recall",
+    "l1_distance",
+    "log_score",
+    "pai",
+    "pei",
     "read_incidents",
     "simulate_city",
 ]
 
 # Imported on first use, so that `crimetopics --help` loads neither numba nor geopandas.
 _HOMES = {
+    "Backtest": "forecast.backtesting.result",
     "Forecast": "forecast.result",
     "Forecaster": "forecast.forecaster",
     "Mesh": "mesh",
     "Priors": "sampling",
+    "backtest": "forecast.forecaster",
+    "build_grid": "mesh",
+    "build_hexagons": "mesh",
     "build_mesh": "mesh",
+    "hit_rate": "forecast.measures",
+    "k_divergence": "metrics",
+    "kl_precision": "metrics",
+    "kl_recall": "metrics",
+    "l1_distance": "metrics",
+    "log_score": "forecast.measures",
+    "pai": "forecast.measures",
+    "pei": "forecast.measures",
     "read_incidents": "incidents.read",
     "simulate_city": "incidents.simulate",
 }
 
 if TYPE_CHECKING:
-    from crimetopics.forecast.forecaster import Forecaster
+    from crimetopics.forecast.backtesting.result import Backtest
+    from crimetopics.forecast.forecaster import Forecaster, backtest
+    from crimetopics.forecast.measures import hit_rate, log_score, pai, pei
     from crimetopics.forecast.result import Forecast
     from crimetopics.incidents.read import read_incidents
     from crimetopics.incidents.simulate import simulate_city
-    from crimetopics.mesh import Mesh, build_mesh
+    from crimetopics.mesh import Mesh, build_grid, build_hexagons, build_mesh
+    from crimetopics.metrics import k_divergence, kl_precision, kl_recall, l1_distance
     from crimetopics.sampling import Priors
 else:
 

@@ -1,22 +1,23 @@
-"""The commands and their options. Each imports the library when it runs, so `--help` is quick."""
+"""The commands. Each imports the library when it runs, so `--help` is quick."""
 
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import crimetopics as ct
+from crimetopics.cli import options, printout
+from crimetopics.cli.options import Modelling, Reading, grouped
+from crimetopics.progress import track
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-_READING, _CELLS, _FORECAST, _SAMPLING = "Reading", "Cells", "Forecast", "Sampling"
-
-
-def _option(panel: str, metavar: str, text: str, *flags: str) -> Any:
-    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel=panel)
-
-
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
+_DEMO_TOPICS, _DEMO_COVERAGE = 2, 0.05
 
 
 def _print_version(asked: bool) -> None:
@@ -35,105 +36,94 @@ def root(
 
 
 @app.command()
-def demo(out: Out = Path("crimetopics-demo")) -> None:
+def demo(out: options.Out = Path("crimetopics-demo")) -> None:
     """Forecast burglary in a simulated city. Needs no download."""
     from crimetopics.incidents.simulate import CATEGORY
 
-    incidents, boundary = ct.simulate_city(out)
-    print("This city and its incidents are simulated. The demo runs:\n")
-    print(f'  crimetopics forecast "{incidents}" --boundary "{boundary}"', end=" ")
-    print(f'--category "{CATEGORY}" --coverage 0.05 --out "{out}"\n', flush=True)
-    forecast([str(incidents)], out, category=[CATEGORY], boundary=boundary, coverage=0.05)
+    incidents, boundary = ct.simulate_city(out := out.expanduser())
+    print(
+        "This city and its incidents are simulated. The demo runs:\n\n"
+        f'  crimetopics forecast "{incidents}" --boundary "{boundary}" --category "{CATEGORY}" '
+        f'--topics {_DEMO_TOPICS} --coverage {_DEMO_COVERAGE} --out "{out}"\n',
+        flush=True,
+    )
+    modelling = Modelling([CATEGORY], topics=_DEMO_TOPICS)
+    forecast([str(incidents)], out, Reading(boundary), modelling, coverage=_DEMO_COVERAGE)
 
 
-@app.command()
 def forecast(
-    inputs: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="INPUT...",
-            help="data.police.uk street files: CSV, .csv.gz, folders, zips or wildcards.",
-        ),
-    ],
-    out: Out,
-    category: Annotated[
-        list[str] | None,
-        _option(_READING, "NAME", "What to forecast. Repeat it to pool several. Default: all."),
-    ] = None,
-    boundary: Annotated[
-        Path | None,
-        _option(_READING, "FILE", "The study area, as a GIS file. Default: outline the data."),
-    ] = None,
-    since: Annotated[str | None, _option(_READING, "YYYY-MM", "The first month to use.")] = None,
-    until: Annotated[str | None, _option(_READING, "YYYY-MM", "The last month to use.")] = None,
-    cutoff: Annotated[
-        float, _option(_CELLS, "METRES", "The least distance between cells' centres.")
-    ] = 100,
-    max_edge: Annotated[
-        float, _option(_CELLS, "METRES", "The distance between cells' centres on empty ground.")
-    ] = 400,
-    model: Annotated[
-        str, _option(_FORECAST, "NAME", "topics, or paper to pin one cell as the paper does.")
-    ] = "topics",
-    start: Annotated[
-        str | None,
-        _option(_FORECAST, "YYYY-MM", "The first month to forecast. Default: next after the data."),
-    ] = None,
-    horizon: Annotated[int, _option(_FORECAST, "N", "How many months the forecast totals.")] = 1,
-    coverage: Annotated[
-        float, _option(_FORECAST, "SHARE", "How much of the area to flag: 0.01 is 1%.")
-    ] = 0.01,
-    topics: Annotated[int, _option(_SAMPLING, "N", "How many maps each month is mixed from.")] = 5,
-    lam: Annotated[
-        float, _option(_SAMPLING, "NUMBER", "Sharpens the topics; from 0 to below 1.", "--lambda")
-    ] = 0.0,
-    burn_in: Annotated[
-        int | None, _option(_SAMPLING, "N", "Sweeps discarded from each chain. Default: 1000.")
-    ] = None,
-    samples: Annotated[
-        int | None, _option(_SAMPLING, "N", "Sweeps of each chain after that. Default: 2000.")
-    ] = None,
-    chains: Annotated[int, _option(_SAMPLING, "N", "Chains to pool and compare.")] = 4,
-    threads: Annotated[
-        int | None, _option(_SAMPLING, "N", "Never changes the result. Default: all cores.")
-    ] = None,
-    seed: Annotated[int, _option(_SAMPLING, "N", "The same seed gives the same result.")] = 0,
+    inputs: options.Inputs,
+    out: options.Out,
+    reading: Reading,
+    modelling: Modelling,
+    start: options.Start = None,
+    horizon: options.Horizon = 1,
+    coverage: options.Coverage = 0.01,
 ) -> None:
     """Forecast hotspots, and write a map, a GeoPackage and a summary."""
-    from crimetopics.cli.printout import describe
     from crimetopics.forecast.hotspots import check_coverage
-    from crimetopics.forecast.window import forecast_window, last_month_to_read
-    from crimetopics.progress import track
-    from crimetopics.report.folder import FORECAST_FILES
-    from crimetopics.storage.atomic import check_writable
+    from crimetopics.forecast.periods import unit_named
+    from crimetopics.forecast.window import forecast_window, reading_limit
+    from crimetopics.report.folder import FORECAST_FILES, check_folder
 
     # Whatever can be refused is refused before the sampling starts.
-    forecaster = ct.Forecaster(
-        category,
-        model=model,
-        topics=topics,
-        lam=lam,
-        cutoff=cutoff,
-        max_edge=max_edge,
-        burn_in=burn_in,
-        samples=samples,
-        chains=chains,
-        threads=threads,
-        random_state=seed,
-        progress=True,
-    )
+    forecaster, unit = _forecaster(modelling), unit_named(modelling.period)
     check_coverage(coverage)
-    out = out.expanduser()
-    check_writable(out, FORECAST_FILES)
-    last = last_month_to_read(until, start)
-    with track("Reading", show=True):
-        incidents = ct.read_incidents(
-            inputs, boundary=boundary, since=since, until=last, keep_columns=False
-        )
-    forecast_window(incidents["time"].max().to_period("M"), start, horizon)
+    check_folder(out := out.expanduser(), FORECAST_FILES)
+    if limit := reading_limit(unit, reading.until, start):
+        reading.until = str(limit)
+    incidents = _read(inputs, reading)
+    forecast_window(unit, incidents["time"].max().to_period(unit.freq), start, horizon)
 
     result = forecaster.fit(incidents).predict(horizon, start=start, coverage=coverage)
+    _finish(result, printout.forecast(result.summary), out, FORECAST_FILES)
+
+
+def backtest(
+    inputs: options.Inputs,
+    out: options.Out,
+    reading: Reading,
+    modelling: Modelling,
+    test_periods: options.TestPeriods = 12,
+    gap: options.Gap = 0,
+    horizon: options.Horizon = 1,
+    coverage: options.Coverage = 0.01,
+) -> None:
+    """Forecast the last periods, each from its own past, and score them beside simple maps."""
+    from crimetopics.report.folder import BACKTEST_FILES, check_folder
+
+    forecaster = _forecaster(modelling)
+    check_folder(out := out.expanduser(), BACKTEST_FILES)
+    result = forecaster.backtest(
+        _read(inputs, reading), test_periods, horizon=horizon, gap=gap, coverage=coverage
+    )
+    _finish(result, printout.backtest(result.summary), out, BACKTEST_FILES)
+
+
+for command in forecast, backtest:
+    app.command()(grouped(command))
+
+
+def _forecaster(modelling: Modelling) -> "ct.Forecaster":
+    settings = asdict(modelling)
+    settings["covariates"] = [_layer(text) for text in modelling.covariates or ()]
+    return ct.Forecaster(**settings, progress=True)
+
+
+def _layer(text: str) -> str | tuple[str, str]:
+    """FILE or FILE:COLUMN. A Windows drive has a colon too, but names no file."""
+    file, _, column = text.rpartition(":")
+    return (file, column) if Path(file).expanduser().is_file() else text
+
+
+def _read(inputs: list[str], reading: Reading) -> "pd.DataFrame":
+    with track("Reading", show=True):
+        return ct.read_incidents(inputs, **asdict(reading), keep_columns=False)
+
+
+def _finish(
+    result: "ct.Forecast | ct.Backtest", text: str, out: Path, files: Sequence[str]
+) -> None:
     with track("Writing", show=True):
         result.save(out)
-    print(describe(result.summary))
-    print(f"\nWrote {', '.join(FORECAST_FILES)} to {out}")
+    print(f"{text}\n\nWrote {', '.join(name for name in files if (out / name).exists())} to {out}")

@@ -1,50 +1,129 @@
-"""What the forecast command prints."""
+"""What the commands print."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from crimetopics.report import wording
+from crimetopics.report.wording import Summary
 
+# A label, which may be empty, and its text.
+Line = tuple[str, str]
+
+_WIDTH, _LABEL = 100, 11
+_STRONGEST = 3
 _REASONS = {
     "repeated_file": "in a file that was given twice",
     "malformed_row": "with the wrong number of fields",
-    "invalid_date": "without a readable month",
+    "invalid_date": "without a readable date",
     "before_since": "before {since}",
     "after_until": "after {until}",
     "no_location": "without a location",
     "invalid_location": "with an impossible location",
     "outside_boundary": "outside the boundary",
+    "outside_cells": "outside the cells",
     "stray": "far from the rest (strays)",
     "other_category": "in other categories",
 }
+_QUANTITIES = {"total": "all incidents", "hotspots": "the hotspots"}
 
 
-def describe(summary: wording.Summary) -> str:
+def forecast(summary: Summary) -> str:
     """The data used, the values chosen for the user, and the result."""
-    area, settings, periods = summary["study_area"], summary["settings"], list(summary["periods"])
-    dropped = [
-        ("", f"{rows:,} dropped {_REASONS[reason].format(**settings)}")
-        for reason, rows in summary["dropped"].items()
-    ]
-    missing = f", {len(summary['missing_periods'])} missing" if summary["missing_periods"] else ""
-    source = "outlined from the data" if area["boundary"] is None else "within the boundary"
-    verdict = "converged" if summary["diagnostics"]["converged"] else "not converged"
+    hotspots = summary["hotspots"]
     lines = [
-        ("Rows", f"{summary['rows']:,} read, {summary['used']:,} used"),
-        *dropped,
-        ("Months", f"{len(periods)} from {periods[0]} to {periods[-1]}{missing}"),
-        (
-            "Area",
-            f"{area['area_km2']:,.1f} sq km {source}; {area['cells']:,} cells in {area['crs']}",
-        ),
-        (
-            "Chains",
-            f"{settings['chains']} of {settings['burn_in']:,} + {settings['samples']:,} sweeps, "
-            f"seed {summary['seed']}: {verdict}",
-        ),
+        *_data(summary),
+        *_model(summary),
         ("Expected", f"{wording.expectation(summary['total'])} incidents in all"),
-        ("", f"{wording.expectation(summary['hotspots'])} in the hotspots"),
+        ("", f"{wording.expectation(hotspots)} in the hotspots"),
         (
             "Hotspots",
-            f"{wording.hotspot_extent(summary)}, in {summary['hotspots']['cells']:,} cells",
+            f"{wording.hotspot_extent(summary)}, in {wording.count(hotspots['cells'], 'cell')}",
         ),
     ]
-    table = (f"{label:<10}{text}" for label, text in lines)
-    return "\n".join([wording.subject(summary), wording.dates(summary), "", *table])
+    return "\n".join([wording.subject(summary), wording.dates(summary), "", *_table(lines)])
+
+
+def backtest(summary: Summary) -> str:
+    """The data used, the model beside the best baseline, its intervals and the verdict."""
+    tested = f"{summary['test_incidents']:,} incidents, {summary['outside_cells']:,} in no cell"
+    pairs = zip(summary["intervals"][::2], summary["intervals"][1::2], strict=True)
+    intervals = [
+        f"for {_QUANTITIES[ours['quantity']]}, {ours['held']:.0%} held; interval score "
+        f"{ours['interval_score']:,.1f} against {naive['interval_score']:,.1f} for seasonal naive"
+        for ours, naive in pairs
+    ]
+    lines = [*_data(summary), ("Tested", tested), ("Intervals", intervals[0]), ("", intervals[1])]
+    heading = wording.subject(summary), wording.backtest_dates(summary)
+    verdict = textwrap.fill(summary["verdict"], _WIDTH)
+    return "\n".join([*heading, "", *_table(lines), "", *_comparison(summary), "", verdict])
+
+
+def _data(summary: Summary) -> Iterator[Line]:
+    area, settings, periods = summary["study_area"], summary["settings"], list(summary["periods"])
+    yield "Rows", f"{summary['rows']:,} read, {summary['used']:,} used"
+    for reason, rows in summary["dropped"].items():
+        yield "", f"{rows:,} dropped {_REASONS[reason].format(**settings)}"
+    missing = f", {len(summary['missing_periods'])} missing" if summary["missing_periods"] else ""
+    span = f"{len(periods):,} from {periods[0]} to {periods[-1]}{missing}"
+    yield f"{settings['period'].capitalize()}s", span
+    source = "outlined from the data" if area["boundary"] is None else "within the boundary"
+    source = "of your polygons" if settings["cells"] == "polygons" else source
+    size = f" of {settings['cell_size']:g} m" if "cell_size" in settings else ""
+    cells = f"{wording.count(area['cells'], 'cell')}{size} in {area['crs']}"
+    yield "Area", f"{area['area_km2']:,.1f} sq km {source}; {cells}"
+
+
+def _model(summary: Summary) -> Iterator[Line]:
+    settings, topics = summary["settings"], len(summary["topics"])
+    yield "Model", settings["model"] + (f" with {wording.count(topics, 'topic')}" if topics else "")
+    for part in summary.get("tuning", ()):
+        days, kernel = part["half_life_days"], part["kernel_m"]
+        time = "all time" if days is None else f"half-life {days:g} days" if days else "last period"
+        yield "", f"{part['weight']:.0%} {time}" + (f", kernel {kernel:g} m" if kernel else "")
+    if topics:
+        verdict = "converged" if summary["diagnostics"]["converged"] else "not converged"
+        sweeps = f"{settings['burn_in']:,} + {settings['samples']:,} sweeps"
+        yield "Chains", f"{settings['chains']} of {sweeps}, seed {summary['seed']}: {verdict}"
+
+    families: Counter[str] = Counter()
+    for part in summary.get("weights", ()):
+        families[part["family"]] += part["weight"]
+    if families:
+        yield "Weights", ", ".join(f"{name} {share:.0%}" for name, share in families.most_common())
+    ranked = sorted(summary["effects"], key=lambda row: -abs(row["effect"]))
+    shown = [
+        row
+        for rank, row in enumerate(ranked)
+        if rank < _STRONGEST or row["covariate"] in settings["covariates"]
+    ]
+    if shown:
+        yield "Effects", "on the log rate, for one standard deviation (all are in summary.json):"
+    for row in shown:
+        interval = f"90% interval {row['lower_90']:+.2f} to {row['upper_90']:+.2f}"
+        yield "", f"{row['effect']:+.2f} ({interval}) {row['covariate']}"
+
+
+def _comparison(summary: Summary) -> Iterator[str]:
+    def line(*cells: str) -> str:
+        return "{:<17}{:>14}  {:<24}{:<30}{}".format(*cells).rstrip()
+
+    yield line("", summary["settings"]["model"], "best baseline", "difference (95% interval)", "")
+    for row in summary["comparison"]:
+        coverage = row["coverage"]
+        name = "Log score" if coverage is None else f"Caught in {100 * coverage:g}%"
+        form = ".3f" if coverage is None else ".1%"
+        gain, lower, upper = (
+            f"{row[key]:+{form}}" for key in ("difference", "lower_95", "upper_95")
+        )
+        rival = f"{row['baseline_score']:>5{form}} {row['baseline']}"
+        yield line(
+            name, f"{row['score']:{form}}", rival, f"{gain} ({lower} to {upper})", row["result"]
+        )
+
+
+def _table(lines: Iterable[Line]) -> Iterator[str]:
+    for label, text in lines:
+        yield textwrap.fill(
+            text, _WIDTH, initial_indent=label.ljust(_LABEL), subsequent_indent=" " * _LABEL
+        )

@@ -1,48 +1,53 @@
 """The estimator that users call: fit incidents, then predict."""
 
-import secrets
 from collections.abc import Sequence
-from dataclasses import asdict
-from importlib.metadata import version
+from dataclasses import dataclass, field
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crimetopics.errors import InputError, check_whole, warn
+from crimetopics.errors import ConvergenceWarning, InputError, warn
+from crimetopics.forecast.backtesting.result import Backtest
+from crimetopics.forecast.backtesting.rolling import run_backtest
+from crimetopics.forecast.cautions import cautions
+from crimetopics.forecast.covariates import check_layers
+from crimetopics.forecast.expectation import Expectation
 from crimetopics.forecast.history import History, build_history
 from crimetopics.forecast.hotspots import check_coverage
+from crimetopics.forecast.models.outlook import Model
+from crimetopics.forecast.models.rehearsal import Rehearsal
+from crimetopics.forecast.options import Options, Plan
 from crimetopics.forecast.result import Forecast
-from crimetopics.forecast.topic_model import TopicForecast, TopicSettings
-from crimetopics.forecast.totals import draw_rates
+from crimetopics.forecast.rows import check_rows
 from crimetopics.forecast.window import forecast_window
 from crimetopics.incidents.boundary import BoundaryLike
-from crimetopics.mesh.mesh import Mesh, check_spacing
+from crimetopics.mesh import Mesh
 from crimetopics.progress import track
-from crimetopics.sampling import Priors
-from crimetopics.sampling.chains import Schedule
-from crimetopics.sampling.mixture import check_lambda
-from crimetopics.sampling.random import RandomSource, Step
-from crimetopics.sampling.workers import available_cores
+from crimetopics.sampling.diagnostics import describe_failures
 
-_MODELS = ("topics", "paper")
-_MOST_TOPICS = 50
-_BURN_IN, _SAMPLES = 1000, 2000
-_TOTAL_DRAWS = 20_000
-_FAR_AHEAD = 12
+_DAYS_FAR_AHEAD = 366
 
 
-class Forecaster:
+@dataclass(eq=False)
+class Forecaster(Options):
     """Forecasts where recorded incidents will concentrate.
 
     Args:
         category: A category's name, or several to pool. By default, all.
-        model: "topics", or "paper" for the same model with one cell pinned as the paper has it.
-        topics: How many maps (K) each month is mixed from.
+        model: "blend"; "topics" for its topic model alone; "paper" for that without covariates and
+            with one cell pinned; or a baseline: "last_period", "counts", "decayed_counts", "kde"
+            or "self_exciting".
+        period: "month", "week" (from Monday) or "day".
+        cells: "mesh", "grid", "hex", or your own polygons as a GIS file, GeoDataFrame or Mesh.
+        cutoff: In a mesh, the least distance between two cells' vertices, in metres.
+        max_edge: In a mesh, the distance between vertices on empty ground, in metres.
+        cell_size: The side of a square or the width of a hexagon, in metres. By default, 250.
+        covariates: Your own layers, as a list or by name in a dict. Each is a GIS file or
+            GeoDataFrame, or a pair of one and the name of a column of numbers.
+        built_in_covariates: Whether cell area and the other categories are covariates too.
+        topics: How many maps (K) each period is mixed from. By default, 1 in a blend, else 5.
         lam: The weight (λ) of precision against recall, from 0 up to 1. It sharpens the topics.
-        cutoff: The least distance between two cells' vertices, in metres.
-        max_edge: The distance between vertices on empty ground, in metres.
         burn_in: Sweeps discarded at the start of each chain. By default, 1,000.
         samples: Sweeps of each chain after that. By default, 2,000.
         chains: How many independent chains to pool and compare.
@@ -52,152 +57,114 @@ class Forecaster:
         progress: Whether to show progress on standard error.
     """
 
-    def __init__(
-        self,
-        category: str | Sequence[str] | None = None,
-        *,
-        model: str = "topics",
-        topics: int = 5,
-        lam: float = 0.0,
-        cutoff: float = 100.0,
-        max_edge: float = 400.0,
-        burn_in: int | None = None,
-        samples: int | None = None,
-        chains: int = 4,
-        threads: int | None = None,
-        priors: Priors | None = None,
-        random_state: int | None = 0,
-        progress: bool = False,
-    ) -> None:
-        self.category = category
-        self.model = model
-        self.topics = topics
-        self.lam = lam
-        self.cutoff = cutoff
-        self.max_edge = max_edge
-        self.burn_in = burn_in
-        self.samples = samples
-        self.chains = chains
-        self.threads = threads
-        self.priors = priors
-        self.random_state = random_state
-        self.progress = progress
-        self._fitted: tuple[History, TopicForecast, dict[str, Any]] | None = None
-        self._checked_settings()
+    _fitted: tuple[Plan, History, Model] | None = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        Plan.of(self)
 
     def fit(self, incidents: pd.DataFrame, *, boundary: BoundaryLike | None = None) -> Self:
         """Learn from a table of `read_incidents`, or any filtered copy of one.
 
-        The study area is `boundary`, or else the one that the table was read with, or else an
-        outline of the incidents of all categories.
+        The study area is your own cells, or else `boundary`, or else the one that the table was
+        read with, or else an outline of the incidents of all categories.
         """
-        settings = self._checked_settings()
-        given = () if self.category is None else self.category
-        names = [given] if isinstance(given, str) else [str(name) for name in given]
-        with track("Building the mesh", show=self.progress):
-            history = build_history(
-                incidents, names, boundary, cutoff=self.cutoff, max_edge=self.max_edge
-            )
-        threads = self.threads or available_cores()
-        fitted = TopicForecast(history, settings, threads=threads, progress=self.progress)
-        described = {
-            "category": names or None,
-            "since": history.provenance.since,
-            "until": history.provenance.until,
-            "period": "month",
-            "cutoff": float(self.cutoff),
-            "max_edge": float(self.max_edge),
-            "model": self.model,
-            "topics": settings.topics,
-            "lambda": settings.lam,
-            **{name: int(value) for name, value in asdict(settings.schedule).items()},
-            "priors": {name: float(value) for name, value in asdict(settings.priors).items()},
-        }
-        about = {"version": version("crimetopics"), "seed": settings.seed, "settings": described}
-        self._fitted = history, fitted, about
+        plan = Plan.of(self)
+        with track("Building the cells", show=self.progress):
+            rows = check_rows(incidents, plan.categories, boundary)
+            history = build_history(rows, plan.unit, plan.cells)
+            check_layers(plan.sampling.layers, history.mesh)
+        record = history.provenance.warnings
+        for caution in cautions(history):
+            warn(caution, record)
+        model = plan.fit(history, Rehearsal(history, plan.cells))
+        if model.posterior and (failures := describe_failures(model.posterior.diagnostics)):
+            warn(failures, record, ConvergenceWarning)
+        self._fitted = plan, history, model
         return self
 
     def predict(
         self, horizon: int = 1, *, start: object = None, coverage: float = 0.01
     ) -> Forecast:
-        """Forecast the total of `horizon` months from `start`, by default the one after the data.
+        """Forecast the total of `horizon` periods from `start`, by default the one after the data.
 
         `coverage` is the share of the study area that the hotspots may take.
         """
-        history, fitted, about = self._state()
+        plan, history, model = self._state()
         check_coverage(coverage)
-        last, observed = history.months[-1], history.observed
-        window = forecast_window(last, start, horizon)
-        ahead = window[-1].ordinal - last.ordinal
-        warnings = list(history.provenance.warnings)
-        if ahead > _FAR_AHEAD:
-            warn(
-                f"the forecast ends {ahead} months after the data: expect places to move.", warnings
-            )
-
+        unit, last = plan.unit, history.calendar.periods[-1]
+        window = forecast_window(unit, last, start, horizon)
+        record = list(history.provenance.warnings)
+        if (ahead := window[-1].ordinal - last.ordinal) * unit.days > _DAYS_FAR_AHEAD:
+            far = f"the forecast ends {ahead} {unit.name}s after the data: expect places to move."
+            warn(far, record)
         with track("Forecasting", show=self.progress):
-            random = RandomSource(about["seed"])
-            past = history.months[observed], history.totals[observed]
-            rates = draw_rates(*past, window, _TOTAL_DRAWS, random.generator(Step.TOTALS))
-            weights = np.append(np.zeros(ahead - horizon), rates.mean(axis=0))
-            rng = random.generator(Step.FORECAST)
-            shares, draws = fitted.shares(weights, rng)
-
-            totals = rates.sum(axis=1)
-            expected = shares * totals.mean()
-            # Evenly spaced quantiles stand for the totals better than a few more draws would.
-            levels = (rng.permutation(len(draws)) + 0.5) / len(draws)
-            draws *= np.quantile(totals, levels).astype(np.float32)[:, None]
-            draws *= (expected / draws.mean(axis=0, dtype=np.float64)).astype(np.float32)
+            expectation = Expectation.of(model, history, window, plan.sampling.seed)
+            about = plan.describe(history.provenance)
             return Forecast(
-                history,
-                fitted.posterior,
-                window,
-                expected=expected,
-                draws=draws,
-                totals=totals,
-                coverage=float(coverage),
-                about=about,
-                warnings=warnings,
+                history, model.posterior, window, expectation, float(coverage), about, record
             )
+
+    def backtest(
+        self,
+        incidents: pd.DataFrame,
+        test_periods: int = 12,
+        *,
+        horizon: int = 1,
+        gap: int = 0,
+        coverage: float = 0.01,
+        boundary: BoundaryLike | None = None,
+    ) -> Backtest:
+        """Forecast each of the last `test_periods` from its own past, beside the baselines.
+
+        Each forecast totals `horizon` periods, and sees none of the `gap` periods before them.
+        `coverage` sets the verdict's headline and the hotspots whose intervals are checked.
+        """
+        plan = Plan.of(self)
+        check_coverage(coverage)
+        rows = check_rows(incidents, plan.categories, boundary)
+        return run_backtest(
+            plan,
+            rows,
+            test_periods=test_periods,
+            horizon=horizon,
+            gap=gap,
+            coverage=float(coverage),
+        )
 
     @property
     def mesh_(self) -> Mesh:
         """The fitted cells."""
-        return self._state()[0].mesh
+        return self._state()[1].mesh
 
     @property
     def counts_(self) -> sparse.csr_array:
         """The incidents fitted, as counts[period, cell]."""
-        return self._state()[0].counts
+        return self._state()[1].counts
 
     @property
     def periods_(self) -> pd.PeriodIndex:
-        """The month of each row of `counts_`, missing ones included."""
-        return self._state()[0].months
+        """The period of each row of `counts_`, missing ones included."""
+        return self._state()[1].calendar.periods
 
-    def _state(self) -> tuple[History, TopicForecast, dict[str, Any]]:
+    def _state(self) -> tuple[Plan, History, Model]:
         if self._fitted is None:
             raise InputError("this Forecaster has not been fitted. Call fit(incidents) first.")
         return self._fitted
 
-    def _checked_settings(self) -> TopicSettings:
-        if self.model not in _MODELS:
-            raise InputError(f'there is no model "{self.model}". Choose {" or ".join(_MODELS)}.')
-        check_whole("topics", self.topics, 1, _MOST_TOPICS)
-        check_lambda(self.lam)
-        check_spacing(self.cutoff, self.max_edge)
-        if self.threads is not None:
-            check_whole("threads", self.threads, 1)
-        seed = secrets.randbits(32) if self.random_state is None else self.random_state
-        check_whole("seed", seed, 0)
-        burn_in = _BURN_IN if self.burn_in is None else self.burn_in
-        samples = _SAMPLES if self.samples is None else self.samples
-        return TopicSettings(
-            topics=int(self.topics),
-            lam=float(self.lam),
-            pin=self.model == "paper",
-            priors=self.priors or Priors(),
-            schedule=Schedule(burn_in, samples, self.chains),
-            seed=int(seed),
-        )
+
+def backtest(
+    incidents: pd.DataFrame,
+    category: str | Sequence[str] | None = None,
+    *,
+    test_periods: int = 12,
+    horizon: int = 1,
+    gap: int = 0,
+    coverage: float = 0.01,
+    boundary: BoundaryLike | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """The `scores` of `Forecaster(category, **settings).backtest(...)`, which has more tables."""
+    result = Forecaster(category, **settings).backtest(
+        incidents, test_periods, horizon=horizon, gap=gap, coverage=coverage, boundary=boundary
+    )
+    return result.scores

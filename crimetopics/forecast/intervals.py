@@ -17,6 +17,12 @@ def interval_90(means: Floats | Floats32) -> tuple[Ints, Ints]:
     return np.concatenate(lower), np.concatenate(upper)
 
 
+def summarise(means: Floats) -> dict[str, float]:
+    """One count's expectation and interval, from draws[S] of its mean."""
+    lower, upper = interval_90(means[:, None])
+    return {"expected": float(means.mean()), "lower_90": int(lower[0]), "upper_90": int(upper[0])}
+
+
 def chance_of_any(means: Floats | Floats32) -> Floats:
     """The probability of at least one incident in each column of means[S, n]."""
     return np.concatenate([-np.expm1(-block).mean(axis=0) for block in _blocks(means)])

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crimetopics.arrays import Bools, Floats, Floats32
+from crimetopics.arrays import Bools, Floats
 from crimetopics.errors import warn
+from crimetopics.forecast.expectation import Expectation
 from crimetopics.forecast.history import History
 from crimetopics.forecast.hotspots import check_coverage, flag, flag_probability, merge
-from crimetopics.forecast.intervals import chance_of_any, interval_90
-from crimetopics.forecast.posterior import Posterior
+from crimetopics.forecast.intervals import chance_of_any, interval_90, summarise
+from crimetopics.forecast.models.posterior import Posterior
 from crimetopics.incidents.sources import PathLike
 
 if TYPE_CHECKING:
@@ -30,7 +31,8 @@ class Forecast:
 
     Attributes:
         cells: A GeoDataFrame with a row for each cell.
-        proportions: Each topic's share of each past month.
+        proportions: Each topic's share of each past period. A baseline has no topics.
+        effects: Each covariate's effect on the log rate, per standard deviation, with its interval.
         summary: The settings, data, diagnostics and headline figures, ready for JSON.
         mesh: The cells' geometry and neighbours.
     """
@@ -38,67 +40,63 @@ class Forecast:
     def __init__(
         self,
         history: History,
-        posterior: Posterior,
+        posterior: Posterior | None,
         window: pd.PeriodIndex,
-        *,
-        expected: Floats,
-        draws: Floats32,
-        totals: Floats,
+        expectation: Expectation,
         coverage: float,
         about: dict[str, Any],
         warnings: list[str],
     ) -> None:
         self.mesh = mesh = history.mesh
-        self._expected, self._draws, self._coverage = expected, draws, coverage
+        self._expected, self._draws = expected, draws = expectation.expected, expectation.draws
+        self._coverage, calendar = coverage, history.calendar
         self._dates = {
-            "data_end": _day(history.months[-1].end_time),
+            "data_end": _day(calendar.last_day),
             "start": _day(window[0].start_time),
             "end": _day(window[-1].end_time),
         }
-        topics = posterior.topics
-        names = [f"topic_{number + 1}" for number in range(len(topics.sizes))]
-        self.proportions = pd.DataFrame(topics.proportions, history.months.rename("period"), names)
+        maps = np.empty((0, len(mesh))) if posterior is None else posterior.topics.maps
+        names = [f"topic_{number + 1}" for number in range(len(maps))]
+        proportions = None if posterior is None else posterior.topics.proportions
+        self.proportions = pd.DataFrame(proportions, calendar.periods.rename("period"), names)
+        self.effects = _effects({} if posterior is None else posterior.effects)
 
         flagged = self._flag(coverage, warnings)
         lower, upper = interval_90(draws)
-        self.cells: gpd.GeoDataFrame = mesh.to_frame().assign(
+        columns = {
             **self._dates,
-            expected=expected,
-            lower_90=lower,
-            upper_90=upper,
-            incident_probability=chance_of_any(draws),
-            hotspot=flagged,
-            hotspot_probability=flag_probability(draws, mesh.areas, coverage),
-            **dict(zip(names, topics.maps, strict=True)),
-        )
+            "expected": expected,
+            "lower_90": lower,
+            "upper_90": upper,
+            "incident_probability": chance_of_any(draws),
+            "hotspot": flagged,
+            "hotspot_probability": flag_probability(draws, mesh.areas, coverage),
+            **dict(zip(names, maps, strict=True)),
+        }
+        # The user's own columns keep their names, unless a GIS would take one for ours.
+        cells = mesh.to_frame().rename(columns=lambda name: name + "_" * (name.lower() in columns))
+        self.cells: gpd.GeoDataFrame = cells.assign(**columns)
 
-        stability = [None] * len(names) if topics.stability is None else topics.stability.tolist()
-        diagnostics = posterior.diagnostics
         self.summary: dict[str, Any] = copy.deepcopy(
             {
                 **about,
                 **self._dates,
-                "total": _count(totals),
+                "total": summarise(expectation.totals),
                 "hotspots": {
                     "cells": int(flagged.sum()),
                     "area_km2": float(mesh.areas[flagged].sum() / 1e6),
                     "coverage": float(mesh.areas[flagged].sum() / mesh.areas.sum()),
-                    **_count(draws[:, flagged].sum(axis=1, dtype=np.float64)),
+                    **summarise(draws[:, flagged].sum(axis=1, dtype=np.float64)),
                 },
                 "warnings": warnings,
-                "diagnostics": {
-                    "converged": all(found.converged for found in diagnostics.values()),
-                    **{name: asdict(found) for name, found in diagnostics.items()},
-                },
-                "topics": [
-                    {"topic": number + 1, "share": float(size), "stability": stability[number]}
-                    for number, size in enumerate(topics.sizes)
-                ],
+                **_describe_topics(posterior),
+                "effects": self.effects.reset_index().to_dict("records"),
+                **expectation.details,
                 **history.describe(),
             }
         )
         self.summary["settings"].update(
-            start=str(window[0]), horizon=len(window), coverage=coverage
+            start=calendar.unit.label(window[0]), horizon=len(window), coverage=coverage
         )
 
     def __repr__(self) -> str:
@@ -150,7 +148,7 @@ class Forecast:
         return plot_topics(self, figure)
 
     def save(self, folder: PathLike) -> None:
-        """Write forecast.gpkg, map.png, topics.png and summary.json: all of them, or none."""
+        """Write forecast.gpkg, map.png, summary.json and any topics.png: all of them, or none."""
         from crimetopics.report.folder import write_forecast
 
         write_forecast(self, Path(folder).expanduser())
@@ -161,7 +159,7 @@ class Forecast:
             warn(
                 f"only {count} of the {len(flagged):,} cells {'is' if count == 1 else 'are'} "
                 f"flagged at a coverage of {100 * coverage:g}%, so chance decides much of the map. "
-                "Raise --coverage, or make smaller cells with --cutoff and --max-edge.",
+                "Raise --coverage, or use smaller cells.",
                 warnings,
             )
         return flagged
@@ -171,7 +169,27 @@ def _day(moment: pd.Timestamp) -> str:
     return moment.date().isoformat()
 
 
-def _count(means: Floats) -> dict[str, float]:
-    """The expected count and its interval, from draws of its Poisson mean."""
-    lower, upper = interval_90(means[:, None])
-    return {"expected": float(means.mean()), "lower_90": int(lower[0]), "upper_90": int(upper[0])}
+def _effects(draws: dict[str, Floats]) -> pd.DataFrame:
+    rows = [(one.mean(), *np.quantile(one, [0.05, 0.95])) for one in draws.values()]
+    index = pd.Index(list(draws), name="covariate")
+    return pd.DataFrame(rows, index, ["effect", "lower_90", "upper_90"])
+
+
+def _describe_topics(posterior: Posterior | None) -> dict[str, Any]:
+    if posterior is None:
+        return {"diagnostics": None, "topics": []}
+    topics, diagnostics = posterior.topics, posterior.diagnostics
+    return {
+        "diagnostics": {
+            "converged": posterior.converged,
+            **{name: asdict(found) for name, found in diagnostics.items()},
+        },
+        "topics": [
+            {
+                "topic": k + 1,
+                "share": float(size),
+                "stability": None if topics.stability is None else float(topics.stability[k]),
+            }
+            for k, size in enumerate(topics.sizes)
+        ],
+    }

@@ -17,14 +17,15 @@ from matplotlib.patheffects import withStroke
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from crimetopics.arrays import Floats, Geometries
+from crimetopics.errors import InputError
+from crimetopics.forecast.periods import unit_named
 from crimetopics.forecast.result import Forecast
 from crimetopics.mesh import Mesh
 from crimetopics.report import wording
+from crimetopics.report.style import MUTED, line_style, new_figure
 
-# Okabe and Ito's colours, and a ramp that darkens steadily: both suit colour-blind readers.
-_LINE_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
-_LINE_STYLES = ("-", "--", ":", "-.")
-_RAMP, _HOTSPOT, _MUTED = "YlOrBr", "#0033A0", "#555555"
+# The ramp darkens steadily, which suits colour-blind readers.
+_RAMP, _HOTSPOT = "YlOrBr", "#0033A0"
 _LABELLED_HOTSPOTS = 10
 _COLUMNS = 3
 
@@ -42,7 +43,7 @@ def topics_size(forecast: Forecast) -> tuple[float, float]:
 
 def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
     """Draw expected incidents per km², with the hotspots outlined and the first ten numbered."""
-    ax = ax or _new_figure(map_size(forecast)).add_subplot()
+    ax = ax or new_figure(map_size(forecast)).add_subplot()
     mesh, summary, hotspots = forecast.mesh, forecast.summary, forecast.hotspots()
     density = forecast.cells["expected"].to_numpy() / mesh.areas * 1e6
     shading = _shade(ax, mesh, _paths(mesh.polygons), density, _log_scale(density, mesh.areas))
@@ -59,7 +60,7 @@ def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
         f"Incidents expected: {wording.expectation(summary['hotspots'])} in hotspots, "
         f"{wording.expectation(summary['total'])} in all."
     )
-    if not summary["diagnostics"]["converged"]:
+    if summary["diagnostics"] and not summary["diagnostics"]["converged"]:
         caption += "\nThe chains have not converged: another seed may move some hotspots."
     key = Line2D([], [], ls="", marker="s", ms=10, mfc="none", mec=_HOTSPOT, label=caption)
     ax.legend(handles=[key], loc="upper left", bbox_to_anchor=(0, 0), frameon=False, fontsize=9)
@@ -68,7 +69,9 @@ def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
 
 def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
     """Draw each topic's map on one colour scale, and below them the proportions over time."""
-    figure = figure or _new_figure(topics_size(forecast))
+    if not forecast.summary["topics"]:
+        raise InputError("a baseline has no topics. Choose the model blend, topics or paper.")
+    figure = figure or new_figure(topics_size(forecast))
     mesh, summary = forecast.mesh, forecast.summary
     rows, columns = _grid(forecast)
     map_height = (topics_size(forecast)[1] - 4) / rows
@@ -94,32 +97,19 @@ def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
 
 def _plot_proportions(ax: Axes, forecast: Forecast) -> None:
     table = forecast.proportions
-    months = table.to_timestamp().index
-    missing = table.index.astype(str).isin(forecast.summary["missing_periods"])
+    settings, starts = forecast.summary["settings"], table.to_timestamp().index
+    labels = map(unit_named(settings["period"]).label, table.index)
+    missing = np.isin(list(labels), forecast.summary["missing_periods"])
     for index, name in enumerate(table):
-        style, colour = divmod(index, len(_LINE_COLOURS))
-        ax.plot(
-            months,
-            table[name].mask(missing),
-            color=_LINE_COLOURS[colour],
-            ls=_LINE_STYLES[style % len(_LINE_STYLES)],
-            marker=".",
-            ms=3,
-            label=f"Topic {index + 1}",
-        )
-    ax.set(ylabel="Share of the month", ylim=(0, None))
+        shares = table[name].mask(missing)
+        ax.plot(starts, shares, marker=".", ms=3, label=f"Topic {index + 1}", **line_style(index))
+    ax.set(ylabel=f"Share of the {settings['period']}", ylim=(0, None))
     ax.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=8, frameon=False, fontsize=9)
     note = "Stability near 1: the other chains found the same topic. Below 0.5: read little into it"
     if forecast.summary["topics"][0]["stability"] is not None:
-        ax.set_title(note, loc="left", size=9, color=_MUTED)
-
-
-def _new_figure(size: tuple[float, float]) -> Figure:
-    import matplotlib.pyplot as plt  # Importing it starts a window system, which files do not need.
-
-    return plt.figure(figsize=size, layout="constrained")
+        ax.set_title(note, loc="left", size=9, color=MUTED)
 
 
 def _grid(forecast: Forecast) -> tuple[int, int]:
@@ -162,7 +152,7 @@ def _shade(
 ) -> PathCollection:
     cells = PathCollection(paths, array=values, cmap=_RAMP, norm=scale, lw=0, antialiased=False)
     ax.add_collection(cells, autolim=False)
-    ax.add_collection(LineCollection(_rings(mesh.outline), colors=_MUTED, lw=0.5))
+    ax.add_collection(LineCollection(_rings(mesh.outline), colors=MUTED, lw=0.5))
     ax.margins(0.02)
     ax.set_aspect("equal")
     ax.set_axis_off()

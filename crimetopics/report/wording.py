@@ -1,4 +1,4 @@
-"""The sentences about a forecast that its pictures, files and printout share."""
+"""The sentences about a result that its pictures, files and printout share."""
 
 import textwrap
 from datetime import date
@@ -21,10 +21,26 @@ def dates(summary: Summary) -> str:
     return f"Forecast for {start} to {end}. The data ends on {data_end}."
 
 
-def expectation(count: dict[str, float]) -> str:
+def backtest_dates(summary: Summary) -> str:
+    """Which periods a backtest forecast, and when the data ends."""
+    settings, tested = summary["settings"], summary["test_periods"]
+    unit, gap = settings["period"], settings["gap"]
+    return (
+        f"Backtest of {count(len(tested), 'forecast')} of {count(settings['horizon'], unit)}"
+        + (f" after a gap of {gap}" if gap else "")
+        + f", starting {tested[0]} to {tested[-1]}. The data ends on {_day(summary['data_end'])}."
+    )
+
+
+def count(number: int, noun: str) -> str:
+    """Such as "1 cell" or "2,000 cells"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def expectation(total: dict[str, float]) -> str:
     """An expected count with its interval."""
-    expected = f"{count['expected']:,.{0 if count['expected'] >= 10 else 1}f}"
-    return f"{expected} (90% interval {count['lower_90']:,} to {count['upper_90']:,})"
+    expected = f"{total['expected']:,.{0 if total['expected'] >= 10 else 1}f}"
+    return f"{expected} (90% interval {total['lower_90']:,} to {total['upper_90']:,})"
 
 
 def hotspot_extent(summary: Summary) -> str:

@@ -124,13 +124,15 @@ class MapSampler:
                 model.design, maps.flat, model.topics, self.smoothness, priors.effect_variance, rng
             )
             roughness = max(roughness - explained, 0)  # Rounding could take it below.
+        free_cells = model.cells - (model.pinned is not None)
+        self.smoothness = draw_smoothness(roughness, model.topics * free_cells, priors, rng)
+        if model.topics == 1:  # The walk then has no effect.
+            return
+
         update_walk(self.walk, by_period, self.steadiness, priors.first_variance, stream(Step.WALK))
         if model.pinned is None:
             normals = rng.standard_normal(model.periods)
             redraw_common_path(self.walk, self.steadiness, priors.first_variance, normals)
-
-        free_cells = model.cells - (model.pinned is not None)
-        self.smoothness = draw_smoothness(roughness, model.topics * free_cells, priors, rng)
         steps = model.topics * (model.periods - 1)
         self.steadiness = step_steadiness(
             self.steadiness, squared_steps(self.walk), steps, priors, rng

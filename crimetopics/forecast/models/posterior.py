@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from crimetopics.arrays import Bools, Floats, Floats32
+from crimetopics.forecast.window import Lead
 from crimetopics.sampling import MapModel, MapSampler
 from crimetopics.sampling.chains import Schedule, run_chains
 from crimetopics.sampling.diagnostics import Diagnostic, diagnose
@@ -32,17 +33,27 @@ class Topics:
 
 @dataclass(frozen=True)
 class Posterior:
-    """Thinned draws of η, the walk's last value and τ, and the mean of the last period's q."""
+    """Thinned draws of η, the walk's last value and τ, and the mean of the last period's q.
+
+    `effects` has draws of each covariate's w, averaged over the topics by their sizes.
+    """
 
     maps: Floats32  # [S, K, D]
     last_walk: Floats  # [S, K]
     steadiness: Floats  # [S]
     latest: Floats  # [D]
     topics: Topics
+    effects: dict[str, Floats]
     diagnostics: dict[str, Diagnostic]
 
-    def look_ahead(self, weights: Floats, rng: np.random.Generator) -> tuple[Floats, Floats32]:
-        """The mean[D] and draws[S, D] of q, averaged over the next periods with these weights."""
+    @property
+    def converged(self) -> bool:
+        """Whether every diagnostic passes."""
+        return all(found.converged for found in self.diagnostics.values())
+
+    def look_ahead(self, lead: Lead, rng: np.random.Generator) -> tuple[Floats, Floats32]:
+        """The mean[D] and draws[S, D] of q, averaged over the periods to forecast."""
+        weights = np.append(np.zeros(lead.gap), lead.weights)
         ahead = [
             np.average(continue_walk(last, steadiness, len(weights), rng), axis=0, weights=weights)
             for last, steadiness in zip(self.last_walk, self.steadiness, strict=True)
@@ -53,12 +64,18 @@ class Posterior:
         mean = self.latest * draws.sum(axis=0, dtype=np.float64) / now
         return mean / mean.sum(), draws
 
+    def gamma_shapes(self) -> Floats:
+        """The shape of a gamma with the mean and variance of each cell's q in the last period."""
+        draws = np.einsum("sk,skd->sd", softmax(self.last_walk), self.maps)
+        return np.asarray(1 / np.maximum((draws / draws.mean(axis=0)).var(axis=0), 1e-6))
+
 
 def sample_posterior(
     model: MapModel,
     schedule: Schedule,
     totals: Floats,
     watched: Bools,
+    covariates: list[str],
     *,
     seed: int,
     threads: int,
@@ -75,6 +92,7 @@ def sample_posterior(
     mean_maps = np.zeros((chains, topics, model.cells))
     mean_proportions = np.zeros((chains, model.periods, topics))
     latest, traces = np.zeros((chains, model.cells)), np.empty((3, chains, length))
+    effects = np.empty((len(covariates), chains, length))
 
     def observe(chain: int, observation: int) -> None:
         sampler = samplers[chain]
@@ -85,6 +103,8 @@ def sample_posterior(
         mean_proportions[chain] += proportions / length
         latest[chain] += q
         traces[:, chain, observation] = sampler.smoothness, sampler.steadiness, q[watched].sum()
+        sizes = np.average(proportions, axis=0, weights=totals)
+        effects[:, chain, observation] = np.einsum("k,kp->p", sizes, sampler.effects)
         if (slot := slots.get(observation)) is not None:
             maps[chain, slot] = shares
             last_walk[chain, slot], steadiness[chain, slot] = sampler.walk[-1], sampler.steadiness
@@ -105,6 +125,7 @@ def sample_posterior(
         steadiness.ravel(),
         latest.sum(axis=0) / latest.sum(),
         _first_chains_topics(mean_maps, mean_proportions[0], totals),
+        {name: draws.ravel() for name, draws in zip(covariates, effects, strict=True)},
         diagnostics,
     )
 

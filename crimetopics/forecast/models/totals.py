@@ -1,7 +1,8 @@
-"""How many incidents there will be in all. Topics give only shares; this turns them into counts.
+"""How many incidents there will be in all. Models give only shares; this turns them into counts.
 
     N_m ~ Poisson(days_m · exp f_m),   f = level (a random walk) + season + noise
 
+days_m counts only the days that the data covers. For days, the season includes the day of the week.
 The three terms are Gaussian, so given their scales f is a Gaussian process, fitted by Laplace's
 method (Rasmussen and Williams, "Gaussian Processes for Machine Learning", section 3.4). Forecasts
 average over a grid of scales, weighted by how well each explains the past.
@@ -15,8 +16,9 @@ import pandas as pd
 from scipy.special import softmax
 
 from crimetopics.arrays import Floats, Ints
+from crimetopics.forecast.periods import DAY, Calendar, days_in
 
-_MOST_PERIODS = 72
+_MOST_PERIODS = {"month": 72, "week": 130, "day": 140}
 _NEWTON_STEPS = 50
 # Standard deviations on the log scale: the level's monthly step, the season and the noise.
 _SCALES = np.array(
@@ -36,25 +38,22 @@ class _Fit:
 
 
 def draw_rates(
-    past: pd.PeriodIndex, totals: Ints, future: pd.PeriodIndex, size: int, rng: np.random.Generator
+    past: Calendar, totals: Ints, future: pd.PeriodIndex, size: int, rng: np.random.Generator
 ) -> Floats:
     """Draws[size, future] of each future period's Poisson mean, given the past periods' totals."""
     # Zeros before a category came into use say nothing of its level.
-    first = max(int(np.argmax(totals > 0)), len(totals) - _MOST_PERIODS)
-    periods, counts = pd.PeriodIndex(past[first:].append(future)), totals[first:].astype(float)
+    used = np.flatnonzero(past.observed & (np.cumsum(totals) > 0))[-_MOST_PERIODS[past.unit.name] :]
+    periods, counts = pd.PeriodIndex(past.periods[used].append(future)), totals[used].astype(float)
     starts = periods.start_time.to_numpy("datetime64[D]").astype(float)
-    days = (periods + 1).start_time.to_numpy("datetime64[D]").astype(float) - starts
+    days = np.append(past.days[used], days_in(future))
     offsets = np.log(days * (counts.sum() + 0.5) / days[: len(counts)].sum())
 
     years = (starts + days / 2 - starts[0]) / _YEAR
     apart = years[:, None] - years
-    terms = np.array(
-        [
-            12 * np.minimum.outer(years, years),
-            sum(np.cos(2 * np.pi * harmonic * apart) / harmonic**2 for harmonic in _HARMONICS),
-            np.eye(len(years)),
-        ]
-    )
+    season = sum(np.cos(2 * np.pi * harmonic * apart) / harmonic**2 for harmonic in _HARMONICS)
+    if past.unit is DAY:
+        season += (starts[:, None] - starts) % 7 == 0
+    terms = np.array([12 * np.minimum.outer(years, years), season, np.eye(len(years))])
     # The added 4 leaves the overall level free.
     fits = [_fit(4 + np.einsum("t,tij->ij", s**2, terms), offsets, counts) for s in _SCALES]
     log_priors = -0.5 * (np.log(_SCALES / _TYPICAL_SCALES) ** 2).sum(axis=1)

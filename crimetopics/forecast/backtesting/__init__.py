@@ -1,0 +1,1 @@
+"""Score forecasts of past periods, each made from its own past alone."""

@@ -1,0 +1,73 @@
+"""The user's choice of cells, and how each kind is made."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from crimetopics.arrays import Floats
+from crimetopics.errors import InputError, check_positive
+from crimetopics.incidents.layers import LayerLike, read_layer
+from crimetopics.mesh import Mesh, build_grid, build_hexagons, build_mesh
+from crimetopics.mesh.mesh import check_spacing
+
+_LATTICES = {"grid": build_grid, "hex": build_hexagons}
+_CELL_SIZE = 250.0
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`kind` is "mesh", "grid", "hex" or "polygons". The last comes with its `given` cells."""
+
+    kind: str
+    cutoff: float
+    max_edge: float
+    size: float
+    given: Mesh | None = None
+
+    @classmethod
+    def choose(
+        cls, cells: str | LayerLike | Mesh, cutoff: float, max_edge: float, size: float | None
+    ) -> Self:
+        """Check the settings, and read the user's polygons if `cells` names none of the kinds."""
+        check_spacing(cutoff, max_edge)
+        kind = cells if isinstance(cells, str) and cells in ("mesh", *_LATTICES) else "polygons"
+        if size is not None:
+            check_positive("cell-size", size)
+            if kind not in _LATTICES:
+                raise InputError("a cell size applies only to --cells grid or --cells hex.")
+        spacings = float(cutoff), float(max_edge), float(size or _CELL_SIZE)
+        return cls(kind, *spacings, _own_cells(cells) if kind == "polygons" else None)
+
+    @property
+    def follow_incidents(self) -> bool:
+        """Whether the cells' shapes depend on where the incidents were."""
+        return self.kind == "mesh"
+
+    def build(self, points: Floats, outline: shapely.Geometry, crs: CRS | None) -> Mesh:
+        """A mesh, grid or hexagons for incidents at points[n, 2]."""
+        if self.follow_incidents:
+            inside = points[np.asarray(shapely.intersects_xy(outline, *points.T))]
+            return build_mesh(inside, outline, cutoff=self.cutoff, max_edge=self.max_edge, crs=crs)
+        return _LATTICES[self.kind](outline, self.size, crs=crs)
+
+    def describe(self) -> dict[str, str | float]:
+        """The settings that apply to this kind."""
+        if self.follow_incidents:
+            return {"cells": self.kind, "cutoff": self.cutoff, "max_edge": self.max_edge}
+        return {"cells": self.kind} | ({"cell_size": self.size} if self.given is None else {})
+
+
+def _own_cells(cells: str | LayerLike | Mesh) -> Mesh:
+    if isinstance(cells, Mesh):
+        if cells.crs is None:
+            raise InputError("the cells have no CRS. Build them with crs=...")
+        return cells
+    try:
+        return Mesh.from_polygons(read_layer(cells, "the file of cells"))
+    except InputError as error:
+        if isinstance(error.__cause__, FileNotFoundError):
+            raise InputError(f"{error} --cells takes mesh, grid, hex or a GIS file.") from error
+        raise

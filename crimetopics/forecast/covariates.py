@@ -1,0 +1,141 @@
+"""What is known of each cell besides its own incidents."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeAlias
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from crimetopics.arrays import Floats, Geometries, Ints
+from crimetopics.errors import InputError
+from crimetopics.forecast.history import History
+from crimetopics.incidents.layers import LayerLike, read_layer
+from crimetopics.mesh import Mesh
+
+# A layer, or a layer and the name of a column of numbers in it.
+CovariateLike: TypeAlias = LayerLike | tuple[LayerLike, str]
+CovariatesLike: TypeAlias = CovariateLike | Sequence[CovariateLike] | Mapping[str, CovariateLike]
+
+_POINTS, _LINES, _POLYGONS = 0, 1, 2
+# Lines are counted in stretches of this many metres.
+_STRETCH = 100.0
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A user's shapes, all of one dimension, with a number for each if a column was named."""
+
+    name: str
+    shapes: gpd.GeoSeries
+    dimension: int
+    values: Floats | None
+
+    @classmethod
+    def read(cls, given: CovariateLike, name: str | None, position: int) -> Self:
+        """Read and check a layer. Without a `name`, it takes its file's and its column's."""
+        source, column = given if isinstance(given, tuple) else (given, None)
+        if name is None:
+            name = (
+                Path(source).stem if isinstance(source, str | os.PathLike) else f"layer {position}"
+            )
+            name += "" if column is None else f": {column}"
+        table = read_layer(source, "the covariate")
+        table = table[shapely.get_num_coordinates(table.geometry.array) > 0]
+        dimensions = np.unique(shapely.get_dimensions(table.geometry.array))
+        if len(dimensions) > 1:
+            raise InputError(f'the covariate "{name}" mixes points, lines or polygons. Split it.')
+        values = None if column is None else _numbers(table, column, name, dimensions[0])
+        return cls(name, table.geometry, int(dimensions[0]), values)
+
+    def on(self, mesh: Mesh) -> Floats:
+        """The layer's value in each cell."""
+        shapes = shapely.make_valid(self.shapes.to_crs(mesh.crs).to_numpy())
+        values = np.ones(len(shapes)) if self.values is None else self.values
+        if self.dimension == _POINTS:
+            points, shape = shapely.get_coordinates(shapes, return_index=True)
+            cell = mesh.locate(points)
+            counts = np.bincount(cell[cell >= 0], values[shape][cell >= 0], len(mesh))
+            return np.asarray(np.log(counts + 0.5))
+
+        shape, cell, sizes = _overlay(shapes, mesh, self.dimension)
+        total = np.bincount(cell, sizes * values[shape], len(mesh))
+        if self.dimension == _LINES:
+            return np.log(total / _STRETCH + 0.5)
+        if self.values is None:
+            return np.asarray(np.minimum(total / mesh.areas, 1))
+        covered = np.bincount(cell, sizes, len(mesh))
+        typical = total.sum() / max(covered.sum(), 1)
+        return np.asarray(np.divide(total, covered, np.full(len(mesh), typical), where=covered > 0))
+
+
+def read_covariates(given: CovariatesLike | None) -> list[Layer]:
+    """The layers of a `covariates` setting."""
+    named: list[tuple[str | None, CovariateLike]]
+    if isinstance(given, Mapping):
+        named = list(given.items())
+    elif isinstance(given, list):
+        named = [(None, one) for one in given]
+    else:
+        named = [] if given is None else [(None, given)]
+    layers = [Layer.read(one, name, position) for position, (name, one) in enumerate(named, 1)]
+    names = [layer.name for layer in layers]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f'two covariates are named "{twice[0]}". Leave one out, or rename it.')
+    return layers
+
+
+def check_layers(layers: Sequence[Layer], mesh: Mesh) -> None:
+    """Refuse a layer that cannot tell the cells apart."""
+    for layer in layers:
+        if not _varies(layer.on(mesh)):
+            raise InputError(
+                f'the covariate "{layer.name}" is the same in every cell. Check that it lies in '
+                "the study area; for polygons that cover it all, name a column as FILE:COLUMN."
+            )
+
+
+def covariate_table(history: History, layers: Sequence[Layer], built_in: bool) -> pd.DataFrame:
+    """X[cell, covariate], standardised. A column that does not vary is left out."""
+    columns = {}
+    if built_in:
+        columns["cell area"] = np.log(history.mesh.areas)
+        for name, counts in history.others.items():
+            columns[f"category: {name}"] = np.log(counts.sum(axis=0) @ history.to_cells + 0.5)
+    columns |= {layer.name: layer.on(history.mesh) for layer in layers}
+    return pd.DataFrame(
+        {name: (x - x.mean()) / x.std() for name, x in columns.items() if _varies(x)}
+    )
+
+
+def _varies(values: Floats) -> bool:
+    return bool(np.ptp(values) > 1e-6 * np.abs(values).max())
+
+
+def _numbers(table: gpd.GeoDataFrame, column: str, name: str, dimension: int) -> Floats:
+    if column not in table:
+        have = ", ".join(map(str, table.columns.drop(table.active_geometry_name))) or "none"
+        raise InputError(f'the covariate "{name}" has no column "{column}". Its columns: {have}.')
+    values: Floats = pd.to_numeric(table[column], errors="coerce").astype(float).to_numpy()
+    unusable = ~np.isfinite(values) | ((values < 0) & (dimension != _POLYGONS))
+    if unusable.any():
+        raise InputError(
+            f'the covariate "{name}" has {unusable.sum():,} unusable values in "{column}", such as '
+            f'"{table[column].iloc[unusable.argmax()]}". Give every row a number'
+            f"{'' if dimension == _POLYGONS else ' of 0 or more'}, or remove those rows."
+        )
+    return values
+
+
+def _overlay(shapes: Geometries, mesh: Mesh, dimension: int) -> tuple[Ints, Ints, Floats]:
+    """Each pair of a shape and a cell that meet, and the length or area that they share."""
+    shape, cell = shapely.STRtree(mesh.polygons).query(shapes, "intersects")
+    shapely.prepare(shapes)
+    pieces = mesh.polygons[cell]
+    cut = ~shapely.contains_properly(shapes[shape], pieces)
+    pieces[cut] = shapely.intersection(shapes[shape][cut], pieces[cut])
+    return shape, cell, (shapely.length if dimension == _LINES else shapely.area)(pieces)

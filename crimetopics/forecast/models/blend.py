@@ -1,0 +1,109 @@
+"""The default forecast: the paper's mixture of topics and empirical maps, carried forward in time.
+
+Sparse and busy cells have weights of their own, since a busy cell's own record says more. A cell
+lies between the two by its count so far.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from crimetopics.arrays import Floats
+from crimetopics.forecast.history import History
+from crimetopics.forecast.models.ingredients import Ingredient, ingredients
+from crimetopics.forecast.models.mixing import fit_weights
+from crimetopics.forecast.models.outlook import Outlook
+from crimetopics.forecast.models.past import Past
+from crimetopics.forecast.models.rehearsal import Fold, Rehearsal
+from crimetopics.forecast.models.spread import Spread
+from crimetopics.forecast.models.topic_model import TopicSettings, fit_topics
+from crimetopics.forecast.window import Lead
+
+# A cell with this many incidents is half sparse and half busy.
+_HALF_BUSY = 3
+_STEPS = 200
+# The rehearsal's topic model only informs the weights, so short chains will do.
+_BRIEF = {"chains": 2, "burn_in": 300, "samples": 700}
+
+
+class Blend:
+    """The topic model and the maps of `ingredients`, with weights fitted in a rehearsal."""
+
+    def __init__(self, history: History, rehearsal: Rehearsal, settings: TopicSettings) -> None:
+        self._rehearsal = rehearsal
+        schedule = settings.schedule
+        brief = {name: min(getattr(schedule, name), most) for name, most in _BRIEF.items()}
+        earlier = fit_topics(
+            rehearsal.history.before(rehearsal.cut),
+            replace(settings, schedule=replace(schedule, **brief)),
+            "Rehearsing on the last periods",
+        )
+        self._earlier, self._certainty = earlier.latest, earlier.gamma_shapes()
+        self.posterior = fit_topics(history, settings, "Sampling")
+
+    def outlook(self, lead: Lead, rng: np.random.Generator) -> Outlook:
+        """Fit the weights for this lead, and mix."""
+        stage = self._rehearsal.stage(lead)
+
+        def rehearsed(fold: Fold) -> list[Ingredient]:
+            return ingredients(fold.past, self._brought_up_to_date(fold.past), stage.half_lives)
+
+        values, exposures = [], []
+        for fold in stage.folds:
+            maps = np.array([part.shares for part in rehearsed(fold)])
+            gates, hit = _gates(fold.past), fold.counts > 0
+            values.append((gates[:, None, hit] * maps[:, hit]).reshape(2 * len(maps), -1))
+            exposures.append(np.einsum("gd,jd->gj", gates, maps).ravel() * fold.counts.sum())
+        counts = np.concatenate([fold.counts[fold.counts > 0] for fold in stage.folds])
+        flat, _ = fit_weights(np.hstack(values), counts, np.sum(exposures, axis=0), _STEPS)
+        weights = flat.reshape(2, -1)
+
+        def mixed(past: Past, parts: list[Ingredient]) -> Floats:
+            by_gate = np.einsum("gj,jd->gd", weights, [part.shares for part in parts])
+            return past.shares((_gates(past) * by_gate).sum(axis=0))
+
+        present = stage.present
+        parts = ingredients(present, self.posterior.look_ahead(lead, rng)[0], stage.half_lives)
+        shares = mixed(present, parts)
+        spread = Spread.fit(
+            stage.folds, [mixed(fold.past, rehearsed(fold)) for fold in stage.folds]
+        )
+        draws = spread.draw(shares, present.history.mesh.areas, rng)
+        return Outlook(shares, draws, {"weights": _describe(parts, weights, _gates(present))})
+
+    def _brought_up_to_date(self, past: Past) -> Floats:
+        """The earlier topic map after the incidents since, taking each cell's rate as a gamma.
+
+        That stands in for fitting the topic model again at every origin.
+        """
+        since = past.history.counts[self._rehearsal.cut : past.end].sum(axis=0)
+        rates = (self._certainty + since) / (self._certainty / self._earlier + since.sum())
+        return past.shares(rates)
+
+
+def _gates(past: Past) -> Floats:
+    """How sparse and how busy each cell is: two rows that sum to 1."""
+    count = past.in_cells(past.history.own, math.inf)
+    busy = count / (count + _HALF_BUSY)
+    return np.array([1 - busy, busy])
+
+
+def _describe(parts: list[Ingredient], weights: Floats, gates: Floats) -> list[dict[str, Any]]:
+    """The share of the forecast's incidents that each map places: in all, and in either kind."""
+    placed = weights * np.einsum("gd,jd->gj", gates, [part.shares for part in parts])
+    overall, (sparse, busy) = (
+        placed.sum(axis=0) / placed.sum(),
+        placed / placed.sum(axis=1)[:, None],
+    )
+    return [
+        {
+            "family": parts[j].family,
+            "map": parts[j].name or parts[j].family,
+            "weight": float(overall[j]),
+            "in_sparse_cells": float(sparse[j]),
+            "in_busy_cells": float(busy[j]),
+        }
+        for j in np.argsort(-overall, kind="stable")
+    ]

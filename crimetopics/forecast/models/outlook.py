@@ -1,0 +1,30 @@
+"""What every model is asked, and what it answers."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from crimetopics.arrays import Floats, Floats32
+from crimetopics.forecast.models.posterior import Posterior
+from crimetopics.forecast.window import Lead
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """Each cell's expected share, draws[S, D] of the true ones, and what a summary should add."""
+
+    shares: Floats
+    draws: Floats32
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class Model(Protocol):
+    """A model fitted to a history."""
+
+    @property
+    def posterior(self) -> Posterior | None:
+        """That of its topic model, if it has one."""
+
+    def outlook(self, lead: Lead, rng: np.random.Generator) -> Outlook:
+        """Where the coming incidents will fall."""

@@ -1,0 +1,106 @@
+"""Maps of past incidents as they stood at an origin: recent or long-run, sharp or smooth."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from crimetopics.arrays import Floats, Ints
+from crimetopics.forecast.history import History
+from crimetopics.forecast.models.smoothing import Smoother
+
+
+class Timeline:
+    """A history with some origins: `borders` are the periods from which forecasts are made.
+
+    Smoothing is linear, so the time before the first border is smoothed once for each half-life,
+    and each stretch between two borders once in all.
+    """
+
+    def __init__(self, history: History, smoother: Smoother, borders: Ints) -> None:
+        self.history, self.borders, self._smoother = history, borders, smoother
+        self._maps: dict[Hashable, Floats] = {}
+
+    def smoothed(self, index: int, half_life: float, width: float) -> Floats:
+        """The decayed and smoothed incidents before borders[index], at any scale."""
+        own, borders, days = self.history.own, self.borders, self.history.calendar.unit.days
+
+        def spread(weights: Floats) -> Floats:
+            mass = float(weights.sum())
+            return mass * shares_of(self._smoother.spread(shares_of(weights), width))
+
+        def stretch(j: int) -> Floats:
+            return spread(own[borders[j] : borders[j + 1]].sum(axis=0))
+
+        earlier = decay(borders[0], days, half_life) @ own[: borders[0]]
+        total = self._kept(("earlier", half_life, width), lambda: spread(earlier))
+        for j in range(index):
+            fading = decay(borders[j + 1] - borders[j] + 1, days, half_life)
+            added = self._kept((j, width), lambda: stretch(j))  # noqa: B023
+            total = fading[0] * total + fading[1:].mean() * added
+        return total
+
+    def _kept(self, key: Hashable, make: Callable[[], Floats]) -> Floats:
+        if key not in self._maps:
+            self._maps[key] = make()
+        return self._maps[key]
+
+
+@dataclass(frozen=True)
+class Past:
+    """What is known at one of a timeline's origins, and the periods that are forecast from it."""
+
+    timeline: Timeline
+    index: int
+    targets: range
+
+    @property
+    def history(self) -> History:
+        """The whole history, of which only the periods before `end` may be used."""
+        return self.timeline.history
+
+    @property
+    def end(self) -> int:
+        """The first period that is not yet known."""
+        return int(self.timeline.borders[self.index])
+
+    @cached_property
+    def uniform(self) -> Floats:
+        """Each cell's share of the area."""
+        return shares_of(self.history.mesh.areas)
+
+    def at_places(self, counts: sparse.csr_array, half_life: float) -> Floats:
+        """Each place's decayed count, given counts[period, place] and a half-life in days."""
+        weights = np.zeros(counts.shape[0])
+        weights[: self.end] = decay(self.end, self.history.calendar.unit.days, half_life)
+        return np.asarray(weights @ counts)
+
+    def in_cells(self, counts: sparse.csr_array, half_life: float) -> Floats:
+        """Each cell's decayed count."""
+        return np.asarray(self.at_places(counts, half_life) @ self.history.to_cells)
+
+    def own(self, half_life: float, width: float = 0) -> Floats:
+        """Shares of the chosen categories' decayed counts, under a kernel of `width` metres."""
+        if width:
+            return self.shares(self.timeline.smoothed(self.index, half_life, width))
+        return self.shares(self.in_cells(self.history.own, half_life))
+
+    def weighted(self, weights: Floats) -> Floats:
+        """Each cell's incidents, with one weight for each known period."""
+        return np.asarray(weights @ self.history.counts[: self.end])
+
+    def shares(self, values: Floats) -> Floats:
+        """Values scaled to sum to 1. A map of nothing says nothing, so it becomes uniform."""
+        return shares_of(values) if values.sum() > 0 else self.uniform
+
+
+def decay(periods: int, days: float, half_life: float) -> Floats:
+    """A weight for each of so many periods of `days`. The last has 1."""
+    return np.asarray(0.5 ** (np.arange(periods)[::-1] * days / half_life))
+
+
+def shares_of(values: Floats) -> Floats:
+    """Values scaled to sum to 1, unless all are 0."""
+    return np.asarray(values / (values.sum() or 1))

@@ -1,0 +1,118 @@
+"""The topic model as a forecast of each cell's share of the incidents."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crimetopics.arrays import Floats
+from crimetopics.errors import InputError
+from crimetopics.forecast.covariates import Layer, covariate_table
+from crimetopics.forecast.history import History
+from crimetopics.forecast.hotspots import flag
+from crimetopics.forecast.models.outlook import Outlook
+from crimetopics.forecast.models.posterior import Posterior, sample_posterior
+from crimetopics.forecast.models.recalibration import Recalibration
+from crimetopics.forecast.window import Lead
+from crimetopics.mesh import Mesh
+from crimetopics.progress import track
+from crimetopics.sampling import MapModel, Priors
+from crimetopics.sampling.chains import Schedule
+from crimetopics.sampling.mixture import mix
+from crimetopics.sampling.random import RandomSource, Step
+
+# Convergence is judged on the topics' share of this much of the area, ranked by past counts.
+_WATCHED_COVERAGE = 0.05
+_MOST_DAYS_HELD_BACK = 183
+
+
+@dataclass(frozen=True)
+class TopicSettings:
+    """How to fit the topic model. `pin` fixes one cell, as the paper does."""
+
+    topics: int
+    lam: float
+    pin: bool
+    layers: list[Layer]
+    built_in_covariates: bool
+    priors: Priors
+    schedule: Schedule
+    seed: int
+    threads: int
+    progress: bool
+
+
+class TopicForecast:
+    """The topic model on its own."""
+
+    def __init__(self, history: History, settings: TopicSettings) -> None:
+        self._areas, self._lam = history.mesh.areas, settings.lam
+        self._past = np.asarray(history.counts.sum(axis=0), float)
+        self._recalibration = _recalibrate(history, settings) if self._lam else None
+        self.posterior = fit_topics(history, settings, "Sampling")
+
+    def outlook(self, lead: Lead, rng: np.random.Generator) -> Outlook:
+        """Run the walk forward. At λ > 0, mix in the past map and correct the result."""
+        mean, draws = self.posterior.look_ahead(lead, rng)
+        if (recalibration := self._recalibration) is None:
+            return Outlook(mean, draws)
+
+        def corrected(topical: Floats, past: Floats) -> Floats:
+            return recalibration.apply(mix(topical, past / past.sum(), self._lam), self._areas)
+
+        for draw in draws:
+            # The past map is uncertain too: this is its Bayesian bootstrap.
+            draw[:] = corrected(draw, rng.standard_gamma(self._past))
+        return Outlook(corrected(mean, self._past), draws)
+
+
+def fit_topics(history: History, settings: TopicSettings, doing: str) -> Posterior:
+    """Sample the posterior, showing progress under the name `doing`."""
+    mesh, past = history.mesh, np.asarray(history.counts.sum(axis=0), float)
+    covariates = covariate_table(history, settings.layers, settings.built_in_covariates)
+    model = MapModel(
+        history.counts,
+        mesh.adjacency,
+        topics=settings.topics,
+        lam=settings.lam,
+        priors=settings.priors,
+        pinned=_quiet_cell(past, mesh) if settings.pin else None,
+        covariates=None if covariates.empty else covariates.to_numpy(),
+    )
+    with track(doing, settings.schedule.sweeps, show=settings.progress) as advance:
+        return sample_posterior(
+            model,
+            settings.schedule,
+            history.totals.astype(float),
+            flag(past, mesh.areas, _WATCHED_COVERAGE),
+            list(covariates.columns),
+            seed=settings.seed,
+            threads=settings.threads,
+            advance=advance,
+        )
+
+
+def _quiet_cell(past: Floats, mesh: Mesh) -> int:
+    """A cell to pin. Pinning pulls it to the typical rate, which would flatten a hotspot."""
+    # A cell without neighbours would tie the level of the rest to nothing.
+    alone = mesh.adjacency.sum(axis=1) == 0
+    return int(np.lexsort((-mesh.areas, np.abs(past - np.quantile(past, 0.25)), alone))[0])
+
+
+def _recalibrate(history: History, settings: TopicSettings) -> Recalibration:
+    """Fit again without the last periods, and learn how that fit's mixture missed them."""
+    active, calendar = np.flatnonzero(history.totals), history.calendar
+    if len(active) < 2:
+        raise InputError(
+            f"all incidents fall in {calendar.labels[active[0]]}, but a lambda above 0 is "
+            f"calibrated on a later {calendar.unit.name}. Give more data, or --lambda 0."
+        )
+    cut = active[-np.clip(len(active) // 4, 1, int(_MOST_DAYS_HELD_BACK / calendar.unit.days))]
+    earlier, later = history.counts[:cut], history.counts[cut:]
+    schedule = replace(settings.schedule, chains=min(settings.schedule.chains, 2))
+    trial = fit_topics(
+        history.before(cut), replace(settings, schedule=schedule), "Calibrating on the last periods"
+    )
+    rng = RandomSource(settings.seed).generator(Step.RECALIBRATION)
+    topical, _ = trial.look_ahead(Lead(0, later.sum(axis=1)), rng)
+    mixture = mix(topical, earlier.sum(axis=0) / earlier.sum(), settings.lam)
+    return Recalibration.fit(mixture, later.sum(axis=0).astype(float), history.mesh.areas)

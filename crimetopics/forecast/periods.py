@@ -1,0 +1,132 @@
+"""Months, weeks and days, and how much of each the data covers."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from crimetopics.arrays import Bools, Floats
+from crimetopics.errors import InputError
+from crimetopics.incidents.provenance import Provenance
+
+_DAY = pd.Timedelta(days=1)
+# Where a typical month has this many rows, a month with none is a gap and not a quiet month.
+NEVER_EMPTY = 20
+# Silence at either end of the data is chance up to this many mean gaps between rows, or one night.
+_SILENT_GAPS, _NIGHT = 4, pd.Timedelta(hours=6)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A length of period. `season` is how many of them back lies the most similar one."""
+
+    name: str
+    freq: str
+    days: float
+    season: int
+    most_ahead: int
+
+    def label(self, period: pd.Period) -> str:
+        """A month as 2024-03, and a week or day as its first date."""
+        return str(period) if self.freq == "M" else period.start_time.date().isoformat()
+
+
+MONTH = Unit("month", "M", 365.2425 / 12, season=12, most_ahead=120)
+WEEK = Unit("week", "W-SUN", 7, season=52, most_ahead=156)
+DAY = Unit("day", "D", 1, season=7, most_ahead=366)
+
+
+def unit_named(name: object) -> Unit:
+    """The unit that a user asked for."""
+    for unit in MONTH, WEEK, DAY:
+        if unit.name == name:
+            return unit
+    raise InputError(f'there is no period "{name}". Choose month, week or day.')
+
+
+def days_in(periods: pd.PeriodIndex) -> Floats:
+    """Each period's full length."""
+    return np.asarray(((periods + 1).start_time - periods.start_time) / _DAY, float)
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Consecutive periods, the days of data in each (0 if it is missing), and the last such day."""
+
+    unit: Unit
+    periods: pd.PeriodIndex
+    days: Floats
+    last_day: pd.Timestamp
+
+    def __len__(self) -> int:
+        return len(self.periods)
+
+    @property
+    def observed(self) -> Bools:
+        """Which periods are not missing."""
+        return self.days > 0
+
+    @property
+    def whole(self) -> Bools:
+        """Which periods the data covers from start to end."""
+        return np.isclose(self.days, days_in(self.periods))
+
+    @property
+    def labels(self) -> "pd.Index[str]":
+        """Each period's name."""
+        return pd.Index([self.unit.label(period) for period in self.periods])
+
+    def before(self, end: int) -> Self:
+        """The first `end` periods."""
+        last_day = min(self.last_day, self.periods[end - 1].end_time.normalize())
+        return replace(self, periods=self.periods[:end], days=self.days[:end], last_day=last_day)
+
+
+def build_calendar(times: pd.DatetimeIndex, unit: Unit, provenance: Provenance) -> Calendar:
+    """The periods from the first row's to the last's, given the times of all categories' rows."""
+    begin, end = _span(times, unit, provenance)
+    rows = times.to_period("M").value_counts()
+    recorded = set(rows.index.astype(str))
+    if rows.median() < NEVER_EMPTY:
+        recorded.update(provenance.months)
+
+    days = pd.date_range(begin.normalize(), end, inclusive="left")
+    covered = np.minimum((end - days) / _DAY, 1) - np.maximum((begin - days) / _DAY, 0)
+    present = days.to_period("M").astype(str).isin(recorded)
+    per_period = pd.Series(covered * present).groupby(days.to_period(unit.freq)).sum()
+    return Calendar(unit, pd.PeriodIndex(per_period.index), per_period.to_numpy(float), days[-1])
+
+
+def _span(
+    times: pd.DatetimeIndex, unit: Unit, provenance: Provenance
+) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """When the record begins and ends: at a limit or a period's edge, unless that is far off."""
+    first, last = times.min(), times.max()
+    dated = bool((times == times.normalize()).all())
+    if dated and (times.day == 1).all():
+        if unit is not MONTH:
+            raise InputError(
+                f"{provenance.inputs} gives only the month of each incident, so it cannot be "
+                f"counted by {unit.name}. Use --period month, or data with full dates."
+            )
+        return first, _after(last.to_period("M"))
+
+    end = last + (_DAY if dated else pd.Timedelta(seconds=1))
+    slack = max(_SILENT_GAPS * ((end - first) / len(times)), _NIGHT)
+    since = first.to_period(unit.freq).start_time
+    until = _after(last.to_period(unit.freq))
+    if provenance.since is not None:
+        given = pd.Period(provenance.since).start_time
+        since = given if first - given <= slack else since
+    if provenance.until is not None:
+        given = _after(pd.Period(provenance.until))
+        until = given if given - end <= slack else until
+    return (
+        min(since, first) if first - since <= slack else first,
+        max(until, end) if until - end <= slack else end,
+    )
+
+
+def _after(period: pd.Period) -> pd.Timestamp:
+    return (period + 1).start_time

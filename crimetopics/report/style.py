@@ -1,0 +1,24 @@
+"""What all pictures share."""
+
+from typing import Any
+
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours suit colour-blind readers.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
+MUTED = "#555555"
+
+_LINE_STYLES = ("-", "--", ":", "-.")
+
+
+def line_style(index: int) -> dict[str, Any]:
+    """A distinct look for each line of a chart."""
+    style, colour = divmod(index, len(COLOURS))
+    return {"color": COLOURS[colour], "ls": _LINE_STYLES[style % len(_LINE_STYLES)]}
+
+
+def new_figure(size: tuple[float, float]) -> Figure:
+    """A figure that pyplot, and so a notebook, will show."""
+    import matplotlib.pyplot as plt  # Importing it starts a window system, which files do not need.
+
+    return plt.figure(figsize=size, layout="constrained")
