@@ -1,0 +1,1 @@
+"""Build the studies' data folder from the publishers' downloads."""
