@@ -9,7 +9,7 @@ from pyproj import CRS
 
 from crimetopics.arrays import Floats
 from crimetopics.errors import InputError, check_positive
-from crimetopics.incidents.layers import LayerLike, read_layer
+from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
 from crimetopics.mesh import Mesh, build_grid, build_hexagons, build_mesh
 from crimetopics.mesh.mesh import check_spacing
 
@@ -66,8 +66,12 @@ def _own_cells(cells: str | LayerLike | Mesh) -> Mesh:
             raise InputError("the cells have no CRS. Build them with crs=...")
         return cells
     try:
-        return Mesh.from_polygons(read_layer(cells, "the file of cells"))
+        layer = read_layer(cells, "the file of cells")
     except InputError as error:
         if isinstance(error.__cause__, FileNotFoundError):
             raise InputError(f"{error} --cells takes mesh, grid, hex or a GIS file.") from error
         raise
+    try:
+        return Mesh.from_polygons(layer)
+    except InputError as error:
+        raise InputError(f"{layer_label(cells, 'in the layer')}, {error}") from error

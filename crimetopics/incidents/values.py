@@ -35,16 +35,6 @@ def parse_categories(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.equal(names, ""), "(blank)", names)
 
 
-def as_month(name: str, value: object, *, end: bool = False) -> pd.Period:
-    """The month of a setting such as 2024-03 or a date. A bare year gives its first or last."""
-    if match := re.fullmatch(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ].*)?)?)?", str(value).strip()):
-        year, month, day = match.groups()
-        with suppress(ValueError):
-            date = datetime(int(year), int(month or (12 if end else 1)), int(day or 1))
-            return pd.Period(date, "M")
-    raise InputError(f'{name} is "{value}", which is not a month. Write it like 2024-03.')
-
-
 def as_span(name: str, value: object) -> pd.Period:
     """The year, month or day of a setting such as "2024", "2024-03", "2024-03-15" or a date."""
     # A Period of one of those lengths prints in one of those forms. Any other fails to match.

@@ -35,7 +35,7 @@ def check_folder(folder: Path, names: Sequence[str]) -> None:
 def write_forecast(forecast: Forecast, folder: Path) -> None:
     """Write `FORECAST_FILES`, less topics.png for a model without topics."""
     check_folder(folder, FORECAST_FILES)
-    with replacing(folder, FORECAST_FILES) as scratch:
+    with replacing(folder, FORECAST_FILES, optional=["topics.png"]) as scratch:
         geopackage, map_png, topics_png, summary = (scratch / name for name in FORECAST_FILES)
         _write_geopackage(forecast, geopackage)
         _draw(map_png, plots.map_size(forecast), lambda fig: forecast.plot(fig.add_subplot()))

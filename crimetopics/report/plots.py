@@ -142,7 +142,9 @@ def _paths(shapes: Geometries) -> list[Path]:
     parts, owners = shapely.get_parts(shapes, return_index=True)
     counts = np.bincount(owners, 1 + shapely.get_num_interior_rings(parts)).astype(int)
     return [
-        Path.make_compound_path(*(Path(next(rings), closed=True) for _ in range(count)))
+        Path(next(rings))
+        if count == 1
+        else Path.make_compound_path(*(Path(next(rings), closed=True) for _ in range(count)))
         for count in counts
     ]
 

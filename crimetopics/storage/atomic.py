@@ -27,11 +27,12 @@ def check_writable(folder: Path, names: Sequence[str]) -> None:
 
 
 @contextmanager
-def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
+def replacing(folder: Path, names: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Path]:
     """Yield a scratch folder to write `names` in, then move them into `folder`.
 
-    Other files there are left alone. The last name leaves first and arrives last, so while it is
-    present the set is whole, even if the process is killed between two moves.
+    An `optional` name that is not written leaves with the earlier set. Other files are left alone.
+    The last name leaves first and arrives last, so while it is present the set is whole, even if
+    the process is killed between two moves.
     """
     check_writable(folder, names)
     with _explained(folder):
@@ -39,17 +40,18 @@ def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
         scratch = Path(tempfile.mkdtemp(prefix=".writing-", dir=folder))
         try:
             yield scratch
-            _swap(scratch, folder, names)
+            arriving = [name for name in names if name not in optional or (scratch / name).exists()]
+            _swap(scratch, folder, names, arriving)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _swap(scratch: Path, folder: Path, names: Sequence[str]) -> None:
+def _swap(scratch: Path, folder: Path, names: Sequence[str], arriving: Sequence[str]) -> None:
     # Apart from the scratch folder, so that it survives if the way back fails too.
     earlier = Path(tempfile.mkdtemp(prefix=".earlier-", dir=folder))
     old = [name + suffix for name in reversed(names) for suffix in ("", *_JOURNALS)]
     moves = [(folder / name, earlier / name) for name in old if (folder / name).exists()]
-    moves += [(scratch / name, folder / name) for name in names]
+    moves += [(scratch / name, folder / name) for name in arriving]
     begun = []
     try:
         for source, target in moves:

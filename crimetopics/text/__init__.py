@@ -1,0 +1,1 @@
+"""Topics in text: corpora, models and their evaluation."""

@@ -1,0 +1,144 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+import pytest
+import shapely
+import town
+
+import crimetopics as ct
+from crimetopics.cli import main
+
+QUICK = ["--burn-in", "40", "--samples", "60", "--chains", "2", "--coverage", "0.1"]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder, rows = tmp_path_factory.mktemp("inputs"), town.incidents()
+    headings = {"longitude": "Longitude", "latitude": "Latitude", "category": "Crime type"}
+    street = rows.rename(columns=headings).assign(Month=rows["time"].dt.strftime("%Y-%m"))
+    street.drop(columns="time").to_csv(folder / "crimes.csv", index=False)
+    street.drop(columns=["time", "Longitude"]).to_csv(folder / "unlocated.csv", index=False)
+    town.BOUNDARY.to_file(folder / "town.gpkg")
+    town.BOUNDARY.translate(50_000, 0).to_file(folder / "elsewhere.gpkg")
+    town.shapes(shapely.points(town.ADDRESSES), risk=town.RISK).to_file(folder / "homes.gpkg")
+    return folder
+
+
+@pytest.fixture
+def run(files, monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["crimetopics", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    monkeypatch.chdir(files)
+    return run
+
+
+def test_the_demo_is_labelled_as_simulated(run, tmp_path):
+    code, printed, _ = run("demo", "--out", tmp_path)
+    assert code == 0
+    assert "simulated" in printed
+    assert "Burglary (simulated)" in (tmp_path / "summary.json").read_text()
+    assert len(gpd.read_file(tmp_path / "forecast.gpkg", layer="hotspots")) > 1
+
+
+def test_the_command_gives_what_python_gives(run, tmp_path):
+    options = "--category", "burglary", "--boundary", "town.gpkg", "--covariate", "homes.gpkg:risk"
+    code, printed, warned = run("forecast", "crim*.csv", *options, *QUICK, "--out", tmp_path)
+    assert code == 0
+    assert "Forecast for 1 January 2023 to 31 January 2023" in printed
+    assert "homes: risk" in printed
+    assert "warning: the chains have not converged" in warned
+    expected = town.forecast(ct.read_incidents("crimes.csv"), covariates=("homes.gpkg", "risk"))
+    written = gpd.read_file(tmp_path / "forecast.gpkg", layer="cells")
+    assert written["expected"].equals(expected.cells["expected"])
+
+
+def test_a_start_within_the_data_hides_the_later_rows(run, tmp_path):
+    options = "--model", "kde", "--start", "2022-07", "--horizon", "2", "--out", tmp_path
+    code, printed, _ = run("forecast", "crimes.csv", *options)
+    assert code == 0
+    assert "1 July 2022 to 31 August 2022. The data ends on 30 June 2022" in printed
+    assert "after_until" in json.loads((tmp_path / "summary.json").read_text())["dropped"]
+
+
+def test_a_backtest_prints_its_verdict_and_writes_its_scores(run, tmp_path):
+    code, printed, _ = run("backtest", "crimes.csv", "--test-periods", 2, *QUICK, "--out", tmp_path)
+    assert code == 0
+    assert "At 10% of the area, blend" in printed
+    assert list(pd.read_csv(tmp_path / "scores.csv"))[:11] == [
+        *("model", "period", "coverage", "incidents", "hit_rate", "pai", "pei", "log_score"),
+        *("kl_recall", "kl_precision", "l1"),
+    ]
+
+
+@pytest.mark.parametrize("command", ["forecast", "backtest"])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["crimes.csv", "--category", "Burglery"], 'Did you mean "Burglary"?'),
+        (["unlocated.csv"], "unlocated.csv has no coordinates"),
+        (["crimes.csv", "--boundary", "elsewhere.gpkg"], "leave --boundary out"),
+        (["crimes.csv", "--since", "2022-11"], "3 months"),
+        (["crimes.csv", "--lambda", "1"], "below 1"),
+        (["crimes.csv", "--coverage", "5"], "0.01 is 1%"),
+        (["crimes.csv", "--horizon", "0"], "horizon is 0"),
+        (["crimes.csv", "--period", "day"], "--period month"),
+        (["crimes.csv", "--cells", "homes.gpkg"], "homes.gpkg"),
+        (["crimes.csv", "--out", "crimes.csv/results"], "is a file, not a folder"),
+        (["absent.csv"], "absent.csv does not exist"),
+    ],
+)
+def test_bad_input_exits_2_before_the_long_work(run, tmp_path, command, arguments, message):
+    code, printed, warned = run(command, "--out", tmp_path / "results", *arguments)
+    assert (code, printed) == (2, "")
+    assert message in warned
+    assert not any(stage in warned for stage in ("Rehearsing", "Sampling", "Backtesting"))
+    assert not (tmp_path / "results").exists()
+
+
+def python(code, cwd=None, **environment):
+    environment = {**os.environ, **environment}
+    return subprocess.check_output(
+        [sys.executable, "-c", code], env=environment, cwd=cwd, text=True
+    )
+
+
+def test_help_loads_no_compiler():
+    code = (
+        "import sys; from crimetopics.cli import app\n"
+        "app(['forecast', '--help'], standalone_mode=False)\n"
+        "print(sorted({'numba', 'geopandas'} & set(sys.modules)))"
+    )
+    printed = python(code)
+    assert "boundary" in printed
+    assert printed.endswith("[]\n")
+
+
+KERNEL = (
+    "from crimetopics.sampling.walk import np, squared_steps as f\n"
+    "print(f(np.array([[1.0], [4.0]])), len(f.stats.cache_hits))"
+)
+
+
+def test_compiled_code_is_cached(tmp_path):
+    runs = [python(KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
+    assert runs == ["9.0 0\n", "9.0 1\n"]
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    package = tmp_path / "crimetopics"
+    shutil.copytree(Path(ct.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    # A file in the place of each cache folder stops even an administrator.
+    (blocker := package / "sampling" / "__pycache__").touch()
+    homes = "NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME", "LOCALAPPDATA"
+    assert python(KERNEL, tmp_path, **dict.fromkeys(homes, str(blocker / "cache"))) == "9.0 0\n"
+    assert not list(tmp_path.rglob("*.nbi"))

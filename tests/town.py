@@ -1,0 +1,73 @@
+"""A small made-up town whose true rates are known."""
+
+import warnings
+from contextlib import contextmanager
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+import crimetopics as ct
+
+CRS = "EPSG:32630"
+CORNER = np.array([500_000, 5_900_000])
+SIDE = 3000
+HOTSPOT = np.array([800, 2100])
+QUICK = {"burn_in": 40, "samples": 60, "chains": 2}
+
+
+def shapes(geometries, **columns):
+    """A layer of shapes that are given in metres from the town's corner."""
+    moved = shapely.transform(np.array(geometries), lambda points: points + CORNER)
+    return gpd.GeoDataFrame(columns, geometry=moved, crs=CRS)
+
+
+BOUNDARY = shapes([shapely.box(0, 0, SIDE, SIDE)])
+ADDRESSES = np.random.default_rng(0).uniform(30, SIDE - 30, (500, 2))
+RISK = np.random.default_rng(1).lognormal(0, 0.7, 500) * (
+    1 + 12 * np.exp(-((ADDRESSES - HOTSPOT) ** 2).sum(axis=1) / 2 / 250**2)
+)
+
+
+def table(times, points, category="Burglary"):
+    places = shapes(shapely.points(points)).to_crs(4326).geometry
+    columns = {"longitude": places.x, "latitude": places.y, "category": category}
+    return pd.DataFrame({"time": pd.DatetimeIndex(times), **columns})
+
+
+def incidents(first="2021-01-01", last="2022-12-31", *, daily=5.0, dated=False, risk=RISK, seed=0):
+    """Burglary at `daily` a day and twice as much Theft, with the month alone unless `dated`."""
+    rng, days, parts = np.random.default_rng(seed), pd.date_range(first, last), []
+    for category, rate in ("Burglary", daily), ("Theft", 2 * daily):
+        times = days.repeat(rng.poisson(rate, len(days)))
+        times = times if dated else times.to_period("M").start_time
+        parts.append(table(times, rng.choice(ADDRESSES, len(times), p=risk / risk.sum()), category))
+    return pd.concat(parts, ignore_index=True)
+
+
+@contextmanager
+def short_chains():
+    """Let chains that are too short to converge pass without a warning."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ct.ConvergenceWarning)
+        yield
+
+
+def fit(rows, category="Burglary", boundary=BOUNDARY, **settings):
+    with short_chains():
+        return ct.Forecaster(category, **QUICK | settings).fit(rows, boundary=boundary)
+
+
+def forecast(rows, **settings):
+    return fit(rows, **settings).predict(coverage=0.1)
+
+
+def backtest(rows, test_periods=3, *, settings=(), boundary=BOUNDARY, **design):
+    with short_chains():
+        forecaster = ct.Forecaster("Burglary", **QUICK | dict(settings))
+        return forecaster.backtest(rows, test_periods, boundary=boundary, **design)
+
+
+def true_counts(mesh, total):
+    return total * np.bincount(mesh.locate(ADDRESSES + CORNER), RISK, len(mesh)) / RISK.sum()
