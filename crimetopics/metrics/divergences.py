@@ -12,7 +12,7 @@ from crimetopics.metrics.checks import amounts, normalised
 from crimetopics.sampling.mixture import check_lambda, mix
 
 # The paper adds a small number to the counts, and does not say which.
-_EPSILON = 1e-40
+COUNT_FLOOR = 1e-40
 
 
 def kl_recall(expected: ArrayLike, observed: ArrayLike) -> float:
@@ -24,7 +24,7 @@ def kl_recall(expected: ArrayLike, observed: ArrayLike) -> float:
 def kl_precision(expected: ArrayLike, observed: ArrayLike) -> float:
     """−KL(q, p), with 1e-40 added to each count. That sets its level: compare differences only."""
     q, _ = _distributions(expected, observed)
-    counts = np.asarray(observed, float) + _EPSILON
+    counts = np.asarray(observed, float) + COUNT_FLOOR
     return -float(rel_entr(q, counts / counts.sum()).sum())
 
 
