@@ -1,0 +1,95 @@
+"""A corpus as counts, and the vocabulary that gives them meaning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from crimetopics.errors import InputError
+from crimetopics.text.corpora.tokeniser import Tokeniser, normalise
+
+Counts: TypeAlias = "csr_array[np.int64, tuple[int, int]]"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What a fitted model stores so that new documents are read as the old were.
+
+    `tokeniser` is None for a corpus that came as counts.
+    """
+
+    terms: tuple[str, ...] = field(repr=False)
+    tokeniser: Tokeniser | None
+
+    def columns(self) -> dict[str, int]:
+        """The column of each term. Terms that came with counts also go by their normal form."""
+        exact = {term: column for column, term in enumerate(self.terms)}
+        if self.tokeniser:
+            return exact
+        return {normalise(term): column for term, column in exact.items()} | exact
+
+    def to_dict(self) -> dict[str, Any]:
+        """The vocabulary as plain JSON."""
+        tokeniser = self.tokeniser and {
+            "language": self.tokeniser.language,
+            "stop_words": sorted(self.tokeniser.stop_words),
+            "bigrams": self.tokeniser.bigrams,
+        }
+        return {"terms": list(self.terms), "tokeniser": tokeniser}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        """The vocabulary that `to_dict` stored."""
+        match stored:
+            case {"terms": list(terms), "tokeniser": None} if _all_text(terms):
+                return cls(tuple(terms), None)
+            case {
+                "terms": list(terms),
+                "tokeniser": {"language": str(code), "stop_words": list(stop), "bigrams": bool(on)},
+            } if _all_text(terms + stop):
+                return cls(tuple(terms), Tokeniser(code, frozenset(stop), on))
+        raise InputError("the stored vocabulary is damaged. Restore the model, or fit it again.")
+
+
+def _all_text(values: list[object]) -> bool:
+    return all(isinstance(value, str) for value in values)
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Documents in input order, empty ones included.
+
+    `counts` is [documents, terms]. `documents` holds `id` and the kept columns, as text. A blank
+    label is missing. `texts` is None for a corpus that came as counts. `summary` is plain JSON.
+    """
+
+    counts: Counts
+    vocabulary: Vocabulary
+    documents: pd.DataFrame = field(repr=False)
+    labels: "pd.Series[str] | None" = field(repr=False)
+    texts: Sequence[str] | None = field(repr=False)
+    summary: dict[str, Any]
+
+    def to_gensim(self) -> dict[str, Any]:
+        """gensim's `corpus` and `dictionary`, and `texts` if there are any, as keywords."""
+        try:
+            from gensim.corpora import Dictionary
+            from gensim.matutils import Sparse2Corpus
+        except ImportError as error:
+            raise ImportError("to_gensim needs gensim. Run: pip install gensim") from error
+
+        bags = Sparse2Corpus(self.counts, documents_columns=False)
+        dictionary = Dictionary.from_corpus(bags, dict(enumerate(self.vocabulary.terms)))
+        dictionary.cfs = dict(enumerate(self.counts.sum(axis=0).tolist()))
+        keywords = {"corpus": bags, "dictionary": dictionary}
+        if self.texts is not None:
+            terms, columns = self.vocabulary.terms, self.vocabulary.columns()
+            tokenise = self.vocabulary.tokeniser or Tokeniser(self.summary["language"])
+            keywords["texts"] = [
+                [terms[columns[token]] for token in tokenise(text) if token in columns]
+                for text in self.texts
+            ]
+        return keywords
