@@ -12,6 +12,7 @@ from crimetopics.text.corpora.spreadsheets import distinct
 from crimetopics.text.corpora.tables import Table
 
 _CLEARLY_LONGER = 2
+_LEAST_LETTERS = 10  # Below this a column holds names or codes, however short the others are.
 _MOST_HEADING_WORDS = 4
 _OUTPUT_NAME = re.compile(r"id|topic_\d+")
 
@@ -37,7 +38,10 @@ def find_text_column(table: Table, given: str | None, used: Iterable[str | None]
         if name not in set(used)
     }
     ranked = sorted(letters, key=letters.__getitem__, reverse=True)
-    if not ranked or any(letters[ranked[0]] <= _CLEARLY_LONGER * letters[n] for n in ranked[1:2]):
+    if not ranked or any(
+        letters[ranked[0]] <= max(_CLEARLY_LONGER * letters[second], _LEAST_LETTERS)
+        for second in ranked[1:2]
+    ):
         raise InputError(
             f"{table.label}: no column clearly holds the text. {_listing(table)} "
             "Name it with --text-column."

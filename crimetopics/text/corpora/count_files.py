@@ -16,7 +16,7 @@ from crimetopics.text.corpora.files import TextFile
 
 # PubMed, the largest UCI corpus, has 8.2 million documents, 141,043 terms and 730 million tokens.
 MOST_DOCUMENTS = 20_000_000
-MOST_TERMS = 10_000_000
+MOST_TERMS = 2_000_000
 MOST_TOKENS = 2_000_000_000
 
 _BLOCK = 1 << 19
@@ -57,12 +57,16 @@ def _read_matrix_market(file: TextFile, stream: TextIO) -> Counts:
         return _read_entries(file, stream, sizes, line)
 
     # The rare layouts go to scipy, which trusts the header and cuts fractions off integers.
+    if "general" not in banner and sizes[0] != sizes[1]:
+        raise file.error(f"a {banner[4]} matrix must be square. Mend the banner or the header.")
     body = stream.read()
     if (sizes[2] if len(sizes) == 3 else sizes[0] * sizes[1]) > 2 * len(body) + 1:
         raise file.error(f"it is truncated: the header promises more entries. {_AGAIN}")
     text = f"%%MatrixMarket {' '.join(banner[1:])}\n{' '.join(map(str, sizes))}\n{body}\n"
     try:
-        read = scipy.io.mmread(io.StringIO(text.replace("integer", "real", 1)), spmatrix=False)
+        read = scipy.io.mmread(
+            io.BytesIO(text.replace("integer", "real", 1).encode()), spmatrix=False
+        )
     except (ValueError, OverflowError) as error:
         raise file.error(f"it is not valid Matrix Market ({error}). {_AGAIN}") from error
     matrix = csr_array(read)
@@ -93,6 +97,11 @@ def _read_header(
                 f"the header promises {size:,} {name}, and the limit is {most:,}. "
                 "Mend the header, or use part of the corpus."
             )
+    # Each empty document takes memory, though it takes no room in the file.
+    if wanted == 3 and sizes[0] > 1_000_000 + 10 * sizes[2]:
+        raise file.error(
+            f"the header promises {sizes[0]:,} documents for only {sizes[2]:,} entries. Mend it."
+        )
     return sizes, line
 
 
@@ -154,7 +163,7 @@ def _entry_fault(entries: NDArray[np.float64], sizes: list[int]) -> str | None:
 
 def _outside(values: NDArray[np.float64], least: int, most: int) -> NDArray[np.bool_]:
     """Which values are not whole numbers from `least` to `most`."""
-    return ~((values >= least) & (values <= most) & (values == np.floor(values)))
+    return ~((values >= least) & (values <= most) & np.equal(values, np.floor(values)))
 
 
 def _count_fault(counts: NDArray[np.float64]) -> tuple[int, str] | None:
@@ -205,4 +214,5 @@ def _read_ldac(file: TextFile, stream: TextIO, listed: int | None) -> Counts:
     if fault:
         raise file.error(fault[1], lines[int(np.searchsorted(ends, fault[0], "right")) - 1])
     shape = (len(lines), listed or int(ids.max(initial=-1)) + 1)
-    return csr_array((counts.astype(np.int64), ids.astype(np.int32), np.array(ends)), shape=shape)
+    starts = np.array(ends, np.int32)
+    return csr_array((counts.astype(np.int64), ids.astype(np.int32), starts), shape=shape)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from crimetopics.errors import InputError, warn
 from crimetopics.text.corpora import tables
@@ -244,7 +245,7 @@ def _name_terms(file: TextFile, kind: str, request: _Request) -> TermCounts:
                 f"{mismatch}. For ids beyond the vocabulary, give the right --vocab.{turned}"
             )
         warn(f"{file.path}: {mismatch}. Check that they belong together.", request.warnings)
-        counts.resize(documents, len(terms))
+        counts = csr_array((counts.data, counts.indices, counts.indptr), (documents, len(terms)))
     return TermCounts(counts, terms)
 
 

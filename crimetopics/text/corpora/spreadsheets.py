@@ -100,9 +100,9 @@ def _find_header(head: str, delimiter: str, wanted: str) -> _Header:
 def _split(file: TextFile, delimiter: str, quoted: bool = True) -> list[tuple[int, list[str]]]:
     """Each row, with the line on which it starts."""
     rows, line = [], 1
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quote = '"' if quoted else None
     with file.open() as stream:
-        reader = csv.reader(stream, delimiter=delimiter, quoting=quoting, strict=True)
+        reader = csv.reader(stream, delimiter=delimiter, quotechar=quote, strict=True)
         try:
             for cells in reader:
                 rows.append((line, cells))

@@ -114,6 +114,8 @@ def _parse_row(file: TextFile, number: int, line: str) -> dict[str, str]:
         row = _AS_WRITTEN.decode(line)
     except (ValueError, RecursionError) as error:
         cause = "the line is truncated or is not valid JSON"
+        if line.startswith("[") or line == "{":
+            cause = "this is one JSON value over many lines, not JSON Lines"
         raise file.error(f"{cause}. {remedy}", number) from error
     if line.startswith('"'):
         row = {"text": row}

@@ -52,7 +52,7 @@ class TermCounts:
             (np.ones(len(sources), np.int64), (sources, targets[sources])),
             shape=(len(self.terms), len(vocabulary.terms)),
         )
-        totals = self.counts.sum(axis=0)
+        totals: NDArray[np.int64] = self.counts.sum(axis=0)
         lost = np.flatnonzero((targets < 0) & (totals > 0))
         unseen = [int(totals[column]) for column in lost if not ignored(self.terms[column])]
         return Projection(csr_array(self.counts @ move), len(unseen), sum(unseen))

@@ -1,5 +1,6 @@
 """Split text in any script into terms."""
 
+import html
 import re
 import unicodedata
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ UNSPACED = (
 )
 # Soft hyphens, Arabic elongation, joiners, direction marks, variation selectors, byte-order marks.
 _INVISIBLE = re.compile("[\xad\u0640\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef]")
+_ENTITY = re.compile(r"&#?\w{1,10};")
 _ASCII_PIECE = re.compile(r"[a-z0-9]+|\S")
 _ASCII_WORD = re.compile(r"[a-z0-9]{2,}")
 # These would leave "doesn", "ll" and "ve", which scikit-learn's stop words lack.
@@ -49,6 +51,7 @@ class Tokeniser:
 
 def normalise(text: str, language: str = "en") -> str:
     """Lower case, with one spelling for characters that Unicode can write in several ways."""
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text.replace("\u2122", " ")))
         text = text.replace("\u2019", "'").replace("\u0130", "i")
