@@ -23,7 +23,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import InputError, check_positive, check_whole
-from crimetopics.text.measures.arguments import check_sizes, tidy_counts
+from crimetopics.text.measures.arguments import check_sizes, narrow_indices, tidy_counts
 
 BASELINES = ("nmf", "kmeans", "embeddings", "random")
 
@@ -82,9 +82,7 @@ def _nmf(counts: csr_array, topics: int, seed: int) -> _Fit:
     _check_room("nmf", topics, documents=counts.shape[0], terms=counts.shape[1])
     nmf = NMF(topics, init="nndsvda", max_iter=_ITERATIONS, random_state=seed)
     model = make_pipeline(TfidfTransformer(sublinear_tf=True), nmf)
-    # More topics than the matrix's rank leave the starting point with a 0 / 0 that is not used.
-    with np.errstate(invalid="ignore", divide="ignore"):
-        weights = model.fit_transform(counts)
+    weights = model.fit_transform(counts)
     return _share_out(counts, weights, nmf.components_)[0], partial(_nmf_tokens, model)
 
 
@@ -109,15 +107,11 @@ def _kmeans(counts: csr_array, topics: int, seed: int) -> _Fit:
     """Cluster the documents' TF-IDF. A topic is the pooled tokens of a cluster."""
     _check_room("kmeans", topics, documents=counts.shape[0])
     tfidf = TfidfTransformer(sublinear_tf=True)
-    vectors = csr_array(tfidf.fit_transform(counts))
+    vectors = narrow_indices(tfidf.fit_transform(counts))
     # Started among thousands of sparse dimensions, k-means leaves many clusters of one document.
     clusters = KMeans(topics, n_init=3, random_state=seed).fit_predict(_reduced(vectors, seed))
     members = _membership(clusters, topics).T
     start = (members @ vectors).toarray() / np.maximum(members.sum(axis=1), 1)[:, None]
-    # scikit-learn's k-means refuses 64-bit indices.
-    vectors.indices, vectors.indptr = (
-        part.astype(np.int32) for part in (vectors.indices, vectors.indptr)
-    )
     model = KMeans(topics, init=start, n_init=1, max_iter=_ITERATIONS).fit(vectors)
     tokens = (_membership(model.labels_, topics).T @ counts).toarray()
     return tokens, partial(_kmeans_tokens, tfidf, normalize(model.cluster_centers_))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, safely_cast_index_arrays
 
 from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import InputError
@@ -15,12 +15,17 @@ Labels = Collection[Hashable]
 
 def tidy_counts(counts: csr_array) -> csr_array:
     """A copy in floats that stores each term of a document once, and no zeros."""
-    tidy = csr_array(counts, dtype=np.float64, copy=True)
+    tidy: csr_array = csr_array(counts).astype(np.float64)
     tidy.sum_duplicates()
     tidy.eliminate_zeros()
     if not (np.isfinite(tidy.data) & (tidy.data > 0)).all():
         raise InputError("counts has a negative or missing value. Give counts of 0 or more.")
     return tidy
+
+
+def narrow_indices(rows: csr_array) -> csr_array:
+    """The same matrix with 32-bit indices, the only kind that k-means and liblinear accept."""
+    return csr_array((rows.data, *safely_cast_index_arrays(rows, np.int32)), shape=rows.shape)
 
 
 def distributions(name: str, given: ArrayLike) -> Floats:

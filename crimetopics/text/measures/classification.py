@@ -14,7 +14,13 @@ from sklearn.svm import LinearSVC
 
 from crimetopics.arrays import Floats
 from crimetopics.errors import InputError
-from crimetopics.text.measures.arguments import Labels, class_codes, distributions, tidy_counts
+from crimetopics.text.measures.arguments import (
+    Labels,
+    class_codes,
+    distributions,
+    narrow_indices,
+    tidy_counts,
+)
 
 _FOLDS = 5
 
@@ -34,9 +40,7 @@ def classification_scores(features: Floats, labels: Labels, *, seed: int) -> dic
 
 def tfidf_scores(counts: csr_array, labels: Labels, *, seed: int) -> dict[str, float]:
     """As `classification_scores`, on sublinear TF-IDF whose weights are fitted within each fold."""
-    counts = tidy_counts(counts)
-    # liblinear refuses 64-bit indices.
-    counts.indices, counts.indptr = counts.indices.astype(np.int32), counts.indptr.astype(np.int32)
+    counts = narrow_indices(tidy_counts(counts))
     return _cross_validate(counts, TfidfTransformer(sublinear_tf=True), labels, seed)
 
 

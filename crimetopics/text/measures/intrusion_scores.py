@@ -1,12 +1,14 @@
 """Score the answers that people gave on intrusion sheets (Chang et al. 2009)."""
 
 import math
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase
 
 import numpy as np
+import pandas as pd
 
 from crimetopics.errors import InputError
 from crimetopics.text.measures.sheets import Row, Table, plain, read_rows
@@ -32,13 +34,15 @@ def score_intrusion(key: Table, sheets: Sequence[Table]) -> dict[str, float]:
     Topics also get `topic_log_odds`, the mean of log θ(intruder) − log θ(chosen), which is 0 at
     best, and `chance_log_odds`, its expected value under guessing.
     """
+    if isinstance(sheets, str | os.PathLike | pd.DataFrame):
+        raise InputError("sheets is a single sheet. Give a list, with one for each person.")
     rows = read_rows(key, "the key", ("question", "intruder"))
     questions = {plain(row.cells["question"]): _question(row) for row in rows}
     if not questions:
         raise InputError("the key has no questions, so there is nothing to score.")
     answers = [
         answer
-        for number, sheet in enumerate([sheets] if isinstance(sheets, Table) else sheets, 1)
+        for number, sheet in enumerate(sheets, 1)
         for answer in _answers(sheet, f"sheet {number}", questions)
     ]
     if not answers:
