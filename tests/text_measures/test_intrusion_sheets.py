@@ -150,7 +150,7 @@ def test_the_wrong_files_are_refused(tmp_path):
         (sheet, "no sheet has an answer"),
         (key, "headings question and answer"),
         (tmp_path / "sheet.xlsx", "Save it as CSV"),
-        (tmp_path / "open.csv", r"open\.csv, row 2"),
+        (tmp_path / "open.csv", r"open\.csv, row 2 opens a quotation mark"),
         (tmp_path / "absent.csv", "cannot be read"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -15,6 +15,8 @@ from crimetopics.text.measures.sheets import Row, Table, plain, read_rows
 
 # Keeps the log odds finite where a model gives a topic none of a document.
 _LEAST_PROPORTION = 1e-12
+# A question's name at the start of a line, but inside a cell.
+_SWALLOWED_ROW = re.compile(r"[\r\n]Q\d+-[0-9a-f]{6}[,;\t|]")
 
 
 @dataclass(frozen=True)
@@ -90,10 +92,12 @@ def _answers(
     for row in read_rows(sheet, name, ("question", "answer")):
         given = row.cells["question"]
         code = plain(given)
+        if any(_SWALLOWED_ROW.search(cell) for cell in row.cells.values()):
+            raise InputError(f"{row.place} opens a quotation mark and never closes it. Remove it.")
         if code not in questions:
             raise InputError(
                 f'{row.place}: the key has no question "{given}". If the sheet is from another run '
-                "or task, score it with the key that was written with it."
+                "or task, use the key that was written with it. If the row was added, delete it."
             )
         if code in seen:
             raise InputError(f"{row.place} repeats {given}. Give each person a sheet of their own.")
