@@ -1,4 +1,4 @@
-"""Forecast where recorded crime will concentrate."""
+"""Forecast where recorded crime will concentrate, and find topics in text."""
 
 from importlib import import_module
 from importlib.metadata import version
@@ -11,16 +11,20 @@ __version__ = version("crimetopics")
 __all__ = [
     "Backtest",
     "ConvergenceWarning",
+    "Corpus",
     "CrimetopicsWarning",
+    "Evaluation",
     "Forecast",
     "Forecaster",
     "InputError",
     "Mesh",
     "Priors",
+    "TopicModel",
     "backtest",
     "build_grid",
     "build_hexagons",
     "build_mesh",
+    "evaluate_topics",
     "hit_rate",
     "k_divergence",
     "kl_precision",
@@ -29,21 +33,29 @@ __all__ = [
     "log_score",
     "pai",
     "pei",
+    "read_corpus",
     "read_incidents",
+    "score_intrusion",
     "simulate_city",
+    "topic_intrusion",
+    "word_intrusion",
 ]
 
 # Imported on first use, so that `crimetopics --help` loads neither numba nor geopandas.
 _HOMES = {
     "Backtest": "forecast.backtesting.result",
+    "Corpus": "text.corpora",
+    "Evaluation": "text.evaluation.result",
     "Forecast": "forecast.result",
     "Forecaster": "forecast.forecaster",
     "Mesh": "mesh",
     "Priors": "sampling",
+    "TopicModel": "text.topic_model",
     "backtest": "forecast.forecaster",
     "build_grid": "mesh",
     "build_hexagons": "mesh",
     "build_mesh": "mesh",
+    "evaluate_topics": "text.evaluation.evaluate",
     "hit_rate": "forecast.measures",
     "k_divergence": "metrics",
     "kl_precision": "metrics",
@@ -52,8 +64,12 @@ _HOMES = {
     "log_score": "forecast.measures",
     "pai": "forecast.measures",
     "pei": "forecast.measures",
+    "read_corpus": "text.corpora",
     "read_incidents": "incidents.read",
+    "score_intrusion": "text.intrusion",
     "simulate_city": "incidents.simulate",
+    "topic_intrusion": "text.intrusion",
+    "word_intrusion": "text.intrusion",
 }
 
 if TYPE_CHECKING:
@@ -66,6 +82,11 @@ if TYPE_CHECKING:
     from crimetopics.mesh import Mesh, build_grid, build_hexagons, build_mesh
     from crimetopics.metrics import k_divergence, kl_precision, kl_recall, l1_distance
     from crimetopics.sampling import Priors
+    from crimetopics.text.corpora import Corpus, read_corpus
+    from crimetopics.text.evaluation.evaluate import evaluate_topics
+    from crimetopics.text.evaluation.result import Evaluation
+    from crimetopics.text.intrusion import score_intrusion, topic_intrusion, word_intrusion
+    from crimetopics.text.topic_model import TopicModel
 else:
 
     def __getattr__(name: str) -> object:

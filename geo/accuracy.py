@@ -7,7 +7,8 @@ case and measure on its own.
 import pandas as pd
 
 import crimetopics as ct
-from geo.cases import CASES, arguments, report
+from geo.cases import CASES
+from studies import arguments, report
 
 COVERAGES = (0.01, 0.05, 0.1)
 PARTS = {
@@ -51,7 +52,9 @@ def main() -> None:
     baselines = [name for name in scores.index.unique("model") if name not in PARTS]
     gain = gains(scores, baselines)
     report(gain, given.out / "accuracy-gains.csv")
-    report(gain.groupby("model", sort=False).mean(), given.out / "accuracy-mean-gains.csv")
+    simple = gains(scores, [name for name in baselines if name != "self_exciting"])
+    both = pd.concat({"all baselines": gain, "counts and kde": simple}, names=["against"])
+    report(both.groupby(["against", "model"], sort=False).mean(), given.out / "accuracy-means.csv")
 
 
 if __name__ == "__main__":

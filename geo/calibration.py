@@ -4,7 +4,8 @@ import matplotlib.pyplot as plt
 import pandas as pd
 
 import crimetopics as ct
-from geo.cases import CASES, arguments, report
+from geo.cases import CASES
+from studies import arguments, report
 
 
 def main() -> None:

@@ -1,8 +1,5 @@
-"""The data that the studies use, and their common command line."""
+"""The data that the studies use."""
 
-import argparse
-import os
-import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,22 +43,3 @@ CASES = (
     LONDON_PUBLIC_ORDER,
     LONDON_BURGLARY,
 )
-
-
-def arguments(description: str | None) -> argparse.Namespace:
-    """Parse `--data`, `--out` and `--threads`, and make the output folder."""
-    parser = argparse.ArgumentParser(description=description)
-    data = os.environ.get("CRIMETOPICS_DATA")
-    parser.add_argument("--data", type=Path, default=data, required=not data, help="data folder")
-    parser.add_argument("--out", type=Path, default="results", help="for tables and pictures")
-    parser.add_argument("--threads", type=int, help="default: all cores")
-    given = parser.parse_args()
-    given.out.mkdir(parents=True, exist_ok=True)
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
-    return given
-
-
-def report(table: pd.DataFrame, path: Path, digits: int = 3) -> None:
-    """Print a table, and keep it as CSV."""
-    table.to_csv(path)
-    print(f"\n{path}\n{table.round(digits).to_string()}", flush=True)

@@ -15,7 +15,8 @@ from scipy import sparse, stats
 
 import crimetopics as ct
 from crimetopics.sampling import MapModel, MapSampler, Workers
-from geo.cases import LONDON_PUBLIC_ORDER, arguments, report
+from geo.cases import LONDON_PUBLIC_ORDER
+from studies import arguments, report
 
 LAMBDAS = (0, 0.1, 0.2, 0.3, 0.4, 0.5)
 RUNS = [(5, lam) for lam in LAMBDAS] + [(k, lam) for k in (4, 6, 7, 8, 9, 10) for lam in (0, 0.3)]

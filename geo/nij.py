@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import crimetopics as ct
-from geo.cases import arguments, report
+from studies import arguments, report
 
 START = pd.Timestamp("2017-03-01")
 DAYS = {"1WK": 7, "2WK": 14, "1MO": 31, "2MO": 61, "3MO": 92}

@@ -11,7 +11,8 @@ from arviz_stats.base import array_stats
 
 import crimetopics as ct
 from crimetopics.sampling import MapModel, MapSampler, Workers
-from geo.cases import LONDON_BURGLARY, arguments, report
+from geo.cases import LONDON_BURGLARY
+from studies import arguments, report
 from tests.scalar_sampler import ScalarSampler
 
 SETTINGS = {"topics": 5, "lam": 0.3, "priors": ct.Priors()}

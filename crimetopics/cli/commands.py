@@ -1,6 +1,5 @@
 """The commands. Each imports the library when it runs, so `--help` is quick."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import crimetopics as ct
-from crimetopics.cli import options, printout
+from crimetopics.cli import options, printout, text_commands
 from crimetopics.cli.options import Modelling, Reading, grouped
 from crimetopics.progress import track
 
@@ -32,7 +31,7 @@ def root(
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Forecast where recorded crime will concentrate."""
+    """Forecast where recorded crime will concentrate, and find topics in text."""
 
 
 @app.command()
@@ -64,19 +63,19 @@ def forecast(
     from crimetopics.forecast.hotspots import check_coverage
     from crimetopics.forecast.periods import unit_named
     from crimetopics.forecast.window import forecast_window, reading_limit
-    from crimetopics.report.folder import FORECAST_FILES, check_folder
+    from crimetopics.report.folder import FORECAST
 
     # Whatever can be refused is refused before the sampling starts.
     forecaster, unit = _forecaster(modelling), unit_named(modelling.period)
     check_coverage(coverage)
-    check_folder(out := out.expanduser(), FORECAST_FILES)
+    FORECAST.check(out := out.expanduser())
     if limit := reading_limit(unit, reading.until, start):
         reading.until = str(limit)
     incidents = _read(inputs, reading)
     forecast_window(unit, incidents["time"].max().to_period(unit.freq), start, horizon)
 
     result = forecaster.fit(incidents).predict(horizon, start=start, coverage=coverage)
-    _finish(result, printout.forecast(result.summary), out, FORECAST_FILES)
+    _finish(result, printout.forecast(result.summary), out, FORECAST.names)
 
 
 def backtest(
@@ -90,18 +89,19 @@ def backtest(
     coverage: options.Coverage = 0.01,
 ) -> None:
     """Forecast the last periods, each from its own past, and score them beside simple maps."""
-    from crimetopics.report.folder import BACKTEST_FILES, check_folder
+    from crimetopics.report.folder import BACKTEST
 
     forecaster = _forecaster(modelling)
-    check_folder(out := out.expanduser(), BACKTEST_FILES)
+    BACKTEST.check(out := out.expanduser())
     result = forecaster.backtest(
         _read(inputs, reading), test_periods, horizon=horizon, gap=gap, coverage=coverage
     )
-    _finish(result, printout.backtest(result.summary), out, BACKTEST_FILES)
+    _finish(result, printout.backtest(result.summary), out, BACKTEST.names)
 
 
 for command in forecast, backtest:
     app.command()(grouped(command))
+app.add_typer(text_commands.app, name="text")
 
 
 def _forecaster(modelling: Modelling) -> "ct.Forecaster":
@@ -121,9 +121,7 @@ def _read(inputs: list[str], reading: Reading) -> "pd.DataFrame":
         return ct.read_incidents(inputs, **asdict(reading), keep_columns=False)
 
 
-def _finish(
-    result: "ct.Forecast | ct.Backtest", text: str, out: Path, files: Sequence[str]
-) -> None:
+def _finish(result: "ct.Forecast | ct.Backtest", text: str, out: Path, names: list[str]) -> None:
     with track("Writing", show=True):
         result.save(out)
-    print(f"{text}\n\nWrote {', '.join(name for name in files if (out / name).exists())} to {out}")
+    print(text, printout.written(out, names), sep="\n\n")

@@ -12,12 +12,13 @@ import typer
 _READING, _CELLS, _FORECAST, _SAMPLING = "Reading", "Cells", "Forecast", "Sampling"
 
 
-def _option(panel: str, metavar: str, text: str, *flags: str) -> Any:
+def option(panel: str, metavar: str, text: str, *flags: str) -> Any:
+    """An option, shown in one of the help's panels."""
     return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel=panel)
 
 
 def _column(what: str) -> Any:
-    return _option(_READING, "NAME", f"The column of {what}. Default: by its heading.")
+    return option(_READING, "NAME", f"The column of {what}. Default: by its heading.")
 
 
 Inputs = Annotated[
@@ -26,12 +27,12 @@ Inputs = Annotated[
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
 Start = Annotated[
-    str | None, _option(_FORECAST, "DATE", "The first period to forecast. Default: the next.")
+    str | None, option(_FORECAST, "DATE", "The first period to forecast. Default: the next.")
 ]
-Horizon = Annotated[int, _option(_FORECAST, "N", "How many periods a forecast totals.")]
-Coverage = Annotated[float, _option(_FORECAST, "SHARE", "How much area to flag: 0.01 is 1%.")]
-TestPeriods = Annotated[int, _option(_FORECAST, "N", "How many of the last periods to forecast.")]
-Gap = Annotated[int, _option(_FORECAST, "N", "Periods between the data's end and each forecast.")]
+Horizon = Annotated[int, option(_FORECAST, "N", "How many periods a forecast totals.")]
+Coverage = Annotated[float, option(_FORECAST, "SHARE", "How much area to flag: 0.01 is 1%.")]
+TestPeriods = Annotated[int, option(_FORECAST, "N", "How many of the last periods to forecast.")]
+Gap = Annotated[int, option(_FORECAST, "N", "Periods between the data's end and each forecast.")]
 
 
 @dataclass
@@ -40,21 +41,21 @@ class Reading:
 
     boundary: Annotated[
         Path | None,
-        _option(_READING, "FILE", "The study area, as a GIS file. Default: outline the data."),
+        option(_READING, "FILE", "The study area, as a GIS file. Default: outline the data."),
     ] = None
     since: Annotated[
-        str | None, _option(_READING, "DATE", "The first year, month or day to use.")
+        str | None, option(_READING, "DATE", "The first year, month or day to use.")
     ] = None
-    until: Annotated[str | None, _option(_READING, "DATE", "The last one to use.")] = None
+    until: Annotated[str | None, option(_READING, "DATE", "The last one to use.")] = None
     crs: Annotated[
-        str | None, _option(_READING, "CODE", "That of projected coordinates, as EPSG:27700.")
+        str | None, option(_READING, "CODE", "That of projected coordinates, as EPSG:27700.")
     ] = None
     time_column: Annotated[str | None, _column("dates")] = None
     x_column: Annotated[str | None, _column("longitudes or eastings")] = None
     y_column: Annotated[str | None, _column("latitudes or northings")] = None
     category_column: Annotated[str | None, _column("categories")] = None
     date_format: Annotated[
-        str | None, _option(_READING, "FORMAT", "How dates are written, as %d/%m/%Y.")
+        str | None, option(_READING, "FORMAT", "How dates are written, as %d/%m/%Y.")
     ] = None
 
 
@@ -64,24 +65,24 @@ class Modelling:
 
     category: Annotated[
         list[str] | None,
-        _option(_READING, "NAME", "What to forecast. Repeat it to pool several. Default: all."),
+        option(_READING, "NAME", "What to forecast. Repeat it to pool several. Default: all."),
     ] = None
-    period: Annotated[str, _option(_READING, "UNIT", "month, week or day.")] = "month"
+    period: Annotated[str, option(_READING, "UNIT", "month, week or day.")] = "month"
     cells: Annotated[
-        str, _option(_CELLS, "KIND", "mesh, grid, hex, or a GIS file of your own polygons.")
+        str, option(_CELLS, "KIND", "mesh, grid, hex, or a GIS file of your own polygons.")
     ] = "mesh"
     cutoff: Annotated[
-        float, _option(_CELLS, "METRES", "In a mesh, the least distance between cells' centres.")
+        float, option(_CELLS, "METRES", "In a mesh, the least distance between cells' centres.")
     ] = 100
     max_edge: Annotated[
-        float, _option(_CELLS, "METRES", "In a mesh, their distance on empty ground.")
+        float, option(_CELLS, "METRES", "In a mesh, their distance on empty ground.")
     ] = 400
     cell_size: Annotated[
-        float | None, _option(_CELLS, "METRES", "The width of squares or hexagons. Default: 250.")
+        float | None, option(_CELLS, "METRES", "The width of squares or hexagons. Default: 250.")
     ] = None
     model: Annotated[
         str,
-        _option(
+        option(
             _FORECAST,
             "NAME",
             "blend, topics or paper; or a baseline: last_period, counts, decayed_counts, kde or "
@@ -90,7 +91,7 @@ class Modelling:
     ] = "blend"
     covariates: Annotated[
         list[str] | None,
-        _option(_FORECAST, "FILE[:COLUMN]", "A GIS layer of your own. Repeat it.", "--covariate"),
+        option(_FORECAST, "FILE[:COLUMN]", "A GIS layer of your own. Repeat it.", "--covariate"),
     ] = None
     built_in_covariates: Annotated[
         bool,
@@ -102,23 +103,23 @@ class Modelling:
     ] = True
     topics: Annotated[
         int | None,
-        _option(_SAMPLING, "N", "Maps that each period mixes. Default: 1 in a blend, else 5."),
+        option(_SAMPLING, "N", "Maps that each period mixes. Default: 1 in a blend, else 5."),
     ] = None
     lam: Annotated[
-        float, _option(_SAMPLING, "NUMBER", "Sharpens the topics; from 0 to below 1.", "--lambda")
+        float, option(_SAMPLING, "NUMBER", "Sharpens the topics; from 0 to below 1.", "--lambda")
     ] = 0.0
     burn_in: Annotated[
-        int | None, _option(_SAMPLING, "N", "Sweeps discarded from each chain. Default: 1000.")
+        int | None, option(_SAMPLING, "N", "Sweeps discarded from each chain. Default: 1000.")
     ] = None
     samples: Annotated[
-        int | None, _option(_SAMPLING, "N", "Sweeps of each chain after that. Default: 2000.")
+        int | None, option(_SAMPLING, "N", "Sweeps of each chain after that. Default: 2000.")
     ] = None
-    chains: Annotated[int, _option(_SAMPLING, "N", "Chains to pool and compare.")] = 4
+    chains: Annotated[int, option(_SAMPLING, "N", "Chains to pool and compare.")] = 4
     threads: Annotated[
-        int | None, _option(_SAMPLING, "N", "Never changes the result. Default: all cores.")
+        int | None, option(_SAMPLING, "N", "Never changes the result. Default: all cores.")
     ] = None
     random_state: Annotated[
-        int, _option(_SAMPLING, "N", "The same seed gives the same result.", "--seed")
+        int, option(_SAMPLING, "N", "The same seed gives the same result.", "--seed")
     ] = 0
 
 

@@ -3,6 +3,7 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from crimetopics.report import wording
 from crimetopics.report.wording import Summary
@@ -10,7 +11,7 @@ from crimetopics.report.wording import Summary
 # A label, which may be empty, and its text.
 Line = tuple[str, str]
 
-_WIDTH, _LABEL = 100, 11
+WIDTH, _LABEL = 100, 11
 _STRONGEST = 3
 _REASONS = {
     "repeated_file": "in a file that was given twice",
@@ -41,7 +42,7 @@ def forecast(summary: Summary) -> str:
             f"{wording.hotspot_extent(summary)}, in {wording.count(hotspots['cells'], 'cell')}",
         ),
     ]
-    return "\n".join([wording.subject(summary), wording.dates(summary), "", *_table(lines)])
+    return "\n".join([wording.subject(summary), wording.dates(summary), "", *table(lines)])
 
 
 def backtest(summary: Summary) -> str:
@@ -55,8 +56,13 @@ def backtest(summary: Summary) -> str:
     ]
     lines = [*_data(summary), ("Tested", tested), ("Intervals", intervals[0]), ("", intervals[1])]
     heading = wording.subject(summary), wording.backtest_dates(summary)
-    verdict = textwrap.fill(summary["verdict"], _WIDTH)
-    return "\n".join([*heading, "", *_table(lines), "", *_comparison(summary), "", verdict])
+    verdict = textwrap.fill(summary["verdict"], WIDTH)
+    return "\n".join([*heading, "", *table(lines), "", *_comparison(summary), "", verdict])
+
+
+def written(folder: Path, names: Iterable[str]) -> str:
+    """Which of these files a command wrote."""
+    return f"Wrote {', '.join(name for name in names if (folder / name).exists())} to {folder}"
 
 
 def _data(summary: Summary) -> Iterator[Line]:
@@ -122,8 +128,9 @@ def _comparison(summary: Summary) -> Iterator[str]:
         )
 
 
-def _table(lines: Iterable[Line]) -> Iterator[str]:
+def table(lines: Iterable[Line]) -> Iterator[str]:
+    """Labels in one column, and their text wrapped beside them."""
     for label, text in lines:
         yield textwrap.fill(
-            text, _WIDTH, initial_indent=label.ljust(_LABEL), subsequent_indent=" " * _LABEL
+            text, WIDTH, initial_indent=label.ljust(_LABEL), subsequent_indent=" " * _LABEL
         )

@@ -79,6 +79,7 @@ class Forecast:
 
         self.summary: dict[str, Any] = copy.deepcopy(
             {
+                "kind": "forecast",
                 **about,
                 **self._dates,
                 "total": summarise(expectation.totals),

@@ -1,70 +1,40 @@
-"""Write a result's folder. An earlier set of the same files is replaced whole."""
+"""Write the folder of a forecast or a backtest."""
 
-import json
-from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from matplotlib.figure import Figure
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from crimetopics.errors import InputError
 from crimetopics.forecast.backtesting.result import Backtest
 from crimetopics.forecast.result import Forecast
 from crimetopics.report import backtest_plots, plots, wording
-from crimetopics.storage.atomic import check_writable, replacing
+from crimetopics.report.files import Folder, draw
 
-FORECAST_FILES = ("forecast.gpkg", "map.png", "topics.png", "summary.json")
 _TABLES = ("scores", "pooled", "comparison", "intervals", "calibration")
-BACKTEST_FILES = (
-    *(f"{table}.csv" for table in _TABLES),
-    *("accuracy.png", "calibration.png", "summary.json"),
+FORECAST = Folder("forecast", ["forecast.gpkg", "map.png"], ["topics.png"])
+BACKTEST = Folder(
+    "backtest", [*(f"{name}.csv" for name in _TABLES), "accuracy.png", "calibration.png"]
 )
 
 
-def check_folder(folder: Path, names: Sequence[str]) -> None:
-    """Refuse a folder that cannot be written, or whose summary belongs to another kind of run."""
-    check_writable(folder, names)
-    for kind, files in ("forecast", FORECAST_FILES), ("backtest", BACKTEST_FILES):
-        if files != names and (folder / files[0]).exists():
-            raise InputError(
-                f"{folder} holds a {kind}, whose summary.json would be lost. "
-                "Choose another folder with --out."
-            )
-
-
 def write_forecast(forecast: Forecast, folder: Path) -> None:
-    """Write `FORECAST_FILES`, less topics.png for a model without topics."""
-    check_folder(folder, FORECAST_FILES)
-    with replacing(folder, FORECAST_FILES, optional=["topics.png"]) as scratch:
-        geopackage, map_png, topics_png, summary = (scratch / name for name in FORECAST_FILES)
-        _write_geopackage(forecast, geopackage)
-        _draw(map_png, plots.map_size(forecast), lambda fig: forecast.plot(fig.add_subplot()))
+    """Write the GeoPackage, the map and, for a model that has them, the topics."""
+    with FORECAST.writing(folder, forecast.summary) as scratch:
+        _write_geopackage(forecast, scratch / "forecast.gpkg")
+        size = plots.map_size(forecast)
+        draw(scratch / "map.png", size, lambda figure: forecast.plot(figure.add_subplot()))
         if forecast.summary["topics"]:
-            _draw(topics_png, plots.topics_size(forecast), forecast.plot_topics)
-        _write_summary(forecast.summary, summary)
+            draw(scratch / "topics.png", plots.topics_size(forecast), forecast.plot_topics)
 
 
 def write_backtest(backtest: Backtest, folder: Path) -> None:
-    """Write `BACKTEST_FILES`."""
-    check_folder(folder, BACKTEST_FILES)
-    with replacing(folder, BACKTEST_FILES) as scratch:
-        *tables, accuracy, calibration, summary = (scratch / name for name in BACKTEST_FILES)
-        for path in tables:
-            getattr(backtest, path.stem).to_csv(path, index=False)
-        _draw(accuracy, backtest_plots.ACCURACY_SIZE, backtest.plot)
-        _draw(calibration, backtest_plots.CALIBRATION_SIZE, backtest.plot_calibration)
-        _write_summary(backtest.summary, summary)
-
-
-def _draw(path: Path, size: tuple[float, float], plot: Callable[[Figure], object]) -> None:
-    # Not through pyplot, whose global state two threads cannot share.
-    figure = Figure(size, layout="constrained")
-    plot(figure)
-    figure.savefig(path, dpi=150, bbox_inches="tight", pad_inches=0.2)
-
-
-def _write_summary(summary: wording.Summary, path: Path) -> None:
-    path.write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n", "utf-8")
+    """Write the tables and both pictures."""
+    with BACKTEST.writing(folder, backtest.summary) as scratch:
+        for name in _TABLES:
+            getattr(backtest, name).to_csv(scratch / f"{name}.csv", index=False)
+        draw(scratch / "accuracy.png", backtest_plots.ACCURACY_SIZE, backtest.plot)
+        draw(
+            scratch / "calibration.png", backtest_plots.CALIBRATION_SIZE, backtest.plot_calibration
+        )
 
 
 def _write_geopackage(forecast: Forecast, path: Path) -> None:

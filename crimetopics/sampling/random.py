@@ -34,6 +34,8 @@ class Step(IntEnum):
     RECALIBRATION = 4
     FORECAST = 5
     TOTALS = 6
+    LIKELIHOOD = 7
+    SPLIT = 8
 
 
 class RandomSource:

@@ -12,7 +12,6 @@ import shapely
 import town
 
 import crimetopics as ct
-from crimetopics.cli import main
 
 QUICK = ["--burn-in", "40", "--samples", "60", "--chains", "2", "--coverage", "0.1"]
 
@@ -28,18 +27,6 @@ def files(tmp_path_factory):
     town.BOUNDARY.translate(50_000, 0).to_file(folder / "elsewhere.gpkg")
     town.shapes(shapely.points(town.ADDRESSES), risk=town.RISK).to_file(folder / "homes.gpkg")
     return folder
-
-
-@pytest.fixture
-def run(files, monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["crimetopics", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
-
-    monkeypatch.chdir(files)
-    return run
 
 
 def test_the_demo_is_labelled_as_simulated(run, tmp_path):

@@ -75,6 +75,7 @@ class Backtest:
         intervals = self.intervals.groupby(["quantity", "model"], sort=False, as_index=False)
         comparison = self.comparison.astype(object).where(self.comparison.notna(), None)
         self.summary: dict[str, Any] = {
+            "kind": "backtest",
             **about,
             "verdict": self.verdict,
             "test_periods": [outcome.period for outcome in outcomes],

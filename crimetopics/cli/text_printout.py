@@ -1,0 +1,81 @@
+"""What the text commands print."""
+
+import textwrap
+from collections.abc import Iterator
+
+from crimetopics.cli.printout import WIDTH, Line, table
+from crimetopics.report.wording import Summary, count
+
+_TOPICS_SHOWN = 10
+# Each column's heading and format.
+_SETTINGS = {"model": "", "topics": "d", "lambda": "g", "alpha": "g", "gamma": "g"}
+_MEASURES = {
+    "completion_perplexity": ("perplexity", ",.0f"),
+    "completion_perplexity_mixture": ("whole model", ",.0f"),
+    "recall": ("recall", ".2f"),
+    "precision": ("precision", ".1f"),
+    "coherence_10": ("coherence_10", ".1f"),
+    "entropy": ("entropy", ".2f"),
+    "ari": ("ari", ".3f"),
+    "accuracy": ("accuracy", ".3f"),
+}
+
+
+def fit(summary: Summary) -> str:
+    """The corpus, the settings and the largest topics."""
+    settings, topics = summary["settings"], summary["topics"]
+    lam = f", lambda {settings['lambda']:g}" if settings["model"] == "balanced" else ""
+    sweeps = f"{settings['burn_in']:,} + {settings['samples']:,} sweeps, seed {summary['seed']}"
+    lines = [
+        *_corpus(summary["corpus"]),
+        ("Model", f"{settings['model']}, {count(len(topics), 'topic')}{lam}; {sweeps}"),
+    ]
+    if share := summary["empirical_share"]:
+        without = f"{summary['documents_without_topics']:.0%} of documents have none in a topic"
+        lines.append(("Empirical", f"part explains {share:.0%} of the tokens; {without}"))
+    shown = [
+        (f"Topic {topic['topic']}", f"{topic['share']:5.1%}  {' '.join(topic['terms'][:8])}")
+        for topic in topics[:_TOPICS_SHOWN]
+    ]
+    more = [f"... and {len(topics) - len(shown)} more"] * (len(topics) > len(shown))
+    return "\n".join([*table(lines), "", *table(shown), *more])
+
+
+def inference(summary: Summary) -> str:
+    """The new corpus, and how much of it the model has never seen."""
+    return "\n".join(table([*_corpus(summary["corpus"]), _unseen(summary["corpus"])]))
+
+
+def evaluation(summary: Summary) -> str:
+    """The main scores of each model."""
+    held, rows = summary["held_out"], summary["scores"]
+    lines = [*_corpus(summary["corpus"]), ("Held out", count(held["documents"], "document"))]
+    columns = {name: (name, form) for name, form in _SETTINGS.items()} | _MEASURES
+    for name in "alpha", "gamma":
+        if len({row[name] for row in rows} - {None}) == 1:
+            del columns[name]
+    cells = [
+        [heading, *("" if row[name] is None else format(row[name], form) for row in rows)]
+        for name, (heading, form) in columns.items()
+        if name in rows[0]
+    ]
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
+    scores = ("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+    note = f"Perplexity is by document completion, and lower is better. {summary['note']}"
+    return "\n".join([*table([*lines, _unseen(held)]), "", *scores, "", textwrap.fill(note, WIDTH)])
+
+
+def _corpus(corpus: Summary) -> Iterator[Line]:
+    sizes = count(corpus["documents"], "document"), count(corpus["terms"], "term")
+    empty = f" ({corpus['empty_documents']:,} empty)" if corpus["empty_documents"] else ""
+    column = f', column "{corpus["text_column"]}"' if corpus["text_column"] else ""
+    yield "Corpus", f"{corpus['input']} ({corpus['format']}{column})"
+    yield "", f"{sizes[0]}{empty}, {sizes[1]}, {count(corpus['tokens'], 'token')}"
+    if corpus["language"]:
+        how = " (detected; --language overrides it)" if corpus["language_detected"] else ""
+        yield "Language", f"{corpus['language']}{how}"
+
+
+def _unseen(found: Summary) -> Line:
+    terms, tokens = count(found["unseen_terms"], "term"), count(found["unseen_tokens"], "token")
+    return "Unseen", f"{terms} not seen in training, in {tokens}"

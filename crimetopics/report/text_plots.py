@@ -1,0 +1,66 @@
+"""The curves of an evaluation: the paper's Figure 1, and what it leaves out."""
+
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crimetopics.errors import InputError
+from crimetopics.report.style import MUTED, line_style, new_figure
+from crimetopics.text.evaluation.result import SELF_CONDITIONED, Evaluation
+from crimetopics.text.settings import MODELS
+
+CURVES_SIZE = (13.0, 6.8)
+
+_SETTINGS = {"lambda": "λ", "topics": "K", "alpha": "α", "gamma": "γ"}
+_PANELS = {
+    "recall": "Recall ↑",
+    "precision": "Precision ↑",
+    "l1": "ℓ1 distance ↓",
+    "completion_perplexity": "Completion perplexity, topics alone ↓",
+    "coherence_5": "Coherence@5 ↑",
+    "entropy": "Topic entropy",
+    "ari": "Adjusted Rand index ↑",
+    "p_at_j": "P@10 ↑",
+    "completion_perplexity_mixture": "Completion perplexity, whole model ↓",
+}
+
+
+def plot_curves(evaluation: Evaluation, figure: Figure | None) -> list[Axes]:
+    """One line for each sampler and each combination of the settings that are not on the axis."""
+    scores = evaluation.scores[evaluation.scores["model"].isin(MODELS)]
+    if scores.empty:
+        raise InputError("only baselines were evaluated, and they have no curves. See scores.")
+    values = {name: scores[name].nunique() for name in _SETTINGS}
+    axis = max(values, key=lambda name: values[name])
+    others = [name for name in _SETTINGS if name != axis and values[name] > 1]
+    left_out = "p_at_j" if "ari" in scores else "ari"
+    panels = {name: title for name, title in _PANELS.items() if name != left_out}
+
+    figure = figure or new_figure(CURVES_SIZE)
+    axes = list(figure.subplots(2, 4).flat)
+    lines = list(scores.groupby(["model", *others], sort=False, dropna=False))
+    for ax, (measure, title) in zip(axes, panels.items(), strict=True):
+        for index, (_, table) in enumerate(lines):
+            first, table = table.iloc[0], table.sort_values(axis)
+            named = first[others].dropna().items()
+            label = ", ".join([first["model"], *(f"{_SETTINGS[str(k)]} = {v:g}" for k, v in named)])
+            if table[axis].isna().all():
+                ax.axhline(first[measure], lw=1, label=label, **line_style(index))
+            else:
+                ax.plot(table[axis], table[measure], marker="o", label=label, **line_style(index))
+        ax.set_title(title + " *" * (measure in SELF_CONDITIONED), size=10)
+        ax.set(xlabel=_SETTINGS[axis], xscale="linear" if axis == "lambda" else "log")
+        if axis != "lambda":
+            ax.set_xticks(ticks := scores[axis].unique().astype(float), [f"{x:g}" for x in ticks])
+            ax.xaxis.set_minor_locator(ticker.NullLocator())
+        ax.spines[["top", "right"]].set_visible(False)
+
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    held = evaluation.summary["held_out"]["documents"]
+    title = f"{evaluation.summary['corpus']['input']}: {held:,} held-out documents"
+    figure.suptitle(title, x=0.01, ha="left", parse_math=False)
+    note = (
+        "* Sees the document that it scores. Only completion perplexity compares fairly across λ."
+    )
+    figure.supxlabel(note, size=9, color=MUTED, x=0.01, ha="left")
+    return axes

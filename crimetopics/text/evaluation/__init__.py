@@ -1,0 +1,1 @@
+"""Compare topic models and baselines on documents that they have not seen."""

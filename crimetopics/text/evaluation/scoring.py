@@ -1,0 +1,140 @@
+"""Fit one model to the training documents, and take every measure of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
+
+from crimetopics.arrays import Floats, Floats32
+from crimetopics.errors import InputError
+from crimetopics.sampling.text_sampler import TextSampler
+from crimetopics.text import measures
+from crimetopics.text.baselines import fit_baseline
+from crimetopics.text.evaluation.held_out import Split
+from crimetopics.text.fitted import fit_topics, starved, unsettled
+from crimetopics.text.inference import infer, log_likelihoods
+from crimetopics.text.settings import Settings
+
+_MOST_SAMPLES_SCORED = 40
+_TOP_TERMS = 20
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A model's `scores`, and the rows behind them: for each test document, and each sample."""
+
+    scores: dict[str, float]
+    documents: pd.DataFrame
+    samples: pd.DataFrame = field(default_factory=pd.DataFrame)
+    alignment: pd.DataFrame | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+class Bench:
+    """What all models are scored on. Labels are used for non-empty documents that have one."""
+
+    def __init__(
+        self, counts: sparse.csr_array, labels: "pd.Series[str] | None", seed: int
+    ) -> None:
+        self.split, self._counts, self._seed = Split.of(counts, seed), counts, seed
+        self._coherence = measures.Coherence(self.split.train)
+        given = pd.Series(None, range(counts.shape[0]), object) if labels is None else labels
+        self._labels = given.reset_index(drop=True)[counts.sum(axis=1) > 0].dropna()
+
+    @cached_property
+    def tfidf(self) -> dict[str, float] | InputError | None:
+        """TF-IDF's classification scores, or why the labels allow none, or None without labels."""
+        if self._labels.empty:
+            return None
+        try:
+            return measures.tfidf_scores(self._labelled, self._labels, seed=self._seed)
+        except InputError as error:
+            return error
+
+    def sampled(self, settings: Settings, progress: str | None) -> Scored:
+        """Fit and score one of the Gibbs samplers."""
+        split, samples, seen = self.split, list[dict[str, float]](), 0
+        every = -(-min(settings.samples, 500) // _MOST_SAMPLES_SCORED)
+
+        def observe(sampler: TextSampler) -> None:
+            nonlocal seen
+            if (seen := seen + 1) % every == 0 or not samples:
+                samples.append(self._of_sample(sampler))
+
+        fitted = fit_topics(split.train, settings, progress=progress, observe=observe)
+        half, topics = infer(fitted, split.seen), fitted.eta.T
+        q = split.completed(half.proportions, topics)
+        scored = self._score(topics, lambda counts: infer(fitted, counts).proportions, q, settings)
+        scored.documents["completion_mixture"] = split.by_document(split.mixed(q, fitted, half))
+        scored.scores["completion_perplexity_mixture"] = self._perplexity(
+            scored.documents["completion_mixture"]
+        )
+        for name in "empirical_share", "documents_without_topics":
+            scored.scores[name] = fitted.about[name]
+        warnings = [message for check in (unsettled, starved) if (message := check(fitted))]
+        return Scored(
+            scored.scores, scored.documents, pd.DataFrame(samples), scored.alignment, warnings
+        )
+
+    def baseline(self, name: str, settings: Settings) -> Scored:
+        """Fit and score a baseline with as many topics."""
+        split = self.split
+        fitted = fit_baseline(
+            name, split.train, settings.topics, gamma=settings.gamma, seed=self._seed
+        )
+        q = split.completed(fitted.transform(split.seen), fitted.topics)
+        return self._score(fitted.topics, fitted.transform, q, settings)
+
+    @cached_property
+    def _labelled(self) -> sparse.csr_array:
+        return self._counts[self._labels.index.to_numpy()]
+
+    def _score(
+        self,
+        topics: Floats | Floats32,
+        transform: Callable[[sparse.csr_array], Floats],
+        completed: Floats,
+        settings: Settings,
+    ) -> Scored:
+        test, eta = self.split.test, np.ascontiguousarray(topics.T, np.float32)
+        documents = measures.retrieval_scores(transform(test), np.asarray(topics, float), test)
+        means = {str(name): float(mean) for name, mean in documents.mean().items()}
+        documents["completion"] = self.split.by_document(completed)
+        documents["log_likelihood"] = log_likelihoods(
+            eta, settings.alpha, test, seed=self._seed, threads=settings.threads
+        )
+        scores = {
+            "completion_perplexity": self._perplexity(documents["completion"]),
+            "log_likelihood": float(documents["log_likelihood"].sum() / test.sum()),
+            **means,
+            **self._of_topics(topics),
+        }
+        if self._labels.empty:
+            return Scored(scores, documents)
+        proportions = transform(self._labelled)
+        scores |= measures.clustering_scores(proportions, self._labels)
+        if isinstance(self.tfidf, dict):
+            scores |= measures.classification_scores(proportions, self._labels, seed=self._seed)
+        return Scored(scores, documents, alignment=measures.alignment(proportions, self._labels))
+
+    def _perplexity(self, log_chances: "pd.Series[float]") -> float:
+        return float(np.exp(-log_chances.sum() / self.split.hidden.sum()))
+
+    def _of_topics(self, topics: Floats | Floats32) -> dict[str, float]:
+        rows = np.ascontiguousarray(topics, float)
+        coherences = self._coherence(measures.top_term_ids(rows, _TOP_TERMS))
+        scores = {f"coherence_{length}": values for length, values in coherences.items()}
+        scores["entropy"] = measures.entropy(rows)
+        return {name: float(values.mean()) for name, values in scores.items()}
+
+    def _of_sample(self, sampler: TextSampler) -> dict[str, float]:
+        scores = self._of_topics(sampler.topics())
+        labels = self._labels.reindex(self.split.train_rows).reset_index(drop=True).dropna()
+        if len(labels):
+            clusters = sampler.document_counts().argmax(axis=1)[labels.index]
+            scores["ari"] = float(adjusted_rand_score(labels, clusters))
+        return scores

@@ -1,0 +1,151 @@
+"""Fitted topics, and the fit that gives them."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from crimetopics.arrays import Floats, Floats32
+from crimetopics.errors import InputError
+from crimetopics.progress import track
+from crimetopics.sampling.chains import Schedule, run_chains
+from crimetopics.sampling.diagnostics import diagnose
+from crimetopics.sampling.text_sampler import TextSampler
+from crimetopics.text.settings import Settings
+
+# Single precision counts exactly up to here.
+_MOST_OF_ONE, _MOST_TOKENS = 2**24, 2**31 - 1
+# In nats, between the two halves of the samples.
+_SETTLED = 0.02
+_MOSTLY_OWN, _MANY_WITHOUT_TOPICS = 0.9, 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """Posterior means, with topics by falling size. Routes K and K + 1 are own and background.
+
+    η[k, d] = spread[d, k] + gamma[d] · floors[k], which is sparse but for one outer product.
+    """
+
+    settings: Settings
+    spread: sparse.csr_array  # [D, K + 2] each route's mean of G / (G_k + Σγ)
+    floors: Floats  # [K + 2] the mean of 1 / (G_k + Σγ)
+    gamma: Floats  # [D]
+    tokens: Floats  # [K + 2]
+    frequencies: Floats  # [D] in training
+    about: dict[str, Any]
+
+    @cached_property
+    def eta(self) -> Floats32:
+        """η[D, K]."""
+        return self._distributions(slice(0, self.settings.topics))
+
+    @cached_property
+    def background(self) -> Floats32:
+        """SWB's shared distribution[D]."""
+        return self._distributions(slice(-1, None)).ravel()
+
+    @property
+    def own_tokens(self) -> Floats:
+        """How many tokens[D] of each term the documents' own parts explain."""
+        shares = self.spread[:, [-2]].toarray().ravel().astype(float)
+        return np.asarray(shares * self.tokens[-2] / (shares.sum() or 1))
+
+    def _distributions(self, routes: slice) -> Floats32:
+        table: Floats32 = self.spread[:, routes].toarray()
+        table += np.outer(self.gamma.astype(np.float32), self.floors[routes].astype(np.float32))
+        return table
+
+
+def fit_topics(
+    counts: sparse.csr_array,
+    settings: Settings,
+    *,
+    progress: str | None = None,
+    observe: Callable[[TextSampler], None] | None = None,
+) -> Fitted:
+    """Sample, showing progress under the name `progress`. `observe` sees each sample."""
+    frequencies, topics = np.asarray(counts.sum(axis=0), float), settings.topics
+    _check_size(counts, frequencies)
+    gamma = np.full(len(frequencies), settings.gamma)
+    if settings.term_prior == "frequency":  # As strong in all as the symmetric one.
+        gamma *= (frequencies + 0.5) / (frequencies + 0.5).mean()
+    sampler = TextSampler(
+        counts,
+        settings.routes(len(gamma)),
+        gamma,
+        settings.lam,
+        seed=settings.seed,
+        parts=settings.threads,
+    )
+    schedule = Schedule(settings.burn_in, settings.samples, 1)
+    table, length = np.zeros((len(gamma), topics + 2), np.float32), len(schedule.observed)
+    totals, trace = np.empty((length, topics + 2)), np.empty(length)
+
+    def keep(_: int, observation: int) -> None:
+        sampler.add_counts(table, 1 / (sampler.totals + gamma.sum()) / length)
+        totals[observation], trace[observation] = sampler.totals, sampler.entropy()
+        if observe:
+            observe(sampler)
+
+    with track(progress or "", schedule.sweeps, show=bool(progress)) as advance:
+        run_chains([sampler], schedule, keep, settings.threads, advance)
+
+    tokens, floors = totals.mean(axis=0), (1 / (totals + gamma.sum())).mean(axis=0)
+    order = np.append(np.argsort(-tokens[:topics], kind="stable"), [topics, topics + 1])
+    spread = sparse.csr_array(sparse.csr_array(table)[:, order])
+    spread.sort_indices()
+    halves = trace[: length // 2], trace[length // 2 :]
+    about = {
+        "empirical_share": float(tokens[-2] / tokens.sum()),
+        "background_share": float(tokens[-1] / tokens.sum()),
+        "documents_without_topics": _without_topics(sampler, topics),
+        "entropy": asdict(diagnose(trace[None])),
+        "entropy_drift": float(halves[1].mean() - halves[0].mean()) if length > 1 else None,
+    }
+    return Fitted(settings, spread, floors[order], gamma, tokens[order], frequencies, about)
+
+
+def unsettled(fitted: Fitted) -> str | None:
+    """A warning if the topics were still taking shape while they were sampled."""
+    drift = fitted.about["entropy_drift"]
+    # A small corpus wanders by chance, which is no sign of too short a run.
+    if drift is None or drift > -max(_SETTLED, 5 / np.sqrt(fitted.tokens[:-2].sum() + 1)):
+        return None
+    return (
+        f"the topics had not settled: their entropy fell by {-drift:.2f} nats while they were "
+        "sampled. Raise --burn-in."
+    )
+
+
+def starved(fitted: Fitted) -> str | None:
+    """A warning if the documents' own parts left the topics little to learn from."""
+    share, without = fitted.about["empirical_share"], fitted.about["documents_without_topics"]
+    if not fitted.settings.lam or (share < _MOSTLY_OWN and without < _MANY_WITHOUT_TOPICS):
+        return None
+    return (
+        f"the empirical part explains {share:.0%} of the tokens, and {without:.0%} of the "
+        "documents have none in a topic. Short documents need a lower --lambda."
+    )
+
+
+def _check_size(counts: sparse.csr_array, frequencies: Floats) -> None:
+    if not frequencies.any():
+        raise InputError("every document is empty, so there are no topics to find.")
+    if (
+        frequencies.sum() > _MOST_TOKENS
+        or max(frequencies.max(), counts.sum(axis=1).max()) > _MOST_OF_ONE
+    ):
+        raise InputError(
+            f"the corpus has {frequencies.sum():,.0f} tokens. The limits are {_MOST_TOKENS:,} in "
+            f"all, and {_MOST_OF_ONE:,} of one term or in one document. Give a sample of it."
+        )
+
+
+def _without_topics(sampler: TextSampler, topics: int) -> float:
+    """The share of non-empty documents that have no token in any topic, in the last sample."""
+    starts = np.unique(sampler.documents.starts)[:-1]
+    return float((np.minimum.reduceat(sampler.routes, starts) >= topics).mean())

@@ -1,0 +1,223 @@
+"""The estimator that users call: a scikit-learn transformer from counts to topic proportions."""
+
+import secrets
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+from crimetopics.arrays import Floats
+from crimetopics.errors import ConvergenceWarning, InputError, warn
+from crimetopics.incidents.sources import PathLike
+from crimetopics.storage.atomic import replacing
+from crimetopics.text.corpora import Corpus, Vocabulary
+from crimetopics.text.fitted import Fitted, fit_topics, starved, unsettled
+from crimetopics.text.inference import infer
+from crimetopics.text.measures.topic_quality import top_term_ids
+from crimetopics.text.settings import BURN_IN, SAMPLES, Settings
+from crimetopics.text.stored import read_model, write_model
+
+_PARAMETERS = {"topics": "n_components", "seed": "random_state"}
+
+
+class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """The precision-recall balanced topic model, fitted by collapsed Gibbs sampling.
+
+    It takes counts[document, term], dense or sparse, or a `Corpus`.
+
+    Args:
+        n_components: The number of topics (K).
+        lam: The weight (λ) of precision against recall, from 0 (LDA) up to 1. The paper takes
+            0.1 for documents of a hundred words or more. It starves the topics of short ones.
+        model: "balanced"; or "sw" or "swb", which infer each document's λ instead.
+        alpha: The prior (α) of each topic in a document.
+        gamma: The prior (γ) of each term in a topic.
+        term_prior: "symmetric", or "frequency" to share γ's total out by term frequency.
+        route_prior: In SW and SWB, the prior (ν) of each of a document's routes.
+        special_prior: In SW and SWB, the prior (σ) of each term in a document's own part.
+        burn_in: Sweeps discarded.
+        samples: Sweeps after that, whose topics are averaged.
+        threads: One is exact. More approximate the topics' sizes, and change the result.
+        random_state: The seed. None takes a fresh one, which `summary_` records.
+        progress: Whether to show progress on standard error.
+
+    Attributes:
+        components_: η[topic, term], in rows that sum to 1. Topics go by falling size.
+        topic_shares_: Each topic's share of the tokens that topics explain.
+        vocabulary_: The terms, if the fit was given a `Corpus` or a DataFrame. Otherwise None.
+        summary_: The settings and diagnostics, ready for JSON.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 20,
+        *,
+        lam: float = 0.0,
+        model: str = "balanced",
+        alpha: float = 0.1,
+        gamma: float = 0.01,
+        term_prior: str = "symmetric",
+        route_prior: float = 0.3,
+        special_prior: float = 1e-4,
+        burn_in: int = BURN_IN,
+        samples: int = SAMPLES,
+        threads: int = 1,
+        random_state: int | np.random.RandomState | None = 0,
+        progress: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.lam = lam
+        self.model = model
+        self.alpha = alpha
+        self.gamma = gamma
+        self.term_prior = term_prior
+        self.route_prior = route_prior
+        self.special_prior = special_prior
+        self.burn_in = burn_in
+        self.samples = samples
+        self.threads = threads
+        self.random_state = random_state
+        self.progress = progress
+
+    def fit(self, X: Any, y: object = None) -> Self:  # noqa: N803
+        """Learn the topics. `y` is ignored."""
+        settings, record = checked_settings(self), list[str]()
+        counts = self._counts(X, reset=True)
+        fitted = fit_topics(counts, settings, progress="Sampling" if self.progress else None)
+        if message := unsettled(fitted):
+            warn(message, record, ConvergenceWarning)
+        if message := starved(fitted):
+            warn(message, record)
+        fitted.about["warnings"] = record
+
+        vocabulary = X.vocabulary if isinstance(X, Corpus) else None
+        if hasattr(self, "feature_names_in_"):
+            vocabulary = Vocabulary(tuple(self.feature_names_in_), None)
+        return self._adopt(fitted, vocabulary)
+
+    def transform(self, X: Any) -> Floats:  # noqa: N803
+        """Each document's topic proportions, which depend on no other document or call."""
+        check_is_fitted(self)
+        if (
+            isinstance(X, Corpus)
+            and self.vocabulary_
+            and X.vocabulary.terms != self.vocabulary_.terms
+        ):
+            raise InputError(
+                "this corpus has other terms than the model. Read it with "
+                "read_corpus(..., vocabulary=model.vocabulary_)."
+            )
+        return infer(self._fitted, self._counts(X, reset=False)).proportions
+
+    def top_terms(self, n: int = 20) -> list[list[str]]:
+        """Each topic's most probable terms. Terms without names go by their column, from 0."""
+        return [[*terms] for terms in self._terms()[top_term_ids(self.get_topics(), n)]]
+
+    def topic_table(self, n: int = 20) -> pd.DataFrame:
+        """`topic`, `rank`, `term`, `probability` and the topic's `share`, for `n` terms a topic."""
+        top = top_term_ids(self.get_topics(), n)
+        topic, rank = np.indices(top.shape).reshape(2, -1)
+        columns = {"topic": topic + 1, "rank": rank + 1, "term": self._terms()[top.ravel()]}
+        chances = self.components_[topic, top.ravel()]
+        return pd.DataFrame(columns | {"probability": chances, "share": self.topic_shares_[topic]})
+
+    def empirical_terms(self, n: int = 50) -> pd.DataFrame:
+        """The terms with most `tokens` in the documents' own parts, and their `share` there."""
+        terms, own = self._terms(), self._fitted.own_tokens
+        top = top_term_ids(own[None], n)[0]
+        top = top[own[top] > 0]
+        share = np.minimum(own[top] / self._fitted.frequencies[top], 1)
+        ranks = np.arange(1, len(top) + 1)
+        return pd.DataFrame({"rank": ranks, "term": terms[top], "tokens": own[top], "share": share})
+
+    def get_topics(self) -> Floats:
+        """A copy of `components_`, under the name by which gensim's CoherenceModel asks for it."""
+        check_is_fitted(self)
+        return np.array(self.components_, float, order="C")
+
+    def to_pyldavis(self, X: Any) -> dict[str, Any]:  # noqa: N803
+        """The keywords of `pyLDAvis.prepare` for these documents, with our topics' numbers."""
+        counts = self._counts(X, reset=False)
+        return {
+            "topic_term_dists": self.get_topics(),
+            "doc_topic_dists": self.transform(X),
+            "doc_lengths": counts.sum(axis=1),
+            "vocab": list(self._terms()),
+            "term_frequency": counts.sum(axis=0),
+            "sort_topics": False,
+        }
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """`topic_1` and so on."""
+        check_is_fitted(self)
+        topics = len(self.components_)
+        return np.array([f"topic_{number + 1}" for number in range(topics)], object)
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted model to one file, whole or not at all."""
+        check_is_fitted(self)
+        file = Path(path).expanduser()
+        with replacing(file.parent, [file.name]) as scratch:
+            write_model(scratch / file.name, self._fitted, self.vocabulary_)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a model that `save` wrote, or the one in a folder of `crimetopics text fit`."""
+        fitted, vocabulary = read_model(Path(path).expanduser())
+        settings = asdict(fitted.settings)
+        model = cls(**{_PARAMETERS.get(name, name): value for name, value in settings.items()})
+        return model._adopt(fitted, vocabulary)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        return tags
+
+    def _adopt(self, fitted: Fitted, vocabulary: Vocabulary | None) -> Self:
+        self._fitted, self.vocabulary_ = fitted, vocabulary
+        self.n_features_in_, self.components_ = len(fitted.gamma), fitted.eta.T
+        self.topic_shares_ = fitted.tokens[:-2] / (fitted.tokens[:-2].sum() or 1)
+        settings = {
+            key.replace("lam", "lambda"): value for key, value in asdict(fitted.settings).items()
+        }
+        self.summary_ = {"seed": settings.pop("seed"), "settings": settings, **fitted.about}
+        return self
+
+    def _terms(self) -> NDArray[np.object_]:
+        check_is_fitted(self)
+        names = self.vocabulary_.terms if self.vocabulary_ else map(str, range(self.n_features_in_))
+        return np.array([*names], object)
+
+    def _counts(self, given: Any, *, reset: bool) -> sparse.csr_array:
+        table = given.counts if isinstance(given, Corpus) else given
+        checked = validate_data(self, table, accept_sparse="csr", dtype=np.float64, reset=reset)
+        check_non_negative(checked, type(self).__name__)
+        counts = sparse.csr_array(checked, copy=True)
+        counts.sum_duplicates()
+        rounded = np.rint(counts.data)
+        if fractions := np.count_nonzero(rounded != counts.data):
+            warn(
+                f"{fractions:,} counts were fractions, and have been rounded. The model needs "
+                "counts of words: use CountVectorizer, not TF-IDF.",
+                [],
+            )
+        counts.data = rounded.clip(max=2**40).astype(np.int64)
+        counts.eliminate_zeros()
+        return counts
+
+
+def checked_settings(model: TopicModel) -> Settings:
+    """The model's parameters, checked, with the seed chosen."""
+    given = model.get_params()
+    settings = {name: given[_PARAMETERS.get(name, name)] for name in Settings.__annotations__}
+    if isinstance(model.random_state, np.random.RandomState):
+        settings["seed"] = model.random_state.randint(2**31 - 1)
+    elif model.random_state is None:
+        settings["seed"] = secrets.randbits(32)
+    return Settings(**settings)

@@ -1,0 +1,87 @@
+import pandas as pd
+import pytest
+import themes
+
+QUICK = ["--burn-in", "150", "--samples", "30"]
+TOPICS = [f"topic_{n}" for n in range(1, 9)]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder, table = tmp_path_factory.mktemp("texts"), themes.documents()
+    table.loc[3, "text"] = ""
+    table.to_csv(folder / "notes.csv", index=False)
+    (folder / "new.txt").write_text(f"{table['text'][0]}\nbeer and zebras\n")
+    (folder / "stop.txt").write_text("the and\nof the\n")
+    (folder / "latin.txt").write_bytes("café crème\nvolé à l'étalage\n".encode("cp1252"))
+    (folder / "docword.cut.txt").write_text("2\n2\n3\n1 1 4\n")
+    (folder / "docword.negative.txt").write_text("1\n2\n2\n1 1 4\n1 2 -1\n")
+    (folder / "short.labels").write_text("a\nb\n")
+    return folder
+
+
+def test_fit_then_infer_then_score_a_sheet(run, tmp_path):
+    fit, new = tmp_path / "fit", tmp_path / "new"
+    options = "--topics", 8, "--id-column", "ref", "--keep-columns", "label", "--intrusion", *QUICK
+    code, printed, _ = run("text", "fit", "notes.csv", *options, "--out", fit)
+    assert code == 0
+    assert "240 documents (1 empty)" in printed
+    documents = pd.read_csv(fit / "documents.csv", dtype={"id": str})
+    assert list(documents) == ["id", "label", *TOPICS]
+    assert documents["id"].tolist() == themes.documents()["ref"].tolist()
+    assert documents.groupby("label")[TOPICS].mean().idxmax(axis=1).is_unique
+    topics = pd.read_csv(fit / "topics.csv")
+    assert list(topics)[:4] == ["topic", "rank", "term", "probability"]
+    assert len(topics) == 8 * 20
+
+    code, printed, _ = run("text", "infer", fit, "new.txt", "--out", new)
+    assert code == 0
+    assert "terms not seen in training" in printed
+    assert pd.read_csv(new / "documents.csv")[TOPICS].iloc[0].equals(documents[TOPICS].iloc[0])
+    assert "holds a text fit" in run("text", "infer", fit, "new.txt", "--out", fit)[2]
+
+    key = fit / "word_intrusion_key.csv"
+    sheet = pd.read_csv(fit / "word_intrusion.csv").assign(answer=pd.read_csv(key)["intruder"])
+    sheet.to_csv(tmp_path / "filled.csv", index=False)
+    assert (
+        "model_precision   1\n" in run("text", "score-intrusion", key, tmp_path / "filled.csv")[1]
+    )
+
+
+def test_evaluate_takes_lists_with_commas_or_repeated(run, tmp_path):
+    lists = "--topics", "3,4", "--lambda", 0, "--lambda", 0.1, "--model", "balanced,random"
+    code, printed, _ = run(
+        "text",
+        "evaluate",
+        "notes.csv",
+        "--label-column",
+        "label",
+        *lists,
+        *QUICK,
+        "--out",
+        tmp_path,
+    )
+    assert code == 0
+    assert "tfidf" in printed
+    assert len(pd.read_csv(tmp_path / "scores.csv")) == 2 * 3 + 1
+    assert (tmp_path / "curves.png").exists()
+
+
+@pytest.mark.parametrize("command", ["fit", "evaluate"])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["stop.txt"], "--stop-words"),
+        (["latin.txt"], "--encoding"),
+        (["docword.cut.txt"], "docword.cut.txt"),
+        (["docword.negative.txt"], "-1"),
+        (["notes.csv", "--labels", "short.labels"], "240"),
+        (["notes.csv", "--lambda", "1"], "below 1"),
+        (["notes.csv", "--min-df", "few"], "--min-df is few"),
+    ],
+)
+def test_bad_input_exits_2(run, tmp_path, command, arguments, message):
+    code, printed, warned = run("text", command, *arguments, "--out", tmp_path / "results")
+    assert (code, printed) == (2, "")
+    assert message in warned
+    assert not (tmp_path / "results").exists()

@@ -1,0 +1,185 @@
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import themes
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import homogeneity_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import crimetopics as ct
+
+STORED = Path(__file__).parent / "models"
+
+
+@pytest.fixture(scope="module")
+def corpus():
+    return ct.read_corpus(themes.documents(), max_df=1.0)
+
+
+@pytest.fixture(scope="module")
+def model(corpus):
+    return ct.TopicModel(4, **themes.QUICK).fit(corpus)
+
+
+# The checks' data are random fractions, and too little for topics to settle on.
+@pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
+@parametrize_with_checks([ct.TopicModel(3, burn_in=5, samples=3)])
+def test_scikit_learns_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"lam": 0.1}, {"term_prior": "frequency"}, {"model": "sw"}, {"threads": 2}],
+    ids=str,
+)
+def test_finds_the_themes_largest_first(corpus, settings):
+    # With no topic to spare, one chain in five merges two themes.
+    model = ct.TopicModel(8, **themes.QUICK, **settings).fit(corpus)
+    found = [set(terms) - set(themes.FILLER) for terms in model.top_terms(5)]
+    for theme in themes.THEMES.values():
+        assert any(terms <= set(theme.split()) for terms in found)
+    assert model.components_.sum(axis=1) == pytest.approx(1, abs=1e-4)
+    proportions = model.transform(corpus)
+    assert homogeneity_score(themes.documents()["label"], proportions.argmax(axis=1)) > 0.9
+    assert (np.diff(model.topic_shares_) <= 0).all()
+    assert proportions.mean(axis=0) == pytest.approx(model.topic_shares_, abs=0.04)
+
+
+def test_the_empirical_part_takes_the_words_that_single_documents_repeat():
+    table = themes.documents()
+    table.loc[::12, "text"] += " alias" * 15
+    corpus = ct.read_corpus(table, max_df=1.0)
+    plain, sharp = (ct.TopicModel(4, lam=lam, **themes.QUICK).fit(corpus) for lam in (0, 0.3))
+    alias = corpus.vocabulary.terms.index("alias")
+    assert sharp.components_[:, alias].sum() < plain.components_[:, alias].sum() / 5
+    terms = sharp.empirical_terms().set_index("term")
+    assert terms["share"].idxmax() == "alias"
+    assert terms["tokens"].sum() / corpus.counts.sum() == pytest.approx(
+        sharp.summary_["empirical_share"]
+    )
+    assert plain.empirical_terms().empty
+
+
+def test_a_document_gets_one_answer_in_any_batch_and_form(corpus, model):
+    counts, whole = corpus.counts, model.transform(corpus)
+    assert np.array_equal(model.transform(counts[[7, 3]]), whole[[7, 3]])
+    assert np.array_equal(model.transform(counts.toarray()[::-1]), whole[::-1])
+    assert np.array_equal(model.transform(sparse.coo_matrix(counts[[9]])), whole[[9]])
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).transform(corpus), whole)
+    assert model.transform(0 * counts[[0]]) == pytest.approx(0.25)
+
+
+def test_works_in_a_pipeline():
+    train, test = themes.documents(), themes.documents(50, seed=1)
+    steps = CountVectorizer(), ct.TopicModel(8, **themes.QUICK), LogisticRegression()
+    assert (
+        make_pipeline(*steps).fit(train["text"], train["label"]).score(test["text"], test["label"])
+        > 0.95
+    )
+
+
+def test_fractions_are_rounded_with_a_warning(corpus, model):
+    with pytest.warns(ct.CrimetopicsWarning, match="have been rounded"):
+        rounded = model.transform(corpus.counts[:5] * 1.01)
+    assert np.array_equal(rounded, model.transform(corpus.counts[:5]))
+
+
+def test_warns_of_an_unsettled_or_starved_fit(corpus):
+    with pytest.warns(ct.ConvergenceWarning, match="Raise --burn-in"):
+        ct.TopicModel(4, lam=0, burn_in=0, samples=12).fit(corpus)
+    with pytest.warns(ct.CrimetopicsWarning, match="lower --lambda"):
+        ct.TopicModel(4, lam=0.95, **themes.QUICK).fit(corpus)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"n_components": 0}, "topics is 0"),
+        ({"lam": 1}, "below 1"),
+        ({"model": "sw", "lam": 0.1}, "Leave lambda out"),
+        ({"model": "lsa"}, "balanced, sw, swb"),
+        ({"alpha": 0}, "alpha is 0"),
+        ({"gamma": 1e-30}, "Give 1e-08"),
+        ({"samples": 0}, "samples is 0"),
+    ],
+)
+def test_bad_settings_are_refused(corpus, settings, message):
+    with pytest.raises(ct.InputError, match=message):
+        ct.TopicModel(**settings).fit(corpus)
+
+
+def test_bad_counts_are_refused(model):
+    with pytest.raises(ct.InputError, match="every document is empty"):
+        ct.TopicModel().fit(np.zeros((3, 3)))
+    with pytest.raises(ct.InputError, match="The limits are"):
+        ct.TopicModel().fit([[1e15, 1]])
+    with pytest.raises(ct.InputError, match=r"vocabulary=model\.vocabulary_"):
+        model.transform(ct.read_corpus(themes.documents(), max_df=0.5))
+
+
+@pytest.mark.parametrize("name", ["balanced", "swb"])
+def test_a_saved_model_loads_whole(corpus, tmp_path, name):
+    model = ct.TopicModel(4, model=name, **themes.QUICK).fit(corpus)
+    model.save(tmp_path / "topics.crimetopics")
+    loaded = ct.TopicModel.load(tmp_path / "topics.crimetopics")
+    assert np.array_equal(loaded.transform(corpus), model.transform(corpus))
+    assert loaded.topic_table().equals(model.topic_table())
+    assert (loaded.summary_, loaded.vocabulary_) == (model.summary_, model.vocabulary_)
+
+
+def test_format_version_1_still_opens():
+    model = ct.TopicModel.load(STORED / "text-1.crimetopics")
+    new = ct.read_corpus(
+        ["the van lost a wheel and a tyre", "beer glass"], vocabulary=model.vocabulary_
+    )
+    leading = model.transform(new).argmax(axis=1)
+    assert [sorted(model.top_terms(8)[topic])[0] for topic in leading] == ["bonnet", "beer"]
+
+
+def changed(tmp_path, **manifest):
+    with (
+        zipfile.ZipFile(STORED / "text-1.crimetopics") as old,
+        zipfile.ZipFile(tmp_path / "changed", "w") as new,
+    ):
+        for name in old.namelist():
+            content = old.read(name)
+            new.writestr(
+                name, json.dumps(json.loads(content) | manifest) if ".json" in name else content
+            )
+    return tmp_path / "changed"
+
+
+def test_a_damaged_or_newer_model_is_refused(tmp_path):
+    whole = (STORED / "text-1.crimetopics").read_bytes()
+    (tmp_path / "cut").write_bytes(whole[:-40])
+    at = whole.index(b"spread_values.npy") + 200
+    (tmp_path / "flipped").write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+    for name, message in ("cut", "damaged"), ("flipped", "damaged"), ("absent", "does not exist"):
+        with pytest.raises(ct.InputError, match=message):
+            ct.TopicModel.load(tmp_path / name)
+    with pytest.raises(ct.InputError, match="Upgrade crimetopics"):
+        ct.TopicModel.load(changed(tmp_path, format_version=2))
+    with pytest.raises(ct.InputError, match="differ in size"):
+        ct.TopicModel.load(changed(tmp_path, vocabulary={"terms": ["one"], "tokeniser": None}))
+
+
+@pytest.mark.filterwarnings("ignore")  # The peers' own deprecations.
+def test_feeds_pyldavis_and_gensim(corpus, model):
+    pyldavis, gensim = pytest.importorskip("pyLDAvis"), pytest.importorskip("gensim")
+    prepared = pyldavis.prepare(**model.to_pyldavis(corpus), n_jobs=1)
+    assert prepared.topic_order == [1, 2, 3, 4]
+    assert prepared.topic_coordinates["Freq"].to_numpy() / 100 == pytest.approx(
+        model.topic_shares_, abs=0.03
+    )
+    coherence = gensim.models.CoherenceModel(
+        model, **corpus.to_gensim(), coherence="u_mass", topn=5
+    )
+    assert -0.5 < coherence.get_coherence() < 0
