@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from crimetopics.errors import InputError
-from crimetopics.incidents.layout import COLUMNS, Layout, LayoutError
+from crimetopics.incidents.layout import COLUMNS, COUNT, Layout, LayoutError
 from crimetopics.incidents.sources import Source
 from crimetopics.incidents.values import is_blank
 
@@ -92,7 +92,7 @@ def _column_names(cells: list[str], found: dict[str, int]) -> list[str]:
     names: list[str] = []
     for index, cell in enumerate(cells):
         name = ours.get(index) or cell or f"column_{index + 1}"
-        while index not in ours and name in (*COLUMNS, *names):
+        while index not in ours and name in (*COLUMNS, COUNT, *names):
             name += "_"
         names.append(name)
     return names

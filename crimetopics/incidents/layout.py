@@ -9,6 +9,7 @@ from pyproj import CRS
 from crimetopics.errors import InputError
 
 COLUMNS = ("time", "longitude", "latitude", "category")
+COUNT = "incident_count"
 
 # Headings are in order of preference. Beside a Date, a Month or Time holds only a part of it.
 _TIMES = ("Date time", "Date", "Occurrence date", "Occ date", "Timestamp", "Month", "Time")
@@ -21,7 +22,7 @@ _GRID = (
 )
 _FLAGS = dict(
     zip(COLUMNS, ("--time-column", "--x-column", "--y-column", "--category-column"), strict=True)
-)
+) | {COUNT: "--count-column"}
 
 # Headings that mark a table as data.police.uk's.
 _PUBLISHED = ("Crime ID", "Reported by", "Falls within", "LSOA code", "Last outcome category")
@@ -51,7 +52,7 @@ class Layout:
         named = {heading_key(heading) for heading in self.headings.values()}
 
         found = {}
-        for name in COLUMNS:
+        for name in (*COLUMNS, *self.headings.keys() & {COUNT}):
             given = self.headings.get(name)
             wanted = (
                 [key for key in map(heading_key, usual[name]) if key not in named]
@@ -66,7 +67,7 @@ class Layout:
 
     def lacking(self, found: dict[str, int]) -> list[str]:
         """The columns that are needed and were not found. A category is needed only if named."""
-        needed = COLUMNS if "category" in self.headings else COLUMNS[:3]
+        needed = dict.fromkeys((*COLUMNS[:3], *self.headings))
         return [name for name in needed if name not in found]
 
     def check(self, label: str, cells: Sequence[str], found: dict[str, int]) -> None:

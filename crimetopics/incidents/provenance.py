@@ -4,10 +4,13 @@ from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from typing import Self, SupportsInt
 
+import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import ArrayLike
 
 _KEY = "crimetopics"
+UNDATED = "unknown"
 
 
 @dataclass
@@ -16,6 +19,10 @@ class Provenance:
 
     rows: int
     dropped: dict[str, int] = field(default_factory=dict)
+    # The same rows by month, such as "2024-03", or `UNDATED`.
+    dropped_by_period: dict[str, dict[str, int]] = field(default_factory=dict)
+    # The headings that were read as time, x, y, category and count.
+    columns: dict[str, str] = field(default_factory=dict)
     # Each file's `name` and the `sha256` of its unpacked bytes.
     files: list[dict[str, str]] = field(default_factory=list)
     # The months that have a row of any category, whether or not it was kept.
@@ -40,10 +47,17 @@ class Provenance:
         """Store this on the table."""
         incidents.attrs[_KEY] = asdict(self)
 
-    def drop(self, reason: str, rows: SupportsInt) -> None:
-        """Count rows as dropped."""
+    def drop(self, reason: str, rows: SupportsInt, month: str = UNDATED) -> None:
+        """Count rows of one month as dropped."""
         if rows:
-            self.dropped[reason] = self.dropped.get(reason, 0) + int(rows)
+            for counts in (self.dropped, self.dropped_by_period.setdefault(month, {})):
+                counts[reason] = counts.get(reason, 0) + int(rows)
+
+    def drop_dated(self, reason: str, times: ArrayLike) -> None:
+        """Count one row as dropped for each of these times, under its month."""
+        months = np.asarray(times, "datetime64[s]").astype("datetime64[M]")
+        for month, rows in zip(*np.unique(months, return_counts=True), strict=True):
+            self.drop(reason, rows, UNDATED if np.isnat(month) else str(month))
 
     def set_boundary(self, given: object, shape: shapely.Geometry) -> None:
         """Record the study area, in degrees, and what the user gave for it."""

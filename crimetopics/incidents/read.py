@@ -16,14 +16,14 @@ from crimetopics.incidents.boundary import BoundaryLike, read_boundary
 from crimetopics.incidents.coordinates import as_crs, parse_degrees
 from crimetopics.incidents.dates import check_date_format, parse_times
 from crimetopics.incidents.delimited import split_csv
-from crimetopics.incidents.layout import COLUMNS, Layout, LayoutError, heading_key
+from crimetopics.incidents.layout import COLUMNS, COUNT, Layout, LayoutError, heading_key
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.incidents.screening import drop, keep_located
+from crimetopics.incidents.screening import as_points, drop, keep_located, without_points
 from crimetopics.incidents.sources import PathLike, Source, open_sources
 
 # The publisher's name for one force's month. Two files of one name are two editions of it.
 _PUBLISHED_NAME = re.compile(r"\d{4}-\d\d-.+-street\.csv")
-_UNREADABLE = ("malformed_row", "invalid_date", "invalid_location")
+_UNREADABLE = ("malformed_row", "invalid_date", "invalid_count", "invalid_location")
 _ONE_CATEGORY = "All incidents"
 
 
@@ -34,6 +34,7 @@ class _File:
     rows: pd.DataFrame
     malformed: int
     categorised: bool
+    headings: dict[str, str]
 
 
 def read_incidents(
@@ -47,6 +48,8 @@ def read_incidents(
     x_column: str | None = None,
     y_column: str | None = None,
     category_column: str | None = None,
+    count_column: str | None = None,
+    exclude_points: Iterable[Sequence[float]] = (),
     date_format: str | None = None,
     keep_columns: bool = True,
 ) -> pd.DataFrame:
@@ -70,7 +73,12 @@ def read_incidents(
     if first is not None and last is not None and first.start_time > last.end_time:
         raise InputError(f"since ({first}) is after until ({last}). Swap them.")
     check_date_format(date_format)
-    named = zip(COLUMNS, (time_column, x_column, y_column, category_column), strict=True)
+    named = zip(
+        (*COLUMNS, COUNT),
+        (time_column, x_column, y_column, category_column, count_column),
+        strict=True,
+    )
+    excluded = as_points(exclude_points)
     headings = {name: str(heading) for name, heading in named if heading is not None}
     layout = Layout(headings, None if crs is None else as_crs(crs), date_format)
     if boundary is not None:
@@ -91,11 +99,19 @@ def read_incidents(
             f"It covers {span}: change --since, --until or --start."
         )
     provenance.months = np.unique(rows["time"].to_numpy("datetime64[M]")).astype(str).tolist()
-    rows = keep_located(rows, provenance).reset_index(drop=True)
+    if COUNT in rows:
+        counts = rows[COUNT].to_numpy()
+        rows = drop(
+            rows, ~((counts >= 0) & (counts == np.round(counts))), "invalid_count", provenance
+        )
+        rows = rows.astype({COUNT: np.int64})
+    rows = without_points(keep_located(rows, provenance), excluded, provenance).reset_index(
+        drop=True
+    )
 
     if unreadable := {why: n for why, n in provenance.dropped.items() if why in _UNREADABLE}:
-        counts = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in unreadable.items())
-        warn(f"some rows of {provenance.inputs} could not be read: {counts}.", provenance.warnings)
+        listed = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in unreadable.items())
+        warn(f"some rows of {provenance.inputs} could not be read: {listed}.", provenance.warnings)
     rows["category"] = rows["category"].astype("category")
     provenance.attach(rows)
     return rows
@@ -144,6 +160,9 @@ def _read_files(
     files = [file for file in _without_repeats(editions.values(), provenance) if len(file.rows)]
     if not files:
         raise InputError(f"{provenance.inputs} has a header but no rows. Export it again.")
+    for key, name in zip(("time", "x", "y", "category", "count"), (*COLUMNS, COUNT), strict=True):
+        if chosen := dict.fromkeys(f.headings[name] for f in files if name in f.headings):
+            provenance.columns[key] = " / ".join(chosen)
     plain = [file.label for file in files if not file.categorised]
     if 0 < len(plain) < len(files):
         warn(
@@ -166,7 +185,8 @@ def _without_repeats(editions: Iterable[list[_File]], provenance: Provenance) ->
                 provenance.drop("malformed_row", file.malformed)
                 provenance.files.append({"name": file.label, "sha256": file.sha256})
             else:
-                provenance.drop("repeated_file", len(file.rows) + file.malformed)
+                provenance.drop("repeated_file", file.malformed)
+                provenance.drop_dated("repeated_file", file.rows["time"])
     return list(chosen.values())
 
 
@@ -190,7 +210,11 @@ def _parse(source: Source, layout: Layout, keep_columns: bool) -> _File:
         else pa.repeat(_ONE_CATEGORY, len(text))
     )
     columns = dict(zip(COLUMNS, (times, longitude, latitude, categories), strict=True))
+    if COUNT in headings:
+        columns[COUNT] = values.parse_numbers(text[COUNT])
     if keep_columns:
-        columns |= {name: text[name] for name in text.column_names if name not in COLUMNS}
+        columns |= {name: text[name] for name in text.column_names if name not in columns}
     sha256 = hashlib.sha256(source.data).hexdigest()
-    return _File(label, sha256, pa.table(columns).to_pandas(), table.malformed, categorised)
+    return _File(
+        label, sha256, pa.table(columns).to_pandas(), table.malformed, categorised, headings
+    )

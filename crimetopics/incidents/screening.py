@@ -1,18 +1,60 @@
 """The rules that drop a row. Each looks at that row alone, and a row counts under its first."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 import pandas as pd
 import shapely
 
-from crimetopics.arrays import Bools
-from crimetopics.errors import InputError
+from crimetopics.arrays import Bools, Floats
+from crimetopics.errors import InputError, warn
 from crimetopics.incidents.provenance import Provenance
+
+# A degree of latitude is about 111 km, so this is a little over a metre.
+_SAME_POINT = 1e-5
 
 
 def drop(rows: pd.DataFrame, unwanted: Bools, reason: str, provenance: Provenance) -> pd.DataFrame:
     """The other rows, with these counted under `reason`."""
-    provenance.drop(reason, np.count_nonzero(unwanted))
+    provenance.drop_dated(reason, rows["time"].to_numpy()[unwanted])
     return rows[~unwanted] if unwanted.any() else rows
+
+
+def as_points(given: Iterable[Sequence[float]]) -> Floats:
+    """points[n, 2] from a setting of (longitude, latitude) pairs."""
+    try:
+        points = np.array([(x, y) for x, y in given], float).reshape(-1, 2)
+    except (TypeError, ValueError):
+        points = None
+    if points is None or not (np.abs(points) <= (180, 90)).all():
+        raise InputError(
+            f"the points to exclude are {given!r}. Give each as a longitude and a latitude in "
+            "degrees: --exclude-point -0.12,51.51, or exclude_points=[(-0.12, 51.51)]."
+        )
+    return points
+
+
+def without_points(rows: pd.DataFrame, points: Floats, provenance: Provenance) -> pd.DataFrame:
+    """The rows that are not within about a metre of one of the points."""
+    x, y = rows["longitude"].to_numpy(), rows["latitude"].to_numpy()
+    excluded = np.zeros(len(rows), bool)
+    for longitude, latitude in points:
+        level = np.flatnonzero(np.abs(y - latitude) <= _SAME_POINT)
+        east = (x[level] - longitude) * np.cos(np.radians(latitude))
+        near = level[np.hypot(east, y[level] - latitude) <= _SAME_POINT]
+        excluded[near] = True
+        if not len(near):
+            warn(
+                f"no incident lies at the excluded point {longitude},{latitude}. Give its "
+                "longitude first, and both numbers to six decimal places.",
+                provenance.warnings,
+            )
+    if excluded.all():
+        raise InputError(
+            f"every incident of {provenance.inputs} lies at an excluded point. "
+            "Leave --exclude-point out."
+        )
+    return drop(rows, excluded, "excluded_point", provenance)
 
 
 def keep_located(rows: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
@@ -39,15 +81,17 @@ def keep_located(rows: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
     x, y = rows["longitude"].to_numpy(), rows["latitude"].to_numpy()
     inside = shapely.intersects_xy(area, x, y)
     if not inside.any():
-        swapped = shapely.intersects_xy(area, y, x).any()
         raise InputError(
             f"none of the {len(rows):,} incidents of {provenance.inputs} lies within "
             f"{provenance.boundary}. They are around longitude {np.median(x):.2f}, latitude "
             f"{np.median(y):.2f}, and it is around {area.centroid.x:.2f}, {area.centroid.y:.2f}. "
             + (
                 "One of the two has longitude and latitude swapped: mend that file."
-                if swapped
+                if shapely.intersects_xy(area, y, x).any()
                 else "Give the right area's boundary, or leave --boundary out."
             )
         )
-    return drop(rows, ~inside, "outside_boundary", provenance)
+    swapped = ~inside
+    swapped[~inside] = shapely.intersects_xy(area, y[~inside], x[~inside])
+    rows = drop(rows, swapped, "swapped_axes", provenance)
+    return drop(rows, ~inside[~swapped], "outside_boundary", provenance)
