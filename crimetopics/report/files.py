@@ -1,12 +1,10 @@
 """What the folders of all results share."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from matplotlib.figure import Figure
 
 from crimetopics.errors import InputError
 from crimetopics.storage.atomic import check_writable, replacing
@@ -46,11 +44,3 @@ class Folder(NamedTuple):
             yield scratch
             text = json.dumps(summary, indent=2, allow_nan=False)
             (scratch / _SUMMARY).write_text(text + "\n", "utf-8")
-
-
-def draw(path: Path, size: tuple[float, float], plot: Callable[[Figure], object]) -> None:
-    """Write a picture."""
-    # Not through pyplot, whose global state two threads cannot share.
-    figure = Figure(size, layout="constrained")
-    plot(figure)
-    figure.savefig(path, dpi=150, bbox_inches="tight", pad_inches=0.2)

@@ -7,7 +7,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from crimetopics.forecast.backtesting.result import Backtest
 from crimetopics.forecast.result import Forecast
 from crimetopics.report import backtest_plots, plots, wording
-from crimetopics.report.files import Folder, draw
+from crimetopics.report.files import Folder
+from crimetopics.report.style import draw
 
 _TABLES = ("scores", "pooled", "comparison", "intervals", "calibration")
 FORECAST = Folder("forecast", ["forecast.gpkg", "map.png"], ["topics.png"])

@@ -1,5 +1,7 @@
 """What all pictures share."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -22,3 +24,11 @@ def new_figure(size: tuple[float, float]) -> Figure:
     import matplotlib.pyplot as plt  # Importing it starts a window system, which files do not need.
 
     return plt.figure(figsize=size, layout="constrained")
+
+
+def draw(path: Path, size: tuple[float, float], plot: Callable[[Figure], object]) -> None:
+    """Write a picture."""
+    # Not through pyplot, whose global state two threads cannot share.
+    figure = Figure(size, layout="constrained")
+    plot(figure)
+    figure.savefig(path, dpi=150, bbox_inches="tight", pad_inches=0.2)

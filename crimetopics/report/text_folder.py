@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from crimetopics.arrays import Floats
-from crimetopics.report.files import Folder, draw
-from crimetopics.report.text_plots import CURVES_SIZE
+from crimetopics.report.files import Folder
 from crimetopics.storage.archive import MODEL_FILE
 from crimetopics.text.corpora import Corpus
 from crimetopics.text.evaluation.result import Evaluation
@@ -59,6 +58,10 @@ def write_inference(model: TopicModel, corpus: Corpus, folder: Path) -> dict[str
 
 def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
     """Write the tables that have rows, and the curves if a sampler was among the models."""
+    # A fit draws nothing, and is spared matplotlib's memory.
+    from crimetopics.report.style import draw
+    from crimetopics.report.text_plots import CURVES_SIZE
+
     with EVALUATION.writing(folder, evaluation.summary) as scratch:
         for name in "scores", "tests", "samples", "alignment":
             if len(table := getattr(evaluation, name)):

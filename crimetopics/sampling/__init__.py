@@ -1,7 +1,9 @@
-"""The sampler core. It works on arrays, and knows nothing of crime or text."""
+"""The sampler core. It works on arrays, and knows nothing of files, places or words."""
 
+from crimetopics.sampling.documents import Routes
 from crimetopics.sampling.hyperparameters import Priors
 from crimetopics.sampling.map_sampler import MapModel, MapSampler
+from crimetopics.sampling.text_sampler import TextSampler
 from crimetopics.sampling.workers import Workers
 
-__all__ = ["MapModel", "MapSampler", "Priors", "Workers"]
+__all__ = ["MapModel", "MapSampler", "Priors", "Routes", "TextSampler", "Workers"]

@@ -1,7 +1,7 @@
 """The inner loop of collapsed Gibbs sampling when topics are few: weigh them all, eight at a time.
 
-Every term's list has all topics in order. Counts change by whole rows of lanes, so no address
-depends on a draw, and the processor can start on a token before the last is decided.
+Every term's list has all topics in order. A token's present route comes first in the draw. Most
+tokens keep theirs, which changes no count, so the processor can run ahead to the next token.
 """
 
 import numpy as np
@@ -13,11 +13,11 @@ from crimetopics.sampling.documents import Documents, Routes
 from crimetopics.sampling.jit import kernel
 from crimetopics.sampling.lanes import (
     LANES,
-    count_below,
     last,
     load,
     one_at,
     padded,
+    pick,
     prefetch,
     repeat,
     running_sum,
@@ -26,7 +26,7 @@ from crimetopics.sampling.lanes import (
 from crimetopics.sampling.term_lists import AHEAD, FIRST_TOPIC, OWN, TermLists
 
 # Beyond this many topics, short lists are quicker.
-MOST_TOPICS = 40
+MOST_TOPICS = 64
 
 
 @kernel
@@ -43,9 +43,10 @@ def resample_dense(
 ) -> None:
     """Redraw the tokens of each span, as `resample_sparse` does, for LDA and the λ mixture."""
     topics, terms, starts, counts = priors.topics, documents.terms, lists.starts, lists.counts
-    alpha, all_alpha, final = repeat(priors.alpha), f32(topics * priors.alpha), u64(len(terms) - 1)
-    n, running, elsewhere = padded(topics), padded(topics), padded(topics)
-    elsewhere[topics:] = np.inf
+    alpha, all_alpha, final = f32(priors.alpha), f32(topics * priors.alpha), u64(len(terms) - 1)
+    n, c, weights, elsewhere = padded(topics), padded(topics), padded(topics), padded(topics)
+    # The own route is counted like a topic, and this gives it no weight as one.
+    elsewhere[topics] = np.inf
 
     for document, first, end in spans:
         n[:] = 0
@@ -55,39 +56,42 @@ def resample_dense(
             totals[k] -= n[k]
         for k in range(topics):
             elsewhere[k] = totals[k] + gamma_sum
-        length = documents.starts[document + 1] - documents.starts[document]
-        topical, n[topics] = length - np.int64(n[topics]), 0
+            c[k] = (n[k] + alpha) / (n[k] + elsewhere[k])
+        length = f32(documents.starts[document + 1] - documents.starts[document])
+        topical = length - n[topics]
 
         for i in range(u64(first), u64(end)):
             soon = starts[terms[min(i + u64(AHEAD), final)]]
             prefetch(counts, soon)
             prefetch(counts, soon + FIRST_TOPIC + topics)
-            start, prior = np.int64(starts[terms[i]]), repeat(gamma[terms[i]])
-            # The own route is lane −1, which is in no row.
-            old = np.int64(routes[i]) if routes[i] < topics else -1
-            topical -= old >= 0
-            place, total = start + FIRST_TOPIC, f32(0)
+            start, prior, old = np.int64(starts[terms[i]]), gamma[terms[i]], routes[i]
+            in_topic = f32(old < topics)
+            held = u64(start + (FIRST_TOPIC + old if old < topics else OWN))
+            sums = repeat(0)
             for j in range(0, topics, LANES):
-                here = load(n, j) - one_at(old - j)
-                present = load(counts, place + j) - one_at(old - j) + prior
-                sums = running_sum(present * (here + alpha) / (here + load(elsewhere, j)))
-                store(running, j, sums + repeat(total))
-                total += last(sums)
+                others = load(c, j) * (repeat(1) - one_at(old - j))
+                row = (load(counts, start + FIRST_TOPIC + j) + repeat(prior)) * others
+                store(weights, j, row)
+                sums += row
 
-            own_weight = documents.empirical[i] * (f32(topical) + all_alpha)
-            target = uniforms[i] * (total + own_weight) - own_weight
-            new = -np.int64(target < 0)
-            for j in range(0, topics, LANES):
-                new += count_below(load(running, j), repeat(target))
-            new = min(new, np.int64(topics - 1))
-            for j in range(0, topics, LANES):
-                change = one_at(new - j) - one_at(old - j)
-                store(n, j, load(n, j) + change)
-                store(counts, place + j, load(counts, place + j) + change)
-            topical += new >= 0
-            counts[u64(start + OWN)] += f32(np.int64(new < 0) - np.int64(old < 0))
-            routes[i] = new if new >= 0 else topics
+            without = n[old] - f32(1)
+            c_without = (without + alpha) / (without + elsewhere[old])
+            own = documents.empirical[i] * (topical - in_topic + all_alpha)
+            stay = max(counts[held] - f32(1), f32(0)) + prior
+            stay, own = stay * c_without + own * (f32(1) - in_topic), own * in_topic
+            target = uniforms[i] * (stay + own + last(running_sum(sums))) - stay
+            if target < 0:
+                continue
 
-        n[topics] = length - topical
+            new = u64(topics if target < own else pick(weights, topics, target - own))
+            n[old], c[old] = without, c_without
+            counts[held] -= f32(1)
+            counts[u64(start + (FIRST_TOPIC + np.int64(new) if new < u64(topics) else OWN))] += f32(
+                1
+            )
+            n[new] += f32(1)
+            c[new] = (n[new] + alpha) / (n[new] + elsewhere[new])
+            routes[i], topical = new, topical - in_topic + f32(new < u64(topics))
+
         for k in range(topics + 1):
             totals[k] += n[k]

@@ -1,5 +1,7 @@
 """Documents as the text samplers take them, and the weights of the routes that are not topics."""
 
+import hashlib
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,12 +23,25 @@ class Documents(NamedTuple):
     def from_counts(cls, counts: sparse.csr_array, lam: float) -> Self:
         """Expand counts[document, term], whose indices are sorted."""
         lengths, repeats = np.asarray(counts.sum(axis=1), np.int64), counts.data
-        share = repeats / np.repeat(lengths, np.diff(counts.indptr))
+        each = empirical_weight(1 / np.maximum(lengths, 1), lam).astype(np.float32)
+        weights = np.repeat(each, np.diff(counts.indptr))
+        weights *= repeats
         return cls(
             np.concatenate([[0], np.cumsum(lengths)]),
             np.repeat(counts.indices.astype(np.uint32), repeats),
-            np.repeat(empirical_weight(share, lam).astype(np.float32), repeats),
+            np.repeat(weights, repeats),
         )
+
+
+def random_keys(counts: sparse.csr_array, seed: int) -> Indices:
+    """A key[M, 2] for each document, which depends on the seed and its own counts alone."""
+    rows = (
+        np.array([counts.indices[a:b], counts.data[a:b]], "<i8") for a, b in pairwise(counts.indptr)
+    )
+    digests = (
+        hashlib.blake2b(b"%d:" % seed + row.tobytes(), digest_size=8).digest() for row in rows
+    )
+    return np.frombuffer(b"".join(digests), "<u4").reshape(-1, 2).astype(np.uint32)
 
 
 class Routes(NamedTuple):
@@ -41,10 +56,10 @@ class Routes(NamedTuple):
     topics: int
     terms: int
     alpha: float
-    special: bool
-    background: bool
-    route_prior: float
-    special_prior: float
+    special: bool = False
+    background: bool = False
+    route_prior: float = 0.3
+    special_prior: float = 1e-4
 
 
 @inline

@@ -5,6 +5,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
+import numpy as np
+
+from crimetopics.arrays import Ints
+
+_BATCH = 64
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -37,6 +43,12 @@ class Workers:
         for helper in helpers:
             helper.result()
         return [results[index] for index in range(len(items))]
+
+    def in_batches(self, job: Callable[[Ints], None], size: int) -> None:
+        """Do the job for all numbers below `size`, a few at a time, so that Ctrl-C works."""
+        batches, step = np.array_split(np.arange(size), max(size // _BATCH, 1)), 8 * self.threads
+        for first in range(0, len(batches), step):
+            self.map(job, batches[first : first + step])
 
     def __enter__(self) -> Self:
         return self

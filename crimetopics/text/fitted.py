@@ -17,7 +17,8 @@ from crimetopics.sampling.text_sampler import TextSampler
 from crimetopics.text.settings import Settings
 
 # Single precision counts exactly up to here.
-_MOST_OF_ONE, _MOST_TOKENS = 2**24, 2**31 - 1
+_MOST_OF_ONE = 2**24
+_MOST_TOKENS = _MOST_NUMBERS = 1_000_000_000
 # In nats, between the two halves of the samples.
 _SETTLED = 0.02
 _MOSTLY_OWN, _MANY_WITHOUT_TOPICS = 0.9, 0.15
@@ -56,7 +57,8 @@ class Fitted:
 
     def _distributions(self, routes: slice) -> Floats32:
         table: Floats32 = self.spread[:, routes].toarray()
-        table += np.outer(self.gamma.astype(np.float32), self.floors[routes].astype(np.float32))
+        for column, floor in zip(table.T, self.floors[routes], strict=True):
+            column += floor * self.gamma
         return table
 
 
@@ -69,7 +71,14 @@ def fit_topics(
 ) -> Fitted:
     """Sample, showing progress under the name `progress`. `observe` sees each sample."""
     frequencies, topics = np.asarray(counts.sum(axis=0), float), settings.topics
-    _check_size(counts, frequencies)
+    check_size(counts)
+    if not frequencies.any():
+        raise InputError("every document is empty, so there are no topics to find.")
+    if topics * max(counts.shape) > _MOST_NUMBERS:
+        raise InputError(
+            f"{topics:,} topics of {counts.shape[1]:,} terms in {counts.shape[0]:,} documents are "
+            f"too many: topics times either may be {_MOST_NUMBERS:,}. Give fewer --topics."
+        )
     gamma = np.full(len(frequencies), settings.gamma)
     if settings.term_prior == "frequency":  # As strong in all as the symmetric one.
         gamma *= (frequencies + 0.5) / (frequencies + 0.5).mean()
@@ -132,16 +141,13 @@ def starved(fitted: Fitted) -> str | None:
     )
 
 
-def _check_size(counts: sparse.csr_array, frequencies: Floats) -> None:
-    if not frequencies.any():
-        raise InputError("every document is empty, so there are no topics to find.")
-    if (
-        frequencies.sum() > _MOST_TOKENS
-        or max(frequencies.max(), counts.sum(axis=1).max()) > _MOST_OF_ONE
-    ):
+def check_size(counts: sparse.csr_array) -> None:
+    """Refuse counts beyond the samplers' limits, before a token is laid out."""
+    by_term, by_document = (counts.sum(axis=axis, dtype=float) for axis in (0, 1))
+    if by_term.sum() > _MOST_TOKENS or max(by_term.max(), by_document.max()) > _MOST_OF_ONE:
         raise InputError(
-            f"the corpus has {frequencies.sum():,.0f} tokens. The limits are {_MOST_TOKENS:,} in "
-            f"all, and {_MOST_OF_ONE:,} of one term or in one document. Give a sample of it."
+            f"the corpus has {by_term.sum():,.0f} tokens. The limits are {_MOST_TOKENS:,} in all, "
+            f"and {_MOST_OF_ONE:,} of one term or in one document. Give a sample of it."
         )
 
 

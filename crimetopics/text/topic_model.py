@@ -117,13 +117,13 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def top_terms(self, n: int = 20) -> list[list[str]]:
         """Each topic's most probable terms. Terms without names go by their column, from 0."""
-        return [[*terms] for terms in self._terms()[top_term_ids(self.get_topics(), n)]]
+        return [[*terms] for terms in self._terms()[top_term_ids(self.components_, n)]]
 
     def topic_table(self, n: int = 20) -> pd.DataFrame:
         """`topic`, `rank`, `term`, `probability` and the topic's `share`, for `n` terms a topic."""
-        top = top_term_ids(self.get_topics(), n)
+        terms, top = self._terms(), top_term_ids(self.components_, n)
         topic, rank = np.indices(top.shape).reshape(2, -1)
-        columns = {"topic": topic + 1, "rank": rank + 1, "term": self._terms()[top.ravel()]}
+        columns = {"topic": topic + 1, "rank": rank + 1, "term": terms[top.ravel()]}
         chances = self.components_[topic, top.ravel()]
         return pd.DataFrame(columns | {"probability": chances, "share": self.topic_shares_[topic]})
 
@@ -196,20 +196,27 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _counts(self, given: Any, *, reset: bool) -> sparse.csr_array:
         table = given.counts if isinstance(given, Corpus) else given
-        checked = validate_data(self, table, accept_sparse="csr", dtype=np.float64, reset=reset)
+        checked = validate_data(self, table, accept_sparse="csr", reset=reset)
         check_non_negative(checked, type(self).__name__)
-        counts = sparse.csr_array(checked, copy=True)
-        counts.sum_duplicates()
-        rounded = np.rint(counts.data)
-        if fractions := np.count_nonzero(rounded != counts.data):
-            warn(
-                f"{fractions:,} counts were fractions, and have been rounded. The model needs "
-                "counts of words: use CountVectorizer, not TF-IDF.",
-                [],
-            )
-        counts.data = rounded.clip(max=2**40).astype(np.int64)
-        counts.eliminate_zeros()
-        return counts
+        counts = sparse.csr_array(checked)
+        if counts.dtype == np.int64 and counts.has_canonical_format and counts.data.all():
+            return counts
+        return _as_whole_numbers(counts)
+
+
+def _as_whole_numbers(given: sparse.csr_array) -> sparse.csr_array:
+    counts = given.astype(float, copy=True)
+    counts.sum_duplicates()
+    rounded = np.rint(counts.data)
+    if fractions := np.count_nonzero(rounded != counts.data):
+        warn(
+            f"{fractions:,} counts were fractions, and have been rounded. The model needs counts "
+            "of words: use CountVectorizer, not TF-IDF.",
+            [],
+        )
+    counts.data = rounded.clip(max=2**40).astype(np.int64)
+    counts.eliminate_zeros()
+    return counts
 
 
 def checked_settings(model: TopicModel) -> Settings:

@@ -12,7 +12,7 @@ from crimetopics.sampling import Workers, collapsed_dense
 from crimetopics.sampling.documents import Documents, Routes
 from crimetopics.sampling.fold_in import Folded, fold_in
 from crimetopics.sampling.text_sampler import TextSampler
-from crimetopics.text.inference import log_likelihoods
+from crimetopics.text.measures import log_likelihoods
 
 COUNTS = np.array([[2, 1, 0], [0, 1, 2]])
 GAMMA, ALPHA, NU, SIGMA = np.array([0.2, 0.5, 0.3]), 0.4, 0.6, 0.25
@@ -186,6 +186,6 @@ def test_left_to_right_gives_a_documents_probability():
     states = np.array(list(product(range(3), repeat=5)))
     n = np.array([(states == topic).sum(axis=1) for topic in range(3)]).T
     exact = logsumexp(log_polya(n, ALPHA) + np.log(ETA[states, terms]).sum(axis=1))
-    found = log_likelihoods(ETA.T, ALPHA, sparse.csr_array(DOCUMENT), particles=20_000)
+    found = log_likelihoods(ETA, sparse.csr_array(DOCUMENT), ALPHA, particles=20_000)
     # The method has a small bias of its own. Ignoring the earlier tokens would be 0.2 out.
     assert found[0] == pytest.approx(exact, abs=0.02)

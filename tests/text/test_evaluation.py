@@ -9,7 +9,8 @@ from scipy import sparse
 import crimetopics as ct
 from crimetopics.text.evaluation.held_out import Split
 from crimetopics.text.fitted import fit_topics
-from crimetopics.text.inference import infer, log_likelihoods
+from crimetopics.text.inference import infer
+from crimetopics.text.measures import log_likelihoods
 from crimetopics.text.topic_model import checked_settings
 
 EVERY_MODEL = ["balanced", "sw", "swb", "nmf", "kmeans", "embeddings", "random"]
@@ -127,7 +128,7 @@ def test_held_out_likelihood_matches_tomotopys_within_seed_noise(data):
         return np.array([peer.get_topic_word_dist(k) for k in range(8)])[:, order]
 
     first, second = (
-        [log_likelihoods(fit(seed).T, 0.1, test).sum() / test.sum() for seed in range(1, 6)]
+        [log_likelihoods(fit(seed), test, 0.1).sum() / test.sum() for seed in range(1, 6)]
         for fit in (ours, theirs)
     )
     error = np.sqrt((np.var(first, ddof=1) + np.var(second, ddof=1)) / 5)

@@ -16,7 +16,7 @@ from crimetopics.text import measures
 from crimetopics.text.baselines import fit_baseline
 from crimetopics.text.evaluation.held_out import Split
 from crimetopics.text.fitted import fit_topics, starved, unsettled
-from crimetopics.text.inference import infer, log_likelihoods
+from crimetopics.text.inference import infer
 from crimetopics.text.settings import Settings
 
 _MOST_SAMPLES_SCORED = 40
@@ -100,12 +100,12 @@ class Bench:
         completed: Floats,
         settings: Settings,
     ) -> Scored:
-        test, eta = self.split.test, np.ascontiguousarray(topics.T, np.float32)
+        test = self.split.test
         documents = measures.retrieval_scores(transform(test), np.asarray(topics, float), test)
         means = {str(name): float(mean) for name, mean in documents.mean().items()}
         documents["completion"] = self.split.by_document(completed)
-        documents["log_likelihood"] = log_likelihoods(
-            eta, settings.alpha, test, seed=self._seed, threads=settings.threads
+        documents["log_likelihood"] = measures.log_likelihoods(
+            topics, test, settings.alpha, seed=self._seed, threads=settings.threads
         )
         scores = {
             "completion_perplexity": self._perplexity(documents["completion"]),

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.sparse import csr_array
 
-from crimetopics.arrays import Floats, Ints
+from crimetopics.arrays import Floats, Floats32, Ints
 from crimetopics.errors import InputError, check_whole
 from crimetopics.text.measures.arguments import distributions, tidy_counts
 
 
-def top_term_ids(topics: Floats, n: int) -> Ints:
+def top_term_ids(topics: Floats | Floats32, n: int) -> Ints:
     """Each row's `n` most probable terms in falling order, with ties going to the lower id.
 
     A vocabulary of fewer than `n` terms is returned whole.
