@@ -1,0 +1,67 @@
+"""Files that are whole or absent, and a cache made of them."""
+
+import hashlib
+import json
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from crimetopics.errors import InputError
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Write a file in one step. What a killed process leaves is hidden, and is not read as data."""
+    partial = path.with_name(f".{path.name}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"cannot write {path} ({error.strerror or error}). Check that the disk has room and "
+            "that you may write there, then run the same command to resume."
+        ) from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def digest(value: object) -> str:
+    """A short name for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Answers that have arrived, each under a key."""
+
+    folder: Path
+
+    def within(self, *key: object) -> "Cache":
+        """A part of the cache that no other key shares."""
+        return Cache(self.folder / digest(key))
+
+    def get(self, key: object) -> Any:
+        """What was put under the key. None if nothing was, or if its file is damaged."""
+        try:
+            return json.loads(self._path(key).read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def put(self, key: object, value: object) -> None:
+        """Keep a value that JSON can hold."""
+        write_whole(self._path(key), json.dumps(value).encode())
+
+    def clear(self) -> None:
+        """Forget everything in this part."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _path(self, key: object) -> Path:
+        # No data file's ending, so that reading the folder around the cache passes it by.
+        return self.folder / f"{digest(key)}.answer"

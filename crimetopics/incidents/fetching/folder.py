@@ -1,0 +1,119 @@
+"""The folder of monthly files, which holds one area and one choice of categories."""
+
+import csv
+import io
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from crimetopics.errors import InputError
+from crimetopics.incidents.fetching.disk import digest, write_whole
+from crimetopics.incidents.fetching.service import ALL_CRIME, Crime
+
+_RECORD = ".fetched"
+_STREET = "*-street.csv"
+_HEADINGS = (
+    *("Crime ID", "Month", "Reported by", "Falls within", "Longitude", "Latitude", "Location"),
+    *("LSOA code", "LSOA name", "Crime type", "Last outcome category", "Context"),
+    *("Location type", "API id"),
+)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Where a fetch goes, and what it is of. `outline` is a digest, or None until it is known."""
+
+    path: Path
+    service: str
+    force: str | None
+    categories: Sequence[str]
+    outline: str | None = None
+
+    def check(self) -> None:
+        """Refuse a folder with street files that another fetch, or something else, put there."""
+        present = sorted([*self.path.glob(_STREET), *self.path.glob(f"*/{_STREET}")])
+        if not present:
+            return
+        if earlier := self._earlier():
+            for what, value in self._subject().items():
+                if earlier.get(what) != value and (what != "outline" or value):
+                    was = "" if what == "outline" else f" ({earlier.get(what) or 'none'})"
+                    raise InputError(
+                        f"{self.path} holds an earlier fetch with a different {what}{was}. "
+                        "A forecast would mix the two: choose another folder with --out."
+                    )
+        for file in present:
+            if not earlier or file != self.file(file.name[:7]):
+                raise InputError(
+                    f"{self.path} holds {file.relative_to(self.path)}, which is not from this "
+                    "fetch. A forecast would mix the two: choose another folder with --out."
+                )
+
+    def claim(self) -> None:
+        """Record what the folder holds, for later runs to check."""
+        self.check()
+        if self._earlier() != self._subject():
+            write_whole(self.path / _RECORD, json.dumps(self._subject(), indent=2).encode())
+
+    def file(self, month: str) -> Path:
+        """A month's file. All of a force's crime has the publisher's name for it."""
+        # Reading takes files of one name for editions of each other, so other subjects differ.
+        name = self.force or f"area-{digest(self.outline)[:8]}"
+        if len(self.categories) > 1:
+            name += f"-categories-{digest(self.categories)[:8]}"
+        elif self.categories[0] != ALL_CRIME:
+            name += f"-{self.categories[0]}"
+        return self.path / f"{month}-{name}-street.csv"
+
+    def write(self, month: str, crimes: Sequence[Crime], names: Mapping[str, str]) -> None:
+        """Write a whole month in the publisher's street layout, with the categories' names."""
+        text = io.StringIO()
+        writer = csv.DictWriter(text, _HEADINGS)
+        writer.writeheader()
+        writer.writerows(
+            {
+                "Crime ID": crime.persistent_id,
+                "Month": month,
+                "Longitude": crime.longitude,
+                "Latitude": crime.latitude,
+                "Location": crime.street,
+                "Crime type": names.get(crime.category)
+                or crime.category.replace("-", " ").capitalize(),
+                "Last outcome category": crime.outcome,
+                "Context": crime.context,
+                "Location type": crime.location_type,
+                "API id": crime.id,
+            }
+            for crime in crimes
+        )
+        # Another run may have begun to fill the folder since this one checked it.
+        self.claim()
+        write_whole(self.file(month), text.getvalue().encode(errors="replace"))
+
+    def tally(self, month: str) -> Counter[str]:
+        """The rows of a month's file, by location type."""
+        path = self.file(month)
+        try:
+            with path.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
+                return Counter(row.get("Location type", "") for row in csv.DictReader(stream))
+        except (OSError, csv.Error) as error:
+            raise InputError(
+                f"cannot read {path} ({error}). Close any program that has it open, or delete it "
+                "to fetch it again."
+            ) from error
+
+    def _subject(self) -> dict[str, str | None]:
+        return {
+            "service": self.service,
+            "force": self.force,
+            "choice of categories": ", ".join(self.categories),
+            "outline": self.outline,
+        }
+
+    def _earlier(self) -> dict[str, str | None]:
+        try:
+            return dict(json.loads((self.path / _RECORD).read_bytes()))
+        except (OSError, TypeError, ValueError):
+            return {}
