@@ -10,6 +10,8 @@ import crimetopics as ct
 from crimetopics import InputError
 
 WEST = shapely.box(-1.2, 52.6, -1.16, 52.64)
+# It is cut into the same tiles as the whole area.
+HOLED = AREA - shapely.box(-1.195, 52.605, -1.185, 52.615)
 
 
 @pytest.fixture
@@ -54,7 +56,7 @@ def test_tiles_of_an_earlier_release_are_not_used(service, fetch, out, interrupt
     assert ids_by_month(out)[MONTHS[1]] == service.ids(MONTHS[1])
 
 
-@pytest.mark.parametrize(("area", "category"), [(WEST, None), (AREA, "burglary")])
+@pytest.mark.parametrize(("area", "category"), [(HOLED, None), (AREA, "burglary")])
 def test_tiles_of_another_subject_are_not_used(service, fetch, out, interrupt, area, category):
     interrupt(MONTHS[0], 2)
     before = len(service.tiles())

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
+from functools import cache
 from http import HTTPStatus
 from typing import Any, TypeVar
 
@@ -19,6 +20,8 @@ _SECONDS_BETWEEN_REQUESTS = 1 / 14
 _BACK_OFF_SECONDS = (1, 2, 4, 8, 16, 32)
 _LONGEST_WAIT_SECONDS = 600
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+# Loading the certificates takes longer than a request to this computer does.
+_certificates = cache(httpx.create_ssl_context)
 _PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
@@ -117,12 +120,14 @@ def connect(
         raise InputError(
             f'--api-url is "{url}". Give an address such as https://data.police.uk/api.'
         )
+    remote = address.host not in _LOOPBACK
     try:
         client = httpx.Client(
             base_url=address,
             timeout=timeout,
             headers={"User-Agent": f"crimetopics/{__version__}"},
-            trust_env=address.host not in _LOOPBACK,
+            verify=_certificates(trust_env=remote),
+            trust_env=remote,
         )
     except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
         raise InputError(
