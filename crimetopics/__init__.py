@@ -25,7 +25,9 @@ __all__ = [
     "build_hexagons",
     "build_mesh",
     "evaluate_topics",
+    "fetch_incidents",
     "hit_rate",
+    "inspect_incidents",
     "k_divergence",
     "kl_precision",
     "kl_recall",
@@ -56,7 +58,9 @@ _HOMES = {
     "build_hexagons": "mesh",
     "build_mesh": "mesh",
     "evaluate_topics": "text.evaluation.evaluate",
+    "fetch_incidents": "incidents.fetching",
     "hit_rate": "forecast.measures",
+    "inspect_incidents": "forecast.inspection",
     "k_divergence": "metrics",
     "kl_precision": "metrics",
     "kl_recall": "metrics",
@@ -75,8 +79,10 @@ _HOMES = {
 if TYPE_CHECKING:
     from crimetopics.forecast.backtesting.result import Backtest
     from crimetopics.forecast.forecaster import Forecaster, backtest
+    from crimetopics.forecast.inspection import inspect_incidents
     from crimetopics.forecast.measures import hit_rate, log_score, pai, pei
     from crimetopics.forecast.result import Forecast
+    from crimetopics.incidents.fetching import fetch_incidents
     from crimetopics.incidents.read import read_incidents
     from crimetopics.incidents.simulate import simulate_city
     from crimetopics.mesh import Mesh, build_grid, build_hexagons, build_mesh

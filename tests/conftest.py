@@ -12,6 +12,8 @@ _SOURCES = sorted((Path(__file__).parents[1] / "crimetopics" / "sampling").glob(
 _STATE = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:16]
 os.environ["NUMBA_CACHE_DIR"] = str(Path(tempfile.gettempdir()) / f"crimetopics-kernels-{_STATE}")
 os.environ["MPLBACKEND"] = "agg"
+# The tests already run side by side, and their matrices are small.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")

@@ -25,7 +25,7 @@ def shapes(geometries, **columns):
 
 BOUNDARY = shapes([shapely.box(0, 0, SIDE, SIDE)])
 ADDRESSES = np.random.default_rng(0).uniform(30, SIDE - 30, (500, 2))
-RISK = np.random.default_rng(1).lognormal(0, 0.7, 500) * (
+RISK = np.random.default_rng(1).lognormal(0, 0.7, 500).clip(max=3) * (
     1 + 12 * np.exp(-((ADDRESSES - HOTSPOT) ** 2).sum(axis=1) / 2 / 250**2)
 )
 

@@ -1,5 +1,6 @@
 """The commands. Each imports the library when it runs, so `--help` is quick."""
 
+import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import crimetopics as ct
-from crimetopics.cli import options, printout, text_commands
+from crimetopics.cli import fetch_command, options, printout, text_commands
 from crimetopics.cli.options import Modelling, Reading, grouped
 from crimetopics.progress import track
 
@@ -50,6 +51,18 @@ def demo(out: options.Out = Path("crimetopics-demo")) -> None:
     forecast([str(incidents)], out, Reading(boundary), modelling, coverage=_DEMO_COVERAGE)
 
 
+def inspect(
+    inputs: options.Inputs,
+    reading: Reading,
+    category: options.Category = None,
+    period: options.Period = "month",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
+) -> None:
+    """Show what a forecast would use and drop, and what looks wrong in the data."""
+    found = ct.inspect_incidents(_read(inputs, reading), category, period=period)
+    print(json.dumps(found, indent=2) if as_json else printout.inspection(found))
+
+
 def forecast(
     inputs: options.Inputs,
     out: options.Out,
@@ -89,18 +102,22 @@ def backtest(
     coverage: options.Coverage = 0.01,
 ) -> None:
     """Forecast the last periods, each from its own past, and score them beside simple maps."""
+    from crimetopics.forecast.backtesting.checkpoints import remove_checkpoints
     from crimetopics.report.folder import BACKTEST
 
     forecaster = _forecaster(modelling)
     BACKTEST.check(out := out.expanduser())
+    incidents, kept = _read(inputs, reading), out / "unfinished"
     result = forecaster.backtest(
-        _read(inputs, reading), test_periods, horizon=horizon, gap=gap, coverage=coverage
+        incidents, test_periods, horizon=horizon, gap=gap, coverage=coverage, checkpoints=kept
     )
     _finish(result, printout.backtest(result.summary), out, BACKTEST.names)
+    remove_checkpoints(kept)
 
 
-for command in forecast, backtest:
+for command in inspect, forecast, backtest:
     app.command()(grouped(command))
+app.command()(fetch_command.fetch)
 app.add_typer(text_commands.app, name="text")
 
 
@@ -117,8 +134,10 @@ def _layer(text: str) -> str | tuple[str, str]:
 
 
 def _read(inputs: list[str], reading: Reading) -> "pd.DataFrame":
+    settings = asdict(reading)
+    settings["exclude_points"] = [text.split(",") for text in reading.exclude_points or ()]
     with track("Reading", show=True):
-        return ct.read_incidents(inputs, **asdict(reading), keep_columns=False)
+        return ct.read_incidents(inputs, **settings, keep_columns=False)
 
 
 def _finish(result: "ct.Forecast | ct.Backtest", text: str, out: Path, names: list[str]) -> None:

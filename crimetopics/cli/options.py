@@ -23,9 +23,17 @@ def _column(what: str) -> Any:
 
 Inputs = Annotated[
     list[str],
-    typer.Argument(metavar="INPUT...", help="CSV files of incidents: also .gz, folders and zips."),
+    typer.Argument(
+        metavar="INPUT...",
+        help="Incidents: CSV, Excel, Parquet, JSON or GIS files, folders or zips.",
+    ),
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
+Category = Annotated[
+    list[str] | None,
+    option(_READING, "NAME", "What to forecast. Repeat it to pool several. Default: all."),
+]
+Period = Annotated[str, option(_READING, "UNIT", "month, week or day.")]
 Start = Annotated[
     str | None, option(_FORECAST, "DATE", "The first period to forecast. Default: the next.")
 ]
@@ -54,6 +62,16 @@ class Reading:
     x_column: Annotated[str | None, _column("longitudes or eastings")] = None
     y_column: Annotated[str | None, _column("latitudes or northings")] = None
     category_column: Annotated[str | None, _column("categories")] = None
+    count_column: Annotated[
+        str | None, option(_READING, "NAME", "The column of counts, if rows are totals.")
+    ] = None
+    exclude_points: Annotated[
+        list[str] | None,
+        option(_READING, "LON,LAT", "Drop the rows at this place. Repeat it.", "--exclude-point"),
+    ] = None
+    time_zone: Annotated[
+        str | None, option(_READING, "ZONE", "Convert times to this zone, as Europe/London.")
+    ] = None
     date_format: Annotated[
         str | None, option(_READING, "FORMAT", "How dates are written, as %d/%m/%Y.")
     ] = None
@@ -63,11 +81,8 @@ class Reading:
 class Modelling:
     """The arguments of `Forecaster`."""
 
-    category: Annotated[
-        list[str] | None,
-        option(_READING, "NAME", "What to forecast. Repeat it to pool several. Default: all."),
-    ] = None
-    period: Annotated[str, option(_READING, "UNIT", "month, week or day.")] = "month"
+    category: Category = None
+    period: Period = "month"
     cells: Annotated[
         str, option(_CELLS, "KIND", "mesh, grid, hex, or a GIS file of your own polygons.")
     ] = "mesh"

@@ -12,11 +12,16 @@ from crimetopics.report.wording import Summary
 Line = tuple[str, str]
 
 WIDTH, _LABEL = 100, 11
-_STRONGEST = 3
+_STRONGEST, _MOST_LISTED = 3, 18
+_CHOSEN = ("before_since", "after_until", "other_category")
 _REASONS = {
     "repeated_file": "in a file that was given twice",
+    "repeated_row": "as repeats of rows in another file",
+    "invalid_count": "without a whole count",
+    "excluded_point": "at an excluded point",
+    "swapped_axes": "with longitude and latitude swapped",
     "malformed_row": "with the wrong number of fields",
-    "invalid_date": "without a readable date",
+    "invalid_date": "without a possible date",
     "before_since": "before {since}",
     "after_until": "after {until}",
     "no_location": "without a location",
@@ -27,6 +32,46 @@ _REASONS = {
     "other_category": "in other categories",
 }
 _QUANTITIES = {"total": "all incidents", "hotspots": "the hotspots"}
+
+
+def inspection(found: Summary) -> str:
+    """The rows, the area, the categories and the last periods."""
+    area, lines = found["study_area"], [*_rows(found, found)]
+    source = "outlined from the data" if area["boundary"] is None else "within the boundary"
+    lines.append(("Area", f"{area['area_km2']:,.1f} sq km {source}, in {area['crs']}"))
+    if found["bounds"]:
+        lines.append(
+            (
+                "Bounds",
+                "longitude {0:.4f} to {2:.4f}, latitude {1:.4f} to {3:.4f}".format(
+                    *found["bounds"]
+                ),
+            )
+        )
+    lines += _counted("Categories", [*found["categories"].items()])
+    lines += _counted("Latest", [*found["periods"].items()][::-1])
+    faults = {
+        month: {reason: n for reason, n in dropped.items() if reason not in _CHOSEN}
+        for month, dropped in found["dropped_by_period"].items()
+    }
+    worst = sorted(faults.items(), key=lambda item: -sum(item[1].values()))
+    described = [
+        (
+            f"{month}: " + ", ".join(f"{n:,} {_REASONS[why]}" for why, n in dropped.items()),
+            sum(dropped.values()),
+        )
+        for month, dropped in worst[:_STRONGEST]
+        if dropped
+    ]
+    return "\n".join(table([*lines, *_counted("Most lost", described)]))
+
+
+def _counted(label: str, counts: list[tuple[str, int]]) -> Iterator[Line]:
+    width = max((len(f"{count:,}") for _, count in counts), default=0)
+    for index, (name, count) in enumerate(counts[:_MOST_LISTED]):
+        yield label * (index == 0), f"{count:>{width},}  {name}"
+    if len(counts) > _MOST_LISTED:
+        yield "", f"... and {len(counts) - _MOST_LISTED:,} more, which --json lists"
 
 
 def forecast(summary: Summary) -> str:
@@ -65,14 +110,22 @@ def written(folder: Path, names: Iterable[str]) -> str:
     return f"Wrote {', '.join(name for name in names if (folder / name).exists())} to {folder}"
 
 
-def _data(summary: Summary) -> Iterator[Line]:
-    area, settings, periods = summary["study_area"], summary["settings"], list(summary["periods"])
-    yield "Rows", f"{summary['rows']:,} read, {summary['used']:,} used"
+def _rows(summary: Summary, settings: Summary) -> Iterator[Line]:
+    if columns := summary["columns"]:
+        yield "Columns", ", ".join(f'{role} "{heading}"' for role, heading in columns.items())
+    totals = f", which count {summary['incidents']:,} incidents" * ("count" in columns)
+    yield "Rows", f"{summary['rows']:,} read, {summary['used']:,} used{totals}"
     for reason, rows in summary["dropped"].items():
         yield "", f"{rows:,} dropped {_REASONS[reason].format(**settings)}"
+    periods = list(summary["periods"])
     missing = f", {len(summary['missing_periods'])} missing" if summary["missing_periods"] else ""
     span = f"{len(periods):,} from {periods[0]} to {periods[-1]}{missing}"
     yield f"{settings['period'].capitalize()}s", span
+
+
+def _data(summary: Summary) -> Iterator[Line]:
+    area, settings = summary["study_area"], summary["settings"]
+    yield from _rows(summary, settings)
     source = "outlined from the data" if area["boundary"] is None else "within the boundary"
     source = "of your polygons" if settings["cells"] == "polygons" else source
     size = f" of {settings['cell_size']:g} m" if "cell_size" in settings else ""

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from crimetopics.arrays import Floats
+from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import InputError, check_positive
 from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
 from crimetopics.mesh import Mesh, build_grid, build_hexagons, build_mesh
@@ -46,10 +46,12 @@ class Cells:
         """Whether the cells' shapes depend on where the incidents were."""
         return self.kind == "mesh"
 
-    def build(self, points: Floats, outline: shapely.Geometry, crs: CRS | None) -> Mesh:
-        """A mesh, grid or hexagons for incidents at points[n, 2]."""
+    def build(
+        self, places: Floats, sizes: Ints, outline: shapely.Geometry, crs: CRS | None
+    ) -> Mesh:
+        """A mesh, grid or hexagons for so many incidents at each of places[n, 2]."""
         if self.follow_incidents:
-            inside = points[np.asarray(shapely.intersects_xy(outline, *points.T))]
+            inside = np.repeat(places, sizes * shapely.intersects_xy(outline, *places.T), axis=0)
             return build_mesh(inside, outline, cutoff=self.cutoff, max_edge=self.max_edge, crs=crs)
         return _LATTICES[self.kind](outline, self.size, crs=crs)
 

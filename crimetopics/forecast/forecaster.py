@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
@@ -10,21 +12,25 @@ from scipy import sparse
 from crimetopics.errors import ConvergenceWarning, InputError, warn
 from crimetopics.forecast.backtesting.result import Backtest
 from crimetopics.forecast.backtesting.rolling import run_backtest
+from crimetopics.forecast.categories import check_current
 from crimetopics.forecast.cautions import cautions
 from crimetopics.forecast.covariates import check_layers
+from crimetopics.forecast.dirt import Dirt
 from crimetopics.forecast.expectation import Expectation
 from crimetopics.forecast.history import History, build_history
 from crimetopics.forecast.hotspots import check_coverage
 from crimetopics.forecast.models.outlook import Model
-from crimetopics.forecast.models.rehearsal import Rehearsal
 from crimetopics.forecast.options import Options, Plan
 from crimetopics.forecast.result import Forecast
-from crimetopics.forecast.rows import check_rows
+from crimetopics.forecast.rows import Rows, check_rows
+from crimetopics.forecast.stored import read_model, write_model
 from crimetopics.forecast.window import forecast_window
 from crimetopics.incidents.boundary import BoundaryLike
+from crimetopics.incidents.sources import PathLike
 from crimetopics.mesh import Mesh
 from crimetopics.progress import track
 from crimetopics.sampling.diagnostics import describe_failures
+from crimetopics.storage.atomic import replacing
 
 _DAYS_FAR_AHEAD = 366
 
@@ -70,13 +76,13 @@ class Forecaster(Options):
         """
         plan = Plan.of(self)
         with track("Building the cells", show=self.progress):
-            rows = check_rows(incidents, plan.categories, boundary)
+            rows = _current_rows(incidents, plan, boundary)
             history = build_history(rows, plan.unit, plan.cells)
             check_layers(plan.sampling.layers, history.mesh)
         record = history.provenance.warnings
-        for caution in cautions(history):
+        for caution in *cautions(history), *Dirt.of(rows).cautions():
             warn(caution, record)
-        model = plan.fit(history, Rehearsal(history, plan.cells))
+        model = plan.fit(history)
         if model.posterior and (failures := describe_failures(model.posterior.diagnostics)):
             warn(failures, record, ConvergenceWarning)
         self._fitted = plan, history, model
@@ -100,9 +106,8 @@ class Forecaster(Options):
         with track("Forecasting", show=self.progress):
             expectation = Expectation.of(model, history, window, plan.sampling.seed)
             about = plan.describe(history.provenance)
-            return Forecast(
-                history, model.posterior, window, expectation, float(coverage), about, record
-            )
+            state = history, model.posterior, window, expectation, float(coverage), about, record
+            return Forecast(*state, partial(write_model, plan=plan, history=history, model=model))
 
     def backtest(
         self,
@@ -113,15 +118,17 @@ class Forecaster(Options):
         gap: int = 0,
         coverage: float = 0.01,
         boundary: BoundaryLike | None = None,
+        checkpoints: PathLike | None = None,
     ) -> Backtest:
         """Forecast each of the last `test_periods` from its own past, beside the baselines.
 
         Each forecast totals `horizon` periods, and sees none of the `gap` periods before them.
         `coverage` sets the verdict's headline and the hotspots whose intervals are checked.
+        Finished periods are kept in the folder `checkpoints`, and the same backtest resumes there.
         """
         plan = Plan.of(self)
         check_coverage(coverage)
-        rows = check_rows(incidents, plan.categories, boundary)
+        rows = _current_rows(incidents, plan, boundary)
         return run_backtest(
             plan,
             rows,
@@ -129,7 +136,22 @@ class Forecaster(Options):
             horizon=horizon,
             gap=gap,
             coverage=float(coverage),
+            folder=None if checkpoints is None else Path(checkpoints).expanduser(),
         )
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted model to one file, whole or not at all."""
+        state, file = self._state(), Path(path).expanduser()
+        with replacing(file.parent, [file.name]) as scratch:
+            write_model(scratch / file.name, *state)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a model that `save` wrote, or the one in a forecast's folder, ready to predict."""
+        options, history, model = read_model(Path(path).expanduser())
+        forecaster = cls(**vars(options))
+        forecaster._fitted = Plan.of(options), history, model
+        return forecaster
 
     @property
     def mesh_(self) -> Mesh:
@@ -150,6 +172,12 @@ class Forecaster(Options):
         if self._fitted is None:
             raise InputError("this Forecaster has not been fitted. Call fit(incidents) first.")
         return self._fitted
+
+
+def _current_rows(incidents: pd.DataFrame, plan: Plan, boundary: BoundaryLike | None) -> Rows:
+    rows = check_rows(incidents, plan.categories, boundary)
+    check_current(rows.monthly, rows.categories, rows.provenance.inputs)
+    return rows
 
 
 def backtest(

@@ -1,24 +1,21 @@
 """Count incidents by period and cell. Every rule that looks at many rows is applied here."""
 
 import hashlib
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import shapely
 from scipy import sparse
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
 from crimetopics.forecast.cells import Cells
 from crimetopics.forecast.periods import Calendar, Unit, build_calendar
-from crimetopics.forecast.rows import Rows
-from crimetopics.geometry import DEGREES, project, project_shape, utm_zone
+from crimetopics.forecast.placing import place_rows
+from crimetopics.forecast.rows import Rows, provenance_summary
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.mesh import Mesh
-from crimetopics.mesh.outline import outline_of
 
 LEAST_PERIODS = 3
 # Of the categories that are not forecast, the largest are kept apart and the rest are pooled.
@@ -64,18 +61,12 @@ class History:
 
     def describe(self) -> dict[str, Any]:
         """The account of the data in a run's summary."""
-        provenance, calendar = self.provenance, self.calendar
-        labels, observed = calendar.labels, calendar.observed
+        provenance = self.provenance
         return {
             "input_digest": self.digest,
-            "input_files": provenance.files,
             "categories": self.categories,
-            "rows": provenance.rows,
-            "used": int(self.totals.sum()),
-            "dropped": provenance.dropped,
-            "periods": dict(zip(labels[observed], self.totals[observed].tolist(), strict=True)),
-            "missing_periods": list(labels[~observed]),
-            "partial_periods": list(labels[observed & ~calendar.whole]),
+            **provenance_summary(provenance, int(self.totals.sum())),
+            **self.calendar.describe(self.totals),
             "study_area": {
                 "boundary": provenance.boundary,
                 "crs": str(self.mesh.crs),
@@ -87,44 +78,34 @@ class History:
 
 def build_history(rows: Rows, unit: Unit, cells: Cells, mesh: Mesh | None = None) -> History:
     """Choose the periods and, unless a `mesh` is given, the study area and cells; then count."""
-    provenance = deepcopy(rows.provenance)
-    calendar = build_calendar(rows.times, unit, provenance)
-    _check_length(calendar, provenance)
-
-    degrees = rows.table[["longitude", "latitude"]].to_numpy()
-    chosen = rows.table["category"].isin(rows.categories).to_numpy()
+    calendar = build_calendar(rows.times, unit, rows.provenance)
+    _check_length(calendar, rows.provenance)
     mesh = cells.given if mesh is None else mesh
-    crs = utm_zone(*np.median(degrees, axis=0)) if mesh is None else mesh.crs
-    assert crs is not None
-    distinct, place = np.unique(degrees[:, 0] + 1j * degrees[:, 1], return_inverse=True)
-    places = project(np.column_stack([distinct.real, distinct.imag]), DEGREES, crs)
-    if mesh is not None:
-        reason = "outside_cells"
-    else:
-        # The outline comes from all categories, so that forecasts of each cover the same ground.
-        area = provenance.study_area()
-        reason = "stray" if area is None else "outside_boundary"
-        outline = outline_of(places) if area is None else project_shape(area, DEGREES, crs)
-        _check_any(shapely.intersects_xy(outline, *places.T)[place] & chosen, rows, reason)
-        mesh = cells.build(places[place[chosen]], outline, crs)
-
-    kept = mesh.locate(places) >= 0
-    inside = kept[place]
-    _check_any(inside & chosen, rows, reason)
-    provenance.drop(reason, np.count_nonzero(~inside))
-    provenance.drop("other_category", np.count_nonzero(inside & ~chosen))
-    period = rows.times.to_period(unit.freq).asi8
-    entries = np.array([period - calendar.periods[0].ordinal, (np.cumsum(kept) - 1)[place]])
+    placed = place_rows(rows, mesh)
+    rows, place, chosen = placed.rows, placed.place, placed.rows.chosen
+    sizes, period = rows.table["count"].to_numpy(), rows.times.to_period(unit.freq).asi8
+    if not sizes[chosen].any():
+        where, remedy = ("outside the study area", "Give a --boundary that holds them")
+        if mesh is not None:
+            where, remedy = "in none of the cells", "Give --cells for the same area"
+        raise InputError(
+            f"the incidents of {' and '.join(rows.categories)} in {rows.provenance.inputs} lie "
+            f"{where}. {remedy}."
+        )
+    rows.provenance.drop_dated("other_category", rows.times[~chosen])
 
     def count(which: Bools) -> sparse.csr_array:
-        pairs = entries[:, which & inside]
-        ones = np.ones(pairs.shape[1], np.int64)
-        return sparse.csr_array((ones, (pairs[0], pairs[1])), shape=(len(calendar), kept.sum()))
+        entries = sizes[which], (period[which] - calendar.periods[0].ordinal, place[which])
+        counts = sparse.csr_array(entries, shape=(len(calendar), len(placed.places)))
+        counts.eliminate_zeros()
+        return counts
 
-    others = {name: count(which) for name, which in _others(rows, inside & ~chosen).items()}
-    digest = _digest(period[inside & chosen], degrees[inside & chosen])
+    own, others = count(chosen), {name: count(which) for name, which in _others(rows).items()}
+    if mesh is None:
+        mesh = cells.build(placed.places, own.sum(axis=0), placed.outline, placed.crs)
+    digest = _digest(period[chosen], rows.degrees[chosen], sizes[chosen])
     return History(
-        places[kept], count(chosen), others, calendar, mesh, rows.categories, provenance, digest
+        placed.places, own, others, calendar, mesh, rows.categories, rows.provenance, digest
     )
 
 
@@ -138,31 +119,20 @@ def _check_length(calendar: Calendar, provenance: Provenance) -> None:
         )
 
 
-def _check_any(used: Bools, rows: Rows, reason: str) -> None:
-    if not used.any():
-        where, remedy = (
-            ("in none of the cells", "Give --cells for the same area as the incidents")
-            if reason == "outside_cells"
-            else ("outside the study area", "Give a --boundary that holds them")
-        )
-        raise InputError(
-            f"the incidents of {' and '.join(rows.categories)} in {rows.provenance.inputs} lie "
-            f"{where}. {remedy}."
-        )
-
-
-def _others(rows: Rows, other: Bools) -> dict[str, Bools]:
+def _others(rows: Rows) -> dict[str, Bools]:
     """Which rows belong to each of the other categories, in order of name."""
-    category = rows.table["category"]
-    sizes = {str(name): size for name, size in category[other].value_counts().items() if size}
-    largest = sorted(sorted(sizes), key=lambda name: -sizes[name])[:_MOST_OTHERS]
-    groups = {name: (category == name).to_numpy(bool) for name in sorted(largest)}
+    category, sizes = (
+        rows.table["category"],
+        rows.monthly.sum().drop(rows.categories, errors="ignore"),
+    )
+    largest = sorted(sizes.sort_index().nlargest(_MOST_OTHERS).index)
+    groups = {name: (category == name).to_numpy(bool) for name in largest}
     if len(sizes) > len(largest):
-        groups[_THE_REST] = other & ~category.isin(largest).to_numpy()
+        groups[_THE_REST] = ~category.isin([*largest, *rows.categories]).to_numpy()
     return groups
 
 
-def _digest(periods: Ints, degrees: Floats) -> str:
+def _digest(periods: Ints, degrees: Floats, sizes: Ints) -> str:
     """A SHA-256 of the incidents used, whatever their order or the files that they came in."""
-    table = np.column_stack([periods, degrees + 0.0])
+    table = np.column_stack([periods, degrees + 0.0, sizes])
     return hashlib.sha256(table[np.lexsort(table.T)].astype("<f8").tobytes()).hexdigest()

@@ -16,6 +16,7 @@ from crimetopics.forecast.models.outlook import Model
 from crimetopics.forecast.models.rehearsal import Rehearsal
 from crimetopics.forecast.models.topic_model import TopicForecast, TopicSettings
 from crimetopics.forecast.periods import Unit, unit_named
+from crimetopics.forecast.rows import names_of
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.mesh import Mesh
@@ -67,26 +68,25 @@ class Plan:
     @classmethod
     def of(cls, options: Options) -> Self:
         """Check everything that can be checked without the incidents."""
-        model, category = options.model, options.category
+        model = options.model
         if model not in _MODELS:
             raise InputError(f'there is no model "{model}". Choose from {", ".join(_MODELS)}.')
-        names = [category] if isinstance(category, str) else () if category is None else category
         return cls(
-            [str(name) for name in names],
+            names_of(options.category),
             model,
             unit_named(options.period),
             sampling=_topic_settings(options),
             cells=Cells.choose(options.cells, options.cutoff, options.max_edge, options.cell_size),
         )
 
-    def fit(self, history: History, rehearsal: Rehearsal) -> Model:
-        """The chosen model, fitted."""
-        if self.model in BASELINES:
-            rehearsal.check()
-            return Baseline(self.model, rehearsal)
+    def fit(self, history: History, rehearsal: Rehearsal | None = None) -> Model:
+        """The chosen model, fitted. It makes its own rehearsal if it needs one and has none."""
+        if self.model not in ("blend", *BASELINES):
+            return TopicForecast.fit(history, self.sampling)
+        rehearsal = rehearsal or Rehearsal.of(history, self.cells)
         if self.model == "blend":
-            return Blend(history, rehearsal, self.sampling)
-        return TopicForecast(history, self.sampling)
+            return Blend.fit(history, rehearsal, self.sampling)
+        return Baseline(self.model, rehearsal)
 
     def describe(self, provenance: Provenance) -> dict[str, Any]:
         """The version, seed and settings, for a summary."""

@@ -1,16 +1,17 @@
 """Months, weeks and days, and how much of each the data covers."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from crimetopics.arrays import Bools, Floats
+from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
 from crimetopics.incidents.provenance import Provenance
 
 _DAY = pd.Timedelta(days=1)
+_MOST_YEARS = 100
 # Where a typical month has this many rows, a month with none is a gap and not a quiet month.
 NEVER_EMPTY = 20
 # Silence at either end of the data is chance up to this many mean gaps between rows, or one night.
@@ -77,6 +78,15 @@ class Calendar:
         """Each period's name."""
         return pd.Index([self.unit.label(period) for period in self.periods])
 
+    def describe(self, totals: Ints) -> dict[str, Any]:
+        """Each period's incidents, and which are missing or covered in part."""
+        labels, observed = self.labels, self.observed
+        return {
+            "periods": dict(zip(labels[observed], totals[observed].tolist(), strict=True)),
+            "missing_periods": list(labels[~observed]),
+            "partial_periods": list(labels[observed & ~self.whole]),
+        }
+
     def before(self, end: int) -> Self:
         """The first `end` periods."""
         last_day = min(self.last_day, self.periods[end - 1].end_time.normalize())
@@ -85,6 +95,11 @@ class Calendar:
 
 def build_calendar(times: pd.DatetimeIndex, unit: Unit, provenance: Provenance) -> Calendar:
     """The periods from the first row's to the last's, given the times of all categories' rows."""
+    if times.max().year - times.min().year > _MOST_YEARS:
+        raise InputError(
+            f"{provenance.inputs} runs from {times.min().year} to {times.max().year}, and the "
+            f"limit is {_MOST_YEARS} years. Leave the stray dates out with --since or --until."
+        )
     begin, end = _span(times, unit, provenance)
     rows = times.to_period("M").value_counts()
     recorded = set(rows.index.astype(str))

@@ -1,6 +1,7 @@
 """A finished forecast: its cells, hotspots and summary."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,7 +47,9 @@ class Forecast:
         coverage: float,
         about: dict[str, Any],
         warnings: list[str],
+        write_model: Callable[[Path], None],
     ) -> None:
+        self._write_model = write_model
         self.mesh = mesh = history.mesh
         self._expected, self._draws = expected, draws = expectation.expected, expectation.draws
         self._coverage, calendar = coverage, history.calendar
@@ -149,10 +152,10 @@ class Forecast:
         return plot_topics(self, figure)
 
     def save(self, folder: PathLike) -> None:
-        """Write forecast.gpkg, map.png, summary.json and any topics.png: all of them, or none."""
+        """Write the GeoPackage, the pictures, the model and summary.json: all of them, or none."""
         from crimetopics.report.folder import write_forecast
 
-        write_forecast(self, Path(folder).expanduser())
+        write_forecast(self, self._write_model, Path(folder).expanduser())
 
     def _flag(self, coverage: float, warnings: list[str]) -> Bools:
         flagged = flag(self._expected, self.mesh.areas, coverage)

@@ -2,22 +2,32 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
+from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
-from crimetopics.forecast.categories import check_current, match_categories
+from crimetopics.forecast.categories import match_categories
 from crimetopics.incidents.boundary import BoundaryLike, read_boundary
 from crimetopics.incidents.layout import COLUMNS
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.screening import drop, keep_located
 
+MOST_INCIDENTS = 200_000_000
+
+_COUNT = "incident_count"
+
 
 @dataclass(frozen=True)
 class Rows:
-    """The dated and located rows of all categories, and the names of those to forecast."""
+    """The dated and located rows of all categories, and the names of those to forecast.
+
+    Besides reading's columns, `table` has each row's `count` of incidents.
+    """
 
     table: pd.DataFrame
     categories: list[str]
@@ -27,6 +37,23 @@ class Rows:
     def times(self) -> pd.DatetimeIndex:
         """Each row's time."""
         return pd.DatetimeIndex(self.table["time"])
+
+    @property
+    def degrees(self) -> Floats:
+        """Each row's longitude and latitude."""
+        return self.table[["longitude", "latitude"]].to_numpy()
+
+    @property
+    def chosen(self) -> Bools:
+        """Which rows are of the categories to forecast."""
+        return self.table["category"].isin(self.categories).to_numpy()
+
+    @cached_property
+    def monthly(self) -> pd.DataFrame:
+        """incidents[month, category], for the months with rows and the categories with any."""
+        keys = [self.table["time"].dt.to_period("M"), "category"]
+        counts = self.table.groupby(keys, observed=True)["count"].sum().unstack(fill_value=0)
+        return counts.set_axis(counts.columns.astype(str), axis=1).loc[:, counts.any().to_numpy()]
 
     def until(self, last: pd.Period) -> Self:
         """The rows as they stood at the end of a month or day."""
@@ -39,7 +66,7 @@ class Rows:
 
 
 def check_rows(
-    incidents: pd.DataFrame, categories: Sequence[str], boundary: BoundaryLike | None
+    incidents: pd.DataFrame, category: str | Sequence[str] | None, boundary: BoundaryLike | None
 ) -> Rows:
     """Apply reading's rules again, since the table may have been changed or made by hand."""
     table = _standard_columns(incidents)
@@ -51,10 +78,37 @@ def check_rows(
     provenance.months = sorted({*provenance.months, *map(str, months)})
     table = keep_located(table, provenance)
 
-    monthly = table[["category"]].assign(month=table["time"].dt.to_period("M"))
-    chosen = match_categories(monthly, categories, provenance.inputs)
-    check_current(monthly, chosen, provenance.inputs)
-    return Rows(table, chosen, provenance)
+    rows = Rows(table, [], provenance)
+    if not 0 < (total := table["count"].to_numpy().sum(dtype=float)) <= MOST_INCIDENTS:
+        raise InputError(
+            f"{provenance.inputs} counts {total:,.0f} located incidents, and a forecast takes 1 to "
+            f"{MOST_INCIDENTS:,}. Check --count-column."
+        )
+    return replace(
+        rows, categories=match_categories(rows.monthly, names_of(category), provenance.inputs)
+    )
+
+
+def names_of(category: str | Sequence[str] | None) -> list[str]:
+    """A `category` setting as a list, which is empty for all."""
+    return (
+        [category]
+        if isinstance(category, str)
+        else [*map(str, () if category is None else category)]
+    )
+
+
+def provenance_summary(provenance: Provenance, incidents: int) -> dict[str, Any]:
+    """What became of the rows. `incidents` differs from `used` where rows are totals."""
+    return {
+        "input_files": provenance.files,
+        "columns": provenance.columns,
+        "rows": provenance.rows,
+        "used": provenance.rows - sum(provenance.dropped.values()),
+        "incidents": incidents,
+        "dropped": provenance.dropped,
+        "dropped_by_period": dict(sorted(provenance.dropped_by_period.items())),
+    }
 
 
 def _standard_columns(incidents: pd.DataFrame) -> pd.DataFrame:
@@ -73,4 +127,16 @@ def _standard_columns(incidents: pd.DataFrame) -> pd.DataFrame:
     columns = {"time": incidents["time"].dt.tz_localize(None).array, "category": category.array}
     for axis in ("longitude", "latitude"):
         columns[axis] = pd.to_numeric(incidents[axis], errors="coerce").astype(float).array
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns).assign(count=_counts(incidents))
+
+
+def _counts(incidents: pd.DataFrame) -> Ints | int:
+    if _COUNT not in incidents:
+        return 1
+    counts = pd.to_numeric(incidents[_COUNT], errors="coerce").astype(float).to_numpy()
+    if not ((counts >= 0) & (counts <= MOST_INCIDENTS) & (counts == counts.round())).all():
+        raise InputError(
+            f"the column {_COUNT} must hold whole numbers from 0 to {MOST_INCIDENTS:,}. Mend it, "
+            "or drop it to count each row once."
+        )
+    return counts.astype(np.int64)

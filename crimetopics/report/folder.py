@@ -1,5 +1,6 @@
 """Write the folder of a forecast or a backtest."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from pyogrio.errors import DataLayerError, DataSourceError
@@ -9,18 +10,20 @@ from crimetopics.forecast.result import Forecast
 from crimetopics.report import backtest_plots, plots, wording
 from crimetopics.report.files import Folder
 from crimetopics.report.style import draw
+from crimetopics.storage.archive import MODEL_FILE
 
 _TABLES = ("scores", "pooled", "comparison", "intervals", "calibration")
-FORECAST = Folder("forecast", ["forecast.gpkg", "map.png"], ["topics.png"])
+FORECAST = Folder("forecast", ["forecast.gpkg", "map.png", MODEL_FILE], ["topics.png"])
 BACKTEST = Folder(
     "backtest", [*(f"{name}.csv" for name in _TABLES), "accuracy.png", "calibration.png"]
 )
 
 
-def write_forecast(forecast: Forecast, folder: Path) -> None:
-    """Write the GeoPackage, the map and, for a model that has them, the topics."""
+def write_forecast(forecast: Forecast, write_model: Callable[[Path], None], folder: Path) -> None:
+    """Write the GeoPackage, the model, the map and, for a model that has them, the topics."""
     with FORECAST.writing(folder, forecast.summary) as scratch:
         _write_geopackage(forecast, scratch / "forecast.gpkg")
+        write_model(scratch / MODEL_FILE)
         size = plots.map_size(forecast)
         draw(scratch / "map.png", size, lambda figure: forecast.plot(figure.add_subplot()))
         if forecast.summary["topics"]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from crimetopics.arrays import Floats
 from crimetopics.report.files import Folder
 from crimetopics.storage.archive import MODEL_FILE
 from crimetopics.text.corpora import Corpus
@@ -14,6 +13,7 @@ from crimetopics.text.evaluation.result import Evaluation
 from crimetopics.text.intrusion import topic_intrusion, word_intrusion
 from crimetopics.text.topic_model import TopicModel
 
+_BLOCK = 2000
 _SHEETS = [f"{kind}_intrusion{part}.csv" for kind in ("word", "topic") for part in ("", "_key")]
 FIT = Folder(
     "text fit", ["topics.csv", "documents.csv", MODEL_FILE], ["empirical_terms.csv", *_SHEETS]
@@ -28,11 +28,11 @@ def write_fit(
     model: TopicModel, corpus: Corpus, folder: Path, *, intrusion: bool
 ) -> dict[str, Any]:
     """Write a model with its own corpus's proportions, and return the summary."""
-    proportions, summary = model.transform(corpus), _summary(FIT, model, corpus)
+    summary = _summary(FIT, model, corpus)
     summary["warnings"] += model.summary_["warnings"]
     with FIT.writing(folder, summary) as scratch:
         model.topic_table().to_csv(scratch / "topics.csv", index=False)
-        _write_documents(model, corpus, proportions, scratch)
+        _write_documents(model, corpus, scratch)
         model.save(scratch / MODEL_FILE)
         if len(terms := model.empirical_terms()):
             terms.to_csv(scratch / "empirical_terms.csv", index=False)
@@ -40,7 +40,7 @@ def write_fit(
             topics, seed = (model.get_topics(), corpus.vocabulary.terms), summary["seed"]
             tables = [*word_intrusion(*topics, seed=seed)]
             if corpus.texts is not None:
-                ids = corpus.documents["id"].tolist()
+                proportions, ids = model.transform(corpus), corpus.documents["id"].tolist()
                 tables += topic_intrusion(*topics, proportions, ids, corpus.texts, seed=seed)
             for name, table in zip(_SHEETS, tables, strict=False):
                 # The mark tells Excel that the file is UTF-8.
@@ -50,9 +50,9 @@ def write_fit(
 
 def write_inference(model: TopicModel, corpus: Corpus, folder: Path) -> dict[str, Any]:
     """Write new documents' proportions, and return the summary."""
-    proportions, summary = model.transform(corpus), _summary(INFERENCE, model, corpus)
+    summary = _summary(INFERENCE, model, corpus)
     with INFERENCE.writing(folder, summary) as scratch:
-        _write_documents(model, corpus, proportions, scratch)
+        _write_documents(model, corpus, scratch)
     return summary
 
 
@@ -84,7 +84,11 @@ def _summary(kind: Folder, model: TopicModel, corpus: Corpus) -> dict[str, Any]:
     }
 
 
-def _write_documents(model: TopicModel, corpus: Corpus, proportions: Floats, folder: Path) -> None:
-    topics = pd.DataFrame(proportions, corpus.documents.index, model.get_feature_names_out())
-    table = pd.concat([corpus.documents, topics], axis=1)
-    table.to_csv(folder / "documents.csv", index=False, float_format="%.8g")
+def _write_documents(model: TopicModel, corpus: Corpus, folder: Path) -> None:
+    """A block at a time, so that memory does not grow with documents times topics."""
+    with (folder / "documents.csv").open("w", encoding="utf-8", newline="") as file:
+        for first in range(0, len(corpus.documents), _BLOCK):
+            rows = corpus.documents[first : first + _BLOCK]
+            proportions = model.transform(corpus.counts[first : first + _BLOCK])
+            topics = pd.DataFrame(proportions, rows.index, model.get_feature_names_out())
+            rows.join(topics).to_csv(file, header=not first, index=False, float_format="%.8g")

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
+from threading import Event
 from typing import Protocol
 
 from crimetopics.errors import check_whole
@@ -11,7 +13,7 @@ from crimetopics.sampling.workers import Workers
 
 # A chain is observed at most this often, so that what is kept does not grow with its length.
 _MOST_OBSERVATIONS = 500
-# Chains pause together after this many sweeps, to report progress and let Ctrl-C through.
+# Chains pause together after this many sweeps, to report progress.
 _SWEEPS_A_ROUND = 25
 
 
@@ -64,8 +66,11 @@ def run_chains(
         within = [pools.enter_context(Workers(max(threads // len(samplers), 1))) for _ in samplers]
         across = pools.enter_context(Workers(threads))
 
+        # This is undone first, so after Ctrl-C the pools wait for one sweep and not for a round.
+        pools.callback((stopped := Event()).set)
+
         def run(sweeps: range, chain: int) -> None:
-            for sweep in sweeps:
+            for sweep in takewhile(lambda _: not stopped.is_set(), sweeps):
                 samplers[chain].sweep(within[chain])
                 if sweep in observed:
                     observe(chain, observed.index(sweep))

@@ -3,77 +3,100 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.lib.format import read_array, write_array
-from numpy.typing import NDArray
+from scipy import sparse
 
 from crimetopics.errors import InputError
 
 MODEL_FILE = "model.crimetopics"
 
 _FORMAT, _VERSION, _MANIFEST = "crimetopics-model", 1, "manifest.json"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, MemoryError)
+# Draws are noise, which takes long to compress and hardly shrinks.
+_MOST_FLOATS_COMPRESSED = 1_000_000
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
+    *(AttributeError, LookupError, TypeError, ValueError),
+)
 
 
-def write_archive(
-    path: Path, kind: str, settings: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
-) -> None:
-    """Write a model of this `kind`. The same model always gives the same bytes."""
-    manifest = {"format": _FORMAT, "format_version": _VERSION, "kind": kind}
-    manifest |= {"written_by": version("crimetopics"), **settings}
+class _OtherFileError(InputError):
+    """The file is whole, but is not for this reader."""
 
-    def member(name: str) -> zipfile.ZipInfo:
-        info = zipfile.ZipInfo(name)
-        info.compress_type = zipfile.ZIP_DEFLATED
-        return info
 
+def write_archive(path: Path, kind: str, content: Mapping[str, Any]) -> None:
+    """Write plain JSON values, among which may be arrays and CSR matrices.
+
+    The same content always gives the same bytes. The caller makes the writing atomic.
+    """
+    head = {"format": _FORMAT, "format_version": _VERSION, "written_by": version("crimetopics")}
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(member(_MANIFEST), json.dumps(manifest, allow_nan=False))
-        for name, array in arrays.items():
-            with archive.open(member(f"{name}.npy"), "w", force_zip64=True) as file:
-                write_array(file, array, allow_pickle=False)
+
+        def packed(value: object) -> object:
+            if isinstance(value, sparse.csr_array):
+                return {"$csr": [value.data, value.indices, value.indptr], "shape": value.shape}
+            if not isinstance(value, np.ndarray):
+                raise TypeError(f"a {type(value).__name__} cannot be stored")
+            member = zipfile.ZipInfo(f"{len(archive.filelist)}.npy")
+            if value.dtype.kind != "f" or value.size <= _MOST_FLOATS_COMPRESSED:
+                member.compress_type = zipfile.ZIP_DEFLATED
+            with archive.open(member, "w", force_zip64=True) as file:
+                write_array(file, value, allow_pickle=False)
+            return {"$array": member.filename}
+
+        manifest = json.dumps({**head, "kind": kind, **content}, default=packed, allow_nan=False)
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED)
 
 
-def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    """The manifest and arrays of a model's file, or of the one in a run's folder."""
+@contextmanager
+def reading_archive(path: Path, kind: str) -> Iterator[dict[str, Any]]:
+    """Yield the content of a model's file, or of the one in a run's folder.
+
+    Content that the caller then fails to make sense of is reported as damage too.
+    """
     path = path / MODEL_FILE if path.is_dir() else path
+    if not path.exists():
+        raise InputError(f"the model {path} does not exist. Check the path.")
     try:
         with zipfile.ZipFile(path) as archive:
-            manifest = json.loads(archive.read(_MANIFEST))
-            _check_manifest(path, manifest, kind)
-            arrays = {}
-            for name in archive.namelist():
-                if name.endswith(".npy"):
-                    with archive.open(name) as file:
-                        arrays[name.removesuffix(".npy")] = read_array(file, allow_pickle=False)
-                        file.read()  # A member's checksum is tested at its end.
-    except InputError:
+            manifest = archive.read(_MANIFEST)
+            _check_head(path, json.loads(manifest), kind)
+            content = json.loads(manifest, object_hook=lambda value: _unpacked(archive, value))
+        yield content
+    except _OtherFileError:
         raise
-    except FileNotFoundError as error:
-        raise InputError(f"the model {path} does not exist. Check the path.") from error
-    except (*_DAMAGE, OSError, RuntimeError) as error:
-        raise damaged(path, error) from error
-    return manifest, arrays
-
-
-def damaged(path: Path, cause: object) -> InputError:
-    """The error for a file that is not what it should be."""
-    return InputError(
-        f"{path} is damaged, or is not a crimetopics model ({cause}). Restore it, or fit again."
-    )
-
-
-def _check_manifest(path: Path, manifest: dict[str, Any], kind: str) -> None:
-    if manifest["format"] != _FORMAT:
-        raise damaged(path, "its manifest is another program's")
-    if manifest["format_version"] > _VERSION:
+    except _DAMAGE as error:
         raise InputError(
+            f"{path} is damaged, or is not a crimetopics model ({error}). Restore it, or fit again."
+        ) from error
+
+
+def _unpacked(archive: zipfile.ZipFile, value: dict[str, Any]) -> object:
+    if value.keys() == {"$array"}:
+        with archive.open(value["$array"]) as file:
+            array = read_array(file, allow_pickle=False)
+            file.read()  # A member's checksum is tested at its end.
+        return array
+    if value.keys() == {"$csr", "shape"}:
+        matrix = sparse.csr_array(tuple(value["$csr"]), shape=tuple(value["shape"]))
+        matrix.check_format()
+        return matrix
+    return value
+
+
+def _check_head(path: Path, manifest: dict[str, Any], kind: str) -> None:
+    if manifest["format"] != _FORMAT:
+        raise ValueError("its manifest is another program's")
+    if manifest["format_version"] > _VERSION:
+        raise _OtherFileError(
             f"{path} was written by crimetopics {manifest['written_by']}, in a newer format than "
             f"this version ({version('crimetopics')}) reads. Upgrade crimetopics."
         )
     if manifest["kind"] != kind:
-        raise InputError(f"{path} is a {manifest['kind']} model. Give a {kind} model.")
+        raise _OtherFileError(f"{path} is a {manifest['kind']} model. Give a {kind} model.")

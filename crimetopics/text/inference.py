@@ -15,10 +15,13 @@ def infer(fitted: Fitted, counts: sparse.csr_array) -> Folded:
     """Sample each document's routes with η fixed."""
     check_size(counts)
     settings, size = fitted.settings, counts.shape[0]
-    documents = Documents.from_counts(counts, settings.lam), random_keys(counts, settings.seed)
-    own = np.zeros(len(documents[0].terms), np.float32)
+    documents, keys = (
+        Documents.from_counts(counts, settings.lam),
+        random_keys(counts, settings.seed),
+    )
+    own = np.zeros(len(documents.terms), np.float32)
     folded = Folded(np.zeros((size, settings.topics)), np.zeros((size, 3)), own)
     model = fitted.eta, fitted.background, settings.routes(counts.shape[1]), (_BURN_IN, _SAMPLES)
     with Workers(settings.threads) as workers:
-        workers.in_batches(lambda which: fold_in(which, *documents, *model, folded), size)
+        workers.in_batches(lambda which: fold_in(which, documents, keys, *model, folded), size)
     return folded

@@ -205,7 +205,7 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _as_whole_numbers(given: sparse.csr_array) -> sparse.csr_array:
-    counts = given.astype(float, copy=True)
+    counts: sparse.csr_array = given.astype(float, copy=True)
     counts.sum_duplicates()
     rounded = np.rint(counts.data)
     if fractions := np.count_nonzero(rounded != counts.data):

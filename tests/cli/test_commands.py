@@ -129,3 +129,13 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     homes = "NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME", "LOCALAPPDATA"
     assert python(KERNEL, tmp_path, **dict.fromkeys(homes, str(blocker / "cache"))) == "9.0 0\n"
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_inspect_prints_for_people_and_as_json(run):
+    x, y = town.incidents().loc[0, ["longitude", "latitude"]]
+    code, printed, _ = run("inspect", "crimes.csv", f"--exclude-point={x},{y}")
+    assert code == 0
+    assert 'time "Month"' in printed
+    assert "dropped at an excluded point" in printed
+    found = json.loads(run("inspect", "crimes.csv", "--json")[1])
+    assert sum(found["periods"].values()) == sum(found["categories"].values()) == found["rows"]

@@ -167,6 +167,7 @@ def test_saved_files_read_back_and_a_baseline_leaves_no_stale_topics(rows, forec
     assert {path.name for path in tmp_path.iterdir()} == {
         "forecast.gpkg",
         "map.png",
+        "model.crimetopics",
         "summary.json",
     }
 

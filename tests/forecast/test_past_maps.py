@@ -47,7 +47,7 @@ def test_stretches_add_up_to_smoothing_the_decayed_past_at_once(history):
 
 
 def test_a_rehearsals_mesh_and_maps_have_not_seen_what_they_forecast(history):
-    rehearsal, rows = Rehearsal(history, MESH), town.incidents()
+    rehearsal, rows = Rehearsal.of(history, MESH), town.incidents()
     earlier = history_of(rows[rows["time"] < history.calendar.periods[rehearsal.cut].start_time])
     assert np.array_equal(rehearsal.history.mesh.centres, earlier.mesh.centres)
     assert len(rehearsal.history.mesh) != len(history.mesh)

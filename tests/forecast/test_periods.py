@@ -61,6 +61,11 @@ def test_a_month_with_only_other_categories_is_zero():
     assert found["missing_periods"] == []
 
 
+def test_a_century_is_the_limit():
+    with pytest.raises(ct.InputError, match="from 1900 to 2022"):
+        town.fit(pd.concat([town.incidents(), town.table(["1900-01-01"], [[5, 5]])]))
+
+
 def test_months_cannot_be_counted_by_week():
     with pytest.raises(ct.InputError, match="only the month of each incident"):
         town.fit(town.incidents(), period="week")

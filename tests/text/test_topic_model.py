@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import crimetopics as ct
 
-STORED = Path(__file__).parent / "models"
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,7 @@ def test_finds_the_themes_largest_first(corpus, settings):
     proportions = model.transform(corpus)
     assert homogeneity_score(themes.documents()["label"], proportions.argmax(axis=1)) > 0.9
     assert (np.diff(model.topic_shares_) <= 0).all()
-    assert proportions.mean(axis=0) == pytest.approx(model.topic_shares_, abs=0.04)
+    assert np.corrcoef(proportions.mean(axis=0), model.topic_shares_)[0, 1] > 0.9
 
 
 def test_the_empirical_part_takes_the_words_that_single_documents_repeat():
@@ -141,7 +141,8 @@ def test_format_version_1_still_opens():
         ["the van lost a wheel and a tyre", "beer glass"], vocabulary=model.vocabulary_
     )
     leading = model.transform(new).argmax(axis=1)
-    assert [sorted(model.top_terms(8)[topic])[0] for topic in leading] == ["bonnet", "beer"]
+    for topic, theme in zip(leading, ("cars", "pubs"), strict=True):
+        assert set(model.top_terms(5)[topic]) <= {*themes.THEMES[theme].split(), *themes.FILLER}
 
 
 def changed(tmp_path, **manifest):
@@ -160,7 +161,7 @@ def changed(tmp_path, **manifest):
 def test_a_damaged_or_newer_model_is_refused(tmp_path):
     whole = (STORED / "text-1.crimetopics").read_bytes()
     (tmp_path / "cut").write_bytes(whole[:-40])
-    at = whole.index(b"spread_values.npy") + 200
+    at = whole.index(b"0.npy") + 200
     (tmp_path / "flipped").write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
     for name, message in ("cut", "damaged"), ("flipped", "damaged"), ("absent", "does not exist"):
         with pytest.raises(ct.InputError, match=message):

@@ -20,6 +20,7 @@ class Outcome:
     outside: int
     intervals: pd.DataFrame
     calibration: pd.DataFrame
+    converged: bool = True
 
     @property
     def incidents(self) -> int:

@@ -1,6 +1,7 @@
 """Move the origin through the last periods, and forecast each from the rows before it."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,12 @@ import pandas as pd
 from crimetopics.arrays import Floats
 from crimetopics.errors import ConvergenceWarning, InputError, check_whole, warn
 from crimetopics.forecast.backtesting.calibration import cell_calibration, interval_rows
+from crimetopics.forecast.backtesting.checkpoints import Checkpoints
 from crimetopics.forecast.backtesting.outcome import Outcome
 from crimetopics.forecast.backtesting.result import Backtest
 from crimetopics.forecast.cautions import cautions
 from crimetopics.forecast.covariates import check_layers
+from crimetopics.forecast.dirt import Dirt
 from crimetopics.forecast.expectation import Expectation
 from crimetopics.forecast.history import LEAST_PERIODS, History, build_history
 from crimetopics.forecast.hotspots import flag
@@ -27,7 +30,14 @@ from crimetopics.progress import track
 
 
 def run_backtest(
-    plan: Plan, rows: Rows, *, test_periods: int, horizon: int, gap: int, coverage: float
+    plan: Plan,
+    rows: Rows,
+    *,
+    test_periods: int,
+    horizon: int,
+    gap: int,
+    coverage: float,
+    folder: Path | None,
 ) -> Backtest:
     """Every origin has a history of its own, built from its own rows on the first one's cells."""
     unit, record = plan.unit, list(rows.provenance.warnings)
@@ -36,42 +46,41 @@ def run_backtest(
     check_whole("gap", gap, 0, unit.most_ahead - horizon)
     calendar = build_calendar(rows.times, unit, rows.provenance)
     windows = _test_windows(calendar, rows, test_periods, horizon, gap, record)
-    progress, quiet = plan.sampling.progress, replace(plan.sampling, progress=False)
+    progress = plan.sampling.progress
+    quiet = replace(plan, sampling=replace(plan.sampling, progress=False))
 
     def history_for(window: pd.PeriodIndex, mesh: Mesh | None) -> History:
         return build_history(rows.until(eve(window[0] - gap)), unit, plan.cells, mesh)
 
     with track("Building the cells", show=progress):
         mesh = history_for(windows[0], None).mesh
-        check_layers(quiet.layers, mesh)
+        check_layers(plan.sampling.layers, mesh)
         whole = build_history(rows, unit, plan.cells, mesh)
-    for caution in cautions(whole):
+    for caution in *cautions(whole), *Dirt.of(rows).cautions():
         warn(caution, record)
 
-    outcomes, unconverged = [], 0
-    with track("Backtesting", len(windows), show=progress) as advance:
-        for window in windows:
-            history = history_for(window, mesh)
-            rehearsal = Rehearsal(history, plan.cells)
-            model = replace(plan, sampling=quiet).fit(history, rehearsal)
-            expectation = Expectation.of(model, history, window, quiet.seed)
-            if model.posterior and not model.posterior.converged:
-                unconverged += 1
-            outcomes.append(_outcome(plan, rows, history, rehearsal, window, expectation, coverage))
+    about = plan.describe(rows.provenance)
+    design = {"test_periods": int(test_periods), "horizon": int(horizon), "gap": int(gap)}
+    about["settings"] |= {**design, "coverage": coverage}
+    about["data_end"] = calendar.last_day.date().isoformat()
+    checkpoints = Checkpoints(folder, plan, rows, mesh, about)
+    found = [checkpoints.find(unit.label(window[0])) for window in windows]
+    outcomes, done = [], sum(outcome is not None for outcome in found)
+    doing = f"Backtesting, with {done} periods from an earlier run" if done else "Backtesting"
+    with track(doing, len(windows), show=progress) as advance:
+        for window, outcome in zip(windows, found, strict=True):
+            if outcome is None:
+                outcome = _outcome(quiet, rows, history_for(window, mesh), window, coverage)
+                checkpoints.keep(outcome)
+            outcomes.append(outcome)
             advance(1)
-    if unconverged:
+    if unconverged := sum(not outcome.converged for outcome in outcomes):
         warn(
             f"the chains had not converged in {unconverged} of the {len(windows)} fits, so another "
             "seed may give somewhat different scores. Raise --burn-in and --samples.",
             record,
             ConvergenceWarning,
         )
-
-    about = plan.describe(rows.provenance)
-    about["settings"].update(
-        test_periods=int(test_periods), horizon=int(horizon), gap=int(gap), coverage=coverage
-    )
-    about["data_end"] = calendar.last_day.date().isoformat()
     return Backtest(outcomes, mesh, about | whole.describe(), record)
 
 
@@ -85,7 +94,7 @@ def _test_windows(
             f"test-periods ({test_periods}) must be a multiple of the horizon ({horizon})."
         )
     end = np.flatnonzero(calendar.whole).max(initial=-1) + 1
-    ours = rows.times[rows.table["category"].isin(rows.categories)].to_period(unit.freq)
+    ours = rows.times[rows.chosen & (rows.table["count"] > 0)].to_period(unit.freq)
     active = np.unique(ours.asi8 - calendar.periods[0].ordinal)
     # The first origin needs enough periods before it, two of which have incidents.
     needed = np.flatnonzero(calendar.observed)[:LEAST_PERIODS], active[:2]
@@ -114,14 +123,11 @@ def _test_windows(
 
 
 def _outcome(
-    plan: Plan,
-    rows: Rows,
-    history: History,
-    rehearsal: Rehearsal,
-    window: pd.PeriodIndex,
-    expectation: Expectation,
-    coverage: float,
+    plan: Plan, rows: Rows, history: History, window: pd.PeriodIndex, coverage: float
 ) -> Outcome:
+    rehearsal = Rehearsal.of(history, plan.cells)
+    model = plan.fit(history, rehearsal)
+    expectation = Expectation.of(model, history, window, plan.sampling.seed)
     total, period = expectation.totals.mean(), plan.unit.label(window[0])
     expected = {plan.model: expectation.expected}
     for name in BASELINES:
@@ -132,16 +138,15 @@ def _outcome(
     hotspots = flag(expectation.expected, history.mesh.areas, coverage)
     intervals = interval_rows(plan.model, history, expectation, hotspots, observed)
     intervals.insert(1, "period", period)
-    return Outcome(
-        period, expected, observed, outside, intervals, cell_calibration(expectation, observed)
-    )
+    calibration = cell_calibration(expectation, observed)
+    converged = model.posterior is None or model.posterior.converged
+    return Outcome(period, expected, observed, outside, intervals, calibration, converged)
 
 
 def _observe(rows: Rows, window: pd.PeriodIndex, mesh: Mesh) -> tuple[Floats, int]:
     """The window's incidents in each cell, and how many fell in none."""
-    times, table = rows.times, rows.table
-    during = (times >= window[0].start_time) & (times <= window[-1].end_time)
-    came = table[during & table["category"].isin(rows.categories).to_numpy()]
+    came = rows.chosen & (rows.times >= window[0].start_time) & (rows.times <= window[-1].end_time)
     assert mesh.crs is not None
-    cell = mesh.locate(project(came[["longitude", "latitude"]].to_numpy(), DEGREES, mesh.crs))
-    return np.bincount(cell[cell >= 0], minlength=len(mesh)).astype(float), int((cell < 0).sum())
+    cell = mesh.locate(project(rows.degrees[came], DEGREES, mesh.crs))
+    counts = np.bincount(cell + 1, rows.table["count"][came], len(mesh) + 1).astype(float)
+    return counts[1:], int(counts[0])

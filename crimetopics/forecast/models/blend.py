@@ -5,8 +5,8 @@ lies between the two by its count so far.
 """
 
 import math
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from crimetopics.forecast.models.ingredients import Ingredient, ingredients
 from crimetopics.forecast.models.mixing import fit_weights
 from crimetopics.forecast.models.outlook import Outlook
 from crimetopics.forecast.models.past import Past
+from crimetopics.forecast.models.posterior import Posterior
 from crimetopics.forecast.models.rehearsal import Fold, Rehearsal
 from crimetopics.forecast.models.spread import Spread
 from crimetopics.forecast.models.topic_model import TopicSettings, fit_topics
@@ -28,11 +29,22 @@ _STEPS = 200
 _BRIEF = {"chains": 2, "burn_in": 300, "samples": 700}
 
 
+@dataclass(frozen=True)
 class Blend:
-    """The topic model and the maps of `ingredients`, with weights fitted in a rehearsal."""
+    """The topic model and the maps of `ingredients`, with weights fitted in a rehearsal.
 
-    def __init__(self, history: History, rehearsal: Rehearsal, settings: TopicSettings) -> None:
-        self._rehearsal = rehearsal
+    `earlier` is the topic model's map at the rehearsal's start, and `certainty` the shape of a
+    gamma with each cell's posterior mean and variance.
+    """
+
+    rehearsal: Rehearsal
+    earlier: Floats
+    certainty: Floats
+    posterior: Posterior
+
+    @classmethod
+    def fit(cls, history: History, rehearsal: Rehearsal, settings: TopicSettings) -> Self:
+        """Fit the topic model to the periods before the rehearsal, and then to all."""
         schedule = settings.schedule
         brief = {name: min(getattr(schedule, name), most) for name, most in _BRIEF.items()}
         earlier = fit_topics(
@@ -40,12 +52,13 @@ class Blend:
             replace(settings, schedule=replace(schedule, **brief)),
             "Rehearsing on the last periods",
         )
-        self._earlier, self._certainty = earlier.latest, earlier.gamma_shapes()
-        self.posterior = fit_topics(history, settings, "Sampling")
+        shares, certainty = earlier.latest, earlier.gamma_shapes()
+        del earlier  # Its draws would double the peak of memory.
+        return cls(rehearsal, shares, certainty, fit_topics(history, settings, "Sampling"))
 
     def outlook(self, lead: Lead, rng: np.random.Generator) -> Outlook:
         """Fit the weights for this lead, and mix."""
-        stage = self._rehearsal.stage(lead)
+        stage = self.rehearsal.stage(lead)
 
         def rehearsed(fold: Fold) -> list[Ingredient]:
             return ingredients(fold.past, self._brought_up_to_date(fold.past), stage.half_lives)
@@ -78,8 +91,8 @@ class Blend:
 
         That stands in for fitting the topic model again at every origin.
         """
-        since = past.history.counts[self._rehearsal.cut : past.end].sum(axis=0)
-        rates = (self._certainty + since) / (self._certainty / self._earlier + since.sum())
+        since = past.history.counts[self.rehearsal.cut : past.end].sum(axis=0)
+        rates = (self.certainty + since) / (self.certainty / self.earlier + since.sum())
         return past.shares(rates)
 
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from crimetopics.forecast.history import History
 from crimetopics.forecast.models.past import Past, Timeline
 from crimetopics.forecast.models.smoothing import Smoother
 from crimetopics.forecast.window import Lead
+from crimetopics.mesh import Mesh
 
 # A rehearsal covers the least periods of its unit, and more, up to three years, until it holds
 # enough incidents. It never takes more than a third of the history.
@@ -46,50 +48,42 @@ class Rehearsal:
     was, and would favour smooth maps. So `history` lies on a mesh of the earlier incidents.
     """
 
-    def __init__(self, history: History, cells: Cells) -> None:
-        self._real, self._cells = history, cells
+    def __init__(self, real: History, cut: int, mesh: Mesh) -> None:
+        self._real, self.cut, self.has_own_mesh = real, cut, mesh is not real.mesh
+        self.history = replace(real, mesh=mesh) if self.has_own_mesh else real
         self._stages: dict[tuple[int, int], Stage] = {}
 
-    def check(self) -> None:
-        """Refuse a history with nothing to hold back."""
-        active, calendar = np.flatnonzero(self._real.totals), self._real.calendar
+    @classmethod
+    def of(cls, history: History, cells: Cells) -> Self:
+        """Choose the periods to hold back."""
+        totals, calendar, mesh = history.totals, history.calendar, history.mesh
+        active, unit = np.flatnonzero(totals), calendar.unit
         if len(active) < 2:
             raise InputError(
                 f"the history is too short: all incidents fall in {calendar.labels[active[0]]}, "
-                f"but this model is tuned on a later {calendar.unit.name}. Give more data."
+                f"but this model is tuned on a later {unit.name}. Give more data."
             )
-
-    @cached_property
-    def cut(self) -> int:
-        """The first period held back."""
-        self.check()
-        totals, unit = self._real.totals, self._real.calendar.unit
-        active = np.flatnonzero(totals)
         needed = np.searchsorted(np.cumsum(totals[::-1]), _ENOUGH_INCIDENTS) + 1
         wanted = np.clip(needed, _LEAST_PERIODS[unit.name], _MOST_DAYS // unit.days)
         held = max(min(wanted, (len(totals) - active[0]) // 3), 1)
-        return int(min(len(totals) - held, active[-1]))
-
-    @cached_property
-    def history(self) -> History:
-        """All periods, on cells that have not seen the held-back ones."""
-        real = self._real
-        if not self._cells.follow_incidents:
-            return real
-        points = np.repeat(real.places, real.own[: self.cut].sum(axis=0), axis=0)
-        return replace(real, mesh=self._cells.build(points, real.mesh.outline, real.mesh.crs))
+        cut = int(min(len(totals) - held, active[-1]))
+        if cells.follow_incidents:
+            mesh = cells.build(
+                history.places, history.own[:cut].sum(axis=0), mesh.outline, mesh.crs
+            )
+        return cls(history, cut, mesh)
 
     def stage(self, lead: Lead) -> Stage:
         """Folds that look as far ahead as the real forecast, within what the history allows."""
         key = lead.gap, lead.horizon
-        if key not in self._stages:
-            self._stages = {key: self._build_stage(*key)}
-        return self._stages[key]
+        stage = self._stages.get(key) or self._build_stage(*key)
+        self._stages = {key: stage}
+        return stage
 
     @cached_property
     def _smoothers(self) -> tuple[Smoother, Smoother]:
         real = Smoother(self._real.mesh, self._real.places)
-        if self.history is self._real:
+        if not self.has_own_mesh:
             return real, real
         return Smoother(self.history.mesh, self.history.places), real
 

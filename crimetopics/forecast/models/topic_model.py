@@ -1,6 +1,7 @@
 """The topic model as a forecast of each cell's share of the incidents."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from crimetopics.sampling.random import RandomSource, Step
 # Convergence is judged on the topics' share of this much of the area, ranked by past counts.
 _WATCHED_COVERAGE = 0.05
 _MOST_DAYS_HELD_BACK = 183
+# The draws that are kept of so many take 4 GB.
+_MOST_SITES = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -41,33 +44,46 @@ class TopicSettings:
     progress: bool
 
 
+@dataclass(frozen=True)
 class TopicForecast:
-    """The topic model on its own."""
+    """The topic model on its own. It has a `recalibration` if λ > 0."""
 
-    def __init__(self, history: History, settings: TopicSettings) -> None:
-        self._areas, self._lam = history.mesh.areas, settings.lam
-        self._past = np.asarray(history.counts.sum(axis=0), float)
-        self._recalibration = _recalibrate(history, settings) if self._lam else None
-        self.posterior = fit_topics(history, settings, "Sampling")
+    history: History
+    lam: float
+    posterior: Posterior
+    recalibration: Recalibration | None
+
+    @classmethod
+    def fit(cls, history: History, settings: TopicSettings) -> Self:
+        """Sample the posterior."""
+        recalibration = _recalibrate(history, settings) if settings.lam else None
+        return cls(history, settings.lam, fit_topics(history, settings, "Sampling"), recalibration)
 
     def outlook(self, lead: Lead, rng: np.random.Generator) -> Outlook:
         """Run the walk forward. At λ > 0, mix in the past map and correct the result."""
         mean, draws = self.posterior.look_ahead(lead, rng)
-        if (recalibration := self._recalibration) is None:
+        if (recalibration := self.recalibration) is None:
             return Outlook(mean, draws)
 
         def corrected(topical: Floats, past: Floats) -> Floats:
-            return recalibration.apply(mix(topical, past / past.sum(), self._lam), self._areas)
+            mixture = mix(topical, past / past.sum(), self.lam)
+            return recalibration.apply(mixture, self.history.mesh.areas)
 
+        counts = np.asarray(self.history.counts.sum(axis=0), float)
         for draw in draws:
             # The past map is uncertain too: this is its Bayesian bootstrap.
-            draw[:] = corrected(draw, rng.standard_gamma(self._past))
-        return Outlook(corrected(mean, self._past), draws)
+            draw[:] = corrected(draw, rng.standard_gamma(counts))
+        return Outlook(corrected(mean, counts), draws)
 
 
 def fit_topics(history: History, settings: TopicSettings, doing: str) -> Posterior:
     """Sample the posterior, showing progress under the name `doing`."""
     mesh, past = history.mesh, np.asarray(history.counts.sum(axis=0), float)
+    if settings.topics * len(mesh) > _MOST_SITES:
+        raise InputError(
+            f"{settings.topics} topics on {len(mesh):,} cells are too many: topics times cells may "
+            f"be {_MOST_SITES:,}. Give fewer --topics, or larger cells."
+        )
     covariates = covariate_table(history, settings.layers, settings.built_in_covariates)
     model = MapModel(
         history.counts,

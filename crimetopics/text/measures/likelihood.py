@@ -28,9 +28,11 @@ def log_likelihoods(
     if (whole.data % 1).any():
         raise InputError("counts has fractions. Give whole numbers of tokens.")
     whole = whole.astype(np.int64)
-    documents = Documents.from_counts(whole, 0), random_keys(whole, seed)
+    documents, keys = Documents.from_counts(whole, 0), random_keys(whole, seed)
     model = np.ascontiguousarray(topics.T, np.float32), float(alpha), int(particles)
     logs = np.zeros(whole.shape[0])
     with Workers(threads) as workers:
-        workers.in_batches(lambda which: left_to_right(which, *documents, *model, logs), len(logs))
+        workers.in_batches(
+            lambda which: left_to_right(which, documents, keys, *model, logs), len(logs)
+        )
     return logs

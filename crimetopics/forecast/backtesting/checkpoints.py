@@ -1,0 +1,73 @@
+"""Keep a backtest's finished periods, so that an interrupted one can go on from them."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from crimetopics.errors import InputError
+from crimetopics.forecast.backtesting.outcome import Outcome
+from crimetopics.forecast.options import Plan
+from crimetopics.forecast.rows import Rows
+from crimetopics.mesh import Mesh
+from crimetopics.storage.archive import reading_archive, write_archive
+from crimetopics.storage.atomic import replacing
+
+_KIND, _PATTERN = "backtest period", "period-*.crimetopics"
+_TABLES = ("intervals", "calibration")
+
+
+class Checkpoints:
+    """Files in `folder`, or nowhere if it is None. One made from other inputs is not used."""
+
+    def __init__(
+        self, folder: Path | None, plan: Plan, rows: Rows, mesh: Mesh, about: dict[str, Any]
+    ) -> None:
+        self._folder = folder
+        self._key = "" if folder is None else _fingerprint(plan, rows, mesh, about)
+
+    def find(self, period: str) -> Outcome | None:
+        """The period's outcome, if a whole one was kept by this same backtest."""
+        if self._folder is None:
+            return None
+        with suppress(InputError), reading_archive(self._folder / _name(period), _KIND) as stored:
+            if stored["key"] == self._key:
+                tables = {name: pd.DataFrame(**stored["outcome"][name]) for name in _TABLES}
+                return Outcome(**stored["outcome"] | tables)
+        return None
+
+    def keep(self, outcome: Outcome) -> None:
+        """Write an outcome, whole or not at all."""
+        if self._folder is not None:
+            tables = {name: getattr(outcome, name).to_dict("split") for name in _TABLES}
+            with replacing(self._folder, [name := _name(outcome.period)]) as scratch:
+                content = {"key": self._key, "outcome": vars(outcome) | tables}
+                write_archive(scratch / name, _KIND, content)
+
+
+def remove_checkpoints(folder: Path) -> None:
+    """Delete the kept periods, and the folder if they were all that it held."""
+    with suppress(OSError):
+        for path in folder.glob(_PATTERN):
+            path.unlink()
+        folder.rmdir()
+
+
+def _name(period: str) -> str:
+    return _PATTERN.replace("*", period)
+
+
+def _fingerprint(plan: Plan, rows: Rows, mesh: Mesh, about: dict[str, Any]) -> str:
+    """A digest of the version, settings, rows of all categories, cells and covariates."""
+    digest = hashlib.sha256(json.dumps([about, rows.provenance.months]).encode())
+    table = rows.table.assign(time=rows.times.as_unit("s").asi8)
+    digest.update(np.sort(pd.util.hash_pandas_object(table, index=False)).tobytes())
+    digest.update(b"".join(shapely.to_wkb(mesh.polygons)))
+    for layer in plan.sampling.layers:
+        digest.update(layer.on(mesh).tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,97 @@
+"""Faults that show only across many rows: thin months, default points and renamed categories."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from crimetopics.forecast.categories import Change, category_changes
+from crimetopics.forecast.periods import MONTH, NEVER_EMPTY, build_calendar
+from crimetopics.forecast.rows import Rows
+
+# A month is thin below this share of the median of the months this far either side.
+_THIN, _MONTHS_AROUND = 0.6, 6
+# A default point has this many incidents, this share of all, and this many times those of the
+# place that ranks so high. A busy address has rivals; a geocoder's fallback has none.
+_PILE, _PILE_SHARE, _PILE_RATIO, _RIVAL = 30, 0.005, 5, 5
+_MOST_LISTED = 6
+
+
+@dataclass(frozen=True)
+class Dirt:
+    """`thin_periods` maps a month to its incidents and those usual then."""
+
+    thin_periods: dict[str, dict[str, int]]
+    default_points: list[dict[str, float]]
+    category_changes: list[Change]
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        """Look through the rows of all categories."""
+        return cls(_thin_months(rows), _default_points(rows), category_changes(rows.monthly))
+
+    def describe(self) -> dict[str, Any]:
+        """As plain JSON."""
+        return asdict(self)
+
+    def cautions(self) -> Iterator[str]:
+        """Each finding as a warning's text."""
+        if thin := self.thin_periods:
+            listed = [
+                f"{name} ({n['incidents']:,} of a usual {n['usual']:,})" for name, n in thin.items()
+            ]
+            yield (
+                f"few incidents are located in {_some(listed)}. If a month is incomplete, export "
+                "it again, or leave it out with --since or --until."
+            )
+        for point in self.default_points:
+            place = f"{point['longitude']:.6f},{point['latitude']:.6f}"
+            yield (
+                f"{point['incidents']:,} incidents ({point['share']:.1%}) share one location, far "
+                "more than any other. If it is a geocoder's default point or a police station, "
+                f"leave it out with --exclude-point={place}"
+            )
+        if self.category_changes:
+            changes = [
+                f"in {change.month} "
+                + " and ".join(
+                    f"{_some([f'{name!r}' for name in names])} {verb}"
+                    for names, verb in ((change.ended, "ended"), (change.began, "began"))
+                    if names
+                )
+                for change in self.category_changes
+            ]
+            yield (
+                f"the categories change over time: {_some(changes, '; ')}. Pool a renamed "
+                "category by repeating --category, or start later with --since."
+            )
+
+
+def _some(items: list[str], between: str = ", ") -> str:
+    more = f" and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
+    return between.join(items[:_MOST_LISTED]) + more
+
+
+def _thin_months(rows: Rows) -> dict[str, dict[str, int]]:
+    calendar = build_calendar(rows.times, MONTH, rows.provenance)
+    totals = rows.monthly.sum(axis=1).reindex(calendar.periods[calendar.whole], fill_value=0)
+    usual = totals.rolling(2 * _MONTHS_AROUND + 1, min_periods=1, center=True).median()
+    beyond_chance = totals < usual - 4 * usual**0.5
+    thin = totals.index[(totals < _THIN * usual) & (usual >= NEVER_EMPTY) & beyond_chance]
+    return {
+        str(month): {"incidents": int(totals[month]), "usual": int(usual[month])} for month in thin
+    }
+
+
+def _default_points(rows: Rows) -> list[dict[str, float]]:
+    sizes: pd.Series[int] = rows.table.groupby(["longitude", "latitude"])["count"].sum()
+    top, total = sizes.nlargest(_RIVAL), sizes.sum()
+    if len(top) < _RIVAL:
+        return []
+    piles = top[top >= max(_PILE, _PILE_SHARE * total, _PILE_RATIO * top.iloc[-1])]
+    return [
+        {"longitude": x, "latitude": y, "incidents": int(size), "share": float(size / total)}
+        for (x, y), size in zip(np.array([*piles.index]).tolist(), piles, strict=True)
+    ]

@@ -1,0 +1,55 @@
+"""What a forecast would make of a table, before any modelling."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crimetopics.errors import warn
+from crimetopics.forecast.cautions import calendar_cautions, place_cautions
+from crimetopics.forecast.dirt import Dirt
+from crimetopics.forecast.periods import build_calendar, unit_named
+from crimetopics.forecast.placing import place_rows
+from crimetopics.forecast.rows import check_rows, provenance_summary
+from crimetopics.incidents.boundary import BoundaryLike
+from crimetopics.incidents.screening import drop
+
+
+def inspect_incidents(
+    incidents: pd.DataFrame,
+    category: str | Sequence[str] | None = None,
+    *,
+    period: str = "month",
+    boundary: BoundaryLike | None = None,
+) -> dict[str, Any]:
+    """The rows used and dropped, the periods, categories, bounds and faults, ready for JSON."""
+    unit, rows = unit_named(period), check_rows(incidents, category, boundary)
+    calendar, placed = build_calendar(rows.times, unit, rows.provenance), place_rows(rows, None)
+    inside, provenance = placed.rows, placed.rows.provenance
+    dirt = Dirt.of(inside)
+    for caution in *calendar_cautions(calendar), *place_cautions(provenance), *dirt.cautions():
+        warn(caution, provenance.warnings)
+
+    used = drop(inside.table, ~inside.chosen, "other_category", provenance)
+    by_period = used["count"].groupby(used["time"].dt.to_period(unit.freq)).sum()
+    by_category = used.groupby("category", observed=True)["count"].sum()
+    corners = used[["longitude", "latitude"]].agg(["min", "max"]).to_numpy()
+    return {
+        **provenance_summary(provenance, int(used["count"].sum())),
+        "period": unit.name,
+        "since": provenance.since,
+        "until": provenance.until,
+        **calendar.describe(by_period.reindex(calendar.periods, fill_value=0).to_numpy()),
+        "categories": {
+            str(name): int(n) for name, n in by_category.nlargest(len(by_category)).items()
+        },
+        "bounds": corners.ravel().tolist() if np.isfinite(corners).all() else None,
+        "study_area": {
+            "boundary": provenance.boundary,
+            "crs": str(placed.crs),
+            "area_km2": placed.outline.area / 1e6,
+        },
+        **dirt.describe(),
+        "warnings": provenance.warnings,
+    }
