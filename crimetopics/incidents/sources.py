@@ -1,61 +1,157 @@
-"""Find the CSV files behind the user's paths: wildcards, folders, zips and gzips."""
+"""Find the files behind the user's paths: wildcards, folders, zips and gzips."""
 
 import glob
 import gzip
-import io
+import hashlib
+import lzma
 import os
+import shutil
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import IO, Self, cast
 
 from crimetopics.errors import InputError
+from crimetopics.incidents import limits
 
 PathLike = str | os.PathLike[str]
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
-_ENDINGS = (".csv", ".csv.gz", ".zip")
+_ENDINGS = (
+    *(".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".geoparquet"),
+    *(".gpkg", ".geojson", ".shp", ".json", ".jsonl", ".ndjson", ".zip"),
+)
+_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 # The publisher's downloads hold these beside the street files. Their rows are not incidents.
 _NOT_INCIDENTS = ("-outcomes.csv", "-stop-and-search.csv")
+_WORKBOOK_MEMBERS = {"[Content_Types].xml", "META-INF/manifest.xml"}
+_PIECE = 2**20
 
 
 @dataclass(frozen=True)
 class Source:
-    """One file's unpacked bytes. `named` is whether the user asked for it by its own name."""
+    """One file, which may lie inside archives. It can be read until the next one is asked for."""
 
     label: str
-    data: bytes
-    named: bool
+    open: Opener
+    allowance: limits.Allowance
+    # Whether the user asked for it by its own name, and whether it is the only input.
+    named: bool = False
+    alone: bool = False
+    # Its own path, unless it is packed.
+    path: Path | None = None
+    # The size of the gzip that it comes from, whose contents have no declared size.
+    packed: int | None = None
+    # A shapefile's other files, by their endings.
+    parts: dict[str, Opener] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         """The file's name without folders or `.gz`, in lower case."""
         return _plain_name(self.label)
 
+    def head(self, size: int) -> bytes:
+        """The first bytes."""
+        with explained(self.label), self.open() as stream:
+            return stream.read(size)
 
-def open_sources(inputs: Iterable[PathLike]) -> Iterator[Source]:
-    """Each CSV file in turn. A file that two of the inputs lead to is read once."""
+    def pieces(self, size: int = _PIECE) -> Iterator[bytes]:
+        """All the bytes, within the limits."""
+        total = 0
+        with explained(self.label), self.open() as stream:
+            while piece := stream.read(size):
+                total += len(piece)
+                self.allowance.spend(self.label, size=len(piece))
+                if self.packed is not None:
+                    limits.check_compression(self.label, self.packed, total)
+                yield piece
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """A path to the unpacked file, for the libraries that need one."""
+        # The GIS library takes these two marks for parts of an address.
+        if self.path is not None and not {"!", ";"} & set(str(self.path)):
+            yield self.path
+            return
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            ending = PurePosixPath(self.name).suffix
+            path = Path(folder, "unpacked" + (ending if ending[1:].isalnum() else ""))
+            with explained(self.label):
+                with path.open("wb") as copy:
+                    copy.writelines(self.pieces())
+                for ending, part in self.parts.items():
+                    with part() as stream, path.with_suffix(ending).open("wb") as copy:
+                        shutil.copyfileobj(stream, copy)
+            yield path
+
+    def sha256(self) -> str:
+        """The digest of the unpacked bytes, followed by those of a shapefile's other files."""
+        digest = hashlib.sha256()
+        for opener in (self.open, *self.parts.values()):
+            with explained(self.label), opener() as stream:
+                while piece := stream.read(_PIECE):
+                    digest.update(piece)
+        return digest.hexdigest()
+
+    def unzipped(self, packed: int) -> Self:
+        """The contents of this gzip, which has `packed` bytes."""
+
+        @contextmanager
+        def contents() -> Iterator[IO[bytes]]:
+            with self.open() as stream, gzip.GzipFile(fileobj=stream) as unpacked:
+                yield cast("IO[bytes]", unpacked)
+
+        return replace(self, open=contents, path=None, packed=packed)
+
+
+def open_sources(
+    inputs: Iterable[PathLike], allowance: limits.Allowance, *, alone: bool
+) -> Iterator[Source]:
+    """Each file in turn. A file that two of the inputs lead to is read once."""
     paths: dict[Path, tuple[Path, bool]] = {}
     for given in inputs:
-        for path, named in _expand(Path(given).expanduser()):
-            paths.setdefault(path.resolve(), (path, named))
+        with explained(str(given)):
+            for path, named in _expand(Path(given).expanduser()):
+                paths.setdefault(path.resolve(), (path, named))
     for path, named in paths.values():
-        with _explained(str(path)):
-            if zipfile.is_zipfile(path):
-                yield from _members(str(path), path)
-            else:
-                yield from _unpack(str(path), path.read_bytes(), named)
+        if path.suffix.lower() in _SHAPEFILE_PARTS and _beside(path, ".shp") in paths:
+            continue
+        parts: dict[str, Opener] = {
+            ending: partial(_open, part)
+            for ending in (_SHAPEFILE_PARTS if path.suffix.lower() == ".shp" else ())
+            if (part := _beside(path, ending))
+        }
+        only = alone and len(paths) == 1
+        source = Source(str(path), partial(_open, path), allowance, named, only, path)
+        allowance.spend(source.label, files=1)
+        with explained(source.label):
+            yield from _unpack(replace(source, parts=parts), path.stat().st_size, depth=0)
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
+def _beside(path: Path, ending: str) -> Path | None:
+    others = (path.with_suffix(case) for case in (ending, ending.upper()))
+    return next((other.resolve() for other in others if other.exists()), None)
 
 
 def _expand(given: Path) -> list[tuple[Path, bool]]:
     if given.is_dir():
         inside = [
-            path for path in sorted(given.rglob("*")) if _wanted(path.name) and path.is_file()
+            path
+            for path in sorted(given.rglob("*"))
+            if _wanted(path.relative_to(given).as_posix()) and path.is_file()
         ]
         if not inside:
             raise InputError(
-                f"{given} holds no .csv, .csv.gz or .zip of incidents. Check the path."
+                f"{given} holds no .csv, .zip, workbook or GIS file of incidents. Check the path."
             )
         return [(path, False) for path in inside]
     if given.exists():
@@ -67,41 +163,72 @@ def _expand(given: Path) -> list[tuple[Path, bool]]:
     return [found for match in matches if match.exists() for found in _expand(match)]
 
 
-def _unpack(label: str, data: bytes, named: bool) -> Iterator[Source]:
-    if data.startswith(b"\x1f\x8b"):
-        data = gzip.decompress(data)
-    if data.startswith(b"PK\x03\x04"):
-        yield from _members(label, io.BytesIO(data))
-    elif not _plain_name(label).endswith(_NOT_INCIDENTS):
-        yield Source(label, data, named)
+def _unpack(source: Source, size: int, depth: int) -> Iterator[Source]:
+    """`size` is what the source takes up in the outermost file, so that ratios multiply."""
+    limits.check_nesting(source.label, depth)
+    magic = source.head(4)
+    if magic.startswith(b"\x1f\x8b"):
+        yield from _unpack(source.unzipped(size), size, depth + 1)
+    elif magic in (b"PK\x03\x04", b"PK\x05\x06"):
+        with source.on_disk() as path, zipfile.ZipFile(path) as archive:
+            if _WORKBOOK_MEMBERS.isdisjoint(archive.namelist()):
+                yield from _members(source, archive, size / path.stat().st_size, depth + 1)
+                return
+            unpacked = sum(member.file_size for member in archive.infolist())
+            limits.check_compression(source.label, size, unpacked)
+            limits.check_loadable(source.label, unpacked)
+            yield replace(source, path=path)
+    elif not source.name.endswith(_NOT_INCIDENTS):
+        yield source
 
 
-def _members(label: str, file: Path | io.BytesIO) -> Iterator[Source]:
-    with zipfile.ZipFile(file) as archive:
-        if "[Content_Types].xml" in archive.namelist():
-            raise InputError(f"{label} is an Office file. Save its sheet as CSV, and give that.")
-        for member in sorted(archive.infolist(), key=lambda member: member.filename):
-            if _wanted(member.filename):
-                yield from _unpack(f"{label}/{member.filename}", archive.read(member), named=False)
+def _members(
+    outer: Source, archive: zipfile.ZipFile, shrunk: float, depth: int
+) -> Iterator[Source]:
+    members = {member.filename.lower(): member for member in archive.infolist()}
+    wanted = sorted(
+        (member for member in archive.infolist() if _wanted(member.filename)),
+        key=lambda member: member.filename,
+    )
+    # Padding makes up nearly all of a shapefile's table, which can shrink hundreds of times.
+    tables = sum(member.file_size for name, member in members.items() if name.endswith(".dbf"))
+    # zipfile never gives more than a member declares.
+    declared = sum(member.file_size for member in wanted)
+    outer.allowance.check(outer.label, size=declared + tables)
+    outer.allowance.spend(outer.label, files=len(wanted))
+    packed = min(sum(member.compress_size for member in wanted), archive.start_dir)
+    limits.check_compression(outer.label, int(packed * shrunk), declared)
+    for member in wanted:
+        stem = member.filename.lower().removesuffix(".shp")
+        parts: dict[str, Opener] = {
+            ending: partial(archive.open, members[stem + ending])
+            for ending in _SHAPEFILE_PARTS
+            if stem + ending in members
+        }
+        label = f"{outer.label}/{member.filename}"
+        source = Source(label, partial(archive.open, member), outer.allowance, parts=parts)
+        with explained(label):
+            yield from _unpack(source, int(member.compress_size * shrunk), depth)
 
 
 def _plain_name(label: str) -> str:
     return PurePosixPath(label.replace("\\", "/")).name.lower().removesuffix(".gz")
 
 
-def _wanted(label: str) -> bool:
-    name = _plain_name(label)
+def _wanted(relative: str) -> bool:
+    name = _plain_name(relative)
     # macOS and Office leave hidden companions, which share a real file's ending.
-    return label.lower().endswith(_ENDINGS) and not (
-        name.startswith((".", "~$")) or name.endswith(_NOT_INCIDENTS)
-    )
+    hidden = any(part.startswith((".", "~$")) for part in PurePosixPath(relative).parts)
+    folder = relative.endswith("/")
+    return name.endswith(_ENDINGS) and not (hidden or folder or name.endswith(_NOT_INCIDENTS))
 
 
 @contextmanager
-def _explained(label: str) -> Iterator[None]:
+def explained(label: str) -> Iterator[None]:
+    """Turn a failure to open or unpack a file into advice."""
     try:
         yield
-    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
+    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
         raise InputError(
             f"{label} is damaged or cut short ({error}). Download it again."
         ) from error

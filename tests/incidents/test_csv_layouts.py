@@ -118,11 +118,11 @@ def test_one_file_on_a_grid_among_others_is_not_dropped_quietly(tmp_path):
     ("text", "options", "phrases"),
     [
         ("Month,Type\n2024-03,a", {}, ["no coordinates", "It has: Month, Type", "--x-column"]),
-        ("When,Lon,Lat\n2024-03,1,51", {}, ["no date column", "When", "--time-column"]),
+        ("When,Lon,Lat\nSpring,1,51", {}, ["no date column", "When", "--time-column"]),
         ("Month,Easting,Lat\n2024-03,1,51", {}, ["no coordinates"]),
         (TEXT, {"category_column": "Kind"}, ['no column "Kind"', "Place", "--category-column"]),
         (TEXT, {"x_column": "Place", "y_column": "Place"}, ["--x-column and --y-column both"]),
-        (f"{HEADER},month\n{ROW},1", {}, ['two "Month" columns', "Remove"]),
+        (f"{HEADER},month\n{ROW},2023-01", {}, ['two "Month" columns', "Remove"]),
         (
             "Crime ID,Month,Falls within,Longitude,Latitude\na,2024-03,Town,1,51",
             {},

@@ -2,18 +2,20 @@ from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
-from incident_files import assert_says, refusal, write
+from incident_files import assert_says, read_quietly, refusal, write
 
 from crimetopics import read_incidents
-from crimetopics.incidents.dates import parse_times
+from crimetopics.errors import CrimetopicsWarning
 from crimetopics.incidents.values import as_span
 
 
-def parsed(*texts, form=None, monthly=False):
-    times = parse_times(pa.chunked_array([texts], pa.string()), form, "the column", monthly)
-    return [str(time).removesuffix("T00:00:00") for time in times]
+def parsed(*texts, form=None, monthly=False, **options):
+    """Each text's time, or "NaT" if its row was dropped."""
+    rows = pd.DataFrame({"Month" if monthly else "Date": texts, "Lon": 1, "Lat": 51})
+    table = read_quietly(rows.assign(row=range(len(rows))), date_format=form, **options)
+    times = dict(zip(table["row"].astype(int), table["time"].to_numpy(), strict=True))
+    return [str(times.get(row, "NaT")).removesuffix("T00:00:00") for row in range(len(rows))]
 
 
 FORMS = {
@@ -98,8 +100,7 @@ def test_a_column_without_dates_is_explained():
 def test_distinct_times_survive_a_round_trip(form):
     seconds = np.random.default_rng(0).integers(10**9, 17 * 10**8, 5000)
     times = pd.to_datetime(seconds, unit="s")
-    column = pa.chunked_array(np.array_split(times.strftime(form).to_numpy(str), 3))
-    np.testing.assert_array_equal(parse_times(column, None, "", False), times)
+    np.testing.assert_array_equal(np.array(parsed(*times.strftime(form)), "datetime64[s]"), times)
 
 
 @pytest.mark.parametrize(
@@ -124,3 +125,51 @@ def test_a_setting_becomes_its_own_span(value, period):
 )
 def test_other_settings_are_refused(value):
     assert_says(refusal(as_span, "since", value), f'since is "{value}"', "2024-03-15")
+
+
+def test_placeholders_and_future_dates_are_impossible():
+    soon = str(date.today() + pd.Timedelta(days=3))
+    assert parsed(str(date.today()), soon, "1970-01-01", "1969-12-31 19:00")[1:] == ["NaT"] * 3
+    assert parsed("13/02/2024", "12/31/9999", "12/30/1899") == ["2024-02-13", "NaT", "NaT"]
+
+
+def test_files_with_the_same_heading_settle_each_others_order(tmp_path):
+    for day in ("02", "13"):
+        write(tmp_path / f"{day}.csv", f"{day}/03/2024,1,51", header="Date,Lon,Lat")
+    assert list(read_incidents(tmp_path)["time"].astype(str)) == ["2024-03-02", "2024-03-13"]
+    write(tmp_path / "other.csv", "03/14/2024,1,51", header="Occurred,Lon,Lat")
+    assert read_incidents(tmp_path)["time"][0].month == 3
+    write(tmp_path / "other.csv", "03/14/2024,1,51", header="Date,Lon,Lat")
+    assert_says(refusal(read_incidents, tmp_path), "02.csv", "both orders", "--date-format")
+
+
+def test_a_column_that_a_spreadsheet_half_converted_is_refused():
+    texts = [f"2024-{day:02}-03" for day in range(1, 13)] + ["13/03/2024"]
+    assert_says(refusal(parsed, *texts), '"13/03/2024"', "swapped", "original export")
+
+
+@pytest.mark.parametrize(
+    ("text", "zone", "time"),
+    [
+        ("2024-07-01T03:00:00Z", "America/Chicago", "2024-06-30T22:00:00"),
+        ("2024-01-01 03:00 UTC", "America/Chicago", "2023-12-31T21:00:00"),
+        ("2024-07-01T03:00+05:30", "Europe/London", "2024-06-30T22:30:00"),
+        ("1719802800000", "America/Chicago", "2024-06-30T22:00:00"),
+        ("2024-07-01 03:00", "America/Chicago", "2024-07-01T03:00:00"),
+        ("2024-07-01 03:00", "UTC to America/Chicago", "2024-06-30T22:00:00"),
+        ("2024-07-01", "UTC to America/Chicago", "2024-07-01"),
+    ],
+)
+def test_a_time_zone_moves_only_times_whose_zone_is_known(text, zone, time):
+    assert parsed(text, time_zone=zone) == [time]
+
+
+def test_doubts_about_the_zone_are_stated(tmp_path):
+    path = write(tmp_path / "a.csv", "2024-07-01 03:00,1,51", header="Date (UTC),Lon,Lat")
+    with pytest.warns(CrimetopicsWarning, match="in UTC.*--time-zone"):
+        assert read_incidents(path)["time"][0].hour == 3
+    assert read_incidents(path, time_zone="Europe/Paris")["time"][0].hour == 5
+    write(path, "2024-07-01 03:00,1,51", header="Date,Lon,Lat")
+    with pytest.warns(CrimetopicsWarning, match="UTC to Europe/Paris"):
+        read_incidents(path, time_zone="Europe/Paris")
+    assert_says(refusal(read_incidents, path, time_zone="Paris"), '"Paris"', "Europe/London")

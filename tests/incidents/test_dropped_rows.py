@@ -8,7 +8,17 @@ import pytest
 import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from incident_files import ROW, SQUARE, account, assert_says, layer, refusal, write
+from incident_files import (
+    HEADER,
+    ROW,
+    SQUARE,
+    account,
+    assert_says,
+    layer,
+    read_quietly,
+    refusal,
+    write,
+)
 
 from crimetopics import read_incidents
 from crimetopics.errors import CrimetopicsWarning
@@ -103,3 +113,38 @@ def test_the_account_follows_a_filtered_copy_through_parquet(tmp_path):
     provenance = Provenance.of(pd.read_parquet(tmp_path / "a.parquet"))
     assert provenance.dropped == {"no_location": 1, "filtered_out": 1}
     assert provenance.study_area().equals(SQUARE)
+
+
+def test_drops_are_counted_by_month(tmp_path):
+    rows = [ROW, "2024-04,,,a", "2024-03,51.5,-0.1,a", "2024-04,0,0,a", "never,-0.1,51.5,a"]
+    table = read_quietly(write(tmp_path / "a.csv", *rows), boundary=layer(SQUARE))
+    assert account(table)["dropped_by_period"] == {
+        "2024-03": {"swapped_axes": 1},
+        "2024-04": {"no_location": 2},
+        "unknown": {"invalid_date": 1},
+    }
+
+
+def test_totals_are_read_only_when_asked_for(tmp_path):
+    rows = [f"{ROW},{n}" for n in ("3", "0", "2.0", '"1,200"', "", "-1", "1.5", "many", "1e30")]
+    path = write(tmp_path / "a.csv", *rows, header=f"{HEADER},incident_count")
+    with pytest.warns(CrimetopicsWarning, match="5 invalid count"):
+        table = read_incidents(path, count_column="incident_count")
+    assert table["incident_count"].tolist() == [3, 0, 2, 1200]
+    assert table["incident_count"].dtype == "int64"
+    assert (account(table)["rows"], account(table)["columns"]["count"]) == (9, "incident_count")
+    write(path, *rows[:2], header=f"{HEADER},incident_count")
+    with pytest.warns(CrimetopicsWarning, match="--count-column"):
+        assert list(read_incidents(path).columns[4:]) == ["incident_count_"]
+    assert_says(refusal(read_incidents, path, count_column="Crime type"), "no whole number")
+
+
+def test_an_excluded_point_takes_rows_within_a_metre(tmp_path):
+    rows = [ROW, "2024-03,-0.120012,51.51,0.8 m away", "2024-03,-0.12,51.51002,2 m away"]
+    path = write(tmp_path / "a.csv", *rows)
+    table = read_incidents(path, exclude_points=[(-0.12, 51.51)])
+    assert list(table["category"]) == ["2 m away"]
+    assert account(table)["dropped"] == {"excluded_point": 2}
+    with pytest.warns(CrimetopicsWarning, match="longitude first"):
+        read_incidents(path, exclude_points=[(51.51, -0.12)])
+    assert_says(refusal(read_incidents, path, exclude_points=(-0.12, 51.51)), "--exclude-point")

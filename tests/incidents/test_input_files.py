@@ -107,7 +107,7 @@ def test_files_with_and_without_categories_warn(tmp_path):
         ("a.csv.gz", gzip.compress(lines(HEADER, ROW).encode())[:-9], ["cut short", "Download"]),
         ("a.zip", b"PK\x03\x04" + bytes(50), ["cut short", "Download"]),
         ("a.zip", {"2024-03-town-outcomes.csv": OUTCOMES}, ["no CSV", "Include crime data"]),
-        ("a.xlsx", {"[Content_Types].xml": ""}, ["Office file", "as CSV"]),
+        ("a.xlsx", {"[Content_Types].xml": ""}, ["as a workbook", "as CSV"]),
         ("2024-03-town-outcomes.csv", OUTCOMES.encode(), ["not incidents"]),
         ("renamed.csv", OUTCOMES.encode(), ["lists outcomes", "street files"]),
         ("renamed.csv", SEARCHES.encode(), ["lists stops and searches", "street files"]),
@@ -129,11 +129,11 @@ def test_paths_that_lead_nowhere_are_explained(tmp_path):
 
 
 def test_a_locked_file_is_explained(tmp_path, monkeypatch):
-    def locked(path):
+    def locked(path, mode):
         raise PermissionError(13, "Permission denied")
 
     path = write(tmp_path / "a.csv", ROW)
-    monkeypatch.setattr(Path, "read_bytes", locked)
+    monkeypatch.setattr(Path, "open", locked)
     assert_says(refusal(read_incidents, path), "a.csv", "Permission denied", "Close any program")
 
 

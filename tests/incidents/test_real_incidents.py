@@ -1,7 +1,7 @@
 import geopandas as gpd
 import pandas as pd
 import pytest
-from incident_files import account, assert_says, refusal
+from incident_files import account, assert_same, assert_says, refusal
 
 from crimetopics import read_incidents
 from crimetopics.incidents.boundary import read_boundary
@@ -70,3 +70,17 @@ def test_portland_lands_in_its_districts(data, name, rows, categories):
 )
 def test_raw_exports_need_no_column_options(data, name, crs, first):
     assert read_incidents(data / "formats" / name, crs=crs)["time"][0] == pd.Timestamp(first)
+
+
+def test_the_workbook_and_the_shapefile_hold_the_same_incidents(data):
+    paths = [data / "formats" / f"NIJ2017_FEB28{end}" for end in (".xlsx", "_shapefile.zip")]
+    shapefile = read_incidents(paths[1])
+    assert len(shapefile) == 571
+    assert_same(read_incidents(paths[0], crs=2913), shapefile)
+    assert account(read_incidents(paths, crs=2913))["dropped"] == {"repeated_row": 571}
+
+
+def test_the_apis_json_is_read_by_the_month_of_the_crime(data):
+    table = read_incidents(data / "formats" / "policeuk_api_crimes_street_2017-06.json")
+    assert account(table)["months"] == ["2017-06"]
+    assert table.iloc[0, 1:4].tolist() == [0.080008, 51.540759, "anti-social-behaviour"]

@@ -1,0 +1,147 @@
+"""Choose all of a table's columns, or say what it lacks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from crimetopics.errors import InputError
+from crimetopics.incidents.columns import what, when, where
+from crimetopics.incidents.columns.sample import Sample, heading_key
+from crimetopics.incidents.layout import COLUMNS, COUNT, Layout, LayoutError
+from crimetopics.incidents.parsing.coordinates import PlaceColumns
+from crimetopics.incidents.parsing.times import TimeColumns
+
+MOST_TITLE_LINES = 30
+# Headings that mark a table as data.police.uk's.
+_PUBLISHED = ("Crime ID", "Reported by", "Falls within", "LSOA code", "Last outcome category")
+_NOT_INCIDENTS = {"Outcome type": "outcomes", "Object of search": "stops and searches"}
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which of the sample's columns hold what."""
+
+    sample: Sample
+    time: TimeColumns
+    place: PlaceColumns
+    category: int | None
+    count: int | None
+    id: int | None
+
+    def used(self) -> dict[str, tuple[int, ...]]:
+        """The columns that were chosen for time, x, y, category and count."""
+        single = {"x": self.place.x, "y": self.place.y}
+        optional = {"category": self.category, "count": self.count}
+        return {"time": (*self.time.date, *self.time.clock)} | {
+            role: (index,) for role, index in (single | optional).items() if index is not None
+        }
+
+    def headings(self) -> dict[str, str]:
+        """Their headings."""
+        return {role: self.sample.name(columns) for role, columns in self.used().items()}
+
+    def others(self) -> dict[str, int]:
+        """The remaining columns, each under a distinct name."""
+        used = {index for columns in self.used().values() for index in columns}
+        names: dict[str, int] = {}
+        headings = self.sample.headings[:-2] if self.sample.shaped else self.sample.headings
+        for index, heading in enumerate(headings):
+            name = heading or f"column_{index + 1}"
+            while name in (*COLUMNS, COUNT, *names):
+                name += "_"
+            if index not in used:
+                names[name] = index
+        return names
+
+
+class _NotIncidentsError(LayoutError):
+    """The headings were found, and they are those of another kind of table."""
+
+
+def find_header(samples: Iterable[tuple[Sample, _T]], layout: Layout) -> tuple[Choice, _T] | None:
+    """The first of these possible header lines that has the columns needed. None if none came."""
+    failures = []
+    for sample, position in samples:
+        try:
+            return choose(sample, layout), position
+        except _NotIncidentsError:
+            raise
+        except LayoutError as error:
+            words = sum(any(map(str.isalpha, heading)) for heading in sample.headings)
+            failures.append((words, error))
+    if failures:
+        raise max(failures, key=lambda failure: failure[0])[1]
+    return None
+
+
+def choose(sample: Sample, layout: Layout) -> Choice:
+    """The columns that the user named, and the likeliest for the rest."""
+    named = {
+        role: sample.find(layout.headings[role], f"--{role}-column")
+        for role in ("category", "count")
+        if role in layout.headings
+    }
+    taken = set(named.values())
+    # A table that reading gave keeps its source's other columns, which must not be preferred.
+    ours = tuple(sample.headings[: len(COLUMNS)]) == COLUMNS
+    rest = set(range(len(COLUMNS), len(sample.headings))) if ours and not sample.shaped else set()
+    place = where.choose_place(sample, layout, taken | (set() if "x" in layout.headings else rest))
+    taken |= {place.x, place.y} if place else set()
+    try:
+        time = when.choose_time(sample, layout, taken | rest)
+    except InputError as error:
+        if place is not None or isinstance(error, LayoutError):
+            raise
+        raise _lacking(sample, time=False, place=True) from None
+    if time is None or place is None:
+        raise _lacking(sample, time is None, place is None)
+    taken |= {*time.date, *time.clock}
+    category = (
+        named["category"] if "category" in named else what.choose_category(sample, taken | rest)
+    )
+    if "category" not in named and (category is None or what.is_vague(sample.keys[category])):
+        _check_kind(sample)
+    count = named.get("count")
+    reference = what.choose_id(sample, taken) if count is None else None
+    choice = Choice(sample, time, place, category, count, reference)
+    _check_distinct(choice)
+    return choice
+
+
+def _check_distinct(choice: Choice) -> None:
+    roles: dict[int, str] = {}
+    for role, columns in choice.used().items():
+        for index in columns:
+            if (other := roles.setdefault(index, role)) != role and (other, role) != ("x", "y"):
+                raise InputError(
+                    f'--{other}-column and --{role}-column both name "'
+                    f'{choice.sample.headings[index]}" in {choice.sample.label}. '
+                    "Give each its own column."
+                )
+
+
+def _check_kind(sample: Sample) -> None:
+    for heading, contents in _NOT_INCIDENTS.items():
+        if heading_key(heading) in sample.keys:
+            raise _NotIncidentsError(
+                f"{sample.label} lists {contents}, which are not incidents. Give the street files."
+            )
+    if sum(heading_key(heading) in sample.keys for heading in _PUBLISHED) > 1:
+        raise _NotIncidentsError(
+            f"{sample.label} is in data.police.uk's layout but lacks the column Crime type. "
+            f"{sample.listed()} Give the whole street file, or name its categories with "
+            "--category-column."
+        )
+
+
+def _lacking(sample: Sample, time: bool, place: bool) -> LayoutError:
+    causes = {}
+    if time:
+        causes["no date column (such as Date or Month)"] = "--time-column"
+    if place:
+        causes["no coordinates (such as Longitude and Latitude)"] = "--x-column, --y-column"
+    return LayoutError(
+        f"{sample.label} has {' and '.join(causes)}. {sample.listed()} Give a table of incidents, "
+        f"and name its columns with {', '.join(causes.values())}."
+    )

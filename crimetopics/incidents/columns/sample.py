@@ -1,0 +1,115 @@
+"""A table's headings and first rows, from which its columns are chosen."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
+
+from pyproj import CRS
+
+from crimetopics.errors import InputError
+from crimetopics.incidents.layout import LayoutError
+from crimetopics.incidents.parsing.days import plain_letters
+from crimetopics.incidents.values import BLANKS
+
+SAMPLE_ROWS = 500
+_TESTED = 40
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """If `shaped`, the last two columns are the x and y of a GIS file's points, in `crs`."""
+
+    label: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    shaped: bool = False
+    crs: CRS | None = None
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Each heading's key."""
+        return [heading_key(heading) for heading in self.headings]
+
+    @cached_property
+    def values(self) -> list[list[str]]:
+        """Some of each column's values that are not blank, from all parts of the sample."""
+        columns = []
+        for index in range(len(self.headings)):
+            cells = [cell for cell in self.cells(index) if cell.lower() not in BLANKS]
+            columns.append(cells[:: 1 + len(cells) // _TESTED])
+        return columns
+
+    def cells(self, index: int) -> list[str]:
+        """One column, row by row."""
+        return [row[index].strip() if index < len(row) else "" for row in self.rows]
+
+    def mostly(self, index: int, test: Callable[[str], object]) -> bool:
+        """Whether a column has values, and at least half of them pass the test."""
+        values = self.values[index]
+        return bool(values) and 2 * sum(bool(test(value)) for value in values) >= len(values)
+
+    def find(self, heading: str, flag: str) -> int:
+        """The position of a column that the user named."""
+        found = self.positions(heading)
+        if not found:
+            raise LayoutError(
+                f'{self.label} has no column "{heading}". {self.listed()} Give {flag} one of those.'
+            )
+        if len(found) > 1:
+            raise self.doubled(found[0])
+        return found[0]
+
+    def positions(self, heading: str) -> list[int]:
+        """The columns with exactly this heading, or else with its key."""
+        exact = [index for index, other in enumerate(self.headings) if other == heading]
+        return exact or [i for i, key in enumerate(self.keys) if key == heading_key(heading)]
+
+    def best(
+        self, ranked: Sequence[tuple[Any, tuple[int, ...], _T]], what: str, flags: str
+    ) -> _T | None:
+        """The reading of lowest rank, from (rank, columns, reading). Refuse two that are equal."""
+        if not ranked:
+            return None
+        rank, columns, reading = min(ranked, key=lambda candidate: candidate[0])
+        for other_rank, others, _ in ranked:
+            if other_rank != rank or others == columns:
+                continue
+            if [*map(self.cells, others)] == [*map(self.cells, columns)]:
+                continue
+            if [self.keys[index] for index in others] == [self.keys[index] for index in columns]:
+                raise self.doubled(next(a for a, b in zip(columns, others, strict=True) if a != b))
+            raise InputError(
+                f'{self.label} could have its {what} in "{self.name(columns)}" or in '
+                f'"{self.name(others)}". Say which with {flags}.'
+            )
+        return reading
+
+    def name(self, columns: Sequence[int]) -> str:
+        """The headings of columns that are read together."""
+        return " + ".join(self.headings[index] for index in columns)
+
+    def doubled(self, index: int) -> InputError:
+        """The error for a heading that two columns have."""
+        return InputError(
+            f'{self.label} has two "{self.headings[index]}" columns. Remove or rename one.'
+        )
+
+    def listed(self) -> str:
+        """A sentence that lists the headings."""
+        seen = ", ".join(cell[:30] for cell in self.headings[:40] if cell and cell.isprintable())
+        return f"It has: {seen or 'no readable heading'}."
+
+
+@lru_cache(maxsize=4096)
+def heading_words(heading: str) -> str:
+    """A heading's words in lower case, without accents or punctuation, parted by spaces."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain_letters(heading))
+    return " ".join(re.findall(r"[^\W_]+", parted)).casefold()
+
+
+def heading_key(heading: str) -> str:
+    """A heading without its case, accents, spaces or punctuation."""
+    return heading_words(heading).replace(" ", "") or heading

@@ -1,0 +1,192 @@
+"""Read one table's blocks into typed columns, several blocks at a time."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
+
+import numpy as np
+import pyarrow as pa
+
+from crimetopics.arrays import Floats, Ints
+from crimetopics.errors import InputError
+from crimetopics.geometry import DEGREES, project
+from crimetopics.incidents import values
+from crimetopics.incidents.columns.choice import Choice
+from crimetopics.incidents.columns.where import in_degrees
+from crimetopics.incidents.formats.table import Block, Table
+from crimetopics.incidents.layout import ONE_CATEGORY, Layout
+from crimetopics.incidents.limits import Allowance
+from crimetopics.incidents.parsing.coordinates import Places, read_places, to_degrees
+from crimetopics.incidents.parsing.times import Stamps, read_times
+
+_BLOCKS_AHEAD = 6
+_LONG_ID = 12
+# Two names for one grid put a point this close, in degrees, whatever their datums' details.
+_SAME_GRID = 1e-4
+
+
+@dataclass
+class File:
+    """One table's rows, whose order of day and month is not yet settled."""
+
+    label: str
+    sha256: str
+    part: str
+    # The headings that were chosen, and that of the ids if they were read.
+    headings: dict[str, str]
+    id_heading: str | None
+    # Whether the ids are too long to be row numbers.
+    long_ids: bool
+    malformed: int
+    stamps: Stamps
+    points: Floats
+    categories: pa.ChunkedArray
+    counts: Ints | None
+    ids: values.Hashes | None
+    others: dict[str, pa.ChunkedArray]
+    warnings: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.categories)
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    malformed: int
+    stamps: Stamps
+    places: Places
+    categories: pa.DictionaryArray
+    counts: Ints | None
+    ids: values.Hashes | None
+    others: dict[str, pa.Array]
+
+
+def read_table(
+    table: Table, layout: Layout, allowance: Allowance, pool: Executor, alone: bool
+) -> File:
+    """`alone` says that there is no other table, so that ids are not needed."""
+    choice, label = table.choice, table.choice.sample.label
+    if alone:
+        choice = replace(choice, id=None)
+    elif (
+        layout.projected
+        and choice.place.crs is layout.crs
+        and in_degrees(choice.sample, choice.place)
+        and "x" not in layout.headings
+    ):
+        # Among several files, the grid is meant for those that are not in degrees.
+        choice = replace(choice, place=replace(choice.place, crs=None))
+    blocks = []
+    for block in _parsed_blocks(table, choice, layout, pool):
+        allowance.spend(label, rows=len(block.categories) + block.malformed)
+        blocks.append(block)
+
+    headings, malformed = choice.headings(), sum(block.malformed for block in blocks)
+    categories = pa.chunked_array([block.categories for block in blocks])
+    if malformed and not len(categories):
+        raise InputError(f"no row of {label} has as many fields as its header. Export it again.")
+    stamps = _joined([block.stamps for block in blocks])
+    if len(categories) and all(np.isnat(t).all() for t in (stamps.day_first, stamps.month_first)):
+        raise _undated(f'{label}: the column "{headings["time"]}"', stamps.unread, layout)
+    columns = " and ".join(dict.fromkeys(f'"{headings[axis]}"' for axis in "xy"))
+    where = f"{label}: {'the coordinates in ' * (headings['x'] == headings['y'])}{columns}"
+    points = to_degrees([block.places for block in blocks], choice.place.crs, where, pool)
+    counts = [block.counts for block in blocks if block.counts is not None]
+    ids = [block.ids for block in blocks if block.ids is not None]
+    examples = [] if choice.id is None else choice.sample.values[choice.id]
+    return File(
+        label,
+        table.sha256(),
+        table.part,
+        headings,
+        None if choice.id is None else choice.sample.keys[choice.id],
+        min(map(len, examples), default=0) >= _LONG_ID,
+        malformed,
+        stamps,
+        points,
+        categories,
+        np.concatenate(counts) if counts else None,
+        np.concatenate(ids) if ids else None,
+        {name: pa.chunked_array([b.others[name] for b in blocks]) for name in blocks[0].others},
+        _contradictions(choice, layout, points),
+    )
+
+
+def _parsed_blocks(
+    table: Table, choice: Choice, layout: Layout, pool: Executor
+) -> Iterator[_Parsed]:
+    """Each block in order. There is always one, though it may be empty."""
+    others = choice.others() if layout.keep_columns else {}
+    used = [index for columns in choice.used().values() for index in columns]
+    ids = [] if choice.id is None else [choice.id]
+    wanted = list(dict.fromkeys([*used, *others.values(), *ids]))
+
+    def parse(split: Callable[[], Block]) -> _Parsed:
+        columns, malformed = split()
+        date, clock = ([columns[i] for i in part] for part in (choice.time.date, choice.time.clock))
+        names = (
+            pa.repeat(ONE_CATEGORY, len(date[0]))
+            if choice.category is None
+            else columns[choice.category]
+        )
+        return _Parsed(
+            malformed,
+            read_times(date, clock, choice.time, layout),
+            read_places(columns[choice.place.x], columns[choice.place.y], choice.place),
+            values.parse_categories(names),
+            None if choice.count is None else values.parse_counts(columns[choice.count]),
+            None if choice.id is None else values.hash_ids(columns[choice.id]),
+            {name: columns[index] for name, index in others.items()},
+        )
+
+    pending: deque[Future[_Parsed]] = deque()
+    for split in table.blocks(wanted):
+        if len(pending) == _BLOCKS_AHEAD:
+            yield pending.popleft().result()
+        pending.append(pool.submit(parse, split))
+    if not pending:
+        yield parse(lambda: Block(dict.fromkeys(wanted, pa.array([], pa.string()))))
+    yield from (future.result() for future in pending)
+
+
+def _joined(blocks: list[Stamps]) -> Stamps:
+    day_first = month_first = np.concatenate([block.day_first for block in blocks])
+    if any(block.month_first is not block.day_first for block in blocks):
+        month_first = np.concatenate([block.month_first for block in blocks])
+    return Stamps(
+        day_first,
+        month_first,
+        reduce(or_, (block.evidence for block in blocks)),
+        set().union(*(block.zones for block in blocks)),
+        next((block.unread for block in blocks if block.unread), None),
+    )
+
+
+def _undated(where: str, first: str | None, layout: Layout) -> InputError:
+    if first is None:
+        return InputError(
+            f"{where} is blank in every row. Name the column of dates with --time-column."
+        )
+    form = layout.date_format
+    cause = "holds no date from 1970 to today" if form is None else f'has no date like "{form}"'
+    return InputError(
+        f'{where} {cause}; its first value is "{first}". Give its form with --date-format, '
+        "or name another column with --time-column."
+    )
+
+
+def _contradictions(choice: Choice, layout: Layout, points: Floats) -> list[str]:
+    """A warning if `--crs` would put a file that has its own system somewhere else."""
+    own, given = choice.place.crs, layout.crs
+    if own is None or given is None or own is given:
+        return []
+    point = points[:, np.isfinite(points).all(axis=0)][:, :1].T
+    if np.allclose(project(project(point, DEGREES, own), given, DEGREES), point, 0, _SAME_GRID):
+        return []
+    return [
+        f"{choice.sample.label} says that it is in {own.name}, which is used, but --crs is "
+        f"{given.name}. If the file is wrong, set its CRS in your GIS and save it again."
+    ]

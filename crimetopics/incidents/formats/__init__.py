@@ -1,0 +1,1 @@
+"""Open each kind of file as tables that are read a block at a time."""

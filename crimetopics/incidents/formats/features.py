@@ -1,0 +1,58 @@
+"""Read the point layers of GIS files."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from crimetopics.errors import InputError
+from crimetopics.incidents.formats.frames import not_points, open_frame
+from crimetopics.incidents.formats.table import Table
+from crimetopics.incidents.layout import Layout, LayoutError, NoTableError
+from crimetopics.incidents.sources import Source
+
+
+def open_features(source: Source, path: Path, layout: Layout) -> Iterator[Table | LayoutError]:
+    """Each layer of incidents, or the reason that a layer holds none."""
+    if source.name.endswith(".shp") and not {".shx", ".dbf"} <= source.parts.keys():
+        raise InputError(
+            f"{source.label} lacks its .shx or .dbf file. Keep a shapefile's files together."
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            layers = pyogrio.list_layers(path)
+        for name, shape in layers:
+            part = name if len(layers) > 1 else ""
+            label = f"{source.label}, layer {part}" if part else source.label
+            try:
+                frame = _read(source, path, name, str(shape), label)
+                yield open_frame(frame, label, layout, source.sha256, part)
+            except LayoutError as error:
+                yield error
+    except (DataSourceError, DataLayerError, UnicodeError) as error:
+        raise InputError(
+            f"cannot read {source.label}: it is damaged or incomplete "
+            f"({str(error).split(';')[0]}). Export it again."
+        ) from error
+
+
+def _read(source: Source, path: Path, layer: str, shape: str, label: str) -> pd.DataFrame:
+    if "Polygon" in shape or "Line" in shape:
+        raise not_points(label)
+    # GDAL's notes on a file's conformance are for programmers.
+    with warnings.catch_warnings(action="ignore"):
+        about = pyogrio.read_info(path, layer)
+        source.allowance.check(label, rows=about["features"])
+        # GDAL would guess at dates, and move times with different offsets to UTC.
+        options = {"DATE_AS_STRING": "YES"} if about["driver"] == "GeoJSON" else {}
+        frame: pd.DataFrame = pyogrio.read_dataframe(
+            path, layer, datetime_as_string=True, on_invalid="ignore", **options
+        )
+    if len(frame) < about["features"] and about["driver"] != "ESRI Shapefile":
+        raise DataLayerError(f"{len(frame):,} of its {about['features']:,} features can be read")
+    if frame.empty:
+        raise NoTableError(f"{label} has no features. Export it again.")
+    return frame

@@ -1,0 +1,119 @@
+"""Cut a text file into blocks of whole rows in UTF-8, without holding more than a few."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+
+import charset_normalizer
+
+from crimetopics.errors import InputError
+from crimetopics.incidents import limits
+from crimetopics.incidents.layout import LayoutError
+
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+class OpenQuoteError(Exception):
+    """A quotation mark is never closed. Its one argument is its place in the bytes."""
+
+
+def whole_lines(pieces: Iterable[bytes], label: str) -> Iterator[bytes]:
+    """The text in UTF-8 without a byte-order mark, in blocks that end with a line."""
+    encoding, rest = None, b""
+    try:
+        for piece in _narrowed(pieces):
+            end = max(piece.rfind(b"\n"), piece.rfind(b"\r", max(0, piece.rfind(b"\n")))) + 1
+            if not end:
+                rest += piece
+                _check_length(rest, label)
+                continue
+            block, rest = b"".join((rest, memoryview(piece)[:end])), piece[end:]
+            if not block.isascii():
+                encoding = encoding or _encoding(block, label)
+                block = block.decode(encoding).replace("\ufeff", "").encode()
+            yield block
+    except UnicodeError as error:
+        raise InputError(
+            f"{label} mixes two encodings of text, or is damaged. Save it again as CSV in UTF-8."
+        ) from error
+
+
+def _narrowed(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """The bytes with a line break after them, in UTF-8 if they were in UTF-16."""
+    wide = None
+    for number, piece in enumerate(pieces):
+        if not number and piece.startswith(_WIDE_MARKS):
+            wide = codecs.getincrementaldecoder("utf-16")()
+        yield piece if wide is None else wide.decode(piece).encode()
+    yield b"\n"
+
+
+def _encoding(block: bytes, label: str) -> str:
+    readings = charset_normalizer.from_bytes(
+        block, cp_isolation=["utf_8", "cp1252"], threshold=1, preemptive_behaviour=False
+    )
+    # Valid UTF-8 is seldom an accident, yet its misreading as cp1252 can score better.
+    best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if best is None:
+        raise not_text(label)
+    return best.encoding
+
+
+def not_text(label: str) -> LayoutError:
+    """The error for a file that cannot be decoded."""
+    return LayoutError(f"{label} is not a text file in a known encoding. Save it as CSV in UTF-8.")
+
+
+def _check_length(row: bytes, label: str) -> None:
+    """Refuse a row that never ends."""
+    if len(row) > limits.LONGEST_ROW:
+        raise InputError(
+            f"{label} has a row longer than the limit of {limits.LONGEST_ROW:,} bytes. "
+            "Check that it is a table, and export it again."
+        )
+
+
+def whole_rows(blocks: Iterable[bytes], delimiter: str, fields: int) -> Iterator[bytes]:
+    """The blocks, cut so that no quoted value is split between two.
+
+    A quotation mark that is never closed would swallow the rows after it, so it is refused.
+    """
+    mark = delimiter.encode()
+    within = b"[^\r\n" + re.escape(mark) + b"]"
+    # Everything up to the first quoted value that does not end on its own line.
+    harmless = re.compile(rb'(?:[^"]++|(?<=%b)"|"(?:[^"\r\n]++|"")*+")*+' % within)
+    quoted = re.compile(rb'"(?:[^"]++|"")*+"')
+    rest, done, opening = b"", 0, 0
+    for block in blocks:
+        block = rest + block
+        position, row, end = 0, 0, len(block)
+        while (start := _next_long_value(block, position, harmless)) < len(block):
+            breaks = (block.rfind(ending, position, start) for ending in (b"\n", b"\r"))
+            row = max(row, max(breaks) + 1)
+            if (value := quoted.match(block, start)) is None:
+                end, opening = row, done + start
+                break
+            position = value.end()
+            swallowed = value[0].count(mark) >= fields - 1
+            if swallowed and block[position : position + 1] not in mark + b"\r\n":
+                raise OpenQuoteError(done + start)
+        rest, done = block[end:], done + end
+        if len(rest) > limits.LONGEST_ROW:
+            break
+        if end:
+            yield block[:end]
+    if rest:
+        raise OpenQuoteError(opening)
+
+
+def _next_long_value(block: bytes, position: int, harmless: re.Pattern[bytes]) -> int:
+    first = block.find(b'"', position)
+    found = harmless.match(block, first) if first >= 0 else None
+    return found.end() if found else len(block)
+
+
+def whole_text(data: bytes, label: str) -> str:
+    """A small file's text."""
+    wide = data.startswith(_WIDE_MARKS)
+    encoding = "utf-16" if wide else "ascii" if data.isascii() else _encoding(data, label)
+    return data.decode(encoding, errors="replace").removeprefix("\ufeff")

@@ -1,0 +1,73 @@
+"""How much reading accepts. Each limit is far above what a country's police publish."""
+
+from dataclasses import dataclass
+
+from crimetopics.errors import InputError
+
+MOST_ROWS = 50_000_000
+# The bytes of all inputs together, after unpacking.
+MOST_BYTES = 32 * 2**30
+# A workbook or JSON file is held in memory whole, at several times its size.
+MOST_BYTES_AT_ONCE = 2**30
+LONGEST_ROW = 2**24
+MOST_FILES = 100_000
+DEEPEST_NESTING = 4
+# Police tables shrink about 5 to 30 times. Small files may shrink by any amount.
+MOST_COMPRESSION, SMALL_FILE = 200, 2**26
+
+_SPLIT = "Give fewer or smaller files, such as one force or a few years."
+
+
+@dataclass
+class Allowance:
+    """What one reading has used so far."""
+
+    rows: int = 0
+    size: int = 0
+    files: int = 0
+
+    def spend(self, label: str, *, rows: int = 0, size: int = 0, files: int = 0) -> None:
+        """Count what is about to be read, and refuse it if that passes a limit."""
+        self.check(label, rows=rows, size=size, files=files)
+        self.rows += rows
+        self.size += size
+        self.files += files
+
+    def check(self, label: str, *, rows: int = 0, size: int = 0, files: int = 0) -> None:
+        """Refuse a file that declares more than is left."""
+        for total, most, unit in (
+            (self.rows + rows, MOST_ROWS, "rows"),
+            (self.size + size, MOST_BYTES, "unpacked bytes"),
+            (self.files + files, MOST_FILES, "files"),
+        ):
+            if total > most:
+                raise InputError(
+                    f"{label} takes the input past the limit of {most:,} {unit}. {_SPLIT}"
+                )
+
+
+def check_compression(label: str, packed: int, unpacked: int) -> None:
+    """Refuse a large file that has shrunk more than real data can."""
+    if unpacked > max(SMALL_FILE, MOST_COMPRESSION * packed):
+        raise InputError(
+            f"{label} unpacks to more than the limit of {MOST_COMPRESSION} times its size. "
+            "If you trust it, unpack it yourself and give the result."
+        )
+
+
+def check_nesting(label: str, depth: int) -> None:
+    """Refuse archives within too many archives."""
+    if depth > DEEPEST_NESTING:
+        raise InputError(
+            f"{label} is packed more than the limit of {DEEPEST_NESTING} archives deep. "
+            "If you trust it, unpack it yourself and give the folder."
+        )
+
+
+def check_loadable(label: str, size: int) -> None:
+    """Refuse a file that is too large to hold in memory whole."""
+    if size > MOST_BYTES_AT_ONCE:
+        raise InputError(
+            f"{label} holds more than the limit of {MOST_BYTES_AT_ONCE:,} bytes for its format. "
+            "Save it as CSV or Parquet."
+        )

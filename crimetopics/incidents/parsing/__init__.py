@@ -1,0 +1,1 @@
+"""Turn columns of text into times and places."""

@@ -1,0 +1,186 @@
+"""Turn columns of text into longitude and latitude."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.errors import InputError
+from crimetopics.geometry import DEGREES, project
+from crimetopics.incidents.values import cast_whole, is_blank, parse_grouped, parse_numbers
+
+_NUMBER = r"[-+−]?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+# Python and Arrow both read these patterns. The first two put x first.
+WKT_POINT = rf"(?i)point\s*z?m?\s*\(\s*(?P<a>{_NUMBER})\s+(?P<b>{_NUMBER})[^)]*\)"
+JSON_POINT = rf"(?i)coordinates\W+\[\s*(?P<a>{_NUMBER})\s*,\s*(?P<b>{_NUMBER})"
+# An address may come before a bracketed pair.
+PAIR = rf"(?i)(?:^\s*|\(\s*)(?P<a>{_NUMBER})\s*[,;]\s*(?P<b>{_NUMBER})\s*\)?\s*$"
+# No town lies wholly within this many metres or feet of a grid's origin.
+_LEAST_ON_A_GRID = 1000
+# Grids are often used somewhat beyond the area that they were made for.
+_DEGREES_OF_GRACE = 5
+_CHECKED, _PROJECTED_AT_ONCE = 20_000, 500_000
+
+
+@dataclass(frozen=True)
+class PlaceColumns:
+    """The positions of x and y. If they are the same, `pattern` splits that column's cells."""
+
+    x: int
+    y: int
+    crs: CRS | None
+    pattern: str | None = None
+    y_first: bool = False
+
+
+@dataclass(frozen=True)
+class Places:
+    """Some rows' points[2, n]: NaN for an absent coordinate, and infinite for an unreadable one."""
+
+    points: Floats
+    # On a grid, where a value has thousands marks, and where its one mark could be a decimal one.
+    grouped: Bools
+    doubtful: Bools
+    # The first pair of values that is a place, and the first that is not made of numbers.
+    placed: str | None
+    garbled: str | None
+
+
+def as_crs(given: object) -> CRS:
+    """The coordinate system of a setting such as "EPSG:27700"."""
+    try:
+        crs = CRS.from_user_input(given)
+    except CRSError:
+        crs = None
+    if crs is None or not (crs.is_projected or crs.is_geographic):
+        raise InputError(
+            f'--crs is "{given}", which is not a known system of map coordinates. '
+            "Give an EPSG code, such as EPSG:27700 for the British National Grid."
+        )
+    return crs
+
+
+def read_places(x: pa.Array, y: pa.Array, columns: PlaceColumns) -> Places:
+    """The numbers in two columns, or in the cells of one."""
+    if columns.pattern is not None:
+        found = pc.extract_regex(x, columns.pattern)
+        # A cell without a point, such as a bare address, has no location.
+        x, y = (pc.fill_null(part, "") for part in found.flatten())
+        x, y = (y, x) if columns.y_first else (x, y)
+    projected = columns.crs is not None and columns.crs.is_projected
+    points, grouped, doubtful = (
+        np.array(pair) for pair in zip(_numbers(x, projected), _numbers(y, projected), strict=True)
+    )
+    placed, garbled = (
+        f'"{x[int(rows.argmax())]}" and "{y[int(rows.argmax())]}"' if rows.any() else None
+        for rows in (_is_placed(points), np.isinf(points).any(axis=0))
+    )
+    return Places(points, grouped, doubtful, placed, garbled)
+
+
+def _numbers(column: pa.Array, projected: bool) -> tuple[Floats, Bools, Bools]:
+    nowhere = np.zeros(len(column), bool)
+    if pa.types.is_floating(column.type):
+        return np.asarray(column), nowhere, nowhere
+    if (quick := cast_whole(column, pa.float64())) is not None:
+        numbers = np.asarray(quick)
+        if not projected or not ((np.abs(numbers) < _LEAST_ON_A_GRID) & (numbers != 0)).any():
+            return numbers, nowhere, nowhere
+    numbers = parse_numbers(column)
+    thousands = parse_grouped(column) if projected else np.full(len(column), np.nan)
+    grouped, doubtful = ~np.isnan(thousands), ~np.isnan(thousands + numbers)
+    numbers = np.where(np.isnan(numbers), thousands, numbers)
+    return np.where(np.isnan(numbers) & ~is_blank(column), np.inf, numbers), grouped, doubtful
+
+
+def to_degrees(blocks: Sequence[Places], crs: CRS | None, where: str, pool: Executor) -> Floats:
+    """A whole file's points[2, n] in WGS 84. `where` names its columns in messages."""
+    points = np.concatenate([block.points for block in blocks], axis=1)
+    placed = _is_placed(points)
+    if not placed.any():
+        if np.count_nonzero(np.isinf(points).any(axis=0)) > 1:
+            first = next(block.garbled for block in blocks if block.garbled)
+            raise InputError(
+                f"{where} are not numbers; the first are {first}. Write them as "
+                "plain decimals, or name other columns with --x-column and --y-column."
+            )
+        return points
+
+    stated = f"{where}, such as {next(block.placed for block in blocks if block.placed)},"
+    checked = np.flatnonzero(placed)[:: 1 + np.count_nonzero(placed) // _CHECKED]
+    if crs is None or not crs.is_projected:
+        _check_degrees(points[:, checked].T, stated)
+    else:
+        _restore_thousands(points, blocks, checked)
+        if _most((np.abs(points[:, checked]) < _LEAST_ON_A_GRID).all(axis=0)):
+            raise InputError(
+                f"{stated} are too small for the grid given with --crs. If they are degrees, leave "
+                "--crs out; otherwise name the grid's columns with --x-column and --y-column."
+            )
+    if crs is None or crs == DEGREES:
+        return points
+
+    def convert(start: int) -> None:
+        rows = slice(start, start + _PROJECTED_AT_ONCE)
+        np.copyto(points[:, rows], project(points[:, rows].T, crs, DEGREES).T, where=placed[rows])
+
+    list(pool.map(convert, range(0, len(placed), _PROJECTED_AT_ONCE)))
+    if not _most(_within_area_of_use(points[:, checked].T, crs)):
+        raise InputError(
+            f"{stated} lie far outside the area that {crs.name} is for. Check --crs, and that "
+            "--x-column is the easting and --y-column the northing."
+        )
+    # On a grid, one coordinate of 0 stands for a missing one.
+    if crs.is_projected:
+        points[:, np.concatenate([(block.points == 0).any(axis=0) for block in blocks])] = np.nan
+    return points
+
+
+def _restore_thousands(points: Floats, blocks: Sequence[Places], checked: Ints) -> None:
+    """Among grouped values "683,983" is a whole number. Among others it lies near an axis."""
+    if not any(block.doubtful.any() for block in blocks):
+        return
+    grouped = np.concatenate([block.grouped for block in blocks], axis=1)
+    doubtful = np.concatenate([block.doubtful for block in blocks], axis=1)
+    degrees = _most((np.abs(points[:, checked].T) <= (180, 90)).all(axis=1))
+    if not degrees and _most(grouped[:, checked].any(axis=0)):
+        points[doubtful] = np.round(1000 * points[doubtful])
+
+
+def _is_placed(points: Floats) -> Bools:
+    x, y = points
+    return np.asarray(np.isfinite(x) & np.isfinite(y) & ((x != 0) | (y != 0)))
+
+
+def _most(rows: ArrayLike) -> bool:
+    return bool(2 * np.count_nonzero(rows) > np.size(rows))
+
+
+def _check_degrees(points: Floats, stated: str) -> None:
+    if not _most((np.abs(points) > (180, 90)).any(axis=1)):
+        return
+    if _most((np.abs(points) <= (90, 180)).all(axis=1)):
+        raise InputError(
+            f"{stated} seem swapped, since no latitude exceeds 90. Name the longitude with "
+            "--x-column and the latitude with --y-column."
+        )
+    raise InputError(
+        f"{stated} are not degrees. Name their coordinate system with --crs, such as "
+        "--crs EPSG:27700 for the British National Grid."
+    )
+
+
+def _within_area_of_use(degrees: Floats, crs: CRS) -> Bools:
+    west, south, east, north = crs.area_of_use.bounds if crs.area_of_use else (-180, -90, 180, 90)
+    width = east - west + 360 * (east < west)
+    longitude, latitude = np.nan_to_num(degrees, nan=1000, posinf=1000, neginf=1000).T
+    across = (longitude - west + _DEGREES_OF_GRACE) % 360 <= width + 2 * _DEGREES_OF_GRACE
+    up = (south - _DEGREES_OF_GRACE <= latitude) & (latitude <= north + _DEGREES_OF_GRACE)
+    return np.asarray(across & up)
