@@ -120,9 +120,7 @@ def _parsed_blocks(
 ) -> Iterator[_Parsed]:
     """Each block in order. There is always one, though it may be empty."""
     others = choice.others() if layout.keep_columns else {}
-    used = [index for columns in choice.used().values() for index in columns]
-    ids = [] if choice.id is None else [choice.id]
-    wanted = list(dict.fromkeys([*used, *others.values(), *ids]))
+    wanted = list(dict.fromkeys([*choice.needed(), *others.values()]))
 
     def parse(split: Callable[[], Block]) -> _Parsed:
         columns, malformed = split()

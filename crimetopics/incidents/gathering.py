@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
@@ -24,6 +25,7 @@ from crimetopics.incidents.parsing.order import Evidence, is_day_first
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.screening import drop
 from crimetopics.incidents.sources import PathLike, open_sources
+from crimetopics.incidents.values import usual_spellings
 
 Input: TypeAlias = PathLike | pd.DataFrame
 
@@ -49,10 +51,9 @@ def gather(inputs: Sequence[Input], layout: Layout, provenance: Provenance) -> p
     for message in _cautions([file for file, _ in files], layout):
         warn(message, provenance.warnings)
 
-    names = sorted({name for _, rows in files for name in rows["category"].cat.categories})
+    _unify_categories([rows for _, rows in files])
     downloads = []
     for file, rows in files:
-        rows["category"] = rows["category"].cat.set_categories(names)
         ids = np.zeros(len(rows), np.uint64) if file.ids is None else file.ids
         downloads.append(Download(file.label, rows, ids, file.id_heading, file.long_ids))
     repeats, doubts = find_repeats(downloads)
@@ -61,6 +62,21 @@ def gather(inputs: Sequence[Input], layout: Layout, provenance: Provenance) -> p
     del downloads
     rows = pd.concat([rows for _, rows in files], ignore_index=True)
     return drop(rows, np.concatenate(repeats), "repeated_row", provenance)
+
+
+def _unify_categories(tables: Sequence[pd.DataFrame]) -> None:
+    """Give all the tables the same categories, each in its usual spelling."""
+    counts: Counter[str] = Counter()
+    for rows in tables:
+        own = rows["category"].cat
+        sizes = np.bincount(own.codes, minlength=len(own.categories))
+        counts.update(dict(zip(own.categories, sizes.tolist(), strict=True)))
+    usual = usual_spellings(counts)
+    names = pd.Index(sorted(set(usual.values())))
+    for rows in tables:
+        own = rows["category"].cat
+        codes = names.get_indexer(own.categories.map(usual))
+        rows["category"] = pd.Categorical.from_codes(codes[own.codes], names)
 
 
 def _read_files(

@@ -1,9 +1,11 @@
 """Read numbers, category names and ids from a column of text, and periods from a setting."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from typing import TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -76,10 +78,22 @@ def parse_counts(column: pa.Array) -> Ints:
 def parse_categories(column: pa.Array) -> pa.DictionaryArray:
     """Names without stray spaces, and "(blank)" for none."""
     distinct = pc.dictionary_encode(column)
-    names = pc.utf8_trim_whitespace(distinct.dictionary)
+    spaced = pc.replace_substring_regex(distinct.dictionary, r"[\p{Z}\p{Cc}]+", " ")
+    names = pc.utf8_trim_whitespace(spaced)
     return pc.dictionary_encode(pc.if_else(pc.equal(names, ""), "(blank)", names)).take(
         distinct.indices
     )
+
+
+def usual_spellings(rows: Mapping[str, int]) -> dict[str, str]:
+    """The commonest of the names that differ only by case, Unicode form or a final full stop."""
+    usual: dict[str, str] = {}
+    return {
+        name: usual.setdefault(
+            normalize("NFKC", name).casefold().removesuffix("."), normalize("NFC", name)
+        )
+        for name in sorted(rows, key=lambda name: (-rows[name], name))
+    }
 
 
 def hash_ids(column: pa.Array) -> Hashes:

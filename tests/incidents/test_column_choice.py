@@ -23,7 +23,7 @@ EXPORTS = [
     "REPORT_HOUR=9|OCC_YEAR=2024|OCC_MONTH=March|OCC_DAY=15|OCC_DOY=75|OCC_HOUR=18|OCC_MINUTE=30|"
     "LOCATION_TYPE=Wrong|OFFENCE=Wrong|MCI_CATEGORY=Right|LONG_WGS84=-3.5|LAT_WGS84=40.25",
     "TYPE=Right|YEAR=2024|MONTH=3|DAY=15|HOUR=18|MINUTE=30|NEIGHBOURHOOD=Wrong|X=-3.5|Y=40.25",
-    "Meldingsdatum=17-03-2024|Pleegdatum=15-03-2024|Pleegtijd=18:30|Soort misdrijf=Right|"
+    "Meldingsdatum=17-03-2024|Pleegdatum=15-03-2024|Pleegtijd=18.30|Soort misdrijf=Right|"
     "Breedtegraad=40,25|Lengtegraad=-3,5",
     "Date de mise à jour=17/03/2024|Date des faits=15 mars 2024|Heure=18h30|Catégorie=Right|"
     "geo_point_2d=40.25, -3.5",
@@ -31,8 +31,10 @@ EXPORTS = [
     "TATZEIT_ANFANG_STUNDE=18|TATZEIT_ANFANG_MINUTE=30|DELIKT=Right|Längengrad=-3,5|"
     "Breitengrad=40,25",
     "fecha_inicio=2024-03-17|hora_inicio=09:00:00|anio_hecho=2024|mes_hecho=Marzo|"
-    "fecha_hecho=2024-03-15|hora_hecho=18:30:00|delito=Wrong|categoria_delito=Right|"
+    "fecha_hecho=2024-03-15|hora_hecho=183000|delito=Wrong|categoria_delito=Right|"
     "latitud=40.25|longitud=-3.5",
+    "Fecha denuncia=17/03/2024|Fecha delito=15/03/2024 18:30|Tipo=Right|Lon=-3.5|Lat=40.25",
+    "Crime month=2024-03|Date=45366.770833|Category=Right|Lon=-3.5|Lat=40.25",
     "Case=45001|Seen=2024-03-15 18:30|Updated=2024-03-17|Nature=Right|"
     "Address=1 Mill Lane (40.25, -3.5)",
     "Month=2024-03|Day=15|Time=0.7708333333|Offence=Right|Station lat=41|Station lon=-4|"

@@ -84,9 +84,29 @@ def test_categories_are_trimmed_and_blanks_named(tmp_path):
     assert list(read_incidents(path)["category"]) == ["Theft", "(blank)"]
 
 
+def test_a_category_takes_its_commonest_spelling(tmp_path):
+    names = ["Café theft", "CAFÉ  THEFT", "Cafe\u0301 theft.", "Café theft\0", "Cafe theft"]
+    table = read_incidents(write(tmp_path / "a.csv", *(f"2024-03,1,51,{name}" for name in names)))
+    assert list(table["category"]) == ["Café theft"] * 4 + ["Cafe theft"]
+
+
+def test_among_several_files_the_crs_is_for_those_on_a_grid(tmp_path):
+    write(tmp_path / "a.csv", "2012-03,651410,313177,Burglary", header="Month,X,Y,Crime type")
+    write(tmp_path / "b.csv", ROW)
+    table = read_incidents(tmp_path, crs=27700)
+    assert (place(table), table["longitude"][1]) == (CAISTER, -0.12)
+
+
 @pytest.mark.parametrize(
     "values",
-    ["651409.903;313177.270", "651409,903;313177,270", "651,410;313,177", "651 410;313 177"],
+    [
+        "651409.903;313177.270",
+        "651409,903;313177,270",
+        "651,410;313,177",
+        "651 410;313 177",
+        "651.410;313.177",
+        "651.409,9;313.177,3",
+    ],
 )
 def test_grid_coordinates_are_converted(tmp_path, values):
     rows = [f"2024-03;{pair}" for pair in (values, "0;0", ";")]
@@ -139,6 +159,8 @@ def test_one_file_on_a_grid_among_others_is_not_dropped_quietly(tmp_path):
         (lines(HEADER, "2024-03,Mill,Lane,a"), {}, ["no coordinates in degrees", "--crs"]),
         (lines(HEADER, "2024-03,651410,313177,a"), {}, ['"651410"', "not degrees", "--crs"]),
         (lines(HEADER, "2024-03,45.5,-122.7,a"), {}, ["swapped", "--x-column"]),
+        (lines(HEADER, "2024-03,41.8,-87.6,a"), {}, ["swapped", "--y-column"]),
+        (lines(HEADER, '2024-03,1,51,"Theft', ROW, f'{ROW}"'), {}, ["line 2", "never closed"]),
         (TEXT, {"crs": 27700}, ["too small", "leave --crs out"]),
         (lines(HEADER, "2024-03,7600000,680000,a"), {"crs": 27700}, ["far outside", "Check --crs"]),
     ],

@@ -28,6 +28,9 @@ FORMS = {
         *("2024-03-15 18:00", "2024-03-15T18:00:00.250Z", "2024-03-15T18:00:00-05:00", "45366.75"),
         *("03/15/2024 06:00:00 PM", "15 Mar 2024, 6:00 p.m.", "2024/03/15 18:00:00+00"),
         "2024-03-15 18:00:00 BST",
+        "1710525600",
+        "15MAR2024:18:00:00",
+        "15 de marzo de 2024 18:00",
     ],
     "2024-03-15T12:05:09": ["2024-03-15 12:05:09 pm"],
 }
@@ -162,6 +165,17 @@ def test_a_column_that_a_spreadsheet_half_converted_is_refused():
 )
 def test_a_time_zone_moves_only_times_whose_zone_is_known(text, zone, time):
     assert parsed(text, time_zone=zone) == [time]
+
+
+def test_a_column_of_midnights_in_utc_holds_days_which_do_not_move():
+    days = [f"2024-03-0{day}" for day in range(1, 8)]
+    assert parsed(*(f"{day}T00:00:00Z" for day in days), time_zone="America/Chicago") == days
+
+
+def test_a_two_digit_year_is_last_unless_the_values_suggest_otherwise():
+    assert parsed("15/03/24", "17/03/24", "01/01/25")[0] == "2024-03-15"
+    assert_says(refusal(parsed, "24/03/15", "24/03/16"), "first or last", "%y/%m/%d")
+    assert parsed("24/03/15", "24/03/16", form="%y/%m/%d")[0] == "2024-03-15"
 
 
 def test_doubts_about_the_zone_are_stated(tmp_path):

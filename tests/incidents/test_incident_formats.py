@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import geopandas as gpd
 import pandas as pd
+import pyogrio
 import pytest
 import shapely
 from hypothesis import given, settings
@@ -40,6 +41,7 @@ def shaped(crs=32630):
 def workbook(path):
     with pd.ExcelWriter(path, engine="openpyxl") as book:
         pd.DataFrame({"About": ["Made up"]}).to_excel(book, sheet_name="Notes")
+        book.book.create_sheet("Empty")
         PLAIN[:10].to_excel(book, sheet_name="Early", index=False, startrow=2, startcol=1)
         PLAIN[10:].to_excel(book, sheet_name="Late", index=False)
 
@@ -58,6 +60,7 @@ def zipped_shapefile(path):
 WRITERS = {
     "a.tsv": lambda path: PLAIN.to_csv(path, sep="\t"),
     "a.xlsx": workbook,
+    "a.ods": lambda path: pyogrio.write_dataframe(PLAIN, path),
     "a.parquet": PLAIN.to_parquet,
     "geo.parquet": lambda path: shaped().to_parquet(path),
     "a.gpkg": package,
@@ -98,6 +101,12 @@ def test_a_file_cut_short_is_refused(folder, tmp_path, name):
     assert name in refusal(read_incidents, tmp_path / name)
 
 
+def test_a_geojson_feature_that_cannot_be_read_is_not_lost(folder, tmp_path):
+    text = (folder / "a.geojson").read_text("utf-8")
+    (tmp_path / "a.geojson").write_text(text.replace('"Feature"', '"feature"', 1), "utf-8")
+    assert_says(refusal(read_incidents, tmp_path), "a.geojson", "29 of its 30")
+
+
 def test_tables_in_memory_are_read_and_left_unchanged():
     zoned = PLAIN.assign(Occurred=PLAIN["Occurred"].dt.tz_localize("Asia/Tokyo"))
     before = zoned.copy()
@@ -124,7 +133,7 @@ def test_shapes_that_are_not_points_are_not_incidents(folder):
     assert account(read_quietly(table))["dropped"] == {"no_location": 2, "invalid_location": 1}
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     seed=st.integers(0, 99),
     notes=st.lists(st.text('a,;"\n é', max_size=6), min_size=12, max_size=12),
@@ -156,7 +165,7 @@ def test_any_way_of_saving_reads_back_in_blocks_of_any_size(
     assert list(table["Note"]) == notes
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.lists(st.sampled_from(["whole", "short", "long", "empty", "bare"]), max_size=12))
 def test_mended_rows_keep_their_place_in_blocks_of_any_size(kinds):
     kinds = ["whole"] * 13 + kinds

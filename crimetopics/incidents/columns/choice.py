@@ -37,6 +37,11 @@ class Choice:
             role: (index,) for role, index in (single | optional).items() if index is not None
         }
 
+    def needed(self) -> list[int]:
+        """Those columns and that of the ids, each once."""
+        used = [index for columns in self.used().values() for index in columns]
+        return list(dict.fromkeys(used if self.id is None else [*used, self.id]))
+
     def headings(self) -> dict[str, str]:
         """Their headings."""
         return {role: self.sample.name(columns) for role, columns in self.used().items()}

@@ -1,9 +1,11 @@
 """A table's headings and first rows, from which its columns are chosen."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import filterfalse, islice, zip_longest
 from typing import Any, TypeVar
 
 from pyproj import CRS
@@ -37,8 +39,10 @@ class Sample:
     def values(self) -> list[list[str]]:
         """Some of each column's values that are not blank, from all parts of the sample."""
         columns = []
-        for index in range(len(self.headings)):
-            cells = [cell for cell in self.cells(index) if cell.lower() not in BLANKS]
+        for _, *column in islice(zip_longest(self.headings, *self.rows), len(self.headings)):
+            cells = list(map(str.strip, filter(None, column)))
+            blanks = {cell for cell in set(cells) if cell.lower() in BLANKS}
+            cells = list(filterfalse(blanks.__contains__, cells))
             columns.append(cells[:: 1 + len(cells) // _TESTED])
         return columns
 
@@ -48,8 +52,8 @@ class Sample:
 
     def mostly(self, index: int, test: Callable[[str], object]) -> bool:
         """Whether a column has values, and at least half of them pass the test."""
-        values = self.values[index]
-        return bool(values) and 2 * sum(bool(test(value)) for value in values) >= len(values)
+        counts = Counter(self.values[index])
+        return bool(counts) and 2 * sum(n for v, n in counts.items() if test(v)) >= counts.total()
 
     def find(self, heading: str, flag: str) -> int:
         """The position of a column that the user named."""

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from crimetopics.incidents.columns.sample import Sample, heading_words
 from crimetopics.incidents.layout import Layout
-from crimetopics.incidents.parsing.clocks import DAY_AND_CLOCK, is_clock
+from crimetopics.incidents.parsing.clocks import DAY, DAY_AND_CLOCK, is_clock
 from crimetopics.incidents.parsing.days import month_number, read_day
-from crimetopics.incidents.parsing.times import MILLISECONDS, SERIAL, TimeColumns
+from crimetopics.incidents.parsing.times import EPOCH, SERIAL, TimeColumns
 
 # The words for the parts of a time, in English, Dutch, French, German, Spanish and Portuguese.
 _PARTS = {
@@ -22,14 +22,18 @@ _PARTS = {
 }
 _ANY_PART = re.compile("|".join(_PARTS.values()))
 _FILLER = re.compile(r"\b(of|de|del|du|des|da|la|van|der|on|at|am|and|the|utc|gmt|local)\b")
+_ENOUGH = 5
 # Which event a heading dates. The first pattern that fits gives its rank, and the lowest is best.
 _PLAIN, _UNKNOWN, _NEVER = 2, 6, 9
 _EVENTS = (
     (_NEVER, r"updat|modif|edit|load|birth|\bdob\b|clear|clos|outcome|export|extract|refresh"),
     (_NEVER, r"publi|status|dispos|geboorte|geburt|naissance|nacim|actualiz|gewijzigd|geandert"),
     (_NEVER, r"mise a|\bmaj\b|bijgewerkt|aktualis"),
-    (5, r"\b(to|end|ended|ende|eind|fin|bis|tot|last|until|hasta)\b|^(end|eind)|(end|to)$"),
-    (3, r"report|\brep\b|rpt|dispatch|call|receiv|record|regist|meld|aangifte|anzeige"),
+    (
+        5,
+        r"\b(to|end|ended|ende|eind|fin|bis|tot|last|until|hasta)\b|^(end|eind)|(end|(occurred|committed)to)$",
+    ),
+    (3, r"report|\brep\b|rpt|dispatch|call(?!e\b)|receiv|record|regist|meld|aangifte|anzeige"),
     (3, r"denunc|plainte|declar|signal"),
     (4, r"creat|enter|entry|angelegt|erfass|saisie"),
     (0, r"occ|ocurr|ocorr|commit|pleeg|\btat|\bfaits?\b|hecho|\bfato"),
@@ -139,7 +143,7 @@ def _holds_dates(sample: Sample, index: int, form: str | None, timely: bool = Fa
         read = read_day(day)
         if read.whole_month and not timely and not re.fullmatch(r"(19|20)\d\d-\d\d", day):
             return False
-        counted = re.match(SERIAL, text) or re.match(MILLISECONDS, text)
+        counted = re.match(SERIAL, text) or re.match(EPOCH, text)
         return bool(counted or any(read[:2]) or (form and read_day(day, form).day_first))
 
     # A heading that is itself a date is a row of a table without headings.
@@ -204,11 +208,19 @@ def _with_clock(sample: Sample, reading: TimeColumns) -> TimeColumns:
 
 def _described(sample: Sample, reading: TimeColumns) -> TimeColumns:
     words = heading_words(sample.name((*reading.date, *reading.clock)))
+    values = sample.values[reading.date[0]]
     return replace(
         reading,
+        whole_days=len(values) >= _ENOUGH and all(map(_is_midnight, values)),
         in_hours=bool(reading.clock) and _in_hours(sample, reading.clock[0]),
         universal=bool(re.search(r"(utc|gmt)\b", words)),
     )
+
+
+def _is_midnight(text: str) -> bool:
+    if re.match(EPOCH, text):
+        return int(text[:-3] if len(text) > 10 else text) % DAY == 0
+    return _split(text)[1] == (0, 0)
 
 
 def _in_hours(sample: Sample, index: int) -> bool:
@@ -237,6 +249,9 @@ def _precision(sample: Sample, *date: int) -> int:
 def _rank(sample: Sample, reading: TimeColumns) -> tuple[int, ...]:
     heading = sample.headings[reading.date[0]]
     event, precision = event_rank(heading), _precision(sample, *reading.date)
+    if not precision:
+        # "Crime month" beside "Date" is only a part of it.
+        event = max(event, _PLAIN)
     split, timed = len(reading.date) > 1, bool(reading.clock)
     # Beside separate hours, a date is often local midnight written in UTC.
     return event, -precision, not timed, split != timed, reading.universal

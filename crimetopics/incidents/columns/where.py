@@ -106,7 +106,7 @@ def _stem(sample: Sample, index: int, pattern: str) -> str | None:
 def _cells(sample: Sample, index: int, layout: Layout) -> PlaceColumns | None:
     """The reading of a column whose cells each hold a point."""
     for pattern in (WKT_POINT, JSON_POINT, PAIR):
-        pairs = [found for text in sample.values[index] if (found := re.search(pattern, text))]
+        pairs = list(filter(None, map(re.compile(pattern).search, sample.values[index])))
         # Two bare whole numbers, as in "51,518", are one number with a decimal comma.
         pairs = [found for found in pairs if re.search(r"[(\[]|\..*[,;].*\.", found[0])]
         if not pairs or 4 * len(pairs) < len(sample.values[index]):

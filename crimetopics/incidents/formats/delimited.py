@@ -53,7 +53,7 @@ def open_delimited(source: Source, layout: Layout) -> Table:
     text, head = lines.whole_lines(pieces(), source.label), b""
     while len(head) < _HEAD_BYTES and (more := next(text, None)) is not None:
         head += more
-    if b"\0" in head[:100]:
+    if b"\0" in head[:10]:
         raise lines.not_text(source.label)
     found = find_header(_possible_headers(source.label, head), layout)
     if found is None:

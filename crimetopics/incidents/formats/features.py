@@ -1,6 +1,8 @@
 """Read the point layers of GIS files."""
 
+import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -51,8 +53,16 @@ def _read(source: Source, path: Path, layer: str, shape: str, label: str) -> pd.
         frame: pd.DataFrame = pyogrio.read_dataframe(
             path, layer, datetime_as_string=True, on_invalid="ignore", **options
         )
-    if len(frame) < about["features"] and about["driver"] != "ESRI Shapefile":
-        raise DataLayerError(f"{len(frame):,} of its {about['features']:,} features can be read")
+    # A shapefile's count includes deleted features.
+    stated = {"ESRI Shapefile": 0}.get(about["driver"], about["features"])
+    if len(frame) < (stated := _features_written(path) if options else stated):
+        raise DataLayerError(f"only {len(frame):,} of its {stated:,} features can be read")
     if frame.empty:
         raise NoTableError(f"{label} has no features. Export it again.")
     return frame
+
+
+def _features_written(path: Path) -> int:
+    """GDAL passes silently over a GeoJSON feature that it cannot read."""
+    keys = Counter(re.findall(rb'"(geometry|properties|crs)"\s*:', path.read_bytes()))
+    return min(keys[b"geometry"], max(keys[b"properties"] - keys[b"crs"], 0))

@@ -52,8 +52,7 @@ def open_frame(
     )
 
     def digest() -> str:
-        used = [_as_text(columns[i]) for indices in choice.used().values() for i in indices]
-        hashes = [pd.util.hash_array(np.asarray(column)) for column in used]
+        hashes = [pd.util.hash_array(np.asarray(_as_text(columns[i]))) for i in choice.needed()]
         return hashlib.sha256(np.array(hashes).tobytes()).hexdigest()
 
     def blocks(wanted: Sequence[int]) -> Blocks:

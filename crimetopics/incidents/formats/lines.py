@@ -94,8 +94,8 @@ def whole_rows(blocks: Iterable[bytes], delimiter: str, fields: int) -> Iterator
                 end, opening = row, done + start
                 break
             position = value.end()
-            swallowed = value[0].count(mark) >= fields - 1
-            if swallowed and block[position : position + 1] not in mark + b"\r\n":
+            closed = block[position : position + 1] in mark + b"\r\n"
+            if _has_swallowed_rows(value[0], closed, mark, fields):
                 raise OpenQuoteError(done + start)
         rest, done = block[end:], done + end
         if len(rest) > limits.LONGEST_ROW:
@@ -104,6 +104,16 @@ def whole_rows(blocks: Iterable[bytes], delimiter: str, fields: int) -> Iterator
             yield block[:end]
     if rest:
         raise OpenQuoteError(opening)
+
+
+def _has_swallowed_rows(value: bytes, closed: bool, mark: bytes, fields: int) -> bool:
+    """`closed` says that the second quotation mark ends its field, as it should."""
+    if not closed:
+        return value.count(mark) >= fields - 1
+    inner = value.splitlines()[1:-1]
+    return bool(inner) and all(
+        line.count(mark) == fields - 1 and re.search(rb"\d{4}", line) for line in inner
+    )
 
 
 def _next_long_value(block: bytes, position: int, harmless: re.Pattern[bytes]) -> int:

@@ -78,6 +78,8 @@ def read_clock_column(column: pa.Array, in_hours: bool) -> Clocks:
     texts = pc.utf8_trim_whitespace(distinct.dictionary)
     for pattern, replacement in (
         (r"^(\d\d?):(\d)$", r"\1:0\2"),
+        (r"^(00|0?[1-9]|[12]\d)\.(\d\d)$", r"\1:\2"),
+        (r"^(\d\d?)(\d\d)(\d\d)$", r"\1:\2:\3"),
         (r"(?i)^(\d\d?) ?(?:h|([ap]m))$", r"\1:00\2"),
     ):
         texts = pc.replace_substring_regex(texts, pattern, replacement)
@@ -105,7 +107,9 @@ def moved(times: Times, source: ZoneInfo, target: ZoneInfo) -> Times:
 
 def is_clock(text: str) -> bool:
     """Whether a value could be a time of day."""
-    return bool(re.fullmatch(rf"(?i)(.*[T\s])?{CLOCK}|\d{{1,4}}(\.0| ?h| ?[ap]m)?|0[.,]\d+", text))
+    return bool(
+        re.fullmatch(rf"(?i)(.*[T\s])?{CLOCK}|\d{{1,6}}(\.\d\d?| ?h| ?[ap]m)?|0[.,]\d+", text)
+    )
 
 
 def _whole(parts: pa.StructArray, name: str) -> NDArray[np.int64]:

@@ -26,6 +26,7 @@ PAIR = rf"(?i)(?:^\s*|\(\s*)(?P<a>{_NUMBER})\s*[,;]\s*(?P<b>{_NUMBER})\s*\)?\s*$
 _LEAST_ON_A_GRID = 1000
 # Grids are often used somewhat beyond the area that they were made for.
 _DEGREES_OF_GRACE = 5
+_ANTARCTIC = -60
 _CHECKED, _PROJECTED_AT_ONCE = 20_000, 500_000
 
 
@@ -164,11 +165,11 @@ def _most(rows: ArrayLike) -> bool:
 
 
 def _check_degrees(points: Floats, stated: str) -> None:
-    if not _most((np.abs(points) > (180, 90)).any(axis=1)):
+    if not _most((np.abs(points) > (180, 90)).any(axis=1) | (points[:, 1] < _ANTARCTIC)):
         return
     if _most((np.abs(points) <= (90, 180)).all(axis=1)):
         raise InputError(
-            f"{stated} seem swapped, since no latitude exceeds 90. Name the longitude with "
+            f"{stated} seem swapped, since no town lies at that latitude. Name the longitude with "
             "--x-column and the latitude with --y-column."
         )
     raise InputError(

@@ -76,7 +76,7 @@ def read_day(text: str, form: str | None = None) -> Day:
     if len(parts) == 2:
         month, year = parts[::-1] if _is_year(parts[0]) else parts
         found_month = _date(year, month, "1") if _is_year(year) or month.isalpha() else None
-        return Day(found_month, found_month, whole_month=True)
+        return Day(found_month, found_month, whole_month=found_month is not None)
     if len(parts) != 3:
         return Day()
     first, second, third = parts

@@ -1,5 +1,6 @@
 """Decide whether dates such as 01/02/2024 put the day or the month first."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -14,6 +15,7 @@ from crimetopics.incidents.parsing.clocks import DAY, Times
 
 _REMEDY = 'Say which with --date-format "%d/%m/%Y" or "%m/%d/%Y", adjusted to match the values.'
 _ENOUGH_DAYS = 5
+_SHORT = re.compile(r"(\d\d?)\D\d\d?\D(\d\d)")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Evidence:
     firsts: tuple[bool, bool] = (True, True)
     # The distinct dates, counted from 1970, that were written in a form with only one reading.
     written: frozenset[int] = frozenset()
+    # The first and the last number of each date like 24/03/15.
+    ends: frozenset[tuple[int, int]] = frozenset()
 
     @classmethod
     def of(cls, texts: pa.Array, readings: Times, numeric: Bools) -> Self:
@@ -36,7 +40,9 @@ class Evidence:
         day, month, either = (texts[int(k.argmax())].as_py() if k.any() else None for k in kinds)
         firsts = ((readings == readings.astype("datetime64[M]")) | ~valid).all(axis=1)
         written = cls.of_written(readings[0, ~numeric]).written
-        return cls(day, month, either, (firsts[0], firsts[1]), written)
+        short = filter(None, map(_SHORT.fullmatch, texts.filter(numeric).to_pylist()))
+        ends = frozenset((int(found[1]), int(found[2])) for found in short)
+        return cls(day, month, either, (firsts[0], firsts[1]), written, ends)
 
     @classmethod
     def of_written(cls, days: Times) -> Self:
@@ -51,6 +57,7 @@ class Evidence:
             self.either or other.either,
             (self.firsts[0] and other.firsts[0], self.firsts[1] and other.firsts[1]),
             self.written | other.written,
+            self.ends | other.ends,
         )
 
 
@@ -66,6 +73,7 @@ def is_day_first(own: Evidence, others: Iterable[Evidence], where: str, monthly:
         )
     if proof := own.day_first or own.month_first:
         _check_not_half_converted(own, proof, where)
+        _check_year_is_last(own, proof, where)
         return bool(own.day_first)
     if not own.either:
         return True
@@ -79,6 +87,18 @@ def is_day_first(own: Evidence, others: Iterable[Evidence], where: str, monthly:
         f'{where} has "{own.either}", which could be day-first or month-first'
         f"{', and the other files use both orders' if proved else ''}. {_REMEDY}"
     )
+
+
+def _check_year_is_last(own: Evidence, proof: str, where: str) -> None:
+    """Days vary more than years do, so a narrow range of first numbers may be the years."""
+    if len(own.ends) < 2:
+        return
+    first, last = np.transpose(list(own.ends))
+    if first.min() > 12 and last.max() <= 31 and np.ptp(first) < np.ptp(last):
+        raise InputError(
+            f'{where} has "{proof}", whose year could be first or last. Say which with '
+            '--date-format "%y/%m/%d" or "%d/%m/%y", adjusted to match the values.'
+        )
 
 
 def _check_not_half_converted(own: Evidence, proof: str, where: str) -> None:

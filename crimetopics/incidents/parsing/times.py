@@ -20,8 +20,8 @@ from crimetopics.incidents.values import cast_whole, is_blank, matches, parse_nu
 
 # A spreadsheet's count of days, with the time of day as a fraction.
 SERIAL, _SERIAL_EPOCH = r"^[3-6]\d{4}([.,]\d+)?$", np.datetime64("1899-12-30", "s")
-# Milliseconds since 1970 in UTC, as ArcGIS writes them.
-MILLISECONDS = r"^(1\d|[6-9])\d{11}$"
+# Seconds since 1970 in UTC, or milliseconds as ArcGIS writes them.
+EPOCH = r"^(1\d{9}|(1\d|[6-9])\d{11})$"
 # The first day of 1970, and any before it, is what a system writes for an unknown date.
 _EARLIEST = np.datetime64("1970-01-02", "s")
 _FAR_FUTURE = np.datetime64("2099-01-01", "s")
@@ -38,6 +38,8 @@ class TimeColumns:
     in_hours: bool = False
     # Whether the heading says that the times are in UTC.
     universal: bool = False
+    # Whether midnight stands for a whole day, which no change of zone should move.
+    whole_days: bool = False
 
 
 @dataclass
@@ -78,6 +80,8 @@ def read_times(
         texts = pc.replace_substring_regex(texts, r"^(\d\d-)", r"20\1")
     form = layout.date_format if len(date) == 1 else None
     days, (seconds, offsets) = _read(texts, form)
+    if columns.whole_days:
+        seconds = np.where(seconds == 0, np.nan, seconds)
     if clock:
         beside = clocks.read_clock_column(_joined(clock, ":"), columns.in_hours)
         wanting = ~(seconds > 0) & ~np.isnan(beside.seconds)
@@ -159,7 +163,7 @@ def _read_formatted(texts: pa.Array, form: str) -> tuple[Stamps, Clocks]:
 def _read_days(texts: pa.Array, read: Clocks, form: str | None) -> tuple[Stamps, Clocks]:
     distinct = pc.dictionary_encode(texts)
     written, rows = pc.utf8_trim_whitespace(distinct.dictionary), np.asarray(distinct.indices)
-    serial, counted = (matches(written, kind) & (form is None) for kind in (SERIAL, MILLISECONDS))
+    serial, counted = (matches(written, kind) & (form is None) for kind in (SERIAL, EPOCH))
     spelt = ~(serial | counted)
     names = written.filter(spelt).to_pylist()
     days = [read_day(name, form) for name in names]
@@ -169,10 +173,9 @@ def _read_days(texts: pa.Array, read: Clocks, form: str | None) -> tuple[Stamps,
     numeric = np.zeros(len(written), bool)
     numeric[spelt] = [day.numeric for day in days]
     if not spelt.all():
-        numbers = np.nan_to_num(parse_numbers(written)) * ~spelt
-        elapsed = np.round(np.where(serial, numbers * DAY, numbers // 1000)).astype(
-            "timedelta64[s]"
-        )
+        numbers = np.where(spelt, 0, parse_numbers(written))
+        numbers = np.where(numbers > 1e10, numbers // 1000, numbers)
+        elapsed = np.round(np.where(serial, numbers * DAY, numbers)).astype("timedelta64[s]")
         instants = np.where(serial, _SERIAL_EPOCH, np.datetime64(0, "s")) + elapsed
         midnights, (seconds, _) = _split(instants)
         readings[:, ~spelt] = midnights.day_first[~spelt]
