@@ -70,7 +70,7 @@ class Reading:
         option(_READING, "LON,LAT", "Drop the rows at this place. Repeat it.", "--exclude-point"),
     ] = None
     time_zone: Annotated[
-        str | None, option(_READING, "ZONE", "Convert times to this zone, as Europe/London.")
+        str | None, option(_READING, "ZONE", "Turn UTC times local, as Europe/London.")
     ] = None
     date_format: Annotated[
         str | None, option(_READING, "FORMAT", "How dates are written, as %d/%m/%Y.")

@@ -28,6 +28,7 @@ _REASONS = {
     "invalid_location": "with an impossible location",
     "outside_boundary": "outside the boundary",
     "outside_cells": "outside the cells",
+    "stray_date": "with a date far from the rest",
     "stray": "far from the rest (strays)",
     "other_category": "in other categories",
 }
@@ -39,15 +40,8 @@ def inspection(found: Summary) -> str:
     area, lines = found["study_area"], [*_rows(found, found)]
     source = "outlined from the data" if area["boundary"] is None else "within the boundary"
     lines.append(("Area", f"{area['area_km2']:,.1f} sq km {source}, in {area['crs']}"))
-    if found["bounds"]:
-        lines.append(
-            (
-                "Bounds",
-                "longitude {0:.4f} to {2:.4f}, latitude {1:.4f} to {3:.4f}".format(
-                    *found["bounds"]
-                ),
-            )
-        )
+    west, south, east, north = (f"{degrees:.4f}" for degrees in found["bounds"])
+    lines.append(("Bounds", f"longitude {west} to {east}, latitude {south} to {north}"))
     lines += _counted("Categories", [*found["categories"].items()])
     lines += _counted("Latest", [*found["periods"].items()][::-1])
     faults = {

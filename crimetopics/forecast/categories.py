@@ -82,4 +82,5 @@ def _overdue_months(counts: "pd.Series[int]") -> int:
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\W_]+", " ", name).strip().casefold()
+    """A name without case or punctuation. Signs stay, as in "Theft > $500"."""
+    return re.sub(r"(?:[^\w<>=+≤≥]|_)+", " ", name).strip().casefold()

@@ -41,9 +41,15 @@ def calendar_cautions(calendar: Calendar) -> Iterator[str]:
 
 
 def place_cautions(provenance: Provenance) -> Iterator[str]:
-    """Many rows outside the study area, or any with their axes swapped."""
+    """Many rows outside the study area, or any with stray dates or swapped axes."""
     dropped = provenance.dropped
     inside = provenance.rows - sum(dropped.values()) + dropped.get("other_category", 0)
+    if dated := dropped.get("stray_date"):
+        months = sorted(m for m, why in provenance.dropped_by_period.items() if "stray_date" in why)
+        yield (
+            f"{dated:,} rows are dated in nearly empty months before or after the rest (from "
+            f"{months[0]} to {months[-1]}), and were set aside."
+        )
     if swapped := dropped.get("swapped_axes"):
         yield f"{swapped:,} rows have longitude and latitude swapped, and were set aside."
     if (strays := dropped.get("stray", 0)) > _MANY_STRAYS * (strays + inside):

@@ -78,7 +78,7 @@ def read_covariates(given: CovariatesLike | None) -> list[Layer]:
     named: list[tuple[str | None, CovariateLike]]
     if isinstance(given, Mapping):
         named = list(given.items())
-    elif isinstance(given, list):
+    elif isinstance(given, list) or (isinstance(given, tuple) and not _names_a_column(given)):
         named = [(None, one) for one in given]
     else:
         named = [] if given is None else [(None, given)]
@@ -110,6 +110,11 @@ def covariate_table(history: History, layers: Sequence[Layer], built_in: bool) -
     return pd.DataFrame(
         {name: (x - x.mean()) / x.std() for name, x in columns.items() if _varies(x)}
     )
+
+
+def _names_a_column(given: tuple[object, ...]) -> bool:
+    """Whether this is a layer and a column, as against several layers."""
+    return len(given) == 2 and isinstance(given[1], str) and not Path(given[1]).exists()
 
 
 def _varies(values: Floats) -> bool:

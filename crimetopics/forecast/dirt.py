@@ -9,6 +9,7 @@ import pandas as pd
 
 from crimetopics.forecast.categories import Change, category_changes
 from crimetopics.forecast.periods import MONTH, NEVER_EMPTY, build_calendar
+from crimetopics.forecast.record import resolution
 from crimetopics.forecast.rows import Rows
 
 # A month is thin below this share of the median of the months this far either side.
@@ -75,6 +76,8 @@ def _some(items: list[str], between: str = ", ") -> str:
 
 
 def _thin_months(rows: Rows) -> dict[str, dict[str, int]]:
+    if resolution(rows.times) == "week":
+        return {}
     calendar = build_calendar(rows.times, MONTH, rows.provenance)
     totals = rows.monthly.sum(axis=1).reindex(calendar.periods[calendar.whole], fill_value=0)
     usual = totals.rolling(2 * _MONTHS_AROUND + 1, min_periods=1, center=True).median()

@@ -12,7 +12,7 @@ from scipy import sparse
 from crimetopics.errors import ConvergenceWarning, InputError, warn
 from crimetopics.forecast.backtesting.result import Backtest
 from crimetopics.forecast.backtesting.rolling import run_backtest
-from crimetopics.forecast.categories import check_current
+from crimetopics.forecast.placing import place_rows
 from crimetopics.forecast.cautions import cautions
 from crimetopics.forecast.covariates import check_layers
 from crimetopics.forecast.dirt import Dirt
@@ -76,11 +76,12 @@ class Forecaster(Options):
         """
         plan = Plan.of(self)
         with track("Building the cells", show=self.progress):
-            rows = _current_rows(incidents, plan, boundary)
-            history = build_history(rows, plan.unit, plan.cells)
+            placed = place_rows(check_rows(incidents, plan.categories, boundary), plan.cells.given)
+            placed.rows.check_current()
+            history = build_history(placed, plan.unit, plan.cells)
             check_layers(plan.sampling.layers, history.mesh)
         record = history.provenance.warnings
-        for caution in *cautions(history), *Dirt.of(rows).cautions():
+        for caution in *cautions(history), *Dirt.of(placed.rows).cautions():
             warn(caution, record)
         model = plan.fit(history)
         if model.posterior and (failures := describe_failures(model.posterior.diagnostics)):
@@ -128,7 +129,7 @@ class Forecaster(Options):
         """
         plan = Plan.of(self)
         check_coverage(coverage)
-        rows = _current_rows(incidents, plan, boundary)
+        rows = check_rows(incidents, plan.categories, boundary)
         return run_backtest(
             plan,
             rows,
@@ -172,12 +173,6 @@ class Forecaster(Options):
         if self._fitted is None:
             raise InputError("this Forecaster has not been fitted. Call fit(incidents) first.")
         return self._fitted
-
-
-def _current_rows(incidents: pd.DataFrame, plan: Plan, boundary: BoundaryLike | None) -> Rows:
-    rows = check_rows(incidents, plan.categories, boundary)
-    check_current(rows.monthly, rows.categories, rows.provenance.inputs)
-    return rows
 
 
 def backtest(

@@ -1,6 +1,7 @@
-"""Count incidents by period and cell. Every rule that looks at many rows is applied here."""
+"""Count incidents by period and cell."""
 
 import hashlib
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,7 +13,7 @@ from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
 from crimetopics.forecast.cells import Cells
 from crimetopics.forecast.periods import Calendar, Unit, build_calendar
-from crimetopics.forecast.placing import place_rows
+from crimetopics.forecast.placing import Placed
 from crimetopics.forecast.rows import Rows, provenance_summary
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.mesh import Mesh
@@ -76,23 +77,14 @@ class History:
         }
 
 
-def build_history(rows: Rows, unit: Unit, cells: Cells, mesh: Mesh | None = None) -> History:
-    """Choose the periods and, unless a `mesh` is given, the study area and cells; then count."""
-    calendar = build_calendar(rows.times, unit, rows.provenance)
-    _check_length(calendar, rows.provenance)
-    mesh = cells.given if mesh is None else mesh
-    placed = place_rows(rows, mesh)
-    rows, place, chosen = placed.rows, placed.place, placed.rows.chosen
+def build_history(placed: Placed, unit: Unit, cells: Cells) -> History:
+    """Choose the periods and, unless the rows were placed on a mesh, the cells; then count."""
+    rows, place, mesh, chosen = placed.rows, placed.place, placed.mesh, placed.rows.chosen
+    provenance = deepcopy(rows.provenance)
+    calendar = build_calendar(rows.times, unit, provenance)
+    _check_length(calendar, provenance)
     sizes, period = rows.table["count"].to_numpy(), rows.times.to_period(unit.freq).asi8
-    if not sizes[chosen].any():
-        where, remedy = ("outside the study area", "Give a --boundary that holds them")
-        if mesh is not None:
-            where, remedy = "in none of the cells", "Give --cells for the same area"
-        raise InputError(
-            f"the incidents of {' and '.join(rows.categories)} in {rows.provenance.inputs} lie "
-            f"{where}. {remedy}."
-        )
-    rows.provenance.drop_dated("other_category", rows.times[~chosen])
+    provenance.drop_dated("other_category", rows.times[~chosen])
 
     def count(which: Bools) -> sparse.csr_array:
         entries = sizes[which], (period[which] - calendar.periods[0].ordinal, place[which])
@@ -104,9 +96,7 @@ def build_history(rows: Rows, unit: Unit, cells: Cells, mesh: Mesh | None = None
     if mesh is None:
         mesh = cells.build(placed.places, own.sum(axis=0), placed.outline, placed.crs)
     digest = _digest(period[chosen], rows.degrees[chosen], sizes[chosen])
-    return History(
-        placed.places, own, others, calendar, mesh, rows.categories, rows.provenance, digest
-    )
+    return History(placed.places, own, others, calendar, mesh, rows.categories, provenance, digest)
 
 
 def _check_length(calendar: Calendar, provenance: Provenance) -> None:

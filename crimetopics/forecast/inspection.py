@@ -25,8 +25,9 @@ def inspect_incidents(
 ) -> dict[str, Any]:
     """The rows used and dropped, the periods, categories, bounds and faults, ready for JSON."""
     unit, rows = unit_named(period), check_rows(incidents, category, boundary)
-    calendar, placed = build_calendar(rows.times, unit, rows.provenance), place_rows(rows, None)
+    placed = place_rows(rows, None)
     inside, provenance = placed.rows, placed.rows.provenance
+    calendar = build_calendar(inside.times, unit, provenance)
     dirt = Dirt.of(inside)
     for caution in *calendar_cautions(calendar), *place_cautions(provenance), *dirt.cautions():
         warn(caution, provenance.warnings)
@@ -44,7 +45,7 @@ def inspect_incidents(
         "categories": {
             str(name): int(n) for name, n in by_category.nlargest(len(by_category)).items()
         },
-        "bounds": corners.ravel().tolist() if np.isfinite(corners).all() else None,
+        "bounds": corners.ravel().tolist(),
         "study_area": {
             "boundary": provenance.boundary,
             "crs": str(placed.crs),

@@ -1,6 +1,7 @@
 """Months, weeks and days, and how much of each the data covers."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +9,13 @@ import pandas as pd
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
+from crimetopics.forecast.record import resolution, span
 from crimetopics.incidents.provenance import Provenance
 
 _DAY = pd.Timedelta(days=1)
 _MOST_YEARS = 100
 # Where a typical month has this many rows, a month with none is a gap and not a quiet month.
 NEVER_EMPTY = 20
-# Silence at either end of the data is chance up to this many mean gaps between rows, or one night.
-_SILENT_GAPS, _NIGHT = 4, pd.Timedelta(hours=6)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Calendar:
         """Which periods are not missing."""
         return self.days > 0
 
-    @property
+    @cached_property
     def whole(self) -> Bools:
         """Which periods the data covers from start to end."""
         return np.isclose(self.days, days_in(self.periods))
@@ -100,7 +100,12 @@ def build_calendar(times: pd.DatetimeIndex, unit: Unit, provenance: Provenance) 
             f"{provenance.inputs} runs from {times.min().year} to {times.max().year}, and the "
             f"limit is {_MOST_YEARS} years. Leave the stray dates out with --since or --until."
         )
-    begin, end = _span(times, unit, provenance)
+    if (coarse := resolution(times)) and coarse != unit.name:
+        raise InputError(
+            f"{provenance.inputs} gives only the {coarse} of each incident, so it cannot be "
+            f"counted by {unit.name}. Use --period {coarse}, or data with full dates."
+        )
+    begin, end = span(times, unit.freq, provenance)
     rows = times.to_period("M").value_counts()
     recorded = set(rows.index.astype(str))
     if rows.median() < NEVER_EMPTY:
@@ -109,39 +114,7 @@ def build_calendar(times: pd.DatetimeIndex, unit: Unit, provenance: Provenance) 
     days = pd.date_range(begin.normalize(), end, inclusive="left")
     covered = np.minimum((end - days) / _DAY, 1) - np.maximum((begin - days) / _DAY, 0)
     present = days.to_period("M").astype(str).isin(recorded)
+    # The days that round the record off may lie in a month of their own, which is not missing.
+    present |= (days < times.min()) | (days > times.max())
     per_period = pd.Series(covered * present).groupby(days.to_period(unit.freq)).sum()
     return Calendar(unit, pd.PeriodIndex(per_period.index), per_period.to_numpy(float), days[-1])
-
-
-def _span(
-    times: pd.DatetimeIndex, unit: Unit, provenance: Provenance
-) -> tuple[pd.Timestamp, pd.Timestamp]:
-    """When the record begins and ends: at a limit or a period's edge, unless that is far off."""
-    first, last = times.min(), times.max()
-    dated = bool((times == times.normalize()).all())
-    if dated and (times.day == 1).all():
-        if unit is not MONTH:
-            raise InputError(
-                f"{provenance.inputs} gives only the month of each incident, so it cannot be "
-                f"counted by {unit.name}. Use --period month, or data with full dates."
-            )
-        return first, _after(last.to_period("M"))
-
-    end = last + (_DAY if dated else pd.Timedelta(seconds=1))
-    slack = max(_SILENT_GAPS * ((end - first) / len(times)), _NIGHT)
-    since = first.to_period(unit.freq).start_time
-    until = _after(last.to_period(unit.freq))
-    if provenance.since is not None:
-        given = pd.Period(provenance.since).start_time
-        since = given if first - given <= slack else since
-    if provenance.until is not None:
-        given = _after(pd.Period(provenance.until))
-        until = given if given - end <= slack else until
-    return (
-        min(since, first) if first - since <= slack else first,
-        max(until, end) if until - end <= slack else end,
-    )
-
-
-def _after(period: pd.Period) -> pd.Timestamp:
-    return (period + 1).start_time

@@ -1,4 +1,4 @@
-"""Put rows on the map in metres, choose the study area, and set aside what lies beyond it."""
+"""Put rows on the map, choose the study area, and set aside what lies beyond it or its dates."""
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -8,6 +8,8 @@ import shapely
 from pyproj import CRS
 
 from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.errors import InputError
+from crimetopics.forecast.record import stray_dates
 from crimetopics.forecast.rows import Rows
 from crimetopics.geometry import DEGREES, project, project_shape, utm_zone
 from crimetopics.incidents.screening import drop
@@ -24,11 +26,16 @@ class Placed:
     place: Ints
     outline: shapely.Geometry
     crs: CRS
+    mesh: Mesh | None
 
 
 def place_rows(rows: Rows, mesh: Mesh | None) -> Placed:
     """The study area is the mesh's, or else the boundary, or else an outline of all categories."""
-    provenance, degrees = deepcopy(rows.provenance), rows.degrees
+    provenance = deepcopy(rows.provenance)
+    rows = replace(
+        rows, table=drop(rows.table, stray_dates(rows.times, rows.chosen), "stray_date", provenance)
+    )
+    degrees = rows.degrees
     crs = utm_zone(*np.median(degrees, axis=0)) if mesh is None else mesh.crs
     assert crs is not None
     distinct, place = np.unique(degrees[:, 0] + 1j * degrees[:, 1], return_inverse=True)
@@ -53,4 +60,14 @@ def place_rows(rows: Rows, mesh: Mesh | None) -> Placed:
     table = drop(rows.table, swapped[place], "swapped_axes", provenance)
     table = drop(table, ~kept[place[~swapped[place]]], reason, provenance)
     remaining = replace(rows, table=table, provenance=provenance)
-    return Placed(remaining, places[kept], (np.cumsum(kept) - 1)[place[kept[place]]], outline, crs)
+    if not table["count"][remaining.chosen].any():
+        where, remedy = "outside the study area or its dates", "Check --boundary and the dates"
+        if mesh is not None:
+            where, remedy = "in none of the cells", "Give --cells for the same area"
+        raise InputError(
+            f"the incidents of {' and '.join(rows.categories)} in {provenance.inputs} lie {where}. "
+            f"{remedy}."
+        )
+    return Placed(
+        remaining, places[kept], (np.cumsum(kept) - 1)[place[kept[place]]], outline, crs, mesh
+    )

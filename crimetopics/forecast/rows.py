@@ -11,7 +11,7 @@ import pandas as pd
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
-from crimetopics.forecast.categories import match_categories
+from crimetopics.forecast.categories import check_current, match_categories
 from crimetopics.incidents.boundary import BoundaryLike, read_boundary
 from crimetopics.incidents.layout import COLUMNS
 from crimetopics.incidents.provenance import Provenance
@@ -55,6 +55,11 @@ class Rows:
         counts = self.table.groupby(keys, observed=True)["count"].sum().unstack(fill_value=0)
         return counts.set_axis(counts.columns.astype(str), axis=1).loc[:, counts.any().to_numpy()]
 
+    def check_current(self) -> None:
+        """Refuse categories that went out of use before the data ends."""
+        present = [name for name in self.categories if name in self.monthly]
+        check_current(self.monthly, present, self.provenance.inputs)
+
     def until(self, last: pd.Period) -> Self:
         """The rows as they stood at the end of a month or day."""
         provenance = deepcopy(self.provenance)
@@ -90,12 +95,10 @@ def check_rows(
 
 
 def names_of(category: str | Sequence[str] | None) -> list[str]:
-    """A `category` setting as a list, which is empty for all."""
-    return (
-        [category]
-        if isinstance(category, str)
-        else [*map(str, () if category is None else category)]
-    )
+    """A `category` setting as a list, which is empty for all. A name may be a numeric code."""
+    if category is None:
+        return []
+    return [str(name) for name in (category if pd.api.types.is_list_like(category) else [category])]
 
 
 def provenance_summary(provenance: Provenance, incidents: int) -> dict[str, Any]:

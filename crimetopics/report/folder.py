@@ -44,8 +44,13 @@ def write_backtest(backtest: Backtest, folder: Path) -> None:
 def _write_geopackage(forecast: Forecast, path: Path) -> None:
     description = f"{wording.subject(forecast.summary)}. {wording.dates(forecast.summary)}"
     for layer, table in {"cells": forecast.cells, "hotspots": forecast.hotspots()}.items():
+        # The user's own columns may be of types that a GeoPackage lacks.
+        unusual = table.select_dtypes(
+            exclude=["number", "bool", "datetime", "datetimetz", "geometry"]
+        )
+        text = dict.fromkeys([*unusual, *table.select_dtypes("timedelta")], "string")
         try:
-            table.to_file(
+            table.astype(text).to_file(
                 path,
                 layer=layer,
                 promote_to_multi=True,

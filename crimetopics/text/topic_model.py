@@ -196,6 +196,11 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _counts(self, given: Any, *, reset: bool) -> sparse.csr_array:
         table = given.counts if isinstance(given, Corpus) else given
+        if isinstance(table, pd.DataFrame) and not reset and not hasattr(self, "feature_names_in_"):
+            # A loaded model, or one fitted to a corpus, has its terms only in its vocabulary.
+            if self.vocabulary_ and tuple(table.columns) != self.vocabulary_.terms:
+                raise InputError("the table's columns are not the model's terms, in their order.")
+            table = table.to_numpy()
         checked = validate_data(self, table, accept_sparse="csr", reset=reset)
         check_non_negative(checked, type(self).__name__)
         counts = sparse.csr_array(checked)

@@ -29,6 +29,7 @@ def result(rows):
     ("period", "gap", "origin"),
     [("month", 0, "2022-11-01"), ("month", 1, "2022-10-01"), ("week", 0, "2022-12-19")],
 )
+@pytest.mark.filterwarnings("ignore:the categories change")
 def test_no_forecast_sees_past_its_origin(period, gap, origin):
     rows = town.incidents(
         *{"week": ("2022-07-04", "2023-01-01"), "month": ("2021-10-01", "2022-12-31")}[period],

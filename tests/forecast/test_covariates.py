@@ -27,6 +27,10 @@ def test_a_layers_value_in_each_cell(layer, values):
     assert read_covariates(layer)[0].on(FOUR) == pytest.approx(values, abs=1e-3)
 
 
+def test_a_tuple_of_two_layers_is_not_a_layer_and_a_column():
+    assert [layer.name for layer in read_covariates((POINTS, ZONES))] == ["layer 1", "layer 2"]
+
+
 def test_effects_recover_a_known_one_and_find_none_in_noise():
     rng = np.random.default_rng(0)
     corners = np.argwhere(np.ones((15, 15))) * 200

@@ -177,15 +177,21 @@ def test_plots_name_the_dates(forecast):
     assert "31 December 2022" in forecast.plot_topics()[0].figure.get_suptitle()
 
 
-def test_own_polygons_keep_their_order_and_columns(rows):
+def test_own_polygons_keep_their_order_and_columns(rows, tmp_path):
     boxes = [
         shapely.box(x, y, x + 500, y + 500)
         for x in range(2000, -1, -500)
         for y in range(0, 3000, 500)
     ]
-    beats = town.shapes(boxes, beat=[f"B{n}" for n in range(30)], Start="earlier")
+    beats = town.shapes(
+        boxes, beat=[f"B{n}" for n in range(30)], Start="earlier", shift=pd.Timedelta(hours=8)
+    )
     forecast = town.fit(rows, boundary=None, cells=beats.to_crs(4326)).predict(coverage=0.5)
-    assert forecast.cells["beat"].tolist() == beats["beat"].tolist()
+    forecast.save(tmp_path)
+    assert (
+        gpd.read_file(tmp_path / "forecast.gpkg", layer="cells")["beat"].tolist()
+        == beats["beat"].tolist()
+    )
     assert (forecast.cells["Start_"] == "earlier").all()
     assert forecast.cells["beat"][forecast.cells["expected"].idxmax()] == "B22"
     east = gpd.GeoSeries.from_xy(rows["longitude"], rows["latitude"], crs=4326).to_crs(town.CRS).x
@@ -243,9 +249,19 @@ def test_bad_settings_are_refused_at_once(settings, message):
         (lambda rows: rows.iloc[:0], "no dated rows"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the categories change")
 def test_bad_tables_are_refused(rows, change, message):
     with pytest.raises(ct.InputError, match=message):
         town.fit(change(rows))
+
+
+def test_signs_tell_categories_apart_and_codes_can_name_them(rows):
+    for names in ("Theft > $500", "Theft < $500"), (23, 24):
+        renamed = rows.assign(category=np.where(rows["category"] == "Burglary", *names))
+        assert (
+            town.fit(renamed, names[0], model="counts").counts_.sum()
+            == (rows["category"] == "Burglary").sum()
+        )
 
 
 def test_predicting_needs_a_fit():

@@ -12,7 +12,8 @@ from crimetopics.forecast.models.past import Past, Timeline
 from crimetopics.forecast.models.rehearsal import Fold, Rehearsal
 from crimetopics.forecast.models.smoothing import Smoother
 from crimetopics.forecast.models.spread import Spread
-from crimetopics.forecast.periods import MONTH
+from crimetopics.forecast.periods import DAY, MONTH
+from crimetopics.forecast.placing import place_rows
 from crimetopics.forecast.rows import check_rows
 from crimetopics.forecast.window import Lead
 
@@ -20,7 +21,9 @@ MESH = Cells("mesh", 100, 400, 250)
 
 
 def history_of(rows):
-    return build_history(check_rows(rows, ["Burglary"], town.BOUNDARY), MONTH, MESH)
+    return build_history(
+        place_rows(check_rows(rows, ["Burglary"], town.BOUNDARY), None), MONTH, MESH
+    )
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +57,14 @@ def test_a_rehearsals_mesh_and_maps_have_not_seen_what_they_forecast(history):
     for gap in 0, 2:
         folds = rehearsal.stage(Lead(gap, np.ones(1))).folds
         assert {fold.past.targets[0] - fold.past.end for fold in folds} == {gap}
+
+
+def test_sparse_days_are_rehearsed_one_at_a_time():
+    rows = check_rows(town.incidents(daily=0.5, dated=True), ["Burglary"], town.BOUNDARY)
+    days = build_history(place_rows(rows, None), DAY, MESH)
+    stage = Rehearsal.of(days, MESH).stage(Lead(1, np.ones(1)))
+    assert stage.half_lives[0] == 2
+    assert {(f.past.targets[0] - f.past.end, len(f.past.targets)) for f in stage.folds} == {(1, 1)}
 
 
 def test_em_finds_known_weights():

@@ -61,9 +61,51 @@ def test_a_month_with_only_other_categories_is_zero():
     assert found["missing_periods"] == []
 
 
+@pytest.mark.parametrize("shift", [pd.offsets.MonthEnd(), pd.Timedelta(days=14, hours=12)], ids=str)
+def test_any_one_day_can_name_a_month(shift):
+    rows = town.incidents()
+    assert summary(rows.assign(time=rows["time"] + shift))["total"] == summary(rows)["total"]
+
+
+def test_weeks_named_by_one_day_are_whole_and_cannot_be_split():
+    rows = town.incidents("2022-01-03", "2023-01-01", dated=True)
+    weekly = rows.assign(time=rows["time"].dt.to_period("W").dt.start_time)
+    assert summary(weekly, period="week")["total"] == summary(rows, period="week")["total"]
+    with pytest.raises(ct.InputError, match="Use --period week"):
+        summary(weekly)
+
+
+def test_nights_and_weekends_without_records_do_not_leave_a_week_unfinished():
+    rows = town.incidents("2022-07-04", "2023-01-01", daily=20, dated=True)
+    rows["time"] += pd.to_timedelta(np.random.default_rng(0).uniform(8, 18, len(rows)), "h")
+    assert summary(rows[rows["time"].dt.day_of_week < 5], period="week")["partial_periods"] == []
+
+
+def test_stray_dates_are_set_aside_but_one_day_of_a_new_month_is_not():
+    rows = town.incidents(dated=True)
+    strays = town.table(["2016-03-09", "2020-12-02", "2023-01-28"], town.ADDRESSES[:3])
+    with pytest.warns(ct.CrimetopicsWarning, match="3 rows are dated in nearly empty months"):
+        assert summary(pd.concat([rows, strays]))["total"] == summary(rows)["total"]
+    with pytest.warns(ct.CrimetopicsWarning, match="covers 1 of 31 days"):
+        last = town.forecast(rows[rows["time"] <= "2022-12-01"], model="last_period")
+    assert (last.cells["expected"] > 1.5 * last.cells["expected"].median()).sum() > 40
+
+
+def test_a_month_with_rows_only_outside_ones_own_cells_is_missing():
+    rows = town.incidents()
+    neighbours = rows.assign(longitude=rows["longitude"] + 0.2)[::2]
+    cells = ct.build_grid(town.BOUNDARY.geometry[0], 200, crs=town.CRS)
+    with pytest.warns(ct.CrimetopicsWarning, match="no located rows in 2022-11"):
+        summary(
+            pd.concat([rows[rows["time"] != "2022-11"], neighbours]), cells=cells, boundary=None
+        )
+
+
 def test_a_century_is_the_limit():
     with pytest.raises(ct.InputError, match="from 1900 to 2022"):
-        town.fit(pd.concat([town.incidents(), town.table(["1900-01-01"], [[5, 5]])]))
+        town.fit(
+            pd.concat([town.incidents(), town.table(["1900-01-01"] * 200, town.ADDRESSES[:200])])
+        )
 
 
 def test_months_cannot_be_counted_by_week():

@@ -84,6 +84,12 @@ def test_saved_scores_say_which_see_their_own_document(evaluation, tmp_path):
     assert evaluation.plot()[0].get_title().endswith("*")
 
 
+def test_a_baseline_that_cannot_find_so_many_topics_costs_no_other_result(corpus):
+    with pytest.warns(ct.CrimetopicsWarning, match="nmf, 50 topics is left out"):
+        evaluation = ct.evaluate_topics(corpus, 50, model=["random", "nmf"])
+    assert evaluation.scores["model"].tolist() == ["random", "tfidf"]
+
+
 def test_terms_that_only_held_out_documents_have_are_counted():
     table = themes.documents(50)
     table["text"] += [f" only{'x' * n}" for n in range(1, 51)]

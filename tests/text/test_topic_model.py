@@ -4,6 +4,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import themes
 from scipy import sparse
@@ -133,6 +134,16 @@ def test_a_saved_model_loads_whole(corpus, tmp_path, name):
     assert np.array_equal(loaded.transform(corpus), model.transform(corpus))
     assert loaded.topic_table().equals(model.topic_table())
     assert (loaded.summary_, loaded.vocabulary_) == (model.summary_, model.vocabulary_)
+
+
+def test_a_loaded_model_checks_a_tables_columns(corpus, tmp_path):
+    table = pd.DataFrame(corpus.counts.toarray(), columns=corpus.vocabulary.terms)
+    model = ct.TopicModel(4, **themes.QUICK).fit(table)
+    model.save(tmp_path / "model")
+    loaded = ct.TopicModel.load(tmp_path / "model")
+    assert np.array_equal(loaded.transform(table), model.transform(table))
+    with pytest.raises(ct.InputError, match="in their order"):
+        loaded.transform(table.iloc[:, ::-1])
 
 
 def test_format_version_1_still_opens():

@@ -22,6 +22,7 @@ from crimetopics.forecast.models.baselines import BASELINES, Baseline
 from crimetopics.forecast.models.rehearsal import Rehearsal
 from crimetopics.forecast.options import Plan
 from crimetopics.forecast.periods import Calendar, build_calendar
+from crimetopics.forecast.placing import place_rows
 from crimetopics.forecast.rows import Rows
 from crimetopics.forecast.window import eve
 from crimetopics.geometry import DEGREES, project
@@ -44,19 +45,22 @@ def run_backtest(
     check_whole("test-periods", test_periods, 1)
     check_whole("horizon", horizon, 1, min(test_periods, unit.most_ahead))
     check_whole("gap", gap, 0, unit.most_ahead - horizon)
-    calendar = build_calendar(rows.times, unit, rows.provenance)
-    windows = _test_windows(calendar, rows, test_periods, horizon, gap, record)
+    # Only the choice of test periods and the warnings rest on all the rows.
+    in_area = place_rows(rows, plan.cells.given).rows
+    in_area.check_current()
+    calendar = build_calendar(in_area.times, unit, rows.provenance)
+    windows = _test_windows(calendar, in_area, test_periods, horizon, gap, record)
     progress = plan.sampling.progress
     quiet = replace(plan, sampling=replace(plan.sampling, progress=False))
 
     def history_for(window: pd.PeriodIndex, mesh: Mesh | None) -> History:
-        return build_history(rows.until(eve(window[0] - gap)), unit, plan.cells, mesh)
+        return build_history(place_rows(rows.until(eve(window[0] - gap)), mesh), unit, plan.cells)
 
     with track("Building the cells", show=progress):
-        mesh = history_for(windows[0], None).mesh
+        mesh = history_for(windows[0], plan.cells.given).mesh
         check_layers(plan.sampling.layers, mesh)
-        whole = build_history(rows, unit, plan.cells, mesh)
-    for caution in *cautions(whole), *Dirt.of(rows).cautions():
+        whole = build_history(place_rows(rows, mesh), unit, plan.cells)
+    for caution in *cautions(whole), *Dirt.of(in_area).cautions():
         warn(caution, record)
 
     about = plan.describe(rows.provenance)

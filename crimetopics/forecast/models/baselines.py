@@ -35,8 +35,9 @@ class _Map:
     def of(self, past: Past) -> Floats:
         if self.half_life:
             return past.own(self.half_life, self.width)
-        last = np.flatnonzero(past.history.calendar.observed[: past.end])[-1]
-        return past.shares(past.weighted(1.0 * (np.arange(past.end) == last)))
+        # An unfinished period is too little on its own, so it joins the last whole one.
+        last = np.flatnonzero(past.history.calendar.whole[: past.end]).max(initial=0)
+        return past.shares(past.weighted(1.0 * (np.arange(past.end) >= last)))
 
 
 # The recipes that each baseline chooses among, given the half-lives to try.

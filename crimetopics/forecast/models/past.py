@@ -21,31 +21,33 @@ class Timeline:
 
     def __init__(self, history: History, smoother: Smoother, borders: Ints) -> None:
         self.history, self.borders, self._smoother = history, borders, smoother
-        self._maps: dict[Hashable, Floats] = {}
+        self._stretches: dict[tuple[int, float], Floats | float] = {}
+        self._earlier: dict[tuple[float, float], Floats | float] = {}
+        self._latest: dict[tuple[float, float], tuple[int, Floats]] = {}
 
     def smoothed(self, index: int, half_life: float, width: float) -> Floats:
         """The decayed and smoothed incidents before borders[index], at any scale."""
         own, borders, days = self.history.own, self.borders, self.history.calendar.unit.days
-
-        def spread(weights: Floats) -> Floats:
-            mass = float(weights.sum())
-            return mass * shares_of(self._smoother.spread(shares_of(weights), width))
-
-        def stretch(j: int) -> Floats:
-            return spread(own[borders[j] : borders[j + 1]].sum(axis=0))
-
-        earlier = decay(borders[0], days, half_life) @ own[: borders[0]]
-        total = self._kept(("earlier", half_life, width), lambda: spread(earlier))
-        for j in range(index):
+        key = half_life, width
+        if key not in self._earlier:
+            faded = decay(borders[0], days, half_life) @ own[: borders[0]]
+            self._earlier[key] = self._spread(faded, width)
+        # Origins are mostly visited in order, so each goes on from the last.
+        done, total = self._latest.get(key, (index + 1, None))
+        if total is None or done > index:
+            done, total = 0, self._earlier[key] + np.zeros(len(self.history.mesh))
+        for j in range(done, index):
+            if (j, width) not in self._stretches:
+                came = own[borders[j] : borders[j + 1]].sum(axis=0)
+                self._stretches[j, width] = self._spread(came, width)
             fading = decay(borders[j + 1] - borders[j] + 1, days, half_life)
-            added = self._kept((j, width), lambda: stretch(j))  # noqa: B023
-            total = fading[0] * total + fading[1:].mean() * added
+            total = fading[0] * total + fading[1:].mean() * self._stretches[j, width]
+        self._latest[key] = index, total
         return total
 
-    def _kept(self, key: Hashable, make: Callable[[], Floats]) -> Floats:
-        if key not in self._maps:
-            self._maps[key] = make()
-        return self._maps[key]
+    def _spread(self, weights: Floats, width: float) -> Floats | float:
+        mass = float(weights.sum())
+        return mass and mass * shares_of(self._smoother.spread(weights / mass, width))
 
 
 @dataclass(frozen=True)

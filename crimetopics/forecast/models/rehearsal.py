@@ -20,7 +20,8 @@ from crimetopics.mesh import Mesh
 # enough incidents. It never takes more than a third of the history.
 _LEAST_PERIODS = {"month": 12, "week": 26, "day": 56}
 _ENOUGH_INCIDENTS, _MOST_DAYS = 3000, 3 * 365
-_MOST_FOLDS = 56
+# Only the latest folds with incidents are used: up to the most that fit in so many cells.
+_FOLDS, _FOLD_CELLS = (36, 180), 3_000_000
 _HALF_LIVES = (2, 7, 30, 91, 183, 365, 730, math.inf)
 
 
@@ -89,22 +90,24 @@ class Rehearsal:
 
     def _build_stage(self, gap: int, horizon: int) -> Stage:
         history, end = self.history, len(self.history.calendar)
-        held = end - self.cut
-        size = max(math.ceil(held / _MOST_FOLDS), min(horizon, held // 3))
+        size = max(min(horizon, (end - self.cut) // 3), 1)
         borders = np.append(np.arange(self.cut, end, size), end)
-        timeline = Timeline(history, self._smoothers[0], borders)
-        lag = min(round(gap / size), (len(borders) - 1) // 2)
-        folds = []
-        for j in range(len(borders) - 1):
-            counts = history.counts[borders[j] : borders[j + 1]].sum(axis=0).astype(float)
-            if counts.any():
-                targets = range(borders[j], borders[j + 1])
-                folds.append((j, Fold(Past(timeline, max(j - lag, 0), targets), counts)))
+        active = np.flatnonzero(np.add.reduceat(history.totals, borders[:-1]))
+        # The gap shrinks if need be, so that half of the folds remain.
+        lag = min(math.ceil(gap / size), active[len(active) // 2])
+        active = active[active >= lag][-np.clip(_FOLD_CELLS // len(history.mesh), *_FOLDS) :]
+        first = active[0] - lag
+        timeline, folds = Timeline(history, self._smoothers[0], borders[first:]), []
+        for j in active:
+            past = Past(timeline, j - lag - first, range(borders[j], borders[j + 1]))
+            folds.append(
+                Fold(past, history.counts[borders[j] : borders[j + 1]].sum(axis=0).astype(float))
+            )
 
         now = Timeline(self._real, self._smoothers[1], np.array([end]))
         days = size * history.calendar.unit.days
         return Stage(
-            [fold for j, fold in folds if j >= lag] or [fold for _, fold in folds],
+            folds,
             Past(now, 0, range(end + gap, end + gap + horizon)),
             [half_life for half_life in _HALF_LIVES if half_life > 0.9 * days],
         )

@@ -50,12 +50,17 @@ def evaluate_topics(
     for number, (run, chosen) in enumerate(runs.items(), 1):
         doing = f"Model {number} of {len(runs)} ({run})"
         if run.model in BASELINES:
-            with track(doing, show=progress):
-                results[run] = bench.baseline(run.model, chosen)
+            try:
+                with track(doing, show=progress):
+                    results[run] = bench.baseline(run.model, chosen)
+            except InputError as error:
+                if not results and number == len(runs):
+                    raise
+                warn(f"{run} is left out: {error}", record)
         else:
             results[run] = bench.sampled(chosen, doing if progress else None)
-        for message in results[run].warnings:
-            warn(f"{run}: {message}", record)
+            for message in results[run].warnings:
+                warn(f"{run}: {message}", record)
     if isinstance(bench.tfidf, InputError):
         warn(f"no classification scores: {bench.tfidf}", record)
 
