@@ -51,7 +51,7 @@ def inspection(found: Summary) -> str:
     worst = sorted(faults.items(), key=lambda item: -sum(item[1].values()))
     described = [
         (
-            f"{month}: " + ", ".join(f"{n:,} {_REASONS[why]}" for why, n in dropped.items()),
+            f"in {month}: " + ", ".join(f"{n:,} {_REASONS[why]}" for why, n in dropped.items()),
             sum(dropped.values()),
         )
         for month, dropped in worst[:_STRONGEST]

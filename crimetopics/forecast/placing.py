@@ -46,7 +46,8 @@ def place_rows(rows: Rows, mesh: Mesh | None) -> Placed:
     elif (area := provenance.study_area()) is not None:
         outline, reason = project_shape(area, DEGREES, crs), "outside_boundary"
     else:
-        outline, reason = outline_of(places), "stray"
+        incidents = np.repeat(places[place], rows.table["count"], axis=0)
+        outline, reason = outline_of(incidents), "stray"
 
     def within(points: Floats) -> Bools:
         inside = (

@@ -9,9 +9,9 @@ from crimetopics.incidents.provenance import Provenance
 _DAY = pd.Timedelta(days=1)
 # Silence at either end is chance up to this many mean gaps between rows, or a short night.
 _SILENT_GAPS, _NIGHT = 4, pd.Timedelta(hours=6)
-# Where months usually have this many rows, those at either end with under this share of them are
-# made of stray dates. A month in which the record starts or stops keeps more of its usual pace.
-_BUSY, _STRAY_SHARE, _PACE = 50, 0.05, 0.25
+# Given so many months that usually have so many rows, those at either end with under this share
+# are made of stray dates. A month in which the record starts or stops keeps more of its pace.
+_LEAST_SOUND, _BUSY, _STRAY_SHARE, _PACE = 3, 50, 0.05, 0.25
 
 
 def resolution(times: pd.DatetimeIndex) -> str | None:
@@ -62,9 +62,9 @@ def stray_dates(times: pd.DatetimeIndex, chosen: Bools) -> Bools:
     totals = np.bincount(month)
     ours = np.bincount(month[chosen], minlength=len(totals))
     usual = _usual(totals)
-    if usual < _BUSY:
-        return np.zeros(len(times), bool)
     sound = (totals >= _STRAY_SHARE * usual) | (ours >= max(_PACE * _usual(ours), 5))
+    if usual < _BUSY or sound.sum() < _LEAST_SOUND:
+        return np.zeros(len(times), bool)
     first, last = np.flatnonzero(sound)[[0, -1]]
     if not resolution(times):
         before, after = times[month == first - 1], times[month == last + 1]

@@ -88,24 +88,34 @@ def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
         ax.set_title(f"Topic {topic['topic']}: {topic['share']:.0%} share{stability}", size=10)
         axes.append(ax)
     _add_colour_bar(axes, shading, "Density, as a multiple of the area's average")
+    for ax in axes:
+        ax.set_anchor("C")  # The colour bar pulls them to its side.
     axes.append(figure.add_subplot(grid[-1, :]))
-    _plot_proportions(axes[-1], forecast)
+    _plot_over_time(axes[-1], forecast)
     title = f"{wording.subject(summary)}: topics\n{wording.dates(summary)}"
     figure.suptitle(title, x=0.01, ha="left", parse_math=False)
     return axes
 
 
-def _plot_proportions(ax: Axes, forecast: Forecast) -> None:
-    table = forecast.proportions
-    settings, starts = forecast.summary["settings"], table.to_timestamp().index
-    labels = map(unit_named(settings["period"]).label, table.index)
-    missing = np.isin(list(labels), forecast.summary["missing_periods"])
+def _plot_over_time(ax: Axes, forecast: Forecast) -> None:
+    """The topics' proportions. A lone topic's would be flat, so it shows its incidents."""
+    table, settings = forecast.proportions, forecast.summary["settings"]
+    starts, labels = (
+        table.to_timestamp().index,
+        map(unit_named(settings["period"]).label, table.index),
+    )
+    totals = np.array([forecast.summary["periods"].get(label, np.nan) for label in labels])
+    ax.spines[["top", "right"]].set_visible(False)
+    if table.shape[1] == 1:
+        ax.plot(starts, totals, marker=".", ms=3, **line_style(0))
+        ax.set(ylabel=f"Incidents a {settings['period']}", ylim=(0, None))
+        ax.set_title("Use --topics 3 to see how the map shifts", loc="left", size=9, color=MUTED)
+        return
     for index, name in enumerate(table):
-        shares = table[name].mask(missing)
+        shares = table[name].mask(np.isnan(totals))
         ax.plot(starts, shares, marker=".", ms=3, label=f"Topic {index + 1}", **line_style(index))
     ax.set(ylabel=f"Share of the {settings['period']}", ylim=(0, None))
     ax.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
-    ax.spines[["top", "right"]].set_visible(False)
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=8, frameon=False, fontsize=9)
     note = "Stability near 1: the other chains found the same topic. Below 0.5: read little into it"
     if forecast.summary["topics"][0]["stability"] is not None:

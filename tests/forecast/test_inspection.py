@@ -99,4 +99,5 @@ def test_the_city_archive(data):
         found = ct.inspect_incidents(incidents)
     assert (found["rows"], found["dropped"]["no_location"]) == (117_348, 6_851)
     assert found["used"] + sum(found["dropped"].values()) == found["rows"]
+    assert found["study_area"]["area_km2"] < 30
     assert {"2011-09", "2013-05"} <= {change["month"] for change in found["category_changes"]}
