@@ -27,7 +27,7 @@ PANELS = {
     "pei": "PEI",
     "pai": "PAI",
     "l1": "ℓ1 distance",
-    "equal_area": "Caught in 5% of the area (not in the paper)",
+    "equal_area": "Caught in 5% of the area (ours)",
 }
 
 

@@ -63,8 +63,9 @@ def sweep_rates(programs: dict, counts: sparse.csr_array) -> pd.DataFrame:
 def main() -> None:
     given = arguments(__doc__)
     counts = read("20ng", given.data).counts
+    # Shuffled, since online methods do badly on a corpus that is sorted by subject.
     order = np.random.default_rng(0).permutation(counts.shape[0])
-    test, train = counts[order[:SCORED_DOCUMENTS]], counts[np.sort(order[SCORED_DOCUMENTS:])]
+    test, train = counts[order[:SCORED_DOCUMENTS]], counts[order[SCORED_DOCUMENTS:]]
     used = np.flatnonzero(train.sum(axis=0))
     test, train = test[:, used], train[:, used]
     Ours(test, 2).step(), Ours(test, 200).step()  # Compile first.
