@@ -181,11 +181,22 @@ def test_a_new_document_has_the_exact_posterior(model, lam):
     assert_mean(np.column_stack([out.proportions[:, 0], mixed]), truth)
 
 
-def test_left_to_right_gives_a_documents_probability():
-    terms = np.repeat(np.arange(3), DOCUMENT[0])
-    states = np.array(list(product(range(3), repeat=5)))
+def left_to_right_errors(counts):
+    """In 40 orders of the tokens: the method's error, and that of ignoring the earlier tokens."""
+    terms = np.repeat(np.arange(3), counts)
+    states = np.array(list(product(range(3), repeat=len(terms))))
     n = np.array([(states == topic).sum(axis=1) for topic in range(3)]).T
     exact = logsumexp(log_polya(n, ALPHA) + np.log(ETA[states, terms]).sum(axis=1))
-    found = log_likelihoods(ETA, sparse.csr_array(DOCUMENT), ALPHA, particles=20_000)
-    # The method has a small bias of its own. Ignoring the earlier tokens would be 0.2 out.
-    assert found[0] == pytest.approx(exact, abs=0.02)
+    document = sparse.csr_array([counts])
+    found = [log_likelihoods(ETA, document, ALPHA, particles=2000, seed=seed) for seed in range(40)]
+    return np.array(found) - exact, np.log(ETA.mean(axis=0)) @ counts - exact
+
+
+def test_left_to_right_is_exact_for_two_tokens():
+    assert_mean(left_to_right_errors([1, 0, 1])[0], 0)
+
+
+def test_left_to_right_is_close_for_more():
+    # A few redraws do not quite reach the earlier tokens' posterior, so the method has a bias.
+    errors, naive = left_to_right_errors([6, 1, 1])
+    assert np.abs(errors).mean() < abs(naive) / 4
