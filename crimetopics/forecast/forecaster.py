@@ -12,7 +12,6 @@ from scipy import sparse
 from crimetopics.errors import ConvergenceWarning, InputError, warn
 from crimetopics.forecast.backtesting.result import Backtest
 from crimetopics.forecast.backtesting.rolling import run_backtest
-from crimetopics.forecast.placing import place_rows
 from crimetopics.forecast.cautions import cautions
 from crimetopics.forecast.covariates import check_layers
 from crimetopics.forecast.dirt import Dirt
@@ -21,8 +20,9 @@ from crimetopics.forecast.history import History, build_history
 from crimetopics.forecast.hotspots import check_coverage
 from crimetopics.forecast.models.outlook import Model
 from crimetopics.forecast.options import Options, Plan
+from crimetopics.forecast.placing import place_rows
 from crimetopics.forecast.result import Forecast
-from crimetopics.forecast.rows import Rows, check_rows
+from crimetopics.forecast.rows import check_rows
 from crimetopics.forecast.stored import read_model, write_model
 from crimetopics.forecast.window import forecast_window
 from crimetopics.incidents.boundary import BoundaryLike

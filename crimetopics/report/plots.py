@@ -102,11 +102,13 @@ def _plot_over_time(ax: Axes, forecast: Forecast) -> None:
     table, settings = forecast.proportions, forecast.summary["settings"]
     starts, labels = (
         table.to_timestamp().index,
-        map(unit_named(settings["period"]).label, table.index),
+        [*map(unit_named(settings["period"]).label, table.index)],
     )
     totals = np.array([forecast.summary["periods"].get(label, np.nan) for label in labels])
     ax.spines[["top", "right"]].set_visible(False)
     if table.shape[1] == 1:
+        # A period that the data covers in part would look like a fall.
+        totals[np.isin(labels, forecast.summary["partial_periods"])] = np.nan
         ax.plot(starts, totals, marker=".", ms=3, **line_style(0))
         ax.set(ylabel=f"Incidents a {settings['period']}", ylim=(0, None))
         ax.set_title("Use --topics 3 to see how the map shifts", loc="left", size=9, color=MUTED)

@@ -36,6 +36,13 @@ def test_an_unfinished_last_period_is_no_fall_in_crime(period, days, label):
     assert found["partial_periods"][-1] == label
 
 
+def test_an_unfinished_period_is_not_drawn_as_a_fall():
+    with pytest.warns(ct.CrimetopicsWarning, match="is unfinished"):
+        forecast = town.forecast(town.incidents(last="2022-12-06", dated=True))
+    drawn = forecast.plot_topics()[-1].lines[0].get_ydata()
+    assert np.isnan(drawn).tolist() == [False] * 23 + [True]
+
+
 def test_a_day_that_ends_at_breakfast_is_unfinished():
     rows = town.incidents("2022-09-01", "2022-12-06", daily=60, dated=True)
     rows["time"] += pd.to_timedelta(np.random.default_rng(0).uniform(0, 24, len(rows)), "h")

@@ -1,6 +1,5 @@
 """Maps of past incidents as they stood at an origin: recent or long-run, sharp or smooth."""
 
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
