@@ -104,7 +104,7 @@ def _plot_over_time(ax: Axes, forecast: Forecast) -> None:
         table.to_timestamp().index,
         [*map(unit_named(settings["period"]).label, table.index)],
     )
-    totals = np.array([forecast.summary["periods"].get(label, np.nan) for label in labels])
+    totals = np.array([forecast.summary["periods"].get(label, np.nan) for label in labels], float)
     ax.spines[["top", "right"]].set_visible(False)
     if table.shape[1] == 1:
         # A period that the data covers in part would look like a fall.

@@ -60,8 +60,8 @@ def check_date_format(form: str | None) -> None:
     if form is None:
         return
     try:
-        pd.to_datetime(["0"], format=form, errors="coerce")
-        usable = re.search("%[Yy]", form) and re.search("%[mbBj]", form)
+        if usable := re.search("%[Yy]", form) and re.search("%[mbBj]", form):
+            pd.to_datetime(["0"], format=form, errors="coerce")
     except (ValueError, TypeError, re.error):
         usable = None
     if not usable:
