@@ -14,6 +14,7 @@ from crimetopics.incidents.provenance import Provenance
 
 _DAY = pd.Timedelta(days=1)
 _MOST_YEARS = 100
+YEAR_DAYS = 365.2425
 # Where a typical month has this many rows, a month with none is a gap and not a quiet month.
 NEVER_EMPTY = 20
 
@@ -33,7 +34,7 @@ class Unit:
         return str(period) if self.freq == "M" else period.start_time.date().isoformat()
 
 
-MONTH = Unit("month", "M", 365.2425 / 12, season=12, most_ahead=120)
+MONTH = Unit("month", "M", YEAR_DAYS / 12, season=12, most_ahead=120)
 WEEK = Unit("week", "W-SUN", 7, season=52, most_ahead=156)
 DAY = Unit("day", "D", 1, season=7, most_ahead=366)
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from crimetopics.arrays import Floats
 from crimetopics.forecast.models.past import Past
-from crimetopics.forecast.periods import DAY
+from crimetopics.forecast.periods import DAY, YEAR_DAYS
 
 # In days. A history of months or weeks does without those shorter than its periods.
 _HALF_LIVES, _RECENT = (2, 7, 30, 183, math.inf), 91
@@ -17,7 +17,6 @@ _HALF_LIVES, _RECENT = (2, 7, 30, 183, math.inf), 91
 _WIDTHS, _WIDEST, _REACHES = (100, 400), 1600, (2, 12)
 # How many incidents a cell needs before its own recent record counts as much as its expectation.
 _CREDIBLE = (1, 5)
-_YEAR = 365.2425
 
 
 class Ingredient(NamedTuple):
@@ -58,7 +57,7 @@ def _seasons(past: Past) -> Iterator[tuple[str, str, Floats]]:
     """Counts at the same time of earlier years and, for days, on the same days of the week."""
     unit = past.history.calendar.unit
     lags = np.subtract.outer(np.array(past.targets), np.arange(past.end)) * unit.days
-    likeness = np.exp(2 * np.cos(2 * np.pi * lags / _YEAR)) * (lags > _YEAR / 2)
+    likeness = np.exp(2 * np.cos(2 * np.pi * lags / YEAR_DAYS)) * (lags > YEAR_DAYS / 2)
     all_time = past.own(math.inf)
     same_season = past.weighted(likeness.sum(axis=0))
     yield "season", "time of year", same_season if same_season.any() else all_time

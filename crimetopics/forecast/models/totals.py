@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from crimetopics.arrays import Floats, Ints
-from crimetopics.forecast.periods import DAY, Calendar, days_in
+from crimetopics.forecast.periods import DAY, YEAR_DAYS, Calendar, days_in
 
 _MOST_PERIODS = {"month": 72, "week": 130, "day": 140}
 _NEWTON_STEPS = 50
@@ -27,7 +27,6 @@ _SCALES = np.array(
 # Their prior is log-normal, a factor of e either side of these.
 _TYPICAL_SCALES = (0.04, 0.06, 0.06)
 _HARMONICS = (1, 2, 3)
-_YEAR = 365.2425
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def draw_rates(
     days = np.append(past.days[used], days_in(future))
     offsets = np.log(days * (counts.sum() + 0.5) / days[: len(counts)].sum())
 
-    years = (starts + days / 2 - starts[0]) / _YEAR
+    years = (starts + days / 2 - starts[0]) / YEAR_DAYS
     apart = years[:, None] - years
     season = sum(np.cos(2 * np.pi * harmonic * apart) / harmonic**2 for harmonic in _HARMONICS)
     if past.unit is DAY:
