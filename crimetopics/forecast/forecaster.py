@@ -19,8 +19,9 @@ from crimetopics.forecast.expectation import Expectation
 from crimetopics.forecast.history import History, build_history
 from crimetopics.forecast.hotspots import check_coverage
 from crimetopics.forecast.models.outlook import Model
-from crimetopics.forecast.options import Options, Plan
+from crimetopics.forecast.options import Options
 from crimetopics.forecast.placing import place_rows
+from crimetopics.forecast.plan import Plan
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.rows import check_rows
 from crimetopics.forecast.stored import read_model, write_model

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from crimetopics.errors import InputError
 
 MODEL_FILE = "model.crimetopics"
 
+Stored = dict[str, Any]
+
 _FORMAT, _VERSION, _MANIFEST = "crimetopics-model", 1, "manifest.json"
 # Draws are noise, which takes long to compress and hardly shrinks.
 _MOST_FLOATS_COMPRESSED = 1_000_000
@@ -28,6 +31,11 @@ _DAMAGE = (
 
 class _OtherFileError(InputError):
     """The file is whole, but is not for this reader."""
+
+
+def fields_of(value: Any) -> Stored:
+    """Like `asdict`, without its copies."""
+    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 def write_archive(path: Path, kind: str, content: Mapping[str, Any]) -> None:

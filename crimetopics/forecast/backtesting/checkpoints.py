@@ -12,7 +12,7 @@ import shapely
 
 from crimetopics.errors import InputError
 from crimetopics.forecast.backtesting.outcome import Outcome
-from crimetopics.forecast.options import Plan
+from crimetopics.forecast.plan import Plan
 from crimetopics.forecast.rows import Rows
 from crimetopics.mesh import Mesh
 from crimetopics.storage.archive import reading_archive, write_archive

@@ -20,9 +20,9 @@ from crimetopics.forecast.history import LEAST_PERIODS, History, build_history
 from crimetopics.forecast.hotspots import flag
 from crimetopics.forecast.models.baselines import BASELINES, Baseline
 from crimetopics.forecast.models.rehearsal import Rehearsal
-from crimetopics.forecast.options import Plan
 from crimetopics.forecast.periods import Calendar, build_calendar
 from crimetopics.forecast.placing import place_rows
+from crimetopics.forecast.plan import Plan
 from crimetopics.forecast.rows import Rows
 from crimetopics.forecast.window import eve
 from crimetopics.geometry import DEGREES, project

@@ -18,8 +18,9 @@ from crimetopics.forecast.models.outlook import Outlook
 from crimetopics.forecast.models.past import Past
 from crimetopics.forecast.models.posterior import Posterior
 from crimetopics.forecast.models.rehearsal import Fold, Rehearsal
+from crimetopics.forecast.models.settings import TopicSettings
 from crimetopics.forecast.models.spread import Spread
-from crimetopics.forecast.models.topic_model import TopicSettings, fit_topics
+from crimetopics.forecast.models.topic_model import fit_topics
 from crimetopics.forecast.window import Lead
 
 # A cell with this many incidents is half sparse and half busy.

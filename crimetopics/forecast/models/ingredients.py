@@ -9,7 +9,7 @@ from scipy import sparse
 
 from crimetopics.arrays import Floats
 from crimetopics.forecast.models.past import Past
-from crimetopics.forecast.periods import DAY, YEAR_DAYS
+from crimetopics.forecast.periods import YEAR_DAYS
 
 # In days. A history of months or weeks does without those shorter than its periods.
 _HALF_LIVES, _RECENT = (2, 7, 30, 183, math.inf), 91
@@ -61,7 +61,7 @@ def _seasons(past: Past) -> Iterator[tuple[str, str, Floats]]:
     all_time = past.own(math.inf)
     same_season = past.weighted(likeness.sum(axis=0))
     yield "season", "time of year", same_season if same_season.any() else all_time
-    if unit is DAY:
+    if unit.name == "day":
         yield "season", "day of the week", past.weighted((lags % 7 == 0).sum(axis=0) * 1.0)
 
 

@@ -7,17 +7,17 @@ import numpy as np
 
 from crimetopics.arrays import Floats
 from crimetopics.errors import InputError
-from crimetopics.forecast.covariates import Layer, covariate_table
+from crimetopics.forecast.covariates import covariate_table
 from crimetopics.forecast.history import History
 from crimetopics.forecast.hotspots import flag
 from crimetopics.forecast.models.outlook import Outlook
 from crimetopics.forecast.models.posterior import Posterior, sample_posterior
 from crimetopics.forecast.models.recalibration import Recalibration
+from crimetopics.forecast.models.settings import TopicSettings
 from crimetopics.forecast.window import Lead
 from crimetopics.mesh import Mesh
 from crimetopics.progress import track
-from crimetopics.sampling import MapModel, Priors
-from crimetopics.sampling.chains import Schedule
+from crimetopics.sampling import MapModel
 from crimetopics.sampling.mixture import mix
 from crimetopics.sampling.random import RandomSource, Step
 
@@ -26,22 +26,6 @@ _WATCHED_COVERAGE = 0.05
 _MOST_DAYS_HELD_BACK = 183
 # The draws that are kept of so many take 4 GB.
 _MOST_SITES = 5_000_000
-
-
-@dataclass(frozen=True)
-class TopicSettings:
-    """How to fit the topic model. `pin` fixes one cell, as the paper does."""
-
-    topics: int
-    lam: float
-    pin: bool
-    layers: list[Layer]
-    built_in_covariates: bool
-    priors: Priors
-    schedule: Schedule
-    seed: int
-    threads: int
-    progress: bool
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from crimetopics.arrays import Floats, Ints
-from crimetopics.forecast.periods import DAY, YEAR_DAYS, Calendar, days_in
+from crimetopics.forecast.periods import YEAR_DAYS, Calendar, days_in
 
 _MOST_PERIODS = {"month": 72, "week": 130, "day": 140}
 _NEWTON_STEPS = 50
@@ -50,7 +50,7 @@ def draw_rates(
     years = (starts + days / 2 - starts[0]) / YEAR_DAYS
     apart = years[:, None] - years
     season = sum(np.cos(2 * np.pi * harmonic * apart) / harmonic**2 for harmonic in _HARMONICS)
-    if past.unit is DAY:
+    if past.unit.name == "day":
         season += (starts[:, None] - starts) % 7 == 0
     terms = np.array([12 * np.minimum.outer(years, years), season, np.eye(len(years))])
     # The added 4 leaves the overall level free.
