@@ -14,7 +14,7 @@ from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import check_whole
 from crimetopics.text.measures.arguments import check_sizes, distributions
 from crimetopics.text.measures.intrusion_scores import score_intrusion
-from crimetopics.text.measures.sheets import inert
+from crimetopics.text.measures.sheets import one_line
 from crimetopics.text.measures.topic_quality import top_term_ids
 
 __all__ = ["score_intrusion", "topic_intrusion", "word_intrusion"]
@@ -57,7 +57,7 @@ def word_intrusion(
         picked = rng.choice(np.flatnonzero(fresh if fresh.any() else foreign))
         on_sheet[picked] = True
         options, place = _shuffled(own, lent[picked], rng)
-        shown.append([inert(words[term]) for term in options])
+        shown.append([one_line(words[term]) for term in options])
         hidden.append([topic + 1, place])
     return _sheet_and_key(
         pd.DataFrame(shown, columns=_headings("option", _OWN_WORDS)),
@@ -91,7 +91,7 @@ def topic_intrusion(
     check_sizes("documents", proportions=len(proportions), ids=len(ids), texts=len(texts))
     words, documents = [str(term) for term in terms], list(zip(ids, texts, strict=True))
     summaries = [
-        inert(", ".join(words[term] for term in top))
+        one_line(", ".join(words[term] for term in top))
         for top in top_term_ids(topics, _WORDS_A_TOPIC)
     ]
     sizes, rng = proportions.sum(axis=0) + 1e-12, np.random.default_rng(seed)
@@ -112,7 +112,7 @@ def topic_intrusion(
         options, place = _shuffled(own, intruder, rng)
         if len({summaries[topic] for topic in options}) == len(options):
             shown.append([excerpt, *(summaries[topic] for topic in options)])
-            hidden.append([inert(str(name)), place, *(options + 1), *shares[options]])
+            hidden.append([one_line(str(name)), place, *(options + 1), *shares[options]])
     scoring = [*_headings("topic", _OWN_TOPICS), *_headings("proportion", _OWN_TOPICS)]
     return _sheet_and_key(
         pd.DataFrame(shown, columns=["excerpt", *_headings("option", _OWN_TOPICS)]),
@@ -122,7 +122,7 @@ def topic_intrusion(
 
 def _excerpt(text: object) -> str:
     """The opening of a document, cut between words where it has spaces."""
-    line = inert(text) if isinstance(text, str) else ""
+    line = one_line(text) if isinstance(text, str) else ""
     if len(line) <= _EXCERPT_CHARACTERS:
         return line
     space = line.rfind(" ", _EXCERPT_CHARACTERS // 2, _EXCERPT_CHARACTERS)

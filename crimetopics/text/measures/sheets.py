@@ -13,12 +13,11 @@ import charset_normalizer
 import pandas as pd
 
 from crimetopics.errors import InputError
+from crimetopics.formulas import inert
 
 Table = pd.DataFrame | str | os.PathLike[str]
 
 _DELIMITERS = ",;\t|"
-# A spreadsheet that expects semicolons starts a cell after each, whatever the quotation marks say.
-_FORMULA_START = re.compile(r'(^|;)(?=[ "]*[=+\-@])')
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,9 @@ class Row:
     cells: dict[str, str]
 
 
-def inert(text: str) -> str:
-    """Text on one line, with an apostrophe before whatever could be run as a formula."""
-    line = re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip()
-    return _FORMULA_START.sub(r"\1'", line)
+def one_line(text: str) -> str:
+    """Text for a cell: on one line, and no formula."""
+    return inert(re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip())
 
 
 def plain(cell: str) -> str:
