@@ -1,0 +1,5 @@
+"""Rising and cooling places, against their own history and the force-wide trend."""
+
+from crimetopics.forecast.changes.find import Changes, find_changes, recent_periods
+
+__all__ = ["Changes", "find_changes", "recent_periods"]
