@@ -1,0 +1,1 @@
+"""A forecast's layers, and the GIS files that hold them."""
