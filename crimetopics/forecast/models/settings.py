@@ -66,6 +66,10 @@ class TopicSettings:
             progress=options.progress,
         )
 
+    def stored_options(self) -> dict[str, Any]:
+        """The arguments of `Options` that say how many topics and sweeps, as plain JSON."""
+        return {"topics": self.topics} | {k: int(v) for k, v in asdict(self.schedule).items()}
+
     def describe(self) -> dict[str, Any]:
         """As plain JSON, under the options' names."""
         return {
