@@ -38,15 +38,16 @@ class Schedule:
         check_whole("chains", self.chains, 1, 64)
 
     @property
-    def sweeps(self) -> int:
-        """The sweeps of all chains together."""
-        return self.chains * (self.burn_in + self.samples)
+    def length(self) -> int:
+        """The sweeps of each chain."""
+        return self.burn_in + self.samples
 
     @property
     def observed(self) -> range:
         """The evenly spaced sweeps, counted from 1, after which a chain is observed."""
-        stride = -(-self.samples // _MOST_OBSERVATIONS)
-        return range(self.burn_in + self.samples, self.burn_in, -stride)[::-1]
+        # A power of two, so that a longer run can use what a shorter one observed.
+        stride = 1 << int((self.samples - 1) // _MOST_OBSERVATIONS).bit_length()
+        return range(self.length, self.burn_in, -stride)[::-1]
 
 
 def run_chains(
@@ -55,13 +56,14 @@ def run_chains(
     observe: Callable[[int, int], None],
     threads: int,
     advance: Callable[[int], None],
+    done: int = 0,
 ) -> None:
-    """Run the schedule. Threads go first to chains, and those left over work within them.
+    """Run what is left of the schedule after `done` sweeps.
 
-    `observe(chain, observation)` is called on the chain's own thread. `advance(sweeps)` is called
-    on the caller's.
+    Threads go first to chains, and those left over work within them. `observe(chain, sweep)` is
+    called on the chain's own thread. `advance(sweeps of each chain)` is called on the caller's.
     """
-    observed, length = schedule.observed, schedule.burn_in + schedule.samples
+    observed, length = schedule.observed, schedule.length
     with ExitStack() as pools:
         within = [pools.enter_context(Workers(max(threads // len(samplers), 1))) for _ in samplers]
         across = pools.enter_context(Workers(threads))
@@ -73,9 +75,9 @@ def run_chains(
             for sweep in takewhile(lambda _: not stopped.is_set(), sweeps):
                 samplers[chain].sweep(within[chain])
                 if sweep in observed:
-                    observe(chain, observed.index(sweep))
+                    observe(chain, sweep)
 
-        for done in range(0, length, _SWEEPS_A_ROUND):
-            sweeps = range(done + 1, min(done + _SWEEPS_A_ROUND, length) + 1)
+        for first in range(done, length, _SWEEPS_A_ROUND):
+            sweeps = range(first + 1, min(first + _SWEEPS_A_ROUND, length) + 1)
             across.map(partial(run, sweeps), range(len(samplers)))
-            advance(len(sweeps) * len(samplers))
+            advance(len(sweeps))

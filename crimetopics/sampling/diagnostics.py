@@ -22,12 +22,11 @@ class Diagnostic:
     rhat: float | None
     ess: float | None
 
-    @property
-    def converged(self) -> bool:
-        """Whether both measures pass."""
+    def passes(self, margin: float = 1.0) -> bool:
+        """Whether both measures pass, as those of a run `margin` times shorter would have."""
         if self.rhat is None or self.ess is None:
             return False
-        return self.rhat <= MOST_RHAT and self.ess >= LEAST_ESS
+        return self.rhat <= 1 + (MOST_RHAT - 1) / margin and self.ess >= LEAST_ESS * margin
 
 
 def diagnose(trace: Floats) -> Diagnostic:
@@ -40,7 +39,9 @@ def diagnose(trace: Floats) -> Diagnostic:
     return Diagnostic(float(trace.mean()), float(rhat), float(ess))
 
 
-def describe_failures(diagnostics: Mapping[str, Diagnostic]) -> str | None:
+def describe_failures(
+    diagnostics: Mapping[str, Diagnostic], remedy: str = "Raise --burn-in and --samples."
+) -> str | None:
     """A plain account of what has not converged, or None if everything has."""
     failures = [
         f"{name.replace('_', ' ')} has "
@@ -50,13 +51,12 @@ def describe_failures(diagnostics: Mapping[str, Diagnostic]) -> str | None:
             else f"R-hat {found.rhat:.2f} and {found.ess:.0f} effective samples"
         )
         for name, found in diagnostics.items()
-        if not found.converged
+        if not found.passes()
     ]
     if not failures:
         return None
     return (
         f"the chains have not converged: {'; '.join(failures)} "
         f"(wanted: R-hat up to {MOST_RHAT}, and {LEAST_ESS} or more). "
-        "Another seed may give a somewhat different result. Raise --burn-in and --samples, "
-        "or lower --topics."
+        f"Another seed may give a somewhat different result. {remedy}"
     )

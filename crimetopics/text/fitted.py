@@ -94,13 +94,14 @@ def fit_topics(
     table, length = np.zeros((len(gamma), topics + 2), np.float32), len(schedule.observed)
     totals, trace = np.empty((length, topics + 2)), np.empty(length)
 
-    def keep(_: int, observation: int) -> None:
+    def keep(_: int, sweep: int) -> None:
+        observation = schedule.observed.index(sweep)
         sampler.add_counts(table, 1 / (sampler.totals + gamma.sum()) / length)
         totals[observation], trace[observation] = sampler.totals, sampler.entropy()
         if observe:
             observe(sampler)
 
-    with track(progress or "", schedule.sweeps, show=bool(progress)) as advance:
+    with track(progress or "", schedule.length, show=bool(progress)) as advance:
         run_chains([sampler], schedule, keep, settings.threads, advance)
 
     tokens, floors = totals.mean(axis=0), (1 / (totals + gamma.sum())).mean(axis=0)

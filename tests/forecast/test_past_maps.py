@@ -10,7 +10,7 @@ from crimetopics.forecast.history import build_history
 from crimetopics.forecast.models.mixing import fit_weights
 from crimetopics.forecast.models.past import Past, Timeline
 from crimetopics.forecast.models.rehearsal import Fold, Rehearsal
-from crimetopics.forecast.models.smoothing import Smoother
+from crimetopics.forecast.models.smoothing import CellSamples, Smoother
 from crimetopics.forecast.models.spread import Spread
 from crimetopics.forecast.periods import DAY, MONTH
 from crimetopics.forecast.placing import place_rows
@@ -38,11 +38,14 @@ def test_kernel_density_is_the_gaussians_mass_in_each_cell(width):
     low, high = np.split(shapely.bounds(grid.polygons)[:, None], 2, axis=2)
     kernel = stats.norm(places, width)
     exact = (kernel.cdf(high) - kernel.cdf(low)).prod(axis=2).sum(axis=1)
-    assert np.abs(Smoother(grid, places).spread(np.ones(200), width) - exact).sum() < 0.07 * 200
+    assert (
+        np.abs(Smoother(CellSamples(grid), places).spread(np.ones(200), width) - exact).sum()
+        < 0.07 * 200
+    )
 
 
 def test_stretches_add_up_to_smoothing_the_decayed_past_at_once(history):
-    smoother = Smoother(history.mesh, history.places)
+    smoother = Smoother(CellSamples(history.mesh), history.places)
     past = Past(Timeline(history, smoother, np.arange(12, 25)), 7, range(19, 20))
     weights = 0.5 ** (np.arange(19)[::-1] * MONTH.days / 91) @ history.own[:19].toarray()
     assert ct.l1_distance(past.own(91, 100), smoother.spread(weights, 100)) < 0.005

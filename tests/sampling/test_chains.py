@@ -19,15 +19,14 @@ class Counter:
 def test_a_schedule_is_run_exactly_and_observed_only_after_burn_in(burn_in, samples):
     samplers, seen, done = [Counter(), Counter(), Counter()], [], []
 
-    def observe(chain, observation):
+    def observe(chain, sweep):
         if chain == 1:
-            seen.append((observation, samplers[chain].sweeps))
+            seen.append((sweep, samplers[chain].sweeps))
 
     run_chains(samplers, Schedule(burn_in, samples, 3), observe, 2, done.append)
-    observations, sweeps = zip(*seen, strict=True)
-    assert [sampler.sweeps for sampler in samplers] == [burn_in + samples] * 3
-    assert sum(done) == 3 * (burn_in + samples)
-    assert observations == tuple(range(len(seen)))
+    told, sweeps = zip(*seen, strict=True)
+    assert [sampler.sweeps for sampler in samplers] == [sum(done)] * 3 == [burn_in + samples] * 3
+    assert told == sweeps
     assert burn_in < sweeps[0] <= sweeps[-1] == burn_in + samples
     assert len(seen) <= 500
 
@@ -53,8 +52,8 @@ def test_threads_within_a_chain_change_nothing():
 def test_diagnostics_pass_only_chains_that_agree_and_move():
     noise = np.random.default_rng(0).normal(size=(4, 400))
     assert describe_failures({"good": diagnose(noise), "alone": diagnose(noise[:1])}) is None
-    assert not diagnose(noise + np.arange(4)[:, None]).converged
-    assert not diagnose(noise[:1] + np.linspace(0, 3, 400)).converged
-    assert not diagnose(np.ones((4, 400))).converged
+    assert not diagnose(noise + np.arange(4)[:, None]).passes()
+    assert not diagnose(noise[:1] + np.linspace(0, 3, 400)).passes()
+    assert not diagnose(np.ones((4, 400))).passes()
     assert "a walk has R-hat" in describe_failures({"a_walk": diagnose(noise.cumsum(axis=1))})
     assert "too few samples" in describe_failures({"short": diagnose(noise[:, :3])})

@@ -7,17 +7,20 @@ recent incidents that fade exponentially.
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
+from typing import Self
 
 import numpy as np
 
 from crimetopics.arrays import Floats
+from crimetopics.forecast.history import History
 from crimetopics.forecast.models.mixing import fit_weights
 from crimetopics.forecast.models.outlook import Outlook
 from crimetopics.forecast.models.past import Past
 from crimetopics.forecast.models.rehearsal import Rehearsal, Stage
+from crimetopics.forecast.models.settings import TopicSettings
 from crimetopics.forecast.models.spread import Spread
 from crimetopics.forecast.window import Lead
 
@@ -54,23 +57,28 @@ _RECIPES: dict[str, Callable[[list[float]], Iterable[tuple[_Map, ...]]]] = {
 BASELINES = tuple(_RECIPES)
 
 
+@dataclass(frozen=True)
 class Baseline:
     """One of `BASELINES`."""
 
+    name: str
+    rehearsal: Rehearsal
+
     posterior = None
 
-    def __init__(self, name: str, rehearsal: Rehearsal) -> None:
-        self._name, self._rehearsal = name, rehearsal
+    def update(self, history: History, settings: TopicSettings) -> Self:
+        """The same baseline, to be tuned on the later history."""
+        return replace(self, rehearsal=self.rehearsal.continued(history))
 
     def shares(self, lead: Lead) -> Floats:
         """Each cell's expected share."""
-        stage = self._rehearsal.stage(lead)
-        return _tune(self._name, stage).of(stage.present)
+        stage = self.rehearsal.stage(lead)
+        return _tune(self.name, stage).of(stage.present)
 
     def outlook(self, lead: Lead, rng: np.random.Generator) -> Outlook:
         """The shares, with draws as far from them as the rehearsal's incidents were."""
-        stage = self._rehearsal.stage(lead)
-        mixture, areas = _tune(self._name, stage), stage.present.history.mesh.areas
+        stage = self.rehearsal.stage(lead)
+        mixture, areas = _tune(self.name, stage), stage.present.history.mesh.areas
         shares = mixture.of(stage.present)
         spread = Spread.fit(stage.folds, [mixture.of(fold.past) for fold in stage.folds])
         return Outlook(shares, spread.draw(shares, areas, rng), {"tuning": mixture.describe()})

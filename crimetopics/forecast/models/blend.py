@@ -12,6 +12,7 @@ import numpy as np
 
 from crimetopics.arrays import Floats
 from crimetopics.forecast.history import History
+from crimetopics.forecast.models.fitting import fit_topics, sample, update_topics
 from crimetopics.forecast.models.ingredients import Ingredient, ingredients
 from crimetopics.forecast.models.mixing import fit_weights
 from crimetopics.forecast.models.outlook import Outlook
@@ -20,14 +21,13 @@ from crimetopics.forecast.models.posterior import Posterior
 from crimetopics.forecast.models.rehearsal import Fold, Rehearsal
 from crimetopics.forecast.models.settings import TopicSettings
 from crimetopics.forecast.models.spread import Spread
-from crimetopics.forecast.models.topic_model import fit_topics
 from crimetopics.forecast.window import Lead
 
 # A cell with this many incidents is half sparse and half busy.
 _HALF_BUSY = 3
 _STEPS = 200
 # The rehearsal's topic model only informs the weights, so short chains will do.
-_BRIEF = {"chains": 2, "burn_in": 300, "samples": 700}
+_BRIEF = 300, 700
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,25 @@ class Blend:
 
     @classmethod
     def fit(cls, history: History, rehearsal: Rehearsal, settings: TopicSettings) -> Self:
-        """Fit the topic model to the periods before the rehearsal, and then to all."""
-        schedule = settings.schedule
-        brief = {name: min(getattr(schedule, name), most) for name, most in _BRIEF.items()}
-        earlier = fit_topics(
-            rehearsal.history.before(rehearsal.cut),
-            replace(settings, schedule=replace(schedule, **brief)),
-            "Rehearsing on the last periods",
-        )
-        shares, certainty = earlier.latest, earlier.gamma_shapes()
-        del earlier  # Its draws would double the peak of memory.
-        return cls(rehearsal, shares, certainty, fit_topics(history, settings, "Sampling"))
+        """Fit the topic model to all periods, and then to those before the rehearsal."""
+        return cls._rehearsed(rehearsal, settings, fit_topics(history, settings))
+
+    def update(self, history: History, settings: TopicSettings) -> Self:
+        """Go on sampling. The earlier fit serves for as long as its rehearsal does."""
+        rehearsal = self.rehearsal.continued(history)
+        posterior = update_topics(self.posterior, history, settings)
+        if rehearsal.cut == self.rehearsal.cut:
+            return replace(self, rehearsal=rehearsal, posterior=posterior)
+        return self._rehearsed(rehearsal, settings, posterior)
+
+    @classmethod
+    def _rehearsed(
+        cls, rehearsal: Rehearsal, settings: TopicSettings, posterior: Posterior
+    ) -> Self:
+        brief = replace(settings, topics=len(posterior.topics.sizes)).trial(*_BRIEF)
+        before = rehearsal.history.before(rehearsal.cut)
+        earlier, certainty = sample(before, brief, "Rehearsing on the last periods", draws=1)
+        return cls(rehearsal, earlier.latest, certainty, posterior)
 
     def outlook(self, lead: Lead, rng: np.random.Generator) -> Outlook:
         """Fit the weights for this lead, and mix."""

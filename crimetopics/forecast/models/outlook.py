@@ -6,7 +6,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from crimetopics.arrays import Floats, Floats32
+from crimetopics.forecast.history import History
 from crimetopics.forecast.models.posterior import Posterior
+from crimetopics.forecast.models.rehearsal import Rehearsal
+from crimetopics.forecast.models.settings import TopicSettings
 from crimetopics.forecast.window import Lead
 
 
@@ -25,6 +28,13 @@ class Model(Protocol):
     @property
     def posterior(self) -> Posterior | None:
         """That of its topic model, if it has one."""
+
+    @property
+    def rehearsal(self) -> Rehearsal | None:
+        """That in which it is tuned, if it has one."""
+
+    def update(self, history: History, settings: TopicSettings) -> "Model":
+        """The model of a later history with the same mesh and first period. This one is kept."""
 
     def outlook(self, lead: Lead, rng: np.random.Generator) -> Outlook:
         """Where the coming incidents will fall."""

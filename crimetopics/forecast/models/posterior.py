@@ -1,16 +1,18 @@
-"""Fit the topic model, and keep a summary whose size ignores the chains' length."""
+"""What is kept of the topic model's posterior: a summary whose size ignores the chains' length."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+import re
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from crimetopics.arrays import Bools, Floats, Floats32
+from crimetopics.arrays import Floats, Floats32
+from crimetopics.forecast.models.states import MapState
 from crimetopics.forecast.window import Lead
-from crimetopics.sampling import MapModel, MapSampler
-from crimetopics.sampling.chains import Schedule, run_chains
-from crimetopics.sampling.diagnostics import Diagnostic, diagnose
+from crimetopics.sampling.diagnostics import LEAST_ESS, Diagnostic, describe_failures
+from crimetopics.sampling.stopping import BUDGET, Run
 from crimetopics.sampling.walk import continue_walk, softmax
 
 # Whole draws kept, over all chains.
@@ -30,12 +32,30 @@ class Topics:
     sizes: Floats  # [K]
     stability: Floats | None  # [K]
 
+    @classmethod
+    def of(cls, maps: Floats, proportions: Floats, totals: Floats) -> Self:
+        """From every chain's maps[chain, K, D], and the first one's proportions."""
+        maps = maps / maps.sum(axis=2, keepdims=True)
+        sizes = np.average(proportions, axis=0, weights=totals)
+        order = np.argsort(-sizes, kind="stable")
+        stability = _stability(maps)[order] if min(maps.shape) > 1 else None
+        return cls(maps[0, order], proportions[:, order], sizes[order], stability)
+
+
+@dataclass(frozen=True)
+class Ends:
+    """Where each chain stopped, with the cell that was `pinned`."""
+
+    states: list[MapState]
+    pinned: int | None
+
 
 @dataclass(frozen=True)
 class Posterior:
     """Thinned draws of η, the walk's last value and τ, and the mean of the last period's q.
 
-    `effects` has draws of each covariate's w, averaged over the topics by their sizes.
+    `scalars` has the diagnosed quantities' traces, and `effects` those of each covariate's w,
+    averaged over the topics by their sizes. `updates` counts the fits that led up to this one.
     """
 
     maps: Floats32  # [S, K, D]
@@ -43,13 +63,57 @@ class Posterior:
     steadiness: Floats  # [S]
     latest: Floats  # [D]
     topics: Topics
-    effects: dict[str, Floats]
+    scalars: dict[str, Floats]  # [chain, draw]
+    effects: dict[str, Floats]  # [chain, draw]
     diagnostics: dict[str, Diagnostic]
+    run: Run
+    ends: Ends | None
+    updates: int = 0
+    topics_chosen_by: str = "setting"
 
     @property
     def converged(self) -> bool:
         """Whether every diagnostic passes."""
-        return all(found.converged for found in self.diagnostics.values())
+        return all(found.passes() for found in self.diagnostics.values())
+
+    def describe(self) -> dict[str, Any]:
+        """How the chains ran and fared, for a summary."""
+        return {
+            "converged": self.converged,
+            **asdict(self.run),
+            "updates": self.updates,
+            "topics": len(self.topics.sizes),
+            "topics_chosen_by": self.topics_chosen_by,
+            **{name: asdict(found) for name, found in self.diagnostics.items()},
+        }
+
+    def caution(self) -> str | None:
+        """A warning's text if the chains have not converged."""
+        run = self.run
+        if run.budget is None and run.samples < BUDGET / 2:
+            remedy = "Raise --burn-in and --samples, or leave both out to run until they converge."
+            return describe_failures(self.diagnostics, remedy)
+        # Twice what the slowest quantity would need at its present pace, to one figure.
+        least = min(found.ess or 1 for found in self.diagnostics.values())
+        needed = run.samples * np.clip(2 * LEAST_ESS / least, 2, 20)
+        samples = int(round(needed, -int(math.log10(needed))))
+        remedy = f"--burn-in {samples // 4} --samples {samples}"
+        if len(self.topics.sizes) > 1:
+            remedy = f"Give fewer --topics, since one converges soonest, or try {remedy}."
+        else:
+            remedy = f"Give {remedy}."
+        spent = "" if run.budget is None else f"The budget of {run.budget:,} sweeps is spent. "
+        return describe_failures(self.diagnostics, spent + remedy)
+
+    def traces(self) -> dict[str, Floats]:
+        """Draws[chain, draw] of the scalars, as ArviZ takes them."""
+        traces = dict(self.scalars)
+        for covariate, draws in self.effects.items():
+            name = "_".join(["effect", *re.findall(r"\w+", covariate)])
+            while name in traces:
+                name += "_"
+            traces[name] = draws
+        return traces
 
     def look_ahead(self, lead: Lead, rng: np.random.Generator) -> tuple[Floats, Floats32]:
         """The mean[D] and draws[S, D] of q, averaged over the periods to forecast."""
@@ -64,80 +128,8 @@ class Posterior:
         mean = self.latest * draws.sum(axis=0, dtype=np.float64) / now
         return mean / mean.sum(), draws
 
-    def gamma_shapes(self) -> Floats:
-        """The shape of a gamma with the mean and variance of each cell's q in the last period."""
-        draws = np.einsum("sk,skd->sd", softmax(self.last_walk), self.maps)
-        return np.asarray(1 / np.maximum((draws / draws.mean(axis=0)).var(axis=0), 1e-6))
 
-
-def sample_posterior(
-    model: MapModel,
-    schedule: Schedule,
-    totals: Floats,
-    watched: Bools,
-    covariates: list[str],
-    *,
-    seed: int,
-    threads: int,
-    advance: Callable[[int], None],
-) -> Posterior:
-    """Run the chains. `totals[M]` sizes the topics; q's share in `watched` cells is diagnosed."""
-    chains, topics, length = schedule.chains, model.topics, len(schedule.observed)
-    samplers = [MapSampler(model, seed=seed, chain=chain) for chain in range(chains)]
-    each = min(length, DRAWS // chains)
-    slots = {(slot + 1) * length // each - 1: slot for slot in range(each)}
-
-    maps = np.empty((chains, each, topics, model.cells), np.float32)
-    last_walk, steadiness = np.empty((chains, each, topics)), np.empty((chains, each))
-    mean_maps = np.zeros((chains, topics, model.cells))
-    mean_proportions = np.zeros((chains, model.periods, topics))
-    latest, traces = np.zeros((chains, model.cells)), np.empty((3, chains, length))
-    effects = np.empty((len(covariates), chains, length))
-
-    def observe(chain: int, observation: int) -> None:
-        sampler = samplers[chain]
-        shares, proportions = sampler.maps(), sampler.proportions()
-        # einsum, unlike BLAS, sums in one order however many threads the machine offers.
-        q = np.einsum("k,kd->d", proportions[-1], shares)
-        mean_maps[chain] += shares
-        mean_proportions[chain] += proportions / length
-        latest[chain] += q
-        traces[:, chain, observation] = sampler.smoothness, sampler.steadiness, q[watched].sum()
-        sizes = np.average(proportions, axis=0, weights=totals)
-        effects[:, chain, observation] = np.einsum("k,kp->p", sizes, sampler.effects)
-        if (slot := slots.get(observation)) is not None:
-            maps[chain, slot] = shares
-            last_walk[chain, slot], steadiness[chain, slot] = sampler.walk[-1], sampler.steadiness
-
-    run_chains(samplers, schedule, observe, threads, advance)
-
-    diagnostics = dict(
-        zip(("smoothness", "steadiness", "hotspot_share"), map(diagnose, traces), strict=True)
-    )
-    if topics == 1:  # The walk then has no effect.
-        del diagnostics["steadiness"]
-    if watched.all():  # The share is then 1.
-        del diagnostics["hotspot_share"]
-    mean_maps /= mean_maps.sum(axis=2, keepdims=True)
-    return Posterior(
-        maps.reshape(-1, topics, model.cells),
-        last_walk.reshape(-1, topics),
-        steadiness.ravel(),
-        latest.sum(axis=0) / latest.sum(),
-        _first_chains_topics(mean_maps, mean_proportions[0], totals),
-        {name: draws.ravel() for name, draws in zip(covariates, effects, strict=True)},
-        diagnostics,
-    )
-
-
-def _first_chains_topics(maps: Floats, proportions: Floats, totals: Floats) -> Topics:
-    sizes = np.average(proportions, axis=0, weights=totals)
-    order = np.argsort(-sizes, kind="stable")
-    stability = topic_stability(maps)[order] if min(maps.shape) > 1 else None
-    return Topics(maps[0, order], proportions[:, order], sizes[order], stability)
-
-
-def topic_stability(maps: Floats) -> Floats:
+def _stability(maps: Floats) -> Floats:
     """How well each of the first chain's topics in maps[chain, K, D] recurs in the others."""
     roots = np.sqrt(maps)
     patterns = roots - roots.mean(axis=1, keepdims=True)

@@ -1,7 +1,7 @@
 """How the topic model is to be fitted, once the user's options have been checked."""
 
 import secrets
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from crimetopics.errors import InputError, check_whole
@@ -10,23 +10,24 @@ from crimetopics.forecast.options import Options
 from crimetopics.sampling import Priors
 from crimetopics.sampling.chains import Schedule
 from crimetopics.sampling.mixture import check_lambda
+from crimetopics.sampling.stopping import Stopping
 from crimetopics.sampling.workers import available_cores
 
-_MOST_TOPICS = 50
-_BURN_IN, _SAMPLES = 1000, 2000
+_MOST_TOPICS, _PAPERS_TOPICS = 50, 5
 
 
 @dataclass(frozen=True)
 class TopicSettings:
-    """`pin` fixes one cell, as the paper does."""
+    """`pin` fixes one cell, as the paper does. Without `topics`, the data choose how many."""
 
-    topics: int
+    topics: int | None
     lam: float
     pin: bool
+    blended: bool
     layers: list[Layer]
     built_in_covariates: bool
     priors: Priors
-    schedule: Schedule
+    stopping: Stopping
     seed: int
     threads: int
     progress: bool
@@ -34,49 +35,66 @@ class TopicSettings:
     @classmethod
     def of(cls, options: Options) -> Self:
         """Check the options, choose the defaults and read the layers."""
-        # Within the blend, more topics forecast no better and take longer to converge.
-        default = 1 if options.model == "blend" else 5
-        topics = default if options.topics is None else options.topics
-        check_whole("topics", topics, 1, _MOST_TOPICS)
+        topics = options.topics
+        if topics is not None:
+            check_whole("topics", topics, 1, _MOST_TOPICS)
+        elif options.model == "paper":
+            topics = _PAPERS_TOPICS
         check_lambda(options.lam)
         threads = available_cores() if options.threads is None else options.threads
         check_whole("threads", threads, 1)
         seed = secrets.randbits(32) if options.random_state is None else options.random_state
         check_whole("seed", seed, 0)
-        schedule = Schedule(
-            _BURN_IN if options.burn_in is None else options.burn_in,
-            _SAMPLES if options.samples is None else options.samples,
-            options.chains,
-        )
+        burn_in = 1000 if options.burn_in is None else options.burn_in
+        samples = 2000 if options.samples is None else options.samples
+        stopping = Stopping(burn_in, samples, options.chains)
         layers = read_covariates(options.covariates)
         if layers and options.model not in ("blend", "topics"):
             raise InputError(
                 f'the model "{options.model}" takes no covariates. Choose blend or topics.'
             )
         return cls(
-            topics=int(topics),
+            topics=topics and int(topics),
             lam=float(options.lam),
             pin=options.model == "paper",
+            blended=options.model == "blend",
             layers=layers,
             built_in_covariates=bool(options.built_in_covariates) and options.model != "paper",
             priors=options.priors or Priors(),
-            schedule=schedule,
+            stopping=stopping,
             seed=int(seed),
             threads=int(threads),
             progress=options.progress,
         )
 
+    @property
+    def schedule(self) -> Schedule:
+        """The longest run."""
+        return self.stopping.looks()[-1]
+
+    def trial(self, burn_in: int, samples: int) -> Self:
+        """The settings of a fit that only informs another: two chains, at most so long."""
+        given = self.stopping
+        burn_in = burn_in if given.burn_in is None else min(burn_in, given.burn_in)
+        samples = samples if given.samples is None else min(samples, given.samples)
+        return replace(self, stopping=Stopping(burn_in, samples, min(given.chains, 2)))
+
     def stored_options(self) -> dict[str, Any]:
         """The arguments of `Options` that say how many topics and sweeps, as plain JSON."""
-        return {"topics": self.topics} | {k: int(v) for k, v in asdict(self.schedule).items()}
+        burn_in, samples = self.stopping.burn_in, self.stopping.samples
+        return {
+            "topics": self.topics,
+            "burn_in": None if burn_in is None else int(burn_in),
+            "samples": None if samples is None else int(samples),
+            "chains": int(self.stopping.chains),
+        }
 
     def describe(self) -> dict[str, Any]:
-        """As plain JSON, under the options' names."""
+        """As plain JSON, under the options' names. What was left to the data is None."""
         return {
             "covariates": [layer.name for layer in self.layers],
             "built_in_covariates": self.built_in_covariates,
-            "topics": self.topics,
             "lambda": self.lam,
-            **{name: int(value) for name, value in asdict(self.schedule).items()},
+            **self.stored_options(),
             "priors": {name: float(value) for name, value in asdict(self.priors).items()},
         }
