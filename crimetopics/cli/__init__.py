@@ -5,7 +5,10 @@ import sys
 import warnings
 
 from crimetopics.cli.commands import app
+from crimetopics.cli.export_command import export
 from crimetopics.errors import CrimetopicsWarning, InputError
+
+app.command()(export)
 
 
 def main() -> None:

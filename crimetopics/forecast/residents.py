@@ -61,7 +61,7 @@ class Residents:
         if not groups:
             raise InputError(
                 f"{label} has no column that looks like a count of people. Name the columns as "
-                f"FILE:COLUMN,COLUMN. It has: {', '.join(values) or 'none'}."
+                f"FILE:COLUMN,COLUMN. It has: {', '.join(values.columns) or 'none'}."
             )
         counts = pd.DataFrame({name: _counts(values[name], label) for name in groups})
         known = values[likely].drop(columns=groups, errors="ignore").astype(float)
@@ -167,7 +167,7 @@ def _named(columns: str | Sequence[str], values: pd.DataFrame, label: str) -> li
     ]
     if unknown := [name for name in names if name not in values]:
         raise InputError(
-            f'{label} has no column "{unknown[0]}". It has: {", ".join(values) or "none"}.'
+            f'{label} has no column "{unknown[0]}". It has: {", ".join(values.columns) or "none"}.'
         )
     return list(dict.fromkeys(names))
 
@@ -191,5 +191,5 @@ def _total(groups: pd.DataFrame, others: pd.DataFrame) -> pd.Series:
         gap = (rest.sum(axis="columns") - column).abs().sum()
         is_sum = rest.shape[1] > 1 and gap <= _SLACK * column.sum()
         if (is_sum or _TOTAL.fullmatch(_words(name))) and (column >= largest).mean() > 1 - _SLACK:
-            return column
+            return pd.Series(column)
     return groups.sum(axis="columns")

@@ -26,7 +26,7 @@ def layers_of(forecast: "Forecast") -> Layers:
         "changes": getattr(forecast, "changes", None),
         "districts": getattr(forecast, "districts", None),
         "proportions": _proportions(forecast),
-        "neighbours": pairs.sort_values(list(pairs), ignore_index=True),
+        "neighbours": pairs.sort_values(list(pairs.columns), ignore_index=True),
     }
     return {
         name: plain(table) for name, table in layers.items() if table is not None and len(table)

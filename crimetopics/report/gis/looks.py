@@ -62,7 +62,7 @@ def looks(name: str, table: gpd.GeoDataFrame, summary: Summary) -> list[Look]:
         case "areas":
             return _densities(table, summary, "covered_m2")
         case "hotspots":
-            return [Look("Hotspots", [Paint("Hotspot", _HOTSPOT, 0.15, 1.4)], alike, label="rank")]
+            return [Look("Hotspots", [Paint("Hotspot", _HOTSPOT, 0.1, 1.4)], alike, label="rank")]
         case "changes":
             paints = [Paint("rising", _RISING, 0.5, 1.4), Paint("cooling", _COOLING, 0.5, 1.4)]
             cooling = (table["trend"] == "cooling").to_numpy(np.int64)

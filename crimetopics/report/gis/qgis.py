@@ -59,7 +59,12 @@ def _qml(look: Look, kind: str) -> str:
         settings = SubElement(SubElement(root, "labeling", type="simple"), "settings")
         colour = _rgba(look.paints[0].colour, 1)
         text = SubElement(
-            settings, "text-style", fieldName=look.label, fontSize="9", textColor=colour
+            settings,
+            "text-style",
+            fieldName=look.label,
+            fontSize="10",
+            fontWeight="75",
+            textColor=colour,
         )
         halo = _rgba("white", 1)
         SubElement(text, "text-buffer", bufferDraw="1", bufferSize="0.8", bufferColor=halo)

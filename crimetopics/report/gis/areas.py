@@ -1,0 +1,119 @@
+"""Sum a forecast to the user's own polygons."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from crimetopics.arrays import Geometries
+from crimetopics.errors import InputError, warn
+from crimetopics.forecast.overlay import area_shares
+from crimetopics.geometry import all_repaired, project_shapes, repaired
+from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
+from crimetopics.report.gis.layers import making_way, plain, topic_columns, values_of
+from crimetopics.report.wording import Summary
+
+_ROLE = "the areas"
+# Less than this share of the forecast is lost or doubled by digitising alone.
+_NEGLIGIBLE = 0.001
+
+
+def summed_to(
+    areas: LayerLike,
+    column: str | None,
+    cells: gpd.GeoDataFrame,
+    summary: Summary,
+    warnings: list[str],
+) -> tuple[gpd.GeoDataFrame, dict[str, float]]:
+    """The areas with what lies in each, and the account of the incidents expected.
+
+    A cell is shared out by area. Where areas overlap, each gets all that lies in it, so in the
+    account `total` = `in_areas` − `counted_again` + `outside`.
+    """
+    label = layer_label(areas, _ROLE)
+    table = _read(areas, column, cells, label, warnings)
+    shapes, sources = table.geometry.to_numpy(), cells.geometry.to_numpy()
+    shares = area_shares(sources, shapes)
+    if not shares.sum() > 0:
+        raise InputError(
+            f"{label} lie outside the study area. "
+            "Check that they are of the same place, and that their CRS is right."
+        )
+    amounts = _amounts(cells, summary)
+    sums = pd.DataFrame(shares @ amounts.to_numpy(float), columns=amounts.columns)
+    covered = sums.pop("covered_m2")
+    # Ground that was not forecast is not ground without crime.
+    sums = sums.mask(covered == 0).assign(expected_per_km2=lambda t: t["expected"] / covered * 1e6)
+    ours = {
+        "area_m2": shapely.area(shapes),
+        "covered_m2": covered,
+        **{name: summary[name] for name in ("data_end", "start", "end")},
+        **{name: sums[name] for name in sums.columns},
+    }
+    theirs = making_way(values_of(table), ours)
+    summed = gpd.GeoDataFrame(theirs.assign(**ours), geometry=shapes, crs=cells.crs)
+
+    expected = cells["expected"].to_numpy()
+    total, inside = float(expected.sum()), float(sums["expected"].sum())
+    again = float((area_shares(sources, _repeated(shapes)) @ expected).sum())
+    outside = max(total - inside + again, 0.0)
+    for amount, what in (
+        (outside, f"lie outside {label}, and are in none of their sums"),
+        (again, f"are counted again where {label} overlap, so do not add the areas up"),
+    ):
+        if amount > _NEGLIGIBLE * total:
+            warn(f"{amount:,.1f} of the {total:,.1f} incidents expected {what}.", warnings)
+    account = {"total": total, "in_areas": inside, "outside": outside, "counted_again": again}
+    return plain(summed), account
+
+
+def _amounts(cells: gpd.GeoDataFrame, summary: Summary) -> pd.DataFrame:
+    """The cells' values that add up. Intervals and probabilities do not."""
+    # The user's own columns stand before `expected`.
+    ours = cells.columns[cells.columns.get_loc("expected") :]
+    names = [name for name in ours if name == "harm" or name.startswith("expected")]
+    flagged = cells[["area_m2", *(name for name in ("expected", "harm") if name in names)]]
+    flagged = flagged.mul(cells["hotspot"], axis="index").add_prefix("hotspot_")
+    parts = [cells["area_m2"].rename("covered_m2"), cells[names], flagged]
+    return pd.DataFrame(pd.concat([*parts, cells[topic_columns(summary)]], axis="columns"))
+
+
+def _read(
+    areas: LayerLike, column: str | None, cells: gpd.GeoDataFrame, label: str, warnings: list[str]
+) -> gpd.GeoDataFrame:
+    """Valid polygons in the cells' CRS. With a column, one for each of its values."""
+    table = read_layer(areas, _ROLE)
+    values, shapes = values_of(table), all_repaired(table.geometry.to_numpy())
+    values = values.reset_index(drop=values.index.name in (None, *values.columns))
+    if table.crs != cells.crs:
+        shapes = project_shapes(shapes, table.crs, cells.crs)
+    if (bare := shapely.is_empty(shapes)).all():
+        raise InputError(f"{label} hold no polygon. Give a file of polygons, such as wards.")
+    if bare.any():
+        warn(f"{label} have no polygon in {bare.sum():,} rows, which are left out.", warnings)
+    values, shapes = values[~bare].reset_index(drop=True), shapes[~bare]
+    if column is None:
+        return gpd.GeoDataFrame(making_way(values, ()), geometry=shapes, crs=cells.crs)
+    named = [name for name in values if name == column] or [
+        name for name in values if str(name).casefold() == column.casefold()
+    ]
+    if not named:
+        have = ", ".join(map(str, values)) or "none"
+        raise InputError(f'{label} have no column "{column}". They have: {have}.')
+    values = making_way(values[named[:1]], ())
+    if blank := values.iloc[:, 0].isna().sum():
+        raise InputError(
+            f'{label} have no "{column}" in {blank:,} rows. Fill them in, or name another column.'
+        )
+    table = gpd.GeoDataFrame(values, geometry=shapes, crs=cells.crs)
+    return table.dissolve(values.columns[0], as_index=False, sort=False)
+
+
+def _repeated(shapes: Geometries) -> Geometries:
+    """The ground of each shape that earlier ones already cover."""
+    later, earlier = shapely.STRtree(shapes).query(shapes, "intersects")
+    later, earlier = later[earlier < later], earlier[earlier < later]
+    overlaps = shapely.intersection(shapes[later], shapes[earlier])
+    real = shapely.area(overlaps) > 0
+    groups = pd.Series(all_repaired(overlaps[real])).groupby(later[real])
+    return np.array([repaired(shapely.union_all(parts.to_numpy())) for _, parts in groups], object)

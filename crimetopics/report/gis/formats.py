@@ -1,0 +1,156 @@
+"""The formats of an export, and the files that each makes of a forecast's layers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from pyproj import CRS
+
+from crimetopics.errors import InputError, warn
+from crimetopics.geometry import DEGREES
+from crimetopics.report.gis import kml, shapefile
+from crimetopics.report.gis.destination import File
+from crimetopics.report.gis.geopackage import write_layers
+from crimetopics.report.gis.layers import Layers, making_way, values_of
+from crimetopics.report.gis.looks import looks, topic_looks
+from crimetopics.report.gis.projection import in_degrees, places, reprojected
+from crimetopics.report.spreadsheets import write_csv
+from crimetopics.report.wording import Summary
+
+FORMATS = ("gpkg", "geojson", "shapefile", "parquet", "kml", "csv", "weights")
+
+_ALIASES = {"geopackage": "gpkg", "shp": "shapefile", "geoparquet": "parquet", "gal": "weights"}
+_DEGREES_ONLY = ("geojson", "kml")
+_LONGEST_CELL = 32_767
+
+
+def chosen_formats(given: str | Sequence[str], crs: CRS | None) -> list[str]:
+    """The formats asked for. Refuse an unknown one, and one that cannot be in `crs`."""
+    asked = [given] if isinstance(given, str) else map(str, given)
+    names = [name.strip(" .").lower() for text in asked for name in text.split(",")]
+    names = list(dict.fromkeys(_ALIASES.get(name, name) for name in names))
+    for name in names or [""]:
+        if name not in FORMATS:
+            hint = "".join(f' Did you mean "{x}"?' for x in get_close_matches(name, FORMATS, 1))
+            raise InputError(f'there is no format "{name}". Choose {", ".join(FORMATS)}.{hint}')
+        if crs and name in _DEGREES_ONLY and not crs.equals(DEGREES, ignore_axis_order=True):
+            raise InputError(
+                f"{name} is always in WGS 84 degrees, so it cannot be in {crs.name}. "
+                "Export it apart without --crs, or choose gpkg, shapefile, parquet or csv."
+            )
+        if crs and name == "shapefile":
+            shapefile.check_shapefile_crs(crs)
+    return names
+
+
+@dataclass(frozen=True)
+class Files:
+    """The files of these layers, in `crs` or else in whichever system suits each format."""
+
+    layers: Layers
+    summary: Summary
+    crs: CRS | None
+    warnings: list[str]
+
+    def of(self, format: str) -> Iterator[File]:
+        """The files of one format."""
+        if format == "gpkg":
+            yield File("export.gpkg", self._geopackage, self._projected)
+        elif format == "weights":
+            yield File("cells.gal", self._weights)
+        else:
+            for name in self.layers:
+                if name != "neighbours":
+                    yield from self.of_layer(name, format)
+
+    def of_layer(self, name: str, format: str) -> Iterator[File]:
+        """The files of one layer. A table without shapes is CSV beside formats that need them."""
+        table, path = self.layers[name], f"{name}.{format}"
+        if not isinstance(table, gpd.GeoDataFrame):
+            ending, write = (format, self._parquet) if format == "parquet" else ("csv", self._csv)
+            yield File(f"{name}.{ending}", partial(write, table))
+        elif format == "parquet":
+            yield File(path, partial(self._parquet, table), self._projected)
+        elif format == "csv":
+            yield File(path, partial(self._csv, table), self.crs or DEGREES)
+        elif format == "geojson":
+            yield File(path, partial(_geojson, table), DEGREES)
+        elif format == "shapefile":
+            yield File(f"{name}.shp", partial(self._shapefile, table), self._projected)
+            yield from (File(name + part, None) for part in shapefile.PARTS[1:])
+            yield File(f"{name}_fields.csv", partial(self._csv, shapefile.key(table)))
+        else:
+            look = looks(name, table, self.summary)[0]
+            yield File(path, partial(kml.write_kml, table, look, self.summary), DEGREES)
+            topics = topic_looks(table, self.summary) if name == "cells" else {}
+            for topic, look in topics.items():
+                write_topic = partial(kml.write_bands, table, look, self.summary)
+                yield File(f"{topic}.kml", write_topic, DEGREES)
+
+    @property
+    def _projected(self) -> CRS:
+        return self.crs or self.layers["cells"].crs
+
+    def _moved(self, table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+        return table if self.crs is None else reprojected(table, self.crs)
+
+    def _geopackage(self, path: Path) -> None:
+        moved = {name: self._moved(table) for name, table in self.layers.items()}
+        write_layers(moved, self.summary, path)
+
+    def _parquet(self, table: gpd.GeoDataFrame, path: Path) -> None:
+        self._moved(table).to_parquet(path, index=False)
+
+    def _shapefile(self, table: gpd.GeoDataFrame, path: Path) -> None:
+        shapefile.write_shapefile(self._moved(table), path, self.warnings)
+
+    def _csv(self, table: gpd.GeoDataFrame, path: Path) -> None:
+        if isinstance(table, gpd.GeoDataFrame):
+            where = self._whereabouts(table, path)
+            table = making_way(values_of(table), where).assign(**where)
+        # Without the mark, Excel misreads accents.
+        write_csv(table, path, encoding="utf-8-sig")
+
+    def _whereabouts(self, table: gpd.GeoDataFrame, path: Path) -> dict[str, np.ndarray]:
+        """A point in each shape, and a polygon's outline as text."""
+        crs = self.crs or DEGREES
+        axes = ("longitude", "latitude") if crs.is_geographic else ("x", "y")
+        where = dict(zip(axes, places(table, crs).T, strict=True))
+        if path.stem == "incidents":
+            return where
+        moved = in_degrees(table) if crs == DEGREES else reprojected(table, crs)
+        outlines = shapely.to_wkt(moved.geometry.to_numpy(), rounding_precision=-1)
+        if max(map(len, outlines)) <= _LONGEST_CELL:
+            return where | {"wkt": outlines}
+        warn(
+            f"{path.name} has no wkt column, because an outline is too long for a spreadsheet's "
+            "cell. The other formats hold the shapes.",
+            self.warnings,
+        )
+        return where
+
+    def _weights(self, path: Path) -> None:
+        """GAL, as libpysal, GeoDa and spdep read it. A cell with no neighbour has an empty line."""
+        ids = self.layers["cells"]["cell_id"].tolist()
+        neighbours: dict[int, list[int]] = {cell: [] for cell in ids}
+        for cell, other in self.layers.get("neighbours", pd.DataFrame()).to_numpy().tolist():
+            neighbours[cell].append(other)
+        lines = [f"0 {len(ids)} cells cell_id"]
+        for cell, others in neighbours.items():
+            lines += f"{cell} {len(others)}", " ".join(map(str, others))
+        path.write_text("\n".join(lines) + "\n", "ascii")
+
+
+def _geojson(table: gpd.GeoDataFrame, path: Path) -> None:
+    moved = in_degrees(table)
+    # JSON has no infinity.
+    for name in moved.select_dtypes("floating"):
+        moved[name] = moved[name].replace([np.inf, -np.inf], np.nan)
+    text = moved.to_json(drop_id=True, default=str, ensure_ascii=False, separators=(",", ":"))
+    path.write_text(text, "utf-8")

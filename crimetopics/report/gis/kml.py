@@ -1,0 +1,145 @@
+"""Styled KML, for Google Earth and the map on a phone."""
+
+import html
+import re
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from crimetopics.report import wording
+from crimetopics.report.gis.fields import RESPONSIBLE_USE, field
+from crimetopics.report.gis.layers import values_of
+from crimetopics.report.gis.looks import Look, Paint
+from crimetopics.report.gis.projection import in_degrees
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# Some viewers take a name for HTML and some do not, so no escape would suit both.
+_NO_TAGS = str.maketrans("<>$", "\u2039\u203a\uff04")
+_TYPES = {"b": "bool", "i": "int", "u": "int", "f": "double"}
+_IN_THE_TITLE = ["data_end", "start", "end"]
+# There are many cells, so their balloons are brief.
+_OF_A_CELL = ("expected", "lower_90", "upper_90", "harm", "hotspot_probability")
+
+
+def write_kml(table: gpd.GeoDataFrame, look: Look, summary: wording.Summary, path: Path) -> None:
+    """Write a layer, named by the file: a placemark for each row, with a balloon and its values."""
+    root, layer = Element("kml", xmlns="http://www.opengis.net/kml/2.2"), path.stem
+    document = SubElement(root, "Document")
+    _add(document, "name", f"{look.name}: {wording.subject(summary)}".translate(_NO_TAGS))
+    _add(document, "description", _html(f"{wording.dates(summary)} {RESPONSIBLE_USE}"))
+    document.extend(_style(paint, number) for number, paint in enumerate(look.paints))
+    values = values_of(table)
+    schema = SubElement(document, "Schema", name=layer, id=layer)
+    for name in values.columns:
+        SubElement(schema, "SimpleField", type=_type(values[name]), name=_NOT_XML.sub("", name))
+
+    shown = _OF_A_CELL if layer == "cells" else values.columns.difference(_IN_THE_TITLE, False)
+    for row, shape, paint in zip(
+        values.to_dict("records"), in_degrees(table).geometry, look.classes, strict=True
+    ):
+        known = {str(name): value for name, value in row.items() if not pd.isna(value)}
+        placemark = SubElement(document, "Placemark")
+        _add(placemark, "name", _title(layer, known).translate(_NO_TAGS))
+        lines = (_html(_line(name, known[name])) for name in shown if name in known)
+        _add(placemark, "description", "<br/>".join(lines))
+        _add(placemark, "styleUrl", f"#s{paint}")
+        data = SubElement(
+            SubElement(placemark, "ExtendedData"), "SchemaData", schemaUrl=f"#{layer}"
+        )
+        for name, value in known.items():
+            text = str(int(value) if isinstance(value, bool) else value)
+            _add(data, "SimpleData", text).set("name", _NOT_XML.sub("", name))
+        _add_shape(placemark, shape)
+    ElementTree(root).write(path, "UTF-8", xml_declaration=True)
+
+
+def write_bands(cells: gpd.GeoDataFrame, look: Look, summary: wording.Summary, path: Path) -> None:
+    """Write a topic's map with one shape for each class, since KML has one look to a file."""
+    used = np.unique(look.classes)
+    bands = gpd.GeoDataFrame(
+        {
+            "band": [look.paints[paint].label for paint in used],
+            path.stem: np.bincount(look.classes, cells[path.stem])[used],
+        },
+        geometry=[cells.geometry[look.classes == paint].union_all() for paint in used],
+        crs=cells.crs,
+    )
+    write_kml(bands, Look(look.name, look.paints, used), summary, path)
+
+
+def _title(layer: str, row: dict[str, Any]) -> str:
+    parts: list[object]
+    match layer:
+        case "hotspots":
+            parts = [row.get("district"), f"Hotspot {row['rank']}", row.get("name")]
+        case "changes":
+            parts = [row["trend"].title(), row.get("name")]
+        case "cells":
+            parts = [f"Cell {row['cell_id']}"]
+        case "districts":
+            parts = [row["district"]]
+        case _:
+            # The first text, such as an area's name, says more than a number.
+            parts = [value for value in row.values() if isinstance(value, str)][:1]
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _line(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        value = "yes" if value else "no"
+    form = field(name).form if isinstance(value, int | float) else ""
+    return f"{field(name).heading}: {value:{form}}"
+
+
+def _html(text: str) -> str:
+    """Text for a balloon, which is HTML, and in which $[name] would stand for a value."""
+    return html.escape(text, quote=False).replace("$", "&#36;")
+
+
+def _type(column: pd.Series) -> str:
+    kind = _TYPES.get(column.dtype.kind, "string")
+    return "double" if kind == "int" and (column.abs() >= 2**31).any() else kind
+
+
+def _style(paint: Paint, number: int) -> Element:
+    def colour(opacity: float) -> str:
+        return (bytes.fromhex(paint.colour[1:]) + bytes([round(255 * opacity)]))[::-1].hex()
+
+    style = Element("Style", id=f"s{number}")
+    line, fill = SubElement(style, "LineStyle"), SubElement(style, "PolyStyle")
+    _add(line, "color", colour(1))
+    _add(line, "width", f"{2 * paint.width:g}")
+    _add(fill, "color", colour(paint.opacity))
+    _add(fill, "outline", "1" if paint.width else "0")
+    # The default balloon would show the raw values as HTML.
+    _add(SubElement(style, "BalloonStyle"), "text", "<b>$[name]</b><br/>$[description]")
+    return style
+
+
+def _add_shape(parent: Element, shape: shapely.Geometry) -> None:
+    if isinstance(shape, shapely.Point):
+        _add_coordinates(SubElement(parent, "Point"), shape)
+        return
+    parts = shapely.get_parts(shape)
+    parent = SubElement(parent, "MultiGeometry") if len(parts) > 1 else parent
+    for part in parts:
+        polygon = SubElement(parent, "Polygon")
+        for number, ring in enumerate(shapely.get_rings(part)):
+            side = SubElement(polygon, "innerBoundaryIs" if number else "outerBoundaryIs")
+            _add_coordinates(SubElement(side, "LinearRing"), ring)
+
+
+def _add_coordinates(parent: Element, shape: shapely.Geometry) -> None:
+    pairs = (f"{x},{y}" for x, y in shapely.get_coordinates(shape).tolist())
+    SubElement(parent, "coordinates").text = " ".join(pairs)
+
+
+def _add(parent: Element, tag: str, text: str) -> Element:
+    child = SubElement(parent, tag)
+    child.text = _NOT_XML.sub("", text)
+    return child
