@@ -1,70 +1,121 @@
-"""How surprising a place's last spell is, given its total and how unevenly its past ran.
+"""How surprising a place's last spell is, given its total and how unevenly its incidents come.
 
 With no change, a place's total is split between the spells as a Dirichlet-multinomial around the
-force's shares. Its dispersion, the variance as a multiple of Poisson's, is not estimated but
-averaged over: a few spells say little about it, and the far tail depends on it most.
+force's shares, and so is each spell between its parts. The place's dispersion, which is its
+variance as a multiple of Poisson's, shows in both splits. It is averaged over and not estimated,
+because the far tail depends on it most. Serial correlation makes spells vary more than their parts
+imply, by a factor that is measured on all places of a similar size.
 """
 
 import numpy as np
-from scipy.special import betaln, gammaln
+from scipy.special import betaln, fdtri, gammaln
 
 from crimetopics.arrays import Bools, Floats, Ints
 
-# The dispersions considered, less one: from nearly Poisson to a few huge bursts.
-_EXCESS = 2.0 ** np.arange(-5, 10)
-# Places whose totals lie within this factor share a prior.
+# The dispersions considered: from nearly Poisson to a few huge bursts.
+_DISPERSIONS = 1 + 2.0 ** np.arange(-4, 10)
+# Places whose totals lie within this factor are of a similar size.
 _SIMILAR = 4
 # A prior starts as this many places spread over all dispersions, so that none is ruled out.
 _DOUBT = 4
 _EM_STEPS = 100
+# Over the root of the number of patches, about one standard error of the log of their median ratio.
+_MARGIN = 1.5
+# A part this many Poisson standard deviations above the rest of its spell is a burst.
+_BURST = 2
+# Stands in for the share or count of nothing, where a ratio or a gamma function needs one.
+_TINY = 1e-12
 
 
-def dispersion_weights(counts: Ints, shares: Floats) -> Floats:
-    """The posterior [place, dispersion], from all but the last spell of counts[place, spell]."""
-    totals, past = counts.sum(axis=1), counts[:, :-1]
-    log_likelihood = np.empty((len(counts), len(_EXCESS)))
-    for column, excess in enumerate(_EXCESS):
-        shapes = np.outer(totals / excess, shares[:-1])
-        each = _log_rising(shapes, past).sum(axis=1)
-        log_likelihood[:, column] = each - _log_rising(shapes.sum(axis=1), past.sum(axis=1))
-    weights: Floats = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
+def chance_of_last(counts: Ints, force: Floats, rising: Bools, wanted: Bools) -> Floats:
+    """The chance of a last spell so high, or so low where not `rising`, and 1 where not `wanted`.
 
-    band = np.floor(np.emath.logn(_SIMILAR, totals / totals.min()) + 1e-9)
-    for similar in band == np.unique(band)[:, None]:
-        weights[similar] *= _prior(weights[similar])
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
-
-
-def tail_chance(recent: Ints, totals: Ints, share: float, rising: Bools, weights: Floats) -> Floats:
-    """The chance of so many of each total in the last spell, or of so few where not `rising`."""
-    chances = np.empty(len(totals))
-    # Places with one total share their distributions, and most totals are near a few sizes.
-    for total in np.unique(totals):
-        same = np.flatnonzero(totals == total)
-        masses = _beta_binomial(total, share)
-        at_most, at_least = masses.cumsum(axis=0), masses[::-1].cumsum(axis=0)[::-1]
-        tails = np.where(rising[same, None], at_least[recent[same]], at_most[recent[same]])
-        chances[same] = (tails * weights[same]).sum(axis=1)
+    `counts` is [place, spell, part], and `force` has the share of each [spell, part].
+    """
+    sizes = counts.sum(axis=(1, 2))
+    band = np.floor(np.emath.logn(_SIMILAR, sizes / sizes.min()) + 1e-9)
+    spells, shares = _without_bursts(counts, force).sum(axis=2), force.sum(axis=1)
+    totals, chances = spells.sum(axis=1), np.ones(len(counts))
+    for similar in band == np.unique(band[wanted])[:, None]:
+        between = _DISPERSIONS * _persistence(counts[similar], force)
+        weights = _posterior(_log_likelihood(counts[similar], force, between))[wanted[similar]]
+        places = np.flatnonzero(similar & wanted)
+        for total in np.unique(totals[places]):
+            same = totals[places] == total
+            masses, last = _beta_binomial(total, shares[-1], between), spells[places[same], -1]
+            at_most, at_least = masses.cumsum(axis=0), masses[::-1].cumsum(axis=0)[::-1]
+            tails = np.where(rising[places[same], None], at_least[last], at_most[last])
+            chances[places[same]] = (tails * weights[same]).sum(axis=1)
     return chances
 
 
-def _beta_binomial(total: int, share: float) -> Floats:
+def _without_bursts(counts: Ints, force: Floats) -> Ints:
+    """The counts, with each part cut back to what the rest of its spell makes plausible.
+
+    A place's calm past is no proof against one night's run of offences, nor is such a run a trend.
+    """
+    rest = force.sum(axis=1, keepdims=True) - force
+    implied = (counts.sum(axis=2, keepdims=True) - counts) * force / np.maximum(rest, _TINY)
+    most = np.where(rest > _TINY, np.ceil(implied + _BURST * np.sqrt(implied + 1)), np.inf)
+    return np.asarray(np.minimum(counts, most), np.int64)
+
+
+def _persistence(counts: Ints, force: Floats) -> float:
+    """How much more the typical place varies between its past spells than within its spells."""
+    between, between_df = _pearson(counts.sum(axis=2)[:, :-1], force.sum(axis=1)[:-1])
+    within, within_df = (each.sum(axis=1) for each in _pearson(counts, force))
+    known = (between_df > 0) & (within > 0)
+    if not known.any():
+        return 1.0
+    ratios = (between * within_df)[known] / (within * between_df)[known]
+    by_chance = fdtri(between_df[known], within_df[known], 0.5)
+    # Too low a factor costs more than too high, and a small town has few places to measure it on.
+    margin = np.exp(_MARGIN / np.sqrt(known.sum()))
+    return max(1.0, float(np.median(ratios / by_chance) * margin))
+
+
+def _pearson(counts: Ints, shares: Floats) -> tuple[Floats, Floats]:
+    """The chi-squared of each split along the last axis, and its degrees of freedom."""
+    expected = counts.sum(axis=-1, keepdims=True) * shares / shares.sum(axis=-1, keepdims=True)
+    squares = (counts - expected) ** 2 / np.maximum(expected, _TINY)
+    return squares.sum(axis=-1), np.maximum((expected > 0).sum(axis=-1) - 1.0, 0)
+
+
+def _log_likelihood(counts: Ints, force: Floats, between: Floats) -> Floats:
+    """[place, dispersion], from all but the last spell's size, which is what is to be tested."""
+    spells, shares = counts.sum(axis=2), force.sum(axis=1)
+    of_spells = np.outer(spells.sum(axis=1), shares[:-1])
+    of_parts = spells[:, :, None] * force / shares[:, None]
+    columns = [
+        _log_split(spells[:, :-1], of_spells / (across - 1))
+        + _log_split(counts, of_parts / (within - 1)).sum(axis=1)
+        for across, within in zip(between, _DISPERSIONS, strict=True)
+    ]
+    return np.column_stack(columns)
+
+
+def _log_split(counts: Ints, shapes: Floats) -> Floats:
+    """The Dirichlet-multinomial's log probability of each row, but for a term without shapes."""
+    shapes = np.maximum(shapes, _TINY)
+    total, each = shapes.sum(axis=-1), gammaln(shapes + counts) - gammaln(shapes)
+    return np.asarray(each.sum(axis=-1) - gammaln(total + counts.sum(axis=-1)) + gammaln(total))
+
+
+def _posterior(log_likelihood: Floats) -> Floats:
+    """Weights [place, dispersion], under the prior that best explains these places, by EM."""
+    likelihood = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
+    prior = np.ones(len(_DISPERSIONS))
+    for _ in range(_EM_STEPS):
+        evidence = np.einsum("pd,d->p", likelihood, prior)
+        prior = prior * np.einsum("pd,p->d", likelihood, 1 / evidence) + _DOUBT / len(prior)
+    weights = likelihood * prior
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def _beta_binomial(total: int, share: float, dispersions: Floats) -> Floats:
     """The probabilities [count, dispersion] of 0 to `total`, each from the one before."""
-    inside, outside = share * total / _EXCESS, (1 - share) * total / _EXCESS
+    inside, outside = np.outer([share, 1 - share], total / (dispersions - 1))
     count = np.arange(total)[:, None]
     steps = (total - count) * (count + inside) / ((count + 1) * (total - count - 1 + outside))
     of_none = betaln(inside, outside + total) - betaln(inside, outside)
     return np.asarray(np.exp(np.vstack([of_none, np.log(steps)]).cumsum(axis=0)))
-
-
-def _log_rising(start: Floats, steps: Ints) -> Floats:
-    return np.asarray(gammaln(start + steps) - gammaln(start))
-
-
-def _prior(likelihood: Floats) -> Floats:
-    """The mix of dispersions that explains likelihood[place, dispersion], by EM."""
-    prior = np.ones(len(_EXCESS))
-    for _ in range(_EM_STEPS):
-        evidence = np.einsum("pd,d->p", likelihood, prior)
-        prior = prior * np.einsum("pd,p->d", likelihood, 1 / evidence) + _DOUBT / len(_EXCESS)
-    return np.asarray(prior / prior.sum())

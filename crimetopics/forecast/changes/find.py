@@ -1,6 +1,7 @@
 """Compare the recent spell with the spells before it, patch by patch."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -9,15 +10,16 @@ from scipy import sparse
 from scipy.special import bdtr, bdtrc
 
 from crimetopics.arrays import Floats, Ints
-from crimetopics.forecast.changes.chance import dispersion_weights, tail_chance
+from crimetopics.forecast.changes.chance import chance_of_last
 from crimetopics.forecast.changes.patches import Patches
 from crimetopics.forecast.periods import Calendar
 from crimetopics.mesh import Mesh
 
 FALSE_DISCOVERY_RATE = 0.1
 
-# A spell is long enough to hold a run of repeats, so that spells are nearly independent.
-_SPELL = {"month": 3, "week": 13, "day": 28}
+# The periods in each part of a spell, which is long enough to hold a run of repeats.
+_PARTS = {"month": (1, 1, 1), "week": (4, 5, 4), "day": (7, 7, 7, 7)}
+_SPELL = {name: sum(parts) for name, parts in _PARTS.items()}
 _LEAST_PAST_SPELLS, _MOST_PAST_SPELLS = 3, 8
 # Patches are grown to hold so many incidents in a spell, and at most a third of the force's.
 _SIZES, _LEAST_PARTS = (5, 20, 80), 3
@@ -76,48 +78,47 @@ def find_changes(counts: sparse.csr_array, calendar: Calendar, mesh: Mesh) -> Ch
         return Changes.untested("there are too few incidents to tell a change")
 
     patches = Patches.of(mesh.centres, spells, sizes)
-    shares = _force_shares(spells, patches)
-    recent, past = patches.counts[:, -1], patches.counts[:, :-1].sum(axis=1)
+    force = _force_shares(spells, patches)
+    recent, past = patches.counts[:, -1].sum(axis=1), patches.counts[:, :-1].sum(axis=(1, 2))
     # Half an incident keeps the ratio finite where there had been none.
-    usual = np.maximum(past, 0.5) * shares[-1] / (1 - shares[-1])
-    p_values = _p_values(patches.counts, shares, recent / usual)
-    found, q_values = _discoveries(patches, p_values)
+    usual = np.maximum(past, 0.5) * force[-1].sum() / force[:-1].sum()
+    found, q_values = _discoveries(patches, _p_values(patches.counts, force, recent / usual))
     table = _table(recent[found], usual[found], q_values)
     return Changes([patches.cells(patch) for patch in found], table, len(patches))
 
 
 def _by_spell(counts: sparse.csr_array, calendar: Calendar) -> Ints:
-    """counts[cell, spell] of the spells compared, oldest first, without those that are empty."""
-    length = _SPELL[calendar.unit.name]
-    ends = range(len(calendar), 0, -length)[: _MOST_PAST_SPELLS + 1]
-    spells = np.column_stack([counts[max(end - length, 0) : end].sum(axis=0) for end in ends[::-1]])
-    return np.asarray(spells[:, spells.any(axis=0)], np.int64)
+    """counts[cell, spell, part] of the spells compared, oldest first, without the empty ones."""
+    parts = np.tile(_PARTS[calendar.unit.name], _MOST_PAST_SPELLS + 1)
+    edges = np.maximum(len(calendar) - parts.sum() + np.cumsum([0, *parts]), 0)
+    columns = np.column_stack([counts[start:end].sum(axis=0) for start, end in pairwise(edges)])
+    spells = columns.reshape(counts.shape[1], _MOST_PAST_SPELLS + 1, -1)
+    return np.asarray(spells[:, spells.any(axis=(0, 2))], np.int64)
 
 
 def _force_shares(spells: Ints, patches: Patches) -> Floats:
-    """Each spell's share of the incidents, away from the patches that have plainly changed.
+    """The share of the incidents in each [spell, part], away from patches that plainly changed.
 
     Left in, one large rise would make everywhere else seem to cool.
     """
-    totals = patches.counts.sum(axis=1)
+    recent, totals = patches.counts[:, -1].sum(axis=1), patches.counts.sum(axis=(1, 2))
     # On this scale a binomial share has a variance of 1 / total, whatever its mean.
-    angles = 2 * np.arcsin(np.sqrt((patches.counts[:, -1] + 3 / 8) / (totals + 3 / 4)))
+    angles = 2 * np.arcsin(np.sqrt((recent + 3 / 8) / (totals + 3 / 4)))
     scores = np.abs(angles - np.median(angles)) * np.sqrt(totals)
     deviation = max(1.0, 1.4826 * float(np.median(scores)))
     steady = spells[~patches.covering(scores > _OUTLYING * deviation)].sum(axis=0)
-    force = steady if steady.all() else spells.sum(axis=0)
+    everywhere = spells.sum(axis=0)
+    force = steady if steady[everywhere > 0].all() else everywhere
     return np.asarray(force / force.sum())
 
 
-def _p_values(counts: Ints, shares: Floats, ratios: Floats) -> Floats:
+def _p_values(counts: Ints, force: Floats, ratios: Floats) -> Floats:
     """Two-sided, and 1 for a patch that is not worth testing."""
-    recent, totals, rising, share = counts[:, -1], counts.sum(axis=1), ratios > 1, shares[-1]
+    recent, totals, share = counts[:, -1].sum(axis=1), counts.sum(axis=(1, 2)), force[-1].sum()
+    rising = ratios > 1
     binomial = np.where(rising, bdtrc(recent - 1, totals, share), bdtr(recent, totals, share))
     odd = (binomial < _PLAUSIBLE) & ((ratios >= _LEAST_RATIO) | (ratios <= 1 / _LEAST_RATIO))
-    weights = dispersion_weights(counts, shares)[odd]
-    p_values = np.ones(len(counts))
-    p_values[odd] = 2 * tail_chance(recent[odd], totals[odd], share, rising[odd], weights)
-    return p_values
+    return np.minimum(2 * chance_of_last(counts, force, rising, odd), 1)
 
 
 def _discoveries(patches: Patches, p_values: Floats) -> tuple[Ints, Floats]:

@@ -33,7 +33,8 @@ class Patches:
 
     @classmethod
     def of(cls, centres: Floats, counts: Ints, sizes: list[int]) -> Self:
-        """Discs that hold each of the `sizes` of counts[cell, spell], with counts[patch, spell]."""
+        """Discs that hold each of the `sizes` of counts[cell, ...], with counts[patch, ...]."""
+        shape, counts = counts.shape[1:], counts.reshape(len(counts), -1)
         occupied = np.flatnonzero(counts.any(axis=1))
         tree, counts = KDTree(centres[occupied], leafsize=1), counts[occupied]
         totals = counts.sum(axis=1)
@@ -51,7 +52,8 @@ class Patches:
         )
         pooled = np.bincount(same.ravel(), np.concatenate(weights)).astype(np.float64)
         middles, radii = distinct[:, 0].astype(np.int64), distinct[:, 1]
-        return cls(KDTree(centres), middles, radii, pooled, np.concatenate(sums)[first])
+        summed = np.concatenate(sums)[first].reshape(-1, *shape)
+        return cls(KDTree(centres), middles, radii, pooled, summed)
 
     def __len__(self) -> int:
         return len(self.middles)
