@@ -1,4 +1,4 @@
-"""Replace a set of files in a folder all together, or not at all."""
+"""Replace a file, or a set of files in a folder, whole or not at all."""
 
 import os
 import shutil
@@ -11,19 +11,16 @@ from crimetopics.errors import InputError
 
 # SQLite would apply an old database's journals to the new one, so they leave with their file.
 _JOURNALS = ("-wal", "-shm", "-journal")
+_REMEDY = (
+    "Close any program that has its files open, check that the disk has room, or choose another "
+    "folder with --out."
+)
 
 
 def check_writable(folder: Path, names: Sequence[str]) -> None:
     """Refuse a folder in which these files could not be written. Leave nothing behind."""
     with _explained(folder):
-        nearest = next(filter(os.path.lexists, (folder, *folder.absolute().parents)), folder)
-        if not nearest.is_dir():
-            kind = "is a file, not a folder" if nearest.exists() else "leads nowhere"
-            raise NotADirectoryError(f"{nearest} {kind}")
-        Path(tempfile.mkdtemp(dir=nearest)).rmdir()
-        for name in names:
-            if (folder / name).exists():
-                (folder / name).open("r+b").close()
+        _probe(folder, names)
 
 
 @contextmanager
@@ -35,15 +32,47 @@ def replacing(folder: Path, names: Sequence[str], optional: Sequence[str] = ()) 
     the process is killed between two moves.
     """
     check_writable(folder, names)
-    with _explained(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=".writing-", dir=folder))
-        try:
-            yield scratch
-            arriving = [name for name in names if name not in optional or (scratch / name).exists()]
-            _swap(scratch, folder, names, arriving)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+    with _explained(folder), _scratch(folder) as scratch:
+        yield scratch
+        arriving = [name for name in names if name not in optional or (scratch / name).exists()]
+        _swap(scratch, folder, names, arriving)
+
+
+@contextmanager
+def replacing_file(path: Path, remedy: str = _REMEDY) -> Iterator[Path]:
+    """Yield a scratch path to write, then move that file to `path` in one step.
+
+    So `path` is never absent or partial, even after a kill or a power cut. What a killed process
+    leaves is hidden. `remedy` ends the message of a failure.
+    """
+    with _explained(path.parent, remedy):
+        _probe(path.parent, [path.name])
+        with _scratch(path.parent) as scratch:
+            yield scratch / path.name
+            with (scratch / path.name).open("r+b") as written:
+                os.fsync(written.fileno())
+            (scratch / path.name).replace(path)
+
+
+def _probe(folder: Path, names: Sequence[str]) -> None:
+    nearest = next(filter(os.path.lexists, (folder, *folder.absolute().parents)), folder)
+    if not nearest.is_dir():
+        kind = "is a file, not a folder" if nearest.exists() else "leads nowhere"
+        raise NotADirectoryError(f"{nearest} {kind}")
+    Path(tempfile.mkdtemp(dir=nearest)).rmdir()
+    for name in names:
+        if (folder / name).exists():
+            (folder / name).open("r+b").close()
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".writing-", dir=folder))
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _swap(scratch: Path, folder: Path, names: Sequence[str], arriving: Sequence[str]) -> None:
@@ -77,7 +106,7 @@ def _undo(moves: list[tuple[Path, Path]], earlier: Path) -> None:
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def _explained(folder: Path, remedy: str = _REMEDY) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -88,7 +117,4 @@ def _explained(folder: Path) -> Iterator[None]:
             and Path(error.filename).exists()
         ):
             cause = f"{Path(error.filename).name}: {cause}"
-        raise InputError(
-            f"cannot write to {folder} ({cause}). Close any program that has its files open, "
-            "check that the disk has room, or choose another folder with --out."
-        ) from error
+        raise InputError(f"cannot write to {folder} ({cause}). {remedy}") from error

@@ -72,7 +72,7 @@ def test_a_kill_or_a_full_disk_while_writing_leaves_no_part_of_a_month(
     service, fetch, out, tmp_path, monkeypatch
 ):
     def fill_up(_):
-        if list(out.glob("*2024-02*")):
+        if list(out.glob(".writing-*/*2024-02*")):
             shutil.copytree(out, tmp_path / "killed")
             raise OSError(28, "No space left on device")
 
@@ -84,7 +84,7 @@ def test_a_kill_or_a_full_disk_while_writing_leaves_no_part_of_a_month(
         assert len(ct.read_incidents(folder)) == len(service.ids(MONTHS[0]))
         fetch(folder=folder)
         assert ids_by_month(folder) == {month: service.ids(month) for month in MONTHS}
-        assert not list(folder.rglob("*.part"))
+    assert not list(out.rglob(".writing-*"))
 
 
 def test_later_months_keep_the_forces_first_outline(service, fetch):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from crimetopics.errors import InputError
-from crimetopics.storage.atomic import check_writable, replacing
+from crimetopics.storage.atomic import check_writable, replacing, replacing_file
 
 NAMES = ("cells.gpkg", "map.png", "summary.json")
 EARLIER = dict.fromkeys([*NAMES, "cells.gpkg-wal", "notes.txt"], "old")
@@ -131,3 +131,25 @@ def test_an_unwritable_folder_or_locked_file_is_refused(folder, monkeypatch, own
         patch.setattr(owner, name, denied)
         with pytest.raises(InputError, match=r"Permission denied.*Close any program.*--out"):
             check_writable(folder, NAMES)
+
+
+def test_one_file_is_never_absent_while_it_is_replaced(folder, monkeypatch):
+    seen = []
+    before_each_move(monkeypatch, lambda _: seen.append((folder / "notes.txt").read_text()))
+    with replacing_file(folder / "notes.txt") as scratch:
+        scratch.write_text("new")
+    assert seen == ["old"]
+    assert contents(folder) == EARLIER | {"notes.txt": "new"}
+
+
+def test_one_file_that_cannot_be_written_leaves_the_earlier_one(folder):
+    def write_half(path):
+        with replacing_file(path, "Try again.") as scratch:
+            scratch.write_text("ne")
+            denied()
+
+    with pytest.raises(InputError, match=r"Permission denied.*Try again"):
+        write_half(folder / "notes.txt")
+    with pytest.raises(InputError, match=r"is a file, not a folder.*Try again"):
+        write_half(folder / "notes.txt" / "inside.txt")
+    assert contents(folder) == EARLIER

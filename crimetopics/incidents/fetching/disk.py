@@ -2,34 +2,23 @@
 
 import hashlib
 import json
-import os
 import shutil
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crimetopics.errors import InputError
+from crimetopics.storage.atomic import replacing_file
+
+_REMEDY = (
+    "Check that the disk has room and that you may write there, then run the same command to "
+    "resume."
+)
 
 
 def write_whole(path: Path, data: bytes) -> None:
     """Write a file in one step. What a killed process leaves is hidden, and is not read as data."""
-    partial = path.with_name(f".{path.name}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(
-            f"cannot write {path} ({error.strerror or error}). Check that the disk has room and "
-            "that you may write there, then run the same command to resume."
-        ) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+    with replacing_file(path, _REMEDY) as scratch:
+        scratch.write_bytes(data)
 
 
 def digest(value: object) -> str:

@@ -33,7 +33,8 @@ class Folder:
 
     def check(self) -> None:
         """Refuse a folder with street files that another fetch, or something else, put there."""
-        present = sorted([*self.path.glob(_STREET), *self.path.glob(f"*/{_STREET}")])
+        # A hidden folder is not read as data, and a killed fetch can leave one.
+        present = sorted([*self.path.glob(_STREET), *self.path.glob(f"[!.]*/{_STREET}")])
         if not present:
             return
         if earlier := self._earlier():
