@@ -8,7 +8,7 @@ from crimetopics.arrays import Floats, Geometries, Ints
 from crimetopics.geometry import all_repaired, repaired
 
 # Cells that share less border than this, in metres, meet only at a corner.
-_SHORTEST_BORDER = 1e-6
+SHORTEST_BORDER = 1e-6
 # Below these numbers of shapes and of the area's corners, dividing the work saves nothing.
 _FEW_SHAPES, _FEW_CORNERS = 8, 64
 
@@ -32,7 +32,7 @@ def length_within(borders: Geometries, area: shapely.Geometry) -> Floats:
     lengths[crossing] = inside - shapely.length(
         shapely.intersection(lines, shapely.boundary(ground))
     )
-    return np.where(lengths > _SHORTEST_BORDER, lengths, 0.0)
+    return np.where(lengths > SHORTEST_BORDER, lengths, 0.0)
 
 
 def _nearby_ground(shapes: Geometries, area: shapely.Geometry) -> Geometries:

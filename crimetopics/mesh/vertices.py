@@ -1,12 +1,16 @@
 """Choose the mesh's vertices: thin the incidents' locations, then fill the empty ground."""
 
+from itertools import chain
+
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from crimetopics.arrays import Floats, Ints
+from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.geometry import distinct_rows
 from crimetopics.mesh.lattice import HEXAGONS
+
+_BATCH = 256
 
 
 def distinct_by_count(points: Floats) -> Floats:
@@ -29,12 +33,23 @@ def thin(points: Floats, cutoff: float) -> Floats:
     """Keep each point in turn, unless a kept one lies within the cut-off (inclusive)."""
     tree = KDTree(points)
     covered = np.zeros(len(points), bool)
-    kept = []
-    for index, point in enumerate(points):
-        if not covered[index]:
-            kept.append(index)
-            covered[tree.query_ball_point(point, cutoff)] = True
+    kept: list[int] = []
+    # A query for each point is slow, and one for all could list every pair of a crowd.
+    for start in range(0, len(points), _BATCH):
+        batch = start + np.flatnonzero(~covered[start : start + _BATCH])
+        chosen = batch[_thin_few(points[batch], cutoff)]
+        near = tree.query_ball_point(points[chosen], cutoff, return_sorted=False)
+        covered[np.fromiter(chain.from_iterable(near), np.int64)] = True
+        kept += chosen.tolist()
     return points[kept]
+
+
+def _thin_few(points: Floats, cutoff: float) -> Bools:
+    keep = np.ones(len(points), bool)
+    for earlier, later in sorted(KDTree(points).query_pairs(cutoff)):
+        if keep[earlier]:
+            keep[later] = False
+    return keep
 
 
 def fill(vertices: Floats, area: shapely.Geometry, cutoff: float, max_edge: float) -> Floats:

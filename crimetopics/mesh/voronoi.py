@@ -1,12 +1,14 @@
 """Voronoi cells clipped to the study area, and which of them touch."""
 
+from itertools import chain
+
 import numpy as np
 import shapely
 from scipy import sparse
 from scipy.spatial import Voronoi
 
-from crimetopics.arrays import Floats, Geometries
-from crimetopics.mesh.clipping import adjacency_of, clip, length_within
+from crimetopics.arrays import Floats, Geometries, Ints
+from crimetopics.mesh.clipping import SHORTEST_BORDER, adjacency_of, clip, length_within
 
 
 def tessellate(vertices: Floats, area: shapely.Geometry) -> tuple[Geometries, sparse.csr_array]:
@@ -23,10 +25,17 @@ def tessellate(vertices: Floats, area: shapely.Geometry) -> tuple[Geometries, sp
 
     regions = [diagram.regions[region] for region in diagram.point_region[:size]]
     owners = np.repeat(np.arange(size), [len(region) for region in regions])
-    outlines = shapely.linestrings(corners[np.concatenate(regions)], indices=owners)
-    cells = clip(shapely.convex_hull(outlines), area)
+    cells = shapely.convex_hull(shapely.linestrings(corners[_joined(regions)], indices=owners))
 
     real = (diagram.ridge_points < size).all(axis=1)
-    borders = shapely.linestrings(corners[np.array(diagram.ridge_vertices)[real]])
-    pairs = diagram.ridge_points[real][length_within(borders, area) > 0]
-    return cells, adjacency_of(pairs.astype(np.int64), size)
+    pairs = diagram.ridge_points[real].astype(np.int64)
+    ends = corners[_joined(diagram.ridge_vertices).reshape(-1, 2)[real]]
+    # Most borders belong to a cell that lies well inside, and need no clipping.
+    touching = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) > SHORTEST_BORDER
+    outer = ~shapely.contains_properly(area, cells)[pairs].any(axis=1)
+    touching[outer] = length_within(shapely.linestrings(ends[outer]), area) > 0
+    return clip(cells, area), adjacency_of(pairs[touching], size)
+
+
+def _joined(lists: list[list[int]]) -> Ints:
+    return np.fromiter(chain.from_iterable(lists), np.int64)
