@@ -8,13 +8,16 @@ from scipy.special import pdtr
 from crimetopics.arrays import Floats, Floats32, Ints
 
 # Columns worked at a time, which bounds the memory taken.
-_BLOCK = 4096
+_BLOCK = 1024
+_LEVELS = np.array([0.05, 0.95])
+# Up to this count, adding the Poisson terms is quicker than searching with their sum's formula.
+_SMALL = 200
 
 
 def interval_90(means: Floats | Floats32) -> tuple[Ints, Ints]:
     """The 5% and 95% quantiles of the count in each column of means[S, n]."""
-    lower, upper = ([_quantile(block, level) for block in _blocks(means)] for level in (0.05, 0.95))
-    return np.concatenate(lower), np.concatenate(upper)
+    lower, upper = np.hstack([_quantiles(block) for block in _blocks(means)])
+    return lower, upper
 
 
 def summarise(means: Floats) -> dict[str, float]:
@@ -33,8 +36,23 @@ def _blocks(means: Floats | Floats32) -> Iterator[Floats]:
         yield means[:, start : start + _BLOCK].astype(np.float64)
 
 
-def _quantile(means: Floats, level: float) -> Ints:
-    """The least count whose cumulative probability reaches `level`, by doubling, then halving."""
+def _quantiles(means: Floats) -> Ints:
+    """For each [level, column], the least count whose cumulative probability reaches the level."""
+    found = np.zeros((len(_LEVELS), means.shape[1]), np.int64)
+    open_, terms, reached = np.arange(means.shape[1]), np.exp(-means), np.zeros(means.shape[1])
+    for count in range(1, _SMALL + 1):
+        reached += terms.mean(axis=0)
+        found[:, open_] += reached < _LEVELS[:, None]
+        if not (short := reached < _LEVELS[-1]).any():
+            return found
+        open_, reached, means = open_[short], reached[short], means[:, short]
+        terms = terms[:, short] * means / count
+    found[:, open_] = [_search(means, level) for level in _LEVELS]
+    return found
+
+
+def _search(means: Floats, level: float) -> Ints:
+    """One quantile of each column, by doubling, then halving."""
     unknown = np.iinfo(np.int64).max
     low, high = np.zeros(means.shape[1], np.int64), np.full(means.shape[1], unknown)
     while len(open_ := np.flatnonzero(low < high)):
