@@ -4,13 +4,10 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-import charset_normalizer
-
+from crimetopics.decoding import WIDE_MARKS, encoding_of
 from crimetopics.errors import InputError
 from crimetopics.incidents import limits
 from crimetopics.incidents.layout import LayoutError
-
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class OpenQuoteError(Exception):
@@ -42,21 +39,16 @@ def _narrowed(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """The bytes with a line break after them, in UTF-8 if they were in UTF-16."""
     wide = None
     for number, piece in enumerate(pieces):
-        if not number and piece.startswith(_WIDE_MARKS):
+        if not number and piece.startswith(WIDE_MARKS):
             wide = codecs.getincrementaldecoder("utf-16")()
         yield piece if wide is None else wide.decode(piece).encode()
     yield b"\n"
 
 
 def _encoding(block: bytes, label: str) -> str:
-    readings = charset_normalizer.from_bytes(
-        block, cp_isolation=["utf_8", "cp1252"], threshold=1, preemptive_behaviour=False
-    )
-    # Valid UTF-8 is seldom an accident, yet its misreading as cp1252 can score better.
-    best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    if best is None:
+    if (encoding := encoding_of(block)) is None:
         raise not_text(label)
-    return best.encoding
+    return encoding
 
 
 def not_text(label: str) -> LayoutError:
@@ -124,6 +116,4 @@ def _next_long_value(block: bytes, position: int, harmless: re.Pattern[bytes]) -
 
 def whole_text(data: bytes, label: str) -> str:
     """A small file's text."""
-    wide = data.startswith(_WIDE_MARKS)
-    encoding = "utf-16" if wide else "ascii" if data.isascii() else _encoding(data, label)
-    return data.decode(encoding, errors="replace").removeprefix("\ufeff")
+    return data.decode(_encoding(data, label)).removeprefix("\ufeff")
