@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -34,6 +34,7 @@ class Layer:
     shapes: gpd.GeoSeries
     dimension: int
     values: Floats | None
+    _known: dict[Mesh, Floats] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def read(cls, given: CovariateLike, name: str | None, position: int) -> Self:
@@ -53,7 +54,13 @@ class Layer:
         return cls(name, table.geometry, int(dimensions[0]), values)
 
     def on(self, mesh: Mesh) -> Floats:
-        """The layer's value in each cell."""
+        """The layer's value in each cell. It is kept for two meshes, as a rehearsal has its own."""
+        self._known[mesh] = self._known.pop(mesh) if mesh in self._known else self._measure(mesh)
+        for oldest in list(self._known)[:-2]:
+            del self._known[oldest]
+        return self._known[mesh]
+
+    def _measure(self, mesh: Mesh) -> Floats:
         shapes = shapely.make_valid(self.shapes.to_crs(mesh.crs).to_numpy())
         values = np.ones(len(shapes)) if self.values is None else self.values
         if self.dimension == _POINTS:

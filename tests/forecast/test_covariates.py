@@ -27,6 +27,14 @@ def test_a_layers_value_in_each_cell(layer, values):
     assert read_covariates(layer)[0].on(FOUR) == pytest.approx(values, abs=1e-3)
 
 
+def test_a_layer_is_measured_once_on_each_of_two_meshes():
+    layer = read_covariates(ZONES)[0]
+    halves = ct.Mesh.from_polygons(town.shapes([box(0, 0, 200, 100), box(200, 0, 400, 100)]))
+    first = layer.on(FOUR)
+    assert layer.on(halves) == pytest.approx([1, 0.25], abs=1e-3)
+    assert layer.on(FOUR) is first
+
+
 def test_a_tuple_of_two_layers_is_not_a_layer_and_a_column():
     assert [layer.name for layer in read_covariates((POINTS, ZONES))] == ["layer 1", "layer 2"]
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from crimetopics.arrays import Floats
+from crimetopics.arrays import Floats, Floats32
 from crimetopics.forecast.history import History
 from crimetopics.forecast.models.fitting import fit_topics, sample, update_topics
 from crimetopics.forecast.models.ingredients import Ingredient, ingredients
@@ -18,7 +18,7 @@ from crimetopics.forecast.models.mixing import fit_weights
 from crimetopics.forecast.models.outlook import Outlook
 from crimetopics.forecast.models.past import Past
 from crimetopics.forecast.models.posterior import Posterior
-from crimetopics.forecast.models.rehearsal import Fold, Rehearsal
+from crimetopics.forecast.models.rehearsal import Rehearsal
 from crimetopics.forecast.models.settings import TopicSettings
 from crimetopics.forecast.models.spread import Spread
 from crimetopics.forecast.window import Lead
@@ -26,6 +26,8 @@ from crimetopics.forecast.window import Lead
 # A cell with this many incidents is half sparse and half busy.
 _HALF_BUSY = 3
 _STEPS = 200
+# The folds' maps are needed twice. Those beyond so many numbers are made again.
+_MOST_KEPT = 25_000_000
 # The rehearsal's topic model only informs the weights, so short chains will do.
 _BRIEF = 300, 700
 
@@ -69,31 +71,34 @@ class Blend:
         """Fit the weights for this lead, and mix."""
         stage = self.rehearsal.stage(lead)
 
-        def rehearsed(fold: Fold) -> list[Ingredient]:
-            return ingredients(fold.past, self._brought_up_to_date(fold.past), stage.half_lives)
+        def rehearsed(past: Past) -> Floats32:
+            return _stacked(ingredients(past, self._brought_up_to_date(past), stage.half_lives))
 
-        values, exposures = [], []
-        for fold in stage.folds:
-            maps = np.array([part.shares for part in rehearsed(fold)])
-            gates, hit = _gates(fold.past), fold.counts > 0
+        values, exposures, kept = [], [], {}
+        for index, fold in enumerate(stage.folds):
+            maps, gates, hit = rehearsed(fold.past), _gates(fold.past), np.flatnonzero(fold.counts)
             values.append((gates[:, None, hit] * maps[:, hit]).reshape(2 * len(maps), -1))
-            exposures.append(np.einsum("gd,jd->gj", gates, maps).ravel() * fold.counts.sum())
+            exposures.append(_placed(gates, maps).ravel() * fold.counts.sum())
+            if (index + 1) * maps.size <= _MOST_KEPT:
+                kept[index] = maps
         counts = np.concatenate([fold.counts[fold.counts > 0] for fold in stage.folds])
         flat, _ = fit_weights(np.hstack(values), counts, np.sum(exposures, axis=0), _STEPS)
         weights = flat.reshape(2, -1)
 
-        def mixed(past: Past, parts: list[Ingredient]) -> Floats:
-            by_gate = np.einsum("gj,jd->gd", weights, [part.shares for part in parts])
-            return past.shares((_gates(past) * by_gate).sum(axis=0))
+        def mixed(past: Past, maps: Floats32) -> Floats:
+            by_gate = np.einsum("gj,jd->gd", weights.astype(np.float32), maps)
+            return past.shares((_gates(past) * by_gate).sum(axis=0, dtype=np.float64))
 
+        forecasts = [
+            mixed(fold.past, kept.pop(index) if index in kept else rehearsed(fold.past))
+            for index, fold in enumerate(stage.folds)
+        ]
         present = stage.present
         parts = ingredients(present, self.posterior.look_ahead(lead, rng)[0], stage.half_lives)
-        shares = mixed(present, parts)
-        spread = Spread.fit(
-            stage.folds, [mixed(fold.past, rehearsed(fold)) for fold in stage.folds]
-        )
-        draws = spread.draw(shares, present.history.mesh.areas, rng)
-        return Outlook(shares, draws, {"weights": _describe(parts, weights, _gates(present))})
+        shares = mixed(present, maps := _stacked(parts))
+        draws = Spread.fit(stage.folds, forecasts).draw(shares, present.history.mesh.areas, rng)
+        placed = weights * _placed(_gates(present), maps)
+        return Outlook(shares, draws, {"weights": _describe(parts, placed)})
 
     def _brought_up_to_date(self, past: Past) -> Floats:
         """The earlier topic map after the incidents since, taking each cell's rate as a gamma.
@@ -105,16 +110,24 @@ class Blend:
         return past.shares(rates)
 
 
-def _gates(past: Past) -> Floats:
+def _stacked(parts: list[Ingredient]) -> Floats32:
+    return np.array([part.shares for part in parts], np.float32)
+
+
+def _gates(past: Past) -> Floats32:
     """How sparse and how busy each cell is: two rows that sum to 1."""
-    count = past.in_cells(past.history.own, math.inf)
+    count = past.in_cells(math.inf)
     busy = count / (count + _HALF_BUSY)
-    return np.array([1 - busy, busy])
+    return np.array([1 - busy, busy], np.float32)
 
 
-def _describe(parts: list[Ingredient], weights: Floats, gates: Floats) -> list[dict[str, Any]]:
+def _placed(gates: Floats32, maps: Floats32) -> Floats:
+    """Each map's share in sparse cells, and in busy ones."""
+    return np.asarray(np.einsum("gd,jd->gj", gates, maps), np.float64)
+
+
+def _describe(parts: list[Ingredient], placed: Floats) -> list[dict[str, Any]]:
     """The share of the forecast's incidents that each map places: in all, and in either kind."""
-    placed = weights * np.einsum("gd,jd->gj", gates, [part.shares for part in parts])
     overall, (sparse, busy) = (
         placed.sum(axis=0) / placed.sum(),
         placed / placed.sum(axis=1)[:, None],

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from crimetopics.arrays import Floats
 from crimetopics.forecast.models.past import Past
@@ -67,12 +66,10 @@ def _seasons(past: Past) -> Iterator[tuple[str, str, Floats]]:
 
 def _other_incidents(past: Past, topical: Floats) -> Iterator[tuple[str, str, Floats]]:
     """Other categories, and the places at which anything is recorded at all."""
-    history = past.history
-    long_run, recent = (past.at_places(history.own, life) for life in (math.inf, _RECENT))
-    for name, counts in history.others.items():
-        theirs = past.at_places(counts, math.inf)
-        long_run, recent = long_run + theirs, recent + past.at_places(counts, _RECENT)
-        yield "other categories", name, theirs @ history.to_cells
+    history, everything = past.history, past.timeline.everything
+    long_run, recent = (past.faded(everything, life) for life in (math.inf, _RECENT))
+    for name, counts in past.timeline.others.items():
+        yield "other categories", name, past.faded(counts, math.inf)
     if history.others:
         lately, usually = recent @ history.to_cells, long_run @ history.to_cells
         yield "other categories", f"all, {_over(_RECENT)}", lately
@@ -88,15 +85,14 @@ def _other_incidents(past: Past, topical: Floats) -> Iterator[tuple[str, str, Fl
     yield "addresses", _over(math.inf), addresses
     yield "addresses", _over(_RECENT), np.sqrt(recent) @ history.to_cells
     yield "addresses", "number", (long_run > 0) * 1.0 @ history.to_cells
-    for life in _RECENT, math.inf:
-        for reach, values in _at_local_rate(past, addresses, life):
-            yield "addresses", f"at the rate within {reach} cells, {_over(life)}", values
+    for name, values in _at_local_rates(past, addresses, [_RECENT, math.inf]):
+        yield "addresses", f"at the rate {name}", values
 
 
 def _drift(past: Past, topical: Floats, lives: list[float]) -> Iterator[tuple[str, str, Floats]]:
     """The topic model's map, moved towards what each cell or neighbourhood has had lately."""
     for life in lives:
-        lately = past.in_cells(past.history.own, life)
+        lately = past.in_cells(life)
         expected = topical * lately.sum()
         for credible in _CREDIBLE:
             name = f"single cells against {credible} incidents, {_over(life)}"
@@ -105,16 +101,18 @@ def _drift(past: Past, topical: Floats, lives: list[float]) -> Iterator[tuple[st
                 name,
                 topical * (lately + credible) / (expected + credible),
             )
-        for reach, values in _at_local_rate(past, topical, life):
-            yield "topic model with drift", f"within {reach} cells, {_over(life)}", values
+    for name, values in _at_local_rates(past, topical, lives):
+        yield "topic model with drift", name, values
 
 
-def _at_local_rate(past: Past, carrier: Floats, half_life: float) -> Iterator[tuple[int, Floats]]:
+def _at_local_rates(
+    past: Past, carrier: Floats, half_lives: list[float]
+) -> Iterator[tuple[str, Floats]]:
     """A map, scaled so that each neighbourhood gets as many incidents as it has had."""
-    adjacency: sparse.csr_array = past.history.mesh.adjacency
-    size = np.diff(adjacency.indptr) + 1
-    came, carried = past.own(half_life), past.shares(carrier)
+    maps = [past.shares(carrier), *map(past.own, half_lives)]
     for reach in range(1, max(_REACHES) + 1):
-        came, carried = ((values + adjacency @ values) / size for values in (came, carried))
+        maps = [past.timeline.around @ values for values in maps]
         if reach in _REACHES:
-            yield reach, carrier * came / (carried + 1e-3 / len(size))
+            for life, came in zip(half_lives, maps[1:], strict=True):
+                rates = came / (maps[0] + 1e-3 / len(carrier))
+                yield f"within {reach} cells, {_over(life)}", carrier * rates

@@ -9,6 +9,7 @@ from scipy import sparse
 from crimetopics.arrays import Floats, Ints
 from crimetopics.forecast.history import History
 from crimetopics.forecast.models.smoothing import Smoother
+from crimetopics.mesh import Mesh
 
 
 class Timeline:
@@ -23,6 +24,27 @@ class Timeline:
         self._stretches: dict[tuple[int, float], Floats | float] = {}
         self._earlier: dict[tuple[float, float], Floats | float] = {}
         self._latest: dict[tuple[float, float], tuple[int, Floats]] = {}
+
+    @cached_property
+    def counts(self) -> sparse.csr_array:
+        """counts[period, cell] of the chosen categories."""
+        return self.history.counts.astype(float)
+
+    @cached_property
+    def others(self) -> dict[str, sparse.csr_array]:
+        """counts[period, cell] of each other category."""
+        to_cells = self.history.to_cells.astype(float)
+        return {name: counts @ to_cells for name, counts in self.history.others.items()}
+
+    @cached_property
+    def everything(self) -> sparse.csr_array:
+        """counts[period, place] of all categories."""
+        return sparse.csr_array(sum(self.history.others.values(), self.history.own), dtype=float)
+
+    @cached_property
+    def around(self) -> sparse.csr_array:
+        """The `neighbourhoods` of the history's cells."""
+        return neighbourhoods(self.history.mesh)
 
     def smoothed(self, index: int, half_life: float, width: float) -> Floats:
         """The decayed and smoothed incidents before borders[index], at any scale."""
@@ -72,29 +94,37 @@ class Past:
         """Each cell's share of the area."""
         return shares_of(self.history.mesh.areas)
 
-    def at_places(self, counts: sparse.csr_array, half_life: float) -> Floats:
-        """Each place's decayed count, given counts[period, place] and a half-life in days."""
+    def faded(self, counts: sparse.csr_array, half_life: float) -> Floats:
+        """Each column's decayed count, given counts[period, column] and a half-life in days."""
         weights = np.zeros(counts.shape[0])
         weights[: self.end] = decay(self.end, self.history.calendar.unit.days, half_life)
         return np.asarray(weights @ counts)
 
-    def in_cells(self, counts: sparse.csr_array, half_life: float) -> Floats:
-        """Each cell's decayed count."""
-        return np.asarray(self.at_places(counts, half_life) @ self.history.to_cells)
+    def in_cells(self, half_life: float) -> Floats:
+        """Each cell's decayed count of the chosen categories."""
+        return self.faded(self.timeline.counts, half_life)
 
     def own(self, half_life: float, width: float = 0) -> Floats:
         """Shares of the chosen categories' decayed counts, under a kernel of `width` metres."""
         if width:
             return self.shares(self.timeline.smoothed(self.index, half_life, width))
-        return self.shares(self.in_cells(self.history.own, half_life))
+        return self.shares(self.in_cells(half_life))
 
     def weighted(self, weights: Floats) -> Floats:
         """Each cell's incidents, with one weight for each known period."""
-        return np.asarray(weights @ self.history.counts[: self.end])
+        return np.asarray(
+            np.pad(weights, (0, len(self.history.calendar) - self.end)) @ self.timeline.counts
+        )
 
     def shares(self, values: Floats) -> Floats:
         """Values scaled to sum to 1. A map of nothing says nothing, so it becomes uniform."""
         return shares_of(values) if values.sum() > 0 else self.uniform
+
+
+def neighbourhoods(mesh: Mesh) -> sparse.csr_array:
+    """The matrix that averages a map over each cell and its neighbours."""
+    linked = mesh.adjacency + sparse.eye_array(len(mesh))
+    return sparse.csr_array(sparse.diags_array(1 / linked.sum(axis=1)) @ linked)
 
 
 def decay(periods: int, days: float, half_life: float) -> Floats:

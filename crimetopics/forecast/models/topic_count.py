@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist
 
 from crimetopics.arrays import Floats, Ints
 from crimetopics.forecast.history import History
-from crimetopics.forecast.models.past import decay
+from crimetopics.forecast.models.past import decay, neighbourhoods
 from crimetopics.forecast.models.rehearsal import first_held_back
 
 _MOST_TOPICS = 5
@@ -36,8 +36,7 @@ def choose_topics(history: History, most: int, blended: bool) -> int:
     if np.count_nonzero(history.totals) < 2:
         return 1
     earlier, later = _stretches(history)
-    around = history.mesh.adjacency + sparse.eye_array(len(history.mesh))
-    around = sparse.csr_array(around / around.sum(axis=1)[:, None])
+    around = neighbourhoods(history.mesh)
     came, rivals = later.data, [_by_topics(earlier, later, around, 1)]
     if blended:
         rivals += [_by_decay(earlier, later, around, life) for life in _HALF_LIVES]
