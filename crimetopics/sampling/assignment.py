@@ -1,6 +1,5 @@
 """Assign each token to a topic or to the empirical part, given the topics and proportions."""
 
-from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -9,112 +8,138 @@ from scipy import sparse
 
 from crimetopics.arrays import Floats, Floats32, Indices, Ints, Ints32
 from crimetopics.sampling.jit import kernel
-from crimetopics.sampling.lanes import LANES, load, padded, store
+from crimetopics.sampling.lanes import (
+    LANES,
+    count_below,
+    last,
+    load,
+    padded,
+    repeat,
+    running_sum,
+    store,
+)
 from crimetopics.sampling.mixture import empirical_weight
 from crimetopics.sampling.random import UNIFORMS_PER_SITE, Stream, fill_uniforms
 from crimetopics.sampling.workers import Workers
 
-_SITES = 96
+_SITES = 128
 _BATCH = _SITES * UNIFORMS_PER_SITE
+_BLOCK = 256
+
+
+class Counts(NamedTuple):
+    """The tokens that topics have: n[M, K], G at each site d·K + k, and their sums G_k."""
+
+    by_period: Ints32
+    by_site: Ints32
+    by_topic: Floats
+
+    @classmethod
+    def of_one_topic(cls, counts: sparse.csr_array) -> Self:
+        """All of counts[period, cell]."""
+        by_period, by_cell = (np.asarray(counts.sum(axis=axis), np.int32) for axis in (1, 0))
+        return cls(by_period.reshape(-1, 1), by_cell, np.array([float(counts.sum())]))
 
 
 class Tokens(NamedTuple):
-    """A count matrix with one entry to a token, in order of term and then document."""
+    """A count matrix with one entry to a token, in blocks of nearby cells.
 
-    document: Indices
-    term: Indices
+    A block is shuffled, since adding to one count twice in a row would stall the processor.
+    """
+
+    period: Indices
+    cell: Indices
     empirical: Floats32
-    term_starts: Ints
+    block_starts: Ints
 
     @classmethod
     def from_counts(cls, counts: sparse.csr_array, lam: float) -> Self:
-        """Expand counts[document, term]."""
-        columns = sparse.csc_array(counts, dtype=np.int64)
-        columns.sum_duplicates()
-        columns.eliminate_zeros()
-        repeats = columns.data
-        share = repeats / columns.sum(axis=1)[columns.indices]
-        per_term: Ints = columns.sum(axis=0)
-        return cls(
-            document=np.repeat(columns.indices, repeats).astype(np.uint32),
-            term=np.repeat(np.arange(len(per_term), dtype=np.uint32), per_term),
-            empirical=np.repeat(empirical_weight(share, lam), repeats).astype(np.float32),
-            term_starts=np.concatenate([[0], np.cumsum(per_term)]),
-        )
+        """Expand counts[period, cell]."""
+        rows = sparse.csr_array(counts).astype(np.int64)
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+        totals = rows.sum(axis=1)
+        period = np.repeat(np.arange(len(totals), dtype=np.uint32), totals)
+        cell = np.repeat(rows.indices.astype(np.uint32), rows.data)
+        empirical = empirical_weight(np.repeat(rows.data, rows.data) / totals[period], lam)
+        block = cell // _BLOCK
+        order = np.argsort(block + np.random.default_rng(0).random(len(cell)), kind="stable")
+        starts = np.searchsorted(block[order], np.arange(-(-rows.shape[1] // _BLOCK) + 1))
+        return cls(period[order], cell[order], empirical[order].astype(np.float32), starts)
 
     def split(self, parts: int) -> list[tuple[int, int]]:
-        """Ranges of about equally many tokens, no two of which share a term."""
-        wanted = np.arange(parts + 1) * len(self.term) // parts
-        return list(pairwise(self.term_starts[np.searchsorted(self.term_starts, wanted)].tolist()))
+        """Ranges of about equally many tokens, no two of which share a cell."""
+        wanted = [part * len(self.cell) // parts for part in range(parts + 1)]
+        return list(pairwise(self.block_starts[self.block_starts.searchsorted(wanted)].tolist()))
+
+
+def in_lanes(proportions: Floats) -> Floats32:
+    """proportions[M, K] as a flat array, with each row filled with zeros to whole lanes."""
+    periods, topics = proportions.shape
+    rows = np.zeros((periods, topics + -topics % LANES), np.float32)
+    rows[:, :topics] = proportions
+    return rows.ravel()
 
 
 def assign(
-    tokens: Tokens, proportions: Floats, topics: Floats32, stream: Stream, workers: Workers
-) -> tuple[Ints32, Ints32]:
-    """Draw every token's route, and return the counts n[M, K] and G.
-
-    Topic k's weight for a token is proportions[m, k] · topics[d·K + k]. `topics` is padded, and G
-    is flat in the same order.
-    """
-    n_topics = proportions.shape[1]
-    flat = padded(proportions.size)
-    flat[: proportions.size] = proportions.ravel()
-    by_term = np.zeros((len(tokens.term_starts) - 1) * n_topics, np.int32)
+    tokens: Tokens, proportions: Floats, weights: Floats32, stream: Stream, workers: Workers
+) -> Counts:
+    """Draw every token's route. Topic k has the weight proportions[m, k] · weights[d·K + k]."""
+    periods, topics = proportions.shape
+    rows, unroll = in_lanes(proportions), (0,) * -(-topics // LANES)
+    by_site = np.zeros(len(weights) - LANES, np.int32)
 
     def assign_range(bounds: tuple[int, int]) -> Ints32:
-        by_document = np.zeros(proportions.size, np.int32)
-        _assign(tokens, bounds, flat, topics, stream, (0,) * n_topics, by_document, by_term)
-        return by_document
+        counts = np.zeros((periods, topics), np.int32)
+        _assign(*tokens[:3], *bounds, rows, weights, stream, unroll, counts, by_site)
+        return counts
 
-    by_document = reduce(np.add, workers.map(assign_range, tokens.split(workers.threads)))
-    return by_document.reshape(proportions.shape), by_term
+    first, *others = workers.map(assign_range, tokens.split(workers.threads))
+    by_period = sum(others, first)
+    return Counts(by_period, by_site, by_period.sum(axis=0, dtype=np.float64))
 
 
 @kernel
 def _assign(
-    tokens: Tokens,
-    bounds: tuple[int, int],
+    all_periods: Indices,
+    all_cells: Indices,
+    all_empirical: Floats32,
+    first: int,
+    end: int,
     proportions: Floats32,
-    topics: Floats32,
+    weights: Floats32,
     stream: Stream,
     unroll: tuple[int, ...],
-    by_document: Ints32,
-    by_term: Ints32,
+    by_period: Ints32,
+    by_site: Ints32,
 ) -> None:
-    """Add the tokens within `bounds` to the flat counts.
+    """Add the tokens from `first` to `end` to the counts.
 
-    `unroll` has one item to a topic. A tuple's length is part of its type, so the loops over
-    topics have a fixed length, and the loop over tokens around them can vectorise.
+    A row of `proportions` is filled with zeros to whole lanes. `unroll` has an item for each such
+    group of lanes: a tuple's length is part of its type, so the loops over them vanish.
     """
-    size = len(unroll)
-    uniforms = np.empty((UNIFORMS_PER_SITE, _SITES), np.float32)
-    weights = padded(_BATCH * size)
-    routes, topical = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.int32)
+    topics, width = np.uint64(by_period.shape[1]), len(unroll) * LANES
+    uniforms, sums, routes = padded(_BATCH), padded(width), np.empty(_BATCH, np.uint32)
     # Batches lie on a fixed grid, so a token gets the same number however the work is split.
-    for batch in range(bounds[0] // _BATCH, (bounds[1] + _BATCH - 1) // _BATCH):
-        start, stop = max(bounds[0], batch * _BATCH), min(bounds[1], (batch + 1) * _BATCH)
-        documents, terms = tokens.document[start:stop], tokens.term[start:stop]
-        for i in range(stop - start):
-            m, d = documents[i] * size, terms[i] * size
-            for k in range(0, size, LANES):
-                store(weights, i * size + k, load(proportions, m + k) * load(topics, d + k))
-
+    for batch in range(first // _BATCH, (end + _BATCH - 1) // _BATCH):
+        start, stop = max(first, batch * _BATCH), min(end, (batch + 1) * _BATCH)
+        periods, cells, empirical = all_periods[start:], all_cells[start:], all_empirical[start:]
         fill_uniforms(uniforms, stream, batch * _SITES, _SITES)
-        chances = uniforms.reshape(_BATCH)[start % _BATCH :]
-        empirical = tokens.empirical[start:stop]
+        chances = uniforms[start % _BATCH :]
         for i in range(stop - start):
-            total = np.float32(0)
-            for k in range(size):
-                total += weights[i * size + k]
-            target = chances[i] * (total + empirical[i])
-            running, route = np.float32(0), np.int32(0)
-            for k in range(size - 1):
-                running += weights[i * size + k]
-                route = np.int32(route + (running < target))
-            routes[i], topical[i] = route, target <= total
+            m, d, total = periods[i] * width, np.int64(cells[i] * topics), np.float32(0)
+            for k in range(0, width, LANES):
+                running = running_sum(load(proportions, m + k) * load(weights, d + k))
+                running += repeat(total)
+                store(sums, k, running)
+                total = last(running)
+            target, route = repeat(chances[i] * (total + empirical[i])), 0
+            for k in range(0, width, LANES):
+                route += count_below(load(sums, k), target)
+            routes[i] = route
 
         # A token of the empirical part adds 0, which is cheaper than a branch.
         for i in range(stop - start):
-            m, d, chosen, add = documents[i], terms[i], routes[i], topical[i]
-            by_document[m * np.uint64(size) + chosen] += add
-            by_term[d * np.uint64(size) + chosen] += add
+            topic, add = min(routes[i], topics - np.uint64(1)), np.int32(routes[i] < topics)
+            by_period[periods[i], topic] += add
+            by_site[cells[i] * topics + topic] += add

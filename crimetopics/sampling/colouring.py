@@ -13,12 +13,18 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from crimetopics.arrays import Indices, Ints
-from crimetopics.sampling.jit import kernel
+from crimetopics.sampling.jit import inline, kernel
 
-# The most cells in a run, whose working arrays should fit the first-level cache.
-RUN = 128
+# The most sites in a run, whose working arrays should fit the first-level cache.
+_RUN = 640
 # About how many cells a band has.
 _BAND = 2048
+
+
+@inline
+def run_length(topics: int) -> int:
+    """The most cells in a run."""
+    return max(_RUN // topics, 1)
 
 
 class Layout(NamedTuple):
@@ -27,8 +33,7 @@ class Layout(NamedTuple):
     starts: Indices  # [cells + 1] where each cell's entries in `neighbours` start
     neighbours: Indices
     runs: Ints  # [runs, 2] first cell and one past the last
-    edges: Indices  # [edges, 2] each pair of neighbours, with the band that is updated later
-    bands: Ints  # [bands + 1, 3] each band's first cell, first run and first edge
+    bands: Ints  # [bands + 1, 2] each band's first cell and first run
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,9 @@ class ColouredGraph:
     phases: list[Ints]
 
     @classmethod
-    def from_adjacency(cls, adjacency: sparse.csr_array, pinned: int | None = None) -> Self:
+    def from_adjacency(
+        cls, adjacency: sparse.csr_array, topics: int, pinned: int | None = None
+    ) -> Self:
         """Lay out a symmetric 0/1 matrix. A pinned cell lies in no run, so it is never updated."""
         size = adjacency.shape[0]
         # In this order neighbours lie close together, so a band touches only the next and the last.
@@ -59,23 +66,18 @@ class ColouredGraph:
         order = nearby[np.lexsort((degree[nearby], colour[nearby], band[nearby]))]
         band, colour = band[order], colour[order]
         group = band * (size + 1) + colour
-        firsts = np.flatnonzero((np.arange(size) - np.searchsorted(group, group)) % RUN == 0)
+        within_group = np.arange(size) - np.searchsorted(group, group)
+        firsts = np.flatnonzero(within_group % run_length(topics) == 0)
         runs = np.column_stack([firsts, np.append(firsts[1:], size)])[colour[firsts] < size]
 
         graph = sparse.csr_array(adjacency[order][:, order])
         graph.sort_indices()
-        cell, other = graph.nonzero()
-        turn = phase[band] * size + np.arange(size)
-        edges = np.column_stack([cell, other])[turn[cell] > turn[other]]
-
         borders = np.searchsorted(band, np.arange(n_bands + 1))
-        bands = [borders, runs[:, 0].searchsorted(borders), edges[:, 0].searchsorted(borders)]
         layout = Layout(
             graph.indptr.astype(np.uint32),
             graph.indices.astype(np.uint32),
             runs,
-            edges.astype(np.uint32),
-            np.column_stack(bands),
+            np.column_stack([borders, runs[:, 0].searchsorted(borders)]),
         )
         phases = [np.flatnonzero(phase == value) for value in np.unique(phase)]
         return cls(order, np.argsort(order), layout, phases)

@@ -16,6 +16,7 @@ _EXP2 = tuple(
 
 _LOG_2 = float(np.log(2))
 _MANTISSA_BITS = 23
+_ONE_BITS = int(f32(1).view(np.int32))
 _SQRT_HALF_BITS = int(f32(np.sqrt(0.5)).view(np.int32))
 
 
@@ -41,3 +42,9 @@ def log32(x: f32) -> f32:
     square = z * z
     series = f32(2) + square * (f32(2 / 3) + square * (f32(2 / 5) + square * f32(2 / 7)))
     return f32(f32(doublings) * f32(_LOG_2) + z * series)
+
+
+@inline
+def rough_log32(x: f32) -> f32:
+    """log(x) to within 0.06 for a positive, normal x, read straight from its bits."""
+    return f32(f32(np.int32(f32(x).view(np.int32) - _ONE_BITS)) * f32(_LOG_2 / 2**_MANTISSA_BITS))

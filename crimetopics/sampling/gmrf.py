@@ -1,89 +1,130 @@
-"""The topics' maps: β_k ~ Normal(0, (δR)⁻¹) and η_k = softmax(β_k), with R = diag(n + κ) − A.
+"""The topics' maps: η_k = softmax(β_k), where β_k is a trend X w_k plus a residual.
 
-Given an auxiliary u_k ~ Gamma(G_k, rate Z_k), the softmax's −G_k log Z_k becomes −u_k Σ exp β.
-The posterior is the same, but cells that are not neighbours become independent.
+The residual is Normal(0, (δR)⁻¹), with R = diag(n + κ) − A. Given an auxiliary
+u_k ~ Gamma(G_k, rate Z_k), the softmax's −G_k log Z_k becomes −u_k Σ exp β. The posterior is the
+same, but cells that are not neighbours become independent.
 """
 
-from collections.abc import Callable
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from crimetopics.arrays import Floats, Floats32, Ints, Ints32
+from crimetopics.arrays import Floats, Floats32, Ints
+from crimetopics.sampling.assignment import Counts
 from crimetopics.sampling.colouring import ColouredGraph
-from crimetopics.sampling.gmrf_kernels import update_bands, weigh_bands
+from crimetopics.sampling.gmrf_kernels import measure_roughness, update_bands, weigh
 from crimetopics.sampling.lanes import LANES, padded
 from crimetopics.sampling.random import Stream
 from crimetopics.sampling.workers import Workers
 
+# A total of weights is exact if it is within this factor of 1. Beyond, `exp32` may have clipped.
+_MOST_DRIFT = 1e12
+
+
+class Weights(NamedTuple):
+    """exp(β − references[K]) at each site, and its totals[K]."""
+
+    sites: Floats32
+    references: Floats
+    totals: Floats
+
+    @property
+    def log_normalisers(self) -> Floats:
+        """log Z[K]."""
+        return self.references + np.log(self.totals)
+
+    @property
+    def exact(self) -> bool:
+        """Whether the references were near enough to log Z."""
+        return all(1 / _MOST_DRIFT < total < _MOST_DRIFT for total in self.totals.tolist())
+
 
 class Maps:
-    """One chain's β, started from fields[K, D].
+    """One chain's β, started from fields[K, D] with no trend.
 
-    `flat` holds β site by site in the graph's order, and η is `weights`, likewise, over `totals`.
-    With `pinned`, the mean of each β_k is left alone. Otherwise it is redrawn after each update,
-    since softmax ignores it.
+    Arrays over sites are flat and padded: site d·K + k is topic k of the graph's cell d. Whatever
+    changes `residuals` or `trend` keeps `weights` and `roughness`, Σ residualᵀ R residual, in step.
     """
 
-    def __init__(self, fields: Floats, graph: ColouredGraph, kappa: float, pinned: bool) -> None:
-        self._graph, self._kappa, self._pinned = graph, kappa, pinned
-        self._topics, self._cells = fields.shape
-        self.flat, self.weights = padded(fields.size), padded(fields.size)
-        self.flat[: fields.size] = fields.T[graph.order].ravel()
-        self._bands = np.arange(len(graph.layout.bands) - 1)
-        self._sums = np.zeros((len(self._bands), 3, self._topics + LANES), np.float32)
-        self._weigh(fields.max(axis=1), np.zeros(self._topics), Workers())
+    weights: Weights
+    roughness: float
+
+    def __init__(self, fields: Floats, graph: ColouredGraph, kappa: float) -> None:
+        self._graph, self._kappa = graph, kappa
+        self.topics, self._cells = fields.shape
+        self.residuals, self.trend = padded(fields.size), padded(fields.size)
+        self._by_cell(self.residuals)[:] = fields.T[graph.order]
+        self._sums = np.zeros((len(graph.layout.bands) - 1, self.topics + 1))
+        self.weigh_afresh()
+        self.measure_afresh()
 
     def fields(self) -> Floats32:
         """β[K, D]."""
-        return self._by_topic(self.flat)
+        return self._by_topic(self.residuals + self.trend)
 
     def shares(self) -> Floats32:
         """η[K, D]."""
-        return self._by_topic(self.weights) / self.totals.astype(np.float32)[:, None]
+        return self._by_topic(self.weights.sites) / self.weights.totals.astype(np.float32)[:, None]
 
     def update(
         self,
-        counts: Ints32,
-        sizes: Ints,
-        pulls: Floats32,
+        counts: Counts,
         smoothness: float,
+        reflect: bool,
         stream: Stream,
         rng: np.random.Generator,
         workers: Workers,
-    ) -> float:
-        """Move every free β once, given G (flat), its sums G_k, RXw and δ. Return Σ βᵀRβ."""
-        with np.errstate(divide="ignore"):  # A topic without tokens has u = 0.
-            log_rates = np.maximum(np.log(rng.standard_gamma(sizes)), -1e6) - self._log_normalisers
-        sites = self._graph.layout, self.flat, pulls, counts
-        state = *sites, log_rates, smoothness, self._kappa, stream
+    ) -> None:
+        """Move every free β once, given G and δ, by a reflection or else by a slice step."""
+        references = self.weights.log_normalisers
+        # A topic without tokens has u = 0.
+        draws = [rng.standard_gamma(size) for size in counts.by_topic.tolist()]
+        log_rates = np.array([math.log(draw) if draw else -1e6 for draw in draws]) - references
+        sites = self.residuals, self.trend, counts.by_site, self.weights.sites
+        given = references, log_rates, smoothness, self._kappa, reflect, stream
+
+        def update_some(bands: Ints) -> None:
+            update_bands(bands, *self._graph.layout, *sites, *given, self._sums)
+
         for phase in self._graph.phases:
-            _share_out(lambda bands: update_bands(bands, *state, self._sums), phase, workers)
-        tops = self._sums[:, 0, : self._topics].max(axis=0).astype(np.float64)
-        _, totals, contrasts = self._summed()
+            workers.share_out(update_some, phase)
+        sums = self._sums.sum(axis=0)
+        self.roughness += sums[-1] / smoothness
+        self.weights = Weights(self.weights.sites, references, sums[:-1])
+        if not self.weights.exact:
+            self.weigh_afresh()
 
-        shifts = np.zeros(self._topics)
-        if not self._pinned:
-            spread = (smoothness * self._kappa * self._cells) ** -0.5
-            shifts = rng.normal(0, spread, self._topics) - totals / self._cells
-        return float(contrasts.sum() + self._kappa * self._weigh(tops, shifts, workers))
+    def redraw_levels(self, smoothness: float, rng: np.random.Generator) -> None:
+        """Draw the mean of each β_k afresh. Softmax ignores it, so its prior alone decides it."""
+        residuals, mass = self._by_cell(self.residuals), self._kappa * self._cells
+        old = np.einsum("dk->k", residuals, dtype=np.float64) / self._cells
+        new = rng.normal(0, (smoothness * mass) ** -0.5, self.topics)
+        self.residuals[:-LANES] += np.tile((new - old).astype(np.float32), self._cells)
+        self.weights = self.weights._replace(references=self.weights.references + new - old)
+        self.roughness += mass * float((new**2 - old**2).sum())
 
-    def _weigh(self, tops: Floats, shifts: Floats, workers: Workers) -> float:
-        """Shift β, bring the weights and log Z up to date, and return Σ β²."""
-        state = self._graph.layout, self.flat, tops, shifts, self.weights, self._sums
-        _share_out(lambda bands: weigh_bands(bands, *state), self._bands, workers)
-        self.totals, squares, _ = self._summed()
-        self._log_normalisers = tops + shifts + np.log(self.totals)
-        return float(squares.sum())
+    def weigh(self, residuals: Floats32, trend: Floats32, references: Floats) -> Weights:
+        """The weights that these maps would have with another β."""
+        sites, totals = np.empty_like(residuals), np.empty(self.topics)
+        sites[-LANES:] = 0
+        weigh(residuals[:-LANES], trend, references, sites, totals)
+        return Weights(sites, references, totals)
 
-    def _summed(self) -> tuple[Floats, Floats, Floats]:
-        first, second, third = self._sums[:, :, : self._topics].sum(axis=0, dtype=np.float64)
-        return first, second, third
+    def weigh_afresh(self) -> None:
+        """Find the weights, however far β has moved."""
+        tops = self._by_cell(self.residuals + self.trend).max(axis=0).astype(np.float64)
+        self.weights = self.weigh(self.residuals, self.trend, tops)
+
+    def measure_afresh(self) -> None:
+        """Find the roughness, free of the rounding errors that its updates gather."""
+        layout = self._graph.layout
+        self.roughness = measure_roughness(
+            layout.starts, layout.neighbours, self.residuals, self.topics, self._kappa
+        )
+
+    def _by_cell(self, flat: Floats32) -> Floats32:
+        return flat[:-LANES].reshape(self._cells, -1)
 
     def _by_topic(self, flat: Floats32) -> Floats32:
-        return flat[:-LANES].reshape(self._cells, -1).take(self._graph.place, axis=0).T
-
-
-def _share_out(job: Callable[[Ints], None], bands: Ints, workers: Workers) -> None:
-    parts = min(workers.threads, len(bands))
-    limits = [len(bands) * part // parts for part in range(parts + 1)]
-    workers.map(lambda part: job(bands[limits[part] : limits[part + 1]]), range(parts))
+        return self._by_cell(flat).take(self._graph.place, axis=0).T

@@ -8,6 +8,8 @@ import numpy as np
 from crimetopics.errors import check_positive
 
 _METROPOLIS_STEPS = 8
+# A rescaling by more than e to this power, up or down, is refused before anything can overflow.
+MOST_LOG_SCALE = 3.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +39,8 @@ def draw_smoothness(
     roughness: float, sites: int, priors: Priors, rng: np.random.Generator
 ) -> float:
     """Draw δ by Gibbs, given Σ βᵀRβ and the number of free values of β."""
-    return rng.gamma(
-        priors.smoothness_shape + sites / 2, 1 / (priors.smoothness_rate + roughness / 2)
-    )
+    rate = priors.smoothness_rate + max(roughness, 0) / 2  # Rounding could take it below.
+    return rng.gamma(priors.smoothness_shape + sites / 2, 1 / rate)
 
 
 def step_steadiness(
@@ -56,3 +57,13 @@ def step_steadiness(
         if power * jump - rate * (proposal - current) > -allowance:
             current = proposal
     return current
+
+
+def rescaled_prior(precision: float, shape: float, rate: float) -> tuple[float, float, float]:
+    """The log density, slope and curvature in log s of a gamma prior, at a precision c / s².
+
+    A normal's own density and the Jacobian of its values cancel, so this is all that a rescaling
+    owes the priors. The curvature never vanishes, as the true one does where the prior is vague.
+    """
+    pressure = rate * precision
+    return shape * math.log(precision) - pressure, 2 * (pressure - shape), 2 * (pressure + shape)

@@ -1,90 +1,65 @@
-"""The crime model's sampler: topics are maps over cells, and documents are periods.
-
-Virtanen and Girolami, "Precision-Recall Balanced Topic Modelling" (NeurIPS 2019), section 3.2.
-"""
+"""One chain of the crime model, and the order of its moves."""
 
 import numpy as np
-from scipy import sparse
 
 from crimetopics.arrays import Floats, Floats32
-from crimetopics.errors import InputError
-from crimetopics.sampling.assignment import Tokens, assign
-from crimetopics.sampling.colouring import ColouredGraph
+from crimetopics.sampling.assignment import Counts, assign
 from crimetopics.sampling.gmrf import Maps
-from crimetopics.sampling.hyperparameters import Priors, draw_smoothness, step_steadiness
-from crimetopics.sampling.lanes import padded
-from crimetopics.sampling.mixture import check_lambda
+from crimetopics.sampling.hyperparameters import draw_smoothness, step_steadiness
+from crimetopics.sampling.map_model import MapModel
+from crimetopics.sampling.map_rescaling import rescale_maps
+from crimetopics.sampling.map_state import MapState
+from crimetopics.sampling.period_fits import PeriodFits
 from crimetopics.sampling.random import RandomSource, Step, Stream
-from crimetopics.sampling.regression import Design, draw_effects, fill_pulls
+from crimetopics.sampling.regression import draw_effects, set_trend
+from crimetopics.sampling.trend_shifting import shift_trend
 from crimetopics.sampling.walk import redraw_common_path, softmax, squared_steps, update_walk
+from crimetopics.sampling.walk_bridging import bridge_walk
+from crimetopics.sampling.walk_rescaling import rescale_walk
 from crimetopics.sampling.workers import Workers
 
-
-class MapModel:
-    """What all chains share: counts[period, cell], the cells' 0/1 adjacency and the settings.
-
-    `pinned` names a cell whose β is fixed at 0, as in the paper. Without one, the levels that
-    softmax ignores are drawn afresh in every sweep, and `covariates[cell, P]` may give the maps a
-    prior mean.
-    """
-
-    def __init__(
-        self,
-        counts: sparse.csr_array,
-        adjacency: sparse.csr_array,
-        *,
-        topics: int,
-        lam: float = 0.0,
-        priors: Priors | None = None,
-        pinned: int | None = None,
-        covariates: Floats | None = None,
-    ) -> None:
-        check_lambda(lam)
-        if pinned is not None and covariates is not None:
-            raise InputError("a model with a pinned cell takes no covariates. Leave one out.")
-        self.periods, self.cells = counts.shape
-        self.topics = topics
-        self.priors = priors or Priors()
-        self.pinned = pinned
-        self.graph = ColouredGraph.from_adjacency(adjacency, pinned)
-        self.tokens = Tokens.from_counts(counts[:, self.graph.order], lam)
-        # With one topic and no empirical part, every token has only one route.
-        self.fixed_routes = None
-        if topics == 1 and lam == 0:
-            by_cell = np.diff(self.tokens.term_starts).astype(np.int32)
-            self.fixed_routes = np.asarray(counts.sum(axis=1), np.int32)[:, None].copy(), by_cell
-        self.design = None
-        if covariates is not None:
-            order = self.graph.order
-            graph = adjacency[order][:, order]
-            self.design = Design.from_covariates(covariates[order], graph, self.priors.kappa)
+# A move is made once in so many sweeps: about what gives the most effective samples a second.
+_SLICE_EVERY = 4  # The other sweeps reflect.
+_EFFECTS_EVERY = 4
+_RESCALE_EVERY = 2
+_LEVELS_EVERY = 16
+# The walk's long moves read every token, and gain little where periods are full. So they are made
+# in every sweep only up to this many tokens a period, and beyond that less often in proportion.
+_SPARSE_PERIOD = 100
 
 
 class MapSampler:
-    """One chain: its β, a (`walk`), w (`effects`), δ (`smoothness`) and τ (`steadiness`)."""
+    """One chain: its β, a (`walk`), w (`effects`), δ (`smoothness`) and τ (`steadiness`).
 
-    def __init__(self, model: MapModel, *, seed: int, chain: int = 0) -> None:
+    It goes on from `start`, which may be of a model with fewer periods, or else starts afresh.
+    """
+
+    def __init__(
+        self, model: MapModel, *, seed: int, chain: int = 0, start: MapState | None = None
+    ) -> None:
         self.model = model
         self._random = RandomSource(seed, chain)
         self._rng = rng = self._random.generator(Step.SCALARS)
         self._sweeps = 0
+        state = MapState.scattered(model, rng) if start is None else start.carried_to(model, rng)
+        self.walk, self.effects = state.walk, state.effects
+        self.smoothness, self.steadiness = float(state.smoothness), float(state.steadiness)
+        self.set_fields(state.fields.astype(np.float64))
 
-        # Every chain starts near the counts' own map, but each from its own point.
-        self.smoothness = float(np.exp(rng.uniform(-1.5, 0.5)))
-        self.steadiness = float(np.exp(rng.uniform(2, 6)))
-        self.walk = np.zeros((model.periods, model.topics))
-        size = 0 if model.design is None else len(model.design.gram)
-        self.effects = np.zeros((model.topics, size))
-        self._pulls = padded(model.topics * model.cells) if size else np.empty(0, np.float32)
-        counts = np.diff(model.tokens.term_starts)[model.graph.place]
-        self.set_fields(np.log(counts + 0.5) + rng.normal(0, 0.5, (model.topics, model.cells)))
+    def state(self) -> MapState:
+        """A copy of where the chain is."""
+        walk, effects = self.walk.copy(), self.effects.copy()
+        return MapState(self.fields(), walk, effects, self.smoothness, self.steadiness)
 
     def set_fields(self, fields: Floats) -> None:
         """Set β[K, D], shifted so that a pinned cell is at 0."""
         model = self.model
         if model.pinned is not None:
             fields = fields - fields[:, [model.pinned]]
-        self._maps = Maps(fields, model.graph, model.priors.kappa, model.pinned is not None)
+        self._maps = Maps(fields, model.graph, model.priors.kappa)
+        if model.design is not None:
+            set_trend(model.design, self._maps, self.effects)
+            self._maps.measure_afresh()
 
     def fields(self) -> Floats32:
         """β[K, D]."""
@@ -99,41 +74,63 @@ class MapSampler:
         return softmax(self.walk)
 
     def sweep(self, workers: Workers) -> None:
-        """Update every variable once."""
+        """Update every variable."""
         self._sweeps += 1
+        counts = self._assign(workers)
+        self._update_maps(counts, workers)
+        if self.model.topics > 1:  # The walk otherwise has no effect.
+            self._update_walk(counts)
+            if self.model.pinned is None:
+                self._move_walk_far()
+
+    def _assign(self, workers: Workers) -> Counts:
+        tokens, weights = self.model.tokens, self._maps.weights
+        if self.model.fixed_counts is not None:
+            return self.model.fixed_counts
+        proportions = self.proportions() / weights.totals
+        return assign(tokens, proportions, weights.sites, self._stream(Step.ASSIGN), workers)
+
+    def _update_maps(self, counts: Counts, workers: Workers) -> None:
         model, priors, maps, rng = self.model, self.model.priors, self._maps, self._rng
+        free = model.pinned is None
+        reflect = free and not self._due(_SLICE_EVERY)
+        maps.update(counts, self.smoothness, reflect, self._stream(Step.MAPS), rng, workers)
+        if (design := model.design) is not None and self._due(_EFFECTS_EVERY):
+            variance = priors.effect_variance
+            effects = draw_effects(design, maps, self.effects, self.smoothness, variance, rng)
+            self.effects = shift_trend(design, maps, effects, counts, variance, rng)
+        if self._due(_LEVELS_EVERY):
+            if free:
+                maps.redraw_levels(self.smoothness, rng)
+            maps.measure_afresh()
+        sites = model.topics * (model.cells if free else model.cells - 1)
+        self.smoothness = draw_smoothness(maps.roughness, sites, priors, rng)
+        if free and self._due(_RESCALE_EVERY):
+            self.smoothness = rescale_maps(maps, counts, self.smoothness, priors, rng)
 
-        def stream(step: Step) -> Stream:
-            return self._random.stream(step, self._sweeps)
-
-        by_period, by_cell = model.fixed_routes or assign(
-            model.tokens,
-            self.proportions() / maps.totals,
-            maps.weights,
-            stream(Step.ASSIGN),
-            workers,
-        )
-        if model.design is not None:
-            fill_pulls(self._pulls, model.design.filtered, self.effects)
-        sizes = by_period.sum(axis=0)
-        roughness = maps.update(
-            by_cell, sizes, self._pulls, self.smoothness, stream(Step.MAPS), rng, workers
-        )
-        if model.design is not None:
-            self.effects, explained = draw_effects(
-                model.design, maps.flat, model.topics, self.smoothness, priors.effect_variance, rng
-            )
-            roughness = max(roughness - explained, 0)  # Rounding could take it below.
-        free_cells = model.cells - (model.pinned is not None)
-        self.smoothness = draw_smoothness(roughness, model.topics * free_cells, priors, rng)
-        if model.topics == 1:  # The walk then has no effect.
-            return
-
-        update_walk(self.walk, by_period, self.steadiness, priors.first_variance, stream(Step.WALK))
+    def _update_walk(self, counts: Counts) -> None:
+        model, priors, rng = self.model, self.model.priors, self._rng
+        given = self.steadiness, priors.first_variance
+        update_walk(self.walk, counts.by_period, *given, self._stream(Step.WALK))
         if model.pinned is None:
-            normals = rng.standard_normal(model.periods)
-            redraw_common_path(self.walk, self.steadiness, priors.first_variance, normals)
+            redraw_common_path(self.walk, *given, rng.standard_normal(model.periods))
         steps = model.topics * (model.periods - 1)
         self.steadiness = step_steadiness(
             self.steadiness, squared_steps(self.walk), steps, priors, rng
         )
+
+    def _move_walk_far(self) -> None:
+        """These moves sum the assignments out, so nothing may use those until they are redrawn."""
+        tokens, priors, rng = self.model.tokens, self.model.priors, self._rng
+        if self._due(1 + len(tokens.cell) // (_SPARSE_PERIOD * self.model.periods)):
+            fits = PeriodFits(tokens, self._maps.weights, self.walk)
+            for _ in range(2):
+                bridge_walk(self.walk, fits, self.steadiness, priors.first_variance, rng)
+                self.steadiness = rescale_walk(self.walk, fits, self.steadiness, priors, rng)
+
+    def _due(self, every: int) -> bool:
+        """Whether this is the first sweep, or a multiple of `every` after it."""
+        return (self._sweeps - 1) % every == 0
+
+    def _stream(self, step: Step) -> Stream:
+        return self._random.stream(step, self._sweeps)

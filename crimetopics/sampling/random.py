@@ -80,7 +80,7 @@ def _third(bits: u64, which: int) -> f32:
 
 @kernel
 def fill_uniforms(out: Floats32, stream: Stream, first_site: int, sites: int) -> None:
-    """Fill out[UNIFORMS_PER_SITE, :sites] with numbers in (0, 1), one column to a site.
+    """Start the flat `out` with numbers in (0, 1), as [UNIFORMS_PER_SITE, sites].
 
     Each has 21 bits, about what a single-precision log share can resolve, so that one call of
     the generator serves a whole slice step.
@@ -88,5 +88,5 @@ def fill_uniforms(out: Floats32, stream: Stream, first_site: int, sites: int) ->
     for i in range(sites):
         upper, lower = philox(stream, first_site + i, 0)
         for which in range(3):
-            out[which, i] = _third(upper, which)
-            out[3 + which, i] = _third(lower, which)
+            out[u64(which * sites + i)] = _third(upper, which)
+            out[u64((3 + which) * sites + i)] = _third(lower, which)

@@ -27,19 +27,23 @@ def slice_sites(
     means: Floats32,
     precisions: Floats32,
     uniforms: Floats32,
-) -> None:
-    """Move each x in values[n] under count·x − exp(log_rate + x) − ½ precision (x − mean)²."""
-    for i in range(len(values)):
+) -> float:
+    """Move each x in values[n] under count·x − exp(log_rate + x) − ½ precision (x − mean)².
+
+    Return the change in Σ precision (x − mean)².
+    """
+    size, change = len(values), f32(0)
+    for i in range(size):
         value, count, precision = values[i], f32(counts[i]), precisions[i]
         slope = count - precision * (value - means[i])
         exponent = log_rates[i] + value
-        height = log32(uniforms[0, i]) - exp32(exponent)
+        height = log32(uniforms[i]) - exp32(exponent)
         width = f32(_WIDTH) / np.sqrt(precision + count)
-        low = -width * uniforms[1, i]
+        low = -width * uniforms[np.uint64(size + i)]
         high = low + width
         move, searching = f32(0), True
         for attempt in range(_ROUNDS):
-            step = low + (high - low) * uniforms[2 + attempt, i]
+            step = low + (high - low) * uniforms[np.uint64((2 + attempt) * size + i)]
             density = step * (slope - f32(0.5) * precision * step) - exp32(exponent + step)
             inside = density > height
             move = step if searching & inside else move
@@ -47,3 +51,5 @@ def slice_sites(
             low = step if step < 0 else low
             high = high if step < 0 else step
         values[i] = value + move
+        change += precision * move * (f32(2) * (value - means[i]) + move)
+    return float(change)

@@ -47,7 +47,7 @@ class TextSampler:
         frequencies = np.asarray(counts.sum(axis=0), np.int64)
         self._blocks = _blocks(counts, self.documents.starts, frequencies, parts)
         batches = -(-len(terms) // (UNIFORMS_PER_SITE * _SITES))
-        self._uniforms = np.empty((batches, UNIFORMS_PER_SITE, _SITES), np.float32)
+        self._uniforms = np.empty((batches, UNIFORMS_PER_SITE * _SITES), np.float32)
 
         routes = self._random.generator(Step.SCALARS).integers(0, topics, len(terms), np.uint16)
         self._state = Assignments(routes, np.empty_like(routes))

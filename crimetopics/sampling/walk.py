@@ -79,10 +79,12 @@ def update_walk(
             if m + 1 < periods:
                 precision += steadiness
                 pull += steadiness * walk[m + 1, k]
-            rest = -np.inf
+            top, others = -np.inf, 0.0
             for other in range(topics):
-                if other != k:
-                    rest = np.logaddexp(rest, walk[m, other])
+                top = max(top, walk[m, other]) if other != k else top
+            for other in range(topics):
+                others += np.exp(walk[m, other] - top) if other != k else 0.0
+            rest = top + np.log(others)
             count = float(counts[m, k])
             width = _WIDTH / np.sqrt(precision + count * (total - count) / max(total, 1.0))
             target = (count, total, rest, pull / precision, precision)

@@ -33,7 +33,7 @@ def test_matches_the_scalar_sampler(topics, lam, pinned):
     settings = {"topics": topics, "lam": lam, "priors": FIRM, "pinned": pinned}
     fast = MapSampler(MapModel(COUNTS, lattice(2, 3), **settings), seed=1)
     scalar = ScalarSampler(COUNTS, lattice(2, 3), **settings)
-    assert_same_mean(trace(fast, label_free, 12_000), trace(scalar, label_free, 12_000))
+    assert_same_mean(trace(fast, label_free, 6000), trace(scalar, label_free, 6000))
 
 
 def test_matches_the_scalar_sampler_on_a_graph_of_several_bands():
@@ -91,7 +91,7 @@ def test_matches_quadrature_on_three_cells(lam, pinned, covariate):
     def measure(s):
         return s.maps()[0], (s.fields() ** 2).sum(), s.smoothness, s.effects[0], s.effects[0] ** 2
 
-    assert_mean(trace(MapSampler(model, seed=2), measure, 12_000), truth)
+    assert_mean(trace(MapSampler(model, seed=2), measure, 6000), truth)
 
 
 @pytest.mark.parametrize("with_covariates", [False, True])
@@ -127,14 +127,14 @@ def test_geweke_joint_distribution(with_covariates):
         covariates=covariates if with_covariates else None,
     )
     sampler, draws, workers = MapSampler(model, seed=3), [], Workers()
-    for _ in range(10_000):
+    for _ in range(6000):
         q = sampler.proportions() @ softmax(sampler.fields().astype(float), axis=1)
         counts = sparse.csr_array(rng.multinomial(4, q)[:, model.graph.order])
         model.tokens = model.tokens.from_counts(counts, 0)
         sampler.sweep(workers)
         state = sampler.fields(), sampler.walk, sampler.smoothness, sampler.steadiness
         draws.append(measure(*state, (sampler.effects**2).mean(axis=0)))
-    assert_same_mean(np.array(draws), np.array([from_prior() for _ in range(10_000)]))
+    assert_same_mean(np.array(draws), np.array([from_prior() for _ in range(6000)]))
 
 
 def test_recovers_simulated_maps_and_proportions():

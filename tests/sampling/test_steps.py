@@ -6,7 +6,7 @@ from monte_carlo import FIRM, LIMIT, assert_mean, lattice, structure
 from scipy import sparse, stats
 
 from crimetopics.sampling import Workers
-from crimetopics.sampling.assignment import Tokens, assign
+from crimetopics.sampling.assignment import Counts, Tokens, assign
 from crimetopics.sampling.colouring import ColouredGraph
 from crimetopics.sampling.elementary import exp32, log32
 from crimetopics.sampling.gmrf import Maps
@@ -36,14 +36,14 @@ def test_philox_gives_its_authors_known_answers(counter, key, expected):
 
 
 def uniforms(sites, seed=0, chain=0, step=Step.MAPS, sweep=1):
-    out = np.empty((6, sites), np.float32)
+    out = np.empty(6 * sites, np.float32)
     fill_uniforms(out, RandomSource(seed, chain).stream(step, sweep), 0, sites)
     return out
 
 
 def test_every_part_of_an_address_gives_independent_uniforms():
     changes = {}, {"seed": 1}, {"chain": 1}, {"step": Step.WALK}, {"sweep": 2}
-    rows = np.vstack([uniforms(20_000, **change) for change in changes])
+    rows = np.vstack([uniforms(20_000, **change).reshape(6, -1) for change in changes])
     assert stats.kstest(rows.ravel(), "uniform").pvalue > RARE
     assert np.abs(np.corrcoef(rows) - np.eye(30)).max() < LIMIT / np.sqrt(20_000)
 
@@ -82,7 +82,7 @@ def test_tokens_take_each_route_in_proportion_to_its_weight(lam):
     flat = padded(topics.size)
     flat[: topics.size] = topics.T.ravel()
     tokens = Tokens.from_counts(sparse.csr_array(counts), lam)
-    by_period, by_cell = assign(tokens, proportions, flat, (1, 2, 3, 4), Workers())
+    by_period, by_cell, _ = assign(tokens, proportions, flat, (1, 2, 3, 4), Workers())
 
     weights = (1 - lam) * proportions[:, None] * topics.T
     empirical = lam * counts / counts.sum(axis=1, keepdims=True)
@@ -111,7 +111,7 @@ def test_the_walk_spreads_with_the_root_of_time():
 
 
 def test_cells_updated_together_are_never_neighbours():
-    graph = ColouredGraph.from_adjacency(adjacency := lattice(70, 90), pinned=17)
+    graph = ColouredGraph.from_adjacency(adjacency := lattice(70, 90), 1, pinned=17)
     layout = graph.layout
     run = np.full(6300, -1)
     for index, (first, end) in enumerate(layout.runs):
@@ -128,16 +128,17 @@ def test_cells_updated_together_are_never_neighbours():
 @pytest.mark.parametrize("spread", [1, 200])
 def test_maps_report_their_own_roughness_and_shares(spread):
     rng, adjacency = np.random.default_rng(0), lattice(60, 60)
-    graph = ColouredGraph.from_adjacency(adjacency)
-    maps = Maps(rng.normal(0, spread, (3, 3600)), graph, 0.01, pinned=False)
-    counts = rng.poisson([1, 0.1, 0], (3600, 3)).astype(np.int32)
-    no_pulls, stream = np.empty(0, np.float32), (1, 2, 3, 4)
+    graph = ColouredGraph.from_adjacency(adjacency, 3)
+    maps = Maps(rng.normal(0, spread, (3, 3600)), graph, 0.01)
+    by_site = rng.poisson([1, 0.1, 0], (3600, 3)).astype(np.int32)
+    counts = Counts(None, by_site.ravel(), by_site.sum(axis=0, dtype=float))
     with Workers(2) as workers:
-        roughness = maps.update(
-            counts.ravel(), counts.sum(axis=0), no_pulls, spread**-2.0, stream, rng, workers
-        )
+        for sweep, reflect in enumerate([False, True]):
+            maps.update(counts, spread**-2.0, reflect, (1, 2, 3, sweep), rng, workers)
+    maps.redraw_levels(spread**-2.0, rng)
     fields = maps.fields().astype(float)
-    assert roughness == pytest.approx((fields @ structure(adjacency, 0.01) * fields).sum(), 1e-4)
+    roughness = (fields @ structure(adjacency, 0.01) * fields).sum()
+    assert maps.roughness == pytest.approx(roughness, 1e-4)
     weights = np.exp(fields - fields.max(axis=1, keepdims=True))
     shares = weights / weights.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(maps.shares(), shares, rtol=1e-3, atol=1e-20)

@@ -1,0 +1,83 @@
+"""Multiply the maps' residuals by s and divide δ by s².
+
+Given the residuals, δ is known to within about (2 / sites)^½, so its Gibbs step crawls wherever the
+data say little about most sites. This step holds residual · δ^½ instead, and only the data and δ's
+prior resist it. Taking turns with the two is the interweaving of Yu and Meng ("To center or not to
+center: that is not the question", 2011).
+"""
+
+import math
+
+import numpy as np
+
+from crimetopics.arrays import Floats, Floats32, Ints32
+from crimetopics.sampling.assignment import Counts
+from crimetopics.sampling.colouring import run_length
+from crimetopics.sampling.gmrf import Maps, Weights
+from crimetopics.sampling.gmrf_kernels import sum_by_topic
+from crimetopics.sampling.hyperparameters import MOST_LOG_SCALE, Priors, rescaled_prior
+from crimetopics.sampling.jit import kernel
+from crimetopics.sampling.langevin import Point, langevin_step
+
+_State = tuple[float, Floats32, Weights]
+
+
+def rescale_maps(
+    maps: Maps, counts: Counts, smoothness: float, priors: Priors, rng: np.random.Generator
+) -> float:
+    """Make the move, given G, and return δ."""
+
+    def point(scale: float, residuals: Floats32, weights: Weights) -> Point[_State, float]:
+        observed, expected, variance = _moments(
+            residuals, weights.sites, counts.by_site, counts.by_topic
+        )
+        prior = rescaled_prior(
+            smoothness / scale**2, priors.smoothness_shape, priors.smoothness_rate
+        )
+        likelihood = observed - float((counts.by_topic * weights.log_normalisers).sum())
+        state = scale, residuals, weights
+        return Point(
+            state, likelihood + prior[0], observed - expected + prior[1], variance + prior[2]
+        )
+
+    def visit(log_scale: float) -> Point[_State, float] | None:
+        if abs(log_scale) > MOST_LOG_SCALE:
+            return None
+        scale = math.exp(log_scale)
+        residuals = maps.residuals * np.float32(scale)
+        weights = maps.weigh(residuals, maps.trend, maps.weights.log_normalisers)
+        return point(scale, residuals, weights) if weights.exact else None
+
+    if (moved := langevin_step(point(1.0, maps.residuals, maps.weights), visit, rng)) is None:
+        return smoothness
+    scale, maps.residuals, maps.weights = moved
+    maps.roughness *= scale**2
+    return smoothness / scale**2
+
+
+@kernel
+def _moments(
+    residuals: Floats32, weights: Floats32, counts: Ints32, sizes: Floats
+) -> tuple[float, float, float]:
+    """The residuals' sum over the tokens, and the mean and variance that η gives that sum."""
+    topics = len(sizes)
+    longest = run_length(topics) * topics
+    zeroth, first, second, observed = np.zeros(longest), np.zeros(longest), np.zeros(longest), 0.0
+    for start in range(0, len(counts), longest):
+        found, values, shares = counts[start : start + longest], residuals[start:], weights[start:]
+        for i in range(len(found)):
+            value, share = np.float64(values[i]), np.float64(shares[i])
+            observed += found[i] * value
+            zeroth[i] += share
+            first[i] += share * value
+            second[i] += share * value * value
+    totals, means, squares = np.zeros(topics), np.zeros(topics), np.zeros(topics)
+    sum_by_topic(zeroth, totals)
+    sum_by_topic(first, means)
+    sum_by_topic(second, squares)
+    expected = variance = 0.0
+    for k in range(topics):
+        mean = means[k] / totals[k]
+        expected += sizes[k] * mean
+        variance += sizes[k] * max(squares[k] / totals[k] - mean * mean, 0.0)
+    return observed, expected, variance
