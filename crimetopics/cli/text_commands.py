@@ -100,8 +100,11 @@ def fit(
     intrusion: Annotated[
         bool, typer.Option("--intrusion", help="Also write sheets on which people test the topics.")
     ] = False,
+    shareable: Annotated[
+        bool, typer.Option("--shareable", help="Leave out excerpts, rare terms and the model.")
+    ] = False,
 ) -> None:
-    """Find topics, and write them, each document's proportions and the model."""
+    """Find topics, and write a report, each document's proportions and the model."""
     from crimetopics.report.text_folder import FIT, write_fit
     from crimetopics.text.topic_model import checked_settings
 
@@ -112,7 +115,7 @@ def fit(
     FIT.check(out := out.expanduser())
     estimator.fit(documents := _read(corpus, reading, **_words(words)))
     with track("Inferring each document's topics", show=True):
-        summary = write_fit(estimator, documents, out, intrusion=intrusion)
+        summary = write_fit(estimator, documents, out, intrusion=intrusion, shareable=shareable)
     print(text_printout.fit(summary), printout.written(out, FIT.names), sep="\n\n")
 
 

@@ -2,9 +2,11 @@
 
 import math
 
+import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
-from matplotlib import ticker
+from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PathCollection
@@ -22,12 +24,16 @@ from crimetopics.forecast.periods import unit_named
 from crimetopics.forecast.result import Forecast
 from crimetopics.mesh import Mesh
 from crimetopics.report import wording
+from crimetopics.report.map_marks import label_places, measure, scale_bar
 from crimetopics.report.style import MUTED, line_style, new_figure
 
 # The ramp darkens steadily, which suits colour-blind readers.
 _RAMP, _HOTSPOT = "YlOrBr", "#0033A0"
-_LABELLED_HOTSPOTS = 10
-_COLUMNS = 3
+_LABELLED_HOTSPOTS, _LABELLED_IN_DISTRICTS = 10, 40
+_COLUMNS, _MOST_IN_LEGEND = 3, 20
+_STABILITY = (
+    "Stability near 1: the other chains found the same topic. Below 0.5: read little into it"
+)
 
 
 def map_size(forecast: Forecast) -> tuple[float, float]:
@@ -42,21 +48,30 @@ def topics_size(forecast: Forecast) -> tuple[float, float]:
 
 
 def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
-    """Draw expected incidents per km², with the hotspots outlined and the first ten numbered."""
+    """Draw expected incidents or harm per km², with the districts and the ranked hotspots."""
     ax = ax or new_figure(map_size(forecast)).add_subplot()
     mesh, summary, hotspots = forecast.mesh, forecast.summary, forecast.hotspots()
-    density = forecast.cells["expected"].to_numpy() / mesh.areas * 1e6
+    column, noun = measure(summary)
+    density = forecast.cells[column].to_numpy() / mesh.areas * 1e6
     shading = _shade(ax, mesh, _paths(mesh.polygons), density, _log_scale(density, mesh.areas))
-    _add_colour_bar([ax], shading, "Expected incidents per km²")
+    _add_colour_bar([ax], shading, f"Expected {noun} per km²")
     ax.add_collection(LineCollection(_rings(hotspots.geometry.array), colors=_HOTSPOT, lw=0.7))
-    _number(ax, hotspots.representative_point().get_coordinates().to_numpy()[:_LABELLED_HOTSPOTS])
+    ranks = f"Numbers rank them by {noun} expected"
+    if (districts := getattr(forecast, "districts", None)) is not None:
+        borders = LineCollection(_rings(districts.geometry.array), colors=MUTED, lw=0.5)
+        ax.add_collection(borders, autolim=False)
+        each = _LABELLED_IN_DISTRICTS // len(districts)
+        ranks = f"{ranks} in each district" if each else "Grey lines are districts"
+    else:
+        each = _LABELLED_HOTSPOTS
+    _number(ax, hotspots[hotspots["rank"] <= min(each, _LABELLED_HOTSPOTS)])
     _add_scale_bar(ax, mesh)
 
     ax.set_title(
         f"{wording.subject(summary)}\n{wording.dates(summary)}", loc="left", parse_math=False
     )
     caption = (
-        f"Hotspots: {wording.hotspot_extent(summary)}. Numbers rank them by incidents expected.\n"
+        f"Hotspots: {wording.hotspot_extent(summary)}. {ranks}.\n"
         f"Incidents expected: {wording.expectation(summary['hotspots'])} in hotspots, "
         f"{wording.expectation(summary['total'])} in all."
     )
@@ -91,37 +106,55 @@ def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
     for ax in axes:
         ax.set_anchor("C")  # The colour bar pulls them to its side.
     axes.append(figure.add_subplot(grid[-1, :]))
-    _plot_over_time(axes[-1], forecast)
+    if len(summary["topics"]) == 1:  # Its proportions would be flat.
+        plot_totals(forecast, axes[-1])
+        note = "Use --topics 3 to see how the map shifts"
+    else:
+        plot_proportions(forecast, axes[-1])
+        note = "" if summary["topics"][0]["stability"] is None else _STABILITY
+    axes[-1].set_title(note, loc="left", size=9, color=MUTED)
     title = f"{wording.subject(summary)}: topics\n{wording.dates(summary)}"
     figure.suptitle(title, x=0.01, ha="left", parse_math=False)
     return axes
 
 
-def _plot_over_time(ax: Axes, forecast: Forecast) -> None:
-    """The topics' proportions. A lone topic's would be flat, so it shows its incidents."""
-    table, settings = forecast.proportions, forecast.summary["settings"]
-    starts, labels = (
-        table.to_timestamp().index,
-        [*map(unit_named(settings["period"]).label, table.index)],
-    )
-    totals = np.array([forecast.summary["periods"].get(label, np.nan) for label in labels], float)
-    ax.spines[["top", "right"]].set_visible(False)
-    if table.shape[1] == 1:
-        # A period that the data covers in part would look like a fall.
-        totals[np.isin(labels, forecast.summary["partial_periods"])] = np.nan
-        ax.plot(starts, totals, marker=".", ms=3, **line_style(0))
-        ax.set(ylabel=f"Incidents a {settings['period']}", ylim=(0, None))
-        ax.set_title("Use --topics 3 to see how the map shifts", loc="left", size=9, color=MUTED)
-        return
-    for index, name in enumerate(table):
-        shares = table[name].mask(np.isnan(totals))
-        ax.plot(starts, shares, marker=".", ms=3, label=f"Topic {index + 1}", **line_style(index))
-    ax.set(ylabel=f"Share of the {settings['period']}", ylim=(0, None))
+def plot_totals(forecast: Forecast, ax: Axes) -> Axes:
+    """Draw the incidents of each past period."""
+    totals = _totals(forecast)
+    # A period that the data covers in part would look like a fall.
+    totals = totals.mask(totals.index.isin(forecast.summary["partial_periods"]))
+    ax.plot(_time_axis(forecast, ax), totals.to_numpy(), marker=".", ms=3, **line_style(0))
+    ax.set(ylabel=f"Incidents a {forecast.summary['settings']['period']}", ylim=(0, None))
+    return ax
+
+
+def plot_proportions(forecast: Forecast, ax: Axes) -> Axes:
+    """Draw each topic's share of each past period."""
+    starts, missing = _time_axis(forecast, ax), _totals(forecast).isna().to_numpy()
+    for index, (_, shares) in enumerate(forecast.proportions.items()):
+        style = {"marker": ".", "ms": 3, **line_style(index)}
+        ax.plot(starts, shares.mask(missing), label=f"Topic {index + 1}", **style)
+    ax.set(ylabel=f"Share of the {forecast.summary['settings']['period']}", ylim=(0, None))
     ax.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=8, frameon=False, fontsize=9)
-    note = "Stability near 1: the other chains found the same topic. Below 0.5: read little into it"
-    if forecast.summary["topics"][0]["stability"] is not None:
-        ax.set_title(note, loc="left", size=9, color=MUTED)
+    if (topics := forecast.proportions.shape[1]) <= _MOST_IN_LEGEND:
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.12)}
+        ax.legend(ncols=min(topics, 4), frameon=False, fontsize=9, **place)
+    return ax
+
+
+def _totals(forecast: Forecast) -> "pd.Series[float]":
+    """Each past period's incidents by its label, or NaN if it is missing."""
+    summary = forecast.summary
+    labels = map(unit_named(summary["settings"]["period"]).label, forecast.proportions.index)
+    return pd.Series(summary["periods"], dtype=float).reindex([*labels])
+
+
+def _time_axis(forecast: Forecast, ax: Axes) -> "pd.Index[pd.Timestamp]":
+    """Lay out the axes for a series over the past periods, and give their starts."""
+    locator = dates.AutoDateLocator(minticks=2, maxticks=8)
+    ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+    ax.spines[["top", "right"]].set_visible(False)
+    return forecast.proportions.to_timestamp().index
 
 
 def _grid(forecast: Forecast) -> tuple[int, int]:
@@ -182,19 +215,15 @@ def _add_colour_bar(axes: list[Axes], shading: ScalarMappable, label: str) -> No
     bar.minorticks_off()
 
 
-def _number(ax: Axes, places: Floats) -> None:
-    """Write each place's rank beside it, on whichever side is farthest from the other labels."""
-    reach = 0.022 * max(ax.dataLim.width, ax.dataLim.height)
-    angles = np.radians(np.arange(45, 405, 45))
-    taken = places
-    for rank, place in enumerate(places, 1):
-        options = place + reach * np.column_stack([np.cos(angles), np.sin(angles)])
-        room = np.linalg.norm(options[:, None] - taken, axis=2).min(axis=1).round(3)
-        taken = np.vstack([taken, options[room.argmax()]])
+def _number(ax: Axes, hotspots: gpd.GeoDataFrame) -> None:
+    """Write each hotspot's rank beside it."""
+    places = shapely.get_coordinates(hotspots.representative_point().to_numpy())
+    spots = label_places(places, 0.022 * max(ax.dataLim.width, ax.dataLim.height))
+    for rank, place, spot in zip(hotspots["rank"], places, spots, strict=True):
         ax.annotate(
             str(rank),
             tuple(place),
-            tuple(taken[-1]),
+            tuple(spot),
             ha="center",
             va="center",
             size=9,
@@ -205,10 +234,7 @@ def _number(ax: Axes, places: Floats) -> None:
 
 
 def _add_scale_bar(ax: Axes, mesh: Mesh) -> None:
-    fifth = (mesh.outline.bounds[2] - mesh.outline.bounds[0]) / 5
-    power = 10 ** math.floor(math.log10(fifth))
-    metres = max(step * power for step in (1, 2, 5) if step * power <= fifth)
-    label = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
+    metres, label = scale_bar(mesh.outline.bounds[2] - mesh.outline.bounds[0])
     font = FontProperties(size=9)
     ax.add_artist(
         AnchoredSizeBar(

@@ -8,15 +8,22 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's colours suit colour-blind readers.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
-MUTED = "#555555"
+MUTED, RANGE = "#555555", "#A9D3F0"
 
 _LINE_STYLES = ("-", "--", ":", "-.")
+_MARKERS = "os^vDPX"
 
 
 def line_style(index: int) -> dict[str, Any]:
     """A distinct look for each line of a chart."""
     style, colour = divmod(index, len(COLOURS))
     return {"color": COLOURS[colour], "ls": _LINE_STYLES[style % len(_LINE_STYLES)]}
+
+
+def marked_style(index: int) -> dict[str, Any]:
+    """The same with a marker, so that colour is not needed. The first line stands out."""
+    weight = {"lw": 1, "ms": 3.5} if index else {"lw": 2.2, "ms": 5, "zorder": 3}
+    return line_style(index) | {"marker": _MARKERS[index % len(_MARKERS)]} | weight
 
 
 def new_figure(size: tuple[float, float]) -> Figure:

@@ -1,12 +1,18 @@
 """Write the folders of the text commands."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from crimetopics.arrays import Bools
+from crimetopics.errors import warn
 from crimetopics.report.files import Folder
+from crimetopics.report.pages.topics import SEARCHED, Typical, topics_page
+from crimetopics.report.spreadsheets import write_csv
 from crimetopics.storage.archive import MODEL_FILE
 from crimetopics.text.corpora import Corpus
 from crimetopics.text.evaluation.result import Evaluation
@@ -14,81 +20,136 @@ from crimetopics.text.intrusion import topic_intrusion, word_intrusion
 from crimetopics.text.topic_model import TopicModel
 
 _BLOCK = 2000
+_REPORT = "report.html"
 _SHEETS = [f"{kind}_intrusion{part}.csv" for kind in ("word", "topic") for part in ("", "_key")]
 FIT = Folder(
-    "text fit", ["topics.csv", "documents.csv", MODEL_FILE], ["empirical_terms.csv", *_SHEETS]
+    "text fit",
+    [_REPORT, "topics.csv", "documents.csv"],
+    [MODEL_FILE, "empirical_terms.csv", *_SHEETS],
 )
 INFERENCE = Folder("text inference", ["documents.csv"])
 EVALUATION = Folder(
-    "text evaluation", ["scores.csv"], ["tests.csv", "samples.csv", "alignment.csv", "curves.png"]
+    "text evaluation",
+    [_REPORT, "scores.csv"],
+    ["tests.csv", "samples.csv", "alignment.csv", "curves.png"],
 )
+
+_TERMS_LISTED, _TERMS_SUMMARISED = 20, 10
+# A term in fewer documents may be someone's name or address.
+_LEAST_SHARED = 5
 
 
 def write_fit(
-    model: TopicModel, corpus: Corpus, folder: Path, *, intrusion: bool
+    model: TopicModel, corpus: Corpus, folder: Path, *, intrusion: bool, shareable: bool = False
 ) -> dict[str, Any]:
-    """Write a model with its own corpus's proportions, and return the summary."""
-    summary = _summary(FIT, model, corpus)
-    summary["warnings"] += model.summary_["warnings"]
+    """Write a model with its own corpus's proportions, and return the summary.
+
+    A `shareable` folder has no document's text, no rare term and no model, which holds every term.
+    """
+    shown, left_out = np.ones(corpus.counts.shape[1], bool), list[str]()
+    if shareable:
+        shown = np.asarray((corpus.counts > 0).sum(axis=0)) >= _LEAST_SHARED
+        corpus = _without_text(corpus, left_out, intrusion=intrusion)
+    names = np.array(corpus.vocabulary.terms, object)[shown]
+    terms, empirical = (
+        table[table["term"].isin(names)]
+        for table in (model.topic_table(SEARCHED), model.empirical_terms())
+    )
+    summary = _summary(FIT, model, corpus, terms) | {"shareable": shareable}
+    summary["warnings"] += [*model.summary_["warnings"], *left_out]
+
     with FIT.writing(folder, summary) as scratch:
-        model.topic_table().to_csv(scratch / "topics.csv", index=False)
-        _write_documents(model, corpus, scratch)
-        model.save(scratch / MODEL_FILE)
-        if len(terms := model.empirical_terms()):
-            terms.to_csv(scratch / "empirical_terms.csv", index=False)
-        if intrusion:
-            topics, seed = (model.get_topics(), corpus.vocabulary.terms), summary["seed"]
-            tables = [*word_intrusion(*topics, seed=seed)]
-            if corpus.texts is not None:
-                proportions, ids = model.transform(corpus), corpus.documents["id"].tolist()
-                tables += topic_intrusion(*topics, proportions, ids, corpus.texts, seed=seed)
-            for name, table in zip(_SHEETS, tables, strict=False):
-                # The mark tells Excel that the file is UTF-8.
-                table.to_csv(scratch / name, index=False, encoding="utf-8-sig")
+        write_csv(terms.groupby("topic").head(_TERMS_LISTED), scratch / "topics.csv")
+        typical = _write_documents(model, corpus, scratch)
+        if not shareable:
+            model.save(scratch / MODEL_FILE)
+        if len(empirical):
+            write_csv(empirical, scratch / "empirical_terms.csv")
+        if intrusion and shown.any():
+            _write_sheets(model, corpus, shown, scratch)
+        report = topics_page(
+            model, corpus, summary, terms=terms, empirical=empirical, typical=typical
+        )
+        (scratch / _REPORT).write_text(report, "utf-8")
     return summary
 
 
 def write_inference(model: TopicModel, corpus: Corpus, folder: Path) -> dict[str, Any]:
     """Write new documents' proportions, and return the summary."""
-    summary = _summary(INFERENCE, model, corpus)
+    summary = _summary(INFERENCE, model, corpus, model.topic_table(_TERMS_SUMMARISED))
     with INFERENCE.writing(folder, summary) as scratch:
         _write_documents(model, corpus, scratch)
     return summary
 
 
 def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
-    """Write the tables that have rows, and the curves if a sampler was among the models."""
+    """Write the report, the tables that have rows, and the curves if there was a sampler."""
     # A fit draws nothing, and is spared matplotlib's memory.
+    from crimetopics.report.pages.evaluation import evaluation_page
     from crimetopics.report.style import draw
     from crimetopics.report.text_plots import CURVES_SIZE
 
     with EVALUATION.writing(folder, evaluation.summary) as scratch:
         for name in "scores", "tests", "samples", "alignment":
             if len(table := getattr(evaluation, name)):
-                table.to_csv(scratch / f"{name}.csv", index=False)
+                write_csv(table, scratch / f"{name}.csv")
         if len(evaluation.samples):
             draw(scratch / "curves.png", CURVES_SIZE, evaluation.plot)
+        (scratch / _REPORT).write_text(evaluation_page(evaluation), "utf-8")
 
 
-def _summary(kind: Folder, model: TopicModel, corpus: Corpus) -> dict[str, Any]:
-    pairs = enumerate(zip(model.topic_shares_, model.top_terms(10), strict=True), 1)
+def _without_text(corpus: Corpus, warnings: list[str], *, intrusion: bool) -> Corpus:
+    """The corpus less its texts, and less whatever column could repeat them."""
+    documents = corpus.documents[["id"]]
+    if kept := list(corpus.documents.columns[1:]):
+        warn(f"--shareable leaves the kept columns out: {', '.join(kept)}.", warnings)
+    # An id has no spaces, so this is some other column: perhaps the text, a name or an address.
+    if documents["id"].astype(str).str.contains(r"\S\s+\S").any():
+        warn("the ids hold words, so --shareable numbers the documents from 1.", warnings)
+        documents = documents.assign(id=np.arange(1, len(documents) + 1).astype(str))
+    if intrusion and corpus.texts is not None:
+        warn("--shareable leaves out the topic-intrusion sheet, which quotes documents.", warnings)
+    return replace(corpus, documents=documents, texts=None)
+
+
+def _summary(
+    kind: Folder, model: TopicModel, corpus: Corpus, terms: pd.DataFrame
+) -> dict[str, Any]:
+    first = terms.groupby("topic").head(_TERMS_SUMMARISED).groupby("topic")["term"].agg(list)
     return {
         "kind": kind.kind,
         "version": version("crimetopics"),
         **model.summary_,
         "corpus": corpus.summary,
         "topics": [
-            {"topic": n, "share": float(share), "terms": terms} for n, (share, terms) in pairs
+            {"topic": number, "share": float(share), "terms": first.get(number, [])}
+            for number, share in enumerate(model.topic_shares_, 1)
         ],
         "warnings": list(corpus.summary["warnings"]),
     }
 
 
-def _write_documents(model: TopicModel, corpus: Corpus, folder: Path) -> None:
+def _write_documents(model: TopicModel, corpus: Corpus, folder: Path) -> Typical:
     """A block at a time, so that memory does not grow with documents times topics."""
+    typical = Typical(len(model.components_))
     with (folder / "documents.csv").open("w", encoding="utf-8", newline="") as file:
         for first in range(0, len(corpus.documents), _BLOCK):
-            rows = corpus.documents[first : first + _BLOCK]
-            proportions = model.transform(corpus.counts[first : first + _BLOCK])
+            block = slice(first, first + _BLOCK)
+            rows, counts = corpus.documents[block], corpus.counts[block]
+            proportions, worded = model.transform(counts), np.flatnonzero(counts.sum(axis=1))
+            typical.add(first + worded, proportions[worded])
             topics = pd.DataFrame(proportions, rows.index, model.get_feature_names_out())
-            rows.join(topics).to_csv(file, header=not first, index=False, float_format="%.8g")
+            write_csv(rows.join(topics), file, header=not first, float_format="%.8g")
+    return typical
+
+
+def _write_sheets(model: TopicModel, corpus: Corpus, shown: Bools, folder: Path) -> None:
+    topics, seed = model.get_topics()[:, shown], model.summary_["seed"]
+    words = topics / topics.sum(axis=1)[:, None], np.array(corpus.vocabulary.terms, object)[shown]
+    tables = [*word_intrusion(*words, seed=seed)]
+    if corpus.texts is not None:
+        proportions, ids = model.transform(corpus), corpus.documents["id"].tolist()
+        tables += topic_intrusion(*words, proportions, ids, corpus.texts, seed=seed)
+    for name, table in zip(_SHEETS, tables, strict=False):
+        # The mark tells Excel that the file is UTF-8.
+        write_csv(table, folder / name, encoding="utf-8-sig")

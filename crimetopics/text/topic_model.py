@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from crimetopics.arrays import Floats
@@ -173,6 +174,18 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         settings = asdict(fitted.settings)
         model = cls(**{_PARAMETERS.get(name, name): value for name, value in settings.items()})
         return model._adopt(fitted, vocabulary)
+
+    def _repr_html_(self) -> str:
+        """A fitted model shows its topics in a notebook, and another its parameters."""
+        if not hasattr(self, "components_"):
+            return str(estimator_html_repr(self))
+        from crimetopics.report.pages.topics import topics_card
+
+        return topics_card(self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        # A notebook would prefer scikit-learn's bundle to the method above.
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

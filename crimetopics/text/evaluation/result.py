@@ -79,6 +79,11 @@ class Evaluation:
     def __repr__(self) -> str:
         return f"<Evaluation of {len(self.scores)} models>"
 
+    def _repr_html_(self) -> str:
+        from crimetopics.report.pages.evaluation import evaluation_card
+
+        return evaluation_card(self)
+
     def plot(self, figure: "Figure | None" = None) -> "list[Axes]":
         """Draw the measures against λ, or against whichever setting has most values."""
         from crimetopics.report.text_plots import plot_curves
@@ -86,7 +91,7 @@ class Evaluation:
         return plot_curves(self, figure)
 
     def save(self, folder: PathLike) -> None:
-        """Write the tables as CSV, curves.png and summary.json: all of them, or none."""
+        """Write the report, the tables as CSV, curves.png and summary.json: all, or none."""
         from crimetopics.report.text_folder import write_evaluation
 
         write_evaluation(self, Path(folder).expanduser())

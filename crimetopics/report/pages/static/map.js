@@ -1,0 +1,221 @@
+// The forecast's map: its layers, slider, legend, labels and details.
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("map-data").textContent);
+const COLOURS = { hotspot: "#0033a0", explored: "#1f78d1", rising: "#b34700", cooling: "#0072b2" };
+const ARROWS = { rising: "▲", cooling: "▼" };
+const MOST_PINS = 15;
+
+const cells = new Shapes(data.cells);
+const outline = new Shapes(data.outline);
+const backdrop = new Shapes(data.backdrop);
+const places = {
+  hotspots: new Shapes(data.hotspots.shapes),
+  changes: new Shapes(data.changes.shapes),
+  districts: new Shapes(data.districts?.shapes ?? []),
+};
+const state = { exploring: false, selected: null };
+const layer = () => data.layers[byId("layer").value];
+const ticked = (name) => Boolean(byId(`show-${name}`)?.checked);
+
+const map = L.map("map", { attributionControl: false, zoomSnap: 0.25, maxZoom: 19, fadeAnimation: false });
+const toLatLng = (x, y) => map.unproject(L.point(x, y).add(data.origin), data.zoom);
+const boundsOf = (box) => L.latLngBounds(toLatLng(box.left, box.top), toLatLng(box.right, box.bottom));
+const showAll = () => map.fitBounds(boundsOf(outline.boxes[0]), { padding: [6, 6], animate: false });
+showAll();
+
+const shading = new Painting(data, { zIndex: 2 }).addTo(map);
+const lines = new Painting(data, { zIndex: 3 }).addTo(map);
+const marks = new Painting(data, { zIndex: 4 }).addTo(map);
+const pins = L.layerGroup().addTo(map);
+const legend = element("div", "", "legend");
+Object.assign(L.control({ position: "bottomright" }), { onAdd: () => legend }).addTo(map);
+L.control.scale().addTo(map);
+
+/** Text is only ever set as text, so nothing in the data can become markup. */
+function element(tag, text, className = "") {
+  return Object.assign(document.createElement(tag), { textContent: text, className });
+}
+
+function drawShading() {
+  const { colours, classes } = layer();
+  const coats = colours.map((fill) => ({ shapes: cells, chosen: [], fill }));
+  for (const cell of cells.all) coats[classes[cell]].chosen.push(cell);
+  // The lightest colour lies under all, or the background would show between the classes.
+  coats[0] = { shapes: outline, fill: colours[0] };
+  shading.show(coats);
+}
+
+function drawLines() {
+  lines.show([
+    ticked("backdrop") && { shapes: backdrop, stroke: "#3d4652", width: 0.9, alpha: 0.55 },
+    ticked("districts") && { shapes: places.districts, stroke: "#39424e", width: 1.5, alpha: 0.8 },
+    { shapes: outline, stroke: "#566170", width: 1.2 },
+  ].filter(Boolean));
+}
+
+function exploredCells() {
+  const stop = byId("coverage").valueAsNumber;
+  return cells.all.filter((cell) => data.firstStop[cell] <= stop);
+}
+
+function drawMarks() {
+  const coats = [];
+  if (state.exploring) {
+    coats.push({ shapes: cells, chosen: exploredCells(), fill: COLOURS.explored, alpha: 0.85 });
+  }
+  for (const trend of layer().changes ? Object.keys(ARROWS) : []) {
+    const chosen = places.changes.all.filter((index) => data.changes.labels[index] === trend);
+    coats.push({ shapes: places.changes, chosen, fill: COLOURS[trend], stroke: COLOURS[trend], alpha: 0.75 });
+  }
+  if (ticked("hotspots")) coats.push({ shapes: places.hotspots, stroke: COLOURS.hotspot, width: 1.8 });
+  if (state.selected) {
+    coats.push({ ...state.selected, stroke: "#fff", width: 6 }, { ...state.selected, stroke: "#000", width: 3 });
+  }
+  marks.show(coats);
+}
+
+function drawLegend() {
+  const { name, unit, colours, labels, changes } = layer();
+  const key = (text, style) => {
+    const [row, swatch] = [element("div", text), element("i", "")];
+    Object.assign(swatch.style, style);
+    row.prepend(swatch);
+    return row;
+  };
+  legend.replaceChildren(
+    element("b", `${name}, ${unit}`),
+    ...labels.map((label, index) => key(label, { background: colours[index] })).reverse(),
+  );
+  if (ticked("hotspots")) legend.append(key("Hotspot", { border: `2px solid ${COLOURS.hotspot}` }));
+  if (state.exploring) legend.append(key("Densest ground", { background: COLOURS.explored }));
+  if (changes) {
+    legend.append(key("▲ Rising", { background: COLOURS.rising }), key("▼ Cooling", { background: COLOURS.cooling }));
+  }
+}
+
+/** Label the first places in view that have room, and then the districts that still do. */
+function drawPins() {
+  pins.clearLayers();
+  const [view, taken] = [L.bounds([0, 0], map.getSize()), []];
+  const place = (point, text, className, size, anchor, options) => {
+    const latLng = toLatLng(...point);
+    const corner = map.latLngToContainerPoint(latLng).subtract(anchor);
+    const room = L.bounds(corner, corner.add(size));
+    if (!view.contains(room) || taken.some((other) => other.overlaps(room))) return null;
+    taken.push(room);
+    const icon = L.divIcon({ html: element("span", text), className, iconSize: size, iconAnchor: anchor });
+    return L.marker(latLng, { icon, ...options }).addTo(pins);
+  };
+  const kind = layer().changes ? "changes" : "hotspots";
+  if (kind === "changes" || ticked("hotspots")) {
+    for (const [index, label] of data[kind].labels.entries()) {
+      if (taken.length >= (kind === "changes" ? 4 : 1) * MOST_PINS) break;
+      const [text, look] = kind === "changes" ? [ARROWS[label], `pin ${label}`] : [label, "pin"];
+      const size = [Math.max(22, 8 + 7 * text.length), 22];
+      place(data[kind].points[index], text, look, size, [-2, 24])?.on("click", () => select(kind, index));
+    }
+  }
+  for (const [index, name] of ticked("districts") ? data.districts.labels.entries() : []) {
+    const options = { interactive: false, keyboard: false };
+    place(data.districts.points[index], name, "district-name", [76, 24], [38, 12], options);
+  }
+}
+
+function describeCoverage() {
+  const stop = data.stops[byId("coverage").value];
+  byId("coverage-label").textContent = stop.label;
+  byId("coverage").setAttribute("aria-valuetext", stop.label);
+  byId("coverage-text").textContent = state.exploring
+    ? `The densest ${stop.label} is ${stop.text}. The list still shows the issued hotspots.`
+    : `As issued: ${data.issued.text}.`;
+  byId("issued").hidden = !state.exploring;
+}
+
+function describeCell(cell) {
+  const amount = (value) => value.toLocaleString("en-GB", value < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 });
+  const { expected, lower_90: lower, upper_90: upper, incident_probability: chance } = data.columns;
+  const facts = [
+    ["Incidents expected", `${amount(expected[cell])} (likely ${lower[cell]} to ${upper[cell]})`],
+    ["Chance of any", `${amount(100 * chance[cell])}%`],
+    ...data.layers
+      .filter((one, index) => one.values && (index < 3 || one === layer()))
+      .map(({ name, unit, values }) => [name, amount(values[cell]) + unit.replace(/^\w/, " $&")]),
+  ];
+  const list = element("dl", "", "facts");
+  for (const [name, text] of facts) list.append(element("dt", name), element("dd", text));
+  return [element("h3", `Cell ${cell}`), list];
+}
+
+/** Show the details of a place, of a cell, or of both. */
+function select(kind, index, cell) {
+  const template = byId(`${kind}-${index}`);
+  byId("place").replaceChildren(...(template ? [template.content.cloneNode(true)] : []));
+  byId("cell").replaceChildren(...(cell === undefined ? [] : describeCell(cell)));
+  state.selected = template ? { shapes: places[kind], chosen: [index] } : { shapes: cells, chosen: [cell] };
+  drawMarks();
+}
+
+/** Go to a place that was chosen in a list. */
+function visit(kind, index) {
+  if (kind !== "districts" && layer().changes !== (kind === "changes")) {
+    byId("layer").value = data.layers.findIndex((one) => one.changes === (kind === "changes"));
+    drawShading();
+    drawLegend();
+  }
+  map.fitBounds(boundsOf(places[kind].boxes[index]), { padding: [40, 40], maxZoom: 15, animate: false });
+  select(kind, index);
+  byId("map").scrollIntoView({ block: "nearest" });
+}
+
+function refresh() {
+  drawMarks();
+  drawLegend();
+  drawPins();
+  describeCoverage();
+}
+
+map.on("moveend", drawPins);
+map.on("click", ({ latlng }) => {
+  const point = map.project(latlng, data.zoom).subtract(data.origin);
+  const cell = cells.at(point);
+  if (cell === undefined) return;
+  const kinds = [layer().changes && "changes", ticked("hotspots") && "hotspots"].filter(Boolean);
+  const kind = kinds.find((one) => places[one].at(point) !== undefined);
+  select(kind, kind && places[kind].at(point), cell);
+});
+L.DomEvent.disableClickPropagation(legend);
+
+byId("controls").addEventListener("input", ({ target }) => {
+  if (target.id === "layer") drawShading();
+  else if (target.id === "coverage") state.exploring = !data.issued.densest || target.valueAsNumber !== data.issued.stop;
+  else drawLines();
+  refresh();
+});
+byId("issued").addEventListener("click", () => {
+  byId("coverage").value = data.issued.stop;
+  state.exploring = false;
+  refresh();
+});
+byId("whole").addEventListener("click", showAll);
+document.addEventListener("click", ({ target }) => {
+  const [kind, index] = target.closest("[data-place]")?.dataset.place.split("-") ?? [];
+  if (kind) visit(kind, Number(index));
+});
+
+if (data.tiles) {
+  const tiles = L.tileLayer(data.tiles.url, { maxZoom: 19, zIndex: 1 });
+  const credit = element("div", data.tiles.credit, "leaflet-control-attribution");
+  Object.assign(L.control({ position: "topright" }), { onAdd: () => credit }).addTo(map);
+  const toggle = () => {
+    if (ticked("tiles")) tiles.addTo(map);
+    else tiles.remove();
+    shading.setOpacity(ticked("tiles") ? 0.6 : 1);
+  };
+  byId("show-tiles").addEventListener("input", toggle);
+  toggle();
+}
+
+drawShading();
+drawLines();
+refresh();
