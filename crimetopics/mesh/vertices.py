@@ -1,6 +1,8 @@
 """Choose the mesh's vertices: thin the incidents' locations, then fill the empty ground."""
 
+from collections.abc import Iterable
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import shapely
@@ -38,7 +40,7 @@ def thin(points: Floats, cutoff: float) -> Floats:
     for start in range(0, len(points), _BATCH):
         batch = start + np.flatnonzero(~covered[start : start + _BATCH])
         chosen = batch[_thin_few(points[batch], cutoff)]
-        near = tree.query_ball_point(points[chosen], cutoff, return_sorted=False)
+        near: Iterable[Any] = tree.query_ball_point(points[chosen], cutoff, return_sorted=False)
         covered[np.fromiter(chain.from_iterable(near), np.int64)] = True
         kept += chosen.tolist()
     return points[kept]

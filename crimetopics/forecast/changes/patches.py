@@ -66,7 +66,7 @@ class Patches:
     def covering(self, which: Bools) -> Bools:
         """Which cells lie in any of these patches."""
         covered = np.zeros(self.tree.n, bool)
-        for patch in np.flatnonzero(which):
+        for patch in np.flatnonzero(which).tolist():
             covered[self.cells(patch)] = True
         return covered
 
@@ -91,7 +91,8 @@ def _grow(tree: KDTree, middles: Ints, totals: Ints, size: int) -> tuple[Floats,
     points, radii = tree.data[middles], np.zeros(len(middles))
     short, nearest = np.arange(len(middles)), 8
     while len(short):
-        distances, cells = tree.query(points[short], np.arange(min(nearest, tree.n)) + 1)
+        ranks = np.arange(min(nearest, tree.n)) + 1
+        distances, cells = map(np.asarray, tree.query(points[short], ranks))
         enough = totals[cells].cumsum(axis=1) >= size
         radii[short] = distances[np.arange(len(short)), enough.argmax(axis=1)] + _SLACK_METRES
         short, nearest = short[~enough[:, -1]], 3 * nearest
