@@ -1,18 +1,13 @@
-"""Tell the encodings in which spreadsheets save text apart."""
+"""Tell apart the encodings in which spreadsheets save text."""
 
-import codecs
-from contextlib import suppress
-
-WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+import charset_normalizer
 
 
 def encoding_of(data: bytes) -> str | None:
-    """UTF-16 if it is marked so, else UTF-8 or Windows-1252. None if the bytes are none of these.
-
-    Windows-1252 can read almost anything, whereas valid UTF-8 is seldom an accident.
-    """
-    for encoding in ("utf-16",) if data.startswith(WIDE_MARKS) else ("utf-8", "cp1252"):
-        with suppress(UnicodeError):
-            data.decode(encoding)
-            return encoding
-    return None
+    """UTF-8, UTF-16 with its mark, or Windows-1252. None if the bytes are none of these."""
+    readings = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
+    )
+    # Valid UTF-8 is seldom an accident, yet its misreading as cp1252 can score better.
+    best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    return None if best is None else best.encoding

@@ -4,10 +4,12 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-from crimetopics.decoding import WIDE_MARKS, encoding_of
+from crimetopics.decoding import encoding_of
 from crimetopics.errors import InputError
 from crimetopics.incidents import limits
 from crimetopics.incidents.layout import LayoutError
+
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class OpenQuoteError(Exception):
@@ -39,7 +41,7 @@ def _narrowed(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """The bytes with a line break after them, in UTF-8 if they were in UTF-16."""
     wide = None
     for number, piece in enumerate(pieces):
-        if not number and piece.startswith(WIDE_MARKS):
+        if not number and piece.startswith(_WIDE_MARKS):
             wide = codecs.getincrementaldecoder("utf-16")()
         yield piece if wide is None else wide.decode(piece).encode()
     yield b"\n"
@@ -116,4 +118,5 @@ def _next_long_value(block: bytes, position: int, harmless: re.Pattern[bytes]) -
 
 def whole_text(data: bytes, label: str) -> str:
     """A small file's text."""
-    return data.decode(_encoding(data, label)).removeprefix("\ufeff")
+    encoding = "ascii" if data.isascii() else _encoding(data, label)
+    return data.decode(encoding, errors="replace").removeprefix("\ufeff")

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
 
+from crimetopics.decoding import encoding_of
 from crimetopics.errors import InputError
 from crimetopics.formulas import inert
 
@@ -65,14 +65,10 @@ def _decode(path: str) -> str:
         data = Path(path).expanduser().read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
-    found = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    )
-    # Text that is valid as UTF-8 can still score better as Windows-1252.
-    texts = [str(match) for match in sorted(found, key=lambda match: match.encoding == "cp1252")]
-    if not texts or data.startswith(b"PK\x03\x04") or "\0" in texts[0]:
+    encoding = encoding_of(data)
+    if not encoding or data.startswith(b"PK\x03\x04") or "\0" in (text := data.decode(encoding)):
         raise InputError(f"{path} is not a CSV file in a known encoding. Save it as CSV in UTF-8.")
-    return texts[0]
+    return text.removeprefix("\ufeff")
 
 
 def _split(text: str, delimiter: str) -> list[list[str]]:
