@@ -19,6 +19,7 @@ __all__ = [
     "InputError",
     "Mesh",
     "Priors",
+    "Review",
     "TopicModel",
     "backtest",
     "build_grid",
@@ -37,6 +38,7 @@ __all__ = [
     "pei",
     "read_corpus",
     "read_incidents",
+    "score",
     "score_intrusion",
     "simulate_city",
     "topic_intrusion",
@@ -52,6 +54,7 @@ _HOMES = {
     "Forecaster": "forecast.forecaster",
     "Mesh": "mesh",
     "Priors": "sampling",
+    "Review": "forecast.reviewing.result",
     "TopicModel": "text.topic_model",
     "backtest": "forecast.forecaster",
     "build_grid": "mesh",
@@ -70,6 +73,7 @@ _HOMES = {
     "pei": "forecast.measures",
     "read_corpus": "text.corpora",
     "read_incidents": "incidents.read",
+    "score": "forecast.reviewing.score",
     "score_intrusion": "text.intrusion",
     "simulate_city": "incidents.simulate",
     "topic_intrusion": "text.intrusion",
@@ -82,6 +86,8 @@ if TYPE_CHECKING:
     from crimetopics.forecast.inspection import inspect_incidents
     from crimetopics.forecast.measures import hit_rate, log_score, pai, pei
     from crimetopics.forecast.result import Forecast
+    from crimetopics.forecast.reviewing.result import Review
+    from crimetopics.forecast.reviewing.score import score
     from crimetopics.incidents.fetching import fetch_incidents
     from crimetopics.incidents.read import read_incidents
     from crimetopics.incidents.simulate import simulate_city

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 import crimetopics as ct
 from crimetopics.arrays import Floats, Ints
 from crimetopics.forecast.changes import find_changes, recent_periods
-from crimetopics.forecast.periods import MONTH, Calendar, Unit, days_in, unit_named
+from crimetopics.forecast.periods import MONTH, Calendar, Unit
 from geo.cases import CASES, LONDON_BURGLARY
 from studies import arguments, report
 
@@ -37,7 +37,7 @@ REAL_SPELLS = 8
 
 def calendar_of(periods: pd.PeriodIndex, unit: Unit = MONTH) -> Calendar:
     """A calendar of whole periods."""
-    return Calendar(unit, periods, days_in(periods), periods[-1].end_time.normalize())
+    return Calendar(unit, periods, unit.days_in(periods), periods[-1].end_time.normalize())
 
 
 def draw_counts(rates: Floats, addresses: Floats, noise: tuple, rng: np.random.Generator) -> Ints:
@@ -108,7 +108,7 @@ def simulated(runs: int) -> pd.DataFrame:
 def replay(fitted: ct.Forecaster, shuffles: int) -> dict[str, float]:
     """The places found in each of the last spells and how they went on, and a placebo."""
     counts, mesh, rng = fitted.counts_, fitted.mesh_, np.random.default_rng(0)
-    calendar = calendar_of(fitted.periods_, unit_named(fitted.period))
+    calendar = calendar_of(fitted.periods_, Unit.of(fitted.period))
     spell, totals = len(recent_periods(calendar)), counts.sum(axis=1)
     found, lasted = [], []
     for end in len(calendar) - spell * np.arange(1, REAL_SPELLS + 1):

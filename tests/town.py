@@ -71,3 +71,23 @@ def backtest(rows, test_periods=3, *, settings=(), boundary=BOUNDARY, **design):
 
 def true_counts(mesh, total):
     return total * np.bincount(mesh.locate(ADDRESSES + CORNER), RISK, len(mesh)) / RISK.sum()
+
+
+def with_times(rows, seed=0):
+    """Dated rows, each at a random minute of its day."""
+    minutes = np.random.default_rng(seed).integers(0, 24 * 60, len(rows))
+    return rows.assign(time=rows["time"] + pd.to_timedelta(minutes, "min"))
+
+
+def quarters(**columns):
+    """The town in four districts, whose borders run askew through the cells."""
+    far, middle = 2 * SIDE, np.array([1400.0, 1550.0])
+    rays = middle + far * np.array([[1, 0.1], [-0.1, 1], [-1, -0.1], [0.1, -1]])
+    wedges = [shapely.Polygon([middle, rays[n], rays[(n + 1) % 4]]) for n in range(4)]
+    ground = shapely.intersection(wedges, shapely.box(0, 0, SIDE, SIDE))
+    return shapes(ground, NAME=["North East", "North West", "South West", "South East"], **columns)
+
+
+def points_of(rows):
+    """The rows' places in the town's CRS."""
+    return gpd.points_from_xy(rows["longitude"], rows["latitude"], crs=4326).to_crs(CRS)

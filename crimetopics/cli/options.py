@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 _READING, _CELLS, _FORECAST, _SAMPLING = "Reading", "Cells", "Forecast", "Sampling"
+_CHOOSING, _HOTSPOTS, _REPORT = "Choosing incidents", "Hotspots", "Report"
 
 
 def option(panel: str, metavar: str, text: str, *flags: str) -> Any:
@@ -31,14 +32,25 @@ Inputs = Annotated[
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
 Category = Annotated[
     list[str] | None,
-    option(_READING, "NAME", "What to forecast. Repeat it to pool several. Default: all."),
+    option(_CHOOSING, "NAME", "What to forecast. Repeat it to pool several. Default: all."),
 ]
-Period = Annotated[str, option(_READING, "UNIT", "month, week or day.")]
+Period = Annotated[str, option(_FORECAST, "UNIT", "month, week or day.")]
+WeekStart = Annotated[str | None, option(_FORECAST, "DAY", "A week's first day. Default: mon.")]
+Hours = Annotated[
+    str | None,
+    option(_CHOOSING, "HH-HH", "Such as 22-04. A night belongs to the day on which it starts."),
+]
+Days = Annotated[str | None, option(_CHOOSING, "DAYS", "Such as fri,sat or mon-fri.")]
+Weights = Annotated[
+    Path | None, option(_CHOOSING, "FILE", "Each category's harm, to rank by the weighted sum.")
+]
 Start = Annotated[
     str | None, option(_FORECAST, "DATE", "The first period to forecast. Default: the next.")
 ]
 Horizon = Annotated[int, option(_FORECAST, "N", "How many periods a forecast totals.")]
-Coverage = Annotated[float, option(_FORECAST, "SHARE", "How much area to flag: 0.01 is 1%.")]
+OwnMap = Annotated[
+    Path | None, option(_HOTSPOTS, "FILE", "Your own hotspot polygons, as one more baseline.")
+]
 TestPeriods = Annotated[int, option(_FORECAST, "N", "How many of the last periods to forecast.")]
 Gap = Annotated[int, option(_FORECAST, "N", "Periods between the data's end and each forecast.")]
 
@@ -52,9 +64,13 @@ class Reading:
         option(_READING, "FILE", "The study area, as a GIS file. Default: outline the data."),
     ] = None
     since: Annotated[
-        str | None, option(_READING, "DATE", "The first year, month or day to use.")
+        str | None, option(_CHOOSING, "DATE", "The first year, month or day to use.")
     ] = None
-    until: Annotated[str | None, option(_READING, "DATE", "The last one to use.")] = None
+    until: Annotated[str | None, option(_CHOOSING, "DATE", "The last one to use.")] = None
+    where: Annotated[
+        list[str] | None,
+        option(_CHOOSING, "COLUMN=VALUE", "Keep these rows; with != drop them. Repeat it."),
+    ] = None
     crs: Annotated[
         str | None, option(_READING, "CODE", "That of projected coordinates, as EPSG:27700.")
     ] = None
@@ -62,6 +78,7 @@ class Reading:
     x_column: Annotated[str | None, _column("longitudes or eastings")] = None
     y_column: Annotated[str | None, _column("latitudes or northings")] = None
     category_column: Annotated[str | None, _column("categories")] = None
+    address_column: Annotated[str | None, _column("streets or addresses")] = None
     count_column: Annotated[
         str | None, option(_READING, "NAME", "The column of counts, if rows are totals.")
     ] = None
@@ -83,6 +100,10 @@ class Modelling:
 
     category: Category = None
     period: Period = "month"
+    week_start: WeekStart = None
+    hours: Hours = None
+    days: Days = None
+    weights: Weights = None
     cells: Annotated[
         str, option(_CELLS, "KIND", "mesh, grid, hex, or a GIS file of your own polygons.")
     ] = "mesh"
@@ -118,16 +139,16 @@ class Modelling:
     ] = True
     topics: Annotated[
         int | None,
-        option(_SAMPLING, "N", "Maps that each period mixes. Default: 1 in a blend, else 5."),
+        option(_SAMPLING, "N", "Maps that each period mixes. Default: the data chooses."),
     ] = None
     lam: Annotated[
         float, option(_SAMPLING, "NUMBER", "Sharpens the topics; from 0 to below 1.", "--lambda")
     ] = 0.0
-    burn_in: Annotated[
-        int | None, option(_SAMPLING, "N", "Sweeps discarded from each chain. Default: 1000.")
-    ] = None
+    burn_in: Annotated[int | None, option(_SAMPLING, "N", "Sweeps discarded from each chain.")] = (
+        None
+    )
     samples: Annotated[
-        int | None, option(_SAMPLING, "N", "Sweeps of each chain after that. Default: 2000.")
+        int | None, option(_SAMPLING, "N", "Sweeps kept. Default: until the chains converge.")
     ] = None
     chains: Annotated[int, option(_SAMPLING, "N", "Chains to pool and compare.")] = 4
     threads: Annotated[
@@ -136,6 +157,55 @@ class Modelling:
     random_state: Annotated[
         int, option(_SAMPLING, "N", "The same seed gives the same result.", "--seed")
     ] = 0
+
+
+@dataclass
+class Flagging:
+    """The arguments that choose hotspots, in a forecast or a backtest."""
+
+    coverage: Annotated[
+        float | None, option(_HOTSPOTS, "SHARE", "How much area to flag. Default: 0.01, or 1%.")
+    ] = None
+    top: Annotated[
+        int | None, option(_HOTSPOTS, "N", "Flag so many compact patrol areas instead.")
+    ] = None
+    patrol_size: Annotated[
+        str | None, option(_HOTSPOTS, "KM2-KM2", "Their least and most size. Default: 0.05-0.25.")
+    ] = None
+    areas: Annotated[
+        Path | None, option(_HOTSPOTS, "FILE", "Districts, each of which gets that budget.")
+    ] = None
+    area_column: Annotated[str | None, option(_HOTSPOTS, "NAME", "The column of their names.")] = (
+        None
+    )
+
+
+@dataclass
+class Issuing:
+    """What goes into a forecast's files besides the forecast."""
+
+    previous: Annotated[
+        Path | None, option(_HOTSPOTS, "RUN", "The last run, whose hotspots' ids carry on.")
+    ] = None
+    population: Annotated[
+        str | None,
+        option(_REPORT, "FILE[:COLUMNS]", "Residents by group, to compare with the hotspots'."),
+    ] = None
+    backdrop: Annotated[
+        Path | None, option(_REPORT, "FILE", "Your streets or boundaries, behind the map.")
+    ] = None
+    tiles: Annotated[
+        str | None,
+        option(_REPORT, "URL", "Background tiles. Their server learns where each reader looks."),
+    ] = None
+    shareable: Annotated[
+        bool,
+        typer.Option(
+            "--shareable",
+            help="Leave out addresses and the model, and hide small counts.",
+            rich_help_panel=_REPORT,
+        ),
+    ] = False
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -13,25 +13,7 @@ Line = tuple[str, str]
 
 WIDTH, _LABEL = 100, 11
 _STRONGEST, _MOST_LISTED = 3, 18
-_CHOSEN = ("before_since", "after_until", "other_category")
-_REASONS = {
-    "repeated_file": "in a file that was given twice",
-    "repeated_row": "as repeats of rows in another file",
-    "invalid_count": "without a whole count",
-    "excluded_point": "at an excluded point",
-    "swapped_axes": "with longitude and latitude swapped",
-    "malformed_row": "with the wrong number of fields",
-    "invalid_date": "without a possible date",
-    "before_since": "before {since}",
-    "after_until": "after {until}",
-    "no_location": "without a location",
-    "invalid_location": "with an impossible location",
-    "outside_boundary": "outside the boundary",
-    "outside_cells": "outside the cells",
-    "stray_date": "with a date far from the rest",
-    "stray": "far from the rest (strays)",
-    "other_category": "in other categories",
-}
+_CHOSEN = ("before_since", "after_until", "not_matching", "other_category", "other_time")
 _QUANTITIES = {"total": "all incidents", "hotspots": "the hotspots"}
 
 
@@ -51,7 +33,8 @@ def inspection(found: Summary) -> str:
     worst = sorted(faults.items(), key=lambda item: -sum(item[1].values()))
     described = [
         (
-            f"in {month}: " + ", ".join(f"{n:,} {_REASONS[why]}" for why, n in dropped.items()),
+            f"in {month}: "
+            + ", ".join(f"{n:,} {wording.reason(why, found)}" for why, n in dropped.items()),
             sum(dropped.values()),
         )
         for month, dropped in worst[:_STRONGEST]
@@ -70,18 +53,67 @@ def _counted(label: str, counts: list[tuple[str, int]]) -> Iterator[Line]:
 
 def forecast(summary: Summary) -> str:
     """The data used, the values chosen for the user, and the result."""
-    hotspots = summary["hotspots"]
+    hotspots, top = summary["hotspots"], summary["settings"]["top"]
+    parts = wording.count(hotspots["count"], "patrol area" if top else "place")
     lines = [
         *_data(summary),
         *_model(summary),
         ("Expected", f"{wording.expectation(summary['total'])} incidents in all"),
         ("", f"{wording.expectation(hotspots)} in the hotspots"),
-        (
-            "Hotspots",
-            f"{wording.hotspot_extent(summary)}, in {wording.count(hotspots['cells'], 'cell')}",
-        ),
+        *_harm(summary),
+        ("Hotspots", f"{wording.hotspot_extent(summary)}, in {parts}"),
+        ("Changes", _changes(summary)),
+        *_residents(summary),
     ]
     return "\n".join([wording.subject(summary), wording.dates(summary), "", *table(lines)])
+
+
+def review(summary: Summary) -> str:
+    """Each map as issued and at the others' areas, and the verdict."""
+    width = max(len(name) for name in ("Map", *summary["maps"])) + 2
+    lines = [f"{'Map':<{width}}{'Flagging':<15}{'sq km':>9}{'of area':>9}{'caught':>9}{'PAI':>7}"]
+    lines += [
+        f"{row['map']:<{width}}{row['layout']:<15}{row['area_km2']:>9,.2f}{row['coverage']:>9.2%}"
+        f"{row['hit_rate']:>9.1%}{row['pai']:>7.1f}"
+        for row in summary["scores"]
+    ]
+    dates = (
+        f"{wording.review_dates(summary)} {wording.count(summary['incidents'], 'incident')} came."
+    )
+    verdict = textwrap.fill(summary["verdict"], WIDTH)
+    return "\n".join([wording.subject(summary), dates, "", *lines, "", verdict])
+
+
+def _harm(summary: Summary) -> Iterator[Line]:
+    if harm := summary["harm"]:
+        share = harm["in_hotspots"] / harm["expected"]
+        yield "Harm", f"{wording.expectation(harm)} in all, {share:.0%} of it in the hotspots"
+        parts = (
+            f"{row['category']} {row['weight'] * row['expected'] / harm['expected']:.0%}"
+            for row in harm["categories"][:_STRONGEST]
+        )
+        yield "", f"mostly {', '.join(parts)}"
+
+
+def _changes(summary: Summary) -> str:
+    changes, recent = summary["changes"], summary["recent"]
+    if changes["reason"]:
+        return f"not tested: {changes['reason']}"
+    return (
+        f"{wording.count(changes['rising'], 'place')} rising and {changes['cooling']:,} cooling, "
+        f"over the last {wording.count(recent['periods'], summary['settings']['period'])}"
+    )
+
+
+def _residents(summary: Summary) -> Iterator[Line]:
+    everyone, *groups = summary["population"] or [None]
+    if everyone:
+        flagged = f"{everyone['flagged_residents']:,.0f} of {everyone['residents']:,.0f}"
+        yield "Residents", f"about {flagged} live in the hotspots"
+    for row in groups[:_MOST_LISTED]:
+        if row["ratio"] is not None:
+            shares = f"{row['share_of_flagged']:.1%} of those, {row['share_overall']:.1%} of all"
+            yield "", f"{row['group']}: {shares}"
 
 
 def backtest(summary: Summary) -> str:
@@ -109,8 +141,8 @@ def _rows(summary: Summary, settings: Summary) -> Iterator[Line]:
         yield "Columns", ", ".join(f'{role} "{heading}"' for role, heading in columns.items())
     totals = f", which count {summary['incidents']:,} incidents" * ("count" in columns)
     yield "Rows", f"{summary['rows']:,} read, {summary['used']:,} used{totals}"
-    for reason, rows in summary["dropped"].items():
-        yield "", f"{rows:,} dropped {_REASONS[reason].format(**settings)}"
+    for rows, reason in wording.dropped(summary):
+        yield "", f"{rows:,} dropped {reason}"
     periods = list(summary["periods"])
     missing = f", {len(summary['missing_periods'])} missing" if summary["missing_periods"] else ""
     span = f"{len(periods):,} from {periods[0]} to {periods[-1]}{missing}"
@@ -134,10 +166,8 @@ def _model(summary: Summary) -> Iterator[Line]:
         days, kernel = part["half_life_days"], part["kernel_m"]
         time = "all time" if days is None else f"half-life {days:g} days" if days else "last period"
         yield "", f"{part['weight']:.0%} {time}" + (f", kernel {kernel:g} m" if kernel else "")
-    if topics:
-        verdict = "converged" if summary["diagnostics"]["converged"] else "not converged"
-        sweeps = f"{settings['burn_in']:,} + {settings['samples']:,} sweeps"
-        yield "Chains", f"{settings['chains']} of {sweeps}, seed {summary['seed']}: {verdict}"
+    if summary["diagnostics"]:
+        yield "Chains", f"{wording.chains(summary['diagnostics'])}; seed {summary['seed']}"
 
     families: Counter[str] = Counter()
     for part in summary.get("weights", ()):

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -28,12 +28,12 @@ def match_categories(monthly: pd.DataFrame, wanted: Sequence[str], inputs: str) 
     """The table's own spellings of the wanted names. Case and punctuation do not matter."""
     counts = monthly.sum()
     names = sorted(monthly.columns)
-    keys = {name: _key(name) for name in names}
+    keys = {name: category_key(name) for name in names}
     for name in wanted:
-        if _key(name) not in keys.values():
+        if category_key(name) not in keys.values():
             listed = ", ".join(f"{name} ({counts[name]:,})" for name in names[:30])
-            close = difflib.get_close_matches(_key(name), keys.values(), n=1)
-            close = close or [key for key in keys.values() if _key(name) in key]
+            close = difflib.get_close_matches(category_key(name), keys.values(), n=1)
+            close = close or [key for key in keys.values() if category_key(name) in key]
             guess = next((name for name in names if close and keys[name] == close[0]), None)
             raise InputError(
                 f'no incidents match --category "{name}".\n'
@@ -41,7 +41,7 @@ def match_categories(monthly: pd.DataFrame, wanted: Sequence[str], inputs: str) 
                 f"{', ...' if len(names) > 30 else ''}. "
                 + (f'Did you mean "{guess}"?' if guess else "Choose among those.")
             )
-    chosen = {_key(name) for name in wanted}
+    chosen = {category_key(name) for name in wanted}
     return [name for name in names if not chosen or keys[name] in chosen]
 
 
@@ -70,6 +70,17 @@ def check_current(monthly: pd.DataFrame, chosen: list[str], inputs: str) -> None
     )
 
 
+def column_names(prefix: str, categories: Iterable[str]) -> list[str]:
+    """A distinct column for each category, such as expected_public_order."""
+    names: list[str] = []
+    for category in categories:
+        name = "_".join([prefix, *re.findall(r"[^\W_]+", category.casefold())])
+        while name in (prefix, *names):
+            name += "_"
+        names.append(name)
+    return names
+
+
 def _overdue_months(counts: "pd.Series[int]") -> int:
     """The empty months at the end, or 0 if chance could have left them empty."""
     first, last = counts.to_numpy().nonzero()[0][[0, -1]]
@@ -81,6 +92,6 @@ def _overdue_months(counts: "pd.Series[int]") -> int:
     return int(silent) if min(rate * silent, counts.sum()) >= _OVERDUE else 0
 
 
-def _key(name: str) -> str:
+def category_key(name: str) -> str:
     """A name without case or punctuation. Signs stay, as in "Theft > $500"."""
     return re.sub(r"(?:[^\w<>=+≤≥]|_)+", " ", name).strip().casefold()

@@ -1,4 +1,4 @@
-"""Faults that show only across many rows: thin months, default points and renamed categories."""
+"""Faults that show only across many rows: thin months, heaps and renamed categories."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -9,7 +9,7 @@ import pandas as pd
 
 from crimetopics.forecast.categories import Change, category_changes
 from crimetopics.forecast.periods import MONTH, NEVER_EMPTY, build_calendar
-from crimetopics.forecast.record import resolution
+from crimetopics.forecast.record import has_times, resolution
 from crimetopics.forecast.rows import Rows
 
 # A month is thin below this share of the median of the months this far either side.
@@ -17,21 +17,28 @@ _THIN, _MONTHS_AROUND = 0.6, 6
 # A default point has this many incidents, this share of all, and this many times those of the
 # place that ranks so high. A busy address has rivals; a geocoder's fallback has none.
 _PILE, _PILE_SHARE, _PILE_RATIO, _RIVAL = 30, 0.005, 5, 5
+# So many incidents at midnight, such a share and so many times a busy hour's, make a heap.
+_HEAP, _HEAP_SHARE, _HEAP_RATIO = 20, 0.02, 2
 _MOST_LISTED = 6
 
 
 @dataclass(frozen=True)
 class Dirt:
-    """`thin_periods` maps a month to its incidents and those usual then."""
+    """`thin_periods` maps a month to its incidents and those usual then.
+
+    `midnight_share` is that of the chosen categories' rows, if far too many are timed then.
+    """
 
     thin_periods: dict[str, dict[str, int]]
     default_points: list[dict[str, float]]
     category_changes: list[Change]
+    midnight_share: float | None
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
         """Look through the rows of all categories."""
-        return cls(_thin_months(rows), _default_points(rows), category_changes(rows.monthly))
+        changes = category_changes(rows.monthly)
+        return cls(_thin_months(rows), _default_points(rows), changes, _midnight_share(rows))
 
     def describe(self) -> dict[str, Any]:
         """As plain JSON."""
@@ -68,6 +75,22 @@ class Dirt:
                 f"the categories change over time: {_some(changes, '; ')}. Pool a renamed "
                 "category by repeating --category, or start later with --since."
             )
+        if self.midnight_share:
+            yield (
+                f"{self.midnight_share:.0%} of the incidents are timed at midnight, far more than "
+                "at any other hour. Their times are probably unknown, so counts by hour and any "
+                "--hours that take in midnight are too high there, and too low elsewhere."
+            )
+
+
+def _midnight_share(rows: Rows) -> float | None:
+    clock = rows.times[rows.in_category] + rows.shift.offset
+    if not has_times(clock):
+        return None
+    # Times are often rounded to the hour, so midnight is set against the other hours' strokes.
+    strokes = np.bincount(clock.hour[clock.minute <= 1], minlength=24)
+    heaped = strokes[0] >= max(_HEAP, _HEAP_SHARE * len(clock), _HEAP_RATIO * np.sort(strokes)[-4])
+    return float(strokes[0] / len(clock)) if heaped else None
 
 
 def _some(items: list[str], between: str = ", ") -> str:

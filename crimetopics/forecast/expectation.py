@@ -1,19 +1,42 @@
-"""Join a model's shares with the totals' model, which gives counts."""
+"""Join a model's shares with the totals' model, which gives counts; and weigh counts into harm."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from crimetopics.arrays import Floats, Floats32
 from crimetopics.forecast.history import History
+from crimetopics.forecast.intervals import interval_90
 from crimetopics.forecast.models.outlook import Model
 from crimetopics.forecast.models.totals import draw_rates
 from crimetopics.forecast.window import Lead
 from crimetopics.sampling.random import RandomSource, Step
 
 _TOTAL_DRAWS = 20_000
+
+
+@dataclass(frozen=True)
+class Harm:
+    """Each cell's weighted sum of expected counts, its draws, and the sum with squared weights."""
+
+    expected: Floats
+    draws: Floats32
+    squares: Floats
+    by_category: dict[str, Floats]
+
+    def columns(self, sums: sparse.csr_array) -> dict[str, Floats]:
+        """The harm in some areas, given the matrix [cell, area], with its interval.
+
+        A weighted sum of Poisson counts is taken as a scaled one of the same mean and variance.
+        """
+        expected = self.expected @ sums
+        scale = (self.squares @ sums) / expected
+        lower, upper = interval_90(self.draws @ sums / scale)
+        return {"harm": expected, "harm_lower_90": scale * lower, "harm_upper_90": scale * upper}
 
 
 @dataclass(frozen=True)
@@ -25,6 +48,17 @@ class Expectation:
     totals: Floats
     lead: Lead
     details: dict[str, Any]
+    harm: Harm | None = None
+
+    @property
+    def ranked(self) -> Floats:
+        """What hotspots are chosen by: harm, if the categories have weights."""
+        return (self.harm or self).expected
+
+    @property
+    def ranked_draws(self) -> Floats32:
+        """Draws of `ranked`."""
+        return (self.harm or self).draws
 
     @classmethod
     def of(cls, model: Model, history: History, window: pd.PeriodIndex, seed: int) -> Self:
@@ -43,3 +77,25 @@ class Expectation:
         draws *= np.quantile(totals, levels).astype(np.float32)[:, None]
         draws *= (expected / draws.mean(axis=0, dtype=np.float64)).astype(np.float32)
         return cls(expected, draws, totals, lead, outlook.details)
+
+    @classmethod
+    def weighted(cls, parts: Mapping[str, Self], weights: Mapping[str, float]) -> Self:
+        """The categories together, and their harm.
+
+        Weather, holidays and recording move the categories' totals together by an unknown amount.
+        They are taken to move in step, which errs towards wide intervals.
+        """
+        first, size = next(iter(parts.values())), min(len(part.draws) for part in parts.values())
+        draws, harms = np.zeros((2, size, len(first.expected)), np.float32)
+        for name, part in parts.items():
+            kept = part.draws[:size]
+            in_step = kept[np.argsort(kept.sum(axis=1), kind="stable")]
+            draws += in_step
+            harms += np.float32(weights[name]) * in_step
+        counts = {name: part.expected for name, part in parts.items()}
+        expected, harm, squares = (
+            np.sum([weights[name] ** power * one for name, one in counts.items()], axis=0)
+            for power in (0, 1, 2)
+        )
+        totals = np.sum([np.sort(part.totals) for part in parts.values()], axis=0)
+        return cls(expected, draws, totals, first.lead, {}, Harm(harm, harms, squares, counts))

@@ -1,8 +1,8 @@
 """The estimator that users call: fit incidents, then predict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, fields, replace
+from operator import is_
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,28 +10,32 @@ import pandas as pd
 from scipy import sparse
 
 from crimetopics.errors import ConvergenceWarning, InputError, warn
+from crimetopics.forecast.backtesting.design import Design
 from crimetopics.forecast.backtesting.result import Backtest
 from crimetopics.forecast.backtesting.rolling import run_backtest
 from crimetopics.forecast.cautions import cautions
 from crimetopics.forecast.covariates import check_layers
 from crimetopics.forecast.dirt import Dirt
-from crimetopics.forecast.expectation import Expectation
-from crimetopics.forecast.history import History, build_history
-from crimetopics.forecast.hotspots import check_coverage
-from crimetopics.forecast.models.outlook import Model
+from crimetopics.forecast.extending import extend_history, later_rows
+from crimetopics.forecast.fitted import Fitted
+from crimetopics.forecast.history import build_history
+from crimetopics.forecast.issued import RunLike
 from crimetopics.forecast.options import Options
+from crimetopics.forecast.own_map import OwnMap
 from crimetopics.forecast.placing import place_rows
 from crimetopics.forecast.plan import Plan
 from crimetopics.forecast.result import Forecast
-from crimetopics.forecast.rows import check_rows
 from crimetopics.forecast.stored import read_model, write_model
+from crimetopics.forecast.tasking.budget import Budget, SizeLike
+from crimetopics.forecast.tasking.lineage import check_previous
+from crimetopics.forecast.tasking.orders import Orders
 from crimetopics.forecast.window import forecast_window
 from crimetopics.incidents.boundary import BoundaryLike
+from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.sources import PathLike
 from crimetopics.mesh import Mesh
 from crimetopics.progress import track
-from crimetopics.sampling.diagnostics import describe_failures
-from crimetopics.storage.atomic import replacing
+from crimetopics.storage.atomic import replacing_file
 
 _DAYS_FAR_AHEAD = 366
 
@@ -45,7 +49,12 @@ class Forecaster(Options):
         model: "blend"; "topics" for its topic model alone; "paper" for that without covariates and
             with one cell pinned; or a baseline: "last_period", "counts", "decayed_counts", "kde"
             or "self_exciting".
-        period: "month", "week" (from Monday) or "day".
+        period: "month", "week" or "day".
+        week_start: The first day of a week, such as "sun". By default, Monday.
+        hours: The hours to forecast, such as "22-04". A night belongs to the day that it starts on.
+        days: The days to forecast, such as "fri,sat" or "mon-fri".
+        weights: Each category's harm, as a CSV file, workbook, table or dict. Each category is then
+            forecast on its own, and cells are ranked by the weighted sum.
         cells: "mesh", "grid", "hex", or your own polygons as a GIS file, GeoDataFrame or Mesh.
         cutoff: In a mesh, the least distance between two cells' vertices, in metres.
         max_edge: In a mesh, the distance between vertices on empty ground, in metres.
@@ -53,10 +62,11 @@ class Forecaster(Options):
         covariates: Your own layers, as a list or by name in a dict. Each is a GIS file or
             GeoDataFrame, or a pair of one and the name of a column of numbers.
         built_in_covariates: Whether cell area and the other categories are covariates too.
-        topics: How many maps (K) each period is mixed from. By default, 1 in a blend, else 5.
+        topics: How many maps (K) each period is mixed from. By default, the data chooses.
         lam: The weight (λ) of precision against recall, from 0 up to 1. It sharpens the topics.
-        burn_in: Sweeps discarded at the start of each chain. By default, 1,000.
-        samples: Sweeps of each chain after that. By default, 2,000.
+        burn_in: Sweeps discarded at the start of each chain.
+        samples: Sweeps of each chain after that. Without either, the chains run until they
+            converge or their budget ends.
         chains: How many independent chains to pool and compare.
         threads: By default, all cores. It changes the time taken, never the result.
         priors: By default, the paper's.
@@ -64,10 +74,11 @@ class Forecaster(Options):
         progress: Whether to show progress on standard error.
     """
 
-    _fitted: tuple[Plan, History, Model] | None = field(default=None, init=False, repr=False)
+    _fitted: Fitted | None = field(default=None, init=False, repr=False)
+    _planned: tuple[list[object], Plan] | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        Plan.of(self)
+        self._plan()
 
     def fit(self, incidents: pd.DataFrame, *, boundary: BoundaryLike | None = None) -> Self:
         """Learn from a table of `read_incidents`, or any filtered copy of one.
@@ -75,41 +86,68 @@ class Forecaster(Options):
         The study area is your own cells, or else `boundary`, or else the one that the table was
         read with, or else an outline of the incidents of all categories.
         """
-        plan = Plan.of(self)
+        plan = self._plan()
         with track("Building the cells", show=self.progress):
-            placed = place_rows(check_rows(incidents, plan.categories, boundary), plan.cells.given)
+            placed = place_rows(plan.rows(incidents, boundary), plan.cells.given)
             placed.rows.check_current()
             history = build_history(placed, plan.unit, plan.cells)
             check_layers(plan.sampling.layers, history.mesh)
-        record = history.provenance.warnings
         for caution in *cautions(history), *Dirt.of(placed.rows).cautions():
-            warn(caution, record)
-        model = plan.fit(history)
-        if model.posterior and (failures := describe_failures(model.posterior.diagnostics)):
-            warn(failures, record, ConvergenceWarning)
-        self._fitted = plan, history, model
-        return self
+            warn(caution, history.provenance.warnings)
+        return self._keep(Fitted.fit(plan, history))
+
+    def update(self, incidents: pd.DataFrame) -> Self:
+        """Continue the fitted model, on the same cells, with the incidents after its last day.
+
+        The table may hold the earlier ones too. They are left as the model has them.
+        """
+        fitted = self._state()
+        with track("Adding the incidents", show=self.progress):
+            rows = later_rows(fitted.history, fitted.plan, incidents)
+            history = extend_history(fitted.history, rows)
+        for caution in cautions(history):
+            warn(caution, history.provenance.warnings)
+        # How it runs may have been changed since, but not what it fits.
+        running = {name: getattr(self._plan().sampling, name) for name in ("threads", "progress")}
+        plan = replace(fitted.plan, sampling=replace(fitted.plan.sampling, **running))
+        return self._keep(replace(fitted, plan=plan).update(history))
 
     def predict(
-        self, horizon: int = 1, *, start: object = None, coverage: float = 0.01
+        self,
+        horizon: int = 1,
+        *,
+        start: object = None,
+        coverage: float = 0.01,
+        top: int | None = None,
+        patrol_size: SizeLike | None = None,
+        areas: LayerLike | None = None,
+        area_column: str | None = None,
+        previous: RunLike | None = None,
+        population: LayerLike | None = None,
     ) -> Forecast:
         """Forecast the total of `horizon` periods from `start`, by default the one after the data.
 
-        `coverage` is the share of the study area that the hotspots may take.
+        Args:
+            coverage: The share of the study area that hotspots of scattered cells may take.
+            top: Instead of those, so many compact, contiguous patrol areas.
+            patrol_size: Their least and most km². By default, (0.05, 0.25).
+            areas: Districts, as a GIS file or GeoDataFrame. Each gets the coverage, or `top`.
+            area_column: The column of their names. By default, the likeliest.
+            previous: The last `Forecast` or its folder, whose hotspots' ids are to carry on.
+            population: A layer of residents by group, to compare with those of the hotspots.
         """
-        plan, history, model = self._state()
-        check_coverage(coverage)
-        unit, last = plan.unit, history.calendar.periods[-1]
+        fitted = self._state()
+        orders = Orders.of(coverage, top, patrol_size, areas, area_column, previous, population)
+        history, unit = fitted.history, fitted.plan.unit
+        last, record = history.calendar.periods[-1], list(history.provenance.warnings)
         window = forecast_window(unit, last, start, horizon)
-        record = list(history.provenance.warnings)
         if (ahead := window[-1].ordinal - last.ordinal) * unit.days > _DAYS_FAR_AHEAD:
             far = f"the forecast ends {ahead} {unit.name}s after the data: expect places to move."
             warn(far, record)
+        if orders.previous is not None:
+            check_previous(orders.previous, window[0].start_time, history.categories, record)
         with track("Forecasting", show=self.progress):
-            expectation = Expectation.of(model, history, window, plan.sampling.seed)
-            about = plan.describe(history.provenance)
-            state = history, model.posterior, window, expectation, float(coverage), about, record
-            return Forecast(*state, partial(write_model, plan=plan, history=history, model=model))
+            return Forecast(fitted, window, orders, record)
 
     def backtest(
         self,
@@ -119,58 +157,74 @@ class Forecaster(Options):
         horizon: int = 1,
         gap: int = 0,
         coverage: float = 0.01,
+        top: int | None = None,
+        patrol_size: SizeLike | None = None,
+        areas: LayerLike | None = None,
+        area_column: str | None = None,
+        own_map: LayerLike | None = None,
         boundary: BoundaryLike | None = None,
         checkpoints: PathLike | None = None,
     ) -> Backtest:
         """Forecast each of the last `test_periods` from its own past, beside the baselines.
 
         Each forecast totals `horizon` periods, and sees none of the `gap` periods before them.
-        `coverage` sets the verdict's headline and the hotspots whose intervals are checked.
-        Finished periods are kept in the folder `checkpoints`, and the same backtest resumes there.
+        `coverage` sets the verdict's headline. It and the next four are as in `predict`, and the
+        hotspots that they give are scored too. `own_map`, your hotspot polygons, is one more
+        baseline. Finished periods are kept in the folder `checkpoints`, and the same backtest
+        resumes there.
         """
-        plan = Plan.of(self)
-        check_coverage(coverage)
-        rows = check_rows(incidents, plan.categories, boundary)
-        return run_backtest(
-            plan,
-            rows,
-            test_periods=test_periods,
-            horizon=horizon,
-            gap=gap,
-            coverage=float(coverage),
-            folder=None if checkpoints is None else Path(checkpoints).expanduser(),
-        )
+        plan, budget = self._plan(), Budget.of(coverage, top, patrol_size, areas, area_column)
+        own = None if own_map is None else OwnMap.read(own_map)
+        folder = None if checkpoints is None else Path(checkpoints).expanduser()
+        design = Design(test_periods, horizon, gap)
+        return run_backtest(plan, plan.rows(incidents, boundary), design, budget, own, folder)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, whole or not at all."""
-        state, file = self._state(), Path(path).expanduser()
-        with replacing(file.parent, [file.name]) as scratch:
-            write_model(scratch / file.name, *state)
+        fitted = self._state()
+        with replacing_file(Path(path).expanduser()) as scratch:
+            write_model(scratch, fitted)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a model that `save` wrote, or the one in a forecast's folder, ready to predict."""
-        options, history, model = read_model(Path(path).expanduser())
+        options, fitted = read_model(Path(path).expanduser())
         forecaster = cls(**vars(options))
-        forecaster._fitted = Plan.of(options), history, model
+        forecaster._fitted = fitted
         return forecaster
 
     @property
     def mesh_(self) -> Mesh:
         """The fitted cells."""
-        return self._state()[1].mesh
+        return self._state().history.mesh
 
     @property
     def counts_(self) -> sparse.csr_array:
         """The incidents fitted, as counts[period, cell]."""
-        return self._state()[1].counts
+        return self._state().history.counts
 
     @property
     def periods_(self) -> pd.PeriodIndex:
         """The period of each row of `counts_`, missing ones included."""
-        return self._state()[1].calendar.periods
+        return self._state().history.calendar.periods
 
-    def _state(self) -> tuple[Plan, History, Model]:
+    def _plan(self) -> Plan:
+        """The options, checked. Their files are read again only if an option has been changed."""
+        values = [getattr(self, option.name) for option in fields(Options)]
+        if self._planned is None or not all(map(is_, values, self._planned[0])):
+            self._planned = values, Plan.of(self)
+        return self._planned[1]
+
+    def _keep(self, fitted: Fitted) -> Self:
+        record = fitted.history.provenance.warnings
+        for caution in fitted.cautions():
+            warn(caution, record)
+        for failure in fitted.failures():
+            warn(failure, record, ConvergenceWarning)
+        self._fitted = fitted
+        return self
+
+    def _state(self) -> Fitted:
         if self._fitted is None:
             raise InputError("this Forecaster has not been fitted. Call fit(incidents) first.")
         return self._fitted
@@ -181,14 +235,9 @@ def backtest(
     category: str | Sequence[str] | None = None,
     *,
     test_periods: int = 12,
-    horizon: int = 1,
-    gap: int = 0,
-    coverage: float = 0.01,
-    boundary: BoundaryLike | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """The `scores` of `Forecaster(category, **settings).backtest(...)`, which has more tables."""
-    result = Forecaster(category, **settings).backtest(
-        incidents, test_periods, horizon=horizon, gap=gap, coverage=coverage, boundary=boundary
-    )
-    return result.scores
+    """The `scores` of `Forecaster(category, ...).backtest(...)`, given the arguments of both."""
+    names = {option.name for option in fields(Options)} & settings.keys()
+    forecaster = Forecaster(category, **{name: settings.pop(name) for name in names})
+    return forecaster.backtest(incidents, test_periods, **settings).scores

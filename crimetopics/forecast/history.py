@@ -1,40 +1,58 @@
 """Count incidents by period and cell."""
 
 import hashlib
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import InputError
 from crimetopics.forecast.cells import Cells
+from crimetopics.forecast.details import Details
 from crimetopics.forecast.periods import Calendar, Unit, build_calendar
 from crimetopics.forecast.placing import Placed
-from crimetopics.forecast.rows import Rows, provenance_summary
+from crimetopics.forecast.rows import provenance_summary
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.mesh import Mesh
 
 LEAST_PERIODS = 3
 # Of the categories that are not forecast, the largest are kept apart and the rest are pooled.
 _MOST_OTHERS, _THE_REST = 16, "(the other categories)"
+_OTHER_TIMES = "(the same, at other times)"
 
 
 @dataclass(frozen=True)
 class History:
-    """Incidents as counts[period, place]: `own` of the chosen categories, `others` of the rest."""
+    """Incidents as counts[period, place]: the chosen ones `by_category`, and the `others`."""
 
     places: Floats
-    own: sparse.csr_array
+    by_category: dict[str, sparse.csr_array]
     others: dict[str, sparse.csr_array]
     calendar: Calendar
     mesh: Mesh
     categories: list[str]
+    details: Details
     provenance: Provenance
     digest: str
+    # For one category among several, the counts of them all.
+    pooled: sparse.csr_array | None = None
+
+    @cached_property
+    def own(self) -> sparse.csr_array:
+        """counts[period, place] of all the chosen incidents."""
+        return reduce(add, self.by_category.values())
+
+    @property
+    def meshed(self) -> sparse.csr_array:
+        """counts[period, place] of the incidents that a mesh follows."""
+        return self.own if self.pooled is None else self.pooled
 
     @cached_property
     def to_cells(self) -> sparse.csr_array:
@@ -57,8 +75,23 @@ class History:
 
     def before(self, end: int) -> Self:
         """The first `end` periods."""
-        others = {name: counts[:end] for name, counts in self.others.items()}
-        return replace(self, own=self.own[:end], others=others, calendar=self.calendar.before(end))
+        own, others = (
+            {name: counts[:end] for name, counts in group.items()}
+            for group in (self.by_category, self.others)
+        )
+        return self._with(by_category=own, others=others, calendar=self.calendar.before(end))
+
+    def of_category(self, name: str) -> Self:
+        """One of the chosen categories, with the rest among the others."""
+        rest = {other: counts for other, counts in self.by_category.items() if other != name}
+        own, others = {name: self.by_category[name]}, _largest(rest | self.others)
+        return self._with(by_category=own, others=others, pooled=self.own)
+
+    def _with(self, **counts: Any) -> Self:
+        """Other counts at the same places, which need not be located again."""
+        changed = replace(self, **counts)
+        vars(changed)["to_cells"] = self.to_cells
+        return changed
 
     def describe(self) -> dict[str, Any]:
         """The account of the data in a run's summary."""
@@ -79,24 +112,52 @@ class History:
 
 def build_history(placed: Placed, unit: Unit, cells: Cells) -> History:
     """Choose the periods and, unless the rows were placed on a mesh, the cells; then count."""
-    rows, place, mesh, chosen = placed.rows, placed.place, placed.mesh, placed.rows.chosen
-    provenance = deepcopy(rows.provenance)
-    calendar = build_calendar(rows.times, unit, provenance)
-    _check_length(calendar, provenance)
-    sizes, period = rows.table["count"].to_numpy(), rows.times.to_period(unit.freq).asi8
-    provenance.drop_dated("other_category", rows.times[~chosen])
+    calendar = build_calendar(placed.rows.times, unit, placed.rows.provenance)
+    _check_length(calendar, placed.rows.provenance)
+    if (mesh := placed.mesh) is None:
+        sizes = placed.rows.table["count"].to_numpy() * placed.rows.chosen
+        at_places = np.bincount(placed.place, sizes, len(placed.places)).astype(np.int64)
+        mesh = cells.build(placed.places, at_places, placed.outline, placed.crs)
+    history = count_rows(placed, calendar, mesh)
+    return replace(history, others=_largest(history.others))
 
-    def count(which: Bools) -> sparse.csr_array:
-        entries = sizes[which], (period[which] - calendar.periods[0].ordinal, place[which])
-        counts = sparse.csr_array(entries, shape=(len(calendar), len(placed.places)))
-        counts.eliminate_zeros()
-        return counts
 
-    own, others = count(chosen), {name: count(which) for name, which in _others(rows).items()}
-    if mesh is None:
-        mesh = cells.build(placed.places, own.sum(axis=0), placed.outline, placed.crs)
+def count_rows(placed: Placed, calendar: Calendar, mesh: Mesh) -> History:
+    """The rows in these periods, with every category kept apart."""
+    rows, chosen, provenance = placed.rows, placed.rows.chosen, deepcopy(placed.rows.provenance)
+    rows.count_unchosen(provenance)
+    sizes, period = rows.table["count"].to_numpy(), rows.times.to_period(calendar.unit.freq).asi8
+    row = period - calendar.periods[0].ordinal
+    counted = np.flatnonzero((row >= 0) & (row < len(calendar)) & (sizes > 0))
+
+    def count(which: Ints) -> sparse.csr_array:
+        entries = sizes[which], (row[which], placed.place[which])
+        return sparse.csr_array(entries, shape=(len(calendar), len(placed.places)))
+
+    other_time = rows.in_category[counted] & ~chosen[counted]
+    within = counted[~other_time]
+    groups = pd.Series(within).groupby(rows.table["category"].array[within], observed=True)
+    others = {str(name): count(which.to_numpy()) for name, which in groups}
+    own = {name: others.pop(name, count(counted[:0])) for name in rows.categories}
+    if other_time.any():
+        others[_OTHER_TIMES] = count(counted[other_time])
     digest = _digest(period[chosen], rows.degrees[chosen], sizes[chosen])
-    return History(placed.places, own, others, calendar, mesh, rows.categories, provenance, digest)
+    about = rows.categories, Details.of(placed), provenance, digest
+    return History(placed.places, own, others, calendar, mesh, *about)
+
+
+def regrouped(
+    groups: dict[str, sparse.csr_array], apart: Iterable[str]
+) -> dict[str, sparse.csr_array]:
+    """The groups named in `apart`, in order of name, and then the rest as one."""
+    kept = {name: groups[name] for name in sorted(apart) if name in groups and name != _THE_REST}
+    rest = [counts for name, counts in groups.items() if name not in kept]
+    return kept | ({_THE_REST: reduce(add, rest)} if rest else {})
+
+
+def _largest(groups: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
+    by_size = sorted(groups.keys() - {_THE_REST}, key=lambda name: (-groups[name].sum(), name))
+    return regrouped(groups, by_size[:_MOST_OTHERS])
 
 
 def _check_length(calendar: Calendar, provenance: Provenance) -> None:
@@ -107,19 +168,6 @@ def _check_length(calendar: Calendar, provenance: Provenance) -> None:
             f"{LEAST_PERIODS} {calendar.unit.name}s or more. Give more data, or widen --since and "
             "--until."
         )
-
-
-def _others(rows: Rows) -> dict[str, Bools]:
-    """Which rows belong to each of the other categories, in order of name."""
-    category, sizes = (
-        rows.table["category"],
-        rows.monthly.sum().drop(rows.categories, errors="ignore"),
-    )
-    largest = sorted(sizes.sort_index().nlargest(_MOST_OTHERS).index)
-    groups = {name: (category == name).to_numpy(bool) for name in largest}
-    if len(sizes) > len(largest):
-        groups[_THE_REST] = ~category.isin([*largest, *rows.categories]).to_numpy()
-    return groups
 
 
 def _digest(periods: Ints, degrees: Floats, sizes: Ints) -> str:

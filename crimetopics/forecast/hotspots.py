@@ -30,11 +30,6 @@ def flag(expected: Floats | Floats32, areas: Floats, coverage: float) -> Bools:
     return flagged
 
 
-def flag_probability(draws: Floats32, areas: Floats, coverage: float) -> Floats:
-    """The share of draws[S, D] in which each cell is flagged."""
-    return np.asarray(np.mean([flag(draw, areas, coverage) for draw in draws], axis=0))
-
-
 def merge(flagged: Bools, adjacency: sparse.csr_array) -> list[Ints]:
     """The cells of each connected group of flagged cells."""
     cells = np.flatnonzero(flagged)

@@ -23,7 +23,12 @@ _TIE = 1e-9
 
 
 def hit_rate(
-    expected: ArrayLike, observed: ArrayLike, areas: ArrayLike, coverage: float, *, outside: int = 0
+    expected: ArrayLike,
+    observed: ArrayLike,
+    areas: ArrayLike,
+    coverage: float,
+    *,
+    outside: float = 0,
 ) -> float:
     """The share of all incidents that fell on flagged ground."""
     shares, counts, sizes = _checked(expected, observed, areas, outside)
@@ -31,14 +36,24 @@ def hit_rate(
 
 
 def pai(
-    expected: ArrayLike, observed: ArrayLike, areas: ArrayLike, coverage: float, *, outside: int = 0
+    expected: ArrayLike,
+    observed: ArrayLike,
+    areas: ArrayLike,
+    coverage: float,
+    *,
+    outside: float = 0,
 ) -> float:
     """The predictive accuracy index: the hit rate over the coverage. A uniform map has 1."""
     return hit_rate(expected, observed, areas, coverage, outside=outside) / coverage
 
 
 def pei(
-    expected: ArrayLike, observed: ArrayLike, areas: ArrayLike, coverage: float, *, outside: int = 0
+    expected: ArrayLike,
+    observed: ArrayLike,
+    areas: ArrayLike,
+    coverage: float,
+    *,
+    outside: float = 0,
 ) -> float:
     """The predictive efficiency index: incidents caught, over the most that any map could catch."""
     shares, counts, sizes = _checked(expected, observed, areas, outside)
@@ -47,7 +62,7 @@ def pei(
 
 
 def log_score(
-    expected: ArrayLike, observed: ArrayLike, areas: ArrayLike, *, outside: int = 0
+    expected: ArrayLike, observed: ArrayLike, areas: ArrayLike, *, outside: float = 0
 ) -> float:
     """The nats that an incident gains, on average, over a uniform map."""
     shares, counts, sizes = _checked(expected, observed, areas, outside)
@@ -82,6 +97,11 @@ def efficiency(hits: float, best: float) -> float:
     return min(hits / best, 1.0) if best else 0.0
 
 
+def rates(hits: float, most: float, total: float, coverage: float) -> dict[str, float]:
+    """The hit rate, PAI and PEI, given the `most` of the `total` that any map could catch."""
+    return {"hit_rate": hits / total, "pai": hits / total / coverage, "pei": efficiency(hits, most)}
+
+
 def cushioned(expected: Floats, areas: Floats) -> Floats:
     """A forecast's shares, with `UNIFORM_SHARE` of the uniform map mixed in."""
     uniform = areas / areas.sum()
@@ -94,7 +114,7 @@ def log_gains(expected: Floats, areas: Floats) -> Floats:
 
 
 def _checked(
-    expected: ArrayLike, observed: ArrayLike, areas: ArrayLike, outside: int
+    expected: ArrayLike, observed: ArrayLike, areas: ArrayLike, outside: float
 ) -> tuple[Floats, Floats, Floats]:
     values, counts, sizes = amounts(expected=expected, observed=observed, areas=areas)
     if not sizes.all():

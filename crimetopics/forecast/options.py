@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from crimetopics.forecast.covariates import CovariatesLike
+from crimetopics.forecast.weights import WeightsLike
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.mesh import Mesh
 from crimetopics.sampling import Priors
@@ -17,6 +18,10 @@ class Options:
     _: KW_ONLY
     model: str = "blend"
     period: str = "month"
+    week_start: str | None = None
+    hours: str | None = None
+    days: str | Sequence[str] | None = None
+    weights: WeightsLike | None = None
     cells: str | LayerLike | Mesh = "mesh"
     cutoff: float = 100.0
     max_edge: float = 400.0

@@ -1,5 +1,6 @@
 """Months, weeks and days, and how much of each the data covers."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,7 +10,8 @@ import pandas as pd
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
-from crimetopics.forecast.record import resolution, span
+from crimetopics.forecast.record import coarser_than, span
+from crimetopics.forecast.shift import ALWAYS, WEEKDAYS, Shift, weekday
 from crimetopics.incidents.provenance import Provenance
 
 _DAY = pd.Timedelta(days=1)
@@ -21,13 +23,63 @@ NEVER_EMPTY = 20
 
 @dataclass(frozen=True)
 class Unit:
-    """A length of period. `season` is how many of them back lies the most similar one."""
+    """A length of period, and the `shift` within it that counts.
+
+    `season` is how many periods back lies the most similar one.
+    """
 
     name: str
     freq: str
     days: float
     season: int
     most_ahead: int
+    shift: Shift = ALWAYS
+
+    @classmethod
+    def of(
+        cls,
+        period: object,
+        week_start: str | None = None,
+        hours: str | None = None,
+        days: str | Sequence[str] | None = None,
+    ) -> "Unit":
+        """The unit that a user asked for."""
+        unit = next((unit for unit in (MONTH, WEEK, DAY) if unit.name == period), None)
+        if unit is None:
+            raise InputError(f'there is no period "{period}". Choose month, week or day.')
+        shift = Shift.of(hours, days)
+        if shift.has_days and unit is DAY:
+            raise InputError(
+                "--days chooses within a week or a month. Give --period week, or forecast one day "
+                "with --start."
+            )
+        if week_start is None:
+            return replace(unit, shift=shift)
+        if unit is not WEEK:
+            raise InputError("--week-start applies only to --period week.")
+        last_day = WEEKDAYS[weekday(week_start, "week-start") - 1]
+        return replace(unit, freq=f"W-{last_day.upper()}", shift=shift)
+
+    @classmethod
+    def described(cls, settings: Mapping[str, Any]) -> "Unit":
+        """The inverse of `describe`."""
+        return cls.of(*(settings.get(name) for name in ("period", "week_start", "hours", "days")))
+
+    def describe(self) -> dict[str, str | None]:
+        """The settings that give this unit."""
+        first_day = pd.Period("2024", self.freq).start_time.day_of_week
+        week_start = WEEKDAYS[first_day] if self.name == "week" else None
+        return {"period": self.name, "week_start": week_start, **self.shift.describe()}
+
+    def last_begun(self, moment: pd.Timestamp) -> pd.Period:
+        """The period of the last of the shift's days that had begun by this moment."""
+        days = pd.date_range(end=moment - self.shift.offset, periods=7)
+        return days[days.day_of_week.isin(self.shift.days)][-1].to_period(self.freq)
+
+    def days_in(self, periods: pd.PeriodIndex) -> Floats:
+        """How many of the shift's days each period has."""
+        starts, ends = (one.start_time.to_numpy("datetime64[D]") for one in (periods, periods + 1))
+        return np.busday_count(starts, ends, np.isin(range(7), self.shift.days)).astype(float)
 
     def label(self, period: pd.Period) -> str:
         """A month as 2024-03, and a week or day as its first date."""
@@ -40,16 +92,8 @@ DAY = Unit("day", "D", 1, season=7, most_ahead=366)
 
 
 def unit_named(name: object) -> Unit:
-    """The unit that a user asked for."""
-    for unit in MONTH, WEEK, DAY:
-        if unit.name == name:
-            return unit
-    raise InputError(f'there is no period "{name}". Choose month, week or day.')
-
-
-def days_in(periods: pd.PeriodIndex) -> Floats:
-    """Each period's full length."""
-    return np.asarray(((periods + 1).start_time - periods.start_time) / _DAY, float)
+    """The unit of this name, at all hours and with weeks from Monday."""
+    return Unit.of(name)
 
 
 @dataclass(frozen=True)
@@ -72,7 +116,7 @@ class Calendar:
     @cached_property
     def whole(self) -> Bools:
         """Which periods the data covers from start to end."""
-        return np.isclose(self.days, days_in(self.periods))
+        return np.isclose(self.days, self.unit.days_in(self.periods))
 
     @property
     def labels(self) -> "pd.Index[str]":
@@ -101,7 +145,7 @@ def build_calendar(times: pd.DatetimeIndex, unit: Unit, provenance: Provenance) 
             f"{provenance.inputs} runs from {times.min().year} to {times.max().year}, and the "
             f"limit is {_MOST_YEARS} years. Leave the stray dates out with --since or --until."
         )
-    if (coarse := resolution(times)) and coarse != unit.name:
+    if (coarse := coarser_than(times, unit.freq)) and coarse != unit.name:
         raise InputError(
             f"{provenance.inputs} gives only the {coarse} of each incident, so it cannot be "
             f"counted by {unit.name}. Use --period {coarse}, or data with full dates."
@@ -117,5 +161,9 @@ def build_calendar(times: pd.DatetimeIndex, unit: Unit, provenance: Provenance) 
     present = days.to_period("M").astype(str).isin(recorded)
     # The days that round the record off may lie in a month of their own, which is not missing.
     present |= (days < times.min()) | (days > times.max())
-    per_period = pd.Series(covered * present).groupby(days.to_period(unit.freq)).sum()
+    # A last week whose chosen days are still to come is not missing: it is the next to forecast.
+    chosen = np.isin(days.day_of_week, unit.shift.days)
+    per_period = (
+        pd.Series(covered * present)[chosen].groupby(days[chosen].to_period(unit.freq)).sum()
+    )
     return Calendar(unit, pd.PeriodIndex(per_period.index), per_period.to_numpy(float), days[-1])

@@ -11,7 +11,7 @@ from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
 from crimetopics.forecast.record import stray_dates
 from crimetopics.forecast.rows import Rows
-from crimetopics.geometry import DEGREES, project, project_shape, utm_zone
+from crimetopics.geometry import DEGREES, distinct_rows, project, project_shape, utm_zone
 from crimetopics.incidents.screening import drop
 from crimetopics.mesh import Mesh
 from crimetopics.mesh.outline import outline_of
@@ -38,8 +38,7 @@ def place_rows(rows: Rows, mesh: Mesh | None) -> Placed:
     degrees = rows.degrees
     crs = utm_zone(*np.median(degrees, axis=0)) if mesh is None else mesh.crs
     assert crs is not None
-    distinct, place = np.unique(degrees[:, 0] + 1j * degrees[:, 1], return_inverse=True)
-    pairs = np.column_stack([distinct.real, distinct.imag])
+    pairs, place = distinct_rows(degrees)
     places = project(pairs, DEGREES, crs)
     if mesh is not None:
         outline, reason = mesh.outline, "outside_cells"

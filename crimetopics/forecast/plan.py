@@ -1,8 +1,10 @@
 """The settings of a forecast, as they stand once checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any, Self
+
+import pandas as pd
 
 from crimetopics.errors import InputError
 from crimetopics.forecast.cells import Cells
@@ -14,8 +16,10 @@ from crimetopics.forecast.models.rehearsal import Rehearsal
 from crimetopics.forecast.models.settings import TopicSettings
 from crimetopics.forecast.models.topic_model import TopicForecast
 from crimetopics.forecast.options import Options
-from crimetopics.forecast.periods import Unit, unit_named
-from crimetopics.forecast.rows import names_of
+from crimetopics.forecast.periods import Unit
+from crimetopics.forecast.rows import Rows, check_rows, names_of
+from crimetopics.forecast.weights import read_weights, weights_of
+from crimetopics.incidents.boundary import BoundaryLike
 from crimetopics.incidents.provenance import Provenance
 
 _MODELS = ("blend", "topics", "paper", *BASELINES)
@@ -30,6 +34,7 @@ class Plan:
     unit: Unit
     cells: Cells
     sampling: TopicSettings
+    weights: dict[str, float] | None
 
     @classmethod
     def of(cls, options: Options) -> Self:
@@ -40,16 +45,29 @@ class Plan:
         return cls(
             names_of(options.category),
             model,
-            unit_named(options.period),
+            Unit.of(options.period, options.week_start, options.hours, options.days),
+            weights=None if options.weights is None else read_weights(options.weights),
             sampling=TopicSettings.of(options),
             cells=Cells.choose(options.cells, options.cutoff, options.max_edge, options.cell_size),
         )
 
-    def fit(self, history: History, rehearsal: Rehearsal | None = None) -> Model:
-        """The chosen model, fitted. It makes its own rehearsal if it needs one and has none."""
+    def quiet(self) -> Self:
+        """The same, showing no progress."""
+        return replace(self, sampling=replace(self.sampling, progress=False))
+
+    def rows(self, incidents: pd.DataFrame, boundary: BoundaryLike | None) -> Rows:
+        """The table, checked. A category with the weight 0 is not among those to forecast."""
+        rows = check_rows(incidents, self.categories, boundary, self.unit.shift)
+        if self.weights is None:
+            return rows
+        weights = weights_of(rows.categories, self.weights)
+        return replace(rows, categories=[name for name in weights if weights[name]])
+
+    def fit(self, history: History) -> Model:
+        """The chosen model, fitted."""
         if self.model not in ("blend", *BASELINES):
             return TopicForecast.fit(history, self.sampling)
-        rehearsal = rehearsal or Rehearsal.of(history, self.cells)
+        rehearsal = Rehearsal.of(history, self.cells)
         if self.model == "blend":
             return Blend.fit(history, rehearsal, self.sampling)
         return Baseline(self.model, rehearsal)
@@ -61,7 +79,9 @@ class Plan:
             "category": self.categories or None,
             "since": provenance.since,
             "until": provenance.until,
-            "period": self.unit.name,
+            "where": provenance.reading.get("where"),
+            **self.unit.describe(),
+            "weights": self.weights,
             **self.cells.describe(),
             "model": self.model,
         }

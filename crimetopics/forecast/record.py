@@ -17,7 +17,7 @@ _LEAST_SOUND, _BUSY, _STRAY_SHARE, _PACE = 3, 50, 0.05, 0.25
 def resolution(times: pd.DatetimeIndex) -> str | None:
     """The period, a month or a week, that the times merely name by one day of each; or None."""
     distinct = times.unique()
-    if distinct.time.min() != distinct.time.max():
+    if has_times(distinct):
         return None
     one_day = distinct.day.nunique() == 1 or bool(distinct.is_month_end.all())
     if one_day and (len(distinct) > 1 or distinct[0].day == 1):
@@ -25,13 +25,32 @@ def resolution(times: pd.DatetimeIndex) -> str | None:
     return "week" if len(distinct) > 3 and distinct.day_of_week.nunique() == 1 else None
 
 
+def has_times(times: pd.DatetimeIndex) -> bool:
+    """Whether the times tell the hour, and not just the day."""
+    clock = times - times.normalize()
+    return bool(clock.min() != clock.max())
+
+
+def coarser_than(times: pd.DatetimeIndex, freq: str) -> str | None:
+    """`resolution`, given that one date alone is a day unless months are counted."""
+    return None if freq != "M" and times.min() == times.max() else resolution(times)
+
+
+def whole_nights(
+    times: pd.DatetimeIndex, offset: pd.Timedelta, provenance: Provenance
+) -> tuple[pd.Period, pd.Period]:
+    """The first and last day that the record covers up to `offset` past the next midnight."""
+    begin, end = span(times, "D", provenance)
+    return begin.to_period("D"), (end - offset).to_period("D") - 1
+
+
 def span(
     times: pd.DatetimeIndex, freq: str, provenance: Provenance
 ) -> tuple[pd.Timestamp, pd.Timestamp]:
-    """The record's start and end: at a limit or a period's edge, unless the rows stop far short."""
+    """The record's start and end: at a limit, or a period's or day's edge, if rows come near."""
     first, last = times.min(), times.max()
     since, until = first.to_period(freq).start_time, _after(last.to_period(freq))
-    if resolution(times):
+    if coarser_than(times, freq):
         return since, until
 
     step = _DAY if (times == times.normalize()).all() else pd.Timedelta(seconds=1)
@@ -46,9 +65,10 @@ def span(
     if provenance.until is not None:
         given = _after(pd.Period(provenance.until))
         until = given if given - end <= slack else until
+    starts, ends = (since, first.floor("D"), first), (until, end.ceil("D"), end)
     return (
-        min(since, first) if first - since <= slack else first,
-        max(until, end) if until - end <= slack else end,
+        min(first, next(edge for edge in starts if first - edge <= slack)),
+        max(end, next(edge for edge in ends if edge - end <= slack)),
     )
 
 

@@ -1,30 +1,33 @@
 """A finished forecast: its cells, hotspots and summary."""
 
 import copy
-from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 
-from crimetopics.arrays import Bools, Floats
+from crimetopics.arrays import Floats
 from crimetopics.errors import warn
-from crimetopics.forecast.expectation import Expectation
-from crimetopics.forecast.history import History
-from crimetopics.forecast.hotspots import check_coverage, flag, flag_probability, merge
-from crimetopics.forecast.intervals import chance_of_any, interval_90, summarise
-from crimetopics.forecast.models.posterior import Posterior
+from crimetopics.forecast import sharing, summaries
+from crimetopics.forecast.categories import column_names
+from crimetopics.forecast.changes import find_changes
+from crimetopics.forecast.fitted import Fitted
+from crimetopics.forecast.intervals import chance_of_any, interval_90
+from crimetopics.forecast.tasking.budget import Budget
+from crimetopics.forecast.tasking.ground import Ground
+from crimetopics.forecast.tasking.lineage import last_id, lineage
+from crimetopics.forecast.tasking.listing import Listing
+from crimetopics.forecast.tasking.orders import Orders
+from crimetopics.forecast.tasking.profiles import Profiles
+from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.sources import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-_FEW_CELLS = 10
 
 
 class Forecast:
@@ -32,6 +35,9 @@ class Forecast:
 
     Attributes:
         cells: A GeoDataFrame with a row for each cell.
+        districts: One with a row for each district, or None without `areas`.
+        changes: One with a row for each rising or cooling place, flagged or not.
+        profiles: Each hotspot's `history`, `categories` and `hours`, by `hotspot_id`.
         proportions: Each topic's share of each past period. A baseline has no topics.
         effects: Each covariate's effect on the log rate, per standard deviation, with its interval.
         summary: The settings, data, diagnostics and headline figures, ready for JSON.
@@ -39,105 +45,86 @@ class Forecast:
     """
 
     def __init__(
-        self,
-        history: History,
-        posterior: Posterior | None,
-        window: pd.PeriodIndex,
-        expectation: Expectation,
-        coverage: float,
-        about: dict[str, Any],
-        warnings: list[str],
-        write_model: Callable[[Path], None],
+        self, fitted: Fitted, window: pd.PeriodIndex, orders: Orders, warnings: list[str]
     ) -> None:
-        self._write_model = write_model
-        self.mesh = mesh = history.mesh
-        self._expected, self._draws = expected, draws = expectation.expected, expectation.draws
-        self._coverage, calendar = coverage, history.calendar
-        self._dates = {
-            "data_end": _day(calendar.last_day),
-            "start": _day(window[0].start_time),
-            "end": _day(window[-1].end_time),
-        }
-        maps = np.empty((0, len(mesh))) if posterior is None else posterior.topics.maps
+        history, posterior, calendar = fitted.history, fitted.posterior, fitted.history.calendar
+        self._fitted, self._previous, self.mesh = fitted, orders.previous, history.mesh
+        self._dates = summaries.dates(calendar, window)
+        ground = Ground.of(self.mesh, orders.budget)
+        changes = find_changes(history.counts, calendar, self.mesh)
+        self._listing = listing = Listing(ground, history, fitted.expect(window), changes)
+
+        maps = np.empty((0, len(self.mesh))) if posterior is None else posterior.topics.maps
         names = [f"topic_{number + 1}" for number in range(len(maps))]
         proportions = None if posterior is None else posterior.topics.proportions
         self.proportions = pd.DataFrame(proportions, calendar.periods.rename("period"), names)
         self.effects = _effects({} if posterior is None else posterior.effects)
+        self.cells = _cells(listing, self._dates, dict(zip(names, maps, strict=True)))
+        self._hotspots = self._list(listing, warnings)
+        self.districts, self.changes = listing.districts(), listing.changed_places()
+        self.profiles = listing.evidence.profiles(pd.Index(self._hotspots["hotspot_id"]))
 
-        flagged = self._flag(coverage, warnings)
-        lower, upper = interval_90(draws)
-        columns = {
-            **self._dates,
-            "expected": expected,
-            "lower_90": lower,
-            "upper_90": upper,
-            "incident_probability": chance_of_any(draws),
-            "hotspot": flagged,
-            "hotspot_probability": flag_probability(draws, mesh.areas, coverage),
-            **dict(zip(names, maps, strict=True)),
+        population = None
+        if orders.residents is not None:
+            assert self.mesh.crs is not None
+            area = self.mesh.outline, self.mesh.crs
+            population = summaries.records(
+                orders.residents.compare(listing.shapes, *area, warnings)
+            )
+        self.summary: dict[str, Any] = {
+            **summaries.of_forecast(fitted, listing, window, warnings),
+            "effects": summaries.records(self.effects.reset_index()),
+            "population": population,
         }
-        # The user's own columns keep their names, unless a GIS would take one for ours.
-        cells = mesh.to_frame().rename(columns=lambda name: name + "_" * (name.lower() in columns))
-        self.cells: gpd.GeoDataFrame = cells.assign(**columns)
-
-        self.summary: dict[str, Any] = copy.deepcopy(
-            {
-                "kind": "forecast",
-                **about,
-                **self._dates,
-                "total": summarise(expectation.totals),
-                "hotspots": {
-                    "cells": int(flagged.sum()),
-                    "area_km2": float(mesh.areas[flagged].sum() / 1e6),
-                    "coverage": float(mesh.areas[flagged].sum() / mesh.areas.sum()),
-                    **summarise(draws[:, flagged].sum(axis=1, dtype=np.float64)),
-                },
-                "warnings": warnings,
-                **_describe_topics(posterior),
-                "effects": self.effects.reset_index().to_dict("records"),
-                **expectation.details,
-                **history.describe(),
-            }
-        )
-        self.summary["settings"].update(
-            start=calendar.unit.label(window[0]), horizon=len(window), coverage=coverage
-        )
+        ids = [last_id(orders.previous), *self._hotspots["hotspot_id"]]
+        self.summary["hotspots"]["last_id"] = int(max(ids))
 
     def __repr__(self) -> str:
         return (
             f"<Forecast for {self._dates['start']} to {self._dates['end']} from data to "
-            f"{self._dates['data_end']}: {self._expected.sum():,.0f} incidents expected>"
+            f"{self._dates['data_end']}: {self.cells['expected'].sum():,.0f} incidents expected>"
         )
 
-    def hotspots(self, coverage: float | None = None) -> gpd.GeoDataFrame:
-        """The flagged cells merged into areas, ranked by expected incidents.
+    def _repr_html_(self) -> str:
+        from crimetopics.report.pages import forecast_card
 
-        `coverage` is the share of the study area to flag; by default, that given to `predict`.
+        return forecast_card(self)
+
+    def hotspots(
+        self, coverage: float | None = None, *, top: int | None = None
+    ) -> gpd.GeoDataFrame:
+        """The flagged areas, ranked within each district, with what was recorded in them.
+
+        By default they are those that `predict` was asked for. Give `coverage`, a share of the
+        area, or `top`, a number of patrol areas, to spend another budget in the same districts.
         """
-        if coverage is None or coverage == self._coverage:
-            flagged = self.cells["hotspot"].to_numpy()
-        else:
-            check_coverage(coverage)
-            flagged = self._flag(coverage, [])
-        groups = merge(flagged, self.mesh.adjacency)
-        areas = np.array([self.mesh.areas[cells].sum() for cells in groups])
-        expected = np.array([self._expected[cells].sum() for cells in groups])
-        draws = np.column_stack([self._draws[:, cells].sum(axis=1) for cells in groups])
-        lower, upper = interval_90(draws)
-        columns = {
-            "cells": [len(cells) for cells in groups],
-            "area_m2": areas,
-            **self._dates,
-            "expected": expected,
-            "lower_90": lower,
-            "upper_90": upper,
-            "expected_per_km2": expected / areas * 1e6,
+        table, budget = self._hotspots.copy(), self._listing.ground.budget
+        if coverage is not None or top is not None:
+            asked = Budget.of(budget.coverage if coverage is None else coverage, top)
+            budget = replace(budget, coverage=asked.coverage, top=asked.top)
+            table = self._list(replace(self._listing, ground=Ground.of(self.mesh, budget)), [])
+        return sharing.shareable_table(table) if self.summary["shareable"] else table
+
+    def shareable(self) -> Self:
+        """A copy without addresses or small counts. Saving it leaves the model out."""
+        shared, profiles = copy.copy(self), self.profiles
+        shared.summary = sharing.shareable_summary(self.summary)
+        shared.changes = sharing.shareable_table(self.changes)
+        if self.districts is not None:
+            shared.districts = sharing.shareable_table(self.districts)
+        counts = map(sharing.without_small_rows, (profiles.history, profiles.categories))
+        shared.profiles = Profiles(*counts, hours=None)
+        if not self.summary["shareable"] and (caution := sharing.sharing_caution(self.summary)):
+            warn(caution, [])
+        return shared
+
+    def draws(self) -> dict[str, Floats]:
+        """The chains' draws[chain, draw] of each diagnosed quantity and effect, for ArviZ."""
+        return {
+            f"{category}: {name}" if category else name: draws
+            for category, posterior in self._fitted.posteriors.items()
+            for name, draws in posterior.traces().items()
         }
-        shapes = [shapely.union_all(self.mesh.polygons[cells]) for cells in groups]
-        table = gpd.GeoDataFrame(columns, geometry=shapes, crs=self.mesh.crs)
-        table = table.sort_values("expected", ascending=False, kind="stable")
-        table.insert(0, "rank", np.arange(1, len(table) + 1))
-        return table.reset_index(drop=True)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the expected density and the hotspots, on `ax` or a new figure."""
@@ -151,49 +138,56 @@ class Forecast:
 
         return plot_topics(self, figure)
 
-    def save(self, folder: PathLike) -> None:
-        """Write the GeoPackage, the pictures, the model and summary.json: all of them, or none."""
+    def save(
+        self, folder: PathLike, *, tiles: str | None = None, backdrop: LayerLike | None = None
+    ) -> None:
+        """Write the report, the GeoPackage and the run's other files: all of them, or none.
+
+        Behind the report's map can lie a `backdrop` of your own streets or boundaries, or `tiles`
+        from a URL template, whose server then learns where each reader looks.
+        """
         from crimetopics.report.folder import write_forecast
 
-        write_forecast(self, self._write_model, Path(folder).expanduser())
+        write_forecast(self, self._fitted, Path(folder).expanduser(), tiles, backdrop)
 
-    def _flag(self, coverage: float, warnings: list[str]) -> Bools:
-        flagged = flag(self._expected, self.mesh.areas, coverage)
-        if (count := flagged.sum()) < _FEW_CELLS:
-            warn(
-                f"only {count} of the {len(flagged):,} cells {'is' if count == 1 else 'are'} "
-                f"flagged at a coverage of {100 * coverage:g}%, so chance decides much of the map. "
-                "Raise --coverage, or use smaller cells.",
-                warnings,
-            )
-        return flagged
+    def _list(self, listing: Listing, warnings: list[str]) -> gpd.GeoDataFrame:
+        for caution in listing.cautions():
+            warn(caution, warnings)
+        table = listing.hotspots(self._dates)
+        ancestry = lineage(table.geometry, self._dates["start"], self._previous)
+        table.insert(1, "hotspot_id", ancestry.pop("hotspot_id"))
+        for name, column in ancestry.items():
+            table.insert(len(table.columns) - 1, name, column)
+        return table
 
 
-def _day(moment: pd.Timestamp) -> str:
-    return moment.date().isoformat()
+def _cells(listing: Listing, dates: dict[str, str], topics: dict[str, Floats]) -> gpd.GeoDataFrame:
+    expectation, district = listing.expectation, listing.district_of_cells()
+    lower, upper = interval_90(expectation.draws)
+    columns = {
+        **({} if district is None else {"district": district}),
+        **dates,
+        "expected": expectation.expected,
+        "lower_90": lower,
+        "upper_90": upper,
+        "incident_probability": chance_of_any(expectation.draws),
+        "hotspot": listing.flagged > 0,
+        "hotspot_probability": listing.probability(),
+        **topics,
+    }
+    if harm := expectation.harm:
+        names = column_names("expected", harm.by_category)
+        columns |= {"harm": harm.expected} | dict(
+            zip(names, harm.by_category.values(), strict=True)
+        )
+    # The user's own columns keep their names, unless a GIS would take one for ours.
+    cells = listing.history.mesh.to_frame()
+    return cells.rename(columns=lambda name: name + "_" * (name.lower() in columns)).assign(
+        **columns
+    )
 
 
 def _effects(draws: dict[str, Floats]) -> pd.DataFrame:
     rows = [(one.mean(), *np.quantile(one, [0.05, 0.95])) for one in draws.values()]
     index = pd.Index(list(draws), name="covariate")
     return pd.DataFrame(rows, index, ["effect", "lower_90", "upper_90"])
-
-
-def _describe_topics(posterior: Posterior | None) -> dict[str, Any]:
-    if posterior is None:
-        return {"diagnostics": None, "topics": []}
-    topics, diagnostics = posterior.topics, posterior.diagnostics
-    return {
-        "diagnostics": {
-            "converged": posterior.converged,
-            **{name: asdict(found) for name, found in diagnostics.items()},
-        },
-        "topics": [
-            {
-                "topic": k + 1,
-                "share": float(size),
-                "stability": None if topics.stability is None else float(topics.stability[k]),
-            }
-            for k, size in enumerate(topics.sizes)
-        ],
-    }

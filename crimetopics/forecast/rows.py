@@ -12,26 +12,29 @@ import pandas as pd
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
 from crimetopics.forecast.categories import check_current, match_categories
+from crimetopics.forecast.record import coarser_than, has_times, whole_nights
+from crimetopics.forecast.shift import ALWAYS, Shift
+from crimetopics.incidents.addresses import name_columns
 from crimetopics.incidents.boundary import BoundaryLike, read_boundary
-from crimetopics.incidents.layout import COLUMNS
+from crimetopics.incidents.layout import COLUMNS, COUNT
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.screening import drop, keep_located
 
 MOST_INCIDENTS = 200_000_000
-
-_COUNT = "incident_count"
 
 
 @dataclass(frozen=True)
 class Rows:
     """The dated and located rows of all categories, and the names of those to forecast.
 
-    Besides reading's columns, `table` has each row's `count` of incidents.
+    Besides reading's columns, `table` has each row's `count` of incidents, and its `street` and
+    `area` if they are known. Times are set back by the shift's offset, to give a night one date.
     """
 
     table: pd.DataFrame
     categories: list[str]
     provenance: Provenance
+    shift: Shift = ALWAYS
 
     @property
     def times(self) -> pd.DatetimeIndex:
@@ -43,10 +46,20 @@ class Rows:
         """Each row's longitude and latitude."""
         return self.table[["longitude", "latitude"]].to_numpy()
 
-    @property
-    def chosen(self) -> Bools:
+    @cached_property
+    def in_category(self) -> Bools:
         """Which rows are of the categories to forecast."""
         return self.table["category"].isin(self.categories).to_numpy()
+
+    @cached_property
+    def chosen(self) -> Bools:
+        """Which rows are of those categories and fall in the shift."""
+        return self.in_category & self.shift.holds(self.times)
+
+    def count_unchosen(self, provenance: Provenance) -> None:
+        """Record the other rows as dropped."""
+        provenance.drop_dated("other_category", self.times[~self.in_category])
+        provenance.drop_dated("other_time", self.times[self.in_category & ~self.chosen])
 
     @cached_property
     def monthly(self) -> pd.DataFrame:
@@ -67,31 +80,42 @@ class Rows:
         # Only later rows may vouch for a month that has not ended.
         provenance.months = [m for m in provenance.months if pd.Period(m).end_time <= last.end_time]
         table = drop(self.table, self.times > last.end_time, "after_until", provenance)
-        return type(self)(table, self.categories, provenance)
+        return replace(self, table=table, provenance=provenance)
 
 
 def check_rows(
-    incidents: pd.DataFrame, category: str | Sequence[str] | None, boundary: BoundaryLike | None
+    incidents: pd.DataFrame,
+    category: str | Sequence[str] | None,
+    boundary: BoundaryLike | None,
+    shift: Shift = ALWAYS,
 ) -> Rows:
     """Apply reading's rules again, since the table may have been changed or made by hand."""
     table = _standard_columns(incidents)
     provenance = Provenance.of(incidents)
+    for role, names in name_columns(incidents, provenance).items():
+        table[role] = _tidy(names)
     if boundary is not None:
         provenance.set_boundary(boundary, read_boundary(boundary))
     table = drop(table, table["time"].isna().to_numpy(), "invalid_date", provenance)
+    if shift != ALWAYS:
+        table = _on_the_clock_of(shift, table, provenance)
     months = table["time"].dt.to_period("M").unique()
     provenance.months = sorted({*provenance.months, *map(str, months)})
     table = keep_located(table, provenance)
 
-    rows = Rows(table, [], provenance)
+    rows = Rows(table, [], provenance, shift)
     if not 0 < (total := table["count"].to_numpy().sum(dtype=float)) <= MOST_INCIDENTS:
         raise InputError(
             f"{provenance.inputs} counts {total:,.0f} located incidents, and a forecast takes 1 to "
             f"{MOST_INCIDENTS:,}. Check --count-column."
         )
-    return replace(
-        rows, categories=match_categories(rows.monthly, names_of(category), provenance.inputs)
-    )
+    names = match_categories(rows.monthly, names_of(category), provenance.inputs)
+    if not (rows := replace(rows, categories=names)).chosen.any():
+        raise InputError(
+            f"none of the {rows.in_category.sum():,} rows of {' and '.join(names)} in "
+            f"{provenance.inputs} falls within {shift}. Widen that choice."
+        )
+    return rows
 
 
 def names_of(category: str | Sequence[str] | None) -> list[str]:
@@ -106,12 +130,47 @@ def provenance_summary(provenance: Provenance, incidents: int) -> dict[str, Any]
     return {
         "input_files": provenance.files,
         "columns": provenance.columns,
+        "reading": provenance.reading,
         "rows": provenance.rows,
         "used": provenance.rows - sum(provenance.dropped.values()),
         "incidents": incidents,
         "dropped": provenance.dropped,
         "dropped_by_period": dict(sorted(provenance.dropped_by_period.items())),
     }
+
+
+def check_times(times: pd.DatetimeIndex, shift: Shift, inputs: str) -> None:
+    """Refuse times that are too coarse to tell whether they fall in the shift."""
+    if shift.has_hours and not has_times(times):
+        raise InputError(
+            f"{inputs} gives no time of day, so --hours cannot choose among its rows. "
+            "Leave it out, or export the incidents with their times."
+        )
+    if shift.has_days and (coarse := coarser_than(times, "D")):
+        raise InputError(
+            f"{inputs} gives only the {coarse} of each incident, so --days cannot choose among "
+            "its rows. Leave it out, or export the incidents with their dates."
+        )
+
+
+def _on_the_clock_of(shift: Shift, table: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
+    """Set the times back, and drop the nights that the record holds only a part of."""
+    check_times(times := pd.DatetimeIndex(table["time"]), shift, provenance.inputs)
+    if not shift.offset:
+        return table
+    first, last = whole_nights(times, shift.offset, provenance)
+    times -= shift.offset
+    broken = (times < first.start_time) | (times > last.end_time)
+    if broken.all():
+        raise InputError(f"{provenance.inputs} holds no whole night of {shift}. Give more data.")
+    return drop(table.assign(time=times), broken, "broken_night", provenance)
+
+
+def _tidy(names: "pd.Series[str]") -> pd.Categorical:
+    """Names without outer spaces, in the order of the alphabet. A blank one is missing."""
+    codes, distinct = pd.factorize(names)
+    tidied = pd.Categorical([*(" ".join(str(name).split()) or None for name in distinct), None])
+    return pd.Categorical.from_codes(tidied.codes[codes], tidied.categories)
 
 
 def _standard_columns(incidents: pd.DataFrame) -> pd.DataFrame:
@@ -134,12 +193,12 @@ def _standard_columns(incidents: pd.DataFrame) -> pd.DataFrame:
 
 
 def _counts(incidents: pd.DataFrame) -> Ints | int:
-    if _COUNT not in incidents:
+    if COUNT not in incidents:
         return 1
-    counts = pd.to_numeric(incidents[_COUNT], errors="coerce").astype(float).to_numpy()
+    counts = pd.to_numeric(incidents[COUNT], errors="coerce").astype(float).to_numpy()
     if not ((counts >= 0) & (counts <= MOST_INCIDENTS) & (counts == counts.round())).all():
         raise InputError(
-            f"the column {_COUNT} must hold whole numbers from 0 to {MOST_INCIDENTS:,}. Mend it, "
+            f"the column {COUNT} must hold whole numbers from 0 to {MOST_INCIDENTS:,}. Mend it, "
             "or drop it to count each row once."
         )
     return counts.astype(np.int64)

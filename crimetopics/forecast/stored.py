@@ -7,6 +7,8 @@ import geopandas as gpd
 import pandas as pd
 
 from crimetopics.forecast.covariates import Layer
+from crimetopics.forecast.details import Details
+from crimetopics.forecast.fitted import POOLED, Fitted
 from crimetopics.forecast.history import History
 from crimetopics.forecast.models.outlook import Model
 from crimetopics.forecast.options import Options
@@ -22,22 +24,41 @@ from crimetopics.storage.archive import Stored, fields_of, reading_archive, writ
 _KIND = "forecast"
 
 
-def write_model(path: Path, plan: Plan, history: History, model: Model) -> None:
+def write_model(path: Path, fitted: Fitted) -> None:
     """Write the file in place."""
-    content = {"options": _options(plan), "history": _history(history), "model": store_model(model)}
+    strands = fitted.strands.items()
+    content = {
+        "options": _options(fitted.plan),
+        "history": _history(fitted.history),
+        "models": {name: store_model(one.model) for name, one in strands if not one.borrowed},
+    }
     write_archive(path, _KIND, content)
 
 
-def read_model(path: Path) -> tuple[Options, History, Model]:
-    """The options of the fit, with every default filled in, and what it learnt."""
+def read_model(path: Path) -> tuple[Options, Fitted]:
+    """The options of the fit, and what it learnt."""
     with reading_archive(path, _KIND) as stored:
+        if stored["format_version"] == 1:
+            _upgrade_from_1(stored)
         mesh = read_mesh(stored["history"]["mesh"])
         options = _read_options(stored["options"], mesh)
         plan = Plan.of(options)
         history = _read_history(stored["history"], plan.unit, mesh)
         if history.counts.shape != (len(history.calendar), len(mesh)):
             raise ValueError("its parts differ in size")
-        return options, history, restore_model(stored["model"], plan, history)
+
+        def restore(name: str, own: History) -> Model:
+            return restore_model(stored["models"][name], plan, own)
+
+        return options, Fitted.assemble(plan, history, restore)
+
+
+def _upgrade_from_1(stored: Stored) -> None:
+    """Version 1 had one model, pooled the chosen categories, and kept no names or hours."""
+    history = stored["history"]
+    history["by_category"] = {" + ".join(history["categories"]): history.pop("own")}
+    history["details"] = {"names": {}, "hours": None}
+    stored["models"] = {POOLED: stored.pop("model")}
 
 
 def _options(plan: Plan) -> Stored:
@@ -45,15 +66,15 @@ def _options(plan: Plan) -> Stored:
     return {
         "category": plan.categories or None,
         "model": plan.model,
-        "period": plan.unit.name,
+        **plan.unit.describe(),
+        "weights": plan.weights,
         "cutoff": cells.cutoff,
         "max_edge": cells.max_edge,
         **cells.describe(),
         "covariates": [_layer(layer) for layer in sampling.layers],
         "built_in_covariates": sampling.built_in_covariates,
-        "topics": sampling.topics,
         "lam": sampling.lam,
-        **{name: int(value) for name, value in asdict(sampling.schedule).items()},
+        **sampling.stored_options(),
         "priors": {name: float(value) for name, value in asdict(sampling.priors).items()},
         "random_state": sampling.seed,
     }
@@ -85,6 +106,7 @@ def _history(history: History) -> Stored:
             "days": calendar.days,
         },
         "mesh": store_mesh(history.mesh),
+        "details": history.details.stored(),
         "provenance": asdict(history.provenance),
     }
 
@@ -94,4 +116,6 @@ def _read_history(stored: Stored, unit: Unit, mesh: Mesh) -> History:
     periods = pd.period_range(dates["first_day"], periods=len(dates["days"]), freq=unit.freq)
     calendar = Calendar(unit, periods, dates["days"], pd.Timestamp(dates["last_day"]))
     provenance = Provenance(**stored["provenance"])
-    return replace(History(**stored), calendar=calendar, mesh=mesh, provenance=provenance)
+    details = Details.restore(stored["details"], len(stored["places"]))
+    parts = {"calendar": calendar, "mesh": mesh, "details": details, "provenance": provenance}
+    return History(**stored | parts)

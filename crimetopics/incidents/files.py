@@ -15,6 +15,7 @@ from crimetopics.errors import InputError
 from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents import values
 from crimetopics.incidents.columns.choice import Choice
+from crimetopics.incidents.columns.sample import heading_key
 from crimetopics.incidents.columns.where import in_degrees
 from crimetopics.incidents.formats.table import Block, Table
 from crimetopics.incidents.layout import ONE_CATEGORY, Layout
@@ -119,7 +120,9 @@ def _parsed_blocks(
     table: Table, choice: Choice, layout: Layout, pool: Executor
 ) -> Iterator[_Parsed]:
     """Each block in order. There is always one, though it may be empty."""
-    others = choice.others() if layout.keep_columns else {}
+    others = choice.others()
+    if (keys := layout.keep_columns) is not True:
+        others = {name: at for name, at in others.items() if heading_key(name) in (keys or ())}
     wanted = list(dict.fromkeys([*choice.needed(), *others.values()]))
 
     def parse(split: Callable[[], Block]) -> _Parsed:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from crimetopics.errors import InputError, warn
 from crimetopics.incidents.columns import what, when
 from crimetopics.incidents.columns.sample import heading_key
+from crimetopics.incidents.conditions import check_column
 from crimetopics.incidents.files import File, read_table
 from crimetopics.incidents.formats.frames import open_frame
 from crimetopics.incidents.formats.opening import open_tables
@@ -93,6 +94,8 @@ def _read_files(
         def read(table: Table, alone: bool) -> File:
             if "count" not in layout.headings and (found := what.find_totals(table.choice.sample)):
                 totals.setdefault(found, table.choice.sample.label)
+            for column, flag in layout.required.items():
+                check_column(table.choice, column, flag)
             return read_table(table, layout, allowance, pool, alone and not table.part)
 
         for number, given in enumerate(inputs, 1):

@@ -1,6 +1,7 @@
 """Read a user's GIS file into one table with a known coordinate system."""
 
 import os
+import re
 import warnings
 import zipfile
 from pathlib import Path
@@ -13,12 +14,14 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from crimetopics.errors import CrimetopicsWarning, InputError
-from crimetopics.geometry import DEGREES
+from crimetopics.geometry import DEGREES, all_repaired
 from crimetopics.incidents.sources import PathLike
 
 LayerLike: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
 
 _ZIPPED = (".shp", ".gpkg", ".geojson", ".kml", ".tab")
+# Britain's statistical office ends such headings with NM, as in LAD21NM.
+_NAMING = re.compile(r"name|nm$", re.IGNORECASE)
 _FORMATS = "Give a GeoPackage, GeoJSON, KML, GeoParquet or shapefile."
 
 
@@ -51,6 +54,43 @@ def read_layer(given: LayerLike, role: str) -> gpd.GeoDataFrame:
     message = f"{label} has {len(layers)} layers, and all are used. To use one, save it alone."
     warnings.warn(message, CrimetopicsWarning, stacklevel=2)
     return pd.concat([layer.to_crs(layers[0].crs) for layer in layers], ignore_index=True)
+
+
+def read_polygons(given: LayerLike, role: str) -> gpd.GeoDataFrame:
+    """`read_layer`, with every shape repaired. Points and lines are refused."""
+    layer = read_layer(given, role).reset_index(drop=True)
+    shapes = all_repaired(layer.geometry.to_numpy())
+    if bare := np.count_nonzero(shapely.is_empty(shapes)):
+        raise InputError(
+            f"{bare:,} of the {len(layer):,} rows of {layer_label(given, role)} are empty, points "
+            "or lines. Give polygons: buffer those rows in your GIS, or remove them."
+        )
+    return layer.set_geometry(shapes, crs=layer.crs)
+
+
+def names_in(layer: gpd.GeoDataFrame, column: str | None, label: str) -> "pd.Series[str]":
+    """Each row's name: from `column`, or else the likeliest column, or else its number."""
+    table = pd.DataFrame(layer.select_dtypes(exclude="geometry")).rename(columns=str)
+    texts = table.convert_dtypes().astype("string").apply(lambda values: values.str.strip())
+    blank = texts.fillna("") == ""
+    if column is None:
+        usable = [name for name in texts if not blank[name].any() and texts[name].is_unique]
+        usable = [name for name in usable if table[name].dtype.kind != "f"]
+        usable.sort(key=lambda name: (not _NAMING.search(name), table[name].dtype.kind in "iu"))
+        return texts[usable[0]] if usable else pd.Series(range(1, len(layer) + 1)).astype("string")
+    found = [name for name in texts if name == column]
+    if not (found := found or [name for name in texts if name.casefold() == column.casefold()]):
+        raise InputError(f'{label} has no column "{column}". It has: {", ".join(texts) or "none"}.')
+    if nameless := blank[found[0]].sum():
+        raise InputError(
+            f'{label} has {nameless:,} rows with no "{found[0]}". Name or remove them.'
+        )
+    return texts[found[0]]
+
+
+def layer_name(given: object) -> str:
+    """A layer's path, if it has one."""
+    return str(given) if isinstance(given, str | os.PathLike) else "the layer"
 
 
 def layer_label(given: object, role: str) -> str:

@@ -30,7 +30,10 @@ class Layout:
     # The zone that times are wanted in, and the zone of those that are written without one.
     time_zone: ZoneInfo | None = None
     written_zone: ZoneInfo | None = None
-    keep_columns: bool = True
+    # All the other columns, or those whose headings have these keys.
+    keep_columns: bool | frozenset[str] = True
+    # The columns that every file must have, each with the option that named it.
+    required: dict[str, str] = field(default_factory=dict)
 
     @property
     def projected(self) -> bool:

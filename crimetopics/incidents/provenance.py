@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
-from typing import Self, SupportsInt
+from typing import Any, Self, SupportsInt
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,8 @@ class Provenance:
     files: list[dict[str, str]] = field(default_factory=list)
     # The months that have a row of any category, whether or not it was kept.
     months: list[str] = field(default_factory=list)
+    # The other arguments that `read_incidents` was given, so that later files are read alike.
+    reading: dict[str, Any] = field(default_factory=dict)
     inputs: str = "the table"
     since: str | None = None
     until: str | None = None
@@ -58,6 +60,17 @@ class Provenance:
         months = np.asarray(times, "datetime64[s]").astype("datetime64[M]")
         for month, rows in zip(*np.unique(months, return_counts=True), strict=True):
             self.drop(reason, rows, UNDATED if np.isnat(month) else str(month))
+
+    def followed_by(self, later: Self) -> Self:
+        """Take in the account of later rows. The warnings become theirs."""
+        self.rows += later.rows
+        for month, reasons in later.dropped_by_period.items():
+            for reason, rows in reasons.items():
+                self.drop(reason, rows, month)
+        self.files += [file for file in later.files if file not in self.files]
+        self.months = sorted({*self.months, *later.months})
+        self.inputs, self.until, self.warnings = later.inputs, later.until, later.warnings
+        return self
 
     def set_boundary(self, given: object, shape: shapely.Geometry) -> None:
         """Record the study area, in degrees, and what the user gave for it."""

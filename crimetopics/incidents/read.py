@@ -8,6 +8,8 @@ import pandas as pd
 
 from crimetopics.errors import InputError, warn
 from crimetopics.incidents.boundary import BoundaryLike, read_boundary
+from crimetopics.incidents.columns.sample import heading_key
+from crimetopics.incidents.conditions import as_conditions, keep_matching
 from crimetopics.incidents.gathering import Input, gather, name_of
 from crimetopics.incidents.layout import COUNT, Layout
 from crimetopics.incidents.parsing.clocks import DAY, as_zones
@@ -32,23 +34,26 @@ def read_incidents(
     y_column: str | None = None,
     category_column: str | None = None,
     count_column: str | None = None,
+    address_column: str | None = None,
+    where: str | Iterable[str] | None = None,
     exclude_points: Iterable[Sequence[float]] = (),
     date_format: str | None = None,
     time_zone: object = None,
-    keep_columns: bool = True,
+    keep_columns: bool | Iterable[str] = True,
 ) -> pd.DataFrame:
     """Read incidents from files, folders, zips, wildcards, DataFrames or GeoDataFrames.
 
     Files may be CSV, TSV, Excel, Parquet, GeoPackage, GeoJSON, shapefiles or JSON records.
 
     The table has `time` (wall-clock; a month is its first midnight), `longitude`, `latitude` and
-    `category`, and with `keep_columns` the files' other columns as text. With `count_column`, for
-    rows that are already totals, it also has `incident_count`.
+    `category`, and as text the files' other columns: all, none, or those that `keep_columns` names.
+    With `count_column`, for rows that are already totals, it also has `incident_count`.
 
     `since` and `until` are years, months or days such as "2024-03", both inclusive. `boundary` is a
     GIS file or a GeoDataFrame; rows outside it are dropped, and it becomes the study area of a
     forecast. Rows within about a metre of one of `exclude_points`, each a (longitude, latitude),
-    are dropped too.
+    are dropped too. So are those that fail `where`: conditions such as "Arrest=true" or
+    "District!=12". A row needs one of a column's wanted values, and none of its unwanted.
 
     Columns are found by their headings and values; the `*_column` arguments override the choice.
     `crs`, such as "EPSG:27700", is needed for a grid that the file does not name, and `date_format`
@@ -70,7 +75,21 @@ def read_incidents(
     named |= {"category": category_column, "count": count_column}
     headings = {role: str(heading) for role, heading in named.items() if heading is not None}
     grid = None if crs is None else as_crs(crs)
-    layout = Layout(headings, grid, date_format, *as_zones(time_zone), keep_columns)
+    conditions = as_conditions(where)
+    required = {condition.column: "--where" for condition in conditions}
+    required |= {} if address_column is None else {address_column: "--address-column"}
+    kept = _keys_to_keep(keep_columns, required)
+    layout = Layout(headings, grid, date_format, *as_zones(time_zone), kept, required)
+    settings = {
+        **{f"{role}_column": heading for role, heading in headings.items()},
+        "address_column": address_column,
+        "where": [str(condition) for condition in conditions],
+        "exclude_points": excluded.tolist(),
+        "crs": grid and grid.srs,
+        "date_format": date_format,
+        "time_zone": time_zone and str(time_zone),
+    }
+    provenance.reading = {name: value for name, value in settings.items() if value}
     if boundary is not None:
         provenance.set_boundary(boundary, read_boundary(boundary))
 
@@ -80,6 +99,7 @@ def read_incidents(
     days = pd.unique(rows["time"].to_numpy("datetime64[s]").view(np.int64) // DAY)
     months = days.astype("datetime64[D]").astype("datetime64[M]")
     provenance.months = np.unique(months).astype(str).tolist()
+    rows = keep_matching(rows, conditions, provenance)
     if count_column is not None:
         rows = drop(rows, rows[COUNT].to_numpy() < 0, "invalid_count", provenance)
         if rows.empty:
@@ -114,6 +134,14 @@ def _as_list(inputs: Input | Iterable[Input]) -> list[Input]:
             f"the input is a {type(inputs).__name__} that cannot be read. Give paths or DataFrames."
         )
     return usable
+
+
+def _keys_to_keep(keep: bool | Iterable[str], required: Iterable[str]) -> bool | frozenset[str]:
+    if isinstance(keep, Iterable):
+        required = [*required, *([keep] if isinstance(keep, str) else keep)]
+    elif keep:
+        return True
+    return frozenset(heading_key(str(heading)) for heading in required)
 
 
 def _keep_between(

@@ -1,62 +1,81 @@
-"""Write the folder of a forecast or a backtest."""
+"""Write the folder of a forecast, a backtest or a review."""
 
-from collections.abc import Callable
 from pathlib import Path
 
-from pyogrio.errors import DataLayerError, DataSourceError
+import geopandas as gpd
+import pandas as pd
 
 from crimetopics.forecast.backtesting.result import Backtest
+from crimetopics.forecast.fitted import Fitted
+from crimetopics.forecast.issued import GEOPACKAGE
 from crimetopics.forecast.result import Forecast
-from crimetopics.report import backtest_plots, plots, wording
+from crimetopics.forecast.reviewing.result import Review
+from crimetopics.forecast.stored import write_model
+from crimetopics.incidents.layers import LayerLike
+from crimetopics.report import backtest_plots, pages, plots
+from crimetopics.report.draws import write_draws
 from crimetopics.report.files import Folder
+from crimetopics.report.gis.geopackage import write_geopackage
+from crimetopics.report.spreadsheets import write_csv
 from crimetopics.report.style import draw
 from crimetopics.storage.archive import MODEL_FILE
 
+_REPORT = "report.html"
 _TABLES = ("scores", "pooled", "comparison", "intervals", "calibration")
-FORECAST = Folder("forecast", ["forecast.gpkg", "map.png", MODEL_FILE], ["topics.png"])
-BACKTEST = Folder(
-    "backtest", [*(f"{name}.csv" for name in _TABLES), "accuracy.png", "calibration.png"]
+FORECAST = Folder(
+    "forecast",
+    [_REPORT, GEOPACKAGE, "map.png"],
+    ["briefing.html", "topics.png", "draws.nc", MODEL_FILE],
 )
+BACKTEST = Folder(
+    "backtest",
+    [_REPORT, *(f"{name}.csv" for name in _TABLES), "accuracy.png", "calibration.png"],
+    ["layouts.csv"],
+)
+REVIEW = Folder("review", [_REPORT, "hotspots.csv", "scores.csv"])
 
 
-def write_forecast(forecast: Forecast, write_model: Callable[[Path], None], folder: Path) -> None:
-    """Write the GeoPackage, the model, the map and, for a model that has them, the topics."""
+def write_forecast(
+    forecast: Forecast, fitted: Fitted, folder: Path, tiles: str | None, backdrop: LayerLike | None
+) -> None:
+    """Write the files that apply. The model holds the incidents' places, so it is not shared."""
     with FORECAST.writing(folder, forecast.summary) as scratch:
-        _write_geopackage(forecast, scratch / "forecast.gpkg")
-        write_model(scratch / MODEL_FILE)
+        report = pages.forecast_page(forecast, tiles=tiles, backdrop=backdrop)
+        (scratch / _REPORT).write_text(report, "utf-8")
+        if forecast.districts is not None:
+            briefing = pages.districts_page(forecast, backdrop=backdrop)
+            (scratch / "briefing.html").write_text(briefing, "utf-8")
+        write_geopackage(forecast, scratch / GEOPACKAGE)
         size = plots.map_size(forecast)
         draw(scratch / "map.png", size, lambda figure: forecast.plot(figure.add_subplot()))
         if forecast.summary["topics"]:
             draw(scratch / "topics.png", plots.topics_size(forecast), forecast.plot_topics)
+        if draws := forecast.draws():
+            write_draws(draws, scratch / "draws.nc")
+        if not forecast.summary["shareable"]:
+            write_model(scratch / MODEL_FILE, fitted)
 
 
 def write_backtest(backtest: Backtest, folder: Path) -> None:
-    """Write the tables and both pictures."""
+    """Write the report, the tables and both pictures."""
     with BACKTEST.writing(folder, backtest.summary) as scratch:
-        for name in _TABLES:
-            getattr(backtest, name).to_csv(scratch / f"{name}.csv", index=False)
+        (scratch / _REPORT).write_text(pages.backtest_page(backtest), "utf-8")
+        for name in *_TABLES, "layouts":
+            if len(table := getattr(backtest, name)):
+                write_csv(table, scratch / f"{name}.csv")
         draw(scratch / "accuracy.png", backtest_plots.ACCURACY_SIZE, backtest.plot)
         draw(
             scratch / "calibration.png", backtest_plots.CALIBRATION_SIZE, backtest.plot_calibration
         )
 
 
-def _write_geopackage(forecast: Forecast, path: Path) -> None:
-    description = f"{wording.subject(forecast.summary)}. {wording.dates(forecast.summary)}"
-    for layer, table in {"cells": forecast.cells, "hotspots": forecast.hotspots()}.items():
-        # The user's own columns may be of types that a GeoPackage lacks.
-        unusual = table.select_dtypes(
-            exclude=["number", "bool", "datetime", "datetimetz", "geometry"]
-        )
-        text = dict.fromkeys([*unusual, *table.select_dtypes("timedelta")], "string")
-        try:
-            table.astype(text).to_file(
-                path,
-                layer=layer,
-                promote_to_multi=True,
-                # Later versions of the format make older QGIS and ArcGIS releases complain.
-                dataset_options={"VERSION": "1.2"},
-                layer_options={"DESCRIPTION": description},
-            )
-        except (DataLayerError, DataSourceError) as error:  # How GDAL reports a full disk.
-            raise OSError(f"{path.name}: {str(error)[-100:]}") from error
+def write_review(review: Review, folder: Path) -> None:
+    """Write the report and both tables."""
+    with REVIEW.writing(folder, review.summary) as scratch:
+        (scratch / _REPORT).write_text(pages.review_page(review), "utf-8")
+        write_csv(_without_shapes(review.hotspots), scratch / "hotspots.csv")
+        write_csv(review.scores, scratch / "scores.csv")
+
+
+def _without_shapes(table: gpd.GeoDataFrame) -> pd.DataFrame:
+    return pd.DataFrame(table.drop(columns="geometry"))

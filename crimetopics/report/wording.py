@@ -6,19 +6,75 @@ from typing import Any
 
 Summary = dict[str, Any]
 
+_REASONS = {
+    "repeated_file": "in a file that was given twice",
+    "repeated_row": "as repeats of rows in another file",
+    "invalid_count": "without a whole count",
+    "excluded_point": "at an excluded point",
+    "swapped_axes": "with longitude and latitude swapped",
+    "malformed_row": "with the wrong number of fields",
+    "invalid_date": "without a possible date",
+    "before_since": "before {since}",
+    "after_until": "after {until}",
+    "not_matching": "by --where",
+    "filtered_out": "by your own filter",
+    "no_location": "without a location",
+    "invalid_location": "with an impossible location",
+    "outside_boundary": "outside the boundary",
+    "outside_cells": "outside the cells",
+    "stray_date": "with a date far from the rest",
+    "stray": "far from the rest (strays)",
+    "broken_night": "in a night that the data holds only part of",
+    "already_fitted": "as already in the model",
+    "other_category": "in other categories",
+    "other_time": "at other hours or on other days",
+}
+
 
 def subject(summary: Summary) -> str:
     """What was forecast."""
-    names = summary["categories"]
-    if summary["settings"]["category"] is None and len(names) > 1:
-        return "All categories"
-    return textwrap.shorten(" + ".join(names), 70, placeholder=" ...")
+    names, settings = summary["categories"], summary["settings"]
+    what = textwrap.shorten(" + ".join(names), 70, placeholder=" ...")
+    if settings["category"] is None and len(names) > 1:
+        what = f"{len(names)} categories" if settings["weights"] else "All categories"
+    days = (settings["days"] or "").title().replace(",", ", ")
+    when = " ".join(filter(None, [days, (settings["hours"] or "").replace("-", " to ")]))
+    limits = ["weighted by harm" * bool(settings["weights"]), when, *(settings["where"] or ())]
+    return ", ".join(filter(None, [what, *limits]))
+
+
+def reason(name: str, settings: Summary) -> str:
+    """Why rows were dropped, as it would follow "12 rows dropped"."""
+    limits = {"since": settings["since"] or "the start", "until": settings["until"] or "the end"}
+    return _REASONS[name].format(**limits)
+
+
+def dropped(summary: Summary) -> list[tuple[int, str]]:
+    """How many rows were dropped for each reason."""
+    settings = summary.get("settings", summary)
+    return [(rows, reason(name, settings)) for name, rows in summary["dropped"].items()]
+
+
+def chains(diagnostics: Summary) -> str:
+    """How long the chains ran, why they stopped, and whether they agree."""
+    if each := diagnostics.get("categories"):
+        passed = sum(one["converged"] for one in each.values())
+        return f"converged for {passed} of the {len(each)} categories"
+    ran = "{chains} of {burn_in:,} + {samples:,} sweeps".format(**diagnostics)
+    stopped = {"diagnostics": "until they passed", "budget": "the whole budget"}
+    why = stopped.get(diagnostics["stopped_by"], "as asked")
+    return f"{ran} ({why}): {'converged' if diagnostics['converged'] else 'not converged'}"
 
 
 def dates(summary: Summary) -> str:
     """Which dates are forecast, and when the data ends."""
     start, end, data_end = (_day(summary[key]) for key in ("start", "end", "data_end"))
     return f"Forecast for {start} to {end}. The data ends on {data_end}."
+
+
+def review_dates(summary: Summary) -> str:
+    """Which dates a review scored."""
+    return f"Review of {_day(summary['start'])} to {_day(summary['end'])}."
 
 
 def backtest_dates(summary: Summary) -> str:

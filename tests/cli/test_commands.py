@@ -26,6 +26,8 @@ def files(tmp_path_factory):
     town.BOUNDARY.to_file(folder / "town.gpkg")
     town.BOUNDARY.translate(50_000, 0).to_file(folder / "elsewhere.gpkg")
     town.shapes(shapely.points(town.ADDRESSES), risk=town.RISK).to_file(folder / "homes.gpkg")
+    town.quarters().to_file(folder / "districts.gpkg")
+    (folder / "weights.csv").write_text("Burglary,19\n")
     return folder
 
 
@@ -44,7 +46,9 @@ def test_the_command_gives_what_python_gives(run, tmp_path):
     assert "Forecast for 1 January 2023 to 31 January 2023" in printed
     assert "homes: risk" in printed
     assert "warning: the chains have not converged" in warned
-    expected = town.forecast(ct.read_incidents("crimes.csv"), covariates=("homes.gpkg", "risk"))
+    assert "warning: the locations look anonymised" in warned
+    with pytest.warns(ct.CrimetopicsWarning, match="anonymised"):
+        expected = town.forecast(ct.read_incidents("crimes.csv"), covariates=("homes.gpkg", "risk"))
     written = gpd.read_file(tmp_path / "forecast.gpkg", layer="cells")
     assert written["expected"].equals(expected.cells["expected"])
 
@@ -55,6 +59,28 @@ def test_a_start_within_the_data_hides_the_later_rows(run, tmp_path):
     assert code == 0
     assert "1 July 2022 to 31 August 2022. The data ends on 30 June 2022" in printed
     assert "after_until" in json.loads((tmp_path / "summary.json").read_text())["dropped"]
+
+
+def test_a_month_of_briefing_review_and_update(run, tmp_path):
+    first, review, second = (tmp_path / name for name in ("first", "review", "second"))
+    chosen = "--where", "Crime type!=Theft", "--model", "kde", "--until", "2022-11"
+    asked = "--areas", "districts.gpkg", "--area-column", "NAME", "--top", 2
+    assert "in 8 patrol areas" in run("forecast", "crimes.csv", *chosen, *asked, "--out", first)[1]
+    code, printed, _ = run(
+        "score", first, "town.gpkg", "--incidents", "crimes.csv", "--out", review
+    )
+    assert code == 0
+    assert "Review of 1 December 2022 to 31 December 2022" in printed
+    came = len(town.incidents().query("time >= '2022-12' & category == 'Burglary'"))
+    assert pd.read_csv(review / "hotspots.csv")["observed"].iloc[-1] == came
+
+    code, printed, _ = run("update", first, "crimes.csv", "--out", second)
+    assert code == 0
+    assert "Forecast for 1 January 2023" in printed
+    assert json.loads((second / "summary.json").read_text())["periods"]["2022-12"] == came
+    hotspots = gpd.read_file(second / "forecast.gpkg", layer="hotspots")
+    assert hotspots["district"].value_counts().tolist() == [2] * 4
+    assert hotspots["runs_flagged"].max() == 2
 
 
 def test_a_backtest_prints_its_verdict_and_writes_its_scores(run, tmp_path):
@@ -78,6 +104,11 @@ def test_a_backtest_prints_its_verdict_and_writes_its_scores(run, tmp_path):
         (["crimes.csv", "--lambda", "1"], "below 1"),
         (["crimes.csv", "--coverage", "5"], "0.01 is 1%"),
         (["crimes.csv", "--horizon", "0"], "horizon is 0"),
+        (["crimes.csv", "--where", "Beat=3"], 'no column "Beat"'),
+        (["crimes.csv", "--where", "Crime type=Arson"], "no row of crimes.csv meets"),
+        (["crimes.csv", "--hours", "22-04"], "no time of day"),
+        (["crimes.csv", "--weights", "weights.csv"], "none for 'Theft'"),
+        (["crimes.csv", "--areas", "elsewhere.gpkg"], "no district of elsewhere.gpkg"),
         (["crimes.csv", "--period", "day"], "--period month"),
         (["crimes.csv", "--cells", "homes.gpkg"], "homes.gpkg"),
         (["crimes.csv", "--out", "crimes.csv/results"], "is a file, not a folder"),

@@ -111,11 +111,9 @@ def test_the_verdict_says_when_a_model_lost(rows):
 def paired(first, second):
     """Compare two maps that each flag one of three cells, given those cells' counts by period."""
     maps = {"ours": np.array([9.0, 1, 1]), "theirs": np.array([1.0, 9, 1])}
-    outcomes = [
-        Outcome(str(n), maps, np.array([a, b, 1000.0 - a - b]), 0, None, None)
-        for n, (a, b) in enumerate(zip(first, second, strict=True))
-    ]
-    pooled = pool(score_periods(outcomes, np.ones(3), [1 / 3]))
+    came = [np.array([a, b, 1000.0 - a - b]) for a, b in zip(first, second, strict=True)]
+    outcomes = [Outcome(str(n), 1000, maps, y, 0, y, *[None] * 4) for n, y in enumerate(came)]
+    pooled = pool(score_periods(outcomes, np.ones(3), [1 / 3], None))
     return compare("ours", outcomes, np.ones(3), pooled).iloc[0]
 
 

@@ -9,7 +9,7 @@ from scipy import sparse, stats
 
 import crimetopics as ct
 from crimetopics.forecast.changes import chance, find_changes, recent_periods
-from crimetopics.forecast.periods import DAY, MONTH, WEEK, Calendar, days_in
+from crimetopics.forecast.periods import DAY, MONTH, WEEK, Calendar
 
 SQUARE = shapely.box(0, 0, 4000, 4000)
 GRID = ct.build_grid(SQUARE, 200)
@@ -25,7 +25,7 @@ RISE, FALL = (
 
 def calendar(length, unit=MONTH):
     periods = pd.period_range("2021-01-04", periods=length, freq=unit.freq)
-    return Calendar(unit, periods, days_in(periods), periods[-1].end_time.normalize())
+    return Calendar(unit, periods, unit.days_in(periods), periods[-1].end_time.normalize())
 
 
 def search(counts, mesh=GRID, unit=MONTH):

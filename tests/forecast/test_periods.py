@@ -6,7 +6,7 @@ import town
 import crimetopics as ct
 from crimetopics.forecast.intervals import interval_90
 from crimetopics.forecast.models.totals import draw_rates
-from crimetopics.forecast.periods import DAY, MONTH, Calendar, days_in
+from crimetopics.forecast.periods import DAY, MONTH, Calendar
 
 
 def summary(rows, horizon=1, **settings):
@@ -121,13 +121,15 @@ def test_months_cannot_be_counted_by_week():
 
 
 def rates_after(unit, periods, totals, ahead, rng):
-    calendar = Calendar(unit, periods, days_in(periods), periods[-1].end_time)
+    calendar = Calendar(unit, periods, unit.days_in(periods), periods[-1].end_time)
     return draw_rates(calendar, totals, pd.period_range(periods[-1] + 1, periods=ahead), 4000, rng)
 
 
 def test_totals_follow_the_season_and_the_day_of_the_week():
     rng, months = np.random.default_rng(0), pd.period_range("2018-01", "2022-12", freq="M")
-    truth = days_in(months) * 40 * np.exp(0.3 * np.cos(2 * np.pi * months.month.to_numpy() / 12))
+    truth = (
+        MONTH.days_in(months) * 40 * np.exp(0.3 * np.cos(2 * np.pi * months.month.to_numpy() / 12))
+    )
     found = rates_after(MONTH, months, rng.poisson(truth), 12, rng).mean(axis=0)
     assert found == pytest.approx(truth[-12:], rel=0.06)
 

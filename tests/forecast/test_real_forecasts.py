@@ -5,6 +5,7 @@ import crimetopics as ct
 
 
 @pytest.mark.filterwarnings("ignore:no located rows in 2019-07")
+@pytest.mark.filterwarnings("ignore:the locations look anonymised")
 def test_the_topic_model_catches_nearly_as_much_as_all_past_counts(data):
     incidents = ct.read_incidents(data / "crime" / "merseyside.csv.gz", keep_columns=False)
     settings = {"model": "paper", "topics": 2, "burn_in": 300, "samples": 300, "chains": 2}

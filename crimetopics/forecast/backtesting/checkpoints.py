@@ -11,25 +11,25 @@ import pandas as pd
 import shapely
 
 from crimetopics.errors import InputError
+from crimetopics.forecast.backtesting.layouts import Layouts
 from crimetopics.forecast.backtesting.outcome import Outcome
 from crimetopics.forecast.plan import Plan
 from crimetopics.forecast.rows import Rows
-from crimetopics.mesh import Mesh
 from crimetopics.storage.archive import reading_archive, write_archive
-from crimetopics.storage.atomic import replacing
+from crimetopics.storage.atomic import replacing_file
 
 _KIND, _PATTERN = "backtest period", "period-*.crimetopics"
-_TABLES = ("intervals", "calibration")
+_TABLES = ("intervals", "calibration", "layouts")
 
 
 class Checkpoints:
     """Files in `folder`, or nowhere if it is None. One made from other inputs is not used."""
 
     def __init__(
-        self, folder: Path | None, plan: Plan, rows: Rows, mesh: Mesh, about: dict[str, Any]
+        self, folder: Path | None, plan: Plan, rows: Rows, layouts: Layouts, about: dict[str, Any]
     ) -> None:
         self._folder = folder
-        self._key = "" if folder is None else _fingerprint(plan, rows, mesh, about)
+        self._key = "" if folder is None else _fingerprint(plan, rows, layouts, about)
 
     def find(self, period: str) -> Outcome | None:
         """The period's outcome, if a whole one was kept by this same backtest."""
@@ -45,9 +45,9 @@ class Checkpoints:
         """Write an outcome, whole or not at all."""
         if self._folder is not None:
             tables = {name: getattr(outcome, name).to_dict("split") for name in _TABLES}
-            with replacing(self._folder, [name := _name(outcome.period)]) as scratch:
+            with replacing_file(self._folder / _name(outcome.period)) as scratch:
                 content = {"key": self._key, "outcome": vars(outcome) | tables}
-                write_archive(scratch / name, _KIND, content)
+                write_archive(scratch, _KIND, content)
 
 
 def remove_checkpoints(folder: Path) -> None:
@@ -62,12 +62,13 @@ def _name(period: str) -> str:
     return _PATTERN.replace("*", period)
 
 
-def _fingerprint(plan: Plan, rows: Rows, mesh: Mesh, about: dict[str, Any]) -> str:
-    """A digest of the version, settings, rows of all categories, cells and covariates."""
+def _fingerprint(plan: Plan, rows: Rows, layouts: Layouts, about: dict[str, Any]) -> str:
+    """A digest of the version, settings, rows of all categories, shapes and covariates."""
     digest = hashlib.sha256(json.dumps([about, rows.provenance.months]).encode())
     table = rows.table.assign(time=rows.times.as_unit("s").asi8)
     digest.update(np.sort(pd.util.hash_pandas_object(table, index=False)).tobytes())
-    digest.update(b"".join(shapely.to_wkb(mesh.polygons)))
+    mesh, own = layouts.mesh, layouts.own or shapely.Polygon()
+    digest.update(b"".join(shapely.to_wkb([*mesh.polygons, *layouts.ground.districts, own])))
     for layer in plan.sampling.layers:
         digest.update(layer.on(mesh).tobytes())
     return digest.hexdigest()

@@ -8,8 +8,11 @@ import pandas as pd
 
 from crimetopics.errors import InputError, warn
 from crimetopics.forecast.backtesting.calibration import pool_calibration
+from crimetopics.forecast.backtesting.layouts import OWN_MAP, layout_rates
 from crimetopics.forecast.backtesting.outcome import Outcome
-from crimetopics.forecast.backtesting.scoring import compare, pool, score_periods
+from crimetopics.forecast.backtesting.scoring import compare, duel, pool, score_periods
+from crimetopics.forecast.backtesting.verdict import verdict
+from crimetopics.forecast.summaries import records
 from crimetopics.incidents.sources import PathLike
 from crimetopics.mesh import Mesh
 
@@ -18,7 +21,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _COVERAGES = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
-_VERBS = {"won": "won against", "tied": "tied with", "lost": "lost to"}
 
 
 class Backtest:
@@ -29,6 +31,7 @@ class Backtest:
         scores: A row for each model, period and coverage.
         pooled: The same over all periods.
         comparison: The model against the best baseline on each measure, with paired intervals.
+        layouts: Patrol areas, districts or your own map, beside scattered cells at equal area.
         intervals: Each period's 90% intervals of the total and the hotspots' total, and what came.
         calibration: Cells in bins of expected count, and what came to them.
         expected: Every forecast, with a row for each cell and a column for each (model, period).
@@ -38,7 +41,12 @@ class Backtest:
     """
 
     def __init__(
-        self, outcomes: Sequence[Outcome], mesh: Mesh, about: dict[str, Any], warnings: list[str]
+        self,
+        outcomes: Sequence[Outcome],
+        mesh: Mesh,
+        own_coverage: float | None,
+        about: dict[str, Any],
+        warnings: list[str],
     ) -> None:
         model, coverage = about["settings"]["model"], about["settings"]["coverage"]
         scored = [outcome for outcome in outcomes if outcome.observed.any()]
@@ -55,8 +63,13 @@ class Backtest:
             )
 
         self.mesh = mesh
-        self.scores = score_periods(scored, mesh.areas, sorted({*_COVERAGES, coverage}))
-        self.pooled = pool(self.scores)
+        weighted = bool(about["settings"]["weights"])
+        coverages = sorted({*_COVERAGES, coverage, own_coverage or coverage})
+        scores = score_periods(scored, mesh.areas, coverages, own_coverage)
+        self.scores = scores if weighted else scores.drop(columns="harm").astype({"outside": int})
+        self.pooled = pool(scores)
+        layouts = pd.concat([outcome.layouts for outcome in outcomes])
+        self.layouts = layout_rates(layouts, ["model", "layout", "period"])
         self.comparison = compare(model, scored, mesh.areas, self.pooled)
         self.intervals = pd.concat([outcome.intervals for outcome in outcomes], ignore_index=True)
         self.calibration = pool_calibration([outcome.calibration for outcome in outcomes])
@@ -68,27 +81,35 @@ class Backtest:
             }
         ).rename_axis(index="cell_id", columns=["model", "period"])
         self.observed = pd.DataFrame(
-            {outcome.period: outcome.observed for outcome in outcomes}, dtype=int
+            {outcome.period: outcome.observed for outcome in outcomes},
+            dtype=float if weighted else int,
         ).rename_axis(index="cell_id", columns="period")
-        self.verdict = _verdict(self.comparison, coverage)
 
         intervals = self.intervals.groupby(["quantity", "model"], sort=False, as_index=False)
-        comparison = self.comparison.astype(object).where(self.comparison.notna(), None)
+        own = self.pooled[self.pooled["model"].isin([model, OWN_MAP])]
+        own = own[own["coverage"] == own_coverage]
         self.summary: dict[str, Any] = {
             "kind": "backtest",
             **about,
-            "verdict": self.verdict,
             "test_periods": [outcome.period for outcome in outcomes],
             "empty_periods": empty,
             "test_incidents": sum(outcome.incidents for outcome in outcomes),
-            "outside_cells": sum(outcome.outside for outcome in outcomes),
-            "comparison": comparison.to_dict("records"),
+            "outside_cells": round(sum(outcome.outside for outcome in outcomes)),
+            "comparison": records(self.comparison),
+            OWN_MAP: own_coverage and duel(model, scored, mesh.areas, own, "hit_rate"),
+            "layouts": records(layout_rates(layouts, ["model", "layout"])),
             "intervals": intervals[["held", "interval_score"]].mean().to_dict("records"),
             "warnings": warnings,
         }
+        self.verdict = self.summary["verdict"] = verdict(self.summary)
 
     def __repr__(self) -> str:
         return f"<Backtest of {self.observed.shape[1]} periods. {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        from crimetopics.report.pages import backtest_card
+
+        return backtest_card(self)
 
     def plot(self, figure: "Figure | None" = None) -> "list[Axes]":
         """Draw every model's hit rate against area, and the gain over the best baseline."""
@@ -103,23 +124,7 @@ class Backtest:
         return plot_calibration(self, figure)
 
     def save(self, folder: PathLike) -> None:
-        """Write the tables as CSV, both pictures and summary.json: all of them, or none."""
+        """Write the report, the tables, both pictures and summary.json: all of them, or none."""
         from crimetopics.report.folder import write_backtest
 
         write_backtest(self, Path(folder).expanduser())
-
-
-def _verdict(comparison: pd.DataFrame, coverage: float) -> str:
-    rows = comparison.to_dict("records")
-    hits, log = next(row for row in rows if row["coverage"] == coverage), rows[-1]
-    tally = comparison["result"].iloc[:-1].value_counts()
-    return (
-        f"At {100 * coverage:g}% of the area, {hits['model']} {_VERBS[hits['result']]} the best "
-        f"baseline, {hits['baseline']}: it caught {hits['score']:.1%} of the incidents against "
-        f"{hits['baseline_score']:.1%} (difference {100 * hits['difference']:+.1f} points, 95% "
-        f"interval {100 * hits['lower_95']:+.1f} to {100 * hits['upper_95']:+.1f}). "
-        f"Of all {len(rows) - 1} coverages it won {tally.get('won', 0)}, tied "
-        f"{tally.get('tied', 0)} and lost {tally.get('lost', 0)}. "
-        f"On the log score it {_VERBS[log['result']]} {log['baseline']} "
-        f"({log['difference']:+.3f} nats an incident)."
-    )

@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from crimetopics.arrays import Floats, Ints
-from crimetopics.forecast.periods import YEAR_DAYS, Calendar, days_in
+from crimetopics.forecast.periods import YEAR_DAYS, Calendar
 
 _MOST_PERIODS = {"month": 72, "week": 130, "day": 140}
 _NEWTON_STEPS = 50
@@ -44,7 +44,7 @@ def draw_rates(
     used = np.flatnonzero(past.observed & (np.cumsum(totals) > 0))[-_MOST_PERIODS[past.unit.name] :]
     periods, counts = pd.PeriodIndex(past.periods[used].append(future)), totals[used].astype(float)
     starts = periods.start_time.to_numpy("datetime64[D]").astype(float)
-    days = np.append(past.days[used], days_in(future))
+    days = np.append(past.days[used], past.unit.days_in(future))
     offsets = np.log(days * (counts.sum() + 0.5) / days[: len(counts)].sum())
 
     years = (starts + days / 2 - starts[0]) / YEAR_DAYS

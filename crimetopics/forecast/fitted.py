@@ -1,0 +1,118 @@
+"""The models behind a forecast: one for all the chosen incidents, or one for each weighted kind."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from crimetopics.forecast.expectation import Expectation
+from crimetopics.forecast.history import History
+from crimetopics.forecast.models.baselines import Baseline
+from crimetopics.forecast.models.outlook import Model
+from crimetopics.forecast.models.posterior import Posterior
+from crimetopics.forecast.models.rehearsal import Rehearsal
+from crimetopics.forecast.plan import Plan
+from crimetopics.forecast.weights import weights_of
+from crimetopics.progress import track
+
+POOLED = ""
+
+
+@dataclass(frozen=True)
+class Strand:
+    """A history and its model. A `borrowed` one is too sparse to fit, and has the pooled map."""
+
+    history: History
+    model: Model
+    borrowed: bool = False
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`strands` has one for `POOLED` or, given weights, one for each category with incidents."""
+
+    plan: Plan
+    history: History
+    strands: dict[str, Strand]
+
+    @classmethod
+    def fit(cls, plan: Plan, history: History) -> Self:
+        """Fit from the beginning."""
+        return cls(plan, history, {}).update(history)
+
+    def update(self, history: History) -> Self:
+        """Continue each model on a later history, and fit any that is new."""
+        plan = self.plan if self.plan.weights is None else self.plan.quiet()
+
+        def make(name: str, own: History) -> Model:
+            earlier = self.strands.get(name)
+            if earlier is None or earlier.borrowed:
+                return plan.fit(own)
+            return earlier.model.update(own, plan.sampling)
+
+        return self.assemble(self.plan, history, make)
+
+    @classmethod
+    def assemble(cls, plan: Plan, history: History, make: Callable[[str, History], Model]) -> Self:
+        """Make each strand from its name and history. The weights' values play no part in that."""
+        if plan.weights is None:
+            return cls(plan, history, {POOLED: Strand(history, make(POOLED, history))})
+        names, strands = [name for name, counts in history.by_category.items() if counts.nnz], {}
+        with track("Fitting each category", len(names), show=plan.sampling.progress) as advance:
+            for name in names:
+                own = history.of_category(name)
+                if np.count_nonzero(own.totals) > 1:
+                    strands[name] = Strand(own, make(name, own))
+                else:
+                    pooled = Baseline("kde", Rehearsal.of(history, plan.cells))
+                    strands[name] = Strand(own, pooled, borrowed=True)
+                advance(1)
+        return cls(plan, history, strands)
+
+    @property
+    def posterior(self) -> Posterior | None:
+        """That of the one topic model, if there is just one."""
+        return self.strands[POOLED].model.posterior if POOLED in self.strands else None
+
+    @property
+    def posteriors(self) -> dict[str, Posterior]:
+        """Those of all the strands that have one."""
+        found = {name: strand.model.posterior for name, strand in self.strands.items()}
+        return {name: posterior for name, posterior in found.items() if posterior}
+
+    @property
+    def weights(self) -> dict[str, float] | None:
+        """Each category's weight."""
+        given = self.plan.weights
+        return None if given is None else weights_of(self.history.categories, given)
+
+    def failures(self) -> Iterator[str]:
+        """An account of each set of chains that has not converged."""
+        for name, posterior in self.posteriors.items():
+            if failure := posterior.caution():
+                yield f"for {name}, {failure}" if name else failure
+
+    def cautions(self) -> Iterator[str]:
+        """The categories that could not be fitted."""
+        if borrowed := [name for name, strand in self.strands.items() if strand.borrowed]:
+            yield (
+                f"too few periods have incidents of {', '.join(borrowed)} for a map of their own, "
+                "so they are placed as all the categories together are."
+            )
+
+    def expect(self, window: pd.PeriodIndex) -> Expectation:
+        """Forecast the window's periods together."""
+        return self.combine(self.expect_each(window))
+
+    def expect_each(self, window: pd.PeriodIndex) -> dict[str, Expectation]:
+        """Each strand's forecast. Their seeds differ, or their cells' draws would be alike."""
+        return {
+            name: Expectation.of(strand.model, strand.history, window, self.plan.sampling.seed + n)
+            for n, (name, strand) in enumerate(self.strands.items())
+        }
+
+    def combine(self, parts: dict[str, Expectation]) -> Expectation:
+        """The strands' forecasts as one."""
+        return Expectation.weighted(parts, self.weights) if self.weights else parts[POOLED]

@@ -1,0 +1,96 @@
+"""A forecast as it was issued: from its folder, with no model and no fitting."""
+
+import json
+import os
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol, Self, TypeAlias, runtime_checkable
+
+import geopandas as gpd
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from crimetopics.errors import InputError
+from crimetopics.forecast.selection import Selection
+from crimetopics.incidents.sources import PathLike
+
+GEOPACKAGE, SUMMARY = "forecast.gpkg", "summary.json"
+
+
+@runtime_checkable
+class Fresh(Protocol):
+    """A `Forecast` that is still in memory."""
+
+    summary: dict[str, Any]
+    cells: gpd.GeoDataFrame
+    districts: gpd.GeoDataFrame | None
+
+    def hotspots(self) -> gpd.GeoDataFrame:
+        """The flagged areas."""
+
+
+RunLike: TypeAlias = PathLike | Fresh
+
+
+@dataclass(frozen=True)
+class Issued:
+    """A run's summary and layers. `name` is what messages call it."""
+
+    name: str
+    summary: dict[str, Any]
+    cells: gpd.GeoDataFrame
+    hotspots: gpd.GeoDataFrame
+    districts: gpd.GeoDataFrame | None
+
+    @classmethod
+    def of(cls, run: "RunLike | Issued") -> "Issued":
+        """Take a forecast, its folder, or a file in that folder."""
+        if isinstance(run, Issued):
+            return run
+        if isinstance(run, Fresh):
+            return cls("the forecast", run.summary, run.cells, run.hotspots(), run.districts)
+        if not isinstance(run, str | os.PathLike):
+            raise InputError(f"the run is a {type(run).__name__}. Give a Forecast or its folder.")
+        return cls._read(folder_of(run))
+
+    @classmethod
+    def _read(cls, folder: Path) -> Self:
+        try:
+            summary = json.loads((folder / SUMMARY).read_text("utf-8"))
+            if (kind := summary["kind"]) != "forecast":
+                raise InputError(f"{folder} holds a {kind}. Give the folder of a forecast.")
+            read = partial(gpd.read_file, folder / GEOPACKAGE)
+            cells, hotspots = read(layer="cells"), read(layer="hotspots")
+            districts = read(layer="districts") if summary["settings"]["areas"] else None
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, DataSourceError, DataLayerError) as error:
+            cause = (
+                "does not exist" if not folder.exists() else f"is not a whole forecast ({error})"
+            )
+            raise InputError(
+                f"the run {folder} {cause}. Give the folder that `crimetopics forecast` wrote, "
+                f"with its {GEOPACKAGE} and {SUMMARY}."
+            ) from error
+        return cls(str(folder), summary, cells, hotspots, districts)
+
+    @property
+    def selection(self) -> Selection:
+        """Which incidents it is about."""
+        return Selection.of_run(self.summary)
+
+    def flagging(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """The arguments of `predict` that chose its hotspots, with some changed."""
+        settings = self.summary["settings"]
+        usual = {"coverage": settings["coverage"]}
+        if "coverage" not in changes:
+            usual |= {name: settings[name] for name in ("top", "patrol_size")}
+        if self.districts is not None and "areas" not in changes:
+            usual |= {"areas": self.districts, "area_column": "district"}
+        return usual | changes
+
+
+def folder_of(run: PathLike) -> Path:
+    """A run's folder, given that or one of the run's own files."""
+    path = Path(run).expanduser()
+    return path.parent if path.name in (GEOPACKAGE, SUMMARY) else path

@@ -1,0 +1,1 @@
+"""Check issued forecasts, and a force's own maps, against what then happened."""

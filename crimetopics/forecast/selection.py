@@ -1,0 +1,90 @@
+"""Pick, from any table, the incidents that a finished run is about."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from crimetopics.arrays import Bools
+from crimetopics.forecast.categories import category_key, match_categories
+from crimetopics.forecast.rows import Rows, check_times
+from crimetopics.forecast.shift import ALWAYS, Shift
+from crimetopics.incidents.conditions import as_conditions, keep_matching
+from crimetopics.incidents.provenance import Provenance
+from crimetopics.incidents.screening import as_points, without_points
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`categories` is None for all. `reading` has arguments of `read_incidents`."""
+
+    categories: list[str] | None = None
+    shift: Shift = ALWAYS
+    weights: dict[str, float] | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_run(cls, summary: dict[str, Any]) -> Self:
+        """That of a forecast's summary."""
+        settings = summary["settings"]
+        shift = Shift.of(settings["hours"], settings["days"])
+        return cls(settings["category"], shift, settings["weights"], summary["reading"])
+
+    def screened(self, incidents: pd.DataFrame) -> pd.DataFrame:
+        """The table, under those of the run's conditions that it was not read with."""
+        provenance = Provenance.of(incidents)
+        where, points = (
+            [
+                one
+                for one in self.reading.get(name, ())
+                if one not in provenance.reading.get(name, ())
+            ]
+            for name in ("where", "exclude_points")
+        )
+        rows = keep_matching(incidents, as_conditions(where), provenance)
+        rows = without_points(rows, as_points(points), provenance).copy(deep=False)
+        provenance.attach(rows)
+        return rows
+
+    def holds(self, rows: Rows, first: str | None, last: str | None) -> Bools:
+        """Which rows, checked with this shift, are chosen between these days."""
+        names = rows.table["category"]
+        chosen = self.shift.holds(rows.times) & self.in_category(names)
+        if first is not None:
+            chosen &= rows.times >= pd.Period(first).start_time
+        if last is not None:
+            chosen &= rows.times <= pd.Period(last).end_time
+        return chosen
+
+    def rows_of(self, incidents: pd.DataFrame) -> pd.DataFrame:
+        """A table's own rows, with all their columns, that are of the categories and the shift."""
+        table = self.screened(incidents)
+        times = pd.DatetimeIndex(table["time"]).tz_localize(None)
+        check_times(times, self.shift, Provenance.of(table).inputs)
+        return table[
+            self.shift.holds(times - self.shift.offset) & self.in_category(table["category"])
+        ]
+
+    def in_category(self, names: "pd.Series[str]") -> Bools:
+        """Which of these names are among the categories, and have a weight above 0 if any has."""
+        codes, distinct = pd.factorize(names, use_na_sentinel=False)
+        keys = np.array([category_key(str(name)) for name in distinct])
+        wanted = keys if self.categories is None else [*map(category_key, self.categories)]
+        idle = [category_key(name) for name, weight in (self.weights or {}).items() if not weight]
+        return np.asarray((np.isin(keys, wanted) & ~np.isin(keys, idle))[codes])
+
+    def check_names(self, rows: Rows, *, strictly: bool) -> None:
+        """Refuse rows that lack all of the categories or, `strictly`, any of them."""
+        if self.categories and (strictly or not self.in_category(rows.table["category"]).any()):
+            match_categories(rows.monthly, self.categories, rows.provenance.inputs)
+
+    def describe(self) -> dict[str, Any]:
+        """As a summary's settings."""
+        where = self.reading.get("where")
+        return {
+            "category": self.categories,
+            **self.shift.describe(),
+            "weights": self.weights,
+            "where": where,
+        }

@@ -1,0 +1,62 @@
+"""Take addresses and small counts out of a result that is to leave the building."""
+
+import copy
+from typing import Any, TypeVar
+
+import pandas as pd
+
+# A count from 1 to below this could point to one person's report.
+LEAST_SHOWN = 5
+
+_COUNTS = ("recent", "year_ago", "incidents", "observed")
+# These give a small count away, or tell of one address.
+_TELLING = ("busiest_share", "categories")
+_PLACE_IN_A_WARNING = ("--exclude-point", "excluded point", "has no effect: no row")
+
+Table = TypeVar("Table", bound=pd.DataFrame)
+
+
+def shareable_table(table: Table) -> Table:
+    """A layer of hotspots, districts or changed places, without names and small counts."""
+    shared = table.drop(columns="name", errors="ignore")
+    if "ratio" in shared:
+        shared["ratio"] = shared["ratio"].mask(_small(shared["recent"]))
+    for name in shared.columns.intersection(_COUNTS):
+        shared[name] = shared[name].astype("Int64").mask(_small(shared[name]))
+    for name in shared.columns.intersection(_TELLING):
+        shared[name] = shared[name].mask(pd.Series(True, shared.index))
+    return shared
+
+
+def without_small_rows(counts: pd.DataFrame) -> pd.DataFrame:
+    """Hide all of a row that has a small count, since the rest and a total would give it away."""
+    return counts.mask(counts.apply(_small).any(axis=1), axis=0)
+
+
+def shareable_summary(summary: dict[str, Any]) -> dict[str, Any]:
+    """A forecast's summary, without the places and paths that it may quote, or small counts."""
+    shared = copy.deepcopy(summary) | {"shareable": True, "dropped_by_period": {}}
+    shared.pop("job", None)
+    shared["reading"].pop("exclude_points", None)
+    shared["periods"] = {
+        label: None if 0 < (count or 0) < LEAST_SHOWN else count
+        for label, count in shared["periods"].items()
+    }
+    shared["warnings"] = [
+        text for text in shared["warnings"] if not any(mark in text for mark in _PLACE_IN_A_WARNING)
+    ]
+    return shared
+
+
+def sharing_caution(summary: dict[str, Any]) -> str | None:
+    """What hiding cannot hide."""
+    if summary["settings"]["cells"] != "mesh" or summary["anonymised"]:
+        return None
+    return (
+        "a mesh's cells are centred on incidents, so their shapes can give an address away. To "
+        "share a map of exact locations, forecast with --cells grid or --cells hex."
+    )
+
+
+def _small(counts: "pd.Series[Any]") -> "pd.Series[bool]":
+    return counts.between(1, LEAST_SHOWN - 1).fillna(False).astype(bool)

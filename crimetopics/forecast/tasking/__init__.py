@@ -1,0 +1,1 @@
+"""From expected counts to places that can be patrolled, and the reasons for each."""

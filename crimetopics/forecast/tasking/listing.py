@@ -1,0 +1,201 @@
+"""The tables of hotspots, districts, and rising and cooling places."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from crimetopics.arrays import Bools, Floats, Geometries, Ints
+from crimetopics.forecast.changes import Changes
+from crimetopics.forecast.expectation import Expectation
+from crimetopics.forecast.history import History
+from crimetopics.forecast.intervals import interval_90
+from crimetopics.forecast.tasking.ground import Ground
+from crimetopics.forecast.tasking.profiles import Evidence
+from crimetopics.mesh.holding import holding
+
+_FEW_CELLS, _MOST_NAMED = 10, 8
+
+
+def incidents_by_district(ground: Ground, history: History) -> Ints:
+    """Each district's chosen incidents so far."""
+    if ground.budget.districts is None:
+        return np.array([history.totals.sum()])
+    district, size = holding(ground.districts, history.places), len(ground.districts)
+    return np.bincount(district + 1, history.own.sum(axis=0), size + 1)[1:].astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A budget, spent on an expectation."""
+
+    ground: Ground
+    history: History
+    expectation: Expectation
+    changes: Changes
+
+    @cached_property
+    def served(self) -> Bools:
+        """Which districts get hotspots: those that have had an incident."""
+        return self._incidents > 0
+
+    @cached_property
+    def groups(self) -> list[Ints]:
+        """The pieces of each hotspot, by district and then rank."""
+        ground, values = self.ground, self.ground.spread(self.expectation.ranked)
+        groups = ground.choose(self.expectation.ranked, self.served)
+        return sorted(groups, key=lambda group: (ground.district[group[0]], -values[group].sum()))
+
+    @cached_property
+    def shapes(self) -> Geometries:
+        """Each hotspot's outline."""
+        return np.array([self.ground.outline_of(group) for group in self.groups], object)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """What was recorded in the hotspots."""
+        return Evidence.within(self.shapes, self.history)
+
+    @cached_property
+    def flagged(self) -> Floats:
+        """How much of each cell is flagged."""
+        return np.asarray(self.ground.totals(self.groups, len(self.history.mesh)).sum(axis=1))
+
+    def probability(self) -> Floats:
+        """The share of draws in which some of each cell is flagged."""
+        draws, times = self.expectation.ranked_draws, np.zeros(len(self.history.mesh))
+        for draw in draws:
+            times[self.ground.cell[self.ground.flagged(draw, self.served)]] += 1
+        return times / len(draws)
+
+    def hotspots(self, dates: dict[str, str]) -> gpd.GeoDataFrame:
+        """A row for each hotspot."""
+        ground, expectation, mesh = self.ground, self.expectation, self.history.mesh
+        sums, district = ground.totals(self.groups, len(mesh)), self._district_of_hotspots
+        areas, expected = mesh.areas @ sums, expectation.expected @ sums
+        lower, upper = interval_90(expectation.draws @ sums)
+        columns = {
+            "rank": pd.Series(district).groupby(district).cumcount() + 1,
+            **self._whereabouts(district, self.evidence),
+            "cells": np.bincount(sums.indices, minlength=len(self.groups)),
+            "area_m2": areas,
+            **dates,
+            "expected": expected,
+            "lower_90": lower,
+            "upper_90": upper,
+            "expected_per_km2": expected / areas * 1e6,
+            **({} if expectation.harm is None else expectation.harm.columns(sums)),
+            **self.evidence.columns(),
+            "trend": [self._trend(ground.cell[group]) for group in self.groups],
+        }
+        return gpd.GeoDataFrame(columns, geometry=self.shapes, crs=mesh.crs)
+
+    def districts(self) -> gpd.GeoDataFrame | None:
+        """A row for each district."""
+        ground, mesh, harm = self.ground, self.history.mesh, self.expectation.harm
+        if ground.budget.districts is None:
+            return None
+        size, district = len(ground.districts), self._district_of_hotspots
+        whole, flagged = (
+            ground.totals(groups, len(mesh)) for groups in (ground.members, self.groups)
+        )
+        values = {"area_m2": mesh.areas, "expected": self.expectation.expected}
+        values |= {} if harm is None else {"harm": harm.expected}
+        columns = {
+            "district": ground.budget.districts.index,
+            "incidents": self._incidents,
+            **{name: one @ whole for name, one in values.items()},
+            "hotspots": np.bincount(district, minlength=size),
+            **{
+                f"hotspot_{name}": np.bincount(district, one @ flagged, size)
+                for name, one in values.items()
+            },
+        }
+        return gpd.GeoDataFrame(columns, geometry=ground.districts, crs=mesh.crs)
+
+    def district_of_cells(self) -> "pd.Series[str] | None":
+        """The district that holds most of each cell."""
+        if (districts := self.ground.budget.districts) is None:
+            return None
+        order = np.argsort(self.ground.share, kind="stable")
+        number = np.full(len(self.history.mesh), -1)
+        number[self.ground.cell[order]] = self.ground.district[order]
+        return _named(districts.index, number)
+
+    def changed_places(self) -> gpd.GeoDataFrame:
+        """A row for each rising or cooling place."""
+        mesh, groups, table = self.history.mesh, self.changes.groups, self.changes.table
+        shapes = np.array([shapely.union_all(mesh.polygons[cells]) for cells in groups], object)
+        middles = shapely.get_coordinates(shapely.point_on_surface(shapes))
+        columns = {
+            "trend": table["trend"],
+            **self._whereabouts(
+                holding(self.ground.districts, middles), Evidence.within(shapes, self.history)
+            ),
+            "cells": np.array([len(cells) for cells in groups], np.int64),
+            "area_m2": shapely.area(shapes),
+            **table.drop(columns="trend").to_dict("series"),
+            "flagged": np.array([self.flagged[cells].any() for cells in groups], bool),
+        }
+        return gpd.GeoDataFrame(columns, geometry=shapes, crs=mesh.crs)
+
+    def cautions(self) -> Iterator[str]:
+        """Districts that got less than the budget, or a budget too small to mean much."""
+        budget, size = self.ground.budget, len(self.ground.districts)
+        names = pd.Index(["the study area"]) if budget.districts is None else budget.districts.index
+        found = np.bincount(self._district_of_hotspots, minlength=size)
+        if not self.served.all():
+            yield (
+                f"no incident to forecast from lies in {_some(names[~self.served])}, so no "
+                "hotspot does either. Check that the data covers every district."
+            )
+        if budget.top and (short := self.served & (found < budget.top)).any():
+            yield (
+                f"fewer than {budget.top} patrol areas of {budget.size[0]:g} to {budget.size[1]:g} "
+                f"km² fit in {_some(names[short])}. Change --patrol-size, or use smaller cells."
+            )
+        if not budget.top and (count := np.count_nonzero(self.flagged)) < _FEW_CELLS:
+            yield (
+                f"only {count} of the {len(self.flagged):,} cells {'is' if count == 1 else 'are'} "
+                f"flagged at a coverage of {100 * budget.coverage:g}%, so chance decides much of "
+                "the map. Raise --coverage, or use smaller cells."
+            )
+
+    @cached_property
+    def _incidents(self) -> Ints:
+        return incidents_by_district(self.ground, self.history)
+
+    @property
+    def _district_of_hotspots(self) -> Ints:
+        return self.ground.district[[group[0] for group in self.groups]]
+
+    def _whereabouts(self, district: Ints, evidence: Evidence) -> dict[str, object]:
+        districts, names = self.ground.budget.districts, evidence.names()
+        found = {} if districts is None else {"district": _named(districts.index, district)}
+        return {**found, **({} if names is None else {"name": pd.Series(names, dtype=str)})}
+
+    @cached_property
+    def _direction(self) -> Floats:
+        """1 for a cell in a rising place, and −1 in a cooling one."""
+        direction = np.zeros(len(self.history.mesh))
+        for cells, trend in zip(self.changes.groups, self.changes.table["trend"], strict=True):
+            direction[cells] = 1 if trend == "rising" else -1
+        return direction
+
+    def _trend(self, cells: Ints) -> str:
+        """That of the places which hold most of the hotspot's expected incidents."""
+        lean = np.average(self._direction[cells], weights=self.expectation.expected[cells])
+        return "rising" if lean > 0.5 else "cooling" if lean < -0.5 else ""
+
+
+def _named(names: "pd.Index[str]", numbers: Ints) -> "pd.Series[str]":
+    return pd.Series(pd.Categorical.from_codes(numbers, names)).astype("string")
+
+
+def _some(names: "pd.Index[str]") -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more

@@ -1,0 +1,132 @@
+"""Each category's weight, as in a crime harm index."""
+
+import csv
+import io
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook
+
+from crimetopics.errors import InputError
+from crimetopics.forecast.categories import category_key
+from crimetopics.incidents.formats.lines import whole_text
+from crimetopics.incidents.sources import PathLike
+
+WeightsLike: TypeAlias = PathLike | Mapping[str, float] | pd.Series | pd.DataFrame
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_WEIGHT_HEADING = re.compile(r"weight|harm|score|chi\b|days", re.IGNORECASE)
+_FORM = "Give one column of categories and one of weights, as Burglary,19."
+
+
+def read_weights(given: WeightsLike) -> dict[str, float]:
+    """The weights of a CSV file, workbook, table or dict, checked."""
+    label, rows = "the weights", []
+    if isinstance(given, str | os.PathLike):
+        label = f"the file of weights {given}"
+        rows = _read_rows(Path(given).expanduser(), label)
+    elif isinstance(given, pd.DataFrame):
+        rows = [list(given.columns), *given.to_numpy(object).tolist()]
+    elif isinstance(given, Mapping | pd.Series):
+        rows = [["category", "weight"], *map(list, given.items())]
+
+    weights: dict[str, float] = {}
+    spellings: dict[str, str] = {}
+    for name, value in _pairs(rows, label):
+        weight = _number(value)
+        if weight is None or not 0 <= weight < math.inf:
+            raise InputError(
+                f'in {label}, "{name}" has the weight "{value}". Give a number of 0 or more, '
+                "with no separator of thousands."
+            )
+        if weights.setdefault(spellings.setdefault(category_key(name), name), weight) != weight:
+            raise InputError(f'in {label}, "{name}" has two different weights. Keep one.')
+    if not weights:
+        raise InputError(f"{label} lists no category with a weight. {_FORM}")
+    return weights
+
+
+def weights_of(categories: Iterable[str], weights: Mapping[str, float]) -> dict[str, float]:
+    """The weight of each of the data's categories, under the data's spelling."""
+    by_key = {category_key(name): weight for name, weight in weights.items()}
+    found = {name: by_key.get(category_key(name)) for name in categories}
+    if missing := [name for name, weight in found.items() if weight is None]:
+        used = set(map(category_key, found))
+        spare = [name for name in weights if category_key(name) not in used]
+        raise InputError(
+            f"the weights have none for {', '.join(map(repr, missing))}. Add each (0 leaves a "
+            "category out), or choose categories with --category."
+            + (
+                f" They have {', '.join(map(repr, spare[:12]))}, which the data lacks."
+                * bool(spare)
+            )
+        )
+    if not any(found.values()):
+        raise InputError("every category has the weight 0. Give one a weight above it.")
+    return {name: weight or 0.0 for name, weight in found.items()}
+
+
+def _read_rows(path: Path, label: str) -> list[list[object]]:
+    try:
+        if path.suffix.lower() in _WORKBOOKS:
+            with CalamineWorkbook.from_path(path) as book:
+                return [list(row) for row in book.get_sheet_by_index(0).to_python()]
+        text = whole_text(path.read_bytes(), label)
+        readings = [
+            list(csv.reader(io.StringIO(text, newline=None), delimiter=mark, skipinitialspace=True))
+            for mark in "\t;|,"
+        ]
+    except (OSError, CalamineError, csv.Error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(
+            f"cannot read {label} ({cause}). Give a CSV file or a workbook."
+        ) from error
+    # Decimal commas make commas the last resort.
+    best = max(readings, key=lambda rows: sum(len(row) > 1 and _has_number(row) for row in rows))
+    return [list(row) for row in best]
+
+
+def _pairs(rows: Sequence[Sequence[object]], label: str) -> Iterator[tuple[str, object]]:
+    """Names and weights, from below any title and headings."""
+    table = pd.DataFrame([dict(enumerate(row)) for row in rows], dtype=object)
+    table = table.fillna("").map(lambda cell: str(cell).strip())
+    table = table[(table != "").sum(axis=1) > 1]
+    if table.empty:
+        return
+    headings = table.iloc[0]
+    body = table if _has_number(headings) else table[(table != headings).any(axis=1)]
+    body = body.loc[:, (body != "").any()]
+    if body.shape[1] < 2:
+        return
+    beyond = body.loc[:, body.columns > headings[headings != ""].index[-1]]
+    if len(spilt := body[beyond.map(_number).notna().any(axis=1)]):
+        raise InputError(
+            f'in {label}, the row "{",".join(spilt.iloc[0])}" has a number beyond the last column. '
+            "Write weights with no separator of thousands."
+        )
+    numeric = list(body.columns[body.map(_number).notna().mean() >= 0.5])
+    # Without a column of words, the categories are codes.
+    name = next((column for column in body if column not in numeric), body.columns[0])
+    others = [column for column in numeric if column != name] or list(body.columns.drop(name))[:1]
+    choices = [column for column in others if _WEIGHT_HEADING.search(headings[column])] or others
+    if len(choices) > 1:
+        raise InputError(f"{label} has several columns of numbers. {_FORM}")
+    yield from zip(body[name].str.removesuffix(".0"), body[choices[0]], strict=True)
+
+
+def _has_number(row: Iterable[object]) -> bool:
+    return any(_number(cell) is not None for cell in row)
+
+
+def _number(cell: object) -> float | None:
+    """1,825 could be nearly two or nearly two thousand, so it is no number."""
+    text = str(cell).strip().removeprefix("'")
+    try:
+        return None if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) else float(text.replace(",", "."))
+    except ValueError:
+        return None
