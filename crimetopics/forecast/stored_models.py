@@ -9,10 +9,10 @@ from crimetopics.forecast.models.outlook import Model
 from crimetopics.forecast.models.posterior import Ends, Posterior, Topics
 from crimetopics.forecast.models.recalibration import Recalibration
 from crimetopics.forecast.models.rehearsal import Rehearsal
-from crimetopics.forecast.models.states import MapState
 from crimetopics.forecast.models.topic_model import TopicForecast
 from crimetopics.forecast.plan import Plan
 from crimetopics.mesh.stored import read_mesh, store_mesh
+from crimetopics.sampling import MapState
 from crimetopics.sampling.diagnostics import Diagnostic
 from crimetopics.sampling.stopping import Run, Stopping
 from crimetopics.storage.archive import Stored, fields_of

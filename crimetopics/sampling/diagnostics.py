@@ -39,9 +39,7 @@ def diagnose(trace: Floats) -> Diagnostic:
     return Diagnostic(float(trace.mean()), float(rhat), float(ess))
 
 
-def describe_failures(
-    diagnostics: Mapping[str, Diagnostic], remedy: str = "Raise --burn-in and --samples."
-) -> str | None:
+def describe_failures(diagnostics: Mapping[str, Diagnostic], remedy: str) -> str | None:
     """A plain account of what has not converged, or None if everything has."""
     failures = [
         f"{name.replace('_', ' ')} has "

@@ -1,5 +1,6 @@
 """How long chains run: exactly as asked, or until their diagnostics pass or a budget ends."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,13 +9,9 @@ from crimetopics.sampling.diagnostics import Diagnostic
 
 # In sweeps of each chain.
 BUDGET = 6400
-# The least burn-in of chains that start afresh, and of those that go on from converged ones.
-_LEAST_BURN_IN = {False: 50, True: 25}
 # With a given number of samples there is no look to say that the burn-in was enough.
-_BLIND_BURN_IN = {False: 1000, True: 100}
-# Looking again and again would stop on a lucky look, so a look has to pass by this factor. Chains
-# that go on from converged ones have passed so before.
-_MARGIN = {False: 3.0, True: 1.0}
+_BLIND_BURN_IN, _BLIND_WARM_BURN_IN = 1000, 100
+_FIRST_BURN_IN = 50
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,7 @@ class Stopping:
     burn_in: int | None
     samples: int | None
     chains: int
+    budget: int = BUDGET
     warm: bool = False
 
     def __post_init__(self) -> None:
@@ -47,22 +45,28 @@ class Stopping:
         """The run as it would stand at each point where it may stop.
 
         Each is up to a quarter longer than the last. The burn-in doubles whenever the length has,
-        so that a slow start is always left behind in the end.
+        so that a slow start is always left behind in the end. Warm chains discard half as much.
         """
+        burn_in, chains = self.burn_in, self.chains
         if self.samples is not None:
-            burn_in = _BLIND_BURN_IN[self.warm] if self.burn_in is None else self.burn_in
-            return [Schedule(burn_in, self.samples, self.chains)]
-        units = [_LEAST_BURN_IN[self.warm] << power for power in range(BUDGET.bit_length())]
-        lengths = [(unit, unit * n) for unit in units for n in (4, 5, 6, 7) if unit * n <= BUDGET]
-        if self.burn_in is None:
-            return [Schedule(unit, length - unit, self.chains) for unit, length in lengths]
-        return [Schedule(self.burn_in, length, self.chains) for _, length in lengths]
+            blind = _BLIND_WARM_BURN_IN if self.warm else _BLIND_BURN_IN
+            return [Schedule(blind if burn_in is None else burn_in, self.samples, chains)]
+        units = [_FIRST_BURN_IN << power for power in range(self.budget.bit_length())]
+        steps = [(unit, unit * n) for unit in units for n in range(4, 8) if unit * n <= self.budget]
+        if burn_in is not None:
+            return [Schedule(burn_in, length, chains) for _, length in steps]
+        return [Schedule(u >> self.warm, length - (u >> self.warm), chains) for u, length in steps]
 
     def verdict(self, look: Schedule, diagnostics: Mapping[str, Diagnostic]) -> Run | None:
-        """The finished run, if it ends at this look."""
+        """The finished run, if it ends at this look.
+
+        Looking again and again would stop on a lucky look, so an early one has to pass by a margin,
+        which falls to none at the budget. Warm chains have passed by that margin before.
+        """
         ran, last = (int(look.chains), int(look.burn_in), int(look.samples)), self.looks()[-1]
         if self.samples is not None:
             return Run(*ran, "as asked", None)
-        if all(found.passes(_MARGIN[self.warm]) for found in diagnostics.values()):
+        margin = 1 if self.warm else math.sqrt(last.samples / look.samples)
+        if all(found.passes(margin) for found in diagnostics.values()):
             return Run(*ran, "diagnostics", int(last.length))
         return Run(*ran, "budget", int(last.length)) if look == last else None

@@ -2,28 +2,20 @@ import numpy as np
 import pytest
 import shapely
 import town
+from histories import history_of
 from scipy import stats
 
 import crimetopics as ct
 from crimetopics.forecast.cells import Cells
-from crimetopics.forecast.history import build_history
 from crimetopics.forecast.models.mixing import fit_weights
 from crimetopics.forecast.models.past import Past, Timeline
 from crimetopics.forecast.models.rehearsal import Fold, Rehearsal
 from crimetopics.forecast.models.smoothing import CellSamples, Smoother
 from crimetopics.forecast.models.spread import Spread
-from crimetopics.forecast.periods import DAY, MONTH
-from crimetopics.forecast.placing import place_rows
-from crimetopics.forecast.rows import check_rows
+from crimetopics.forecast.periods import MONTH
 from crimetopics.forecast.window import Lead
 
 MESH = Cells("mesh", 100, 400, 250)
-
-
-def history_of(rows):
-    return build_history(
-        place_rows(check_rows(rows, ["Burglary"], town.BOUNDARY), None), MONTH, MESH
-    )
 
 
 @pytest.fixture(scope="module")
@@ -63,8 +55,7 @@ def test_a_rehearsals_mesh_and_maps_have_not_seen_what_they_forecast(history):
 
 
 def test_sparse_days_are_rehearsed_one_at_a_time():
-    rows = check_rows(town.incidents(daily=0.5, dated=True), ["Burglary"], town.BOUNDARY)
-    days = build_history(place_rows(rows, None), DAY, MESH)
+    days = history_of(town.incidents(daily=0.5, dated=True), period="day")
     stage = Rehearsal.of(days, MESH).stage(Lead(1, np.ones(1)))
     assert stage.half_lives[0] == 2
     assert {(f.past.targets[0] - f.past.end, len(f.past.targets)) for f in stage.folds} == {(1, 1)}

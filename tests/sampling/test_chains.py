@@ -51,9 +51,9 @@ def test_threads_within_a_chain_change_nothing():
 
 def test_diagnostics_pass_only_chains_that_agree_and_move():
     noise = np.random.default_rng(0).normal(size=(4, 400))
-    assert describe_failures({"good": diagnose(noise), "alone": diagnose(noise[:1])}) is None
+    assert describe_failures({"good": diagnose(noise), "alone": diagnose(noise[:1])}, "") is None
     assert not diagnose(noise + np.arange(4)[:, None]).passes()
     assert not diagnose(noise[:1] + np.linspace(0, 3, 400)).passes()
     assert not diagnose(np.ones((4, 400))).passes()
-    assert "a walk has R-hat" in describe_failures({"a_walk": diagnose(noise.cumsum(axis=1))})
-    assert "too few samples" in describe_failures({"short": diagnose(noise[:, :3])})
+    assert "a walk has R-hat" in describe_failures({"a_walk": diagnose(noise.cumsum(axis=1))}, "")
+    assert "too few samples" in describe_failures({"short": diagnose(noise[:, :3])}, "")

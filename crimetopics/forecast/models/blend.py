@@ -28,8 +28,8 @@ _HALF_BUSY = 3
 _STEPS = 200
 # The folds' maps are needed twice. Those beyond so many numbers are made again.
 _MOST_KEPT = 25_000_000
-# The rehearsal's topic model only informs the weights, so short chains will do.
-_BRIEF = 300, 700
+# The rehearsal's topic model only informs the weights, so this burn-in and these samples will do.
+_BRIEF = 100, 200
 
 
 @dataclass(frozen=True)

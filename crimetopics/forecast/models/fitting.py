@@ -12,11 +12,10 @@ from crimetopics.forecast.hotspots import flag
 from crimetopics.forecast.models.posterior import DRAWS, Ends, Posterior, Topics
 from crimetopics.forecast.models.recording import Recording
 from crimetopics.forecast.models.settings import TopicSettings
-from crimetopics.forecast.models.states import MapState, started, state_of
 from crimetopics.forecast.models.topic_count import choose_topics
 from crimetopics.mesh import Mesh
 from crimetopics.progress import track
-from crimetopics.sampling import MapModel, MapSampler
+from crimetopics.sampling import MapModel, MapSampler, MapState
 from crimetopics.sampling.chains import run_chains
 from crimetopics.sampling.diagnostics import MOST_RHAT, diagnose
 
@@ -95,7 +94,7 @@ def sample(
         dict(zip(covariates, traces[len(_SCALARS) :], strict=True)),
         diagnostics,
         run,
-        Ends([state_of(sampler) for sampler in samplers], model.pinned),
+        Ends([sampler.state() for sampler in samplers], model.pinned),
         0 if earlier is None else earlier.updates + 1,
     )
     return posterior, 1 / np.maximum(squares / latest**2 - 1, 1e-6)
@@ -116,8 +115,8 @@ def _chains(
     names, pinned = list(covariates.columns), None
     starts: list[MapState | None] = [None] * chains
     if earlier and earlier.ends:
-        pinned, periods = earlier.ends.pinned, len(history.calendar)
-        starts = [_carried(end, periods, [*earlier.effects], names) for end in earlier.ends.states]
+        pinned = earlier.ends.pinned
+        starts = [_matched(end, [*earlier.effects], names) for end in earlier.ends.states]
     elif settings.pin:
         pinned = _quiet_cell(history.counts.sum(axis=0), mesh)
     model = MapModel(
@@ -131,14 +130,17 @@ def _chains(
     )
     # Each update's chains have numbers of their own, and so random numbers of their own.
     first = 0 if earlier is None else (earlier.updates + 1) * chains
-    return [started(model, settings.seed, n, one) for n, one in enumerate(starts, first)], names
+    numbered = enumerate(starts, first)
+    return [MapSampler(model, seed=settings.seed, chain=n, start=s) for n, s in numbered], names
 
 
-def _carried(end: MapState, periods: int, before: list[str], covariates: list[str]) -> MapState:
-    """A state for the new data. New periods start as the last was, and new effects at 0."""
-    walk = end.walk[np.minimum(np.arange(periods), len(end.walk) - 1)]
-    same = np.array([[old == new for new in covariates] for old in before])
-    return replace(end, walk=walk, effects=end.effects @ same.reshape(len(before), len(covariates)))
+def _matched(end: MapState, before: list[str], covariates: list[str]) -> MapState:
+    """A state whose effects are of these covariates. Those of new ones start at 0."""
+    effects = np.zeros((len(end.effects), len(covariates)))
+    for column, name in enumerate(covariates):
+        if name in before:
+            effects[:, column] = end.effects[:, before.index(name)]
+    return replace(end, effects=effects)
 
 
 def _telling(traces: Floats, model: MapModel, watched: Bools) -> dict[str, Floats]:

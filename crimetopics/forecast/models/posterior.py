@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from crimetopics.arrays import Floats, Floats32
-from crimetopics.forecast.models.states import MapState
 from crimetopics.forecast.window import Lead
+from crimetopics.sampling import MapState
 from crimetopics.sampling.diagnostics import LEAST_ESS, Diagnostic, describe_failures
 from crimetopics.sampling.stopping import BUDGET, Run
 from crimetopics.sampling.walk import continue_walk, softmax

@@ -8,9 +8,8 @@ from crimetopics.errors import InputError, check_whole
 from crimetopics.forecast.covariates import Layer, read_covariates
 from crimetopics.forecast.options import Options
 from crimetopics.sampling import Priors
-from crimetopics.sampling.chains import Schedule
 from crimetopics.sampling.mixture import check_lambda
-from crimetopics.sampling.stopping import Stopping
+from crimetopics.sampling.stopping import BUDGET, Stopping
 from crimetopics.sampling.workers import available_cores
 
 _MOST_TOPICS, _PAPERS_TOPICS = 50, 5
@@ -45,9 +44,9 @@ class TopicSettings:
         check_whole("threads", threads, 1)
         seed = secrets.randbits(32) if options.random_state is None else options.random_state
         check_whole("seed", seed, 0)
-        burn_in = 1000 if options.burn_in is None else options.burn_in
-        samples = 2000 if options.samples is None else options.samples
-        stopping = Stopping(burn_in, samples, options.chains)
+        # The paper's steps mix too slowly for the rest of the budget to be of much use.
+        budget = BUDGET // 2 if options.model == "paper" else BUDGET
+        stopping = Stopping(options.burn_in, options.samples, options.chains, budget)
         layers = read_covariates(options.covariates)
         if layers and options.model not in ("blend", "topics"):
             raise InputError(
@@ -66,11 +65,6 @@ class TopicSettings:
             threads=int(threads),
             progress=options.progress,
         )
-
-    @property
-    def schedule(self) -> Schedule:
-        """The longest run."""
-        return self.stopping.looks()[-1]
 
     def trial(self, burn_in: int, samples: int) -> Self:
         """The settings of a fit that only informs another: two chains, at most so long."""

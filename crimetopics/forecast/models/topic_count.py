@@ -37,18 +37,23 @@ def choose_topics(history: History, most: int, blended: bool) -> int:
         return 1
     earlier, later = _stretches(history)
     around = neighbourhoods(history.mesh)
-    came, rivals = later.data, [_by_topics(earlier, later, around, 1)]
-    if blended:
-        rivals += [_by_decay(earlier, later, around, life) for life in _HALF_LIVES]
-    topics, best = 1, max(rivals, key=lambda logs: (logs * came).sum())
+    topics, best = 1, _by_topics(earlier, later, around, 1)
     while topics < min(most, _MOST_TOPICS, earlier.shape[0]):
         logs = _by_topics(earlier, later, around, topics + 1)
-        gain = np.average(logs - best, weights=came)
-        variance = np.average((logs - best - gain) ** 2, weights=came) / came.sum()
-        if gain < max(_NATS, _ERRORS * np.sqrt(variance)):
+        if not _clear(logs - best, later.data):
             break
         topics, best = topics + 1, logs
+    if blended and topics > 1:
+        rivals = (_by_decay(earlier, later, around, life) for life in _HALF_LIVES)
+        return topics if all(_clear(best - rival, later.data) for rival in rivals) else 1
     return topics
+
+
+def _clear(gains: Floats, counts: Floats) -> bool:
+    """Whether so many incidents with each of these gains have clearly gained."""
+    gain = np.average(gains, weights=counts)
+    variance = np.average((gains - gain) ** 2, weights=counts) / counts.sum()
+    return bool(gain > max(_NATS, _ERRORS * np.sqrt(variance)))
 
 
 def _stretches(history: History) -> tuple[sparse.csr_array, sparse.csr_array]:

@@ -1,0 +1,31 @@
+"""The town's incidents as the models take them."""
+
+import pandas as pd
+import town
+
+from crimetopics.forecast.history import build_history
+from crimetopics.forecast.options import Options
+from crimetopics.forecast.placing import place_rows
+from crimetopics.forecast.plan import Plan
+from crimetopics.forecast.rows import check_rows
+
+
+def plan_of(**settings):
+    return Plan.of(Options("Burglary", **settings))
+
+
+def history_of(rows, mesh=None, **settings):
+    plan = plan_of(**settings)
+    placed = place_rows(check_rows(rows, plan.categories, town.BOUNDARY), mesh)
+    return build_history(placed, plan.unit, plan.cells)
+
+
+def alternating(risks, months):
+    """Three years in which the town's map takes each of the risks in turn, for so many months."""
+    starts = pd.period_range("2020-01", periods=36, freq="M")[::months]
+    return pd.concat(
+        town.incidents(
+            start.start_time, (start + months - 1).end_time, risk=risks[n % len(risks)], seed=n
+        )
+        for n, start in enumerate(starts)
+    )
