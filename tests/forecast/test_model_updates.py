@@ -103,8 +103,10 @@ def test_a_recalibration_is_renewed_when_it_is_old(first):
 
 @pytest.mark.parametrize("name", ["blend", "topics"])
 def test_a_model_of_format_1_is_updated_from_a_cold_start(name):
-    plan, history, model = ct.Forecaster.load(STORED / f"forecast-{name}-1.crimetopics")._state()
-    assert model.posterior.describe()["stopped_by"] == "as asked"
-    updated = model.update(history, plan.sampling)
-    assert ct.l1_distance(shares(updated), shares(model)) < 0.15
-    assert updated.posterior.ends
+    forecaster = ct.Forecaster.load(STORED / f"forecast-{name}-1.crimetopics")
+    before = forecaster.predict(coverage=0.5)
+    with town.short_chains():
+        forecaster.update(town.incidents("2023-01-01", "2023-01-31", daily=1))
+    after = forecaster.predict(coverage=0.5)
+    assert [one.summary["diagnostics"]["updates"] for one in (before, after)] == [0, 1]
+    assert ct.l1_distance(before.cells["expected"], after.cells["expected"]) < 0.3

@@ -61,7 +61,7 @@ class Rehearsal:
         cut, mesh = first_held_back(history), history.mesh
         if cells and cells.follow_incidents:
             mesh = cells.build(
-                history.places, history.own[:cut].sum(axis=0), mesh.outline, mesh.crs
+                history.places, history.meshed[:cut].sum(axis=0), mesh.outline, mesh.crs
             )
         return cls(history, cut, mesh, cells)
 
