@@ -44,13 +44,22 @@ def export(
     crs: Crs = None,
     areas: Areas = None,
     area_column: AreaColumn = None,
+    incidents: Incidents = None,
+    shareable: Shareable = False,
 ) -> None:
     """Write a forecast for a GIS, a phone or a spreadsheet, without fitting again."""
     from crimetopics.report.gis.export import export
 
     with track("Writing", show=True):
         *paths, record = export(
-            run, out, formats or "gpkg", crs=crs, areas=areas, area_column=area_column
+            run,
+            out,
+            formats or "gpkg",
+            crs=crs,
+            areas=areas,
+            area_column=area_column,
+            incidents=incidents or None,
+            shareable=shareable,
         )
     if areas:
         account = json.loads(record.read_text("utf-8"))["areas"]

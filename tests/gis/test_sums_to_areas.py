@@ -46,21 +46,20 @@ def test_overlaps_and_gaps_within_one_cell_do_not_cancel(awkward, tmp_path):
     assert account == pytest.approx(right | {"counted_again": 0.4 * cell})
 
 
-def test_a_crossed_polygon_is_repaired_and_a_row_without_one_is_warned_of(forecast, tmp_path):
+def test_a_crossed_polygon_is_repaired(forecast, tmp_path):
     bow = shapely.Polygon([(0, 0), (3000, 3000), (3000, 0), (0, 3000)])
     rest = shapely.Polygon([(0, 0), (3000, 3000), (0, 3000), (3000, 0)])
-    with pytest.warns(ct.CrimetopicsWarning, match="no polygon in 1 rows"):
-        table, _ = summed(forecast, tmp_path, town.shapes([bow, None, rest]))
+    table, _ = summed(forecast, tmp_path, town.shapes([bow, rest]))
     assert table["area_m2"].tolist() == [4.5e6, 4.5e6]
 
 
 @pytest.mark.parametrize(
     ("areas", "column", "message"),
     [
-        (strips((0, 9), NAME=["a"]), "ward", 'no column "ward". They have: NAME'),
-        (strips((0, 9), (9, 20), NAME=["a", None]), "NAME", 'no "NAME" in 1 rows'),
+        (strips((0, 9), NAME=["a"]), "ward", 'no column "ward". It has: NAME'),
+        (strips((0, 9), (9, 20), NAME=["a", None]), "NAME", '1 rows with no "NAME"'),
         (strips((-90, -50)), None, "outside the study area"),
-        (town.shapes([shapely.Point(5, 5)]), None, "hold no polygon"),
+        (town.shapes([shapely.Point(5, 5)]), None, "Give polygons"),
     ],
 )
 def test_unusable_areas_are_refused(areas, column, message, awkward, tmp_path):

@@ -4,12 +4,13 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from pyproj import CRS
 
 from crimetopics.arrays import Geometries
 from crimetopics.errors import InputError, warn
 from crimetopics.forecast.overlay import area_shares
 from crimetopics.geometry import all_repaired, project_shapes, repaired
-from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
+from crimetopics.incidents.layers import LayerLike, layer_label, names_in, read_polygons
 from crimetopics.report.gis.layers import making_way, plain, topic_columns, values_of
 from crimetopics.report.wording import Summary
 
@@ -31,7 +32,7 @@ def summed_to(
     account `total` = `in_areas` − `counted_again` + `outside`.
     """
     label = layer_label(areas, _ROLE)
-    table = _read(areas, column, cells, label, warnings)
+    table = _read(areas, column, cells.crs, label)
     shapes, sources = table.geometry.to_numpy(), cells.geometry.to_numpy()
     shares = area_shares(sources, shapes)
     if not shares.sum() > 0:
@@ -78,35 +79,18 @@ def _amounts(cells: gpd.GeoDataFrame, summary: Summary) -> pd.DataFrame:
     return pd.DataFrame(pd.concat([*parts, cells[topic_columns(summary)]], axis="columns"))
 
 
-def _read(
-    areas: LayerLike, column: str | None, cells: gpd.GeoDataFrame, label: str, warnings: list[str]
-) -> gpd.GeoDataFrame:
-    """Valid polygons in the cells' CRS. With a column, one for each of its values."""
-    table = read_layer(areas, _ROLE)
-    values, shapes = values_of(table), all_repaired(table.geometry.to_numpy())
-    values = values.reset_index(drop=values.index.name in (None, *values.columns))
-    if table.crs != cells.crs:
-        shapes = project_shapes(shapes, table.crs, cells.crs)
-    if (bare := shapely.is_empty(shapes)).all():
-        raise InputError(f"{label} hold no polygon. Give a file of polygons, such as wards.")
-    if bare.any():
-        warn(f"{label} have no polygon in {bare.sum():,} rows, which are left out.", warnings)
-    values, shapes = values[~bare].reset_index(drop=True), shapes[~bare]
-    if column is None:
-        return gpd.GeoDataFrame(making_way(values, ()), geometry=shapes, crs=cells.crs)
-    named = [name for name in values if name == column] or [
-        name for name in values if str(name).casefold() == column.casefold()
-    ]
-    if not named:
-        have = ", ".join(map(str, values)) or "none"
-        raise InputError(f'{label} have no column "{column}". They have: {have}.')
-    values = making_way(values[named[:1]], ())
-    if blank := values.iloc[:, 0].isna().sum():
-        raise InputError(
-            f'{label} have no "{column}" in {blank:,} rows. Fill them in, or name another column.'
-        )
-    table = gpd.GeoDataFrame(values, geometry=shapes, crs=cells.crs)
-    return table.dissolve(values.columns[0], as_index=False, sort=False)
+def _read(areas: LayerLike, column: str | None, crs: CRS, label: str) -> gpd.GeoDataFrame:
+    """Valid polygons in `crs`. With a column, one for each of its values."""
+    table = read_polygons(areas, _ROLE)
+    values, shapes = values_of(table), table.geometry.to_numpy()
+    if table.crs != crs:
+        shapes = project_shapes(shapes, table.crs, crs)
+    if column is not None:
+        values = names_in(table, column, label).to_frame()
+    moved = gpd.GeoDataFrame(making_way(values, ()), geometry=shapes, crs=crs)
+    # A polygon that the run's CRS cannot hold is far from the study area.
+    moved = moved[~moved.is_empty].reset_index(drop=True)
+    return moved if column is None else moved.dissolve(moved.columns[0], as_index=False, sort=False)
 
 
 def _repeated(shapes: Geometries) -> Geometries:

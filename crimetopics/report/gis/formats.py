@@ -123,10 +123,10 @@ class Files:
         axes = ("longitude", "latitude") if crs.is_geographic else ("x", "y")
         where = dict(zip(axes, places(table, crs).T, strict=True))
         if path.stem == "incidents":
-            return where
+            return {} if crs == DEGREES else where
         moved = in_degrees(table) if crs == DEGREES else reprojected(table, crs)
         outlines = shapely.to_wkt(moved.geometry.to_numpy(), rounding_precision=-1)
-        if max(map(len, outlines)) <= _LONGEST_CELL:
+        if max(map(len, outlines), default=0) <= _LONGEST_CELL:
             return where | {"wkt": outlines}
         warn(
             f"{path.name} has no wkt column, because an outline is too long for a spreadsheet's "

@@ -9,6 +9,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from crimetopics.errors import InputError
+from crimetopics.forecast.issued import Issued
 from crimetopics.report import wording
 from crimetopics.report.gis.layers import Layers, layers_of, plain
 from crimetopics.report.gis.qgis import layer_styles
@@ -41,30 +42,35 @@ def write_layers(layers: Layers, summary: wording.Summary, path: Path) -> None:
     write_with_gdal(styles, path, layer="layer_styles", layer_options={"FID": "id"})
 
 
-def read_layers(path: Path) -> Layers:
-    """What `write_layers` was given."""
+def read_layers(run: Issued, path: Path) -> Layers:
+    """What `write_layers` was given, of which `run` has already read some."""
+    known = {"cells": run.cells, "hotspots": run.hotspots, "districts": run.districts}
+    layers = {}
     try:
-        names = [name for name, _ in pyogrio.list_layers(path) if name in _LAYERS]
-        layers = {name: _read(path, name) for name in names}
-    except (DataLayerError, DataSourceError, OSError):
-        layers = {}
-    if not all(name in layers and len(layers[name]) for name in _LAYERS[:2]):
-        raise InputError(f"{path} is missing, damaged or not a forecast. Run the forecast again.")
+        for name in (name for name, _ in pyogrio.list_layers(path) if name in _LAYERS):
+            table = known.get(name)
+            table = pyogrio.read_dataframe(path, layer=name) if table is None else table
+            layers[name] = _as_stored(table, pyogrio.read_info(path, layer=name))
+    except (DataLayerError, DataSourceError) as error:
+        raise InputError(f"{path} is damaged ({error}). Run the forecast again.") from error
     return layers
 
 
 def write_with_gdal(table: pd.DataFrame, path: Path, **options: Any) -> None:
     """Write one layer, in the format that the path's ending names."""
+    if isinstance(table, gpd.GeoDataFrame) and table.empty:
+        options["geometry_type"] = "MultiPolygon"
     try:
         pyogrio.write_dataframe(table, path, **options)
     except (DataLayerError, DataSourceError) as error:  # How GDAL reports a full disk.
         raise OSError(f"{path.name}: {str(error)[-100:]}") from error
 
 
-def _read(path: Path, layer: str) -> gpd.GeoDataFrame:
-    table, about = pyogrio.read_dataframe(path, layer=layer), pyogrio.read_info(path, layer=layer)
-    # Whole numbers and booleans come back as floats if any is missing.
-    for name, stored in zip(about["fields"], about["dtypes"], strict=True):
-        if table[name].dtype.kind == "f" and not stored.startswith("float"):
-            table[name] = table[name].astype("boolean" if stored == "bool" else "Int64")
-    return plain(table)
+def _as_stored(table: gpd.GeoDataFrame, about: dict[str, Any]) -> gpd.GeoDataFrame:
+    """Whole numbers and booleans are read as floats if any is missing."""
+    types = {
+        name: "boolean" if stored == "bool" else "Int64"
+        for name, stored in zip(about["fields"], about["dtypes"], strict=True)
+        if table[name].dtype.kind == "f" and not stored.startswith("float")
+    }
+    return plain(table.astype(types))

@@ -81,6 +81,8 @@ def _title(layer: str, row: dict[str, Any]) -> str:
             parts = [row["trend"].title(), row.get("name")]
         case "cells":
             parts = [f"Cell {row['cell_id']}"]
+        case "incidents":
+            parts = [row["category"], f"{row['time']:%Y-%m-%d}"]
         case "districts":
             parts = [row["district"]]
         case _:

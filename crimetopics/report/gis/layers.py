@@ -7,7 +7,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from crimetopics.forecast.periods import unit_named
+from crimetopics.forecast.periods import Unit
 
 if TYPE_CHECKING:
     from crimetopics.forecast.result import Forecast
@@ -17,19 +17,21 @@ Layers = dict[str, gpd.GeoDataFrame]
 
 
 def layers_of(forecast: "Forecast") -> Layers:
-    """The cells first, then whichever other layers have rows."""
+    """The cells, the hotspots, and whichever other layers have rows."""
     cell, neighbour = forecast.mesh.adjacency.nonzero()
     pairs = pd.DataFrame({"cell_id": cell, "neighbour_id": neighbour}, dtype=np.int64)
     layers = {
         "cells": forecast.cells,
         "hotspots": forecast.hotspots(),
-        "changes": getattr(forecast, "changes", None),
-        "districts": getattr(forecast, "districts", None),
+        "changes": forecast.changes,
+        "districts": forecast.districts,
         "proportions": _proportions(forecast),
         "neighbours": pairs.sort_values(list(pairs.columns), ignore_index=True),
     }
     return {
-        name: plain(table) for name, table in layers.items() if table is not None and len(table)
+        name: plain(table)
+        for name, table in layers.items()
+        if table is not None and (len(table) or name == "hotspots")
     }
 
 
@@ -69,7 +71,7 @@ def _proportions(forecast: "Forecast") -> pd.DataFrame | None:
     table, summary = forecast.proportions, forecast.summary
     if table.empty:
         return None
-    labels = pd.Index(map(unit_named(summary["settings"]["period"]).label, table.index))
+    labels = pd.Index(map(Unit.described(summary["settings"]).label, table.index))
     table = table.set_axis(labels.rename("period"))
     # A period without data has only the prior's proportions.
     return table.drop(summary["missing_periods"], errors="ignore").reset_index()

@@ -87,7 +87,7 @@ def topic_looks(cells: gpd.GeoDataFrame, summary: Summary) -> dict[str, Look]:
 
 
 def _densities(table: gpd.GeoDataFrame, summary: Summary, area: str) -> list[Look]:
-    measures = {"harm": "harm"} if summary.get("harm") else {}
+    measures = {"harm": "harm"} if summary["harm"] else {}
     areas, found = table[area].to_numpy(), []
     for column, noun in (measures | {"expected": "incidents"}).items():
         density = (table[column] / table[area] * 1e6).to_numpy(float, na_value=np.nan)
