@@ -124,7 +124,8 @@ def plot_totals(backtest: Backtest, quantity: str, ax: Axes) -> Axes:
 
 def _intervals(backtest: Backtest, quantity: str) -> pd.DataFrame:
     table, model = backtest.intervals, backtest.summary["settings"]["model"]
-    return table[(table["model"] == model) & (table["quantity"] == quantity)]
+    chosen: pd.DataFrame = table[(table["model"] == model) & (table["quantity"] == quantity)]
+    return chosen
 
 
 def _bins(backtest: Backtest) -> pd.DataFrame:

@@ -66,6 +66,11 @@ def file_name(path: str) -> str:
     return PureWindowsPath(path).name  # It splits at either kind of slash.
 
 
+def district_name(name: str | None) -> str | None:
+    """A bare number would be taken for a rank or a count."""
+    return f"District {name}" if name and name.isdecimal() else name
+
+
 def model_name(model: str) -> str:
     """What a reader calls a model."""
     return _MODELS.get(model, model)
@@ -73,5 +78,9 @@ def model_name(model: str) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     one.__name__: one
-    for one in (number, amount, percent, coverage, area, day, sentence, file_name, model_name)
+    for group in [
+        (number, amount, percent, coverage, area, day),
+        (sentence, file_name, district_name, model_name),
+    ]
+    for one in group
 }

@@ -10,7 +10,7 @@ from crimetopics.report.wording import Summary
 
 def measure(summary: Summary) -> tuple[str, str]:
     """The column that ranks a forecast's hotspots and cells, and what it counts."""
-    return ("harm", "harm") if summary.get("harm") else ("expected", "incidents")
+    return ("harm", "harm") if summary["harm"] else ("expected", "incidents")
 
 
 def label_places(places: Floats, reach: float) -> Floats:

@@ -20,7 +20,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from crimetopics.arrays import Floats, Geometries
 from crimetopics.errors import InputError
-from crimetopics.forecast.periods import unit_named
+from crimetopics.forecast.periods import Unit
 from crimetopics.forecast.result import Forecast
 from crimetopics.mesh import Mesh
 from crimetopics.report import wording
@@ -57,7 +57,7 @@ def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
     _add_colour_bar([ax], shading, f"Expected {noun} per km²")
     ax.add_collection(LineCollection(_rings(hotspots.geometry.array), colors=_HOTSPOT, lw=0.7))
     ranks = f"Numbers rank them by {noun} expected"
-    if (districts := getattr(forecast, "districts", None)) is not None:
+    if (districts := forecast.districts) is not None:
         borders = LineCollection(_rings(districts.geometry.array), colors=MUTED, lw=0.5)
         ax.add_collection(borders, autolim=False)
         each = _LABELLED_IN_DISTRICTS // len(districts)
@@ -137,22 +137,23 @@ def plot_proportions(forecast: Forecast, ax: Axes) -> Axes:
     ax.set(ylabel=f"Share of the {forecast.summary['settings']['period']}", ylim=(0, None))
     ax.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
     if (topics := forecast.proportions.shape[1]) <= _MOST_IN_LEGEND:
-        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.12)}
-        ax.legend(ncols=min(topics, 4), frameon=False, fontsize=9, **place)
+        below = {"bbox_to_anchor": (0.5, -0.12), "ncols": min(topics, 4)}
+        ax.legend(loc="upper center", frameon=False, fontsize=9, **below)
     return ax
 
 
 def _totals(forecast: Forecast) -> "pd.Series[float]":
     """Each past period's incidents by its label, or NaN if it is missing."""
     summary = forecast.summary
-    labels = map(unit_named(summary["settings"]["period"]).label, forecast.proportions.index)
+    labels = map(Unit.described(summary["settings"]).label, forecast.proportions.index)
     return pd.Series(summary["periods"], dtype=float).reindex([*labels])
 
 
 def _time_axis(forecast: Forecast, ax: Axes) -> "pd.Index[pd.Timestamp]":
     """Lay out the axes for a series over the past periods, and give their starts."""
-    locator = dates.AutoDateLocator(minticks=2, maxticks=8)
-    ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+    locator = dates.AutoDateLocator(minticks=2, maxticks=8)  # type: ignore[no-untyped-call]
+    formatter = dates.ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+    ax.xaxis.set(major_locator=locator, major_formatter=formatter)
     ax.spines[["top", "right"]].set_visible(False)
     return forecast.proportions.to_timestamp().index
 

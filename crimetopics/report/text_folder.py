@@ -55,7 +55,8 @@ def write_fit(
         table[table["term"].isin(names)]
         for table in (model.topic_table(SEARCHED), model.empirical_terms())
     )
-    summary = _summary(FIT, model, corpus, terms) | {"shareable": shareable}
+    summary = _summary(FIT, model, corpus, terms)
+    summary["shareable"] = shareable
     summary["warnings"] += [*model.summary_["warnings"], *left_out]
 
     with FIT.writing(folder, summary) as scratch:

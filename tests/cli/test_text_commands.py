@@ -65,6 +65,30 @@ def test_evaluate_takes_lists_with_commas_or_repeated(run, tmp_path):
     assert "tfidf" in printed
     assert len(pd.read_csv(tmp_path / "scores.csv")) == 2 * 3 + 1
     assert (tmp_path / "curves.png").exists()
+    assert "tfidf" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_shareable_folder_has_no_excerpt_and_no_rare_term(run, tmp_path):
+    table = themes.documents(60)
+    table["text"] = "Seen by a witness: " + table["text"]
+    table.loc[:1, "text"] += " ramsbottom" * 20
+    table["text"] = table["copy"] = "=1+1 " + table["text"]
+    table.to_csv(notes := tmp_path / "notes.csv", index=False)
+    columns = "--text-column", "text", "--id-column", "copy", "--keep-columns", "copy"
+    options = *columns, "--topics", 4, "--lambda", 0.05, "--min-df", 1, "--intrusion", *QUICK
+
+    def holding(text, *more):
+        assert run("text", "fit", notes, *options, *more, "--out", tmp_path / "fit")[0] == 0
+        files = (tmp_path / "fit").iterdir()
+        return {file.name for file in files if text in file.read_text("utf-8", "replace")}
+
+    assert holding("by a witness") >= {"report.html", "documents.csv", "topic_intrusion.csv"}
+    assert pd.read_csv(tmp_path / "fit" / "documents.csv")["copy"].str.startswith("'=1+1").all()
+    assert "ramsbottom" in (tmp_path / "fit" / "empirical_terms.csv").read_text()
+    assert not holding("by a witness", "--shareable")
+    assert not holding("ramsbottom", "--shareable")
+    assert not (tmp_path / "fit" / "model.crimetopics").exists()
+    assert pd.read_csv(tmp_path / "fit" / "documents.csv")["id"].tolist() == [*range(1, 61)]
 
 
 @pytest.mark.parametrize("command", ["fit", "evaluate"])

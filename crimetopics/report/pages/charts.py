@@ -7,10 +7,10 @@ from collections.abc import Callable
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-WIDE = (10.4, 3.4)
+WIDE = (12.0, 3.6)
 
 
-def chart(draw: Callable[[Axes], object], size: tuple[float, float] = (5.2, 3.4)) -> str:
+def chart(draw: Callable[[Axes], object], size: tuple[float, float] = (5.8, 3.6)) -> str:
     """What `draw` puts on fresh axes, as the source of an image."""
     figure = Figure(size, layout="constrained")
     ax = figure.add_subplot()

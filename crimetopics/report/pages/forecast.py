@@ -22,8 +22,6 @@ from crimetopics.report.pages.why_here import places, why_here
 
 # How many hotspots fit on a printed page: of the report, and of a district.
 _PRINTED, _BRIEFED = 15, 10
-# A cell that is flagged in this share of the draws is firmly a hotspot.
-_FIRM = 0.8
 
 
 def forecast_page(
@@ -45,7 +43,7 @@ def forecast_page(
         # Ranks start again in each district, so they would say nothing on a map of all.
         numbered=_PRINTED if districts is None else 0,
         lines=np.append(streets, borders),
-        height=1750,
+        height=1850,
     )
     charts = {"totals": chart(partial(plots.plot_totals, forecast))}
     if forecast.proportions.shape[1] > 1:
@@ -80,7 +78,7 @@ def districts_page(forecast: Forecast, *, backdrop: LayerLike | None = None) -> 
         )
         own = hotspots[hotspots["district"] == name]
         # A longer list leaves less of the page for the map.
-        height = 1250 if len(own) <= _BRIEFED // 2 else 850
+        height = 1700 if len(own) <= _BRIEFED // 2 else 1200
         drawn = partial(still_map, numbered=_BRIEFED, lines=streets, height=height)
         sheets.append(
             district
@@ -90,7 +88,7 @@ def districts_page(forecast: Forecast, *, backdrop: LayerLike | None = None) -> 
                 "changes": [row for row in changes if row["district"] == name],
             }
         )
-    values = {"summary": forecast.summary, "sheets": sheets, "printed": _BRIEFED}
+    values: Record = {"summary": forecast.summary, "sheets": sheets, "printed": _BRIEFED}
     return page("districts.html", styles=["places.css", "districts.css"], **values)
 
 
@@ -109,12 +107,10 @@ def _ranked(forecast: Forecast) -> gpd.GeoDataFrame:
 
 def _headline(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> Record:
     cells, (column, noun) = forecast.cells, measure(forecast.summary)
-    flagged = cells["hotspot"].to_numpy()
-    firm = cells["hotspot_probability"].to_numpy() >= _FIRM
-    areas = forecast.mesh.areas
+    flagged = forecast.mesh.areas * cells["hotspot"]
     return {
         "summary": forecast.summary,
         "noun": noun,
         "share": hotspots[column].sum() / (cells[column].sum() or 1),
-        "firm": areas[flagged & firm].sum() / (areas[flagged].sum() or 1),
+        "firm": flagged @ cells["hotspot_probability"] / (flagged.sum() or 1),
     }

@@ -23,11 +23,13 @@ _CELL_COLUMNS = ("expected", "lower_90", "upper_90", "incident_probability")
 def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, backdrop: Geometries) -> Record:
     """Plain JSON, with the cells by `cell_id` and the hotspots in the order given."""
     mesh, changes, districts = forecast.mesh, forecast.changes, forecast.districts
-    middle = project(mesh.centres[:1], mesh.crs, DEGREES)
+    crs = mesh.crs
+    assert crs is not None
+    middle = project(mesh.centres[:1], crs, DEGREES)
     origin = np.rint(_web_pixels(middle, middle[0, 0]))[0]
 
     def to_pixels(points: Floats) -> Floats:
-        return np.asarray(_web_pixels(project(points, mesh.crs, DEGREES), middle[0, 0]) - origin)
+        return np.asarray(_web_pixels(project(points, crs, DEGREES), middle[0, 0]) - origin)
 
     def traced(shapes: Geometries) -> list[list[Line]]:
         return trace(shapes, to_pixels)

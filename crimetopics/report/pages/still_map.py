@@ -14,7 +14,9 @@ from crimetopics.report.pages.shading import Shading
 from crimetopics.report.pages.shapes import Line, trace
 
 # The picture's own units, which are about a tenth of a millimetre on paper.
-_WIDTH, _MARGIN, _LABEL_REACH = 2000, 90, 62
+_WIDTH, _MARGIN, _LABEL_REACH = 2000, 90, 70
+# Hotspots narrower than this would be buried under a bold outline.
+_SPECK = 25
 
 
 def still_map(
@@ -53,6 +55,7 @@ def still_map(
         "lines": path(shapely.simplify(lines[shapely.intersects(frame, lines)], 1 / scale)),
         "hotspots": path(hotspots.geometry.to_numpy()),
         "labels": [*zip(labelled["rank"], places.round(), spots.round(), strict=True)],
+        "fine": bool(hotspots.area.median() * scale**2 < _SPECK**2),
         "bar": round(metres * scale),
         "bar_label": length,
         "shading": shading,

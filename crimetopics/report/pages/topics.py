@@ -71,7 +71,7 @@ def topics_page(
         }
         for index, share in enumerate(model.topic_shares_)
     ]
-    values = {"summary": summary, "topics": topics, "empirical": records(empirical)}
+    values: Record = {"summary": summary, "topics": topics, "empirical": records(empirical)}
     return page("topics.html", styles=["topics.css"], scripts=["topics.js"], shown=_SHOWN, **values)
 
 

@@ -12,6 +12,8 @@ from crimetopics.report.pages.document import Record, records
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _WEEK = pd.MultiIndex.from_product([range(7), range(24)])
 _SHADES, _PEAK_HOURS = 4, 4
+# With fewer incidents, the busiest day and hours are mostly chance.
+_PATTERN = 30
 # The height of a sparkline, in its own units.
 _HEIGHT = 20
 
@@ -61,13 +63,16 @@ def _week(counts: Floats) -> Record | None:
         return None
     shades = np.ceil(_SHADES * counts / counts.max())
     by_hour = counts.sum(axis=0)
-    start = np.sum([np.roll(by_hour, -later) for later in range(_PEAK_HOURS)], axis=0).argmax()
+    spells = (np.arange(24)[:, None] + np.arange(_PEAK_HOURS)) % 24
+    peak = spells[by_hour[spells].sum(axis=1).argmax()]
+    # Empty hours at its ends may lie outside the shift that was forecast.
+    first, last = peak[by_hour[peak] > 0][[0, -1]]
     return {
         "shades": [
             "".join(f"M{hour} {day}.5h1" for day, hour in np.argwhere(shades == shade))
             for shade in range(1, _SHADES + 1)
         ],
-        "incidents": counts.sum(),
-        "day": _DAYS[counts.sum(axis=1).argmax()],
-        "hours": f"{start:02}:00 to {(start + _PEAK_HOURS) % 24:02}:00",
+        "incidents": int(counts.sum()),
+        "day": _DAYS[counts.sum(axis=1).argmax()] if counts.sum() >= _PATTERN else None,
+        "hours": f"{first:02}:00 to {last + 1:02}:00",
     }

@@ -1,7 +1,7 @@
 // Long tables show their first rows, and can be searched.
 
 for (const list of document.querySelectorAll("[data-list]")) {
-  const rows = [...list.querySelectorAll("tbody tr")];
+  const rows = [...list.querySelectorAll("tr[data-words]")];
   const [search, district, more, count] = ["input", "select", ".more", "output"].map((part) => list.querySelector(part));
   let limit = Number(list.dataset.list);
 
@@ -14,6 +14,7 @@ for (const list of document.querySelectorAll("[data-list]")) {
       row.classList.toggle("folded", matches && ++found > limit);
     }
     more.hidden = found <= limit;
+    count.hidden = found === rows.length && more.hidden;
     count.textContent = found ? `Showing ${Math.min(found, limit)} of ${found.toLocaleString("en-GB")}` : "Nothing matches";
   };
   list.addEventListener("input", update);

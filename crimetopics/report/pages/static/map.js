@@ -4,7 +4,7 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("map-data").textContent);
 const COLOURS = { hotspot: "#0033a0", explored: "#1f78d1", rising: "#b34700", cooling: "#0072b2" };
 const ARROWS = { rising: "▲", cooling: "▼" };
-const MOST_PINS = 15;
+const MOST_PINS = { hotspots: 20, changes: 60 };
 
 const cells = new Shapes(data.cells);
 const outline = new Shapes(data.outline);
@@ -18,7 +18,16 @@ const state = { exploring: false, selected: null };
 const layer = () => data.layers[byId("layer").value];
 const ticked = (name) => Boolean(byId(`show-${name}`)?.checked);
 
-const map = L.map("map", { attributionControl: false, zoomSnap: 0.25, maxZoom: 19, fadeAnimation: false });
+const map = L.map("map", {
+  attributionControl: false,
+  fadeAnimation: false,
+  scrollWheelZoom: false,
+  zoomSnap: 0.25,
+  maxZoom: 19,
+});
+// Until the reader takes hold of the map, the wheel scrolls the page past it.
+map.on("mousedown focus", () => map.scrollWheelZoom.enable());
+map.on("blur", () => map.scrollWheelZoom.disable());
 const toLatLng = (x, y) => map.unproject(L.point(x, y).add(data.origin), data.zoom);
 const boundsOf = (box) => L.latLngBounds(toLatLng(box.left, box.top), toLatLng(box.right, box.bottom));
 const showAll = () => map.fitBounds(boundsOf(outline.boxes[0]), { padding: [6, 6], animate: false });
@@ -68,7 +77,12 @@ function drawMarks() {
     const chosen = places.changes.all.filter((index) => data.changes.labels[index] === trend);
     coats.push({ shapes: places.changes, chosen, fill: COLOURS[trend], stroke: COLOURS[trend], alpha: 0.75 });
   }
-  if (ticked("hotspots")) coats.push({ shapes: places.hotspots, stroke: COLOURS.hotspot, width: 1.8 });
+  if (ticked("hotspots")) {
+    coats.push(
+      { shapes: places.hotspots, stroke: "#fff", width: 4.5, alpha: 0.8, nearOnly: true },
+      { shapes: places.hotspots, stroke: COLOURS.hotspot, width: 2 },
+    );
+  }
   if (state.selected) {
     coats.push({ ...state.selected, stroke: "#fff", width: 6 }, { ...state.selected, stroke: "#000", width: 3 });
   }
@@ -84,7 +98,8 @@ function drawLegend() {
     return row;
   };
   legend.replaceChildren(
-    element("b", `${name}, ${unit}`),
+    element("b", name),
+    element("div", unit),
     ...labels.map((label, index) => key(label, { background: colours[index] })).reverse(),
   );
   if (ticked("hotspots")) legend.append(key("Hotspot", { border: `2px solid ${COLOURS.hotspot}` }));
@@ -109,8 +124,9 @@ function drawPins() {
   };
   const kind = layer().changes ? "changes" : "hotspots";
   if (kind === "changes" || ticked("hotspots")) {
-    for (const [index, label] of data[kind].labels.entries()) {
-      if (taken.length >= (kind === "changes" ? 4 : 1) * MOST_PINS) break;
+    const seen = places[kind].all.filter((index) => map.getBounds().contains(toLatLng(...data[kind].points[index])));
+    for (const index of seen.slice(0, MOST_PINS[kind])) {
+      const label = data[kind].labels[index];
       const [text, look] = kind === "changes" ? [ARROWS[label], `pin ${label}`] : [label, "pin"];
       const size = [Math.max(22, 8 + 7 * text.length), 22];
       place(data[kind].points[index], text, look, size, [-2, 24])?.on("click", () => select(kind, index));

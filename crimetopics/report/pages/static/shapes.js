@@ -46,7 +46,7 @@ class Shapes {
   }
 }
 
-/** Paints a list of {shapes, chosen, fill, stroke, width, alpha}, the first lowest. */
+/** Paints a list of {shapes, chosen, fill, stroke, width, alpha, nearOnly}, the first lowest. */
 const Painting = L.GridLayer.extend({
   options: { noWrap: true, updateWhenZooming: false, maxZoom: 19 },
 
@@ -82,7 +82,10 @@ const Painting = L.GridLayer.extend({
     pen.clearRect(0, 0, canvas.width, canvas.height);
     pen.lineJoin = pen.lineCap = "round";
 
-    for (const { shapes, chosen, fill, stroke, width = 1, alpha = 1 } of this.coats) {
+    // From afar, bold lines would bury small shapes.
+    const far = coords.z < 12;
+    for (const { shapes, chosen, fill, stroke, width = 1, alpha = 1, nearOnly } of this.coats) {
+      if (far && nearOnly) continue;
       pen.beginPath();
       for (const index of shapes.meeting(box, chosen)) {
         for (const line of shapes.lines[index]) {
@@ -100,8 +103,7 @@ const Painting = L.GridLayer.extend({
       }
       if (stroke) {
         pen.strokeStyle = stroke;
-        // Lines thin as the map zooms out, or they would bury small shapes.
-        pen.lineWidth = (width * (coords.z < 12 ? 0.6 : 1) * canvas.width) / 256;
+        pen.lineWidth = (width * (far ? 0.6 : 1) * canvas.width) / 256;
         pen.stroke();
       }
     }
