@@ -24,9 +24,9 @@ class Arrivals:
     def of(cls, rows: pd.DataFrame, crs: CRS, weights: dict[str, float] | None) -> Self:
         """From checked rows. Without `weights`, every incident weighs 1."""
         points = project(rows[["longitude", "latitude"]].to_numpy(), DEGREES, crs)
-        each, names = np.ones(len(rows)), rows["category"].astype(str)
-        if weights and len(rows):
-            each = names.map(weights_of(names.unique(), weights)).to_numpy(float)
+        codes, names = pd.factorize(rows["category"].astype(str))
+        known = weights_of(names, weights) if weights and len(rows) else {}
+        each = np.array([known.get(name, 1.0) for name in names])[codes]
         return cls(points, rows["count"].to_numpy(float), each)
 
     @property

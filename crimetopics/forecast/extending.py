@@ -83,7 +83,8 @@ def extend_history(history: History, rows: Rows) -> History:
     def joined(
         first: dict[str, sparse.csr_array], second: dict[str, sparse.csr_array]
     ) -> dict[str, sparse.csr_array]:
-        shape, found = (len(calendar), len(places)), {}
+        shape = len(calendar), len(places)
+        found: dict[str, sparse.csr_array] = {}
         for group, start, columns in (first, 0, old), (second, offset, new):
             for name, counts in group.items():
                 moved = _moved(counts, start, columns, shape)

@@ -112,8 +112,8 @@ class Forecast:
         shared.changes = sharing.shareable_table(self.changes)
         if self.districts is not None:
             shared.districts = sharing.shareable_table(self.districts)
-        counts = map(sharing.without_small_rows, (profiles.history, profiles.categories))
-        shared.profiles = Profiles(*counts, hours=None)
+        history, mix = map(sharing.without_small_rows, (profiles.history, profiles.categories))
+        shared.profiles = Profiles(history, mix, hours=None)
         if not self.summary["shareable"] and (caution := sharing.sharing_caution(self.summary)):
             warn(caution, [])
         return shared

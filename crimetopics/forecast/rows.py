@@ -92,8 +92,8 @@ def check_rows(
     """Apply reading's rules again, since the table may have been changed or made by hand."""
     table = _standard_columns(incidents)
     provenance = Provenance.of(incidents)
-    for role, names in name_columns(incidents, provenance).items():
-        table[role] = _tidy(names)
+    for role, column in name_columns(incidents, provenance).items():
+        table[role] = _tidy(column)
     if boundary is not None:
         provenance.set_boundary(boundary, read_boundary(boundary))
     table = drop(table, table["time"].isna().to_numpy(), "invalid_date", provenance)

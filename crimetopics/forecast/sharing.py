@@ -8,9 +8,9 @@ import pandas as pd
 # A count from 1 to below this could point to one person's report.
 LEAST_SHOWN = 5
 
-_COUNTS = ("recent", "year_ago", "incidents", "observed")
+_COUNTS = ["recent", "year_ago", "incidents"]
 # These give a small count away, or tell of one address.
-_TELLING = ("busiest_share", "categories")
+_TELLING = ["busiest_share", "categories"]
 _PLACE_IN_A_WARNING = ("--exclude-point", "excluded point", "has no effect: no row")
 
 Table = TypeVar("Table", bound=pd.DataFrame)
@@ -35,7 +35,8 @@ def without_small_rows(counts: pd.DataFrame) -> pd.DataFrame:
 
 def shareable_summary(summary: dict[str, Any]) -> dict[str, Any]:
     """A forecast's summary, without the places and paths that it may quote, or small counts."""
-    shared = copy.deepcopy(summary) | {"shareable": True, "dropped_by_period": {}}
+    shared = copy.deepcopy(summary)
+    shared.update(shareable=True, dropped_by_period={})
     shared.pop("job", None)
     shared["reading"].pop("exclude_points", None)
     shared["periods"] = {

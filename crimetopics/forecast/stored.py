@@ -117,5 +117,10 @@ def _read_history(stored: Stored, unit: Unit, mesh: Mesh) -> History:
     calendar = Calendar(unit, periods, dates["days"], pd.Timestamp(dates["last_day"]))
     provenance = Provenance(**stored["provenance"])
     details = Details.restore(stored["details"], len(stored["places"]))
-    parts = {"calendar": calendar, "mesh": mesh, "details": details, "provenance": provenance}
+    parts: Stored = {
+        "calendar": calendar,
+        "mesh": mesh,
+        "details": details,
+        "provenance": provenance,
+    }
     return History(**stored | parts)

@@ -112,7 +112,7 @@ def _pairs(rows: Sequence[Sequence[object]], label: str) -> Iterator[tuple[str, 
     numeric = list(body.columns[body.map(_number).notna().mean() >= 0.5])
     # Without a column of words, the categories are codes.
     name = next((column for column in body if column not in numeric), body.columns[0])
-    others = [column for column in numeric if column != name] or list(body.columns.drop(name))[:1]
+    others = [column for column in numeric if column != name] or list(body.columns.drop([name]))[:1]
     choices = [column for column in others if _WEIGHT_HEADING.search(headings[column])] or others
     if len(choices) > 1:
         raise InputError(f"{label} has several columns of numbers. {_FORM}")

@@ -71,7 +71,9 @@ def read_polygons(given: LayerLike, role: str) -> gpd.GeoDataFrame:
 def names_in(layer: gpd.GeoDataFrame, column: str | None, label: str) -> "pd.Series[str]":
     """Each row's name: from `column`, or else the likeliest column, or else its number."""
     table = pd.DataFrame(layer.select_dtypes(exclude="geometry")).rename(columns=str)
-    texts = table.convert_dtypes().astype("string").apply(lambda values: values.str.strip())
+    texts: pd.DataFrame = (
+        table.convert_dtypes().astype("string").apply(lambda values: values.str.strip())
+    )
     blank = texts.fillna("") == ""
     if column is None:
         usable = [name for name in texts if not blank[name].any() and texts[name].is_unique]

@@ -44,19 +44,20 @@ def write_archive(path: Path, kind: str, content: Mapping[str, Any]) -> None:
     The same content always gives the same bytes. The caller makes the writing atomic.
     """
     head = {"format": _FORMAT, "format_version": _VERSION, "written_by": version("crimetopics")}
-    with zipfile.ZipFile(path, "w") as archive:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
 
         def packed(value: object) -> object:
             if isinstance(value, sparse.csr_array):
                 return {"$csr": [value.data, value.indices, value.indptr], "shape": value.shape}
             if not isinstance(value, np.ndarray):
                 raise TypeError(f"a {type(value).__name__} cannot be stored")
-            member = zipfile.ZipInfo(f"{len(archive.filelist)}.npy")
-            if value.dtype.kind != "f" or value.size <= _MOST_FLOATS_COMPRESSED:
-                member.compress_type = zipfile.ZIP_DEFLATED
-            with archive.open(member, "w", force_zip64=True) as file:
+            name = f"{len(archive.filelist)}.npy"
+            noise = value.dtype.kind == "f" and value.size > _MOST_FLOATS_COMPRESSED
+            with archive.open(
+                zipfile.ZipInfo(name) if noise else name, "w", force_zip64=True
+            ) as file:
                 write_array(file, value, allow_pickle=False)
-            return {"$array": member.filename}
+            return {"$array": name}
 
         manifest = json.dumps({**head, "kind": kind, **content}, default=packed, allow_nan=False)
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED)

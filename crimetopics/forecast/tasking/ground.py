@@ -65,16 +65,16 @@ class Ground:
 
     def choose(self, values: Floats | Floats32, served: Bools) -> list[Ints]:
         """The pieces of each hotspot, given the cells' values and which districts get any."""
-        groups = self._spend(values, served)
+        groups = self._spend(values, served, quick=False)
         if self.budget.top or not groups:
             return groups
         return merge(
             np.isin(np.arange(len(self.pieces)), np.concatenate(groups)), self.pieces.adjacency
         )
 
-    def flagged(self, values: Floats | Floats32, served: Bools) -> Ints:
-        """The pieces of all the hotspots."""
-        return np.concatenate([self.cell[:0], *self._spend(values, served)])
+    def flagged(self, values: Floats | Floats32, served: Bools, *, quick: bool = False) -> Ints:
+        """The pieces of all the hotspots. A `quick` search for patrol areas may miss the best."""
+        return np.concatenate([self.cell[:0], *self._spend(values, served, quick)])
 
     def totals(self, groups: list[Ints], cells: int) -> sparse.csr_array:
         """The matrix [cell, hotspot] that sums the cells' values into these hotspots."""
@@ -96,7 +96,7 @@ class Ground:
         sizes = np.bincount(self.district, minlength=len(self.districts))
         return np.split(np.argsort(self.district, kind="stable"), np.cumsum(sizes)[:-1])
 
-    def _spend(self, values: Floats | Floats32, served: Bools) -> list[Ints]:
+    def _spend(self, values: Floats | Floats32, served: Bools, quick: bool) -> list[Ints]:
         """Each patrol area, or else each district's flagged pieces."""
         budget, areas, spread, groups = self.budget, self.pieces.areas, self.spread(values), []
         for pieces, eligible, is_served in zip(self.members, self._eligible, served, strict=True):
@@ -104,7 +104,7 @@ class Ground:
                 continue
             if budget.top:
                 size = budget.size[0] * _KM2, budget.size[1] * _KM2
-                groups += best_areas(self._terrain, spread, eligible, budget.top, size)
+                groups += best_areas(self._terrain, spread, eligible, budget.top, size, quick)
             else:
                 coverage = budget.coverage * areas[pieces].sum() / areas[eligible].sum()
                 eligible = pieces if coverage >= 1 else eligible

@@ -44,7 +44,8 @@ def lineage(shapes: gpd.GeoSeries, start: str, previous: Issued | None) -> pd.Da
         shared = shapely.area(shapely.intersection(now[new], before[old]))
         enough = shared >= _SAME * np.minimum(shapely.area(now[new]), shapely.area(before[old]))
         # A run made again for the same dates is not one more run.
-        step, heirs = int(previous.summary["start"] < start), {}
+        step = int(previous.summary["start"] < start)
+        heirs: dict[int, int] = {}
         for pair in np.flatnonzero(enough)[np.argsort(-shared[enough], kind="stable")]:
             if old[pair] not in heirs and new[pair] not in heirs.values():
                 heirs[old[pair]] = new[pair]

@@ -18,7 +18,7 @@ from crimetopics.forecast.tasking.ground import Ground
 from crimetopics.forecast.tasking.profiles import Evidence
 from crimetopics.mesh.holding import holding
 
-_FEW_CELLS, _MOST_NAMED = 10, 8
+_FEW_CELLS, _FEW_INCIDENTS, _MOST_NAMED = 10, 30, 8
 
 
 def incidents_by_district(ground: Ground, history: History) -> Ints:
@@ -69,7 +69,7 @@ class Listing:
         """The share of draws in which some of each cell is flagged."""
         draws, times = self.expectation.ranked_draws, np.zeros(len(self.history.mesh))
         for draw in draws:
-            times[self.ground.cell[self.ground.flagged(draw, self.served)]] += 1
+            times[self.ground.cell[self.ground.flagged(draw, self.served, quick=True)]] += 1
         return times / len(draws)
 
     def hotspots(self, dates: dict[str, str]) -> gpd.GeoDataFrame:
@@ -138,7 +138,7 @@ class Listing:
             ),
             "cells": np.array([len(cells) for cells in groups], np.int64),
             "area_m2": shapely.area(shapes),
-            **table.drop(columns="trend").to_dict("series"),
+            **{name: table[name] for name in table.columns.drop("trend")},
             "flagged": np.array([self.flagged[cells].any() for cells in groups], bool),
         }
         return gpd.GeoDataFrame(columns, geometry=shapes, crs=mesh.crs)
@@ -152,6 +152,11 @@ class Listing:
             yield (
                 f"no incident to forecast from lies in {_some(names[~self.served])}, so no "
                 "hotspot does either. Check that the data covers every district."
+            )
+        if size > 1 and (thin := self.served & (self._incidents < _FEW_INCIDENTS)).any():
+            yield (
+                f"fewer than {_FEW_INCIDENTS} incidents lie in {_some(names[thin])}, so the "
+                "hotspots there mean little. Check that the data covers every district."
             )
         if budget.top and (short := self.served & (found < budget.top)).any():
             yield (
