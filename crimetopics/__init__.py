@@ -26,6 +26,7 @@ __all__ = [
     "build_hexagons",
     "build_mesh",
     "evaluate_topics",
+    "export",
     "fetch_incidents",
     "hit_rate",
     "inspect_incidents",
@@ -61,6 +62,7 @@ _HOMES = {
     "build_hexagons": "mesh",
     "build_mesh": "mesh",
     "evaluate_topics": "text.evaluation.evaluate",
+    "export": "report.gis.export",
     "fetch_incidents": "incidents.fetching",
     "hit_rate": "forecast.measures",
     "inspect_incidents": "forecast.inspection",
@@ -93,6 +95,7 @@ if TYPE_CHECKING:
     from crimetopics.incidents.simulate import simulate_city
     from crimetopics.mesh import Mesh, build_grid, build_hexagons, build_mesh
     from crimetopics.metrics import k_divergence, kl_precision, kl_recall, l1_distance
+    from crimetopics.report.gis.export import export
     from crimetopics.sampling import Priors
     from crimetopics.text.corpora import Corpus, read_corpus
     from crimetopics.text.evaluation.evaluate import evaluate_topics

@@ -62,7 +62,8 @@ class Forecaster(Options):
         covariates: Your own layers, as a list or by name in a dict. Each is a GIS file or
             GeoDataFrame, or a pair of one and the name of a column of numbers.
         built_in_covariates: Whether cell area and the other categories are covariates too.
-        topics: How many maps (K) each period is mixed from. By default, the data chooses.
+        topics: How many maps (K) each period is mixed from. By default the data chooses,
+            and "paper" has 5.
         lam: The weight (λ) of precision against recall, from 0 up to 1. It sharpens the topics.
         burn_in: Sweeps discarded at the start of each chain.
         samples: Sweeps of each chain after that. Without either, the chains run until they

@@ -18,13 +18,14 @@ from crimetopics.report.files import Folder
 from crimetopics.report.gis.geopackage import write_geopackage
 from crimetopics.report.spreadsheets import write_csv
 from crimetopics.report.style import draw
+from crimetopics.report.workbook import write_workbook
 from crimetopics.storage.archive import MODEL_FILE
 
 _REPORT = "report.html"
 _TABLES = ("scores", "pooled", "comparison", "intervals", "calibration")
 FORECAST = Folder(
     "forecast",
-    [_REPORT, GEOPACKAGE, "map.png"],
+    [_REPORT, GEOPACKAGE, "hotspots.xlsx", "map.png"],
     ["briefing.html", "topics.png", "draws.nc", MODEL_FILE],
 )
 BACKTEST = Folder(
@@ -46,6 +47,7 @@ def write_forecast(
             briefing = pages.districts_page(forecast, backdrop=backdrop)
             (scratch / "briefing.html").write_text(briefing, "utf-8")
         write_geopackage(forecast, scratch / GEOPACKAGE)
+        write_workbook(forecast, scratch / "hotspots.xlsx")
         size = plots.map_size(forecast)
         draw(scratch / "map.png", size, lambda figure: forecast.plot(figure.add_subplot()))
         if forecast.summary["topics"]:

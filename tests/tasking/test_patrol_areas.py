@@ -107,6 +107,8 @@ def test_more_areas_than_fit_are_warned_of():
         ({"top": 0}, "top is 0"),
         ({"top": 2, "patrol_size": "0.5-0.1"}, "as 0.05-0.25"),
         ({"top": 2, "patrol_size": 0.0001}, "smaller cells"),
+        ({"top": 2, "patrol_size": "50-60"}, "no patrol area of 50 to 60 km² fits"),
+        ({"areas": town.shapes([shapely.box(0, 0, 20, 20)])}, "no incident lies in any district"),
         ({"patrol_size": 0.2}, "--top"),
         ({"area_column": "NAME"}, "--areas"),
         ({"areas": DISTRICTS, "area_column": "Ward"}, 'no column "Ward". It has: NAME'),

@@ -94,7 +94,7 @@ def run_backtest(
     if unconverged := sum(not outcome.converged for outcome in outcomes):
         warn(
             f"the chains had not converged in {unconverged} of the {len(windows)} fits, so another "
-            "seed may give somewhat different scores. Raise --burn-in and --samples.",
+            "seed may give somewhat different scores. Give more --samples.",
             record,
             ConvergenceWarning,
         )

@@ -66,7 +66,7 @@ class Ground:
     def choose(self, values: Floats | Floats32, served: Bools) -> list[Ints]:
         """The pieces of each hotspot, given the cells' values and which districts get any."""
         groups = self._spend(values, served, quick=False)
-        if self.budget.top or not groups:
+        if self.budget.top:
             return groups
         return merge(
             np.isin(np.arange(len(self.pieces)), np.concatenate(groups)), self.pieces.adjacency
@@ -109,6 +109,14 @@ class Ground:
                 coverage = budget.coverage * areas[pieces].sum() / areas[eligible].sum()
                 eligible = pieces if coverage >= 1 else eligible
                 groups.append(eligible[flag(spread[eligible], areas[eligible], coverage)])
+        if not groups and not quick:
+            raise InputError(
+                f"no patrol area of {budget.size[0]:g} to {budget.size[1]:g} km² fits in the study "
+                "area or any district. Change --patrol-size, or use smaller cells."
+                if served.any()
+                else f"no incident lies in any district of {budget.source}. Give --areas the "
+                "districts of the same place."
+            )
         return groups
 
     @cached_property
