@@ -1,29 +1,25 @@
 """Assign each token to a topic or to the empirical part, given the topics and proportions."""
 
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from crimetopics.arrays import Floats, Floats32, Indices, Ints, Ints32
-from crimetopics.sampling.jit import kernel
+from crimetopics.sampling.jit import inline, kernel
 from crimetopics.sampling.lanes import (
     LANES,
-    count_below,
-    last,
     load,
     padded,
-    repeat,
-    running_sum,
     store,
 )
 from crimetopics.sampling.mixture import empirical_weight
 from crimetopics.sampling.random import UNIFORMS_PER_SITE, Stream, fill_uniforms
 from crimetopics.sampling.workers import Workers
 
-_SITES = 128
+_SITES = 256
 _BATCH = _SITES * UNIFORMS_PER_SITE
+# Cells to a block of tokens.
 _BLOCK = 256
 
 
@@ -67,11 +63,6 @@ class Tokens(NamedTuple):
         starts = np.searchsorted(block[order], np.arange(-(-rows.shape[1] // _BLOCK) + 1))
         return cls(period[order], cell[order], empirical[order].astype(np.float32), starts)
 
-    def split(self, parts: int) -> list[tuple[int, int]]:
-        """Ranges of about equally many tokens, no two of which share a cell."""
-        wanted = [part * len(self.cell) // parts for part in range(parts + 1)]
-        return list(pairwise(self.block_starts[self.block_starts.searchsorted(wanted)].tolist()))
-
 
 def in_lanes(proportions: Floats) -> Floats32:
     """proportions[M, K] as a flat array, with each row filled with zeros to whole lanes."""
@@ -86,60 +77,84 @@ def assign(
 ) -> Counts:
     """Draw every token's route. Topic k has the weight proportions[m, k] · weights[d·K + k]."""
     periods, topics = proportions.shape
-    rows, unroll = in_lanes(proportions), (0,) * -(-topics // LANES)
-    by_site = np.zeros(len(weights) - LANES, np.int32)
-
-    def assign_range(bounds: tuple[int, int]) -> Ints32:
-        counts = np.zeros((periods, topics), np.int32)
-        _assign(*tokens[:3], *bounds, rows, weights, stream, unroll, counts, by_site)
-        return counts
-
-    first, *others = workers.map(assign_range, tokens.split(workers.threads))
-    by_period = sum(others, first)
-    return Counts(by_period, by_site, by_period.sum(axis=0, dtype=np.float64))
+    rows, by_site = in_lanes(proportions), np.empty(len(weights) - LANES, np.int32)
+    by_period = np.zeros((workers.threads, periods, topics), np.int32)
+    given = *tokens, rows, weights, stream, (0,) * topics, by_site
+    workers.map(
+        lambda part: _assign(part, workers.threads, *given, by_period[part].ravel()),
+        range(workers.threads),
+    )
+    summed = by_period.sum(axis=0, dtype=np.int32)
+    return Counts(summed, by_site, summed.sum(axis=0, dtype=np.float64))
 
 
 @kernel
 def _assign(
+    part: int,
+    parts: int,
     all_periods: Indices,
     all_cells: Indices,
     all_empirical: Floats32,
-    first: int,
-    end: int,
+    block_starts: Ints,
     proportions: Floats32,
     weights: Floats32,
     stream: Stream,
     unroll: tuple[int, ...],
-    by_period: Ints32,
     by_site: Ints32,
+    by_period: Ints32,
 ) -> None:
-    """Add the tokens from `first` to `end` to the counts.
+    """Count one of `parts` stretches of whole blocks, which have about equally many tokens.
 
-    A row of `proportions` is filled with zeros to whole lanes. `unroll` has an item for each such
-    group of lanes: a tuple's length is part of its type, so the loops over them vanish.
+    `unroll` has one item to a topic. A tuple's length is part of its type, so the loops over
+    topics have a fixed length, and the loop over tokens around them can vectorise.
     """
-    topics, width = np.uint64(by_period.shape[1]), len(unroll) * LANES
-    uniforms, sums, routes = padded(_BATCH), padded(width), np.empty(_BATCH, np.uint32)
+    topics = len(unroll)
+    width = topics + -topics % LANES
+    first_block = _block_at(block_starts, part, parts)
+    end_block = _block_at(block_starts, part + 1, parts)
+    by_site[first_block * _BLOCK * topics : end_block * _BLOCK * topics] = 0
+    first, end = block_starts[first_block], block_starts[end_block]
+
+    uniforms, products = padded(_BATCH), padded(_BATCH * topics)
+    routes, topical = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
     # Batches lie on a fixed grid, so a token gets the same number however the work is split.
     for batch in range(first // _BATCH, (end + _BATCH - 1) // _BATCH):
         start, stop = max(first, batch * _BATCH), min(end, (batch + 1) * _BATCH)
         periods, cells, empirical = all_periods[start:], all_cells[start:], all_empirical[start:]
+        for i in range(stop - start):
+            m, d = periods[i] * width, cells[i] * topics
+            for k in range(0, topics, LANES):
+                store(products, i * topics + k, load(proportions, m + k) * load(weights, d + k))
+
         fill_uniforms(uniforms, stream, batch * _SITES, _SITES)
         chances = uniforms[start % _BATCH :]
         for i in range(stop - start):
-            m, d, total = periods[i] * width, np.int64(cells[i] * topics), np.float32(0)
-            for k in range(0, width, LANES):
-                running = running_sum(load(proportions, m + k) * load(weights, d + k))
-                running += repeat(total)
-                store(sums, k, running)
-                total = last(running)
-            target, route = repeat(chances[i] * (total + empirical[i])), 0
-            for k in range(0, width, LANES):
-                route += count_below(load(sums, k), target)
+            total = np.float32(0)
+            for k in range(topics):
+                total += products[i * topics + k]
+            target = chances[i] * (total + empirical[i])
+            running, route = np.float32(0), np.int32(total < target)
+            for k in range(topics - 1):
+                running += products[i * topics + k]
+                route = np.int32(route + (running < target))
             routes[i] = route
 
-        # A token of the empirical part adds 0, which is cheaper than a branch.
+        # List the tokens that went to a topic, without a branch.
+        found = np.uint64(0)
         for i in range(stop - start):
-            topic, add = min(routes[i], topics - np.uint64(1)), np.int32(routes[i] < topics)
-            by_period[periods[i], topic] += add
-            by_site[cells[i] * topics + topic] += add
+            topical[found] = i
+            found += np.uint64(routes[i] < topics)
+        for i in topical[:found]:
+            by_period[periods[i] * np.uint64(topics) + routes[i]] += 1
+            by_site[cells[i] * np.uint64(topics) + routes[i]] += 1
+
+
+@inline
+def _block_at(block_starts: Ints, part: int, parts: int) -> int:
+    """The first block of a part. Empty blocks at the end belong to the last part."""
+    if part == parts:
+        return len(block_starts) - 1
+    block = 0
+    while block_starts[block] * parts < part * block_starts[-1]:
+        block += 1
+    return block

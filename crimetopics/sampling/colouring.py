@@ -1,11 +1,11 @@
 """Lay a graph out so that its cells can be updated many at a time.
 
 Cells are coloured so that no two neighbours match: a *run* of one colour vectorises. The graph is
-also cut into *bands* of nearby cells, which are coloured in turn: the bands of one *phase* do not
-touch, so they can go to different threads. Nothing here depends on the number of threads.
+also cut into *bands* of nearby cells, which are coloured in turn. Of two that touch, the lower
+colour goes first. That alone decides the result, so threads may take them in any such order.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -43,7 +43,8 @@ class ColouredGraph:
     order: Ints
     place: Ints
     layout: Layout
-    phases: list[Ints]
+    waits_for: dict[int, list[int]]  # For each band, by colour, those that it must follow.
+    _rounds: dict[int, list[list[Ints]]] = field(default_factory=dict)
 
     @classmethod
     def from_adjacency(
@@ -56,7 +57,12 @@ class ColouredGraph:
         n_bands = max(1, round(size / _BAND))
         band = np.argsort(nearby) * n_bands // size
         member = sparse.csr_array((np.ones(size), (np.arange(size), band)))
-        phase = _colour(sparse.csr_array(member.T @ adjacency @ member), np.arange(n_bands))
+        touching = sparse.csr_array(member.T @ adjacency @ member)
+        turn = _colour(touching, np.arange(n_bands))
+        waits_for = {
+            one: [other for other in touching[[one]].indices.tolist() if turn[other] < turn[one]]
+            for one in np.argsort(turn, kind="stable").tolist()
+        }
         colour = _colour(adjacency, nearby)
         if pinned is not None:
             colour[pinned] = size
@@ -79,8 +85,26 @@ class ColouredGraph:
             runs,
             np.column_stack([borders, runs[:, 0].searchsorted(borders)]),
         )
-        phases = [np.flatnonzero(phase == value) for value in np.unique(phase)]
-        return cls(order, np.argsort(order), layout, phases)
+        return cls(order, np.argsort(order), layout, waits_for)
+
+    def rounds(self, threads: int) -> list[list[Ints]]:
+        """For each round in turn, the bands that each thread updates, in order.
+
+        A thread has one stretch of the map. A band waits for a later round only if it must follow
+        one of another thread's, so nearly all are done in the first.
+        """
+        if threads not in self._rounds:
+            rounds, done, size = [], set[int](), len(self.waits_for)
+            while len(done) < size:
+                taken: list[list[int]] = [[] for _ in range(threads)]
+                for band, earlier in self.waits_for.items():
+                    own = taken[band * threads // size]
+                    if band not in done and all(one in done or one in own for one in earlier):
+                        own.append(band)
+                done.update(*taken)
+                rounds.append([np.array(bands) for bands in taken if bands])
+            self._rounds[threads] = rounds
+        return self._rounds[threads]
 
 
 def _colour(graph: sparse.csr_array, order: Ints) -> Ints:

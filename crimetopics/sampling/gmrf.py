@@ -6,11 +6,12 @@ same, but cells that are not neighbours become independent.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from crimetopics.arrays import Floats, Floats32, Ints
+from crimetopics.arrays import Floats, Floats32
 from crimetopics.sampling.assignment import Counts
 from crimetopics.sampling.colouring import ColouredGraph
 from crimetopics.sampling.gmrf_kernels import measure_roughness, update_bands, weigh
@@ -80,15 +81,12 @@ class Maps:
         references = self.weights.log_normalisers
         # A topic without tokens has u = 0.
         draws = [rng.standard_gamma(size) for size in counts.by_topic.tolist()]
-        log_rates = np.array([math.log(draw) if draw else -1e6 for draw in draws]) - references
-        sites = self.residuals, self.trend, counts.by_site, self.weights.sites
-        given = references, log_rates, smoothness, self._kappa, reflect, stream
-
-        def update_some(bands: Ints) -> None:
-            update_bands(bands, *self._graph.layout, *sites, *given, self._sums)
-
-        for phase in self._graph.phases:
-            workers.share_out(update_some, phase)
+        log_rates: Floats = np.array([math.log(u) if u else -1e6 for u in draws]) - references
+        sites = *self._graph.layout, self.residuals, self.trend, counts.by_site, self.weights.sites
+        given = *sites, references, log_rates, smoothness, self._kappa, reflect, stream, self._sums
+        update = partial(update_bands, *given)
+        for shares in self._graph.rounds(workers.threads):
+            workers.map(update, shares)
         sums = self._sums.sum(axis=0)
         self.roughness += sums[-1] / smoothness
         self.weights = Weights(self.weights.sites, references, sums[:-1])

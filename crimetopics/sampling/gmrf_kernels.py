@@ -15,7 +15,6 @@ from crimetopics.sampling.slice import slice_sites
 
 @kernel
 def update_bands(
-    chosen: Ints,
     starts: Indices,
     neighbours: Indices,
     runs: Ints,
@@ -31,15 +30,17 @@ def update_bands(
     reflect: bool,
     stream: Stream,
     sums: Floats,
+    chosen: Ints,
 ) -> None:
     """Move each free residual of the chosen bands once, given G, log u[K] and δ, and weigh them.
 
     sums[band] gets the K totals of its weights and then the change in δ · roughness. With a row to
     a band, nothing depends on how the bands are shared among threads.
     """
-    topics, topic_rates = len(log_rates), for_each_site(log_rates)
+    topics, topic_rates = len(log_rates), _for_each_site(log_rates)
     longest = len(topic_rates)
-    uniforms = np.empty(UNIFORMS_PER_SITE * longest, np.float32)
+    most_blocks = _whole_vectors(longest)
+    uniforms = padded(UNIFORMS_PER_SITE * most_blocks)
     means, precisions, rates = padded(longest), padded(longest), padded(longest)
     for band in chosen:
         change = 0.0
@@ -61,7 +62,7 @@ def update_bands(
             for i in range(len(values)):
                 rates[i] = topic_rates[i] + offsets[i]
             blocks = -(-len(values) // UNIFORMS_PER_SITE) if reflect else len(values)
-            fill_uniforms(uniforms, stream, first * topics, blocks)
+            fill_uniforms(uniforms, stream, run * most_blocks, _whole_vectors(blocks))
             if reflect:
                 change += reflect_sites(values, counts[sites], rates, means, precisions, uniforms)
             else:
@@ -77,7 +78,7 @@ def weigh(
     residuals: Floats32, trend: Floats32, references: Floats, weights: Floats32, totals: Floats
 ) -> None:
     """Set weights to exp(β − references[K]), and totals[:K] to their sums."""
-    site_references = for_each_site(references)
+    site_references = _for_each_site(references)
     longest = len(site_references)
     partial = np.zeros(longest)
     for first in range(0, len(residuals), longest):
@@ -85,7 +86,10 @@ def weigh(
         for i in range(len(values)):
             out[i] = weight = exp32(values[i] + offsets[i] - site_references[i])
             partial[i] += weight
-    sum_by_topic(partial, totals[: len(references)])
+    for k in range(len(references)):
+        totals[k] = 0
+        for site in range(k, longest, len(references)):
+            totals[k] += partial[site]
 
 
 @kernel
@@ -110,7 +114,13 @@ def measure_roughness(
 
 
 @inline
-def for_each_site(per_topic: Floats) -> Floats32:
+def _whole_vectors(size: int) -> int:
+    """Round up, since a vectorised loop is slow over what is left at its end."""
+    return size + -size % 16
+
+
+@inline
+def _for_each_site(per_topic: Floats) -> Floats32:
     """per_topic[K], repeated for every cell of the longest run."""
     topics = len(per_topic)
     out = np.empty(run_length(topics) * topics, np.float32)
@@ -118,13 +128,3 @@ def for_each_site(per_topic: Floats) -> Floats32:
         for site in range(k, len(out), topics):
             out[site] = per_topic[k]
     return out
-
-
-@inline
-def sum_by_topic(sites: Floats, totals: Floats) -> None:
-    """Set totals[K] to the sums of some cells' sites."""
-    for k in range(len(totals)):
-        total = 0.0
-        for site in range(k, len(sites), len(totals)):
-            total += sites[site]
-        totals[k] = total

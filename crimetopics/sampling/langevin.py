@@ -1,8 +1,9 @@
 """A Metropolis-Hastings step that needs no tuning, for a target that is close to a normal.
 
 Slope and curvature give a normal approximation at the current point, and the proposal is a step of
-an autoregression that would keep that normal. Its correlation is drawn afresh each time, so that
-some steps are short enough for a target that the approximation fits badly.
+an autoregression that would keep that normal. Its correlation is drawn afresh each time. Mostly it
+is negative, which overshoots the mode and so keeps a chain going the same way. Sometimes it is
+near 1, which makes the step short enough for a target that the approximation fits badly.
 """
 
 from collections.abc import Callable
@@ -31,7 +32,7 @@ def langevin_step(
     rng: np.random.Generator,
 ) -> State | None:
     """The state to move to, or None to stay. `visit(step)` gives None for a step out of bounds."""
-    correlation = rng.random() ** 3
+    correlation = -0.9 + 1.9 * rng.random() ** 4
     pull, variance = 1 - correlation, 1 - correlation**2
 
     def log_proposal(start: Point[State, Numbers], step: Numbers) -> float:

@@ -12,6 +12,7 @@ from crimetopics.sampling.assignment import Counts, Tokens
 from crimetopics.sampling.colouring import ColouredGraph
 from crimetopics.sampling.hyperparameters import Priors
 from crimetopics.sampling.mixture import check_lambda
+from crimetopics.sampling.moves import Moves
 from crimetopics.sampling.regression import Design
 
 
@@ -47,6 +48,7 @@ class MapModel:
         self.tokens = Tokens.from_counts(ordered, lam)
         # With one topic and no empirical part, every token has only one route.
         self.fixed_counts = Counts.of_one_topic(ordered) if topics == 1 and lam == 0 else None
+        self.moves = Moves.quickest(counts.sum() / self.periods) if pinned is None else Moves()
         self.design = None
         if covariates is not None:
             self.design = Design.from_covariates(

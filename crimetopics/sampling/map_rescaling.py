@@ -14,9 +14,9 @@ from crimetopics.arrays import Floats, Floats32, Ints32
 from crimetopics.sampling.assignment import Counts
 from crimetopics.sampling.colouring import run_length
 from crimetopics.sampling.gmrf import Maps, Weights
-from crimetopics.sampling.gmrf_kernels import sum_by_topic
 from crimetopics.sampling.hyperparameters import MOST_LOG_SCALE, Priors, rescaled_prior
 from crimetopics.sampling.jit import kernel
+from crimetopics.sampling.lanes import padded
 from crimetopics.sampling.langevin import Point, langevin_step
 
 _State = tuple[float, Floats32, Weights]
@@ -29,7 +29,7 @@ def rescale_maps(
 
     def point(scale: float, residuals: Floats32, weights: Weights) -> Point[_State, float]:
         observed, expected, variance = _moments(
-            residuals, weights.sites, counts.by_site, counts.by_topic
+            residuals, weights.sites, weights.totals, counts.by_site, counts.by_topic
         )
         prior = rescaled_prior(
             smoothness / scale**2, priors.smoothness_shape, priors.smoothness_rate
@@ -57,27 +57,23 @@ def rescale_maps(
 
 @kernel
 def _moments(
-    residuals: Floats32, weights: Floats32, counts: Ints32, sizes: Floats
+    residuals: Floats32, weights: Floats32, totals: Floats, counts: Ints32, sizes: Floats
 ) -> tuple[float, float, float]:
     """The residuals' sum over the tokens, and the mean and variance that η gives that sum."""
     topics = len(sizes)
     longest = run_length(topics) * topics
-    zeroth, first, second, observed = np.zeros(longest), np.zeros(longest), np.zeros(longest), 0.0
+    first, second, observed = padded(longest), padded(longest), 0.0
     for start in range(0, len(counts), longest):
         found, values, shares = counts[start : start + longest], residuals[start:], weights[start:]
         for i in range(len(found)):
-            value, share = np.float64(values[i]), np.float64(shares[i])
-            observed += found[i] * value
-            zeroth[i] += share
-            first[i] += share * value
-            second[i] += share * value * value
-    totals, means, squares = np.zeros(topics), np.zeros(topics), np.zeros(topics)
-    sum_by_topic(zeroth, totals)
-    sum_by_topic(first, means)
-    sum_by_topic(second, squares)
+            observed += np.float64(found[i]) * values[i]
+            first[i] += shares[i] * values[i]
+            second[i] += shares[i] * values[i] * values[i]
     expected = variance = 0.0
     for k in range(topics):
-        mean = means[k] / totals[k]
+        mean = square = 0.0
+        for site in range(k, longest, topics):
+            mean, square = mean + first[site] / totals[k], square + second[site] / totals[k]
         expected += sizes[k] * mean
-        variance += sizes[k] * max(squares[k] / totals[k] - mean * mean, 0.0)
+        variance += sizes[k] * max(square - mean * mean, 0.0)
     return observed, expected, variance

@@ -18,14 +18,7 @@ from crimetopics.sampling.walk_bridging import bridge_walk
 from crimetopics.sampling.walk_rescaling import rescale_walk
 from crimetopics.sampling.workers import Workers
 
-# A move is made once in so many sweeps: about what gives the most effective samples a second.
-_SLICE_EVERY = 4  # The other sweeps reflect.
-_EFFECTS_EVERY = 4
-_RESCALE_EVERY = 2
-_LEVELS_EVERY = 16
-# The walk's long moves read every token, and gain little where periods are full. So they are made
-# in every sweep only up to this many tokens a period, and beyond that less often in proportion.
-_SPARSE_PERIOD = 100
+_SWEEPS_A_MEASUREMENT = 32
 
 
 class MapSampler:
@@ -40,6 +33,7 @@ class MapSampler:
         self.model = model
         self._random = RandomSource(seed, chain)
         self._rng = rng = self._random.generator(Step.SCALARS)
+        self._walk_rng = self._random.generator(Step.WHOLE_WALK)
         self._sweeps = 0
         state = MapState.scattered(model, rng) if start is None else start.carried_to(model, rng)
         self.walk, self.effects = state.walk, state.effects
@@ -74,63 +68,70 @@ class MapSampler:
         return softmax(self.walk)
 
     def sweep(self, workers: Workers) -> None:
-        """Update every variable."""
+        """Assign the tokens, move every β, a, δ and τ, and make the other moves that are due."""
         self._sweeps += 1
-        counts = self._assign(workers)
-        self._update_maps(counts, workers)
-        if self.model.topics > 1:  # The walk otherwise has no effect.
-            self._update_walk(counts)
-            if self.model.pinned is None:
-                self._move_walk_far()
+        model, counts = self.model, self._assign(workers)
+        reflect = not self._due(model.moves.slice_maps)
+        stream = self._stream(Step.MAPS)
+        self._maps.update(counts, self.smoothness, reflect, stream, self._rng, workers)
+        if model.topics == 1:  # The walk then has no effect.
+            self._move_whole_maps(counts)
+            return
+        # Given the counts, these two share nothing: not even a generator.
+        workers.map(lambda move: move(counts), [self._move_whole_maps, self._move_walk])
+        self._move_whole_walk()
 
     def _assign(self, workers: Workers) -> Counts:
-        tokens, weights = self.model.tokens, self._maps.weights
         if self.model.fixed_counts is not None:
             return self.model.fixed_counts
+        weights, stream = self._maps.weights, self._stream(Step.ASSIGN)
         proportions = self.proportions() / weights.totals
-        return assign(tokens, proportions, weights.sites, self._stream(Step.ASSIGN), workers)
+        return assign(self.model.tokens, proportions, weights.sites, stream, workers)
 
-    def _update_maps(self, counts: Counts, workers: Workers) -> None:
+    def _move_whole_maps(self, counts: Counts) -> None:
         model, priors, maps, rng = self.model, self.model.priors, self._maps, self._rng
-        free = model.pinned is None
-        reflect = free and not self._due(_SLICE_EVERY)
-        maps.update(counts, self.smoothness, reflect, self._stream(Step.MAPS), rng, workers)
-        if (design := model.design) is not None and self._due(_EFFECTS_EVERY):
-            variance = priors.effect_variance
-            effects = draw_effects(design, maps, self.effects, self.smoothness, variance, rng)
-            self.effects = shift_trend(design, maps, effects, counts, variance, rng)
-        if self._due(_LEVELS_EVERY):
-            if free:
-                maps.redraw_levels(self.smoothness, rng)
+        if (design := model.design) is not None:
+            given = design, maps, priors.effect_variance, rng
+            if self._due(model.moves.draw_effects):
+                self.effects = draw_effects(self.effects, self.smoothness, *given)
+            if self._due(model.moves.shift_trend):
+                self.effects = shift_trend(self.effects, counts, *given)
+        if self._due(model.moves.redraw_levels):
+            maps.redraw_levels(self.smoothness, rng)
+        if self._due(_SWEEPS_A_MEASUREMENT):
             maps.measure_afresh()
-        sites = model.topics * (model.cells if free else model.cells - 1)
+        sites = model.topics * (model.cells - (model.pinned is not None))
         self.smoothness = draw_smoothness(maps.roughness, sites, priors, rng)
-        if free and self._due(_RESCALE_EVERY):
+        if self._due(model.moves.rescale_maps):
             self.smoothness = rescale_maps(maps, counts, self.smoothness, priors, rng)
 
-    def _update_walk(self, counts: Counts) -> None:
-        model, priors, rng = self.model, self.model.priors, self._rng
+    def _move_walk(self, counts: Counts) -> None:
+        model, priors, rng = self.model, self.model.priors, self._walk_rng
         given = self.steadiness, priors.first_variance
         update_walk(self.walk, counts.by_period, *given, self._stream(Step.WALK))
-        if model.pinned is None:
+        if self._due(model.moves.redraw_common_path):
             redraw_common_path(self.walk, *given, rng.standard_normal(model.periods))
         steps = model.topics * (model.periods - 1)
         self.steadiness = step_steadiness(
             self.steadiness, squared_steps(self.walk), steps, priors, rng
         )
 
-    def _move_walk_far(self) -> None:
-        """These moves sum the assignments out, so nothing may use those until they are redrawn."""
-        tokens, priors, rng = self.model.tokens, self.model.priors, self._rng
-        if self._due(1 + len(tokens.cell) // (_SPARSE_PERIOD * self.model.periods)):
-            fits = PeriodFits(tokens, self._maps.weights, self.walk)
-            for _ in range(2):
+    def _move_whole_walk(self) -> None:
+        """These moves sum the assignments out, so the counts must be redrawn before any use."""
+        model, priors, rng = self.model, self.model.priors, self._walk_rng
+        bridge, rescale = self._due(model.moves.bridge_walk), self._due(model.moves.rescale_walk)
+        if not (bridge or rescale):
+            return
+        fits = PeriodFits(model.tokens, self._maps.weights, self.walk)
+        for _ in range(2):  # To get more from the cost of the first fit.
+            if bridge:
                 bridge_walk(self.walk, fits, self.steadiness, priors.first_variance, rng)
+            if rescale:
                 self.steadiness = rescale_walk(self.walk, fits, self.steadiness, priors, rng)
 
     def _due(self, every: int) -> bool:
         """Whether this is the first sweep, or a multiple of `every` after it."""
-        return (self._sweeps - 1) % every == 0
+        return every > 0 and (self._sweeps - 1) % every == 0
 
     def _stream(self, step: Step) -> Stream:
         return self._random.stream(step, self._sweeps)

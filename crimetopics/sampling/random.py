@@ -36,6 +36,7 @@ class Step(IntEnum):
     TOTALS = 6
     LIKELIHOOD = 7
     SPLIT = 8
+    WHOLE_WALK = 9
 
 
 class RandomSource:

@@ -6,6 +6,7 @@ reflection is its own inverse and Metropolis's rule makes it exact, however roug
 It hardly changes the density, so it has to take turns with slice steps.
 """
 
+import numpy as np
 from numpy import float32 as f32
 
 from crimetopics.arrays import Floats32, Ints32
@@ -23,12 +24,13 @@ def reflect_sites(
     uniforms: Floats32,
 ) -> float:
     """As `slice_sites`, but with one uniform to a site."""
-    change = f32(0)
+    change, modes = f32(0), np.empty_like(values)
+    for i in range(len(values)):
+        modes[i] = _mode(f32(counts[i]), log_rates[i], means[i], precisions[i])
     for i in range(len(values)):
         value, count, log_rate = values[i], f32(counts[i]), log_rates[i]
-        mean, precision = means[i], precisions[i]
-        step = f32(2) * (_mode(count, log_rate, mean, precision) - value)
-        rougher = precision * step * (f32(2) * (value - mean) + step)
+        step = f32(2) * (modes[i] - value)
+        rougher = precisions[i] * step * (f32(2) * (value - means[i]) + step)
         more_expected = exp32(log_rate + value + step) - exp32(log_rate + value)
         accepted = uniforms[i] < exp32(count * step - more_expected - f32(0.5) * rougher)
         values[i] = value + step if accepted else value

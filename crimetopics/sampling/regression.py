@@ -62,10 +62,10 @@ class Design(NamedTuple):
 
 
 def draw_effects(
-    design: Design,
-    maps: Maps,
     effects: Floats,
     smoothness: float,
+    design: Design,
+    maps: Maps,
     variance: float,
     rng: np.random.Generator,
 ) -> Floats:

@@ -16,10 +16,10 @@ _State = tuple[Floats, Floats32, Weights]
 
 
 def shift_trend(
-    design: Design,
-    maps: Maps,
     effects: Floats,
     counts: Counts,
+    design: Design,
+    maps: Maps,
     variance: float,
     rng: np.random.Generator,
 ) -> Floats:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from typing import Self, TypeVar
 
 import numpy as np
@@ -46,12 +45,6 @@ class Workers:
         for helper in helpers:
             helper.result()
         return [results[index] for index in range(len(items))]
-
-    def share_out(self, job: Callable[[Ints], None], items: Ints) -> None:
-        """Give each thread one stretch of the items."""
-        parts = min(self.threads, len(items))
-        limits = [len(items) * part // parts for part in range(parts + 1)]
-        self.map(job, [items[first:end] for first, end in pairwise(limits)])
 
     def in_batches(self, job: Callable[[Ints], None], size: int) -> None:
         """Do the job for all numbers below `size`, a few at a time, so that Ctrl-C works."""

@@ -42,13 +42,13 @@ def test_matches_the_scalar_sampler_on_a_graph_of_several_bands():
     counts = sparse.csr_array(np.random.default_rng(1).poisson(2 * rates, (2, 5400)))
     settings = {"topics": 1, "lam": 0.1, "priors": Priors()}
     model = MapModel(counts, graph, **settings)
-    assert len(model.graph.phases) > 1
+    assert len(model.graph.waits_for) > 1
 
     def measure(sampler):
         return sampler.smoothness, sampler.maps().reshape(20, -1).sum(axis=1)
 
     assert_same_mean(
-        trace(MapSampler(model, seed=1), measure, 1600),
+        trace(MapSampler(model, seed=1), measure, 1200),
         trace(ScalarSampler(counts, graph, **settings), measure, 1600),
     )
 

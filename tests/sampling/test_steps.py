@@ -1,5 +1,7 @@
 """Each step of a sweep against its own exact answer."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from monte_carlo import FIRM, LIMIT, assert_mean, lattice, structure
@@ -12,7 +14,9 @@ from crimetopics.sampling.elementary import exp32, log32
 from crimetopics.sampling.gmrf import Maps
 from crimetopics.sampling.hyperparameters import step_steadiness
 from crimetopics.sampling.lanes import padded
+from crimetopics.sampling.langevin import Point, langevin_step
 from crimetopics.sampling.random import RandomSource, Step, fill_uniforms, philox
+from crimetopics.sampling.reflection import reflect_sites
 from crimetopics.sampling.slice import slice_sites
 from crimetopics.sampling.walk import continue_walk
 
@@ -60,7 +64,8 @@ def test_exp_and_log_keep_single_precision():
     ("count", "log_rate", "mean", "precision"),
     [(0, -1, 0.5, 2), (0, 2, 1, 0.05), (3, 0, -1, 0.5), (5000, 6, 0, 3)],
 )
-def test_a_slice_step_keeps_its_target_and_moves(count, log_rate, mean, precision):
+@pytest.mark.parametrize("step", [slice_sites, reflect_sites])
+def test_a_sites_step_keeps_its_target_and_moves(step, count, log_rate, mean, precision):
     sites, x = 100_000, np.linspace(-30, 10, 400_001)
     log_density = count * x - np.exp(log_rate + x) - precision / 2 * (x - mean) ** 2
     cdf = np.cumsum(np.exp(log_density - log_density.max()))
@@ -69,9 +74,27 @@ def test_a_slice_step_keeps_its_target_and_moves(count, log_rate, mean, precisio
     values = start.copy()
     target = [np.full(sites, value, np.float32) for value in (log_rate, mean, precision)]
     for sweep in range(5):
-        slice_sites(values, np.full(sites, count, np.int32), *target, uniforms(sites, sweep=sweep))
+        step(values, np.full(sites, count, np.int32), *target, uniforms(sites, sweep=sweep))
     assert stats.kstest(np.interp(values, x, cdf), "uniform").pvalue > RARE
-    assert np.corrcoef(start, values)[0, 1] < 0.1
+    if step is slice_sites:
+        assert np.corrcoef(start, values)[0, 1] < 0.1
+    else:  # The second target is a cliff, over which most reflections are refused.
+        assert (np.abs(values - start) > 0.2 * start.std()).mean() > 0.2
+
+
+def test_a_langevin_step_keeps_a_target_that_is_far_from_normal():
+    shapes, rng, draws = np.array([0.7, 30]), np.random.default_rng(0), []
+
+    def point(x):
+        return Point(x, (shapes * x - np.exp(x)).sum(), shapes - np.exp(x), np.exp(x) + 0.2)
+
+    x = np.log(shapes)
+    for _ in range(20_000):
+        moved = langevin_step(point(x), lambda step, x=x: point(x + step), rng)
+        draws.append(x := x if moved is None else moved)
+    levels = np.array([0.1, 0.5, 0.9])
+    below = stats.gamma(shapes).cdf(np.exp(draws))[..., None] < levels
+    assert_mean(below.reshape(-1, 6), np.tile(levels, 2))
 
 
 @pytest.mark.parametrize("lam", [0, 0.3])
@@ -120,9 +143,11 @@ def test_cells_updated_together_are_never_neighbours():
     band = np.searchsorted(layout.bands[:, 0], np.arange(6300), "right") - 1
     cell, other = (graph.place[side] for side in adjacency.nonzero())
     assert (run[cell] != run[other]).all()
-    for phase in graph.phases:
-        both = np.isin(band[cell], phase) & np.isin(band[other], phase)
-        assert (band[cell] == band[other])[both].all()
+    for threads in 1, 2, 5:
+        rounds = graph.rounds(threads)
+        assert sorted(np.hstack([np.hstack(shares) for shares in rounds])) == [0, 1, 2]
+        for one, two in (pair for shares in rounds for pair in combinations(shares, 2)):
+            assert not (np.isin(band[cell], one) & np.isin(band[other], two)).any()
 
 
 @pytest.mark.parametrize("spread", [1, 200])
