@@ -31,13 +31,14 @@ _MERSEYSIDE = "merseyside", "merseyside_districts.geojson"
 _SOUTH_YORKSHIRE = "south_yorkshire", "south_yorkshire_districts.geojson"
 _PART_OF_LONDON = "london_partial_all_categories_api", "london_partial_api_coverage.geojson"
 
+MERSEYSIDE_BURGLARY = Case("Merseyside burglary", *_MERSEYSIDE, "Burglary")
 LONDON_PUBLIC_ORDER = Case("London public order", *_PART_OF_LONDON, "Public order")
 LONDON_BURGLARY = Case(
     "London burglary", "london_met_burglary", "metropolitan.kml", "Burglary", since="2019-04"
 )
 CASES = (
     Case("Merseyside public order", *_MERSEYSIDE, "Public order"),
-    Case("Merseyside burglary", *_MERSEYSIDE, "Burglary"),
+    MERSEYSIDE_BURGLARY,
     Case("South Yorkshire public order", *_SOUTH_YORKSHIRE, "Public order"),
     Case("South Yorkshire vehicle crime", *_SOUTH_YORKSHIRE, "Vehicle crime"),
     LONDON_PUBLIC_ORDER,

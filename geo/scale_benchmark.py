@@ -1,0 +1,76 @@
+"""Time and memory at ten times London burglary, and at ten times 20 Newsgroups.
+
+London is copied side by side and meshed as one area; the corpus's documents are repeated. Each
+runs in a process of its own, which holds both sizes. Run it on an otherwise idle machine.
+"""
+
+import resource
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import crimetopics as ct
+from crimetopics.sampling import MapModel, MapSampler
+from geo.cases import LONDON_BURGLARY
+from geo.timing import QUICK, advance, in_turns
+from studies import arguments, report
+from text import corpora
+from text.peers import Ours
+
+ROUNDS = 5
+
+
+def crime_sampler(incidents: pd.DataFrame, copies: int) -> MapSampler:
+    """Make a whole forecast with short chains, for its memory, and then start a chain."""
+    place = incidents[["longitude", "latitude"]]
+    span = (place.max() - place.min()).to_numpy()
+    shifted = [place + span * divmod(copy, 2) for copy in range(copies)]
+    table = ct.read_incidents(pd.concat(one.assign(time=incidents["time"]) for one in shifted))
+    fitted = ct.Forecaster(model="topics", topics=5, burn_in=0, samples=50).fit(table)
+    fitted.predict()
+    print(f"{len(fitted.mesh_):,} cells, {fitted.counts_.sum():,} incidents", flush=True)
+    return MapSampler(MapModel(fitted.counts_, fitted.mesh_.adjacency, topics=5, lam=0.3), seed=0)
+
+
+def crime(data: Path, copies: int) -> dict[str, float]:
+    incidents = LONDON_BURGLARY.read(data).dropna(subset="longitude")
+    small, large = (crime_sampler(incidents, size) for size in (1, copies))
+    sizes = [(one.model.cells, len(one.model.tokens.cell)) for one in (small, large)]
+    return compare(small, large, 64) | {"times the cells": sizes[1][0] / sizes[0][0]}
+
+
+def text(data: Path, copies: int) -> dict[str, float]:
+    counts = corpora.read("20ng", data).counts
+    repeated = sparse.csr_array(sparse.vstack([counts] * copies))
+    return compare(Ours(counts, 200).sampler, Ours(repeated, 200).sampler, 4)
+
+
+def compare(small, large, sweeps: int) -> dict[str, float]:
+    turns = {"small": partial(advance, small, sweeps), "large": partial(advance, large, sweeps)}
+    # The first half of the rounds is burn-in.
+    times = in_turns(turns, 2 * ROUNDS)[ROUNDS:] / sweeps
+    unit = 1 if sys.platform == "darwin" else 1024
+    return {
+        **(1000 * times.median()).add_suffix(": ms a sweep"),
+        "times the time": np.median(times["large"] / times["small"]),
+        "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9,
+    }
+
+
+def main() -> None:
+    given = arguments(__doc__, quick=QUICK)
+    copies, rows = 2 if given.quick else 10, {}
+    for name, measure in ("London burglary, K = 5", crime), ("20 Newsgroups, K = 200", text):
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            rows[f"{copies} × {name}"] = process.submit(measure, given.data, copies).result()
+    report(pd.DataFrame(rows).T, given.out / "scale.csv", 2)
+
+
+if __name__ == "__main__":
+    main()
