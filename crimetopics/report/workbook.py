@@ -1,13 +1,15 @@
 """The ranked hotspots as an Excel workbook."""
 
 import io
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import xlsxwriter
 from xlsxwriter.utility import xl_range
@@ -34,6 +36,7 @@ _FORMATS = {
     ",.1f": "#,##0.0",
     ",.2f": "#,##0.00",
     ".3f": "0.000",
+    ".5f": "0.00000",
     ".0%": "0%",
 }
 _HEADING = {"bold": True, "text_wrap": True, "bg_color": "#E8EDF2", "bottom": 1}
@@ -77,7 +80,11 @@ class _Sheets:
         sheet.set_landscape()
         sheet.fit_to_pages(1, 0)
         sheet.repeat_rows(0)
-        sheet.print_area(0, 0, rows, len(names) - 1)
+        # All the hotspots' columns would not be legible on one page.
+        sheet.print_area(0, 0, rows, len(names if history is None else leading) - 1)
+        lines = np.max([_lines(column, _WIDEST) for column in columns], axis=0)
+        for row, count in enumerate(lines.tolist(), 1):
+            sheet.set_row(row, count * _LINE + 5)
         if history is not None and history.shape[1]:
             place = names.index(_SPARKLINE)
             sheet.set_column(place, place, 18)
@@ -92,6 +99,7 @@ class _Sheets:
         sheet.set_column(1, 1, _ABOUT_WIDTH)
         sheet.fit_to_pages(1, 0)
         for row, (topic, text) in enumerate(_about(summary)):
+            sheet.set_row(row, _lines([text], _ABOUT_WIDTH)[0] * _LINE + 5)
             sheet.write_string(row, 0, topic, self._style(bold=True))
             sheet.write_string(row, 1, _text(text), self._style(text_wrap=True))
 
@@ -123,7 +131,12 @@ class _Sheets:
 
 def _located(table: gpd.GeoDataFrame) -> pd.DataFrame:
     longitude, latitude = places(table, DEGREES).round(5).T
-    return values_of(table).assign(Latitude=latitude, Longitude=longitude)
+    return values_of(table).assign(latitude=latitude, longitude=longitude)
+
+
+def _lines(cells: Iterable[object], width: int) -> list[int]:
+    """How many lines each cell takes. Not every program fits a row to its text."""
+    return [len(textwrap.wrap(str(cell), width - 3)) or 1 for cell in cells]
 
 
 def _text(text: str) -> str:
@@ -138,15 +151,15 @@ def _about(summary: wording.Summary) -> Iterator[tuple[str, str]]:
     yield "Hotspots", wording.hotspot_extent(summary)
     yield "Expected in hotspots", wording.expectation(summary["hotspots"])
     yield "Expected in all", wording.expectation(summary["total"])
-    yield "90% interval", "The count should fall within it nine times in ten, or more often."
+    yield "90% interval", "The count should fall within it about nine times in ten."
     yield "Recent incidents", f"Those of {recent['first']} to {recent['last']}."
     yield _SPARKLINE, "Each row has its own scale. The counts are in the last columns."
     yield (
         "Rising and cooling",
         changes.get("reason")
         or f"{changes['rising']:,} rising and {changes['cooling']:,} cooling, against each "
-        "place's own history and the trend of the whole area. On average up to "
-        f"{changes['false_discovery_rate']:.0%} of them are chance.",
+        "place's own history and the trend of the whole area. Of the places listed, up to "
+        f"{changes['false_discovery_rate']:.0%} are chance on average.",
     )
     if summary["shareable"]:
         yield "Shareable", "Names are left out, and a blank may be a small count that is hidden."

@@ -56,6 +56,8 @@ _FIELDS = {
     "ratio": Field("Times the usual", form=_HUNDREDTHS),
     "q_value": Field("q-value", form=".3f"),
     "flagged": Field("In a hotspot"),
+    "latitude": Field("Latitude", form=".5f"),
+    "longitude": Field("Longitude", form=".5f"),
 }
 
 

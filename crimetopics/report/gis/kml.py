@@ -73,7 +73,7 @@ def write_bands(cells: gpd.GeoDataFrame, look: Look, summary: wording.Summary, p
 
 
 def _title(layer: str, row: dict[str, Any]) -> str:
-    parts: list[object]
+    parts: list[Any]
     match layer:
         case "hotspots":
             parts = [row.get("district"), f"Hotspot {row['rank']}", row.get("name")]
@@ -109,14 +109,14 @@ def _type(column: pd.Series) -> str:
 
 
 def _style(paint: Paint, number: int) -> Element:
-    def colour(opacity: float) -> str:
-        return (bytes.fromhex(paint.colour[1:]) + bytes([round(255 * opacity)]))[::-1].hex()
+    def colour(rgb: str, opacity: float) -> str:
+        return (bytes.fromhex(rgb[1:]) + bytes([round(255 * opacity)]))[::-1].hex()
 
     style = Element("Style", id=f"s{number}")
     line, fill = SubElement(style, "LineStyle"), SubElement(style, "PolyStyle")
-    _add(line, "color", colour(1))
+    _add(line, "color", colour(paint.edge or paint.colour, 1))
     _add(line, "width", f"{2 * paint.width:g}")
-    _add(fill, "color", colour(paint.opacity))
+    _add(fill, "color", colour(paint.colour, paint.opacity))
     _add(fill, "outline", "1" if paint.width else "0")
     # The default balloon would show the raw values as HTML.
     _add(SubElement(style, "BalloonStyle"), "text", "<b>$[name]</b><br/>$[description]")

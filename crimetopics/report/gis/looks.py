@@ -1,7 +1,8 @@
 """How each layer is coloured, in QGIS and in KML alike. All suit colour-blind readers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, Context
 from itertools import pairwise
 
 import geopandas as gpd
@@ -15,19 +16,23 @@ from crimetopics.report.style import COLOURS, MUTED
 from crimetopics.report.wording import Summary
 
 _HOTSPOT, _RISING, _COOLING = "#0033A0", COLOURS[5], COLOURS[4]
+# Classes by share of the ground keep the darkest for the top 1%, whatever the city.
 _AREA_SHARES = (0.5, 0.75, 0.9, 0.95, 0.99)
+_FIFTHS = (0.2, 0.4, 0.6, 0.8)
+_ROUNDED_UP = Context(prec=2, rounding=ROUND_CEILING)
 _PROBABILITIES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _MULTIPLES = (0.5, 1, 2, 5, 10)
 
 
 @dataclass(frozen=True)
 class Paint:
-    """One entry of a legend. The outline's `width` is in points."""
+    """One entry of a legend. The outline has a `width` in points, and may have its own colour."""
 
     label: str
     colour: str
     opacity: float
     width: float = 0.0
+    edge: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,14 +58,19 @@ def looks(name: str, table: gpd.GeoDataFrame, summary: Summary) -> list[Look]:
         case "cells":
             probability = table["hotspot_probability"].to_numpy(float)
             return [
-                *_densities(table, summary, "area_m2"),
+                *_densities(table, summary, "area_m2", _AREA_SHARES),
                 _graded(
                     "Hotspot probability", probability, '"hotspot_probability"', _PROBABILITIES
                 ),
                 *topic_looks(table, summary).values(),
             ]
         case "areas":
-            return _densities(table, summary, "covered_m2")
+            return [
+                replace(
+                    look, paints=[replace(paint, edge=MUTED, width=0.3) for paint in look.paints]
+                )
+                for look in _densities(table, summary, "covered_m2", _FIFTHS)
+            ]
         case "hotspots":
             return [Look("Hotspots", [Paint("Hotspot", _HOTSPOT, 0.1, 1.4)], alike, label="rank")]
         case "changes":
@@ -86,17 +96,16 @@ def topic_looks(cells: gpd.GeoDataFrame, summary: Summary) -> dict[str, Look]:
     }
 
 
-def _densities(table: gpd.GeoDataFrame, summary: Summary, area: str) -> list[Look]:
+def _densities(
+    table: gpd.GeoDataFrame, summary: Summary, area: str, shares: Sequence[float]
+) -> list[Look]:
     measures = {"harm": "harm"} if summary["harm"] else {}
     areas, found = table[area].to_numpy(), []
     for column, noun in (measures | {"expected": "incidents"}).items():
         density = (table[column] / table[area] * 1e6).to_numpy(float, na_value=np.nan)
         known = np.isfinite(density)
-        # Classes by share of the ground keep the darkest for the top 1%, whatever the city.
-        tops = np.quantile(
-            density[known], _AREA_SHARES, weights=areas[known], method="inverted_cdf"
-        )
-        breaks = sorted({float(f"{top:.2g}") for top in tops})
+        tops = np.quantile(density[known], shares, weights=areas[known], method="inverted_cdf")
+        breaks = sorted({float(_ROUNDED_UP.create_decimal(str(top))) for top in tops})
         expression = f'"{column}" / "{area}" * 1000000'
         found.append(_graded(f"Expected {noun} per km²", density, expression, breaks, "YlOrBr"))
     return found

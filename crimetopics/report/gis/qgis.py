@@ -77,7 +77,7 @@ def _symbol(paint: Paint, kind: str, name: str) -> Element:
     options = SubElement(layer, "Option", type="Map")
     settings = {
         "color": _rgba(paint.colour, paint.opacity),
-        "outline_color": _rgba(paint.colour, 1),
+        "outline_color": _rgba(paint.edge or paint.colour, 1),
         "outline_style": "solid" if paint.width else "no",
         "outline_width": str(paint.width),
         "outline_width_unit": "Point",
