@@ -14,6 +14,7 @@ from scenes import MARKUP
 from crimetopics.forecast.hotspots import flag
 from crimetopics.report import pages
 from crimetopics.report.text_folder import write_fit
+from crimetopics.text.measures.topic_quality import Coherence, top_term_ids
 
 playwright = pytest.importorskip("playwright.sync_api")
 
@@ -226,6 +227,10 @@ def test_topics_can_be_searched_and_quote_their_own_documents(visit, tmp_path):
     page = visit()
     topics = page.locator(".topic:visible")
     assert topics.count() == 4
+    top = top_term_ids(scenes.topic_model().components_, 10)
+    shown = re.findall(r"Coherence (−?[\d.]+)", page.inner_text("#topics"))
+    wanted = Coherence(scenes.corpus().counts)(top, [10])[10]
+    assert [float(text.replace("−", "-")) for text in shown] == pytest.approx(wanted, abs=0.051)
     page.fill("#search", "JUKEBOX")
     pubs = page.locator(".topic:has(.terms :is(.strong, .fair).match)")
     pubs.locator("summary").click()

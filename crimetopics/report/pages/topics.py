@@ -55,8 +55,9 @@ def topics_page(
     typical: Typical,
 ) -> str:
     """The topics by size. `terms` and `empirical` are the model's tables, less any hidden rows."""
-    top = top_term_ids(model.components_, _COHERENT)
-    coherence = Coherence(corpus.counts)(top, [_COHERENT])[_COHERENT]
+    # Only the top terms' columns, which spares a copy of the whole corpus.
+    used, top = np.unique(top_term_ids(model.components_, _COHERENT), return_inverse=True)
+    coherence = Coherence(corpus.counts[:, used])(top, [_COHERENT])[_COHERENT]
     listed = {
         number: [*zip(table["term"], table["probability"], strict=True)]
         for number, table in terms.groupby("topic")
