@@ -10,33 +10,37 @@ from scipy import sparse
 
 from crimetopics.arrays import Floats, Floats32
 from crimetopics.forecast.history import History
-from crimetopics.forecast.intervals import interval_90
 from crimetopics.forecast.models.outlook import Model
 from crimetopics.forecast.models.totals import draw_rates
 from crimetopics.forecast.window import Lead
 from crimetopics.sampling.random import RandomSource, Step
 
 _TOTAL_DRAWS = 20_000
+# Counts simulated from each draw of harm.
+_REPEATS = 10
 
 
 @dataclass(frozen=True)
 class Harm:
-    """Each cell's weighted sum of expected counts, its draws, and the sum with squared weights."""
+    """Each cell's weighted sum of the categories' expected counts, and draws of it."""
 
     expected: Floats
     draws: Floats32
-    squares: Floats
     by_category: dict[str, Floats]
+    weights: Mapping[str, float]
 
     def columns(self, sums: sparse.csr_array) -> dict[str, Floats]:
         """The harm in some areas, given the matrix [cell, area], with its interval.
 
-        A weighted sum of Poisson counts is taken as a scaled one of the same mean and variance.
+        That comes from simulated counts. In each, an area's categories keep their proportions.
         """
-        expected = self.expected @ sums
-        scale = (self.squares @ sums) / expected
-        lower, upper = interval_90(self.draws @ sums / scale)
-        return {"harm": expected, "harm_lower_90": scale * lower, "harm_upper_90": scale * upper}
+        expected, rng = self.expected @ sums, np.random.default_rng(0)
+        levels = np.tile(self.draws @ sums / expected, (_REPEATS, 1))
+        harms = np.zeros_like(levels)
+        for name, counts in self.by_category.items():
+            harms += self.weights[name] * rng.poisson(levels * (counts @ sums))
+        lower, upper = np.quantile(harms, [0.05, 0.95], axis=0, method="inverted_cdf")
+        return {"harm": expected, "harm_lower_90": lower, "harm_upper_90": upper}
 
 
 @dataclass(frozen=True)
@@ -93,9 +97,7 @@ class Expectation:
             draws += in_step
             harms += np.float32(weights[name]) * in_step
         counts = {name: part.expected for name, part in parts.items()}
-        expected, harm, squares = (
-            np.sum([weights[name] ** power * one for name, one in counts.items()], axis=0)
-            for power in (0, 1, 2)
-        )
+        expected = np.sum(list(counts.values()), axis=0)
+        harm = np.sum([weights[name] * one for name, one in counts.items()], axis=0)
         totals = np.sum([np.sort(part.totals) for part in parts.values()], axis=0)
-        return cls(expected, draws, totals, first.lead, {}, Harm(harm, harms, squares, counts))
+        return cls(expected, draws, totals, first.lead, {}, Harm(harm, harms, counts, weights))

@@ -119,12 +119,20 @@ class Forecast:
         return shared
 
     def draws(self) -> dict[str, Floats]:
-        """The chains' draws[chain, draw] of each diagnosed quantity and effect, for ArviZ."""
-        return {
-            f"{category}: {name}" if category else name: draws
-            for category, posterior in self._fitted.posteriors.items()
-            for name, draws in posterior.traces().items()
+        """The chains' draws[chain, draw] of each diagnosed quantity and effect, for ArviZ.
+
+        With weights, names end with their category, and each keeps as many of its last draws as
+        the shortest run had.
+        """
+        each = {name: one.traces() for name, one in self._fitted.posteriors.items()}
+        endings = column_names("_of", each) if self._fitted.weights else [""] * len(each)
+        found = {
+            name + ending: draws
+            for ending, traces in zip(endings, each.values(), strict=True)
+            for name, draws in traces.items()
         }
+        length = min((draws.shape[1] for draws in found.values()), default=0)
+        return {name: draws[:, -length:] for name, draws in found.items()}
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the expected density and the hotspots, on `ax` or a new figure."""

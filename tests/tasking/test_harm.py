@@ -1,5 +1,6 @@
 import warnings
 
+import h5netcdf
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,11 +37,27 @@ def test_cells_are_ranked_by_the_weighted_sum_of_each_categorys_forecast(fitted)
     assert "Robbery" in first["categories"]
     assert forecast.summary["categories"] == ["Burglary", "Robbery"]
 
+    hotspots = fitted.predict(top=6).hotspots()
+    assert (hotspots["harm_lower_90"] >= hotspots["lower_90"] - 1).all()
+    assert (hotspots["lower_90"] > 5).any()
     rng = np.random.default_rng(0)
     chance = rng.poisson(burglary.sum(), 9999) + 50 * rng.poisson(robbery.sum(), 9999)
     harm, (low, high) = forecast.summary["harm"], np.quantile(chance, [0.05, 0.95])
     assert 0.9 < (harm["upper_90"] - harm["lower_90"]) / (high - low) < 1.5
     assert harm["in_hotspots"] == pytest.approx(forecast.hotspots()["harm"].sum())
+
+
+def test_categories_whose_chains_ran_for_different_times_are_saved_together(rows, tmp_path):
+    weights = {"Burglary": 1, "Theft": 0, "Robbery/mugging": 50}
+    with town.short_chains():
+        fitted = ct.Forecaster(weights=weights, topics=1, cells="grid", cell_size=500)
+        fitted.fit(rows.replace({"Robbery": "Robbery/mugging"}))
+    (forecast := fitted.predict(top=2)).save(tmp_path)
+    ran = forecast.summary["diagnostics"]["categories"].values()
+    assert len({one["samples"] for one in ran}) == 2
+    with h5netcdf.File(tmp_path / "draws.nc") as file:
+        for name in "smoothness_of_burglary", "smoothness_of_robbery_mugging":
+            assert np.array_equal(file["posterior"][name], forecast.draws()[name])
 
 
 def test_weights_never_enter_a_fit(rows, fitted, tmp_path):
