@@ -81,6 +81,7 @@ def test_a_month_of_briefing_review_and_update(run, tmp_path):
     hotspots = gpd.read_file(second / "forecast.gpkg", layer="hotspots")
     assert hotspots["district"].value_counts().tolist() == [2] * 4
     assert hotspots["runs_flagged"].max() == 2
+    assert "is of an update" in run("forecast", "--config", second, "--out", second)[2]
 
 
 def test_a_backtest_prints_its_verdict_and_writes_its_scores(run, tmp_path):
@@ -134,7 +135,7 @@ def test_help_loads_no_compiler():
     code = (
         "import sys; from crimetopics.cli import app\n"
         "app(['forecast', '--help'], standalone_mode=False)\n"
-        "print(sorted({'numba', 'geopandas'} & set(sys.modules)))"
+        "print(sorted({'numba', 'geopandas', 'dask'} & set(sys.modules)))"
     )
     printed = python(code)
     assert "boundary" in printed

@@ -1,0 +1,143 @@
+"""Start a local Dask cluster or join an existing one, and check its workers."""
+
+import importlib.metadata
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from crimetopics.batch.job import Job, first_missing
+from crimetopics.errors import InputError
+
+_LOOPBACK = "127.0.0.1"
+_SECONDS_TO_CONNECT = 15
+_LOCAL = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A Dask client. On an existing cluster, workers have to see the `jobs`' files and `marker`."""
+
+    client: Any
+    jobs: Sequence[Job] = ()
+    marker: Path | None = None
+
+    def workers(self) -> list[str]:
+        """The addresses of those that are alive."""
+        try:
+            if self.client.status == "running":
+                return list(self.client.nthreads())
+        except OSError:
+            pass
+        raise InputError(
+            "the connection to the Dask scheduler was lost. Finished jobs are kept: run the same "
+            "command to resume."
+        )
+
+    def objection(self, worker: str) -> str | None:
+        """Why a worker cannot do the jobs. It raises OSError if the worker has gone."""
+        if self.marker is None:
+            return None
+        ours = importlib.metadata.version("crimetopics")
+        remedy = f"Install crimetopics {ours} on every worker."
+        try:
+            theirs = self._ask(worker, importlib.metadata.version, "crimetopics")
+            if theirs != ours:
+                return f"the worker {worker} has crimetopics {theirs}. {remedy}"
+            path = self._ask(
+                worker, first_missing, [*self.jobs, Job("forecast", [str(self.marker)])]
+            )
+        except ImportError as error:
+            return f"the worker {worker} lacks crimetopics ({error}). {remedy}"
+        if path is None:
+            return None
+        unseen = self.marker.parent if path == str(self.marker) else path
+        return (
+            f"the worker {worker} cannot see {unseen}. Put the jobs' files and --out on a disk "
+            "that every machine has at the same path."
+        )
+
+    def _ask(self, worker: str, function: Any, argument: object) -> Any:
+        return self.client.run(function, argument, workers=[worker])[worker]
+
+
+def check_dask() -> None:
+    """Say how to install the optional dependency, if it is absent."""
+    if find_spec("distributed") is None:
+        raise InputError(
+            "a batch needs Dask, which is not installed. In your clone of crimetopics, run: "
+            'pip install ".[batch]"'
+        )
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[Cluster]:
+    """Processes of one thread each, which listen on loopback alone and serve no pages."""
+    import dask.config
+    import distributed
+
+    with (
+        dask.config.set(_LOCAL),
+        _without_logs(),
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host=_LOOPBACK,
+            dashboard_address=None,
+            # Otherwise the scheduler still takes the dashboard's usual port.
+            scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},
+            # A limit of an equal share would kill a large job for which there is room.
+            memory_limit=0,
+            local_directory=scratch,
+            silence_logs=logging.CRITICAL + 1,
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield Cluster(client)
+
+
+@contextmanager
+def existing_cluster(address: str, jobs: Sequence[Job], out: Path) -> Iterator[Cluster]:
+    """Someone else's cluster, which is left running."""
+    import distributed
+
+    with _without_logs(), ExitStack() as stack:
+        try:
+            with warnings.catch_warnings():
+                # The workers' versions of crimetopics are checked instead.
+                warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)
+                client = distributed.Client(
+                    address, timeout=_SECONDS_TO_CONNECT, set_as_default=False
+                )
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(
+                f"cannot reach a Dask scheduler at {address} ({error}). Check that it is running, "
+                "and give its address as tcp://HOST:PORT."
+            ) from error
+        stack.enter_context(client)
+        out.mkdir(parents=True, exist_ok=True)
+        # A worker with a folder of its own at that path would write results that nobody finds.
+        marker = stack.enter_context(tempfile.TemporaryDirectory(prefix=".batch-", dir=out))
+        yield Cluster(client, jobs, Path(marker))
+
+
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """Dask logs a lost worker with tracebacks. The batch says what matters."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,106 @@
+"""Hand tasks to a cluster's workers, one to each at a time.
+
+Left to itself, Dask blames every task that was queued on a worker that died, and lets a task that
+kills workers go on to kill more while others wait. Here a lost worker had one task, which is tried
+again only after all the rest.
+"""
+
+import pickle
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from crimetopics.batch.cluster import Cluster
+from crimetopics.batch.tasks import Attempt, attempt
+from crimetopics.errors import InputError, warn
+
+Key = TypeVar("Key")
+
+_MOST_LOSSES = 2
+_SECONDS_BETWEEN_LOOKS, _SECONDS_TO_FETCH, _SECONDS_WITHOUT_WORKERS = 0.2, 10, 300
+_KILLED = (
+    f"its worker died on each of {_MOST_LOSSES} attempts. It may have run out of memory: give "
+    "fewer --workers, or run this job alone."
+)
+
+
+class Dispatch(Generic[Key]):
+    """Iterating gives each task's key and outcome, as it ends."""
+
+    def __init__(self, cluster: Cluster, tasks: Mapping[Key, Callable[[], object]]) -> None:
+        self._cluster, self._tasks = cluster, tasks
+        self._waiting = deque(tasks)
+        self._running: dict[str, tuple[Key, Any]] = {}
+        self._losses: Counter[Key] = Counter()
+        self._fit: dict[str, bool] = {}
+
+    def __iter__(self) -> Iterator[tuple[Key, Attempt]]:
+        last_staffed = time.monotonic()
+        while self._waiting or self._running:
+            alive = self._cluster.workers()
+            yield from self._collect(alive)
+            if workers := self._usable(alive):
+                last_staffed = time.monotonic()
+                self._hand_out(workers)
+            elif time.monotonic() - last_staffed > _SECONDS_WITHOUT_WORKERS:
+                error = f"the cluster had no worker for {_SECONDS_WITHOUT_WORKERS} s. Start some."
+                while self._waiting:
+                    yield self._waiting.popleft(), Attempt(error=error)
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    def _usable(self, alive: list[str]) -> list[str]:
+        """An unfit worker stops the batch before it starts. One that joins later is passed over."""
+        started = any(self._fit.values())
+        for worker in alive:
+            if worker not in self._fit:
+                with suppress(OSError):
+                    objection = self._cluster.objection(worker)
+                    if objection and not started:
+                        raise InputError(objection)
+                    if objection:
+                        warn(objection, [])
+                    self._fit[worker] = objection is None
+        return [worker for worker in alive if self._fit.get(worker)]
+
+    def _hand_out(self, workers: list[str]) -> None:
+        for worker in workers:
+            if worker in self._running or not self._waiting:
+                continue
+            if self._losses[self._waiting[0]] and self._running:
+                # A second attempt runs alone, with all the memory, and can take no other with it.
+                return
+            key = self._waiting.popleft()
+            # As bytes and a lambda, so that the scheduler need not have crimetopics.
+            packed = pickle.dumps(partial(attempt, self._tasks[key]))
+            future = self._cluster.client.submit(
+                lambda task: pickle.loads(task)(), packed, workers=[worker], pure=False
+            )
+            self._running[worker] = key, future
+
+    def _collect(self, alive: list[str]) -> Iterator[tuple[Key, Attempt]]:
+        from distributed import KilledWorker
+
+        for worker, (key, future) in list(self._running.items()):
+            outcome = None
+            if worker in alive:
+                if not future.done():
+                    continue
+                try:
+                    outcome = future.result(_SECONDS_TO_FETCH)
+                except TimeoutError:
+                    continue
+                except KilledWorker:
+                    pass
+                except Exception as error:
+                    outcome = Attempt(error=f"the worker {worker} could not run it: {error!r}")
+            del self._running[worker]
+            future.cancel()
+            if outcome is None:
+                self._losses[key] += 1
+                if self._losses[key] < _MOST_LOSSES:
+                    self._waiting.append(key)
+                    continue
+            yield key, outcome or Attempt(error=_KILLED)

@@ -1,0 +1,170 @@
+"""Read a TOML file of jobs, and refuse all that is wrong with it before any work starts."""
+
+import glob
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from crimetopics.batch.entries import Entry
+from crimetopics.batch.job import Job, absolute_pattern
+from crimetopics.batch.options import INPUT, OPTIONS, Option, suggestion
+from crimetopics.batch.running import check_job
+from crimetopics.decoding import encoding_of
+from crimetopics.errors import InputError
+from crimetopics.incidents.sources import explained
+
+Table = dict[str, Any]
+
+_AREA, _EVERY = "{area}", "*"
+_OWN = {
+    "input": INPUT,
+    "kind": Option("kind", "kind", str, "forecast"),
+    "name": Option("name", "name", str, None),
+    "each-area": Option("each-area", "area", list[str], None),
+    "each-category": Option("each-category", "category", list[str], None),
+}
+_KEYS = _OWN | OPTIONS["forecast"] | OPTIONS["backtest"]
+_NOT_HERE = {
+    "threads": "each job takes one thread. Give the command --workers instead",
+    "workers": "give the command --workers instead",
+    "scheduler": "give the command --scheduler instead",
+    "out": "each job has a folder within the command's --out. Set its name instead",
+}
+
+
+def read_jobs(path: Path) -> list[Entry]:
+    """The file's jobs, for each of their areas, with absolute paths."""
+    document, entries = _parse(path), []
+    with _within(path):
+        defaults, tables = _sections(document)
+    with _within(f"{path}, [defaults]"):
+        defaults = _checked(defaults)
+    for number, table in enumerate(tables, 1):
+        place = f"{path}, job {number}" + (f" ({table['name']})" if "name" in table else "")
+        with _within(place):
+            found = list(_entries(defaults, _checked(table), path.absolute().parent))
+        for entry in found:
+            with _within(place + (f", area {entry.area}" if entry.area else "")):
+                check_job(entry.known_settings())
+        entries += found
+    return entries
+
+
+def _parse(path: Path) -> Table:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Give a TOML file of jobs.")
+    with explained(str(path)):
+        data = path.read_bytes()
+    try:
+        return tomllib.loads(data.decode(encoding_of(data) or "utf-8").removeprefix("\ufeff"))
+    except ValueError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Start each job with [[job]], put text in "
+            "\"straight quotes\", and a Windows path in 'single quotes'."
+        ) from error
+
+
+def _sections(document: Table) -> tuple[Table, list[Table]]:
+    for key in sorted(document.keys() - {"defaults", "job"}):
+        advice = "Put settings under [defaults] or [[job]]."
+        raise InputError(
+            f'there is no section "{key}". {suggestion(key, ("defaults", "job"), advice)}'
+        )
+    defaults, tables = document.get("defaults", {}), document.get("job", [])
+    tables = tables if isinstance(tables, list) else [tables]
+    if not isinstance(defaults, dict):
+        raise InputError("defaults is not one table. Write [defaults], once.")
+    if not tables or not all(isinstance(table, dict) for table in tables):
+        raise InputError("there is no job. Start each with a line that says [[job]].")
+    return defaults, tables
+
+
+def _checked(table: Table) -> Table:
+    """Values under their options' names. `false` becomes None, which unsets a shared one."""
+    checked: Table = {}
+    for key, value in table.items():
+        name = key.replace("_", "-")
+        if name == "no-built-in-covariates" and isinstance(value, bool):
+            name, value = "built-in-covariates", not value
+        if name in _NOT_HERE:
+            raise InputError(f'"{key}" cannot be set here: {_NOT_HERE[name]}.')
+        if name not in _KEYS:
+            advice = "`crimetopics forecast --help` lists them."
+            raise InputError(f'there is no setting "{key}". {suggestion(name, _KEYS, advice)}')
+        if name in checked:
+            raise InputError(f'"{name}" is set twice. Keep one.')
+        if value is False and _KEYS[name].holds is not bool:
+            checked[name] = None
+        elif name == "each-category":
+            checked[name] = _pools(value)
+        else:
+            checked[name] = _KEYS[name].checked(value)
+        if name.startswith("each-") and checked[name] == []:
+            raise InputError(f"{name} is empty. List some, or leave it out.")
+    if checked.get("category") and checked.get("each-category"):
+        raise InputError(
+            "category pools its names in one job, and each-category makes a job of each. Keep one."
+        )
+    if (kind := checked.get("kind")) not in (None, *OPTIONS):
+        advice = 'Give "forecast" or "backtest".'
+        raise InputError(f'kind is "{kind}". {suggestion(str(kind), OPTIONS, advice)}')
+    return checked
+
+
+def _pools(value: object) -> list[list[str]]:
+    """Each job's categories."""
+    listed = value if isinstance(value, list) else [_EVERY if value is True else value]
+    pools = [_OWN["each-category"].checked(one) for one in listed]
+    if [] in pools or (pools != [[_EVERY]] and any(_EVERY in pool for pool in pools)):
+        raise InputError(f'each-category is {value!r}. Give names, lists of names, or "*" alone.')
+    return pools
+
+
+def _entries(defaults: Table, own: Table, folder: Path) -> Iterator[Entry]:
+    if own.get("category"):
+        own = own | {"each-category": None}
+    table = defaults | own
+    kind, pools = table.get("kind") or "forecast", table.get("each-category")
+    for name in own:
+        if name not in _OWN and name not in OPTIONS[kind]:
+            raise InputError(f'a {kind} has no setting "{name}". Remove it, or change the kind.')
+    if not table.get("input"):
+        raise InputError('there is no input. Name the incidents, as input = "crimes.csv".')
+    job = Job(kind, table["input"])
+    for changes in defaults, own:
+        job = job.changed({name: changes[name] for name in changes if name in OPTIONS[kind]})
+
+    areas = _areas(table.get("each-area") or [], folder)
+    if bool(areas) != job.mentions(_AREA):
+        raise InputError(
+            f"each-area and {_AREA} go together: list the areas in the one, and write the other "
+            f'where they differ, as boundary = "forces/{_AREA}.kml".'
+        )
+    for area in areas or [""]:
+        placed = job.filled(_AREA, area).anchored(folder)
+        every = pools == [[_EVERY]]
+        name = (table.get("name") or "").replace(_AREA, "")
+        yield Entry(name, area, placed, None if every else pools or [])
+
+
+def _areas(listed: list[str], folder: Path) -> list[str]:
+    """A name with a wildcard stands for those of the files that it matches, less their endings."""
+    areas = []
+    for text in listed:
+        if "*" not in text:
+            areas.append(text)
+        elif found := sorted(glob.glob(absolute_pattern(text, folder))):  # noqa: PTH207
+            areas += [path.name if path.is_dir() else path.stem for path in map(Path, found)]
+        else:
+            raise InputError(f"each-area is {text}, which matches no file. Check the path.")
+    return list(dict.fromkeys(areas))
+
+
+@contextmanager
+def _within(place: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"in {place}: {error}") from error

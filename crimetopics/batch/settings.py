@@ -1,0 +1,215 @@
+"""The settings of a forecast or a backtest, each declared once.
+
+The command line makes its options from these, and a TOML file or a summary uses the same names.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+_READING, _CELLS, _FORECAST, _SAMPLING = "Reading", "Cells", "Forecast", "Sampling"
+_CHOOSING, _HOTSPOTS, _REPORT = "Choosing incidents", "Hotspots", "Report"
+
+
+class Help(NamedTuple):
+    """How a setting is presented. Its `name` is by default that of its field, with hyphens."""
+
+    panel: str
+    metavar: str
+    text: str
+    name: str | None = None
+
+
+def _column(what: str) -> Help:
+    return Help(_READING, "NAME", f"The column of {what}. Default: by its heading.")
+
+
+Category = Annotated[
+    list[str] | None,
+    Help(_CHOOSING, "NAME", "What to forecast. Repeat it to pool several. Default: all."),
+]
+Period = Annotated[str, Help(_FORECAST, "UNIT", "month, week or day.")]
+WeekStart = Annotated[str | None, Help(_FORECAST, "DAY", "A week's first day. Default: mon.")]
+Hours = Annotated[
+    str | None,
+    Help(_CHOOSING, "HH-HH", "Such as 22-04. A night belongs to the day on which it starts."),
+]
+Days = Annotated[str | None, Help(_CHOOSING, "DAYS", "Such as fri,sat or mon-fri.")]
+Weights = Annotated[
+    Path | None, Help(_CHOOSING, "FILE", "Each category's harm, to rank by the weighted sum.")
+]
+Start = Annotated[
+    str | None, Help(_FORECAST, "DATE", "The first period to forecast. Default: the next.")
+]
+Horizon = Annotated[int, Help(_FORECAST, "N", "How many periods a forecast totals.")]
+
+
+@dataclass
+class Reading:
+    """The arguments of `read_incidents`."""
+
+    boundary: Annotated[
+        Path | None,
+        Help(_READING, "FILE", "The study area, as a GIS file. Default: outline the data."),
+    ] = None
+    since: Annotated[
+        str | None, Help(_CHOOSING, "DATE", "The first year, month or day to use.")
+    ] = None
+    until: Annotated[str | None, Help(_CHOOSING, "DATE", "The last one to use.")] = None
+    where: Annotated[
+        list[str] | None,
+        Help(_CHOOSING, "COLUMN=VALUE", "Keep these rows; with != drop them. Repeat it."),
+    ] = None
+    crs: Annotated[
+        str | None, Help(_READING, "CODE", "That of projected coordinates, as EPSG:27700.")
+    ] = None
+    time_column: Annotated[str | None, _column("dates")] = None
+    x_column: Annotated[str | None, _column("longitudes or eastings")] = None
+    y_column: Annotated[str | None, _column("latitudes or northings")] = None
+    category_column: Annotated[str | None, _column("categories")] = None
+    address_column: Annotated[str | None, _column("streets or addresses")] = None
+    count_column: Annotated[
+        str | None, Help(_READING, "NAME", "The column of counts, if rows are totals.")
+    ] = None
+    exclude_points: Annotated[
+        list[str] | None,
+        Help(_READING, "LON,LAT", "Drop the rows at this place. Repeat it.", "exclude-point"),
+    ] = None
+    time_zone: Annotated[
+        str | None, Help(_READING, "ZONE", "Turn UTC times local, as Europe/London.")
+    ] = None
+    date_format: Annotated[
+        str | None, Help(_READING, "FORMAT", "How dates are written, as %d/%m/%Y.")
+    ] = None
+
+
+@dataclass
+class Modelling:
+    """The arguments of `Forecaster`."""
+
+    category: Category = None
+    period: Period = "month"
+    week_start: WeekStart = None
+    hours: Hours = None
+    days: Days = None
+    weights: Weights = None
+    cells: Annotated[
+        str, Help(_CELLS, "KIND", "mesh, grid, hex, or a GIS file of your own polygons.")
+    ] = "mesh"
+    cutoff: Annotated[
+        float, Help(_CELLS, "METRES", "In a mesh, the least distance between cells' centres.")
+    ] = 100
+    max_edge: Annotated[
+        float, Help(_CELLS, "METRES", "In a mesh, their distance on empty ground.")
+    ] = 400
+    cell_size: Annotated[
+        float | None, Help(_CELLS, "METRES", "The width of squares or hexagons. Default: 250.")
+    ] = None
+    model: Annotated[
+        str,
+        Help(
+            _FORECAST,
+            "NAME",
+            "blend, topics or paper; or a baseline: last_period, counts, decayed_counts, kde or "
+            "self_exciting.",
+        ),
+    ] = "blend"
+    covariates: Annotated[
+        list[str] | None,
+        Help(_FORECAST, "FILE[:COLUMN]", "A GIS layer of your own. Repeat it.", "covariate"),
+    ] = None
+    built_in_covariates: Annotated[
+        bool,
+        Help("Options", "", "Whether the topic model has cell area and the other categories."),
+    ] = True
+    topics: Annotated[
+        int | None,
+        Help(_SAMPLING, "N", "Maps that each period mixes. Default: the data chooses."),
+    ] = None
+    lam: Annotated[
+        float, Help(_SAMPLING, "NUMBER", "Sharpens the topics; from 0 to below 1.", "lambda")
+    ] = 0.0
+    burn_in: Annotated[int | None, Help(_SAMPLING, "N", "Sweeps discarded from each chain.")] = None
+    samples: Annotated[
+        int | None, Help(_SAMPLING, "N", "Sweeps kept. Default: until the chains converge.")
+    ] = None
+    chains: Annotated[int, Help(_SAMPLING, "N", "Chains to pool and compare.")] = 4
+    threads: Annotated[
+        int | None, Help(_SAMPLING, "N", "Never changes the result. Default: all cores.")
+    ] = None
+    random_state: Annotated[
+        int, Help(_SAMPLING, "N", "The same seed gives the same result.", "seed")
+    ] = 0
+
+
+@dataclass
+class Flagging:
+    """The arguments that choose hotspots, in a forecast or a backtest."""
+
+    coverage: Annotated[
+        float | None, Help(_HOTSPOTS, "SHARE", "How much area to flag. Default: 0.01, or 1%.")
+    ] = None
+    top: Annotated[
+        int | None, Help(_HOTSPOTS, "N", "Flag so many compact patrol areas instead.")
+    ] = None
+    patrol_size: Annotated[
+        str | None, Help(_HOTSPOTS, "KM2-KM2", "Their least and most size. Default: 0.05-0.25.")
+    ] = None
+    areas: Annotated[
+        Path | None, Help(_HOTSPOTS, "FILE", "Districts, each of which gets that budget.")
+    ] = None
+    area_column: Annotated[str | None, Help(_HOTSPOTS, "NAME", "The column of their names.")] = None
+
+
+@dataclass
+class Issuing:
+    """What goes into a forecast's files besides the forecast."""
+
+    previous: Annotated[
+        Path | None, Help(_HOTSPOTS, "RUN", "The last run, whose hotspots' ids carry on.")
+    ] = None
+    population: Annotated[
+        str | None,
+        Help(_REPORT, "FILE[:COLUMNS]", "Residents by group, to compare with the hotspots'."),
+    ] = None
+    backdrop: Annotated[
+        Path | None, Help(_REPORT, "FILE", "Your streets or boundaries, behind the map.")
+    ] = None
+    tiles: Annotated[
+        str | None,
+        Help(_REPORT, "URL", "Background tiles. Their server learns where each reader looks."),
+    ] = None
+    shareable: Annotated[
+        bool,
+        Help(_REPORT, "", "Leave out addresses and the model, and hide small counts."),
+    ] = False
+
+
+@dataclass
+class Window:
+    """Which periods a forecast is for."""
+
+    start: Start = None
+    horizon: Horizon = 1
+
+
+@dataclass
+class Testing:
+    """The arguments of `Forecaster.backtest`, besides those of `Flagging`."""
+
+    own_map: Annotated[
+        Path | None, Help(_HOTSPOTS, "FILE", "Your own hotspot polygons, as one more baseline.")
+    ] = None
+    test_periods: Annotated[
+        int, Help(_FORECAST, "N", "How many of the last periods to forecast.")
+    ] = 12
+    gap: Annotated[
+        int, Help(_FORECAST, "N", "Periods between the data's end and each forecast.")
+    ] = 0
+    horizon: Horizon = 1
+
+
+GROUPS: dict[str, tuple[type, ...]] = {
+    "forecast": (Reading, Modelling, Flagging, Issuing, Window),
+    "backtest": (Reading, Modelling, Flagging, Testing),
+}

@@ -1,0 +1,78 @@
+"""The table with which a batch ends: a row for each job."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from crimetopics.batch.entries import Entry
+from crimetopics.batch.tasks import Attempt
+from crimetopics.report.spreadsheets import write_csv
+from crimetopics.report.wording import Summary
+from crimetopics.storage.atomic import replacing_file
+
+TABLE_FILE = "batch.csv"
+
+Row = dict[str, Any]
+
+_COLUMNS = {
+    **dict.fromkeys(("job", "status", "error", "kind", "area", "category", "model"), "string"),
+    **{"incidents": "Int64", "start": "string", "end": "string", "coverage": float},
+    **{"expected": float, "lower_90": "Int64", "upper_90": "Int64", "hotspots": "Int64"},
+    **{"expected_in_hotspots": float, "converged": "boolean"},
+    **{"hit_rate": float, "baseline": "string", "baseline_hit_rate": float},
+    **{"difference_lower_95": float, "difference_upper_95": float, "result": "string"},
+    **{"seconds": float, "warnings": "string"},
+}
+
+
+def row_of(name: str, entry: Entry, status: str, outcome: Attempt) -> Row:
+    """`outcome` has the job's summary as its value, if it has finished."""
+    row = {
+        "job": name,
+        "status": status,
+        "error": outcome.error,
+        "kind": entry.job.kind,
+        "area": entry.area or None,
+        "category": ", ".join(entry.job.settings.get("category", ())) or None,
+        "seconds": outcome.seconds and round(outcome.seconds, 1),
+        "warnings": "\n".join(outcome.warnings) or None,
+    }
+    if (summary := outcome.value) is None:
+        return row
+    row |= {"model": summary["settings"]["model"], "incidents": summary["incidents"]}
+    return row | (_forecast(summary) if entry.job.kind == "forecast" else _backtest(summary))
+
+
+def write_table(rows: Iterable[Row], out: Path) -> pd.DataFrame:
+    """Replace the folder's table, and give it."""
+    table = pd.DataFrame(list(rows), columns=list(_COLUMNS)).astype(_COLUMNS)
+    with replacing_file(out / TABLE_FILE) as scratch:
+        write_csv(table, scratch)
+    return table
+
+
+def _forecast(summary: Summary) -> Row:
+    hotspots = summary["hotspots"]
+    return {
+        **{name: summary[name] for name in ("start", "end")},
+        **{name: summary["total"][name] for name in ("expected", "lower_90", "upper_90")},
+        "coverage": hotspots["coverage"],
+        "hotspots": hotspots["count"],
+        "expected_in_hotspots": hotspots["expected"],
+        "converged": (summary["diagnostics"] or {}).get("converged"),
+    }
+
+
+def _backtest(summary: Summary) -> Row:
+    coverage = summary["settings"]["coverage"]
+    (headline,) = (row for row in summary["comparison"] if row["coverage"] == coverage)
+    return {
+        "start": summary["test_periods"][0],
+        "end": summary["test_periods"][-1],
+        **{name: headline[name] for name in ("coverage", "baseline", "result")},
+        "hit_rate": headline["score"],
+        "baseline_hit_rate": headline["baseline_score"],
+        **{f"difference_{end}": headline[end] for end in ("lower_95", "upper_95")},
+    }

@@ -1,0 +1,89 @@
+"""What runs on a worker."""
+
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from crimetopics.batch import steps
+from crimetopics.batch.job import Job
+from crimetopics.batch.running import run_job
+from crimetopics.batch.settings import Reading, Window
+from crimetopics.errors import CrimetopicsWarning, InputError
+from crimetopics.forecast.categories import category_key, check_current
+from crimetopics.forecast.periods import Unit
+from crimetopics.forecast.rows import check_rows
+from crimetopics.report.wording import Summary
+
+# Warnings, thread limits and matplotlib's settings belong to a process, so its jobs take turns.
+_TURN = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A task's `value`, or its `error`. An error that is no fault of the input has a `trace`."""
+
+    value: Any = None
+    error: str | None = None
+    trace: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    seconds: float | None = None
+
+
+def attempt(task: Callable[[], object]) -> Attempt:
+    """Do a task on one thread, and keep its warnings and any failure."""
+    value = error = trace = None
+    with _TURN, _one_thread(), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CrimetopicsWarning)
+        began = time.monotonic()
+        try:
+            value = task()
+        except InputError as refusal:
+            error = str(refusal)
+        except Exception as fault:
+            error, trace = f"{type(fault).__name__}: {fault}", traceback.format_exc()
+    ours = (str(one.message) for one in caught if issubclass(one.category, CrimetopicsWarning))
+    return Attempt(value, error, trace, list(dict.fromkeys(ours)), time.monotonic() - began)
+
+
+def run_quietly(job: Job, out: Path) -> Summary:
+    """Run one of a batch's jobs."""
+    return run_job(job.changed({"threads": 1}), out, progress=False)
+
+
+def categories_in(job: Job) -> list[str]:
+    """The categories of a job's incidents that are still in use, each in one of its spellings."""
+    reading = job.group(Reading)
+    unit = Unit.of(job.settings.get("period", "month"), job.settings.get("week-start"))
+    steps.hide_future(reading, unit, job.group(Window).start)
+    monthly = check_rows(steps.read(job.inputs, reading, progress=False), None, None).monthly
+    spellings: dict[str, list[str]] = {}
+    for name in sorted(monthly.columns):
+        spellings.setdefault(category_key(name), []).append(name)
+    current = []
+    for names in spellings.values():
+        with suppress(InputError):
+            check_current(monthly, names, job.inputs[0])
+            current.append(names[0])
+    return current
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    computing, reading = pa.cpu_count(), pa.io_thread_count()
+    pa.set_cpu_count(1)
+    pa.set_io_thread_count(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        pa.set_cpu_count(computing)
+        pa.set_io_thread_count(reading)
