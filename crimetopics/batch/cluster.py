@@ -89,7 +89,7 @@ def local_cluster(workers: int) -> Iterator[Cluster]:
         dask.config.set(_LOCAL),
         _without_logs(),
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        distributed.LocalCluster(
+        distributed.LocalCluster(  # type: ignore[no-untyped-call]
             n_workers=workers,
             threads_per_worker=1,
             host=_LOOPBACK,
@@ -101,7 +101,7 @@ def local_cluster(workers: int) -> Iterator[Cluster]:
             local_directory=scratch,
             silence_logs=logging.CRITICAL + 1,
         ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
+        distributed.Client(cluster, set_as_default=False) as client,  # type: ignore[no-untyped-call]
     ):
         yield Cluster(client)
 
@@ -116,7 +116,7 @@ def existing_cluster(address: str, jobs: Sequence[Job], out: Path) -> Iterator[C
             with warnings.catch_warnings():
                 # The workers' versions of crimetopics are checked instead.
                 warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)
-                client = distributed.Client(
+                client = distributed.Client(  # type: ignore[no-untyped-call]
                     address, timeout=_SECONDS_TO_CONNECT, set_as_default=False
                 )
         except (OSError, ValueError, TypeError, RuntimeError) as error:

@@ -89,7 +89,8 @@ class Job:
         """As JSON, with absolute paths, and with the defaults, which a later version may change."""
         job = self.anchored(Path.cwd())
         usual = {name: option.default for name, option in OPTIONS[self.kind].items()}
-        settings = usual | job.settings
+        # Threads never change a result, and suit one machine.
+        settings = usual | job.settings | {"threads": None}
         settings = {name: value for name, value in settings.items() if value is not None}
         return {"kind": self.kind, "inputs": job.inputs, "settings": settings}
 

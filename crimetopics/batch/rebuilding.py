@@ -23,7 +23,8 @@ def rebuild(summary: Summary, path: Path) -> tuple[Record, dict[str, str]]:
     values |= {"lam": told.get("lambda"), "random_state": summary["seed"]}
     values["shareable"] = summary.get("shareable")
     unit = Unit.described(told)
-    if told.get("start") == unit.label(pd.Period(summary["data_end"], unit.freq) + 1):
+    last = pd.Timestamp(summary["data_end"]).to_period(unit.freq)
+    if told.get("start") == unit.label(last + 1):
         # That is the default, which moves on with newer incidents.
         del values["start"]
     settings: dict[str, Any] = {

@@ -48,10 +48,7 @@ def record_of(
 
 def fingerprint(record: Record) -> str:
     """A digest of what was asked, of which files, and of which crimetopics. It shows no path."""
-    settings = {name: value for name, value in record["settings"].items() if name != "threads"}
-    # 100 and 100.0 are one setting.
-    settings = json.loads(json.dumps(settings), parse_int=float) | {"seed": settings["seed"]}
-    asked = [record["kind"], settings, record["files"], record["versions"]["crimetopics"]]
+    asked = [record["kind"], record["settings"], record["files"], record["versions"]["crimetopics"]]
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 

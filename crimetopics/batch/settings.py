@@ -98,10 +98,10 @@ class Modelling:
     ] = "mesh"
     cutoff: Annotated[
         float, Help(_CELLS, "METRES", "In a mesh, the least distance between cells' centres.")
-    ] = 100
+    ] = 100.0
     max_edge: Annotated[
         float, Help(_CELLS, "METRES", "In a mesh, their distance on empty ground.")
-    ] = 400
+    ] = 400.0
     cell_size: Annotated[
         float | None, Help(_CELLS, "METRES", "The width of squares or hexagons. Default: 250.")
     ] = None

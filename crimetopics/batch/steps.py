@@ -28,8 +28,9 @@ def given(group: Reading | Flagging) -> dict[str, Any]:
 def forecaster_of(modelling: Modelling, progress: bool) -> Forecaster:
     """A forecaster, which checks its settings and reads their files."""
     layers = map(file_and_columns, modelling.covariates or ())
-    covariates = [file if column is None else (file, column) for file, column in layers]
-    return Forecaster(**asdict(modelling) | {"covariates": covariates}, progress=progress)
+    settings = asdict(modelling)
+    settings["covariates"] = [file if column is None else (file, column) for file, column in layers]
+    return Forecaster(**settings, progress=progress)
 
 
 def hide_future(reading: Reading, unit: Unit, start: str | None) -> None:
@@ -56,7 +57,8 @@ def check_orders(flagging: dict[str, Any], issuing: Issuing) -> tuple[dict[str, 
         check_tiles(issuing.tiles)
     if issuing.backdrop is not None:
         read_layer(issuing.backdrop, "the backdrop")
-    asked = flagging | {"previous": issuing.previous, "population": issuing.population}
+    asked: dict[str, Any] = {"previous": issuing.previous, "population": issuing.population}
+    asked |= flagging
     return asked, Orders.of(**asked)
 
 

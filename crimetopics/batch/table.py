@@ -16,7 +16,7 @@ TABLE_FILE = "batch.csv"
 
 Row = dict[str, Any]
 
-_COLUMNS = {
+_COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("job", "status", "error", "kind", "area", "category", "model"), "string"),
     **{"incidents": "Int64", "start": "string", "end": "string", "coverage": float},
     **{"expected": float, "lower_90": "Int64", "upper_90": "Int64", "hotspots": "Int64"},
