@@ -91,11 +91,6 @@ WEEK = Unit("week", "W-SUN", 7, season=52, most_ahead=156)
 DAY = Unit("day", "D", 1, season=7, most_ahead=366)
 
 
-def unit_named(name: object) -> Unit:
-    """The unit of this name, at all hours and with weeks from Monday."""
-    return Unit.of(name)
-
-
 @dataclass(frozen=True)
 class Calendar:
     """Consecutive periods, the days of data in each (0 if it is missing), and the last such day."""

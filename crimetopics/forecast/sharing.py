@@ -11,6 +11,7 @@ LEAST_SHOWN = 5
 _COUNTS = ["recent", "year_ago", "incidents"]
 # These give a small count away, or tell of one address.
 _TELLING = ["busiest_share", "categories"]
+_PLAIN_COUNTS = ("last_period", "counts", "decayed_counts")
 _PLACE_IN_A_WARNING = ("--exclude-point", "excluded point", "has no effect: no row")
 
 Table = TypeVar("Table", bound=pd.DataFrame)
@@ -51,12 +52,18 @@ def shareable_summary(summary: dict[str, Any]) -> dict[str, Any]:
 
 def sharing_caution(summary: dict[str, Any]) -> str | None:
     """What hiding cannot hide."""
-    if summary["settings"]["cells"] != "mesh" or summary["anonymised"]:
-        return None
-    return (
-        "a mesh's cells are centred on incidents, so their shapes can give an address away. To "
-        "share a map of exact locations, forecast with --cells grid or --cells hex."
-    )
+    settings, cautions = summary["settings"], []
+    if settings["cells"] == "mesh" and not summary["anonymised"]:
+        cautions.append(
+            "a mesh's cells are centred on incidents, so their shapes can give an address away "
+            "(--cells grid or hex avoids that)"
+        )
+    if settings["model"] in _PLAIN_COUNTS:
+        cautions.append(
+            f"the expected counts of the model {settings['model']} are past counts in another "
+            "unit, so small ones can be worked out (--model kde or blend avoids that)"
+        )
+    return f"before sharing, note that {', and that '.join(cautions)}." if cautions else None
 
 
 def _small(counts: "pd.Series[Any]") -> "pd.Series[bool]":

@@ -37,8 +37,10 @@ def read_weights(given: WeightsLike) -> dict[str, float]:
 
     weights: dict[str, float] = {}
     spellings: dict[str, str] = {}
-    for name, value in _pairs(rows, label):
-        weight = _number(value)
+    pairs = list(_pairs(rows, label))
+    decimal_commas = any("," in value and _number(value) for _, value in pairs)
+    for name, value in pairs:
+        weight = _number(value.replace(".", ",") if decimal_commas else value)
         if weight is None or not 0 <= weight < math.inf:
             raise InputError(
                 f'in {label}, "{name}" has the weight "{value}". Give a number of 0 or more, '
@@ -91,7 +93,7 @@ def _read_rows(path: Path, label: str) -> list[list[object]]:
     return [list(row) for row in best]
 
 
-def _pairs(rows: Sequence[Sequence[object]], label: str) -> Iterator[tuple[str, object]]:
+def _pairs(rows: Sequence[Sequence[object]], label: str) -> Iterator[tuple[str, str]]:
     """Names and weights, from below any title and headings."""
     table = pd.DataFrame([dict(enumerate(row)) for row in rows], dtype=object)
     table = table.fillna("").map(lambda cell: str(cell).strip())

@@ -1,6 +1,8 @@
 """Pictures of a forecast."""
 
 import math
+from itertools import pairwise
+from weakref import WeakKeyDictionary
 
 import geopandas as gpd
 import numpy as np
@@ -34,6 +36,8 @@ _COLUMNS, _MOST_IN_LEGEND = 3, 20
 _STABILITY = (
     "Stability near 1: the other chains found the same topic. Below 0.5: read little into it"
 )
+# A city's paths take a second to make, and every picture of it needs them.
+_PATHS: WeakKeyDictionary[Mesh, list[Path]] = WeakKeyDictionary()
 
 
 def map_size(forecast: Forecast) -> tuple[float, float]:
@@ -53,7 +57,7 @@ def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
     mesh, summary, hotspots = forecast.mesh, forecast.summary, forecast.hotspots()
     column, noun = measure(summary)
     density = forecast.cells[column].to_numpy() / mesh.areas * 1e6
-    shading = _shade(ax, mesh, _paths(mesh.polygons), density, _log_scale(density, mesh.areas))
+    shading = _shade(ax, mesh, density, _log_scale(density, mesh.areas))
     _add_colour_bar([ax], shading, f"Expected {noun} per km²")
     ax.add_collection(LineCollection(_rings(hotspots.geometry.array), colors=_HOTSPOT, lw=0.7))
     ranks = f"Numbers rank them by {noun} expected"
@@ -93,12 +97,12 @@ def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
     grid = figure.add_gridspec(rows + 1, columns, height_ratios=[map_height] * rows + [2.6])
     shares = forecast.cells[forecast.proportions.columns].to_numpy().T
     densities = shares / mesh.areas * mesh.areas.sum()
-    paths, scale = _paths(mesh.polygons), _log_scale(densities.max(axis=0), mesh.areas)
+    scale = _log_scale(densities.max(axis=0), mesh.areas)
 
     axes = []
     for index, topic in enumerate(summary["topics"]):
         ax = figure.add_subplot(grid[divmod(index, columns)])
-        shading = _shade(ax, mesh, paths, densities[index], scale)
+        shading = _shade(ax, mesh, densities[index], scale)
         stability = "" if topic["stability"] is None else f", stability {topic['stability']:.2f}"
         ax.set_title(f"Topic {topic['topic']}: {topic['share']:.0%} share{stability}", size=10)
         axes.append(ax)
@@ -178,8 +182,8 @@ def _log_scale(density: Floats, areas: Floats) -> LogNorm:
 
 def _rings(shapes: Geometries) -> list[Floats]:
     rings = shapely.get_rings(shapely.get_parts(shapes))
-    limits = np.cumsum(shapely.get_num_coordinates(rings))
-    return np.split(shapely.get_coordinates(rings), limits[:-1])
+    points, ends = shapely.get_coordinates(rings), np.cumsum(shapely.get_num_coordinates(rings))
+    return [points[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
 
 def _paths(shapes: Geometries) -> list[Path]:
@@ -195,10 +199,11 @@ def _paths(shapes: Geometries) -> list[Path]:
     ]
 
 
-def _shade(
-    ax: Axes, mesh: Mesh, paths: list[Path], values: Floats, scale: LogNorm
-) -> PathCollection:
-    cells = PathCollection(paths, array=values, cmap=_RAMP, norm=scale, lw=0, antialiased=False)
+def _shade(ax: Axes, mesh: Mesh, values: Floats, scale: LogNorm) -> PathCollection:
+    if mesh not in _PATHS:
+        _PATHS[mesh] = _paths(mesh.polygons)
+    cells = PathCollection(_PATHS[mesh], array=values, cmap=_RAMP, norm=scale, lw=0)
+    cells.set(antialiased=False, in_layout=False)
     ax.add_collection(cells, autolim=False)
     ax.add_collection(LineCollection(_rings(mesh.outline), colors=MUTED, lw=0.5))
     ax.margins(0.02)

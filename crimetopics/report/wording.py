@@ -6,6 +6,10 @@ from typing import Any
 
 Summary = dict[str, Any]
 
+RESPONSIBLE_USE = (
+    "This forecasts recorded incidents at places, never people. Records reflect what is reported "
+    "and where officers patrol, and an accurate forecast does not show that crime is prevented."
+)
 _REASONS = {
     "repeated_file": "in a file that was given twice",
     "repeated_row": "as repeats of rows in another file",

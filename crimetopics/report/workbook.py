@@ -12,11 +12,11 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import xlsxwriter
-from xlsxwriter.utility import xl_range
+from xlsxwriter.utility import xl_range, xl_rowcol_to_cell
 
 from crimetopics.geometry import DEGREES
 from crimetopics.report import wording
-from crimetopics.report.gis.fields import RESPONSIBLE_USE, field
+from crimetopics.report.gis.fields import field
 from crimetopics.report.gis.layers import values_of
 from crimetopics.report.gis.projection import places
 from crimetopics.report.style import COLOURS
@@ -88,10 +88,15 @@ class _Sheets:
         if history is not None and history.shape[1]:
             place = names.index(_SPARKLINE)
             sheet.set_column(place, place, 18)
-            for row in range(1, rows + 1):
-                counts = xl_range(row, len(names), row, len(columns) - 1)
-                look = {"type": "column", "min": 0, "series_color": COLOURS[0]}
-                sheet.add_sparkline(row, place, {"range": counts, **look})
+            # As one group: each call takes xlsxwriter milliseconds.
+            each = range(1, rows + 1)
+            group = {
+                "location": [xl_rowcol_to_cell(row, place) for row in each],
+                "range": [xl_range(row, len(names), row, len(columns) - 1) for row in each],
+            }
+            sheet.add_sparkline(
+                1, place, group | {"type": "column", "min": 0, "series_color": COLOURS[0]}
+            )
 
     def add_about(self, summary: wording.Summary) -> None:
         sheet = self._book.add_worksheet("About")
@@ -165,4 +170,4 @@ def _about(summary: wording.Summary) -> Iterator[tuple[str, str]]:
         yield "Shareable", "Names are left out, and a blank may be a small count that is hidden."
     for warning in summary["warnings"]:
         yield "Warning", warning[:1].upper() + warning[1:]
-    yield "Responsible use", RESPONSIBLE_USE
+    yield "Responsible use", wording.RESPONSIBLE_USE

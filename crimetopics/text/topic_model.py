@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from crimetopics.arrays import Floats
 from crimetopics.errors import ConvergenceWarning, InputError, warn
 from crimetopics.incidents.sources import PathLike
-from crimetopics.storage.atomic import replacing
+from crimetopics.storage.atomic import replacing_file
 from crimetopics.text.corpora import Corpus, Vocabulary
 from crimetopics.text.fitted import Fitted, fit_topics, starved, unsettled
 from crimetopics.text.inference import infer
@@ -163,9 +163,8 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, whole or not at all."""
         check_is_fitted(self)
-        file = Path(path).expanduser()
-        with replacing(file.parent, [file.name]) as scratch:
-            write_model(scratch / file.name, self._fitted, self.vocabulary_)
+        with replacing_file(Path(path).expanduser()) as scratch:
+            write_model(scratch, self._fitted, self.vocabulary_)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

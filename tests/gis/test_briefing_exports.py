@@ -120,7 +120,8 @@ def test_districts_and_changes_are_exported(format, briefing, run, tmp_path):
 
 def test_a_shareable_export_has_no_street_and_no_small_count(briefing, run, crimes, tmp_path):
     export(run, tmp_path, "csv", incidents=crimes)
-    export(run, tmp_path, ["gpkg", "geojson", "shp", "kml", "csv"], shareable=True)
+    with pytest.warns(UserWarning, match="small ones can be worked out"):
+        export(run, tmp_path, ["gpkg", "geojson", "shp", "kml", "csv"], shareable=True)
     assert not any(b"Mill Lane" in path.read_bytes() for path in tmp_path.iterdir())
     counts = briefing.hotspots()["year_ago"]
     assert counts.between(1, 4).any()

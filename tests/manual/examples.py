@@ -24,13 +24,11 @@ def write_files(folder):
         folder / "census.gpkg"
     )
     town.shapes([shapely.Point(town.HOTSPOT).buffer(350)]).to_file(folder / "our_hotspots.gpkg")
-    streets = [shapely.LineString([(x, 0), (x, town.SIDE)]) for x in range(0, town.SIDE, 300)]
-    town.shapes(streets).to_file(folder / "streets.gpkg")
 
     calls = town.with_times(town.incidents("2024-01-01", "2024-12-30", daily=15, dated=True))
     calls["Offence"] = calls.pop("category").replace("Burglary", "Assault")
     calls.assign(Domestic=calls.index % 5 == 0).to_csv(folder / "calls.csv", index=False)
-    for name, size in ("notes.csv", 200), ("new_notes.csv", 20):
+    for name, size in ("notes.csv", 200), ("new-notes.csv", 20):
         _notes(size).to_csv(folder / name, index=False)
 
 
@@ -49,4 +47,4 @@ def _notes(size):
     kinds = rng.integers(len(SUBJECTS), size=size)
     texts = [" ".join(rng.choice(SUBJECTS[kind].split(), 25)) for kind in kinds]
     columns = {"ref": np.arange(size) + 1, "date": "2024-12-01", "district": "North East"}
-    return pd.DataFrame({**columns, "label": kinds, "text": texts})
+    return pd.DataFrame({**columns, "offence": kinds, "text": texts})

@@ -127,6 +127,7 @@ def test_files_of_weights_are_read_as_people_save_them(text, tmp_path):
     [
         ('a,b\nBurglary,19\nHomicide,"5,475"', "no separator of thousands"),
         ("a,b\nBurglary,19\nHomicide,5,475", "Homicide,5,475.* beyond the last column"),
+        ("a;b\nBurglary;19,5\nHomicide;5.475", "no separator of thousands"),
         ("a,b\nBurglary,19\nHomicide,high", '"Homicide" has the weight "high"'),
     ],
 )

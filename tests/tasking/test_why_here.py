@@ -123,7 +123,8 @@ def test_a_shareable_folder_holds_no_address_and_no_small_count(forecast, tmp_pa
     database.close()
 
 
-def test_sharing_a_mesh_of_exact_places_is_warned_of():
+def test_sharing_a_mesh_of_exact_places_or_a_map_of_plain_counts_is_warned_of():
     with warnings.catch_warnings(record=True, action="always") as caught:
         town.forecast(town.incidents(), model="counts").shareable()
     assert "--cells grid" in str(caught[0].message)
+    assert "small ones can be worked out" in str(caught[0].message)

@@ -17,7 +17,6 @@ from crimetopics.incidents.sources import PathLike
 from crimetopics.report import wording
 from crimetopics.report.gis.areas import summed_to
 from crimetopics.report.gis.destination import write_files
-from crimetopics.report.gis.fields import RESPONSIBLE_USE
 from crimetopics.report.gis.formats import Files, chosen_formats
 from crimetopics.report.gis.geopackage import read_layers
 from crimetopics.report.gis.incidents import incidents_in_hotspots
@@ -75,7 +74,7 @@ def export(
         **{key: summary[key] for key in ("data_end", "start", "end")},
         "digest": hashlib.sha256(json.dumps(summary, sort_keys=True).encode()).hexdigest(),
         "shareable": summary["shareable"],
-        "responsible_use": RESPONSIBLE_USE,
+        "responsible_use": wording.RESPONSIBLE_USE,
         "run_warnings": summary["warnings"],
         "warnings": warnings,
     }

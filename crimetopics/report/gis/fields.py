@@ -3,11 +3,6 @@
 import re
 from typing import NamedTuple
 
-RESPONSIBLE_USE = (
-    "This forecasts recorded incidents at places, never people. Records reflect what is reported "
-    "and where officers patrol, and an accurate forecast does not show that crime is prevented."
-)
-
 
 class Field(NamedTuple):
     """A column's `heading`, its `short` name, and for a number the `form` that `format` takes."""

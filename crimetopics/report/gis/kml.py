@@ -12,7 +12,7 @@ import pandas as pd
 import shapely
 
 from crimetopics.report import wording
-from crimetopics.report.gis.fields import RESPONSIBLE_USE, field
+from crimetopics.report.gis.fields import field
 from crimetopics.report.gis.layers import values_of
 from crimetopics.report.gis.looks import Look, Paint
 from crimetopics.report.gis.projection import in_degrees
@@ -31,7 +31,7 @@ def write_kml(table: gpd.GeoDataFrame, look: Look, summary: wording.Summary, pat
     root, layer = Element("kml", xmlns="http://www.opengis.net/kml/2.2"), path.stem
     document = SubElement(root, "Document")
     _add(document, "name", f"{look.name}: {wording.subject(summary)}".translate(_NO_TAGS))
-    _add(document, "description", _html(f"{wording.dates(summary)} {RESPONSIBLE_USE}"))
+    _add(document, "description", _html(f"{wording.dates(summary)} {wording.RESPONSIBLE_USE}"))
     document.extend(_style(paint, number) for number, paint in enumerate(look.paints))
     values = values_of(table)
     schema = SubElement(document, "Schema", name=layer, id=layer)
