@@ -16,6 +16,7 @@ from crimetopics.errors import InputError
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_CONNECT = 15
+_SILENT = logging.CRITICAL + 1
 _LOCAL = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -99,7 +100,7 @@ def local_cluster(workers: int) -> Iterator[Cluster]:
             # A limit of an equal share would kill a large job for which there is room.
             memory_limit=0,
             local_directory=scratch,
-            silence_logs=logging.CRITICAL + 1,
+            silence_logs=_SILENT,
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,  # type: ignore[no-untyped-call]
     ):
@@ -113,6 +114,7 @@ def existing_cluster(address: str, jobs: Sequence[Job], out: Path) -> Iterator[C
 
     with _without_logs(), ExitStack() as stack:
         try:
+            _check_address(address)
             with warnings.catch_warnings():
                 # The workers' versions of crimetopics are checked instead.
                 warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)
@@ -131,13 +133,21 @@ def existing_cluster(address: str, jobs: Sequence[Job], out: Path) -> Iterator[C
         yield Cluster(client, jobs, Path(marker))
 
 
+def _check_address(address: str) -> None:
+    """A client that fails for these reasons is left half open, and holds up Python's exit."""
+    from distributed import Security
+    from distributed.comm import get_address_host_port
+
+    get_address_host_port(address)
+    if address.startswith("tls:") and not Security().get_tls_config_for_role("client")["ca_file"]:
+        raise ValueError("Dask's configuration has no certificates under distributed.comm.tls")
+
+
 @contextmanager
 def _without_logs() -> Iterator[None]:
     """Dask logs a lost worker with tracebacks. The batch says what matters."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(_SILENT)
         yield
-    finally:
-        logger.setLevel(level)

@@ -194,13 +194,24 @@ def test_killed_workers_cost_only_the_job_that_keeps_killing_them(files, address
     assert [len(pids) for pids in workers] == [1, 2, 2]
 
 
-def test_a_scheduler_that_does_not_answer(files, monkeypatch):
+@pytest.mark.parametrize(
+    ("scheme", "cause"),
+    [("tcp", "Timed out"), ("http", "unknown address"), ("tls", "certificates")],
+)
+def test_a_scheduler_that_cannot_be_reached(files, monkeypatch, scheme, cause):
     monkeypatch.setattr(cluster, "_SECONDS_TO_CONNECT", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
-        with pytest.raises(ct.InputError, match=f"cannot reach a Dask scheduler at {address}"):
+        address = f"{scheme}://127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(ct.InputError, match=f"cannot reach a .* {address} .*{cause}"):
             run_batch(jobs(files, "[[job]]"), files / "out", scheduler=address)
+
+
+def test_a_lost_scheduler_ends_the_batch(address):
+    with distributed.Client(address, set_as_default=False) as closed:
+        pass
+    with pytest.raises(ct.InputError, match="run the same command to resume"):
+        list(batch.Dispatch(cluster.Cluster(closed), {"task": int}))
 
 
 def test_without_dask_the_message_says_how_to_install_it(files, monkeypatch):
