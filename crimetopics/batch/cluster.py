@@ -135,11 +135,11 @@ def existing_cluster(address: str, jobs: Sequence[Job], out: Path) -> Iterator[C
 
 def _check_address(address: str) -> None:
     """A client that fails for these reasons is left half open, and holds up Python's exit."""
-    from distributed import Security
-    from distributed.comm import get_address_host_port
+    import dask.config
+    from distributed.comm.addressing import get_address_host_port
 
     get_address_host_port(address)
-    if address.startswith("tls:") and not Security().get_tls_config_for_role("client")["ca_file"]:
+    if address.startswith("tls:") and not dask.config.get("distributed.comm.tls.ca-file"):
         raise ValueError("Dask's configuration has no certificates under distributed.comm.tls")
 
 

@@ -4,12 +4,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from crimetopics.batch.options import OPTIONS
 from crimetopics.batch.record import Record
 from crimetopics.errors import InputError
 from crimetopics.forecast.periods import Unit
+from crimetopics.incidents.values import as_span
 from crimetopics.report.wording import Summary
 from crimetopics.sampling import Priors
 
@@ -23,7 +22,7 @@ def rebuild(summary: Summary, path: Path) -> tuple[Record, dict[str, str]]:
     values |= {"lam": told.get("lambda"), "random_state": summary["seed"]}
     values["shareable"] = summary.get("shareable")
     unit = Unit.described(told)
-    last = pd.Timestamp(summary["data_end"]).to_period(unit.freq)
+    last = as_span("data_end", summary["data_end"]).asfreq(unit.freq)
     if told.get("start") == unit.label(last + 1):
         # That is the default, which moves on with newer incidents.
         del values["start"]
