@@ -39,6 +39,7 @@ __all__ = [
     "pei",
     "read_corpus",
     "read_incidents",
+    "run_batch",
     "score",
     "score_intrusion",
     "simulate_city",
@@ -75,6 +76,7 @@ _HOMES = {
     "pei": "forecast.measures",
     "read_corpus": "text.corpora",
     "read_incidents": "incidents.read",
+    "run_batch": "batch.batch",
     "score": "forecast.reviewing.score",
     "score_intrusion": "text.intrusion",
     "simulate_city": "incidents.simulate",
@@ -83,6 +85,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from crimetopics.batch.batch import run_batch
     from crimetopics.forecast.backtesting.result import Backtest
     from crimetopics.forecast.forecaster import Forecaster, backtest
     from crimetopics.forecast.inspection import inspect_incidents

@@ -21,9 +21,14 @@ def check_coverage(coverage: object) -> None:
         )
 
 
-def flag(expected: Floats | Floats32, areas: Floats, coverage: float) -> Bools:
-    """The densest whole cells that fit within `coverage` of the area, and at least one."""
-    ranked = np.argsort(-expected / areas, kind="stable")
+def flag(
+    expected: Floats | Floats32, areas: Floats, coverage: float, *, quick: bool = False
+) -> Bools:
+    """The densest whole cells that fit within `coverage` of the area, and at least one.
+
+    Ties go to the first cell or, if `quick`, to any.
+    """
+    ranked = np.argsort(-expected / areas, stable=not quick)
     fitting = np.searchsorted(np.cumsum(areas[ranked]), coverage * areas.sum() * _SLACK, "right")
     flagged = np.zeros(len(areas), bool)
     flagged[ranked[: max(fitting, 1)]] = True

@@ -1,6 +1,5 @@
 """Read all the inputs into one table, in which no download repeats another."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -89,7 +88,7 @@ def _read_files(
     guessed: list[tuple[str, File]] = []
     skipped: list[LayoutError] = []
     totals: dict[str, str] = {}
-    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(_MOST_THREADS, pa.cpu_count())) as pool:
 
         def read(table: Table, alone: bool) -> File:
             if "count" not in layout.headings and (found := what.find_totals(table.choice.sample)):

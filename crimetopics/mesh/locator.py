@@ -3,6 +3,7 @@
 import copy
 
 import numpy as np
+import pandas as pd
 import shapely
 
 from crimetopics.arrays import Floats, Geometries, Ints
@@ -10,6 +11,7 @@ from crimetopics.geometry import distinct_rows
 
 # Points become GEOS objects this many at a time, to bound the memory that they take.
 _BATCH = 100_000
+_MOST_KNOWN, _UNKNOWN = 2_000_000, -2
 
 
 class Locator:
@@ -20,15 +22,21 @@ class Locator:
         # Threads cannot safely share a prepared shape, and a copy is not prepared.
         self._outline = copy.copy(outline)
         self._tree = shapely.STRtree(cells)
+        # A backtest or an update asks about the same places again and again.
+        self._known = pd.Series([], pd.Index([], complex), np.int64)
 
     def locate(self, points: Floats) -> Ints:
         """The lowest cell that holds each of points[n, 2], or -1."""
         finite = np.isfinite(points[:, 0]) & np.isfinite(points[:, 1])
         places, codes = distinct_rows(points[finite])
-        found = np.empty(len(places), np.int64)
-        for start in range(0, len(places), _BATCH):
-            batch = slice(start, start + _BATCH)
+        keys, known = pd.Index(places[:, 0] + 1j * places[:, 1]), self._known
+        found = known.reindex(keys, fill_value=_UNKNOWN).to_numpy(copy=True)
+        new = np.flatnonzero(found == _UNKNOWN)
+        for start in range(0, len(new), _BATCH):
+            batch = new[start : start + _BATCH]
             found[batch] = self._locate_distinct(places[batch])
+        if len(new) and len(known) < _MOST_KNOWN:
+            self._known = pd.concat([known, pd.Series(found[new], keys[new])])
         cells = np.full(len(points), -1, np.int64)
         cells[finite] = found[codes]
         return cells

@@ -73,7 +73,7 @@ class Ground:
         )
 
     def flagged(self, values: Floats | Floats32, served: Bools, *, quick: bool = False) -> Ints:
-        """The pieces of all the hotspots. A `quick` search for patrol areas may miss the best."""
+        """The pieces of all the hotspots. A `quick` search may miss the very best."""
         return np.concatenate([self.cell[:0], *self._spend(values, served, quick)])
 
     def totals(self, groups: list[Ints], cells: int) -> sparse.csr_array:
@@ -108,7 +108,9 @@ class Ground:
             else:
                 coverage = budget.coverage * areas[pieces].sum() / areas[eligible].sum()
                 eligible = pieces if coverage >= 1 else eligible
-                groups.append(eligible[flag(spread[eligible], areas[eligible], coverage)])
+                groups.append(
+                    eligible[flag(spread[eligible], areas[eligible], coverage, quick=quick)]
+                )
         if not groups and not quick:
             raise InputError(
                 f"no patrol area of {budget.size[0]:g} to {budget.size[1]:g} km² fits in the study "
