@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from numbers import Integral, Real
 
 
@@ -23,6 +24,12 @@ def warn(
     """Warn now, and keep the message in `record` for the run's summary."""
     record.append(message)
     warnings.warn(message, kind, stacklevel=3)
+
+
+def some(items: Sequence[str], most: int = 8, between: str = ", ") -> str:
+    """The first few of a list, for a message."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return between.join(items[:most]) + more
 
 
 def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:

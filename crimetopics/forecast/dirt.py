@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from crimetopics.errors import some
 from crimetopics.forecast.categories import Change, category_changes
 from crimetopics.forecast.periods import MONTH, NEVER_EMPTY, build_calendar
 from crimetopics.forecast.record import has_times, resolution
@@ -19,7 +20,6 @@ _THIN, _MONTHS_AROUND = 0.6, 6
 _PILE, _PILE_SHARE, _PILE_RATIO, _RIVAL = 30, 0.005, 5, 5
 # So many incidents at midnight, such a share and so many times a busy hour's, make a heap.
 _HEAP, _HEAP_SHARE, _HEAP_RATIO = 20, 0.02, 2
-_MOST_LISTED = 6
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Dirt:
                 f"{name} ({n['incidents']:,} of a usual {n['usual']:,})" for name, n in thin.items()
             ]
             yield (
-                f"few incidents are located in {_some(listed)}. If a month is incomplete, export "
+                f"few incidents are located in {some(listed)}. If a month is incomplete, export "
                 "it again, or leave it out with --since or --until."
             )
         for point in self.default_points:
@@ -65,14 +65,14 @@ class Dirt:
             changes = [
                 f"in {change.month} "
                 + " and ".join(
-                    f"{_some([f'{name!r}' for name in names])} {verb}"
+                    f"{some([f'{name!r}' for name in names])} {verb}"
                     for names, verb in ((change.ended, "ended"), (change.began, "began"))
                     if names
                 )
                 for change in self.category_changes
             ]
             yield (
-                f"the categories change over time: {_some(changes, '; ')}. Pool a renamed "
+                f"the categories change over time: {some(changes, between='; ')}. Pool a renamed "
                 "category by repeating --category, or start later with --since."
             )
         if self.midnight_share:
@@ -93,16 +93,17 @@ def _midnight_share(rows: Rows) -> float | None:
     return float(strokes[0] / len(clock)) if heaped else None
 
 
-def _some(items: list[str], between: str = ", ") -> str:
-    more = f" and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
-    return between.join(items[:_MOST_LISTED]) + more
-
-
 def _thin_months(rows: Rows) -> dict[str, dict[str, int]]:
-    if resolution(rows.times) == "week":
+    if resolution(rows.times, rows.provenance) == "week":
         return {}
-    calendar = build_calendar(rows.times, MONTH, rows.provenance)
-    totals = rows.monthly.sum(axis=1).reindex(calendar.periods[calendar.whole], fill_value=0)
+    calendar = build_calendar(rows.times + rows.shift.offset, MONTH, rows.provenance)
+    return thin_among(
+        rows.monthly.sum(axis=1).reindex(calendar.periods[calendar.whole], fill_value=0)
+    )
+
+
+def thin_among(totals: "pd.Series[int]") -> dict[str, dict[str, int]]:
+    """The whole months that have far fewer incidents than those around them."""
     usual = totals.rolling(2 * _MONTHS_AROUND + 1, min_periods=1, center=True).median()
     beyond_chance = totals < usual - 4 * usual**0.5
     thin = totals.index[(totals < _THIN * usual) & (usual >= NEVER_EMPTY) & beyond_chance]

@@ -9,49 +9,109 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crimetopics.arrays import Ints
+from crimetopics.arrays import Bools, Ints
 from crimetopics.errors import InputError, warn
-from crimetopics.forecast.categories import category_key
+from crimetopics.forecast.categories import category_changes, category_key, check_current
 from crimetopics.forecast.details import Details
+from crimetopics.forecast.dirt import Dirt, thin_among
 from crimetopics.forecast.history import History, count_rows, regrouped
-from crimetopics.forecast.periods import Calendar, build_calendar
+from crimetopics.forecast.periods import YEAR_DAYS, Calendar, build_calendar
 from crimetopics.forecast.placing import place_rows
 from crimetopics.forecast.plan import Plan
+from crimetopics.forecast.record import stray_dates
 from crimetopics.forecast.rows import Rows, check_rows
 from crimetopics.forecast.selection import Selection
 from crimetopics.forecast.weights import weights_of
 from crimetopics.geometry import distinct_rows
+from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.screening import drop
 
 # Periods that the model holds have been revised if their incidents differ by more than this.
 _REVISED = 0.05
+# A month of weeks has four or five of them.
+_NEARLY_WHOLE = 0.75
 
 
 def later_rows(history: History, plan: Plan, incidents: pd.DataFrame) -> Rows:
-    """The table's rows after the history's last day, chosen and spelt as the history's were."""
-    earlier, last_day = history.provenance, history.calendar.last_day
-    selection = Selection(plan.categories or None, plan.unit.shift, plan.weights, earlier.reading)
-    rows = check_rows(selection.screened(incidents), None, None, plan.unit.shift)
+    """The table's rows after the history's last, chosen and spelt as the history's were."""
+    earlier, shift = history.provenance, plan.unit.shift
+    selection = Selection(
+        plan.categories or None, shift, plan.weights, earlier.reading, earlier.dated
+    )
+    provenance = Provenance.of(incidents := selection.screened(incidents))
+    if (where := provenance.reading.get("where")) != earlier.reading.get("where"):
+        raise InputError(
+            f"the incidents were read with --where {' and '.join(where or ())}, unlike the "
+            "model's. An update counts the same kind as before: leave it out, or forecast afresh."
+        )
+    provenance.follows = last = (
+        earlier.last_time or f"{history.calendar.last_day:%Y-%m-%d} 23:59:59"
+    )
+    provenance.attach(incidents)
+    rows = check_rows(incidents, None, None, shift)
     selection.check_names(rows, strictly=False)
+
     spellings = {category_key(name): name for name in (*history.others, *history.by_category)}
     names = rows.table["category"].map(lambda name: spellings.get(category_key(name), name))
-    table = rows.table.assign(category=names.astype("category"))
     categories = sorted(set(names[selection.in_category(names)]))
     if plan.weights is not None:
         weights_of(categories, plan.weights)
+    table = rows.table.assign(category=names.astype("category"))
     rows = replace(rows, table=table, categories=categories)
+    revisions = list(_revisions(history, rows))
 
-    known = rows.times.normalize() <= last_day
-    if not rows.chosen[~known].any():
+    known = rows.times + shift.offset <= pd.Timestamp(last)
+    rows = replace(rows, table=drop(table, known, "already_fitted", rows.provenance))
+    rows = replace(
+        rows, table=drop(rows.table, _strays(history, rows), "stray_date", rows.provenance)
+    )
+    if not rows.chosen.any():
         raise InputError(
             f"{rows.provenance.inputs} has no incident to forecast from after "
-            f"{last_day:%Y-%m-%d}, where the model's data ends. Give later incidents."
+            f"{history.calendar.last_day:%Y-%m-%d}, where the model's data ends. Give later ones."
         )
-    for caution in _revisions(history, rows):
+    for caution in revisions:
         warn(caution, rows.provenance.warnings)
-    provenance = rows.provenance
-    provenance.since = str(last_day.to_period("D") + 1)
-    return replace(rows, table=drop(table, known, "already_fitted", provenance))
+    return rows
+
+
+def _strays(history: History, rows: Rows) -> Bools:
+    """A few new months cannot tell a stray date, so the history's last year stands before them."""
+    year = slice(-round(YEAR_DAYS / history.calendar.unit.days), None)
+    starts = history.calendar.periods.start_time[year]
+    others = sum((counts.sum(axis=1) for counts in history.others.values()), 0 * history.totals)
+    own, rest = (starts.repeat(totals[year]) for totals in (history.totals, others))
+    times = pd.DatetimeIndex(np.concatenate([own, rest, rows.times.repeat(rows.table["count"])]))
+    chosen = np.r_[
+        np.ones(len(own), bool), np.zeros(len(rest), bool), rows.chosen.repeat(rows.table["count"])
+    ]
+    strays = times[stray_dates(times, chosen, history.provenance)]
+    return np.asarray(rows.times.to_period("M").isin(strays.to_period("M").unique()))
+
+
+def new_faults(history: History, rows: Rows) -> Dirt:
+    """What is wrong in the later `rows`, which the history now includes."""
+    calendar, first = history.calendar, str(rows.times.min().to_period("M"))
+    counts = {name: one.sum(axis=1) for name, one in (history.by_category | history.others).items()}
+    months = calendar.periods.start_time.to_period("M")
+    monthly = pd.DataFrame(counts).groupby(months).sum()
+    monthly = monthly.loc[monthly.any(axis=1), monthly.any()]
+    check_current(
+        monthly, [name for name in history.by_category if name in monthly], rows.provenance.inputs
+    )
+
+    days = pd.Series(calendar.days).groupby(months).sum()
+    whole = days.index[days >= _NEARLY_WHOLE * days.max()]
+    thin = thin_among(monthly.sum(axis=1).reindex(whole, fill_value=0))
+    return replace(
+        Dirt.of(rows),
+        thin_periods={month: sizes for month, sizes in thin.items() if month >= first},
+        category_changes=[
+            change
+            for change in category_changes(monthly)
+            if set(change.ended) & set(history.categories)
+        ],
+    )
 
 
 def _revisions(history: History, rows: Rows) -> Iterator[str]:
@@ -92,7 +152,7 @@ def extend_history(history: History, rows: Rows) -> History:
         return found
 
     own = history.by_category
-    if list(own) != history.categories:  # The first stored format pooled them.
+    if not own.keys() <= set(history.categories):  # Stored format 1 pooled them under one name.
         later = replace(later, by_category=dict.fromkeys(own, later.own))
     others = joined(history.others, later.others)
     return History(

@@ -16,7 +16,7 @@ from crimetopics.forecast.backtesting.rolling import run_backtest
 from crimetopics.forecast.cautions import cautions
 from crimetopics.forecast.covariates import check_layers
 from crimetopics.forecast.dirt import Dirt
-from crimetopics.forecast.extending import extend_history, later_rows
+from crimetopics.forecast.extending import extend_history, later_rows, new_faults
 from crimetopics.forecast.fitted import Fitted
 from crimetopics.forecast.history import build_history
 from crimetopics.forecast.issued import RunLike
@@ -106,7 +106,7 @@ class Forecaster(Options):
         with track("Adding the incidents", show=self.progress):
             rows = later_rows(fitted.history, fitted.plan, incidents)
             history = extend_history(fitted.history, rows)
-        for caution in cautions(history):
+        for caution in *cautions(history), *new_faults(history, rows).cautions():
             warn(caution, history.provenance.warnings)
         # How it runs may have been changed since, but not what it fits.
         running = {name: getattr(self._plan().sampling, name) for name in ("threads", "progress")}

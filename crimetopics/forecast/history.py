@@ -18,6 +18,7 @@ from crimetopics.forecast.cells import Cells
 from crimetopics.forecast.details import Details
 from crimetopics.forecast.periods import Calendar, Unit, build_calendar
 from crimetopics.forecast.placing import Placed
+from crimetopics.forecast.record import resolution
 from crimetopics.forecast.rows import provenance_summary
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.mesh import Mesh
@@ -99,6 +100,7 @@ class History:
         return {
             "input_digest": self.digest,
             "categories": self.categories,
+            "dated": provenance.dated,
             **provenance_summary(provenance, int(self.totals.sum())),
             **self.calendar.describe(self.totals),
             "study_area": {
@@ -126,6 +128,8 @@ def count_rows(placed: Placed, calendar: Calendar, mesh: Mesh) -> History:
     """The rows in these periods, with every category kept apart."""
     rows, chosen, provenance = placed.rows, placed.rows.chosen, deepcopy(placed.rows.provenance)
     rows.count_unchosen(provenance)
+    provenance.dated = resolution(rows.times, provenance) is None
+    provenance.last_time = (rows.times.max() + rows.shift.offset).isoformat()
     sizes, period = rows.table["count"].to_numpy(), rows.times.to_period(calendar.unit.freq).asi8
     row = period - calendar.periods[0].ordinal
     counted = np.flatnonzero((row >= 0) & (row < len(calendar)) & (sizes > 0))

@@ -10,11 +10,10 @@ import pandas as pd
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
-from crimetopics.forecast.record import coarser_than, span
+from crimetopics.forecast.record import resolution, span
 from crimetopics.forecast.shift import ALWAYS, WEEKDAYS, Shift, weekday
 from crimetopics.incidents.provenance import Provenance
 
-_DAY = pd.Timedelta(days=1)
 _MOST_YEARS = 100
 YEAR_DAYS = 365.2425
 # Where a typical month has this many rows, a month with none is a gap and not a quiet month.
@@ -140,24 +139,27 @@ def build_calendar(times: pd.DatetimeIndex, unit: Unit, provenance: Provenance) 
             f"{provenance.inputs} runs from {times.min().year} to {times.max().year}, and the "
             f"limit is {_MOST_YEARS} years. Leave the stray dates out with --since or --until."
         )
-    if (coarse := coarser_than(times, unit.freq)) and coarse != unit.name:
+    if (coarse := resolution(times, provenance)) and coarse != unit.name:
         raise InputError(
             f"{provenance.inputs} gives only the {coarse} of each incident, so it cannot be "
             f"counted by {unit.name}. Use --period {coarse}, or data with full dates."
         )
-    begin, end = span(times, unit.freq, provenance)
+    offset = unit.shift.offset
+    begin, end = (edge - offset for edge in span(times + offset, unit.freq, provenance))
+    if provenance.follows is None:  # The night before the first day has been dropped.
+        begin = max(begin, (begin + offset).normalize())
     rows = times.to_period("M").value_counts()
     recorded = set(rows.index.astype(str))
     if rows.median() < NEVER_EMPTY:
         recorded.update(provenance.months)
 
     days = pd.date_range(begin.normalize(), end, inclusive="left")
-    covered = np.minimum((end - days) / _DAY, 1) - np.maximum((begin - days) / _DAY, 0)
+    covered = unit.shift.covered(days, begin, end)
     present = days.to_period("M").astype(str).isin(recorded)
     # The days that round the record off may lie in a month of their own, which is not missing.
     present |= (days < times.min()) | (days > times.max())
     # A last week whose chosen days are still to come is not missing: it is the next to forecast.
-    chosen = np.isin(days.day_of_week, unit.shift.days)
+    chosen = np.isin(days.day_of_week, unit.shift.days) & (covered > 0)
     per_period = (
         pd.Series(covered * present)[chosen].groupby(days[chosen].to_period(unit.freq)).sum()
     )

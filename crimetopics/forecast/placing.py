@@ -32,9 +32,8 @@ class Placed:
 def place_rows(rows: Rows, mesh: Mesh | None) -> Placed:
     """The study area is the mesh's, or else the boundary, or else an outline of all categories."""
     provenance = deepcopy(rows.provenance)
-    rows = replace(
-        rows, table=drop(rows.table, stray_dates(rows.times, rows.chosen), "stray_date", provenance)
-    )
+    strays = stray_dates(rows.times, rows.chosen, provenance)
+    rows = replace(rows, table=drop(rows.table, strays, "stray_date", provenance))
     degrees = rows.degrees
     crs = utm_zone(*np.median(degrees, axis=0)) if mesh is None else mesh.crs
     assert crs is not None

@@ -14,10 +14,10 @@ _SILENT_GAPS, _NIGHT = 4, pd.Timedelta(hours=6)
 _LEAST_SOUND, _BUSY, _STRAY_SHARE, _PACE = 3, 50, 0.05, 0.25
 
 
-def resolution(times: pd.DatetimeIndex) -> str | None:
+def resolution(times: pd.DatetimeIndex, provenance: Provenance) -> str | None:
     """The period, a month or a week, that the times merely name by one day of each; or None."""
     distinct = times.unique()
-    if has_times(distinct):
+    if provenance.dated or has_times(distinct):
         return None
     one_day = distinct.day.nunique() == 1 or bool(distinct.is_month_end.all())
     if one_day and (len(distinct) > 1 or distinct[0].day == 1):
@@ -31,26 +31,13 @@ def has_times(times: pd.DatetimeIndex) -> bool:
     return bool(clock.min() != clock.max())
 
 
-def coarser_than(times: pd.DatetimeIndex, freq: str) -> str | None:
-    """`resolution`, given that one date alone is a day unless months are counted."""
-    return None if freq != "M" and times.min() == times.max() else resolution(times)
-
-
-def whole_nights(
-    times: pd.DatetimeIndex, offset: pd.Timedelta, provenance: Provenance
-) -> tuple[pd.Period, pd.Period]:
-    """The first and last day that the record covers up to `offset` past the next midnight."""
-    begin, end = span(times, "D", provenance)
-    return begin.to_period("D"), (end - offset).to_period("D") - 1
-
-
 def span(
     times: pd.DatetimeIndex, freq: str, provenance: Provenance
 ) -> tuple[pd.Timestamp, pd.Timestamp]:
     """The record's start and end: at a limit, or a period's or day's edge, if rows come near."""
     first, last = times.min(), times.max()
     since, until = first.to_period(freq).start_time, _after(last.to_period(freq))
-    if coarser_than(times, freq):
+    if resolution(times, provenance):
         return since, until
 
     step = _DAY if (times == times.normalize()).all() else pd.Timedelta(seconds=1)
@@ -59,7 +46,10 @@ def span(
     rank = max((last.to_period(freq) - first.to_period(freq)).n // 2, 2)
     usual = pd.Timedelta(gaps[-rank]) - step if len(gaps) >= rank else _NIGHT
     slack = max(_SILENT_GAPS * ((end - first) / len(times)), usual, _NIGHT)
-    if provenance.since is not None:
+    if provenance.follows is not None:
+        given = pd.Timestamp(provenance.follows) + step
+        since = given if first - given <= slack else max(since, given)
+    elif provenance.since is not None:
         given = pd.Period(provenance.since).start_time
         since = given if first - given <= slack else since
     if provenance.until is not None:
@@ -72,7 +62,7 @@ def span(
     )
 
 
-def stray_dates(times: pd.DatetimeIndex, chosen: Bools) -> Bools:
+def stray_dates(times: pd.DatetimeIndex, chosen: Bools, provenance: Provenance) -> Bools:
     """The rows in nearly empty months before and after the record proper.
 
     A month stays if it is usual for the `chosen` rows, whose record may be longer than the rest.
@@ -86,7 +76,7 @@ def stray_dates(times: pd.DatetimeIndex, chosen: Bools) -> Bools:
     if usual < _BUSY or sound.sum() < _LEAST_SOUND:
         return np.zeros(len(times), bool)
     first, last = np.flatnonzero(sound)[[0, -1]]
-    if not resolution(times):
+    if not resolution(times, provenance):
         before, after = times[month == first - 1], times[month == last + 1]
         if len(before):
             days = before.min().days_in_month - before.min().day + 0.25

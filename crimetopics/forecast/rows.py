@@ -12,7 +12,7 @@ import pandas as pd
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
 from crimetopics.forecast.categories import check_current, match_categories
-from crimetopics.forecast.record import coarser_than, has_times, whole_nights
+from crimetopics.forecast.record import has_times, resolution, span
 from crimetopics.forecast.shift import ALWAYS, Shift
 from crimetopics.incidents.addresses import name_columns
 from crimetopics.incidents.boundary import BoundaryLike, read_boundary
@@ -76,7 +76,8 @@ class Rows:
     def until(self, last: pd.Period) -> Self:
         """The rows as they stood at the end of a month or day."""
         provenance = deepcopy(self.provenance)
-        provenance.until = str(last)
+        end = last.end_time + self.shift.offset
+        provenance.until = str(end.to_period("min") if self.shift.offset else last)
         # Only later rows may vouch for a month that has not ended.
         provenance.months = [m for m in provenance.months if pd.Period(m).end_time <= last.end_time]
         table = drop(self.table, self.times > last.end_time, "after_until", provenance)
@@ -139,14 +140,15 @@ def provenance_summary(provenance: Provenance, incidents: int) -> dict[str, Any]
     }
 
 
-def check_times(times: pd.DatetimeIndex, shift: Shift, inputs: str) -> None:
+def check_times(times: pd.DatetimeIndex, shift: Shift, provenance: Provenance) -> None:
     """Refuse times that are too coarse to tell whether they fall in the shift."""
+    inputs = provenance.inputs
     if shift.has_hours and not has_times(times):
         raise InputError(
             f"{inputs} gives no time of day, so --hours cannot choose among its rows. "
             "Leave it out, or export the incidents with their times."
         )
-    if shift.has_days and (coarse := coarser_than(times, "D")):
+    if shift.has_days and (coarse := resolution(times, provenance)):
         raise InputError(
             f"{inputs} gives only the {coarse} of each incident, so --days cannot choose among "
             "its rows. Leave it out, or export the incidents with their dates."
@@ -154,16 +156,15 @@ def check_times(times: pd.DatetimeIndex, shift: Shift, inputs: str) -> None:
 
 
 def _on_the_clock_of(shift: Shift, table: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
-    """Set the times back, and drop the nights that the record holds only a part of."""
-    check_times(times := pd.DatetimeIndex(table["time"]), shift, provenance.inputs)
-    if not shift.offset:
+    """Set the times back. A night that began before the record did is dropped."""
+    check_times(times := pd.DatetimeIndex(table["time"]), shift, provenance)
+    table = table.assign(time=times - shift.offset)
+    if provenance.follows is not None:
         return table
-    first, last = whole_nights(times, shift.offset, provenance)
-    times -= shift.offset
-    broken = (times < first.start_time) | (times > last.end_time)
+    broken = times - shift.offset < span(times, "D", provenance)[0].normalize()
     if broken.all():
         raise InputError(f"{provenance.inputs} holds no whole night of {shift}. Give more data.")
-    return drop(table.assign(time=times), broken, "broken_night", provenance)
+    return drop(table, broken, "broken_night", provenance)
 
 
 def _tidy(names: "pd.Series[str]") -> pd.Categorical:

@@ -14,36 +14,43 @@ from crimetopics.incidents.conditions import as_conditions, keep_matching
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.screening import as_points, without_points
 
+_FEW_DATES = 3
+
 
 @dataclass(frozen=True)
 class Selection:
-    """`categories` is None for all. `reading` has arguments of `read_incidents`."""
+    """`categories` is None for all. `reading` has arguments of `read_incidents`.
+
+    `dated` says that the run's rows had full dates.
+    """
 
     categories: list[str] | None = None
     shift: Shift = ALWAYS
     weights: dict[str, float] | None = None
     reading: dict[str, Any] = field(default_factory=dict)
+    dated: bool = False
 
     @classmethod
     def of_run(cls, summary: dict[str, Any]) -> Self:
         """That of a forecast's summary."""
         settings = summary["settings"]
         shift = Shift.of(settings["hours"], settings["days"])
-        return cls(settings["category"], shift, settings["weights"], summary["reading"])
+        return cls(
+            settings["category"], shift, settings["weights"], summary["reading"], summary["dated"]
+        )
 
     def screened(self, incidents: pd.DataFrame) -> pd.DataFrame:
-        """The table, under those of the run's conditions that it was not read with."""
+        """The table, under the run's conditions unless it was read with some of its own."""
         provenance = Provenance.of(incidents)
-        where, points = (
-            [
-                one
-                for one in self.reading.get(name, ())
-                if one not in provenance.reading.get(name, ())
-            ]
-            for name in ("where", "exclude_points")
-        )
+        own = provenance.reading
+        where = [] if "where" in own else self.reading.get("where", [])
+        points = self.reading.get("exclude_points", [])
+        points = [point for point in points if point not in own.get("exclude_points", ())]
         rows = keep_matching(incidents, as_conditions(where), provenance)
         rows = without_points(rows, as_points(points), provenance).copy(deep=False)
+        own |= {"where": where} if where else {}
+        # A day or two of rows could be taken for months, if they fell on a first.
+        provenance.dated = self.dated and rows["time"].nunique() <= _FEW_DATES
         provenance.attach(rows)
         return rows
 
@@ -61,7 +68,7 @@ class Selection:
         """A table's own rows, with all their columns, that are of the categories and the shift."""
         table = self.screened(incidents)
         times = pd.DatetimeIndex(table["time"]).tz_localize(None)
-        check_times(times, self.shift, Provenance.of(table).inputs)
+        check_times(times, self.shift, Provenance.of(table))
         return table[
             self.shift.holds(times - self.shift.offset) & self.in_category(table["category"])
         ]

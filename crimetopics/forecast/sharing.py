@@ -1,6 +1,7 @@
 """Take addresses and small counts out of a result that is to leave the building."""
 
 import copy
+from pathlib import PureWindowsPath
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -11,6 +12,8 @@ LEAST_SHOWN = 5
 _COUNTS = ["recent", "year_ago", "incidents"]
 # These give a small count away, or tell of one address.
 _TELLING = ["busiest_share", "categories"]
+# Settings of reading that can name an address or a person.
+_QUOTING = ("where", "exclude_points")
 _PLAIN_COUNTS = ("last_period", "counts", "decayed_counts")
 _PLACE_IN_A_WARNING = ("--exclude-point", "excluded point", "has no effect: no row")
 
@@ -23,7 +26,10 @@ def shareable_table(table: Table) -> Table:
     if "ratio" in shared:
         shared["ratio"] = shared["ratio"].mask(_small(shared["recent"]))
     for name in shared.columns.intersection(_COUNTS):
-        shared[name] = shared[name].astype("Int64").mask(_small(shared[name]))
+        small = _small(shared[name])
+        # The districts' incidents add up to a known total, so one cannot be hidden alone.
+        small |= name == "incidents" and small.any()
+        shared[name] = shared[name].astype("Int64").mask(small)
     for name in shared.columns.intersection(_TELLING):
         shared[name] = shared[name].mask(pd.Series(True, shared.index))
     return shared
@@ -35,11 +41,17 @@ def without_small_rows(counts: pd.DataFrame) -> pd.DataFrame:
 
 
 def shareable_summary(summary: dict[str, Any]) -> dict[str, Any]:
-    """A forecast's summary, without the places and paths that it may quote, or small counts."""
+    """A forecast's summary, without small counts, folders or settings that quote the rows."""
     shared = copy.deepcopy(summary)
     shared.update(shareable=True, dropped_by_period={})
     shared.pop("job", None)
-    shared["reading"].pop("exclude_points", None)
+    shared["withheld"] += [name for name in _QUOTING if shared["reading"].pop(name, None)]
+    if where := shared["settings"]["where"]:
+        shared["settings"]["where"] = [text.split("=")[0] + "=(withheld)" for text in where]
+    for file in shared["input_files"]:
+        file["name"] = _last_part(file["name"])
+    for holder, key in (shared["settings"], "areas"), (shared["study_area"], "boundary"):
+        holder[key] = holder[key] and _last_part(holder[key])
     shared["periods"] = {
         label: None if 0 < (count or 0) < LEAST_SHOWN else count
         for label, count in shared["periods"].items()
@@ -64,6 +76,10 @@ def sharing_caution(summary: dict[str, Any]) -> str | None:
             "unit, so small ones can be worked out (--model kde or blend avoids that)"
         )
     return f"before sharing, note that {', and that '.join(cautions)}." if cautions else None
+
+
+def _last_part(path: str) -> str:
+    return PureWindowsPath(path).name  # It parts at either kind of slash.
 
 
 def _small(counts: "pd.Series[Any]") -> "pd.Series[bool]":

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from crimetopics.arrays import Bools
+from crimetopics.arrays import Bools, Floats
 from crimetopics.errors import InputError
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -59,6 +59,14 @@ class Shift:
             inside &= (minute >= self.start) & (minute < end)
         return inside
 
+    def covered(self, days: pd.DatetimeIndex, begin: pd.Timestamp, end: pd.Timestamp) -> Floats:
+        """How much of each day's hours lie between two times, already set back by `offset`."""
+        opens = days + pd.Timedelta(minutes=self.start) - self.offset
+        length = pd.Timedelta(minutes=self.end - self.start + _DAY * (self.end <= self.start))
+        return np.asarray(
+            np.clip((end - opens) / length, 0, 1) - np.clip((begin - opens) / length, 0, 1)
+        )
+
     def describe(self) -> dict[str, str | None]:
         """The settings that give this shift."""
         hours = "-".join("{:02}:{:02}".format(*divmod(at, 60)) for at in (self.start, self.end))
@@ -84,8 +92,9 @@ def weekday(name: object, setting: str) -> int:
 def _minutes(hours: object) -> tuple[int, int]:
     if found := _HOURS.fullmatch(str(hours)):
         start, end = (60 * int(found[at]) + int(found[at + 1] or 0) for at in (1, 3))
-        if max(start, end) <= _DAY:
-            return start % _DAY, end or _DAY
+        # A start at 24 is the midnight that ends the day, so 24-04 is the small hours of its night.
+        if max(start, end or _DAY) <= _DAY and min(start, end or _DAY) < _DAY:
+            return start, end or _DAY
     raise InputError(f"hours is {hours!r}. Give the start and the end, as 22-04 or 07:30-15:30.")
 
 

@@ -49,6 +49,7 @@ def of_forecast(
         **about,
         **dates(calendar, window),
         "shareable": False,
+        "withheld": [],
         "anonymised": looks_anonymised(history),
         "total": summarise(expectation.totals),
         "hotspots": {

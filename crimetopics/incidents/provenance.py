@@ -32,6 +32,11 @@ class Provenance:
     inputs: str = "the table"
     since: str | None = None
     until: str | None = None
+    # What a fit found: that dates are whole and do not just name a month or week, and the last one.
+    dated: bool = False
+    last_time: str | None = None
+    # For rows that continue a fitted record, its `last_time`.
+    follows: str | None = None
     boundary: str | None = None
     boundary_wkb: str | None = None
     warnings: list[str] = field(default_factory=list)
@@ -69,6 +74,10 @@ class Provenance:
                 self.drop(reason, rows, month)
         self.files += [file for file in later.files if file not in self.files]
         self.months = sorted({*self.months, *later.months})
+        if points := later.reading.get("exclude_points"):
+            earlier = self.reading.get("exclude_points", [])
+            self.reading["exclude_points"] = earlier + [one for one in points if one not in earlier]
+        self.last_time = later.last_time
         self.inputs, self.until, self.warnings = later.inputs, later.until, later.warnings
         return self
 

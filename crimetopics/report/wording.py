@@ -28,7 +28,7 @@ _REASONS = {
     "outside_cells": "outside the cells",
     "stray_date": "with a date far from the rest",
     "stray": "far from the rest (strays)",
-    "broken_night": "in a night that the data holds only part of",
+    "broken_night": "in a night that began before the data",
     "already_fitted": "as already in the model",
     "other_category": "in other categories",
     "other_time": "at other hours or on other days",

@@ -22,13 +22,14 @@ def rows():
     [
         {},
         {"period": "week", "days": "fri,sat"},
+        {"hours": "22-04"},
         {"category": None, "weights": {"Burglary": 3, "Theft": 1}},
     ],
-    ids=["months", "weekends", "harm"],
+    ids=["months", "weekends", "nights", "harm"],
 )
 @pytest.mark.parametrize("repeated", [False, True], ids=["later rows", "all rows"])
 def test_an_update_counts_what_a_fresh_fit_would(rows, settings, repeated, tmp_path):
-    early = rows["time"] < "2022-11-12"  # A Saturday, so a week and a month are both unfinished.
+    early = rows["time"] < "2022-11-12 09:00"  # A Saturday: day, week and month are unfinished.
     with warnings.catch_warnings(action="ignore", category=ct.CrimetopicsWarning):
         town.fit(rows[early], **GRID | settings).save(tmp_path / "model")
         updated = ct.Forecaster.load(tmp_path / "model").update(rows if repeated else rows[~early])
@@ -56,10 +57,53 @@ def test_an_update_keeps_its_cells_and_notices_a_gap_and_new_spellings(rows):
     )
 
 
-def test_one_more_day_can_be_the_first_of_a_month():
-    rows = town.incidents("2022-01-01", "2022-12-01", dated=True)
-    fitted = town.fit(rows[rows["time"] < "2022-12"], period="day", **GRID)
-    assert str(fitted.update(rows[rows["time"] >= "2022-12"]).periods_[-1]) == "2022-12-01"
+def test_a_night_that_two_files_share_is_whole(rows):
+    with warnings.catch_warnings(action="ignore", category=ct.CrimetopicsWarning):
+        fitted = town.fit(rows[rows["time"] < "2022-11"], hours="22-04", **GRID)
+        for _, month in rows[rows["time"] >= "2022-11"].groupby(rows["time"].dt.month):
+            fitted.update(month)
+        fresh = town.fit(rows, hours="22-04", **GRID)
+    assert np.array_equal(fitted.counts_.toarray(), fresh.counts_.toarray())
+    assert fitted.predict(coverage=0.2).summary["partial_periods"] == ["2022-12"]
+
+
+def test_later_rows_are_checked_against_the_history():
+    rows = town.incidents()
+    early, last = rows[rows["time"] < "2022-12"], rows[rows["time"] >= "2022-12"]
+
+    def updated(later, **settings):
+        return town.fit(early, **GRID | settings).update(later)
+
+    with pytest.warns(ct.CrimetopicsWarning, match="1 rows are dated in nearly empty months"):
+        fitted = updated(pd.concat([last, town.table(["2023-11-01"], [[900, 900]])]))
+    assert str(fitted.periods_[-1]) == "2022-12"
+    with pytest.warns(ct.CrimetopicsWarning, match="few incidents are located in 2022-12"):
+        updated(last[::4])
+    with pytest.warns(ct.CrimetopicsWarning, match="in 2022-12 'Theft' ended"):
+        updated(last.replace({"Theft": "Larceny"}), category=["Burglary", "Theft"])
+
+
+def test_an_update_keeps_new_excluded_points_and_refuses_new_conditions(tmp_path):
+    rows = town.incidents()
+    rows.assign(Found=rows.index % 2).to_csv(path := tmp_path / "rows.csv", index=False)
+    fitted, point = town.fit(ct.read_incidents(path, until="2022-10"), **GRID), rows.iloc[-1, 1:3]
+    with pytest.raises(ct.InputError, match="read with --where Found=1"):
+        fitted.update(ct.read_incidents(path, where="Found=1"))
+    fitted.update(ct.read_incidents(path, until="2022-11", exclude_points=[point]))
+    dropped = (
+        fitted.update(ct.read_incidents(path)).predict(coverage=0.2).summary["dropped_by_period"]
+    )
+    there = rows[(rows["longitude"] == point.iloc[0]) & (rows["time"] >= "2022-12")]
+    assert dropped["2022-12"]["excluded_point"] == len(there)
+
+
+@pytest.mark.parametrize(("period", "partial"), [("day", []), ("month", ["2022-12"])])
+@pytest.mark.filterwarnings("ignore:the last month")
+def test_one_more_day_can_be_the_first_of_a_month(period, partial):
+    rows = town.incidents("2021-11-01", "2022-12-01", dated=True)
+    fitted = town.fit(rows[rows["time"] < "2022-12"], period=period, **GRID)
+    summary = fitted.update(rows[rows["time"] >= "2022-12"]).predict(coverage=0.2).summary
+    assert (summary["data_end"], summary["partial_periods"]) == ("2022-12-01", partial)
 
 
 def test_revised_periods_are_pointed_out_and_a_refused_update_changes_nothing(rows):

@@ -78,6 +78,7 @@ def test_a_misspelt_value_is_pointed_out(export):
             ["03-04 22:00", "03-05 03:59"],
             ["03-04 03:00", "03-04 21:59", "03-05 04:00"],
         ),
+        ("24-04", "fri", ["03-05 00:00", "03-05 03:59"], ["03-04 01:00", "03-04 23:59"]),
         ("22-00", "fri", ["03-04 23:59"], ["03-04 00:00", "03-05 00:00"]),
         ("0730-15:30", None, ["03-01 07:30", "03-01 15:29"], ["03-01 07:29", "03-01 15:30"]),
         ("7-7", "Sunday", ["03-06 07:00", "03-07 06:59"], ["03-06 06:59", "03-07 07:00"]),
@@ -120,10 +121,10 @@ def test_a_month_with_five_weekends_expects_more_than_one_with_four():
 
 
 def test_a_last_night_that_the_data_cuts_short_is_not_taken_for_a_quiet_one(timed):
-    with pytest.warns(ct.CrimetopicsWarning, match="covers 6 of 7 days"):
+    with pytest.warns(ct.CrimetopicsWarning, match="covers 6.33 of 7 days"):
         summary = town.forecast(timed, **NIGHTS | {"days": None}).summary
-    assert summary["data_end"] == "2022-12-24"
-    assert summary["dropped"]["broken_night"] > 0
+    assert (summary["data_end"], summary["partial_periods"]) == ("2022-12-25", ["2022-12-19"])
+    assert summary["dropped"]["broken_night"] == (timed["time"] < "2022-01-03 04:00").sum()
 
 
 def test_times_heaped_at_midnight_are_warned_of_but_rounded_ones_are_not(timed):

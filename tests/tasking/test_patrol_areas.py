@@ -83,6 +83,23 @@ def test_rows_with_one_name_are_one_district_and_numbers_sort_as_numbers():
     assert table.districts["district"].tolist() == ["2", "10"]
 
 
+def test_islands_keep_their_districts_name_unasked():
+    layer = town.quarters(OBJECTID=[1, 2, 3, 4]).assign(NAME=["Shore", "Town", "Shore", "Hill"])
+    assert fitted().predict(top=1, areas=layer).districts["district"].tolist() == [
+        "Hill",
+        "Shore",
+        "Town",
+    ]
+
+
+def test_a_busy_cell_that_is_too_large_to_patrol_is_pointed_out():
+    market = shapely.box(450, 1800, 1200, 2400)
+    beats = town.shapes([market])
+    cells = pd.concat([BEATS[~BEATS.centroid.within(beats.geometry[0])], beats], ignore_index=True)
+    with pytest.warns(ct.CrimetopicsWarning, match="1 of the cells .* passed over"):
+        town.fit(town.incidents(), model="counts", cells=cells).predict(top=2)
+
+
 def test_a_district_without_incidents_gets_no_hotspot_and_a_warning():
     rows = town.incidents()
     rows = rows[~town.points_of(rows).intersects(DISTRICTS.geometry[3])]

@@ -72,6 +72,27 @@ def test_a_backtest_shows_what_compactness_and_an_even_spread_cost(rows):
     assert len(result.layouts) == 6 * result.scores["model"].nunique()
 
 
+def test_own_cells_are_a_boundary_and_a_backtest_checks_the_hotspots_as_issued(rows):
+    beats = [
+        shapely.box(x, y, x + 250, y + 250)
+        for x in range(0, 2000, 250)
+        for y in range(0, 3000, 250)
+    ]
+    forecaster = ct.Forecaster("Burglary", cells=town.shapes(beats), **KDE)
+    budget = {"coverage": 0.3, "areas": town.quarters()}
+    backtest = forecaster.backtest(rows, 1, **budget)
+    run = forecaster.fit(rows[rows["time"] < "2022-12"]).predict(**budget)
+    review, checked = (
+        ct.score(run, rows),
+        backtest.intervals.query("quantity == 'hotspots'").iloc[0],
+    )
+    came = town.points_of(rows.query("time >= '2022-12' & category == 'Burglary'"))
+    inside = (came.x < town.CORNER[0] + 2000).sum()
+    assert review.summary["incidents"] == backtest.summary["test_incidents"] == inside
+    assert checked["expected"] == pytest.approx(run.summary["hotspots"]["expected"])
+    assert checked["observed"] == review.hotspots["observed"].sum()
+
+
 def test_each_hotspot_has_what_was_expected_and_what_came(rows, issued, tmp_path):
     review = ct.score([issued, OWN], rows)
     came = town.points_of(rows.query("time >= '2022-12' & category == 'Burglary'"))
@@ -111,13 +132,24 @@ def test_a_run_is_scored_on_its_own_hours_and_conditions_and_a_short_record_is_w
     time = table.query("Found == '1' & category == 'Burglary'")["time"]
     nights = [time.between(f"2022-12-{n} 22:00", f"2022-12-{n + 1} 03:59") for n in (24, 25)]
     assert ct.score(run, table).summary["incidents"] == sum(night.sum() for night in nights)
-    with pytest.warns(ct.CrimetopicsWarning, match="cover only 50% of the days"):
-        review = ct.score(run, table[table["time"] < "2022-12-26"])
-    assert review.summary["incidents"] == nights[0].sum()
+    with pytest.warns(ct.CrimetopicsWarning, match="cover only 67% of the days"):
+        ct.score(run, table[table["time"] < "2022-12-26"])
+    with pytest.warns(ct.CrimetopicsWarning, match="another --where than the forecast"):
+        ct.score(run, ct.read_incidents(tmp_path / "rows.csv", where="Found=0"))
+
+    with pytest.warns(ct.CrimetopicsWarning, match="before sharing"):
+        run.shareable().save(tmp_path / "shared")
+    assert not any(b"Found=1" in path.read_bytes() for path in (tmp_path / "shared").iterdir())
+    with pytest.warns(ct.CrimetopicsWarning, match="which rows its --where left out"):
+        ct.score(tmp_path / "shared", table)
+    again = ct.score(tmp_path / "shared", ct.read_incidents(tmp_path / "rows.csv", where="Found=1"))
+    assert again.summary["incidents"] == sum(night.sum() for night in nights)
 
 
 def test_what_cannot_be_scored_is_refused(rows, issued, tmp_path):
     theft = town.fit(rows[rows["time"] < "2022-12"], "Theft", **KDE).predict(coverage=0.1)
+    half = town.quarters()[:2]
+    part = town.fit(rows[rows["time"] < "2022-12"], boundary=half, **KDE).predict(coverage=0.2)
     for maps, table, message in (
         (issued, rows[rows["time"] < "2022-12"], "from 2022-12-01 to 2022-12-31. It runs from"),
         (issued, rows.query("category == 'Theft'"), 'no incidents match --category "Burglary"'),
@@ -125,6 +157,11 @@ def test_what_cannot_be_scored_is_refused(rows, issued, tmp_path):
         ([issued, OWN.translate(50_000)], rows, "outside the study area"),
         (tmp_path / "absent", rows, "does not exist"),
         ([], rows, "no map"),
+        ([issued, part], rows, "cover different ground"),
     ):
         with pytest.raises(ct.InputError, match=message):
             ct.score(maps, table)
+    with pytest.raises(ct.InputError, match="scored on all its ground"):
+        ct.score(issued, rows, boundary=town.quarters()[:2])
+    with pytest.raises(ct.InputError, match="only the month"):
+        ct.score(OWN, rows[rows["time"] >= "2022-12"], since="2022-12-01", until="2022-12-07")

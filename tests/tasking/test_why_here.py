@@ -10,6 +10,7 @@ import shapely
 import town
 
 import crimetopics as ct
+from crimetopics.forecast.sharing import shareable_table
 
 KDE = {"model": "kde", "cells": "grid", "cell_size": 150}
 
@@ -121,6 +122,11 @@ def test_a_shareable_folder_holds_no_address_and_no_small_count(forecast, tmp_pa
     database = sqlite3.connect(tmp_path / "forecast.gpkg")
     assert not database.execute("select 1 from hotspots where year_ago between 1 and 4").fetchall()
     database.close()
+
+
+def test_one_districts_small_count_cannot_be_had_by_subtraction():
+    table = pd.DataFrame({"district": ["a", "b"], "incidents": [3, 3000]})
+    assert shareable_table(table)["incidents"].isna().all()
 
 
 def test_sharing_a_mesh_of_exact_places_or_a_map_of_plain_counts_is_warned_of():

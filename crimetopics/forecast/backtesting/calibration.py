@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from crimetopics.arrays import Bools, Floats
+from crimetopics.arrays import Floats
 from crimetopics.forecast.expectation import Expectation
 from crimetopics.forecast.history import History
 from crimetopics.forecast.intervals import chance_of_any, interval_90, summarise
@@ -19,35 +19,42 @@ _BINS_A_DECADE, _LOWEST_BIN = 3, 1e-3
 
 
 def interval_rows(
-    model: str, history: History, expectation: Expectation, hotspots: Bools, observed: Floats
+    model: str,
+    history: History,
+    expectation: Expectation,
+    flagged: Floats,
+    came: tuple[float, float],
 ) -> pd.DataFrame:
-    """The model's and the seasonal naive forecast of the total and of the hotspots' total."""
-    in_hotspots = expectation.draws[:, hotspots].sum(axis=1, dtype=np.float64)
+    """The model's and the seasonal naive forecast of the total and of the hotspots' total.
+
+    `flagged` says how much of each cell is, and `came` has both totals.
+    """
+    cells = np.flatnonzero(flagged)
     quantities = {
-        "total": (expectation.totals, np.ones_like(hotspots)),
-        "hotspots": (in_hotspots, hotspots),
+        "total": (expectation.totals, np.ones_like(flagged), came[0]),
+        "hotspots": ((expectation.draws[:, cells] * flagged[cells]).sum(axis=1), flagged, came[1]),
     }
     table = pd.DataFrame(
-        {"model": name, "quantity": quantity, **forecast, "observed": int(observed[cells].sum())}
-        for quantity, (means, cells) in quantities.items()
+        {"model": name, "quantity": quantity, **forecast, "observed": int(observed)}
+        for quantity, (means, shares, observed) in quantities.items()
         for name, forecast in (
             (model, summarise(means)),
-            (SEASONAL_NAIVE, _seasonal_naive(history, cells, expectation)),
+            (SEASONAL_NAIVE, _seasonal_naive(history, shares, expectation)),
         )
     )
-    lower, upper, came = table["lower_90"], table["upper_90"], table["observed"]
-    miss = (lower - came).clip(lower=0) + (came - upper).clip(lower=0)
+    lower, upper, count = table["lower_90"], table["upper_90"], table["observed"]
+    miss = (lower - count).clip(lower=0) + (count - upper).clip(lower=0)
     # Gneiting and Raftery's interval score (JASA 2007): the width, and a price for any miss.
     return table.assign(held=miss == 0, interval_score=upper - lower + 2 / _MISSES_ALLOWED * miss)
 
 
-def _seasonal_naive(history: History, cells: Bools, expectation: Expectation) -> dict[str, float]:
+def _seasonal_naive(history: History, shares: Floats, expectation: Expectation) -> dict[str, float]:
     """The same cells' count a season earlier, with a normal interval from such forecasts' errors.
 
     Where that season is missing or has no errors to go by, the latest count takes its place.
     """
     calendar, horizon = history.calendar, expectation.lead.horizon
-    counts = pd.Series(history.counts @ cells.astype(float)).where(calendar.whole)
+    counts = pd.Series(history.counts @ shares).where(calendar.whole)
     sums, ahead = counts.rolling(horizon).sum(), expectation.lead.gap + horizon
     seasonal = math.ceil(ahead / calendar.unit.season) * calendar.unit.season
     for lag in seasonal, ahead:

@@ -122,6 +122,8 @@ def _outcome(fitted: Fitted, rows: Rows, window: pd.PeriodIndex, layouts: Layout
     assert mesh.crs is not None
     within = (rows.times >= window[0].start_time) & (rows.times <= window[-1].end_time)
     came = Arrivals.of(rows.table[rows.chosen & within], mesh.crs, plan.weights)
+    if plan.cells.given is not None:  # The user's own cells are a boundary.
+        came = came.only(mesh.locate(came.points) >= 0)
     cell = mesh.locate(came.points)
     counts, observed, squares = (came.tally(cell, len(mesh), power) for power in (0, 1, 2))
     own = None
@@ -130,10 +132,12 @@ def _outcome(fitted: Fitted, rows: Rows, window: pd.PeriodIndex, layouts: Layout
         own = np.array([came.tally(inside, len(mesh), power) for power in (1, 2)])
 
     served = incidents_by_district(ground, history) > 0
-    hotspots = np.isin(
-        np.arange(len(mesh)), ground.cell[ground.flagged(expectation.ranked, served)]
+    pieces = ground.flagged(expectation.ranked, served)
+    in_hotspots = came.counts[np.isin(ground.pieces.locate(came.points), pieces)].sum()
+    flagged = np.bincount(ground.cell[pieces], ground.share[pieces], len(mesh))
+    intervals = interval_rows(
+        plan.model, history, expectation, flagged, (counts.sum(), in_hotspots)
     )
-    intervals = interval_rows(plan.model, history, expectation, hotspots, counts)
     intervals.insert(1, "period", period)
     return Outcome(
         period=period,

@@ -8,10 +8,12 @@ from typing import TypeAlias
 
 import geopandas as gpd
 import pandas as pd
+import shapely
 
 from crimetopics.errors import InputError
 from crimetopics.forecast.issued import GEOPACKAGE, SUMMARY, Fresh, Issued, RunLike, folder_of
 from crimetopics.forecast.own_map import OwnMap
+from crimetopics.geometry import DEGREES, project_shape
 from crimetopics.incidents.layers import LayerLike
 
 MapLike: TypeAlias = RunLike | LayerLike
@@ -19,6 +21,8 @@ MapsLike: TypeAlias = MapLike | Iterable[MapLike] | Mapping[str, MapLike]
 
 # What two forecasts must share, if one count of incidents is to judge both.
 _SUBJECT = ("hours", "days", "weights", "where")
+# An outline and a boundary of one place share more of their ground than this.
+_SAME_GROUND = 0.75
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,18 @@ class Maps:
                         f"({subjects[0][name]} and {value}), so the same incidents cannot judge "
                         "both. Score them one at a time."
                     )
+        for run in self.forecasts[1:]:
+            first, other = (_extent(one) for one in (self.forecasts[0], run))
+            if first.intersection(other).area < _SAME_GROUND * first.union(other).area:
+                raise InputError(
+                    f"{self.forecasts[0].name} and {run.name} cover different ground, so the same "
+                    "incidents cannot judge both. Score them one at a time."
+                )
+
+
+def _extent(run: Issued) -> shapely.Geometry:
+    hull = shapely.convex_hull(shapely.multipoints(shapely.get_coordinates(run.cells.geometry)))
+    return project_shape(hull, run.cells.crs, DEGREES)
 
 
 def _read(given: object) -> Issued | OwnMap:

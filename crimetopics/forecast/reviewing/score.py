@@ -5,16 +5,18 @@ from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import shapely
 
 from crimetopics.errors import InputError, warn
 from crimetopics.forecast.arrivals import Arrivals
+from crimetopics.forecast.categories import category_key
 from crimetopics.forecast.issued import Issued
 from crimetopics.forecast.own_map import OwnMap
 from crimetopics.forecast.periods import MONTH, build_calendar
 from crimetopics.forecast.placing import place_rows
-from crimetopics.forecast.record import resolution
+from crimetopics.forecast.record import resolution, span
 from crimetopics.forecast.reviewing.maps import Maps, MapsLike
 from crimetopics.forecast.reviewing.marking import Marked, Sheet, equal_area_scores
 from crimetopics.forecast.reviewing.result import Review
@@ -22,11 +24,15 @@ from crimetopics.forecast.rows import Rows, check_rows, names_of
 from crimetopics.forecast.selection import Selection
 from crimetopics.forecast.shift import Shift
 from crimetopics.forecast.weights import WeightsLike, read_weights
+from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents.boundary import BoundaryLike
 from crimetopics.incidents.values import as_span
 from crimetopics.mesh.own_polygons import closed_union
 
 _DAY = pd.Timedelta(days=1)
+# An outline reaches a little beyond the boundary of the same place.
+_MOST_BEYOND = 0.05
+_ALL = 0.995
 
 
 def score(
@@ -44,13 +50,14 @@ def score(
     """Check maps against the incidents that came.
 
     A map is a `Forecast`, a forecast's folder, or hotspot polygons as a GIS file or GeoDataFrame.
-    Give one, a list, or a dict that names them. A forecast says which incidents count and where the
-    study area is, and the other arguments override that. For polygons alone, they say it.
+    Give one, a list, or a dict that names them. A forecast says which incidents count, and the
+    other arguments override that. For polygons alone, they say it, and `boundary` is the area.
     """
     given = Maps.of(maps)
     run = next(iter(given.forecasts), None)
     selection = _selection(run, category, hours, days, weights)
     rows = check_rows(selection.screened(incidents), None, boundary, selection.shift)
+    selection = replace(selection, reading=rows.provenance.reading)
     selection.check_names(rows, strictly=category is not None)
     first, last = _dates(run, rows, since, until)
     chosen = rows.table[selection.holds(rows, first, last)]
@@ -64,8 +71,9 @@ def score(
     else:
         crs, area = run.cells.crs, run.cells["area_m2"].sum()
         came = Arrivals.of(chosen, crs, selection.weights)
-        if run.summary["study_area"]["boundary"]:
-            # The run dropped what lay beyond its boundary. Beyond a mere outline lie misses.
+        _check_boundary(run, rows)
+        if run.summary["study_area"]["boundary"] or run.summary["settings"]["cells"] == "polygons":
+            # The run dropped what lay beyond those. Beyond a mere outline lie misses.
             came = came.only(Sheet.of(run, came.points, crs).cell >= 0)
         if len(given.forecasts) < len(given.named):
             outline = _outline(run)
@@ -76,7 +84,7 @@ def score(
             "give the incidents of the same place and dates."
         )
     cover = _days_covered(rows, first, last)
-    for caution in _cautions(given, run, chosen, (first, last), cover):
+    for caution in *_cautions(given, chosen, first, last, cover), *_departures(run, selection):
         warn(caution, record)
 
     marked = {
@@ -121,14 +129,13 @@ def _selection(
 
 def _dates(run: Issued | None, rows: Rows, since: object, until: object) -> tuple[str, str]:
     """The first and last day: those asked for, or else the forecast's, or else the data's."""
-    coarse = resolution(rows.times) == "month"
+    coarse = resolution(rows.times, rows.provenance) == "month"
     ends = rows.times.min(), rows.times.max().to_period("M" if coarse else "D").end_time
     if run is not None:
         ends = pd.Timestamp(run.summary["start"]), pd.Timestamp(run.summary["end"])
     first = ends[0] if since is None else as_span("since", since).start_time
     last = ends[1] if until is None else as_span("until", until).end_time
-    # One date alone may be a day, though it is the first of a month.
-    if coarse and rows.times.nunique() > 1 and not (first.is_month_start and last.is_month_end):
+    if coarse and not (first.is_month_start and last.is_month_end):
         raise InputError(
             f"{rows.provenance.inputs} gives only the month of each incident, so it cannot tell "
             f"what came from {first:%Y-%m-%d} to {last:%Y-%m-%d}. Give data with full dates."
@@ -140,18 +147,53 @@ def _days_covered(rows: Rows, first: str, last: str) -> float:
     """The share of the shift's days between these dates for which there is data."""
     days = pd.date_range(first, last)
     days = days[days.day_of_week.isin(rows.shift.days)]
-    if resolution(rows.times) == "week":
-        return float(
-            ((days > rows.times.min() - 7 * _DAY) & (days < rows.times.max() + 7 * _DAY)).mean()
-        )
-    calendar = build_calendar(rows.times, MONTH, rows.provenance)
+    if resolution(rows.times, rows.provenance) == "week":
+        near = (days > rows.times.min() - 7 * _DAY) & (days < rows.times.max() + 7 * _DAY)
+        return float(near.mean())
+    calendar = build_calendar(rows.times, replace(MONTH, shift=rows.shift), rows.provenance)
     recorded = days.to_period("M").isin(calendar.periods[calendar.observed])
-    begin = calendar.periods[0].start_time if calendar.whole[0] else rows.times.min().normalize()
-    return float((recorded & (days >= begin) & (days <= calendar.last_day)).mean())
+    begin, end = (
+        edge - rows.shift.offset
+        for edge in span(rows.times + rows.shift.offset, "M", rows.provenance)
+    )
+    return float((recorded * rows.shift.covered(days, begin, end)).mean())
+
+
+def _check_boundary(run: Issued, rows: Rows) -> None:
+    """Refuse incidents that were cut to less ground than the forecast's: its area would mislead."""
+    if (area := rows.provenance.study_area()) is None:
+        return
+    middles = project(shapely.get_coordinates(run.cells.centroid), run.cells.crs, DEGREES)
+    beyond = np.average(~shapely.intersects_xy(area, *middles.T), weights=run.cells["expected"])
+    if beyond > _MOST_BEYOND:
+        raise InputError(
+            f"{beyond:.0%} of what {run.name} expects lies beyond {rows.provenance.boundary}. A "
+            "forecast is scored on all its ground: leave --boundary out."
+        )
+
+
+def _departures(run: Issued | None, selection: Selection) -> Iterator[str]:
+    """How the incidents chosen may differ from those that were forecast."""
+    if run is None:
+        return
+    ours, theirs, withheld = selection.describe(), run.selection.describe(), run.summary["withheld"]
+    for settings in ours, theirs:
+        settings["category"] = sorted(map(category_key, settings["category"] or ()))
+    if changed := [name for name in ours if ours[name] != theirs[name] and name not in withheld]:
+        yield (
+            f"the incidents were chosen with another --{' and --'.join(changed)} than {run.name} "
+            "was, so its expected counts are not for them."
+        )
+    if unknown := [name for name in withheld if name not in selection.reading]:
+        flags = " and ".join("--" + name.replace("_", "-").removesuffix("s") for name in unknown)
+        yield (
+            f"{run.name} is shareable, and does not say which rows its {flags} left out. They are "
+            "scored too, unless you give that again or score the full run."
+        )
 
 
 def _cautions(
-    maps: Maps, run: Issued | None, chosen: pd.DataFrame, dates: tuple[str, str], cover: float
+    maps: Maps, chosen: pd.DataFrame, first: str, last: str, cover: float
 ) -> Iterator[str]:
     for one in maps.forecasts:
         end = one.summary["data_end"]
@@ -160,14 +202,16 @@ def _cautions(
                 f"{seen:,} of the incidents scored overlap the training data of {one.name}, which "
                 f"runs to {end}. A map does well on what it has seen, so its scores are too high."
             )
-    if run and dates != (own := (run.summary["start"], run.summary["end"])):
+    for own in {(run.summary["start"], run.summary["end"]) for run in maps.forecasts} - {
+        (first, last)
+    }:
         yield (
-            f"the incidents are of {dates[0]} to {dates[1]}, but the expected counts are for "
+            f"the incidents are of {first} to {last}, but the expected counts are for "
             f"{own[0]} to {own[1]}."
         )
-    if cover < 1:
+    if cover < _ALL:
         yield (
-            f"the incidents cover only {cover:.0%} of the days from {dates[0]} to {dates[1]}, so "
+            f"the incidents cover only {cover:.0%} of the days from {first} to {last}, so "
             "the observed counts are too low."
         )
 

@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 
 from crimetopics.arrays import Bools, Floats, Geometries, Ints
+from crimetopics.errors import some
 from crimetopics.forecast.changes import Changes
 from crimetopics.forecast.expectation import Expectation
 from crimetopics.forecast.history import History
@@ -18,7 +19,7 @@ from crimetopics.forecast.tasking.ground import Ground
 from crimetopics.forecast.tasking.profiles import Evidence
 from crimetopics.mesh.holding import holding
 
-_FEW_CELLS, _FEW_INCIDENTS, _MOST_NAMED = 10, 30, 8
+_FEW_CELLS, _FEW_INCIDENTS = 10, 30
 
 
 def incidents_by_district(ground: Ground, history: History) -> Ints:
@@ -150,18 +151,24 @@ class Listing:
         found = np.bincount(self._district_of_hotspots, minlength=size)
         if not self.served.all():
             yield (
-                f"no incident to forecast from lies in {_some(names[~self.served])}, so no "
+                f"no incident to forecast from lies in {some([*names[~self.served]])}, so no "
                 "hotspot does either. Check that the data covers every district."
             )
         if size > 1 and (thin := self.served & (self._incidents < _FEW_INCIDENTS)).any():
             yield (
-                f"fewer than {_FEW_INCIDENTS} incidents lie in {_some(names[thin])}, so the "
+                f"fewer than {_FEW_INCIDENTS} incidents lie in {some([*names[thin]])}, so the "
                 "hotspots there mean little. Check that the data covers every district."
             )
         if budget.top and (short := self.served & (found < budget.top)).any():
             yield (
                 f"fewer than {budget.top} patrol areas of {budget.size[0]:g} to {budget.size[1]:g} "
-                f"km² fit in {_some(names[short])}. Change --patrol-size, or use smaller cells."
+                f"km² fit in {some([*names[short]])}. Change --patrol-size, or use smaller cells."
+            )
+        if budget.top and (missed := self._too_large()).any():
+            yield (
+                f"{missed.sum():,} of the cells are larger than a patrol area may be "
+                f"({budget.size[1]:g} km²), so they were passed over, though they are denser than "
+                "some that were flagged. Raise --patrol-size, or use smaller cells."
             )
         if not budget.top and (count := np.count_nonzero(self.flagged)) < _FEW_CELLS:
             yield (
@@ -169,6 +176,14 @@ class Listing:
                 f"flagged at a coverage of {100 * budget.coverage:g}%, so chance decides much of "
                 "the map. Raise --coverage, or use smaller cells."
             )
+
+    def _too_large(self) -> Bools:
+        """The pieces that would beat one of their district's patrol areas, if only they fitted."""
+        ground, weakest = self.ground, np.full(len(self.ground.districts), np.inf)
+        areas, values = ground.pieces.areas, ground.spread(self.expectation.ranked)
+        densities = [values[group].sum() / areas[group].sum() for group in self.groups]
+        np.minimum.at(weakest, self._district_of_hotspots, densities)
+        return (areas > ground.budget.size[1] * 1e6) & (values / areas > weakest[ground.district])
 
     @cached_property
     def _incidents(self) -> Ints:
@@ -199,8 +214,3 @@ class Listing:
 
 def _named(names: "pd.Index[str]", numbers: Ints) -> "pd.Series[str]":
     return pd.Series(pd.Categorical.from_codes(numbers, names)).astype("string")
-
-
-def _some(names: "pd.Index[str]") -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
