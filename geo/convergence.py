@@ -18,11 +18,11 @@ QUANTITIES = {"smoothness": "δ", "steadiness": "τ", "hotspot_share": "share"}
 
 def two_seeds(incidents: pd.DataFrame, category: str, **settings: object) -> dict[str, object]:
     """One row of the table."""
-    forecasts, seconds = [], 0.0
+    forecasts = []
     for seed in 0, 1:
         start = time.perf_counter()
         fitted = ct.Forecaster(category, random_state=seed, **settings).fit(incidents)
-        seconds += (time.perf_counter() - start) / 2
+        seconds = time.perf_counter() - start  # The last fit's, which loads no kernels.
         forecasts.append(fitted.predict())
     runs = pd.json_normalize([forecast.summary["diagnostics"] for forecast in forecasts])
     row = {

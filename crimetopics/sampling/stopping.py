@@ -1,6 +1,5 @@
 """How long chains run: exactly as asked, or until their diagnostics pass or a budget ends."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,6 +11,8 @@ BUDGET = 6400
 # With a given number of samples there is no look to say that the burn-in was enough.
 _BLIND_BURN_IN, _BLIND_WARM_BURN_IN = 1000, 100
 _FIRST_BURN_IN = 50
+# Looks are many while a run is short. Their margin falls from the first to none at so many samples.
+_MARGIN, _LONG = 3, 2400
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,13 @@ class Stopping:
     def verdict(self, look: Schedule, diagnostics: Mapping[str, Diagnostic]) -> Run | None:
         """The finished run, if it ends at this look.
 
-        Looking again and again would stop on a lucky look, so an early one has to pass by a margin,
-        which falls to none at the budget. Warm chains have passed by that margin before.
+        Looking again and again would stop on a lucky look, so an early one has to pass by a margin.
+        Warm chains have passed before, and need none.
         """
         ran, last = (int(look.chains), int(look.burn_in), int(look.samples)), self.looks()[-1]
         if self.samples is not None:
             return Run(*ran, "as asked", None)
-        margin = 1 if self.warm else math.sqrt(last.samples / look.samples)
+        margin = 1 if self.warm else min(max(_LONG / look.samples, 1), _MARGIN)
         if all(found.passes(margin) for found in diagnostics.values()):
             return Run(*ran, "diagnostics", int(last.length))
         return Run(*ran, "budget", int(last.length)) if look == last else None

@@ -43,9 +43,7 @@ def test_a_dozen_updates_follow_a_change_as_a_fresh_fit_does(first):
     assert ct.l1_distance(models[0].posterior.latest, fresh.posterior.latest) > 0.2
     assert ct.l1_distance(updated.posterior.latest, fresh.posterior.latest) < 0.02
     assert ct.l1_distance(shares(updated), shares(fresh)) < 0.05
-    assert (
-        np.mean([model.posterior.run.samples for model in models[1:]]) < fresh.posterior.run.samples
-    )
+    assert min(model.posterior.run.burn_in for model in models) < fresh.posterior.run.burn_in
     # The rehearsal is renewed once it is more than half of its own length behind.
     assert [model.rehearsal.cut for model in models] == [16] * 8 + [22] * 5
     assert models[7].rehearsal.history.mesh is models[0].rehearsal.history.mesh

@@ -28,7 +28,7 @@ class Timeline:
     @cached_property
     def counts(self) -> sparse.csr_array:
         """counts[period, cell] of the chosen categories."""
-        return self.history.counts.astype(float)
+        return sparse.csr_array(self.history.counts * 1.0)
 
     @cached_property
     def others(self) -> dict[str, sparse.csr_array]:
@@ -39,7 +39,7 @@ class Timeline:
     @cached_property
     def everything(self) -> sparse.csr_array:
         """counts[period, place] of all categories."""
-        return sparse.csr_array(sum(self.history.others.values(), self.history.own), dtype=float)
+        return sparse.csr_array(sum(self.history.others.values(), self.history.own) * 1.0)
 
     @cached_property
     def around(self) -> sparse.csr_array:
