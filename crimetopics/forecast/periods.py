@@ -163,4 +163,6 @@ def build_calendar(times: pd.DatetimeIndex, unit: Unit, provenance: Provenance) 
     per_period = (
         pd.Series(covered * present)[chosen].groupby(days[chosen].to_period(unit.freq)).sum()
     )
-    return Calendar(unit, pd.PeriodIndex(per_period.index), per_period.to_numpy(float), days[-1])
+    return Calendar(
+        unit, pd.PeriodIndex(per_period.index), np.asarray(per_period, np.float64), days[-1]
+    )

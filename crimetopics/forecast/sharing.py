@@ -28,7 +28,7 @@ def shareable_table(table: Table) -> Table:
     for name in shared.columns.intersection(_COUNTS):
         small = _small(shared[name])
         # The districts' incidents add up to a known total, so one cannot be hidden alone.
-        small |= name == "incidents" and small.any()
+        small |= name == "incidents" and bool(small.any())
         shared[name] = shared[name].astype("Int64").mask(small)
     for name in shared.columns.intersection(_TELLING):
         shared[name] = shared[name].mask(pd.Series(True, shared.index))

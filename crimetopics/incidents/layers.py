@@ -76,18 +76,24 @@ def names_in(layer: gpd.GeoDataFrame, column: str | None, label: str) -> "pd.Ser
     )
     blank = texts.fillna("") == ""
     if column is None:
-        usable = [name for name in texts if not blank[name].any() and table[name].dtype.kind != "f"]
+        usable = [
+            name
+            for name in texts.columns
+            if not blank[name].any() and table[name].dtype.kind != "f"
+        ]
         # A name may be shared by a district's islands. Anything else must tell the rows apart.
-        kinds = texts.nunique()
+        kinds = {name: texts[name].nunique() for name in usable}
         named = [name for name in usable if _NAMING.search(name) and kinds[name] > 1]
         usable = sorted(named, key=lambda name: -kinds[name]) or sorted(
             (name for name in usable if kinds[name] == len(table)),
             key=lambda name: (not _NAMING.search(name), table[name].dtype.kind in "iu"),
         )
         return texts[usable[0]] if usable else pd.Series(range(1, len(layer) + 1)).astype("string")
-    found = [name for name in texts if name == column]
-    if not (found := found or [name for name in texts if name.casefold() == column.casefold()]):
-        raise InputError(f'{label} has no column "{column}". It has: {", ".join(texts) or "none"}.')
+    found = [name for name in texts.columns if name == column]
+    if not (
+        found := found or [name for name in texts.columns if name.casefold() == column.casefold()]
+    ):
+        raise InputError(f'{label} has no column "{column}". It has: {have}.')
     if nameless := blank[found[0]].sum():
         raise InputError(
             f'{label} has {nameless:,} rows with no "{found[0]}". Name or remove them.'

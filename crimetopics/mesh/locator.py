@@ -23,7 +23,7 @@ class Locator:
         self._outline = copy.copy(outline)
         self._tree = shapely.STRtree(cells)
         # A backtest or an update asks about the same places again and again.
-        self._known = pd.Series([], pd.Index([], complex), np.int64)
+        self._known = pd.Series(np.empty(0, np.int64), np.empty(0, complex))
 
     def locate(self, points: Floats) -> Ints:
         """The lowest cell that holds each of points[n, 2], or -1."""

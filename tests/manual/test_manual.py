@@ -14,6 +14,7 @@ from crimetopics.cli import main
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+NEW_FILE = re.compile(r"^cat > (\S+) <<'END'\n(.*?)^END$", re.MULTILINE | re.DOTALL)
 
 
 def name_of(page):
@@ -37,13 +38,15 @@ def files(tmp_path_factory):
 )
 def test_a_pages_examples_run(page, files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
-    names = {}
+    names = {"__name__": "__main__"}
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
             with warnings.catch_warnings(action="ignore", category=ct.CrimetopicsWarning):
                 exec(compile(code, str(page), "exec"), names)
             continue
-        for line in code.replace("\\\n", " ").splitlines():
+        for name, text in NEW_FILE.findall(code):
+            Path(name).write_text(text, "utf-8")
+        for line in NEW_FILE.sub("", code).replace("\\\n", " ").splitlines():
             words = shlex.split(line, comments=True)
             if not words or words[0] == "python3":  # .ci/run itself installs and tests.
                 continue

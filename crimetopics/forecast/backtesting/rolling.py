@@ -134,7 +134,7 @@ def _outcome(fitted: Fitted, rows: Rows, window: pd.PeriodIndex, layouts: Layout
     served = incidents_by_district(ground, history) > 0
     pieces = ground.flagged(expectation.ranked, served)
     in_hotspots = came.counts[np.isin(ground.pieces.locate(came.points), pieces)].sum()
-    flagged = np.bincount(ground.cell[pieces], ground.share[pieces], len(mesh))
+    flagged = np.bincount(ground.cell[pieces], ground.share[pieces], len(mesh)).astype(float)
     intervals = interval_rows(
         plan.model, history, expectation, flagged, (counts.sum(), in_hotspots)
     )

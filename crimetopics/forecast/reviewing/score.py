@@ -1,22 +1,20 @@
 """Choose the incidents that judge some maps, and mark the maps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import shapely
 
 from crimetopics.errors import InputError, warn
 from crimetopics.forecast.arrivals import Arrivals
-from crimetopics.forecast.categories import category_key
 from crimetopics.forecast.issued import Issued
 from crimetopics.forecast.own_map import OwnMap
-from crimetopics.forecast.periods import MONTH, build_calendar
 from crimetopics.forecast.placing import place_rows
-from crimetopics.forecast.record import resolution, span
+from crimetopics.forecast.record import resolution
+from crimetopics.forecast.reviewing.fairness import cautions, check_boundary
 from crimetopics.forecast.reviewing.maps import Maps, MapsLike
 from crimetopics.forecast.reviewing.marking import Marked, Sheet, equal_area_scores
 from crimetopics.forecast.reviewing.result import Review
@@ -24,15 +22,9 @@ from crimetopics.forecast.rows import Rows, check_rows, names_of
 from crimetopics.forecast.selection import Selection
 from crimetopics.forecast.shift import Shift
 from crimetopics.forecast.weights import WeightsLike, read_weights
-from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents.boundary import BoundaryLike
 from crimetopics.incidents.values import as_span
 from crimetopics.mesh.own_polygons import closed_union
-
-_DAY = pd.Timedelta(days=1)
-# An outline reaches a little beyond the boundary of the same place.
-_MOST_BEYOND = 0.05
-_ALL = 0.995
 
 
 def score(
@@ -71,7 +63,7 @@ def score(
     else:
         crs, area = run.cells.crs, run.cells["area_m2"].sum()
         came = Arrivals.of(chosen, crs, selection.weights)
-        _check_boundary(run, rows)
+        check_boundary(run, rows)
         if run.summary["study_area"]["boundary"] or run.summary["settings"]["cells"] == "polygons":
             # The run dropped what lay beyond those. Beyond a mere outline lie misses.
             came = came.only(Sheet.of(run, came.points, crs).cell >= 0)
@@ -83,8 +75,7 @@ def score(
             f"{last}. It runs from {rows.times.min():%Y-%m-%d} to {rows.times.max():%Y-%m-%d}: "
             "give the incidents of the same place and dates."
         )
-    cover = _days_covered(rows, first, last)
-    for caution in *_cautions(given, chosen, first, last, cover), *_departures(run, selection):
+    for caution in cautions(given, selection, rows, first, last):
         warn(caution, record)
 
     marked = {
@@ -141,79 +132,6 @@ def _dates(run: Issued | None, rows: Rows, since: object, until: object) -> tupl
             f"what came from {first:%Y-%m-%d} to {last:%Y-%m-%d}. Give data with full dates."
         )
     return f"{first:%Y-%m-%d}", f"{last:%Y-%m-%d}"
-
-
-def _days_covered(rows: Rows, first: str, last: str) -> float:
-    """The share of the shift's days between these dates for which there is data."""
-    days = pd.date_range(first, last)
-    days = days[days.day_of_week.isin(rows.shift.days)]
-    if resolution(rows.times, rows.provenance) == "week":
-        near = (days > rows.times.min() - 7 * _DAY) & (days < rows.times.max() + 7 * _DAY)
-        return float(near.mean())
-    calendar = build_calendar(rows.times, replace(MONTH, shift=rows.shift), rows.provenance)
-    recorded = days.to_period("M").isin(calendar.periods[calendar.observed])
-    begin, end = (
-        edge - rows.shift.offset
-        for edge in span(rows.times + rows.shift.offset, "M", rows.provenance)
-    )
-    return float((recorded * rows.shift.covered(days, begin, end)).mean())
-
-
-def _check_boundary(run: Issued, rows: Rows) -> None:
-    """Refuse incidents that were cut to less ground than the forecast's: its area would mislead."""
-    if (area := rows.provenance.study_area()) is None:
-        return
-    middles = project(shapely.get_coordinates(run.cells.centroid), run.cells.crs, DEGREES)
-    beyond = np.average(~shapely.intersects_xy(area, *middles.T), weights=run.cells["expected"])
-    if beyond > _MOST_BEYOND:
-        raise InputError(
-            f"{beyond:.0%} of what {run.name} expects lies beyond {rows.provenance.boundary}. A "
-            "forecast is scored on all its ground: leave --boundary out."
-        )
-
-
-def _departures(run: Issued | None, selection: Selection) -> Iterator[str]:
-    """How the incidents chosen may differ from those that were forecast."""
-    if run is None:
-        return
-    ours, theirs, withheld = selection.describe(), run.selection.describe(), run.summary["withheld"]
-    for settings in ours, theirs:
-        settings["category"] = sorted(map(category_key, settings["category"] or ()))
-    if changed := [name for name in ours if ours[name] != theirs[name] and name not in withheld]:
-        yield (
-            f"the incidents were chosen with another --{' and --'.join(changed)} than {run.name} "
-            "was, so its expected counts are not for them."
-        )
-    if unknown := [name for name in withheld if name not in selection.reading]:
-        flags = " and ".join("--" + name.replace("_", "-").removesuffix("s") for name in unknown)
-        yield (
-            f"{run.name} is shareable, and does not say which rows its {flags} left out. They are "
-            "scored too, unless you give that again or score the full run."
-        )
-
-
-def _cautions(
-    maps: Maps, chosen: pd.DataFrame, first: str, last: str, cover: float
-) -> Iterator[str]:
-    for one in maps.forecasts:
-        end = one.summary["data_end"]
-        if seen := int(chosen["count"][chosen["time"] < pd.Timestamp(end) + _DAY].sum()):
-            yield (
-                f"{seen:,} of the incidents scored overlap the training data of {one.name}, which "
-                f"runs to {end}. A map does well on what it has seen, so its scores are too high."
-            )
-    for own in {(run.summary["start"], run.summary["end"]) for run in maps.forecasts} - {
-        (first, last)
-    }:
-        yield (
-            f"the incidents are of {first} to {last}, but the expected counts are for "
-            f"{own[0]} to {own[1]}."
-        )
-    if cover < _ALL:
-        yield (
-            f"the incidents cover only {cover:.0%} of the days from {first} to {last}, so "
-            "the observed counts are too low."
-        )
 
 
 def _outline(run: Issued) -> shapely.Geometry:
