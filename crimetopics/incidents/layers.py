@@ -89,10 +89,9 @@ def names_in(layer: gpd.GeoDataFrame, column: str | None, label: str) -> "pd.Ser
             key=lambda name: (not _NAMING.search(name), table[name].dtype.kind in "iu"),
         )
         return texts[usable[0]] if usable else pd.Series(range(1, len(layer) + 1)).astype("string")
-    found = [name for name in texts.columns if name == column]
-    if not (
-        found := found or [name for name in texts.columns if name.casefold() == column.casefold()]
-    ):
+    alike = [name for name in texts.columns if name.casefold() == column.casefold()]
+    if not (found := [column] if column in alike else alike):
+        have = ", ".join(texts.columns) or "none"
         raise InputError(f'{label} has no column "{column}". It has: {have}.')
     if nameless := blank[found[0]].sum():
         raise InputError(

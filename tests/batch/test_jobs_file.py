@@ -1,8 +1,6 @@
 import re
-from pathlib import Path
 
 import pytest
-import town
 
 import crimetopics as ct
 from crimetopics.batch.entries import folder_name
@@ -46,14 +44,6 @@ def test_a_few_lines_give_every_area_and_category(files):
     assert found["north-theft-backtest"].settings["test-periods"] == 6
     read = ct.read_incidents(found["south-burglary"].inputs).attrs["crimetopics"]["files"]
     assert [file["name"] for file in read] == [str(files / "south.csv")]
-
-
-def test_the_manuals_file(files):
-    page = (Path(__file__).parents[2] / "docs" / "batch.md").read_text("utf-8")
-    (files / "archive.zip").touch()
-    town.BOUNDARY.to_crs(4326).to_file(files / "force.kml", driver="KML")
-    names = ["archive-burglary", "archive-vehicle-crime", "archive-burglary-backtest"]
-    assert list(jobs(files, re.search("```toml(.*?)```", page, re.DOTALL)[1])) == names
 
 
 def test_values_take_the_command_lines_form(files):

@@ -13,8 +13,7 @@ from crimetopics.cli import main
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-NEW_FILE = re.compile(r"^cat > (\S+) <<'END'\n(.*?)^END$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(sh|python|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def name_of(page):
@@ -44,9 +43,10 @@ def test_a_pages_examples_run(page, files, tmp_path, monkeypatch):
             with warnings.catch_warnings(action="ignore", category=ct.CrimetopicsWarning):
                 exec(compile(code, str(page), "exec"), names)
             continue
-        for name, text in NEW_FILE.findall(code):
-            Path(name).write_text(text, "utf-8")
-        for line in NEW_FILE.sub("", code).replace("\\\n", " ").splitlines():
+        if language == "toml":
+            Path("jobs.toml").write_text(code, "utf-8")
+            continue
+        for line in code.replace("\\\n", " ").splitlines():
             words = shlex.split(line, comments=True)
             if not words or words[0] == "python3":  # .ci/run itself installs and tests.
                 continue
