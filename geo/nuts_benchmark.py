@@ -19,7 +19,7 @@ from studies import arguments, report
 
 BURN_IN, DRAWS, WARM_UP = 4000, 5000, 300
 # For each number of topics: our sweeps to a draw, NUTS's seconds, and the shifts that it tries.
-PLANS = {1: (3, 15, (0, 0.5, 1)), 2: (9, 120, (0.5,))}
+PLANS = {1: (2, 10, (0, 0.5, 1)), 2: (7, 35, (0.5, 1)), 5: (7, 60, (0.5,))}
 
 
 def disagreement(ours: Chain, theirs: Chain) -> dict[str, float]:

@@ -16,7 +16,7 @@ SETTINGS = {"topics": 5, "lam": 0.3, "priors": ct.Priors()}
 BURN_IN, ROUNDS = 10_000, 15
 # Sweeps of a turn. The fast sampler's turn is a whole number of its cycles of moves.
 SCALAR_TURN, FAST_TURN = 10, 192
-SCALAR_DRAWS, FAST_DRAWS, STRIDE = 600, 4000, 10
+SCALAR_DRAWS, FAST_DRAWS, STRIDE = 500, 4000, 10
 
 
 def main() -> None:

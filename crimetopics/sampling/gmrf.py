@@ -24,21 +24,17 @@ _MOST_DRIFT = 1e12
 
 
 class Weights(NamedTuple):
-    """exp(β − references[K]) at each site, and its totals[K]."""
+    """exp(β − a reference for each topic) at each site, its totals[K], and log Z[K]."""
 
     sites: Floats32
-    references: Floats
     totals: Floats
-
-    @property
-    def log_normalisers(self) -> Floats:
-        """log Z[K]."""
-        return self.references + np.log(self.totals)
+    log_normalisers: Floats
 
     @property
     def exact(self) -> bool:
         """Whether the references were near enough to log Z."""
-        return all(1 / _MOST_DRIFT < total < _MOST_DRIFT for total in self.totals.tolist())
+        totals = self.totals.tolist()
+        return min(totals) > 1 / _MOST_DRIFT and sum(totals) < _MOST_DRIFT
 
 
 class Maps:
@@ -87,9 +83,9 @@ class Maps:
         update = partial(update_bands, *given)
         for shares in self._graph.rounds(workers.threads):
             workers.map(update, shares)
-        sums = self._sums.sum(axis=0)
-        self.roughness += sums[-1] / smoothness
-        self.weights = Weights(self.weights.sites, references, sums[:-1])
+        sums = np.add.reduce(self._sums)
+        self.roughness += float(sums[-1]) / smoothness
+        self.weights = Weights(self.weights.sites, sums[:-1], references + np.log(sums[:-1]))
         if not self.weights.exact:
             self.weigh_afresh()
 
@@ -99,7 +95,9 @@ class Maps:
         old = np.einsum("dk->k", residuals, dtype=np.float64) / self._cells
         new = rng.normal(0, (smoothness * mass) ** -0.5, self.topics)
         self.residuals[:-LANES] += np.tile((new - old).astype(np.float32), self._cells)
-        self.weights = self.weights._replace(references=self.weights.references + new - old)
+        self.weights = self.weights._replace(
+            log_normalisers=self.weights.log_normalisers + new - old
+        )
         self.roughness += mass * float((new**2 - old**2).sum())
 
     def weigh(self, residuals: Floats32, trend: Floats32, references: Floats) -> Weights:
@@ -107,7 +105,7 @@ class Maps:
         sites, totals = np.empty_like(residuals), np.empty(self.topics)
         sites[-LANES:] = 0
         weigh(residuals[:-LANES], trend, references, sites, totals)
-        return Weights(sites, references, totals)
+        return Weights(sites, totals, references + np.log(totals))
 
     def weigh_afresh(self) -> None:
         """Find the weights, however far β has moved."""

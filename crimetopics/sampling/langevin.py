@@ -35,15 +35,14 @@ def langevin_step(
     correlation = -0.9 + 1.9 * rng.random() ** 4
     pull, variance = 1 - correlation, 1 - correlation**2
 
-    def log_proposal(start: Point[State, Numbers], step: Numbers) -> float:
-        miss = step - pull * start.slope / start.curvature
-        terms = np.log(start.curvature) - start.curvature * miss**2 / variance
-        return float(terms.sum()) / 2
-
-    noise = rng.standard_normal(np.shape(here.slope) or None)
+    noise = rng.standard_normal(getattr(here.slope, "shape", None))
     step = pull * here.slope / here.curvature + noise * (variance / here.curvature) ** 0.5
     if (there := visit(step)) is None:
         return None
-    gain = there.log_density - here.log_density
-    gain += log_proposal(there, -step) - log_proposal(here, step)
+    # Twice the log of the chance of proposing the step back, over that of the step itself.
+    miss = step + pull * there.slope / there.curvature
+    odds = (
+        np.log(there.curvature / here.curvature) + noise**2 - there.curvature * miss**2 / variance
+    )
+    gain = there.log_density - here.log_density + (odds.sum() if odds.ndim else odds) / 2
     return there.state if gain > -rng.standard_exponential() else None

@@ -28,23 +28,18 @@ def rescale_maps(
     """Make the move, given G, and return δ."""
 
     def point(scale: float, residuals: Floats32, weights: Weights) -> Point[_State, float]:
-        observed, expected, variance = _moments(
-            residuals, weights.sites, weights.totals, counts.by_site, counts.by_topic
-        )
+        fit, slope, curvature = _likelihood(residuals, *weights, counts.by_site, counts.by_topic)
         prior = rescaled_prior(
             smoothness / scale**2, priors.smoothness_shape, priors.smoothness_rate
         )
-        likelihood = observed - float((counts.by_topic * weights.log_normalisers).sum())
         state = scale, residuals, weights
-        return Point(
-            state, likelihood + prior[0], observed - expected + prior[1], variance + prior[2]
-        )
+        return Point(state, fit + prior[0], slope + prior[1], curvature + prior[2])
 
     def visit(log_scale: float) -> Point[_State, float] | None:
         if abs(log_scale) > MOST_LOG_SCALE:
             return None
         scale = math.exp(log_scale)
-        residuals = maps.residuals * np.float32(scale)
+        residuals = maps.residuals * scale
         weights = maps.weigh(residuals, maps.trend, maps.weights.log_normalisers)
         return point(scale, residuals, weights) if weights.exact else None
 
@@ -56,10 +51,15 @@ def rescale_maps(
 
 
 @kernel
-def _moments(
-    residuals: Floats32, weights: Floats32, totals: Floats, counts: Ints32, sizes: Floats
+def _likelihood(
+    residuals: Floats32,
+    weights: Floats32,
+    totals: Floats,
+    log_normalisers: Floats,
+    counts: Ints32,
+    sizes: Floats,
 ) -> tuple[float, float, float]:
-    """The residuals' sum over the tokens, and the mean and variance that η gives that sum."""
+    """The log likelihood less the trend's part, and its slope and expected curvature in log s."""
     topics = len(sizes)
     longest = run_length(topics) * topics
     first, second, observed = padded(longest), padded(longest), 0.0
@@ -69,11 +69,12 @@ def _moments(
             observed += np.float64(found[i]) * values[i]
             first[i] += shares[i] * values[i]
             second[i] += shares[i] * values[i] * values[i]
-    expected = variance = 0.0
+    fit, slope, curvature = observed, observed, 0.0
     for k in range(topics):
         mean = square = 0.0
         for site in range(k, longest, topics):
             mean, square = mean + first[site] / totals[k], square + second[site] / totals[k]
-        expected += sizes[k] * mean
-        variance += sizes[k] * max(square - mean * mean, 0.0)
-    return observed, expected, variance
+        fit -= sizes[k] * log_normalisers[k]
+        slope -= sizes[k] * mean
+        curvature += sizes[k] * max(square - mean * mean, 0.0)
+    return fit, slope, curvature

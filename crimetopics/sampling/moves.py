@@ -5,7 +5,7 @@ from typing import Self
 
 # The walk's long moves read every token, and gain little where periods are full. So they are made
 # in every sweep only up to this many tokens a period, and beyond that ever more rarely.
-_SPARSE_PERIOD = 200
+_SPARSE_PERIOD = 50
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,20 +19,21 @@ class Axes(NamedTuple):
 
     values: Floats
     vectors: Floats
+    inverse: Floats
 
     @classmethod
     def of(cls, left: Floats, right: Floats) -> Self:
         """Of leftᵀ right, which must have no negative eigenvalue but for rounding."""
         values, vectors = np.linalg.eigh(np.einsum("dp,dq->pq", left, right))
-        return cls(values.clip(min=0), vectors)
+        return cls(values.clip(min=0), vectors.copy(), vectors.T.copy())
 
     def onto(self, rows: Floats) -> Floats:
         """rows[K, P] in terms of the eigenvectors."""
-        return np.asarray(np.einsum("kp,pq->kq", rows, self.vectors))
+        return _times(rows, self.vectors)
 
     def back(self, rows: Floats) -> Floats:
         """The reverse of `onto`."""
-        return np.asarray(np.einsum("kq,pq->kp", rows, self.vectors))
+        return _times(rows, self.inverse)
 
 
 class Design(NamedTuple):
@@ -75,7 +76,7 @@ def draw_effects(
     precision = smoothness * gram.values + 1 / variance
     step = (smoothness * pull - gram.onto(effects) / variance) / precision
     step += rng.standard_normal(step.shape) / np.sqrt(precision)
-    maps.roughness += float((step * (step * gram.values - 2 * pull)).sum())
+    maps.roughness += float(np.vdot(step, step * gram.values - 2 * pull))
     effects = effects + gram.back(step)
     set_trend(design, maps, effects)
     return effects
@@ -122,3 +123,14 @@ def combine(columns: Floats32, effects: Floats) -> Floats32:
             for d in range(length):
                 block[np.uint64(d * topics + k)] = field[d]
     return sites
+
+
+@kernel
+def _times(left: Floats, right: Floats) -> Floats:
+    """A small matrix product, quicker than einsum and, unlike BLAS, never threaded."""
+    product = np.zeros((len(left), right.shape[1]))
+    for i in range(len(left)):
+        for j in range(len(right)):
+            for k in range(right.shape[1]):
+                product[i, k] += left[i, j] * right[j, k]
+    return product

@@ -31,9 +31,9 @@ def shift_trend(
     def point(moved: Floats, trend: Floats32, weights: Weights) -> Point[_State, Floats]:
         expected = project(design.covariates, weights.sites, maps.topics)
         expected *= (sizes / weights.totals)[:, None]
-        log_density = ((moved - effects) * observed - moved**2 / (2 * variance)).sum()
-        log_density -= (sizes * weights.log_normalisers).sum()
-        slope = axes.onto(observed - expected - moved / variance)
+        pull = moved / variance
+        log_density = np.vdot(moved, observed - pull / 2) - np.vdot(sizes, weights.log_normalisers)
+        slope = axes.onto(observed - expected - pull)
         return Point((moved, trend, weights), float(log_density), slope, curvature)
 
     def visit(step: Floats) -> Point[_State, Floats] | None:

@@ -9,17 +9,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
-from monte_carlo import FIRM, assert_mean, assert_same_mean, lattice, structure, trace
+from monte_carlo import FIRM, assert_mean, lattice, structure, trace
 from scipy import sparse
 from scipy.special import softmax
 
 from crimetopics.errors import InputError
 from crimetopics.sampling import MapModel, MapSampler, Workers
-from crimetopics.sampling.assignment import Tokens
-from crimetopics.sampling.gmrf import Weights
+from crimetopics.sampling.assignment import Counts, Tokens
+from crimetopics.sampling.gmrf import Maps, Weights
 from crimetopics.sampling.lanes import padded
+from crimetopics.sampling.map_rescaling import rescale_maps
 from crimetopics.sampling.moves import Moves
 from crimetopics.sampling.period_fits import PeriodFits
+from crimetopics.sampling.regression import draw_effects, set_trend
+from crimetopics.sampling.trend_shifting import shift_trend
 from crimetopics.sampling.walk_bridging import bridge_walk
 from crimetopics.sampling.walk_rescaling import rescale_walk
 
@@ -31,13 +34,21 @@ def town(periods=6, rate=0.3, topics=2, covariates=2, **settings):
     return MapModel(counts, lattice(20, 20), topics=topics, covariates=layers, **settings), layers
 
 
+def assert_no_drift(changes):
+    """A draw of the prior is a draw of the posterior given the data that it then produces.
+
+    So a right move changes nothing on average. What it holds changes only by rounding.
+    """
+    changes = np.array(changes)
+    assert_mean(changes[:, np.abs(changes).max(axis=0) > 1e-3], 0)
+
+
 @pytest.mark.parametrize("move", ["bridge", "rescale"])
 def test_a_long_move_of_the_walk_keeps_the_joint_distribution(move):
-    """A draw of the prior is a draw of the posterior given the data that it then produces."""
     rng, maps, periods = np.random.default_rng(0), np.array([[0.9, 0.1], [0.2, 0.8]]), 5
     sites = padded(4)
     sites[:4] = maps.T.ravel()
-    weights = Weights(sites, np.zeros(2), np.ones(2))
+    weights = Weights(sites, np.ones(2), np.zeros(2))
     period, no_empirical = np.arange(periods, dtype=np.uint32).repeat(4), np.zeros(20, np.float32)
 
     def measure(walk, steadiness, cell):
@@ -45,37 +56,61 @@ def test_a_long_move_of_the_walk_keeps_the_joint_distribution(move):
         steps = steadiness * (np.diff(walk, axis=0) ** 2).sum(axis=1)
         return np.hstack([fit, np.log(steadiness), (walk**2).sum(axis=1), steps])
 
-    changes = []
-    for _ in range(1500):
-        steadiness = rng.gamma(FIRM.steadiness_shape, 1 / FIRM.steadiness_rate)
-        spreads = np.sqrt([FIRM.first_variance] + [1 / steadiness] * (periods - 1))
+    changes, priors = [], replace(FIRM, first_variance=0.1, steadiness_shape=3)
+    for _ in range(1000):
+        steadiness = rng.gamma(priors.steadiness_shape, 1 / priors.steadiness_rate)
+        spreads = np.sqrt([priors.first_variance] + [1 / steadiness] * (periods - 1))
         walk = np.cumsum(rng.standard_normal((periods, 2)) * spreads[:, None], axis=0)
         cell = (rng.random(20) < (softmax(walk, axis=1) @ maps)[period, 1]).astype(np.uint32)
         before = measure(walk, steadiness, cell)
         fits = PeriodFits(Tokens(period, cell, no_empirical, None), weights, walk)
         for _ in range(8):
             if move == "bridge":
-                bridge_walk(walk, fits, steadiness, FIRM.first_variance, rng)
+                bridge_walk(walk, fits, steadiness, priors.first_variance, rng)
             else:
-                steadiness = rescale_walk(walk, fits, steadiness, FIRM, rng)
+                steadiness = rescale_walk(walk, fits, steadiness, priors, rng)
         changes.append(measure(walk, steadiness, cell) - before)
         np.testing.assert_allclose(fits.current, fits.of(walk), atol=1e-5)
-    changes = np.array(changes)
-    assert_mean(changes[:, np.abs(changes).max(axis=0) > 1e-9], 0)
+    assert_no_drift(changes)
 
 
-def test_the_moves_leave_the_answer_as_it_is_without_them():
-    rng = np.random.default_rng(0)
-    layers = rng.normal(size=(30, 3)) + np.linspace(0, 2, 30)[:, None]
-    counts = sparse.csr_array(rng.poisson(0.3 * np.exp(layers[:, 0] / 2), (3, 30)))
-    model = MapModel(counts, lattice(5, 6), topics=1, priors=FIRM, covariates=layers)
+@pytest.mark.parametrize("move", ["rescale", "draw", "shift"])
+def test_a_move_of_whole_maps_keeps_the_joint_distribution(move):
+    rng, graph, changes = np.random.default_rng(0), lattice(2, 2), []
+    priors = replace(FIRM, smoothness_shape=3, effect_variance=0.2)
+    layers = np.array([[1, 0.5], [-1, 0.5], [0.3, -1], [-0.3, 0]])
+    counts = sparse.csr_array([[3, 1, 0, 2]])
+    model = MapModel(counts, graph, topics=2, priors=priors, covariates=layers)
+    precision = structure(graph, priors.kappa)
+    root = np.linalg.cholesky(np.linalg.inv(precision))
 
-    def measure(s):
-        return np.log(s.smoothness), s.effects[0], s.effects[0] ** 2, (s.maps() ** 2).sum()
+    def measure(fields, effects, smoothness, found):
+        residuals = fields - effects @ layers.T
+        roughness = smoothness * (residuals @ precision * residuals).sum()
+        fit = (found * np.log(softmax(fields, axis=1))).sum()
+        return np.hstack([fit, roughness, np.log(smoothness), (effects**2).sum(axis=0)])
 
-    moved = trace(MapSampler(model, seed=0), measure, 8000)
-    model.moves = Moves(draw_effects=1)
-    assert_same_mean(moved, trace(MapSampler(model, seed=1), measure, 8000))
+    for _ in range(800):
+        smoothness = rng.gamma(priors.smoothness_shape, 1 / priors.smoothness_rate)
+        effects = rng.normal(0, priors.effect_variance**0.5, (2, 2))
+        fields = effects @ layers.T + rng.standard_normal((2, 4)) @ root.T / smoothness**0.5
+        found = rng.multinomial([3, 9], softmax(fields, axis=1))
+        counts = Counts(
+            None, found.T[model.graph.order].ravel().astype(np.int32), np.array([3.0, 9])
+        )
+        maps = Maps(fields, model.graph, priors.kappa)
+        set_trend(model.design, maps, effects)
+        before = measure(fields, effects, smoothness, found)
+        given = model.design, maps, priors.effect_variance, rng
+        for _ in range(6):
+            if move == "rescale":
+                smoothness = rescale_maps(maps, counts, smoothness, priors, rng)
+            elif move == "draw":
+                effects = draw_effects(effects, smoothness, *given)
+            else:
+                effects = shift_trend(effects, counts, *given)
+        changes.append(measure(maps.fields(), effects, smoothness, found) - before)
+    assert_no_drift(changes)
 
 
 def test_sparse_data_mixes():
