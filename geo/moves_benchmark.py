@@ -23,14 +23,14 @@ OF_MAPS = {
 OF_WALK = {"no bridges": {"bridge_walk": 0}, "no rescaling of the walk": {"rescale_walk": 0}}
 
 
-def compare(problem: Problem, topics: int, stride: int, shrink: int) -> pd.DataFrame:
+def compare(problem: Problem, topics: int, stride: int, changes: dict, shrink: int) -> pd.DataFrame:
     model = problem.model(topics)
     advance(first := MapSampler(model, seed=0), BURN_IN // shrink)
     choices = {
         "all moves": model.moves,
         "none": Moves(redraw_levels=model.moves.redraw_levels, draw_effects=1),
     }
-    for name, change in (OF_MAPS if topics == 1 else OF_WALK).items():
+    for name, change in changes.items():
         choices[name] = replace(model.moves, **change)
 
     rows = {}
@@ -56,10 +56,10 @@ def main() -> None:
     portland = given.data / "crime" / "portland_nij_burglary.csv.gz"
     daily = Problem.of(ct.read_incidents(portland, crs=2913, since="2016-06"), period="day")
     tables = {
-        "Merseyside burglary, K = 1": compare(monthly, 1, 3, shrink),
-        "Portland burglary by day, K = 1": compare(daily, 1, 9, shrink),
-        "Merseyside burglary, K = 5": compare(monthly, 5, 5, shrink),
-        "Portland burglary by day, K = 5": compare(daily, 5, 3, shrink),
+        "Merseyside burglary, K = 1": compare(monthly, 1, 3, OF_MAPS, shrink),
+        "Portland burglary by day, K = 1": compare(daily, 1, 9, OF_MAPS, shrink),
+        "Merseyside burglary, K = 5": compare(monthly, 5, 5, OF_MAPS, shrink),
+        "Portland burglary by day, K = 5": compare(daily, 5, 3, OF_WALK, shrink),
     }
     report(pd.concat(tables), given.out / "moves.csv", 2)
 

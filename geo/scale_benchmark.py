@@ -41,8 +41,7 @@ def crime_sampler(incidents: pd.DataFrame, copies: int) -> MapSampler:
 def crime(data: Path, copies: int) -> dict[str, float]:
     incidents = LONDON_BURGLARY.read(data).dropna(subset="longitude")
     small, large = (crime_sampler(incidents, size) for size in (1, copies))
-    sizes = [(one.model.cells, len(one.model.tokens.cell)) for one in (small, large)]
-    return compare(small, large, 64) | {"times the cells": sizes[1][0] / sizes[0][0]}
+    return compare(small, large, 64) | {"times the cells": large.model.cells / small.model.cells}
 
 
 def text(data: Path, copies: int) -> dict[str, float]:

@@ -7,12 +7,7 @@ from scipy import sparse
 
 from crimetopics.arrays import Floats, Floats32, Indices, Ints, Ints32
 from crimetopics.sampling.jit import inline, kernel
-from crimetopics.sampling.lanes import (
-    LANES,
-    load,
-    padded,
-    store,
-)
+from crimetopics.sampling.lanes import LANES, load, padded, store
 from crimetopics.sampling.mixture import empirical_weight
 from crimetopics.sampling.random import UNIFORMS_PER_SITE, Stream, fill_uniforms
 from crimetopics.sampling.workers import Workers

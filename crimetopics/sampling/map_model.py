@@ -48,7 +48,8 @@ class MapModel:
         self.tokens = Tokens.from_counts(ordered, lam)
         # With one topic and no empirical part, every token has only one route.
         self.fixed_counts = Counts.of_one_topic(ordered) if topics == 1 and lam == 0 else None
-        self.moves = Moves.quickest(counts.sum() / self.periods) if pinned is None else Moves()
+        quickest = Moves.quickest(topics, counts.sum() / self.periods)
+        self.moves = quickest if pinned is None else Moves()
         self.design = None
         if covariates is not None:
             self.design = Design.from_covariates(

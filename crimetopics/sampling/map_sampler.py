@@ -18,6 +18,7 @@ from crimetopics.sampling.walk_bridging import bridge_walk
 from crimetopics.sampling.walk_rescaling import rescale_walk
 from crimetopics.sampling.workers import Workers
 
+# The roughness is kept up to date by its changes, and found afresh once in so many sweeps.
 _SWEEPS_A_MEASUREMENT = 32
 
 

@@ -10,7 +10,7 @@ _SPARSE_PERIOD = 50
 
 @dataclass(frozen=True, kw_only=True)
 class Moves:
-    """Each move is made once in so many sweeps, or never at 0. The defaults are the paper's."""
+    """Each move is made once in so many sweeps, or never at 0. The defaults leave the paper's."""
 
     slice_maps: int = 1  # The other sweeps reflect.
     redraw_levels: int = 0
@@ -22,11 +22,12 @@ class Moves:
     rescale_walk: int = 0
 
     @classmethod
-    def quickest(cls, tokens_a_period: float) -> Self:
+    def quickest(cls, topics: int, tokens_a_period: float) -> Self:
         """About what gives the most effective samples a second."""
         long_moves = 1 + int((tokens_a_period / _SPARSE_PERIOD) ** 2)
         return cls(
-            slice_maps=4,
+            # With several topics, each new assignment stirs the maps too.
+            slice_maps=4 if topics == 1 else 8,
             redraw_levels=32,
             rescale_maps=2,
             draw_effects=4,

@@ -111,10 +111,12 @@ def test_a_move_of_whole_maps_keeps_the_joint_distribution(move):
                 effects = shift_trend(effects, counts, *given)
         changes.append(measure(maps.fields(), effects, smoothness, found) - before)
     assert_no_drift(changes)
+    if move != "draw":  # These two hold residual · δ^½.
+        assert np.abs(np.array(changes)[:, 1]).max() < 1e-3
 
 
 def test_sparse_data_mixes():
-    """Without the moves, so short a chain holds under ten effective samples of δ or of τ."""
+    """This fails without either rescaling, or without the shift of the trend."""
     sampler = MapSampler(town(periods=60, rate=0.005)[0], seed=0)
     draws = trace(sampler, lambda s: (s.smoothness, s.steadiness, s.effects.sum()), 2000)
     assert array_stats.ess(draws.T[:, None]).min() > 30
