@@ -1,7 +1,8 @@
 """Time and memory at ten times London burglary, and at ten times 20 Newsgroups.
 
 London is copied side by side and meshed as one area; the corpus's documents are repeated. Each
-runs in a process of its own, which holds both sizes. Run it on an otherwise idle machine.
+runs in a process of its own, which holds both sizes. The peak memory covers reading, meshing and
+one chain, or with `--forecast` a whole forecast. Run it on an otherwise idle machine.
 """
 
 import resource
@@ -24,23 +25,26 @@ from text import corpora
 from text.peers import Ours
 
 ROUNDS = 5
+FORECAST = {"action": "store_true", "help": "also make a forecast, with short chains"}
 
 
-def crime_sampler(incidents: pd.DataFrame, copies: int) -> MapSampler:
-    """Make a whole forecast with short chains, for its memory, and then start a chain."""
+def crime_sampler(incidents: pd.DataFrame, copies: int, forecast: bool) -> MapSampler:
     place = incidents[["longitude", "latitude"]]
     span = (place.max() - place.min()).to_numpy()
     shifted = [place + span * divmod(copy, 2) for copy in range(copies)]
     table = ct.read_incidents(pd.concat(one.assign(time=incidents["time"]) for one in shifted))
-    fitted = ct.Forecaster(model="topics", topics=5, burn_in=0, samples=50).fit(table)
-    fitted.predict()
+    if forecast:  # Four chains of 50 give as many draws as a forecast ever keeps.
+        fitted = ct.Forecaster(model="topics", topics=5, burn_in=0, samples=50).fit(table)
+        fitted.predict()
+    else:
+        fitted = ct.Forecaster(model="counts").fit(table)
     print(f"{len(fitted.mesh_):,} cells, {fitted.counts_.sum():,} incidents", flush=True)
     return MapSampler(MapModel(fitted.counts_, fitted.mesh_.adjacency, topics=5, lam=0.3), seed=0)
 
 
-def crime(data: Path, copies: int) -> dict[str, float]:
+def crime(data: Path, copies: int, forecast: bool) -> dict[str, float]:
     incidents = LONDON_BURGLARY.read(data).dropna(subset="longitude")
-    small, large = (crime_sampler(incidents, size) for size in (1, copies))
+    small, large = (crime_sampler(incidents, size, forecast) for size in (1, copies))
     return compare(small, large, 64) | {"times the cells": large.model.cells / small.model.cells}
 
 
@@ -63,9 +67,13 @@ def compare(small, large, sweeps: int) -> dict[str, float]:
 
 
 def main() -> None:
-    given = arguments(__doc__, quick=QUICK)
+    given = arguments(__doc__, quick=QUICK, forecast=FORECAST)
     copies, rows = 2 if given.quick else 10, {}
-    for name, measure in ("London burglary, K = 5", crime), ("20 Newsgroups, K = 200", text):
+    cases = {
+        "London burglary, K = 5": partial(crime, forecast=given.forecast),
+        "20 Newsgroups, K = 200": text,
+    }
+    for name, measure in cases.items():
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             rows[f"{copies} × {name}"] = process.submit(measure, given.data, copies).result()
     report(pd.DataFrame(rows).T, given.out / "scale.csv", 2)

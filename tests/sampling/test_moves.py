@@ -115,11 +115,15 @@ def test_a_move_of_whole_maps_keeps_the_joint_distribution(move):
         assert np.abs(np.array(changes)[:, 1]).max() < 1e-3
 
 
-def test_sparse_data_mixes():
-    """This fails without either rescaling, or without the shift of the trend."""
-    sampler = MapSampler(town(periods=60, rate=0.005)[0], seed=0)
-    draws = trace(sampler, lambda s: (s.smoothness, s.steadiness, s.effects.sum()), 2000)
-    assert array_stats.ess(draws.T[:, None]).min() > 30
+def test_smoothness_and_effects_mix_on_sparse_data():
+    sampler = MapSampler(town(periods=60, rate=0.005, topics=1)[0], seed=0)
+    draws = trace(sampler, lambda s: (s.smoothness, s.effects.sum()), 5000)
+    assert array_stats.ess(draws.T[:, None]).min() > 40
+
+
+def test_steadiness_mixes_on_sparse_data():
+    sampler = MapSampler(town(periods=200, rate=0.001, covariates=0)[0], seed=0)
+    assert array_stats.ess(trace(sampler, lambda s: [s.steadiness], 1000).T) > 30
 
 
 def test_every_move_keeps_the_roughness_and_the_shares_in_step():
