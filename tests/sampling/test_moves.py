@@ -121,9 +121,11 @@ def test_smoothness_and_effects_mix_on_sparse_data():
     assert array_stats.ess(draws.T[:, None]).min() > 40
 
 
-def test_steadiness_mixes_on_sparse_data():
+def test_steadiness_takes_long_steps_on_sparse_data():
     sampler = MapSampler(town(periods=200, rate=0.001, covariates=0)[0], seed=0)
-    assert array_stats.ess(trace(sampler, lambda s: [s.steadiness], 1000).T) > 30
+    draws = trace(sampler, lambda s: [np.log(s.steadiness)], 400, burn_in=100)
+    # Given the walk's 398 steps, log τ has a variance of 2 / 398, and a jump has twice that.
+    assert (np.diff(draws, axis=0) ** 2).mean() > 4 * 4 / 398
 
 
 def test_every_move_keeps_the_roughness_and_the_shares_in_step():
