@@ -52,6 +52,11 @@ class Chain(NamedTuple):
     q: np.ndarray
     seconds: float
 
+    @classmethod
+    def joined(cls, stretches: list[Self]) -> Self:
+        *draws, seconds = zip(*stretches, strict=True)
+        return cls(*map(np.concatenate, draws), sum(seconds))
+
     def effective_samples(self, hotspots: np.ndarray, topics: int) -> pd.Series:
         """Of what a forecast diagnoses, and of q in the median cell."""
         traces = {"δ": self.smoothness, "hotspots' share": self.q[:, hotspots].sum(axis=1)}

@@ -166,8 +166,10 @@ def test_saved_files_read_back_and_a_baseline_leaves_no_stale_topics(rows, forec
     town.forecast(rows, model="counts").save(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {
         "forecast.gpkg",
+        "hotspots.xlsx",
         "map.png",
         "model.crimetopics",
+        "report.html",
         "summary.json",
     }
 

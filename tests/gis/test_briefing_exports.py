@@ -128,7 +128,9 @@ def test_a_shareable_export_has_no_street_and_no_small_count(briefing, run, crim
     shown = [row["year_ago"] for row in READERS["geojson"](tmp_path, "hotspots")[0]]
     assert shown == [None if 0 < count < 5 else count for count in counts]
     assert json.loads((tmp_path / "export.json").read_bytes())["shareable"]
-    for settings in {"run": run, "shareable": True}, {"run": briefing.shareable()}:
+    with pytest.warns(UserWarning, match="small ones can be worked out"):
+        shared = briefing.shareable()
+    for settings in {"run": run, "shareable": True}, {"run": shared}:
         with pytest.raises(ct.InputError, match="never shareable"):
             export(out=tmp_path, incidents=crimes, **settings)
 

@@ -178,7 +178,7 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path):
         with pytest.raises(ct.InputError, match=message):
             ct.TopicModel.load(tmp_path / name)
     with pytest.raises(ct.InputError, match="Upgrade crimetopics"):
-        ct.TopicModel.load(changed(tmp_path, format_version=2))
+        ct.TopicModel.load(changed(tmp_path, format_version=99))
     with pytest.raises(ct.InputError, match="differ in size"):
         ct.TopicModel.load(changed(tmp_path, vocabulary={"terms": ["one"], "tokeniser": None}))
 
