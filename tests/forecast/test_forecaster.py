@@ -140,6 +140,19 @@ def test_memory_does_not_grow_with_the_chains(rows):
     assert peak(2000) < 1.05 * peak(500)
 
 
+def test_a_very_large_model_keeps_half_the_draws_and_the_same_map(rows, monkeypatch):
+    def cells():
+        return town.forecast(rows, model="topics", topics=1, samples=400).cells
+
+    usual = cells()
+    monkeypatch.setattr("crimetopics.forecast.models.fitting._MANY_SITES", 10)
+    large = cells()
+    assert np.allclose(large["expected"], usual["expected"], rtol=1e-4)
+    for found, in_hundredths in (large, True), (usual, False):
+        hundredths = 100 * found["hotspot_probability"]
+        assert np.allclose(hundredths, hundredths.round()) == in_hundredths
+
+
 def test_short_chains_are_said_not_to_have_converged(rows):
     with pytest.warns(ct.ConvergenceWarning, match="Raise --burn-in and --samples"):
         fitted = ct.Forecaster("Burglary", burn_in=0, samples=20).fit(rows)

@@ -21,8 +21,9 @@ from crimetopics.sampling.diagnostics import MOST_RHAT, diagnose
 
 # Convergence is judged on the topics' share of this much of the area, ranked by past counts.
 _WATCHED_COVERAGE = 0.05
-# The draws that are kept of so many take 4 GB.
-_MOST_SITES = 5_000_000
+# Sites are topics times cells. Above the first number half the draws are kept, which take 2 GB at
+# the second.
+_MANY_SITES, _MOST_SITES = 1_000_000, 5_000_000
 _SCALARS = "smoothness", "steadiness", "hotspot_share"
 
 
@@ -70,6 +71,8 @@ def sample(
     watched = flag(history.counts.sum(axis=0), history.mesh.areas, _WATCHED_COVERAGE)
     if settings.blended and model.topics == 1:  # A blend needs draws only to run the walk on.
         draws = 1
+    elif model.topics * model.cells > _MANY_SITES:
+        draws //= 2
     looks, done = stopping.looks(), 0
     kept = Recording(samplers, looks, totals, watched, max(draws // stopping.chains, 1))
     with track(doing, looks[-1].length, show=settings.progress) as advance:
