@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import shapely
 import town
@@ -57,6 +58,40 @@ def test_format_version_1_still_opens(name):
     assert (loaded.model, loaded.counts_.sum(), str(loaded.periods_[-1])) == (name, 400, "2022-12")
     assert forecast.summary["total"]["expected"] == pytest.approx(31, rel=0.25)
     assert forecast.hotspots().geometry[0].contains(shapely.Point(town.HOTSPOT + town.CORNER))
+
+
+@pytest.mark.parametrize(
+    ("name", "incidents", "expected", "in_profiles", "trace"),
+    [
+        ("blend", 400, 11.7, 153, "effect_category_Theft"),
+        ("topics", 206, 6.5, 89, "steadiness"),
+        ("harm", 1084, 33.8, 417, "smoothness_of_theft"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:only 3 of the 36 cells")
+def test_format_version_2_still_opens(name, incidents, expected, in_profiles, trace):
+    loaded = ct.Forecaster.load(STORED / f"forecast-{name}-2.crimetopics")
+    forecast = loaded.predict(coverage=0.1)
+    first = forecast.hotspots().iloc[0]
+    assert loaded.counts_.sum() == incidents
+    assert (first["name"], first["expected"]) == ("Mill Lane", pytest.approx(expected, rel=0.05))
+    assert ("harm" in first) == (name == "harm")
+    assert forecast.profiles.hours.to_numpy().sum() == in_profiles
+    assert forecast.draws()[trace].shape == (2, 12)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("forecast-*")), ids=lambda path: path.stem)
+@pytest.mark.filterwarnings("ignore:the last month")  # Its last night runs into March.
+def test_a_model_in_any_format_can_be_updated_and_saved_again(path, tmp_path):
+    loaded = ct.Forecaster.load(path)
+    before = loaded.counts_.toarray()
+    later = town.incidents("2023-01-01", "2023-02-28", daily=1, dated=True)
+    with town.short_chains():
+        loaded.update(town.with_times(later)).save(tmp_path / "model")
+    after = ct.Forecaster.load(tmp_path / "model")
+    assert np.array_equal(after.counts_.toarray()[:-2], before)
+    assert after.counts_.toarray()[-2:].sum(axis=1).min() > 5
+    assert str(after.periods_[-1]) == "2023-02"
 
 
 def test_a_damaged_model_or_one_of_the_other_mode_is_refused(tmp_path):

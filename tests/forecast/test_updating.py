@@ -1,5 +1,4 @@
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -114,15 +113,3 @@ def test_revised_periods_are_pointed_out_and_a_refused_update_changes_nothing(ro
     assert np.array_equal(fitted.counts_.toarray(), counts)
     with pytest.warns(ct.CrimetopicsWarning, match="to use revised ones, forecast afresh"):
         assert np.array_equal(fitted.update(rows).counts_.toarray()[:-1], counts)
-
-
-@pytest.mark.parametrize("name", ["blend", "topics"])
-def test_a_model_in_format_1_can_be_updated(name):
-    loaded = ct.Forecaster.load(
-        Path(__file__).parents[1] / "stored" / f"forecast-{name}-1.crimetopics"
-    )
-    later = town.incidents("2023-01-01", "2023-02-28", daily=1)
-    with town.short_chains():
-        loaded.update(later)
-    assert loaded.counts_.sum() == 400 + (later["category"] == "Burglary").sum()
-    assert loaded.periods_[-1] == pd.Period("2023-02")

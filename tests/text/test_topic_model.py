@@ -146,8 +146,9 @@ def test_a_loaded_model_checks_a_tables_columns(corpus, tmp_path):
         loaded.transform(table.iloc[:, ::-1])
 
 
-def test_format_version_1_still_opens():
-    model = ct.TopicModel.load(STORED / "text-1.crimetopics")
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_still_opens(version):
+    model = ct.TopicModel.load(STORED / f"text-{version}.crimetopics")
     new = ct.read_corpus(
         ["the van lost a wheel and a tyre", "beer glass"], vocabulary=model.vocabulary_
     )
