@@ -23,7 +23,7 @@ DRAWS, STRIDE, STRETCHES = 500, 10, 8
 
 
 def speed(scalar: ScalarSampler, fast: MapSampler, rounds: int) -> pd.DataFrame:
-    """A forecast gives each chain a thread, and shares a chain among threads only if it has more."""
+    """A forecast gives each chain a thread, and shares out a chain only if threads are left."""
     pair = [MapSampler(fast.model, seed=1, chain=n, start=fast.state()) for n in range(2)]
     with Workers(2) as two:
 
