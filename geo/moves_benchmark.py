@@ -1,11 +1,15 @@
 """What each move is worth: effective samples a second with all moves, with none, and without each.
 
-The chains of a case go on from one state. Run it on an otherwise idle machine.
+The chains of a case go on from one state. Beside what a forecast diagnoses, it follows the last θ:
+how far the first topic's proportion in the last period lies from its mean. Run it on an
+otherwise idle machine.
 """
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
+from arviz_stats.base import array_stats
 
 import crimetopics as ct
 from crimetopics.sampling import MapSampler
@@ -23,6 +27,21 @@ OF_MAPS = {
 OF_WALK = {"no bridges": {"bridge_walk": 0}, "no rescaling of the walk": {"rescale_walk": 0}}
 
 
+def follow(sampler: MapSampler, problem: Problem, draws: int, stride: int) -> dict[str, float]:
+    walks, topics = [], sampler.model.topics
+    chain = run_chain(sampler, draws, stride, lambda now: walks.append(now.proportions()[:, 0]))
+    found, sweeps = chain.effective_samples(problem.hotspots, topics), draws * stride
+    if topics > 1:
+        found["last θ"] = array_stats.ess(np.array([[walk[-1] - walk.mean() for walk in walks]]))
+    slowest = found.drop("median q").min()
+    return {
+        "ms a sweep": 1000 * chain.seconds / sweeps,
+        **(sweeps / found).add_prefix("sweeps for one: "),
+        "slowest, a second": slowest / chain.seconds,
+        "only a bound": slowest < LEAST_ESS,
+    }
+
+
 def compare(problem: Problem, topics: int, stride: int, changes: dict, shrink: int) -> pd.DataFrame:
     model = problem.model(topics)
     advance(first := MapSampler(model, seed=0), BURN_IN // shrink)
@@ -35,15 +54,8 @@ def compare(problem: Problem, topics: int, stride: int, changes: dict, shrink: i
 
     rows = {}
     for name, model.moves in choices.items():
-        chain = run_chain(MapSampler(model, seed=1, start=first.state()), DRAWS // shrink, stride)
-        found, sweeps = chain.effective_samples(problem.hotspots, topics), len(chain.q) * stride
-        slowest = found.drop("median q").min()
-        rows[name] = {
-            "ms a sweep": 1000 * chain.seconds / sweeps,
-            **(sweeps / found).add_prefix("sweeps for one: "),
-            "slowest, a second": slowest / chain.seconds,
-            "only a bound": slowest < LEAST_ESS,
-        }
+        sampler = MapSampler(model, seed=1, start=first.state())
+        rows[name] = follow(sampler, problem, DRAWS // shrink, stride)
     table = pd.DataFrame.from_dict(rows, orient="index")
     rates = table["slowest, a second"]
     return table.assign(**{"times none": rates / rates["none"]})

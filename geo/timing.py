@@ -74,13 +74,15 @@ def advance(sampler, sweeps: int, workers: Workers | None = None) -> float:
     return time.perf_counter() - start
 
 
-def run_chain(sampler, draws: int, stride: int) -> Chain:
-    """Draw after every `stride` sweeps, on one thread."""
+def run_chain(sampler, draws: int, stride: int, observe: Callable | None = None) -> Chain:
+    """Draw after every `stride` sweeps, on one thread. `observe` is then shown the sampler."""
     seconds, rows, workers = 0.0, [], Workers()
     for _ in range(draws):
         seconds += advance(sampler, stride, workers)
         q = np.einsum("k,kd->d", sampler.proportions()[-1], sampler.maps()).astype(np.float32)
         rows.append((sampler.smoothness, sampler.steadiness, q))
+        if observe:
+            observe(sampler)
     return Chain(*map(np.array, zip(*rows, strict=True)), seconds)
 
 
