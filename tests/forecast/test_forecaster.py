@@ -9,6 +9,7 @@ import pytest
 import shapely
 import town
 from geopandas.testing import assert_geodataframe_equal
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import crimetopics as ct
 
@@ -151,6 +152,36 @@ def test_a_very_large_model_keeps_half_the_draws_and_the_same_map(rows, monkeypa
     for found, in_hundredths in (large, True), (usual, False):
         hundredths = 100 * found["hotspot_probability"]
         assert np.allclose(hundredths, hundredths.round()) == in_hundredths
+
+
+def test_linear_algebra_takes_one_thread_and_leaves_the_callers_setting(rows, monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    def watch(name):
+        def watched(*arguments):
+            if name not in seen:
+                seen[name] = threads()
+            return original(*arguments)
+
+        original = getattr(np.linalg, name)
+        monkeypatch.setattr(np.linalg, name, watched)
+
+    seen = {}
+    watch("eigh")
+    watch("solve")
+    with threadpool_limits(2, "blas"), town.short_chains():
+        before, fitted = threads(), town.fit(rows[rows["time"] < "2022-12"])
+        for step in (
+            lambda: fitted.update(rows),
+            lambda: fitted.predict(coverage=0.1),
+            lambda: town.backtest(rows, 2),
+        ):
+            assert set().union(*seen.values()) == {1}
+            seen.clear()
+            step()
+        assert seen == {"eigh": {1}, "solve": {1}}
+        assert before <= threads()  # A library that loads later has a setting of its own.
 
 
 def test_short_chains_are_said_not_to_have_converged(rows):
