@@ -28,7 +28,7 @@ class Profiles:
     Attributes:
         history: Its incidents in each of the last periods. One not covered whole is NaN.
         categories: Its incidents of each category in the last year.
-        hours: All its incidents by weekday (0 is Monday) and hour, or None without times.
+        hours: All its incidents by the clock's weekday (0 is Monday) and hour. None without times.
     """
 
     history: pd.DataFrame
