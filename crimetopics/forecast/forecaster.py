@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import partial
 from operator import is_
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from crimetopics.errors import ConvergenceWarning, InputError, warn
 from crimetopics.forecast.backtesting.design import Design
 from crimetopics.forecast.backtesting.result import Backtest
 from crimetopics.forecast.backtesting.rolling import run_backtest
+from crimetopics.forecast.blas import serial_blas
 from crimetopics.forecast.cautions import cautions
 from crimetopics.forecast.covariates import check_layers
 from crimetopics.forecast.dirt import Dirt
@@ -40,9 +39,6 @@ from crimetopics.progress import track
 from crimetopics.storage.atomic import replacing_file
 
 _DAYS_FAR_AHEAD = 366
-# The matrices are small. BLAS's threads gain nothing on them, and wait on each other for ten times
-# the whole run when the cores are busy.
-_serial_blas = partial(threadpool_limits, 1, "blas")
 
 
 @dataclass(eq=False)
@@ -100,7 +96,7 @@ class Forecaster(Options):
             check_layers(plan.sampling.layers, history.mesh)
         for caution in *cautions(history), *Dirt.of(placed.rows).cautions():
             warn(caution, history.provenance.warnings)
-        with _serial_blas():
+        with serial_blas():
             return self._keep(Fitted.fit(plan, history))
 
     def update(self, incidents: pd.DataFrame) -> Self:
@@ -117,7 +113,7 @@ class Forecaster(Options):
         # How it runs may have been changed since, but not what it fits.
         running = {name: getattr(self._plan().sampling, name) for name in ("threads", "progress")}
         plan = replace(fitted.plan, sampling=replace(fitted.plan.sampling, **running))
-        with _serial_blas():
+        with serial_blas():
             return self._keep(replace(fitted, plan=plan).update(history))
 
     def predict(
@@ -154,7 +150,7 @@ class Forecaster(Options):
             warn(far, record)
         if orders.previous is not None:
             check_previous(orders.previous, window[0].start_time, history.categories, record)
-        with track("Forecasting", show=self.progress), _serial_blas():
+        with track("Forecasting", show=self.progress), serial_blas():
             return Forecast(fitted, window, orders, record)
 
     def backtest(
@@ -185,7 +181,7 @@ class Forecaster(Options):
         own = None if own_map is None else OwnMap.read(own_map)
         folder = None if checkpoints is None else Path(checkpoints).expanduser()
         design = Design(test_periods, horizon, gap)
-        with _serial_blas():
+        with serial_blas():
             return run_backtest(plan, plan.rows(incidents, boundary), design, budget, own, folder)
 
     def save(self, path: PathLike) -> None:

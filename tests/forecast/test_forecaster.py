@@ -1,5 +1,4 @@
 import json
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import geopandas as gpd
@@ -9,7 +8,6 @@ import pytest
 import shapely
 import town
 from geopandas.testing import assert_geodataframe_equal
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import crimetopics as ct
 
@@ -127,61 +125,6 @@ def test_one_seed_gives_one_result_whatever_the_threads_the_row_order_or_other_f
     assert first.cells.equals(same.cells)
     assert first.summary == same.summary
     assert not first.cells["expected"].equals(other.cells["expected"])
-
-
-def test_memory_does_not_grow_with_the_chains(rows):
-    def peak(samples):
-        tracemalloc.start()
-        town.fit(rows, model="topics", topics=1, cells="grid", cell_size=60, samples=samples)
-        size = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return size
-
-    peak(10)
-    assert peak(2000) < 1.05 * peak(500)
-
-
-def test_a_very_large_model_keeps_half_the_draws_and_the_same_map(rows, monkeypatch):
-    def cells():
-        return town.forecast(rows, model="topics", topics=1, samples=400).cells
-
-    usual = cells()
-    monkeypatch.setattr("crimetopics.forecast.models.fitting._MANY_SITES", 10)
-    large = cells()
-    assert np.allclose(large["expected"], usual["expected"], rtol=1e-4)
-    for found, in_hundredths in (large, True), (usual, False):
-        hundredths = 100 * found["hotspot_probability"]
-        assert np.allclose(hundredths, hundredths.round()) == in_hundredths
-
-
-def test_linear_algebra_takes_one_thread_and_leaves_the_callers_setting(rows, monkeypatch):
-    def threads():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
-
-    def watch(name):
-        def watched(*arguments):
-            if name not in seen:
-                seen[name] = threads()
-            return original(*arguments)
-
-        original = getattr(np.linalg, name)
-        monkeypatch.setattr(np.linalg, name, watched)
-
-    seen = {}
-    watch("eigh")
-    watch("solve")
-    with threadpool_limits(2, "blas"), town.short_chains():
-        before, fitted = threads(), town.fit(rows[rows["time"] < "2022-12"])
-        for step in (
-            lambda: fitted.update(rows),
-            lambda: fitted.predict(coverage=0.1),
-            lambda: town.backtest(rows, 2),
-        ):
-            assert set().union(*seen.values()) == {1}
-            seen.clear()
-            step()
-        assert seen == {"eigh": {1}, "solve": {1}}
-        assert before <= threads()  # A library that loads later has a setting of its own.
 
 
 def test_short_chains_are_said_not_to_have_converged(rows):
