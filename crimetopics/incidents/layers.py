@@ -76,6 +76,11 @@ def names_in(layer: gpd.GeoDataFrame, column: str | None, label: str) -> "pd.Ser
     )
     blank = texts.fillna("") == ""
     if column is None:
+        # A few rows without a name should not cost the others theirs.
+        gaps = blank[[name for name in texts.columns if _NAMING.search(name)]].sum()
+        if 0 < 2 * gaps.min() < len(table):
+            fullest, unnamed = str(gaps.idxmin()), [f"Unnamed {n + 1}" for n in range(len(table))]
+            texts[fullest], blank[fullest] = texts[fullest].mask(blank[fullest], unnamed), False
         usable = [
             name
             for name in texts.columns

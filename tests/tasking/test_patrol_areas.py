@@ -138,3 +138,16 @@ def test_more_areas_than_fit_are_warned_of():
 def test_bad_budgets_are_refused(settings, message):
     with pytest.raises(ct.InputError, match=message):
         fitted("own").predict(**settings)
+
+
+@pytest.mark.parametrize(
+    ("columns", "names"),
+    [
+        ({"NAME": ["a", None, "c", "d"]}, {"a", "Unnamed 2", "c", "d"}),
+        ({"NAME": ["a", "a", "c", "d"], "OLD_NAME": ["w", " ", "y", "z"]}, {"a", "c", "d"}),
+        ({"NAME": [None, "", None, "d"]}, {"1", "2", "3", "4"}),
+    ],
+)
+def test_a_district_without_a_name_does_not_cost_the_others_theirs(columns, names):
+    forecast = fitted("own").predict(top=1, areas=DISTRICTS.assign(**columns))
+    assert set(forecast.districts["district"]) == names
