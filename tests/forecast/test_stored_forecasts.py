@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 import town
@@ -86,11 +87,14 @@ def test_a_model_in_any_format_can_be_updated_and_saved_again(path, tmp_path):
     loaded = ct.Forecaster.load(path)
     before = loaded.counts_.toarray()
     later = town.incidents("2023-01-01", "2023-02-28", daily=1, dated=True)
+    # Evenings are within every stored model's hours.
+    later["time"] += pd.to_timedelta(20 * 60 + later.index % 180, "min")
     with town.short_chains():
-        loaded.update(town.with_times(later)).save(tmp_path / "model")
+        loaded.update(later).save(tmp_path / "model")
     after = ct.Forecaster.load(tmp_path / "model")
+    added = len(later) if loaded.weights else (later["category"] == "Burglary").sum()
     assert np.array_equal(after.counts_.toarray()[:-2], before)
-    assert after.counts_.toarray()[-2:].sum(axis=1).min() > 5
+    assert after.counts_.sum() == before.sum() + added
     assert str(after.periods_[-1]) == "2023-02"
 
 
