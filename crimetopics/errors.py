@@ -2,8 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from numbers import Integral, Real
+from typing import Self
 
 
 class InputError(ValueError):
@@ -18,12 +20,39 @@ class ConvergenceWarning(CrimetopicsWarning):
     """The chains disagree, or hold too few independent samples."""
 
 
+class Caution(str):
+    """A warning's text, marked as safe to share. Shareable output withholds any other warning.
+
+    `shared` is what that output says in its stead, by default the same. It has no place, address,
+    id, file name, value of a row, count that could be under 5, or command-line flag.
+    """
+
+    shared: str
+
+    def __new__(cls, message: str, shared: str | None = None) -> Self:
+        """Mark a message."""
+        caution = super().__new__(cls, message)
+        caution.shared = shared or message
+        return caution
+
+
+def shared_wordings(messages: Iterable[str]) -> list[str | None]:
+    """What may be shared of each warning, to keep beside it in JSON."""
+    return [text.shared if isinstance(text, Caution) else None for text in messages]
+
+
+def marked(messages: Iterable[str], wordings: Iterable[str | None]) -> list[str]:
+    """Warnings that were read from JSON, marked again with their `shared_wordings`."""
+    pairs = zip_longest(messages, wordings)
+    return [Caution(text, shared) if shared else text for text, shared in pairs if text]
+
+
 def warn(
     message: str, record: list[str], kind: type[CrimetopicsWarning] = CrimetopicsWarning
 ) -> None:
     """Warn now, and keep the message in `record` for the run's summary."""
     record.append(message)
-    warnings.warn(message, kind, stacklevel=3)
+    warnings.warn(str(message), kind, stacklevel=3)
 
 
 def some(items: Sequence[str], most: int = 8, between: str = ", ") -> str:

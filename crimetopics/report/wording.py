@@ -97,6 +97,13 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def chance(probability: float) -> str:
+    """A chance in whole percent, which is never rounded to a certainty."""
+    if probability < 0.01:
+        return "under 1%"
+    return "over 99%" if probability > 0.99 else f"{probability:.0%}"
+
+
 def expectation(total: dict[str, float]) -> str:
     """An expected count with its interval."""
     expected = f"{total['expected']:,.{0 if total['expected'] >= 10 else 1}f}"
