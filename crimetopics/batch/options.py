@@ -18,8 +18,9 @@ _WANTED = {
     Path: "one path, in quotes",
     list[str]: 'a value in quotes, or a list such as ["a", "b"]',
 }
+_POINTS = ("exclude-point", "keep-point")
 # The command line joins the parts of these values, and a file may list them instead.
-_JOINS = {"days": ",", "patrol-size": "-", "exclude-point": ","}
+_JOINS = {"days": ",", "patrol-size": "-"} | dict.fromkeys(_POINTS, ",")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Option:
         """A value from TOML or JSON, in the form that the command line gives."""
         if self.holds == list[str]:
             several = value if isinstance(value, list) else [value]
-            if self.name == "exclude-point" and all(type(one) in (int, float) for one in several):
+            if self.name in _POINTS and all(type(one) in (int, float) for one in several):
                 several = [several] if several else []
             return [self._text(one) for one in several]
         if self.holds in (str, Path):

@@ -43,6 +43,8 @@ def rebuild(summary: Summary, path: Path) -> tuple[Record, dict[str, str]]:
         lacking["population"] = "the layer of residents"
     if "excluded_point" in summary["dropped"] and "exclude-point" not in settings:
         lacking["exclude-point"] = "the excluded points"
+    if "keep_points" in summary.get("withheld", ()):
+        lacking["keep-point"] = "the points that are no placeholders"
     if "where" in summary.get("withheld", ()):
         lacking["where"] = "the conditions " + " and ".join(settings.pop("where"))
     for name, what in ("boundary", "boundary"), ("areas", "districts"), ("own-map", "own map"):

@@ -71,9 +71,17 @@ class Reading:
     count_column: Annotated[
         str | None, Help(_READING, "NAME", "The column of counts, if rows are totals.")
     ] = None
+    id_column: Annotated[
+        str | None,
+        Help(_READING, "NAME", "The column of incidents' ids, or none to count every row."),
+    ] = None
     exclude_points: Annotated[
         list[str] | None,
         Help(_READING, "LON,LAT", "Drop the rows at this place. Repeat it.", "exclude-point"),
+    ] = None
+    keep_points: Annotated[
+        list[str] | None,
+        Help(_READING, "LON,LAT", "A real place, and no placeholder. Repeat it.", "keep-point"),
     ] = None
     time_zone: Annotated[
         str | None, Help(_READING, "ZONE", "Turn UTC times local, as Europe/London.")

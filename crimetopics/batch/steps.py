@@ -44,8 +44,9 @@ def read(
 ) -> pd.DataFrame:
     """The incidents. `usual` has an earlier run's settings, for any that are not given."""
     settings = (usual or {}) | given(reading)
-    if reading.exclude_points:
-        settings["exclude_points"] = [text.split(",") for text in reading.exclude_points]
+    for name in "exclude_points", "keep_points":
+        if points := getattr(reading, name):
+            settings[name] = [text.split(",") for text in points]
     columns = [*HEADINGS, *(text.split("=")[0] for text in (usual or {}).get("where", ()))]
     with track("Reading", show=progress):
         return read_incidents(inputs, **settings, keep_columns=columns)

@@ -9,6 +9,10 @@ from crimetopics.errors import InputError
 
 COLUMNS = ("time", "longitude", "latitude", "category")
 COUNT = "incident_count"
+# A number that stands for the incident's id in any file, and 0 for a row without one.
+ID = "incident_key"
+# When an incident's interval of occurrence ends.
+END = "time_end"
 ONE_CATEGORY = "All incidents"
 
 
@@ -22,7 +26,7 @@ class NoTableError(LayoutError):
 
 @dataclass(frozen=True)
 class Layout:
-    """The user's settings. `headings` is keyed by time, x, y, category and count."""
+    """The user's settings. `headings` is keyed by time, x, y, category, count and id."""
 
     headings: dict[str, str] = field(default_factory=dict)
     crs: CRS | None = None

@@ -34,9 +34,11 @@ def read_incidents(
     y_column: str | None = None,
     category_column: str | None = None,
     count_column: str | None = None,
+    id_column: str | None = None,
     address_column: str | None = None,
     where: str | Iterable[str] | None = None,
     exclude_points: Iterable[Sequence[float]] = (),
+    keep_points: Iterable[Sequence[float]] = (),
     date_format: str | None = None,
     time_zone: object = None,
     keep_columns: bool | Iterable[str] = True,
@@ -53,7 +55,8 @@ def read_incidents(
     GIS file or a GeoDataFrame; rows outside it are dropped, and it becomes the study area of a
     forecast. Rows within about a metre of one of `exclude_points`, each a (longitude, latitude),
     are dropped too. So are those that fail `where`: conditions such as "Arrest=true" or
-    "District!=12". A row needs one of a column's wanted values, and none of its unwanted.
+    "District!=12". A row needs one of a column's wanted values, and none of its unwanted. A fit never
+    takes one of `keep_points` for a placeholder, such as a geocoder's default point.
 
     Columns are found by their headings and values; the `*_column` arguments override the choice.
     `crs`, such as "EPSG:27700", is needed for a grid that the file does not name, and `date_format`
@@ -72,7 +75,7 @@ def read_incidents(
     check_date_format(date_format)
     excluded = as_points(exclude_points)
     named = {"time": time_column, "x": x_column, "y": y_column}
-    named |= {"category": category_column, "count": count_column}
+    named |= {"category": category_column, "count": count_column, "id": id_column}
     headings = {role: str(heading) for role, heading in named.items() if heading is not None}
     grid = None if crs is None else as_crs(crs)
     conditions = as_conditions(where)
@@ -85,6 +88,7 @@ def read_incidents(
         "address_column": address_column,
         "where": [str(condition) for condition in conditions],
         "exclude_points": excluded.tolist(),
+        "keep_points": as_points(keep_points).tolist(),
         "crs": grid and grid.srs,
         "date_format": date_format,
         "time_zone": time_zone and str(time_zone),

@@ -7,7 +7,7 @@ from typing import TypeVar
 from crimetopics.errors import InputError
 from crimetopics.incidents.columns import what, when, where
 from crimetopics.incidents.columns.sample import Sample, heading_key
-from crimetopics.incidents.layout import COLUMNS, COUNT, Layout, LayoutError
+from crimetopics.incidents.layout import COLUMNS, COUNT, END, ID, Layout, LayoutError
 from crimetopics.incidents.parsing.coordinates import PlaceColumns
 from crimetopics.incidents.parsing.times import TimeColumns
 
@@ -53,7 +53,7 @@ class Choice:
         headings = self.sample.headings[:-2] if self.sample.shaped else self.sample.headings
         for index, heading in enumerate(headings):
             name = heading or f"column_{index + 1}"
-            while name in (*COLUMNS, COUNT, *names):
+            while name in (*COLUMNS, COUNT, END, ID, *names):
                 name += "_"
             if index not in used:
                 names[name] = index
