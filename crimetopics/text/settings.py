@@ -1,6 +1,7 @@
 """The checked settings of a text model."""
 
 from dataclasses import dataclass
+from typing import get_type_hints
 
 from crimetopics.errors import InputError, check_positive, check_whole
 from crimetopics.sampling.chains import Schedule
@@ -52,7 +53,7 @@ class Settings:
         check_whole("seed", self.seed, 0)
         Schedule(self.burn_in, self.samples, 1)
         # NumPy's numbers would each compile a kernel of their own, and are not JSON.
-        for name, kind in self.__annotations__.items():
+        for name, kind in get_type_hints(Settings).items():
             object.__setattr__(self, name, kind(getattr(self, name)))
 
     def routes(self, terms: int) -> Routes:
