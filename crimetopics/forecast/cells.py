@@ -6,15 +6,24 @@ from typing import Self
 import numpy as np
 import shapely
 from pyproj import CRS
+from scipy.spatial import KDTree
 
 from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import InputError, check_positive
+from crimetopics.forecast.placing import Placed
+from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
+from crimetopics.incidents.screening import at_points
 from crimetopics.mesh import Mesh, build_grid, build_hexagons, build_mesh
 from crimetopics.mesh.mesh import check_spacing
 
 _LATTICES = {"grid": build_grid, "hex": build_hexagons}
 _CELL_SIZE = 250.0
+# Points stand for whole areas if so many or more hold this share of the rows, with so many rows
+# each on average, and most lie so many metres from the next.
+_AREAS, _AREAS_SHARE, _AREA_ROWS, _AREAS_APART = 4, 0.9, 5, 500.0
+# Cells are too fine for such points if this many fit from one point to the next.
+_CELLS_BETWEEN = 3
 
 
 @dataclass(frozen=True)
@@ -46,13 +55,43 @@ class Cells:
         """Whether the cells' shapes depend on where the incidents were."""
         return self.kind == "mesh"
 
+    def check_precision(self, placed: Placed) -> None:
+        """Refuse cells far finer than rows that have one point for each precinct or the like."""
+        table, provenance = placed.rows.table, placed.rows.provenance
+        points = _area_points(placed.places, placed.place[table["count"].to_numpy() > 0])
+        if len(points) < _AREAS:
+            return
+        apart = float(np.median(KDTree(points).query(points, k=[2])[0]))
+        if apart < _AREAS_APART or not self._too_fine(points, apart):
+            return
+        longitude, latitude = project(points, placed.crs, DEGREES).T
+        if at_points(
+            longitude, latitude, np.array(provenance.reading.get("keep_points", []))
+        ).any():
+            return
+        raise InputError(
+            f"nearly all rows of {provenance.inputs} lie on {len(points):,} points about "
+            f"{apart / 1000:.1f} km apart, as if each stood for a precinct. Finer cells would show "
+            "false hotspots at those points. Give --cells with a GIS file of the precincts, or "
+            f"--cells grid --cell-size {round(apart, -2):.0f}. If the points are real sites, name "
+            f"one with --keep-point={longitude[0]:.6f},{latitude[0]:.6f}"
+        )
+
+    def _too_fine(self, points: Floats, apart: float) -> bool:
+        if self.given is None:
+            return _CELLS_BETWEEN * (self.cutoff if self.follow_incidents else self.size) < apart
+        width = np.sqrt(np.median(self.given.areas[self.given.locate(points)]))
+        return len(self.given) > _CELLS_BETWEEN * len(points) and _CELLS_BETWEEN * width < apart
+
     def build(
         self, places: Floats, sizes: Ints, outline: shapely.Geometry, crs: CRS | None
     ) -> Mesh:
         """A mesh, grid or hexagons for so many incidents at each of places[n, 2]."""
         if self.follow_incidents:
-            inside = np.repeat(places, sizes * shapely.intersects_xy(outline, *places.T), axis=0)
-            return build_mesh(inside, outline, cutoff=self.cutoff, max_edge=self.max_edge, crs=crs)
+            inside = sizes * shapely.intersects_xy(outline, *places.T)
+            return build_mesh(
+                places, outline, counts=inside, cutoff=self.cutoff, max_edge=self.max_edge, crs=crs
+            )
         return _LATTICES[self.kind](outline, self.size, crs=crs)
 
     def describe(self) -> dict[str, str | float]:
@@ -60,6 +99,18 @@ class Cells:
         if self.follow_incidents:
             return {"cells": self.kind, "cutoff": self.cutoff, "max_edge": self.max_edge}
         return {"cells": self.kind} | ({"cell_size": self.size} if self.given is None else {})
+
+
+def _area_points(places: Floats, place: Ints) -> Floats:
+    """The places that hold nearly all rows, busiest first, unless many rows have their own."""
+    rows = np.bincount(place)
+    if rows[rows > 1].sum() < _AREAS_SHARE * len(place):
+        return places[:0]
+    order = np.argsort(-rows, kind="stable")
+    last = order[np.searchsorted(np.cumsum(rows[order]), _AREAS_SHARE * len(place))]
+    # A quiet precinct is still one of them.
+    main = order[rows[order] >= max(2, rows[last] / 2)]
+    return places[main] if rows[main].mean() >= _AREA_ROWS else places[:0]
 
 
 def _own_cells(cells: str | LayerLike | Mesh) -> Mesh:

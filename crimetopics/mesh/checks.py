@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from crimetopics.arrays import Floats
+from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import InputError
 from crimetopics.geometry import repaired
 
@@ -23,6 +23,15 @@ def as_points(points: ArrayLike) -> Floats:
     if array.size and (array.ndim != 2 or array.shape[1] != 2):
         raise InputError(f"the points have the shape {array.shape}. {remedy}")
     return array.reshape(-1, 2)
+
+
+def as_counts(counts: ArrayLike | None, points: int) -> Ints:
+    """The incidents at each of so many points: one, unless they are given."""
+    array = np.ones(points, np.int64) if counts is None else np.asarray(counts)
+    numbers = array.shape == (points,) and array.dtype.kind in "iuf" and np.isfinite(array).all()
+    if not numbers or not ((array >= 0) & (array == array.round())).all():
+        raise InputError(f"the counts must be {points:,} whole numbers from 0, one for each point.")
+    return array.astype(np.int64, copy=False)
 
 
 def as_study_area(outline: shapely.Geometry) -> shapely.Geometry:

@@ -15,7 +15,7 @@ from scipy import sparse
 from crimetopics.arrays import Floats, Geometries, Ints
 from crimetopics.errors import InputError, check_positive
 from crimetopics.mesh import own_polygons
-from crimetopics.mesh.checks import CRSLike, as_points, as_study_area, metric_crs
+from crimetopics.mesh.checks import CRSLike, as_counts, as_points, as_study_area, metric_crs
 from crimetopics.mesh.clipping import centres_of
 from crimetopics.mesh.locator import Locator
 from crimetopics.mesh.vertices import distinct_by_count, fill, thin
@@ -130,6 +130,7 @@ def build_mesh(
     points: ArrayLike,
     outline: shapely.Geometry,
     *,
+    counts: ArrayLike | None = None,
     cutoff: float = 100.0,
     max_edge: float = 400.0,
     crs: CRSLike | None = None,
@@ -137,15 +138,17 @@ def build_mesh(
     """Make cells from the incidents at points[n, 2] within a polygon, both in metres.
 
     No two vertices lie within `cutoff` of each other. Empty ground gets vertices `max_edge` apart.
-    The order of the points has no effect.
+    Each point has one incident, or as many as `counts` says. Their order has no effect.
     """
     check_spacing(cutoff, max_edge)
     places, outline, crs = as_points(points), as_study_area(outline), metric_crs(crs)
+    sizes = as_counts(counts, len(places))
+    places, sizes = places[sizes > 0], sizes[sizes > 0]
     if not len(places):
         raise InputError("a mesh needs one or more points. build_grid makes cells without any.")
     if unknown := np.count_nonzero(~np.isfinite(places).all(axis=1)):
         raise InputError(f"{unknown:,} of the points have no finite coordinates. Leave them out.")
-    places = distinct_by_count(places)
+    places = distinct_by_count(places, sizes)
     if outside := np.count_nonzero(~shapely.intersects_xy(outline, *places.T)):
         raise InputError(
             f"{outside:,} of the {len(places):,} locations lie outside the study area. "

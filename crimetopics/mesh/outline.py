@@ -10,7 +10,7 @@ from scipy.spatial import Delaunay, KDTree
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
 from crimetopics.geometry import distinct_rows
-from crimetopics.mesh.checks import as_points
+from crimetopics.mesh.checks import as_counts, as_points
 
 # All in metres. Locations are rounded to a grid, and the outline lies a margin beyond them.
 _GRID = 100.0
@@ -31,9 +31,13 @@ _HALO_SHARE, _HALO_GROWTH = 0.02, 5.0
 _HALO_NEIGHBOURS = 8
 
 
-def outline_of(points: ArrayLike) -> shapely.Geometry:
-    """The ground covered by points[n, 2] (in metres), without holes. Strays lie outside it."""
-    places, weights = _weighted_places(as_points(points))
+def outline_of(points: ArrayLike, counts: ArrayLike | None = None) -> shapely.Geometry:
+    """The ground covered by points[n, 2] (in metres), without holes. Strays lie outside it.
+
+    Each point has one incident, or as many as `counts` says.
+    """
+    points = as_points(points)
+    places, weights = _weighted_places(points, as_counts(counts, len(points)))
     whole = _outline(places, weights)
     within = shapely.intersects_xy(whole, *places.T)
     places, weights = places[within], weights[within]
@@ -43,15 +47,15 @@ def outline_of(points: ArrayLike) -> shapely.Geometry:
     return core if whole.area > _HALO_GROWTH * core.area else whole
 
 
-def _weighted_places(points: Floats) -> tuple[Floats, Ints]:
+def _weighted_places(points: Floats, counts: Ints) -> tuple[Floats, Ints]:
     """The distinct rounded locations and their incidents, capped to tame a default address."""
-    finite = points[np.isfinite(points).all(axis=1)]
-    if not len(finite):
+    used = np.isfinite(points).all(axis=1) & (counts > 0)
+    if not used.any():
         raise InputError("no incident has coordinates to outline. Check the location columns.")
-    places, codes = distinct_rows(np.round(finite / _GRID) * _GRID)
+    places, codes = distinct_rows(np.round(points[used] / _GRID) * _GRID)
     middle = places[np.abs(places - np.median(places, axis=0)).max(axis=1).argmin()]
     near = np.abs(places - middle).max(axis=1) < _FARTHEST
-    counts = np.bincount(codes)[near]
+    counts = np.bincount(codes, counts[used]).astype(np.int64)[near]
     return places[near], np.minimum(counts, np.quantile(counts, 0.99, method="lower"))
 
 

@@ -15,11 +15,11 @@ from crimetopics.mesh.lattice import HEXAGONS
 _BATCH = 256
 
 
-def distinct_by_count(points: Floats) -> Floats:
+def distinct_by_count(points: Floats, counts: Ints) -> Floats:
     """The distinct rows of points[n, 2], busiest first, in an order that ignores the rows' own."""
     distinct, codes = distinct_rows(points)
     # Ties in order of x would be packed tighter than the rest, and keep a fifth more vertices.
-    return distinct[np.lexsort((_scramble(distinct), -np.bincount(codes)))]
+    return distinct[np.lexsort((_scramble(distinct), -np.bincount(codes, counts)))]
 
 
 def _scramble(points: Floats) -> Ints:
