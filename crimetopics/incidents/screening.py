@@ -34,18 +34,29 @@ def as_points(given: Iterable[Sequence[float]]) -> Floats:
     return points
 
 
+def at_points(longitude: Floats, latitude: Floats, points: Floats) -> Bools:
+    """Which of the places lie within about a metre of one of points[n, 2]."""
+    found = np.zeros(len(latitude), bool)
+    if not len(points):
+        return found
+    # Few rows are level with any of the points, and only those need be measured.
+    levels = np.append(np.sort(points[:, 1]), np.inf)
+    above = levels[np.searchsorted(levels[:-1], latitude - _SAME_POINT)]
+    level = np.flatnonzero(above <= latitude + _SAME_POINT)
+    x, y = longitude[level], latitude[level]
+    for east, north in points:
+        found[level] |= np.hypot((x - east) * np.cos(np.radians(north)), y - north) <= _SAME_POINT
+    return found
+
+
 def without_points(rows: pd.DataFrame, points: Floats, provenance: Provenance) -> pd.DataFrame:
     """The rows that are not within about a metre of one of the points."""
     x, y = rows["longitude"].to_numpy(), rows["latitude"].to_numpy()
-    excluded = np.zeros(len(rows), bool)
-    for longitude, latitude in points:
-        level = np.flatnonzero(np.abs(y - latitude) <= _SAME_POINT)
-        east = (x[level] - longitude) * np.cos(np.radians(latitude))
-        near = level[np.hypot(east, y[level] - latitude) <= _SAME_POINT]
-        excluded[near] = True
-        if not len(near):
+    excluded = at_points(x, y, points)
+    for point in points:
+        if not at_points(x[excluded], y[excluded], point[None]).any():
             warn(
-                f"no incident lies at the excluded point {longitude},{latitude}. Give its "
+                f"no incident lies at the excluded point {point[0]},{point[1]}. Give its "
                 "longitude first, and both numbers to six decimal places.",
                 provenance.warnings,
             )
