@@ -1,8 +1,10 @@
 """Turn columns of text into wall-clock times, under both orders of day and month."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 import numpy as np
 import pandas as pd
@@ -41,6 +43,14 @@ class TimeColumns:
     # Whether midnight stands for a whole day, which no change of zone should move.
     whole_days: bool = False
 
+    def used(self) -> dict[str, tuple[int, ...]]:
+        """The columns that give each of the table's times."""
+        return {"time": (*self.date, *self.clock)}
+
+    def needed(self) -> tuple[int, ...]:
+        """All the columns that must be read."""
+        return (*self.date, *self.clock)
+
 
 @dataclass
 class Stamps:
@@ -53,6 +63,20 @@ class Stamps:
     zones: set[str] = field(default_factory=set)
     # The first value that is not blank, if no time could be read.
     unread: str | None = None
+
+    @staticmethod
+    def joined(blocks: "Sequence[Stamps]") -> "Stamps":
+        """The rows of all the blocks."""
+        day_first = month_first = np.concatenate([block.day_first for block in blocks])
+        if any(block.month_first is not block.day_first for block in blocks):
+            month_first = np.concatenate([block.month_first for block in blocks])
+        return Stamps(
+            day_first,
+            month_first,
+            reduce(or_, (block.evidence for block in blocks)),
+            set().union(*(block.zones for block in blocks)),
+            next((block.unread for block in blocks if block.unread), None),
+        )
 
 
 def check_date_format(form: str | None) -> None:
@@ -69,6 +93,12 @@ def check_date_format(form: str | None) -> None:
             f'--date-format is "{form}", which is not a strptime format with a year and a month. '
             'Write it like "%d/%m/%Y" or "%m/%d/%Y %H:%M".'
         )
+
+
+def read_stamps(block: Mapping[int, pa.Array], columns: TimeColumns, layout: Layout) -> Stamps:
+    """The times of a block of rows."""
+    date, clock = ([block[index] for index in part] for part in (columns.date, columns.clock))
+    return read_times(date, clock, columns, layout)
 
 
 def read_times(
