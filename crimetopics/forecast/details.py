@@ -8,18 +8,19 @@ import pandas as pd
 from scipy import sparse
 
 from crimetopics.arrays import Ints
+from crimetopics.forecast.aoristic import START, hours_of_week
 from crimetopics.forecast.placing import Placed
 from crimetopics.forecast.record import has_times
+from crimetopics.incidents.parsing.zones import is_in_doubt
 from crimetopics.storage.archive import Stored
-
-HOURS_A_WEEK = 7 * 24
 
 
 @dataclass(frozen=True)
 class Details:
     """`names` has each place's `street` and `area`, where the input gave them.
 
-    `hours` is counts[hour of the week, place] of the chosen incidents, or None without times.
+    `hours` is counts[hour of the week, place] of the chosen incidents, or None without sure times.
+    An incident of vague time counts in fractions.
     """
 
     names: pd.DataFrame
@@ -32,12 +33,11 @@ class Details:
         names = pd.DataFrame(index=pd.RangeIndex(size))
         for role in rows.table.columns.intersection(["street", "area"]):
             names[role] = _commonest(rows.table[role], placed.place, size)
-        clock = rows.times[rows.chosen] + rows.shift.offset
-        if not has_times(rows.times):
+        if not has_times(rows.times) or is_in_doubt(rows.provenance):
             return cls(names, None)
-        where = 24 * clock.day_of_week + clock.hour, placed.place[rows.chosen]
-        counts = rows.table["count"].to_numpy()[rows.chosen]
-        return cls(names, sparse.csr_array((counts, where), shape=(HOURS_A_WEEK, size)))
+        table = rows.table
+        table = table if START in table else table.assign(**{START: rows.times + rows.shift.offset})
+        return cls(names, hours_of_week(table, rows.shift, rows.in_category, placed.place, size))
 
     def stored(self) -> Stored:
         """For a model's file."""
