@@ -107,7 +107,7 @@ def _history(history: History) -> Stored:
         },
         "mesh": store_mesh(history.mesh),
         "details": history.details.stored(),
-        "provenance": asdict(history.provenance),
+        "provenance": history.provenance.to_json(),
     }
 
 
@@ -115,7 +115,7 @@ def _read_history(stored: Stored, unit: Unit, mesh: Mesh) -> History:
     dates = stored["calendar"]
     periods = pd.period_range(dates["first_day"], periods=len(dates["days"]), freq=unit.freq)
     calendar = Calendar(unit, periods, dates["days"], pd.Timestamp(dates["last_day"]))
-    provenance = Provenance(**stored["provenance"])
+    provenance = Provenance.from_json(stored["provenance"])
     details = Details.restore(stored["details"], len(stored["places"]))
     parts: Stored = {
         "calendar": calendar,

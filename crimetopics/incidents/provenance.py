@@ -1,13 +1,15 @@
 """What reading knows that the rows themselves do not say."""
 
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self, SupportsInt
 
 import numpy as np
 import pandas as pd
 import shapely
 from numpy.typing import ArrayLike
+
+from crimetopics.errors import marked, shared_wordings
 
 _KEY = "crimetopics"
 UNDATED = "unknown"
@@ -21,7 +23,7 @@ class Provenance:
     dropped: dict[str, int] = field(default_factory=dict)
     # The same rows by month, such as "2024-03", or `UNDATED`.
     dropped_by_period: dict[str, dict[str, int]] = field(default_factory=dict)
-    # The headings that were read as time, x, y, category and count.
+    # The headings that were read as time, x, y, category, count and id.
     columns: dict[str, str] = field(default_factory=dict)
     # Each file's `name` and the `sha256` of its unpacked bytes.
     files: list[dict[str, str]] = field(default_factory=list)
@@ -40,11 +42,25 @@ class Provenance:
     boundary: str | None = None
     boundary_wkb: str | None = None
     warnings: list[str] = field(default_factory=list)
+    # The tally of `geocoding.record_unlocated`, if any row had no place.
+    geocoding: str | None = None
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        """The inverse of `to_json`, for whichever version wrote it."""
+        known = {one.name: stored[one.name] for one in fields(cls) if one.name in stored}
+        warnings = marked(stored.get("warnings", ()), stored.get("shared_warnings", ()))
+        return cls(**deepcopy(known) | {"warnings": warnings})
+
+    def to_json(self) -> dict[str, Any]:
+        """With what may be shared of each warning, since JSON would lose their marks."""
+        plain = [*map(str, self.warnings)]
+        return asdict(self) | {"warnings": plain, "shared_warnings": shared_wordings(self.warnings)}
 
     @classmethod
     def of(cls, incidents: pd.DataFrame) -> Self:
         """A copy of the table's provenance, with the rows removed since reading accounted for."""
-        found = cls(**deepcopy(incidents.attrs.get(_KEY, {"rows": len(incidents)})))
+        found = cls.from_json(incidents.attrs.get(_KEY, {"rows": len(incidents)}))
         removed = found.rows - sum(found.dropped.values()) - len(incidents)
         found.drop("filtered_out", max(removed, 0))
         found.rows += max(-removed, 0)
@@ -52,7 +68,7 @@ class Provenance:
 
     def attach(self, incidents: pd.DataFrame) -> None:
         """Store this on the table."""
-        incidents.attrs[_KEY] = asdict(self)
+        incidents.attrs[_KEY] = self.to_json()
 
     def drop(self, reason: str, rows: SupportsInt, month: str = UNDATED) -> None:
         """Count rows of one month as dropped."""
