@@ -19,7 +19,7 @@ KDE = {"model": "kde", "cells": "grid", "cell_size": 150}
 def rows():
     table = town.with_times(town.incidents(dated=True))
     east, north = (shapely.get_coordinates(town.points_of(table)) - town.CORNER).T.astype(int)
-    streets = [f"On or near Secret Street {n}" for n in east // 200]
+    streets = [f"On or near Secret {n}th Street" for n in east // 200]
     return table.assign(Location=streets, **{"LSOA name": [f"Ward {n}" for n in north // 1500]})
 
 

@@ -1,6 +1,5 @@
 """Why here? What was recorded in each hotspot."""
 
-import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,13 +11,13 @@ from crimetopics.arrays import Floats, Geometries
 from crimetopics.forecast.changes import recent_periods
 from crimetopics.forecast.history import History
 from crimetopics.forecast.periods import YEAR_DAYS
+from crimetopics.forecast.tasking.streets import street_of
 from crimetopics.mesh.holding import holding
 
 _SPARKLINE = {"month": 24, "week": 52, "day": 56}
 # So many periods back lies the same time of year, on the same days of the week.
 _YEAR = {"month": 12, "week": 52, "day": 364}
 _MOST_STREETS, _MOST_CATEGORIES = 2, 3
-_VAGUE = re.compile(r"^on or near\b\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class Profiles:
         history: Its incidents in each of the last periods. One not covered whole is NaN.
         categories: Its incidents of each category in the last year.
         hours: All its incidents by the clock's weekday (0 is Monday) and hour. None without times.
+            An incident known only to an interval is shared over its hours.
     """
 
     history: pd.DataFrame
@@ -79,11 +79,14 @@ class Evidence:
         weights = self._last_year(history.own) + 1e-3 * history.own.sum(axis=0) + 1e-6
         place, shape = self.members.nonzero()
         table = names.iloc[place].assign(weight=weights[place], shape=shape)
+        if "street" in table:
+            streets = {text: street_of(str(text)) for text in table["street"].dropna().unique()}
+            table["street"] = table["street"].astype(object).map(streets)
 
         def busiest(role: str, most: int) -> "pd.Series[str]":
             found = pd.Series("", pd.RangeIndex(self.members.shape[1]), dtype=str)
             if role in table:
-                text = table[role].astype("string").str.replace(_VAGUE, "", regex=True)
+                text = table[role].astype("string")
                 sizes = table["weight"].groupby([table["shape"], text.mask(text == "")]).sum()
                 first = (
                     sizes.sort_values(ascending=False, kind="stable").groupby("shape").head(most)
@@ -122,4 +125,5 @@ class Evidence:
 
 def _mix(counts: "pd.Series[int]") -> str:
     largest = counts[counts > 0].nlargest(_MOST_CATEGORIES)
-    return ", ".join(f"{name} {count / counts.sum():.0%}" for name, count in largest.items())
+    shares = (largest / counts.sum()).clip(0.01, 0.99 if len(largest) > 1 else 1)
+    return ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
