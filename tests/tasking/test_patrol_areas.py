@@ -125,7 +125,7 @@ def test_more_areas_than_fit_are_warned_of():
         ({"top": 2, "patrol_size": "0.5-0.1"}, "as 0.05-0.25"),
         ({"top": 2, "patrol_size": 0.0001}, "smaller cells"),
         ({"top": 2, "patrol_size": "50-60"}, "no patrol area of 50 to 60 km² fits"),
-        ({"areas": town.shapes([shapely.box(0, 0, 20, 20)])}, "no incident lies in any district"),
+        ({"areas": town.shapes([shapely.box(0, 0, 20, 20)])}, "has had 10 incidents"),
         ({"patrol_size": 0.2}, "--top"),
         ({"area_column": "NAME"}, "--areas"),
         ({"areas": DISTRICTS, "area_column": "Ward"}, 'no column "Ward". It has: NAME'),
@@ -151,3 +151,19 @@ def test_bad_budgets_are_refused(settings, message):
 def test_a_district_without_a_name_does_not_cost_the_others_theirs(columns, names):
     forecast = fitted("own").predict(top=1, areas=DISTRICTS.assign(**columns))
     assert set(forecast.districts["district"]) == names
+
+
+def with_few_in_the_south_east(count):
+    rows = town.incidents().query("category == 'Burglary'")
+    inside = town.points_of(rows).intersects(DISTRICTS.geometry[3])
+    return pd.concat([rows[~inside], rows[inside][:count]])
+
+
+@pytest.mark.parametrize("budget", [{"top": 2}, {"coverage": 0.1}])
+@pytest.mark.parametrize("count", [1, 9])
+def test_a_district_with_next_to_no_incidents_gets_no_hotspot(count, budget):
+    model = town.fit(with_few_in_the_south_east(count), model="counts")
+    with pytest.warns(ct.CrimetopicsWarning, match="fewer than 10 incidents lie in South East"):
+        forecast = model.predict(areas=DISTRICTS, **budget)
+    assert set(forecast.hotspots()["district"]) == {"North East", "North West", "South West"}
+    assert forecast.districts["why_none"].tolist() == ["", "", "fewer than 10 incidents", ""]

@@ -115,9 +115,6 @@ class Ground:
             raise InputError(
                 f"no patrol area of {budget.size[0]:g} to {budget.size[1]:g} km² fits in the study "
                 "area or any district. Change --patrol-size, or use smaller cells."
-                if served.any()
-                else f"no incident lies in any district of {budget.source}. Give --areas the "
-                "districts of the same place."
             )
         return groups
 

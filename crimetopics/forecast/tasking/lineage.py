@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import Caution, InputError, warn
 from crimetopics.forecast.issued import Issued
 from crimetopics.geometry import project_shapes
 
@@ -25,7 +25,8 @@ def check_previous(
         )
     if not set(summary["categories"]) & set(categories):
         theirs = ", ".join(summary["categories"])
-        warn(f"the previous run, {previous.name}, forecast other categories: {theirs}.", record)
+        text = f"the previous run, {previous.name}, forecast other categories: {theirs}."
+        warn(Caution(text, "the previous run forecast other categories."), record)
 
 
 def lineage(shapes: gpd.GeoSeries, start: str, previous: Issued | None) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 
 from crimetopics.arrays import Bools, Floats, Geometries, Ints
-from crimetopics.errors import some
+from crimetopics.errors import Caution, InputError, some
 from crimetopics.forecast.changes import Changes
 from crimetopics.forecast.expectation import Expectation
 from crimetopics.forecast.history import History
@@ -20,6 +20,21 @@ from crimetopics.forecast.tasking.profiles import Evidence
 from crimetopics.mesh.holding import holding
 
 _FEW_CELLS, _FEW_INCIDENTS = 10, 30
+# With fewer, chance alone moves a district's whole count by a third or more (1/√n), and its record
+# says still less of where in it the next incident will be.
+_LEAST_INCIDENTS = 10
+
+
+def served_districts(ground: Ground, history: History) -> Bools:
+    """Which districts have had enough incidents to get hotspots. An undivided area always has."""
+    served = incidents_by_district(ground, history) >= _LEAST_INCIDENTS
+    if ground.budget.districts is not None and not served.any():
+        raise InputError(
+            f"no district of {ground.budget.source or 'those given'} has had {_LEAST_INCIDENTS} "
+            "incidents, which is the least that hotspots are drawn from. Check that --areas has "
+            "the districts of the same place, or leave it out, or give more data."
+        )
+    return served | (ground.budget.districts is None)
 
 
 def incidents_by_district(ground: Ground, history: History) -> Ints:
@@ -41,8 +56,8 @@ class Listing:
 
     @cached_property
     def served(self) -> Bools:
-        """Which districts get hotspots: those that have had an incident."""
-        return self._incidents > 0
+        """Which districts get hotspots: those with enough incidents."""
+        return served_districts(self.ground, self.history)
 
     @cached_property
     def groups(self) -> list[Ints]:
@@ -106,15 +121,22 @@ class Listing:
         )
         values = {"area_m2": mesh.areas, "expected": self.expectation.expected}
         values |= {} if harm is None else {"harm": harm.expected}
+        found = np.bincount(district, minlength=size)
+        reasons = {
+            "": found > 0,
+            "no incidents": self._incidents == 0,
+            f"fewer than {_LEAST_INCIDENTS} incidents": ~self.served,
+        }
         columns = {
             "district": ground.budget.districts.index,
             "incidents": self._incidents,
             **{name: one @ whole for name, one in values.items()},
-            "hotspots": np.bincount(district, minlength=size),
+            "hotspots": found,
             **{
                 f"hotspot_{name}": np.bincount(district, one @ flagged, size)
                 for name, one in values.items()
             },
+            "why_none": np.select([*reasons.values()], [*reasons], "no patrol area fits"),
         }
         return gpd.GeoDataFrame(columns, geometry=ground.districts, crs=mesh.crs)
 
@@ -149,32 +171,43 @@ class Listing:
         budget, size = self.ground.budget, len(self.ground.districts)
         names = pd.Index(["the study area"]) if budget.districts is None else budget.districts.index
         found = np.bincount(self._district_of_hotspots, minlength=size)
-        if not self.served.all():
-            yield (
-                f"no incident to forecast from lies in {some([*names[~self.served]])}, so no "
-                "hotspot does either. Check that the data covers every district."
+        check = "Check that the data covers every district."
+        if (empty := ~self.served & (self._incidents == 0)).any():
+            where = some([*names[empty]])
+            yield _caution(
+                f"no incident to forecast from lies in {where}, so no hotspot does either.", check
+            )
+        if (scant := ~self.served & ~empty).any():
+            yield _caution(
+                f"fewer than {_LEAST_INCIDENTS} incidents lie in {some([*names[scant]])}, too few "
+                "to draw a hotspot from.",
+                check,
             )
         if size > 1 and (thin := self.served & (self._incidents < _FEW_INCIDENTS)).any():
-            yield (
+            yield _caution(
                 f"fewer than {_FEW_INCIDENTS} incidents lie in {some([*names[thin]])}, so the "
-                "hotspots there mean little. Check that the data covers every district."
+                "hotspots there mean little.",
+                check,
             )
         if budget.top and (short := self.served & (found < budget.top)).any():
-            yield (
+            yield _caution(
                 f"fewer than {budget.top} patrol areas of {budget.size[0]:g} to {budget.size[1]:g} "
-                f"km² fit in {some([*names[short]])}. Change --patrol-size, or use smaller cells."
+                f"km² fit in {some([*names[short]])}.",
+                "Change --patrol-size, or use smaller cells.",
             )
         if budget.top and (missed := self._too_large()).any():
-            yield (
+            yield _caution(
                 f"{missed.sum():,} of the cells are larger than a patrol area may be "
                 f"({budget.size[1]:g} km²), so they were passed over, though they are denser than "
-                "some that were flagged. Raise --patrol-size, or use smaller cells."
+                "some that were flagged.",
+                "Raise --patrol-size, or use smaller cells.",
             )
         if not budget.top and (count := np.count_nonzero(self.flagged)) < _FEW_CELLS:
-            yield (
+            yield _caution(
                 f"only {count} of the {len(self.flagged):,} cells {'is' if count == 1 else 'are'} "
                 f"flagged at a coverage of {100 * budget.coverage:g}%, so chance decides much of "
-                "the map. Raise --coverage, or use smaller cells."
+                "the map.",
+                "Raise --coverage, or use smaller cells.",
             )
 
     def _too_large(self) -> Bools:
@@ -210,6 +243,11 @@ class Listing:
         """That of the places which hold most of the hotspot's expected incidents."""
         lean = np.average(self._direction[cells], weights=self.expectation.expected[cells])
         return "rising" if lean > 0.5 else "cooling" if lean < -0.5 else ""
+
+
+def _caution(finding: str, remedy: str) -> Caution:
+    """Whoever a forecast is shared with is told the finding alone."""
+    return Caution(f"{finding} {remedy}", finding)
 
 
 def _named(names: "pd.Index[str]", numbers: Ints) -> "pd.Series[str]":
