@@ -31,9 +31,13 @@ def amount(value: float | None) -> str:
 
 
 def percent(share: float | None, decimals: int = 0) -> str:
-    """A share, of which a little is never written as none."""
-    if share and 0 < 100 * share < 0.5 / 10**decimals:
-        return f"<{10**-decimals:g}%"
+    """A share, of which a little is never written as none, nor nearly all as all."""
+    step = 10**-decimals
+    if share and 0 < 100 * share <= step / 2:
+        return f"<{step:g}%"
+    # A share that is whole but for the last bits of a sum is whole.
+    if share and 1e-4 < 100 * (1 - share) <= step / 2 + 1e-9:
+        return f">{100 - step:g}%"
     return number(share, f".{decimals}%")
 
 
