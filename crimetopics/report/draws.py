@@ -1,28 +1,42 @@
 """Write the chains' draws as ArviZ stores them: a netCDF file with the group "posterior"."""
 
-import io
+import shutil
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from threading import Lock
 
-import h5netcdf
+import netCDF4
 import numpy as np
 
 from crimetopics.arrays import Floats
 
 _AXES = "chain", "draw"
+# In bytes. netCDF allows 256, which leaves room for a number.
+_LONGEST_NAME = 240
+# The netCDF library is not safe for threads, and a batch's worker may have several.
+_ONE_AT_A_TIME = Lock()
 
 
 def write_draws(traces: Mapping[str, Floats], path: Path) -> None:
     """Write each quantity's draws[chain, draw], for `arviz.from_netcdf`."""
-    # HDF5 does not survive a full disk cleanly, so it writes to memory.
-    content = io.BytesIO()
-    with h5netcdf.File(content, "w") as file:
-        group = file.create_group("posterior")
-        group.attrs["inference_library"] = "crimetopics"
-        shape = next((draws.shape for draws in traces.values()), (0, 0))
-        for axis, size in zip(_AXES, shape, strict=True):
-            group.dimensions[axis] = size
-            group.create_variable(axis, (axis,), data=np.arange(size))
-        for name, draws in traces.items():
-            group.create_variable(name, _AXES, data=draws)
-    path.write_bytes(content.getvalue())
+    # The library takes some paths for addresses, and names no cause when it cannot write.
+    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        try:
+            with netCDF4.Dataset(scratch := Path(folder, "draws.nc"), "w") as file:
+                _fill(file.createGroup("posterior"), traces)
+        except RuntimeError as error:
+            raise OSError(f"{scratch}: {error}") from error
+        shutil.copyfile(scratch, path)
+
+
+def _fill(group: netCDF4.Group, traces: Mapping[str, Floats]) -> None:
+    group.setncattr("inference_library", "crimetopics")
+    shape = next((draws.shape for draws in traces.values()), (0, 0))
+    for axis, size in zip(_AXES, shape, strict=True):
+        group.createDimension(axis, size)
+        group.createVariable(axis, np.int64, (axis,))[:] = np.arange(size)
+    for number, (name, draws) in enumerate(traces.items(), 1):
+        cut = name.encode()[:_LONGEST_NAME].decode(errors="ignore")
+        variable = name if cut == name else f"{cut}_{number}"
+        group.createVariable(variable, draws.dtype, _AXES)[:] = draws

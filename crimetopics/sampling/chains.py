@@ -11,6 +11,8 @@ from typing import Protocol
 from crimetopics.errors import check_whole
 from crimetopics.sampling.workers import Workers
 
+# Over a hundred times what the longest default run takes.
+_MOST_SWEEPS = 1_000_000
 # A chain is observed at most this often, so that what is kept does not grow with its length.
 _MOST_OBSERVATIONS = 500
 # Chains pause together after this many sweeps, to report progress.
@@ -33,8 +35,8 @@ class Schedule:
     chains: int
 
     def __post_init__(self) -> None:
-        check_whole("burn-in", self.burn_in, 0, 10**9)
-        check_whole("samples", self.samples, 1, 10**9)
+        check_whole("burn-in", self.burn_in, 0, _MOST_SWEEPS)
+        check_whole("samples", self.samples, 1, _MOST_SWEEPS)
         check_whole("chains", self.chains, 1, 64)
 
     @property

@@ -3,6 +3,8 @@
 Virtanen and Girolami, "Precision-Recall Balanced Topic Modelling" (NeurIPS 2019), section 3.2.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
@@ -44,8 +46,8 @@ class MapModel:
         self.graph = ColouredGraph.from_adjacency(adjacency, topics, pinned)
         self.cell_totals = np.asarray(counts.sum(axis=0), np.float64)
         order = self.graph.order
-        ordered = counts[:, order]
-        self.tokens = Tokens.from_counts(ordered, lam)
+        self._ordered = ordered = counts[:, order]
+        self._lam = lam
         # With one topic and no empirical part, every token has only one route.
         self.fixed_counts = Counts.of_one_topic(ordered) if topics == 1 and lam == 0 else None
         quickest = Moves.quickest(topics, counts.sum() / self.periods)
@@ -58,3 +60,8 @@ class MapModel:
                 self.priors.kappa,
                 self.cell_totals[order],
             )
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        """The incidents one by one, for which a model with `fixed_counts` has no need."""
+        return Tokens.from_counts(self._ordered, self._lam)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from crimetopics.arrays import Floats, Floats32
-from crimetopics.errors import InputError
+from crimetopics.errors import Caution, InputError
 from crimetopics.progress import track
 from crimetopics.sampling.chains import Schedule, run_chains
 from crimetopics.sampling.diagnostics import diagnose
@@ -125,9 +125,10 @@ def unsettled(fitted: Fitted) -> str | None:
     # A small corpus wanders by chance, which is no sign of too short a run.
     if drift is None or drift > -max(_SETTLED, 5 / np.sqrt(fitted.tokens[:-2].sum() + 1)):
         return None
-    return (
+    return Caution(
         f"the topics had not settled: their entropy fell by {-drift:.2f} nats while they were "
-        "sampled. Raise --burn-in."
+        "sampled. Raise --burn-in.",
+        "the topics had not settled while they were sampled.",
     )
 
 
@@ -136,10 +137,11 @@ def starved(fitted: Fitted) -> str | None:
     share, without = fitted.about["empirical_share"], fitted.about["documents_without_topics"]
     if not fitted.settings.lam or (share < _MOSTLY_OWN and without < _MANY_WITHOUT_TOPICS):
         return None
-    return (
+    found = (
         f"the empirical part explains {share:.0%} of the tokens, and {without:.0%} of the "
-        "documents have none in a topic. Short documents need a lower --lambda."
+        "documents have none in a topic."
     )
+    return Caution(f"{found} Short documents need a lower --lambda.", found)
 
 
 def check_size(counts: sparse.csr_array) -> None:

@@ -12,7 +12,7 @@ MODELS = ("balanced", "sw", "swb")
 BURN_IN, SAMPLES = 800, 200
 
 _TERM_PRIORS = ("symmetric", "frequency")
-_MOST_TOPICS = 2000
+MOST_TOPICS = 2000
 # The kernels work in single precision.
 _LEAST_PRIOR, _MOST_PRIOR = 1e-8, 1e6
 
@@ -41,7 +41,7 @@ class Settings:
                     f'there is no {name.replace("_", " ")} "{given}". '
                     f"Choose from {', '.join(choices)}."
                 )
-        check_whole("topics", self.topics, 1, _MOST_TOPICS)
+        check_whole("topics", self.topics, 1, MOST_TOPICS)
         check_lambda(self.lam)
         if self.lam and self.model != "balanced":
             raise InputError(f"{self.model} infers each document's lambda. Leave lambda out.")

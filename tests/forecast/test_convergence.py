@@ -2,7 +2,7 @@ import re
 from dataclasses import replace
 from types import SimpleNamespace
 
-import h5netcdf
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -134,9 +134,10 @@ def test_chosen_topics_give_way_to_fewer_if_their_chains_disagree(shifting, monk
 
 def test_the_file_of_draws_holds_what_was_diagnosed(posterior, tmp_path):
     write_draws(posterior.traces(), tmp_path / "draws.nc")
-    with h5netcdf.File(tmp_path / "draws.nc") as file:
+    with netCDF4.Dataset(tmp_path / "draws.nc") as file:
+        file.set_auto_mask(False)
         group = file["posterior"]
-        assert set(group) - {"chain", "draw"} == {
+        assert set(group.variables) - {"chain", "draw"} == {
             *("smoothness", "hotspot_share", "effect_cell_area", "effect_category_Theft_fraud")
         }
         assert group["smoothness"].dimensions == ("chain", "draw")

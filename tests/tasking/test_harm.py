@@ -1,6 +1,6 @@
 import warnings
 
-import h5netcdf
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,9 +55,9 @@ def test_categories_whose_chains_ran_for_different_times_are_saved_together(rows
     (forecast := fitted.predict(top=2)).save(tmp_path)
     ran = forecast.summary["diagnostics"]["categories"].values()
     assert len({one["samples"] for one in ran}) == 2
-    with h5netcdf.File(tmp_path / "draws.nc") as file:
+    with netCDF4.Dataset(tmp_path / "draws.nc") as file:
         for name in "smoothness_of_burglary", "smoothness_of_robbery_mugging":
-            assert np.array_equal(file["posterior"][name], forecast.draws()[name])
+            assert np.array_equal(file["posterior"][name][:], forecast.draws()[name])
 
 
 def test_weights_never_enter_a_fit(rows, fitted, tmp_path):

@@ -13,6 +13,7 @@ from crimetopics.sampling.stopping import BUDGET, Stopping
 from crimetopics.sampling.workers import available_cores
 
 _MOST_TOPICS, _PAPERS_TOPICS = 50, 5
+_MOST_THREADS = 4096
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class TopicSettings:
             topics = _PAPERS_TOPICS
         check_lambda(options.lam)
         threads = available_cores() if options.threads is None else options.threads
-        check_whole("threads", threads, 1)
+        check_whole("threads", threads, 1, _MOST_THREADS)
         seed = secrets.randbits(32) if options.random_state is None else options.random_state
         check_whole("seed", seed, 0)
         # The paper's steps mix too slowly for the rest of the budget to be of much use.

@@ -22,7 +22,7 @@ def log_likelihoods(
 ) -> Floats:
     """Each document's left-to-right log probability under LDA with these topics and this α."""
     check_positive("alpha", alpha)
-    check_whole("particles", particles, 1)
+    check_whole("particles", particles, 1, 10_000)
     whole = tidy_counts(counts)
     check_sizes("terms", topics=topics.shape[1], counts=whole.shape[1])
     if (whole.data % 1).any():
