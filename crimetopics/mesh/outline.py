@@ -23,6 +23,10 @@ _FARTHEST = 2_000_000.0
 # A detached group with fewer of the locations than this is made of strays.
 _LEAST_SHARE = 0.01
 _LEAST_LOCATIONS = 3
+# Unless it is a district: so many incidents, with this share of all for each so many metres of the
+# gap, up to the widest. Or one site, such as an airport, with so many and such a share, close by.
+_DISTRICT, _DISTRICT_SHARE, _DISTRICT_GAPS = 5, 0.0005, (5_000.0, 40_000.0)
+_SITE, _SITE_SHARE = 10, 0.005
 # Shares of the incidents: the most that a short span may cut off, and that specks may hold.
 _CUT_OFF_SHARE = 0.005
 _SPECK_SHARE = 0.0001
@@ -37,26 +41,27 @@ def outline_of(points: ArrayLike, counts: ArrayLike | None = None) -> shapely.Ge
     Each point has one incident, or as many as `counts` says.
     """
     points = as_points(points)
-    places, weights = _weighted_places(points, as_counts(counts, len(points)))
-    whole = _outline(places, weights)
+    places, sizes = _rounded(points, as_counts(counts, len(points)))
+    # The cap tames a default address.
+    weights = np.minimum(sizes, np.quantile(sizes, 0.99, method="lower"))
+    whole = _outline(places, sizes, weights)
     within = shapely.intersects_xy(whole, *places.T)
-    places, weights = places[within], weights[within]
+    places, sizes, weights = places[within], sizes[within], weights[within]
     # A small force records a few incidents all over its neighbours' ground, close enough to link.
     dense = ~_most_scattered(places, weights)
-    core = _outline(places[dense], weights[dense])
+    core = _outline(places[dense], sizes[dense], weights[dense])
     return core if whole.area > _HALO_GROWTH * core.area else whole
 
 
-def _weighted_places(points: Floats, counts: Ints) -> tuple[Floats, Ints]:
-    """The distinct rounded locations and their incidents, capped to tame a default address."""
+def _rounded(points: Floats, counts: Ints) -> tuple[Floats, Ints]:
+    """The distinct rounded locations and their incidents."""
     used = np.isfinite(points).all(axis=1) & (counts > 0)
     if not used.any():
         raise InputError("no incident has coordinates to outline. Check the location columns.")
     places, codes = distinct_rows(np.round(points[used] / _GRID) * _GRID)
     middle = places[np.abs(places - np.median(places, axis=0)).max(axis=1).argmin()]
     near = np.abs(places - middle).max(axis=1) < _FARTHEST
-    counts = np.bincount(codes, counts[used]).astype(np.int64)[near]
-    return places[near], np.minimum(counts, np.quantile(counts, 0.99, method="lower"))
+    return places[near], np.bincount(codes, counts[used]).astype(np.int64)[near]
 
 
 def _most_scattered(places: Floats, weights: Ints) -> Bools:
@@ -76,8 +81,8 @@ def _lowest(scores: Floats | Ints, weights: Ints, share: float) -> Bools:
     return chosen
 
 
-def _outline(places: Floats, weights: Ints) -> shapely.Geometry:
-    """Link places that are closer than a span, and draw round the large linked groups."""
+def _outline(places: Floats, sizes: Ints, weights: Ints) -> shapely.Geometry:
+    """Link places that are closer than a span, and draw round the linked groups that matter."""
     origin, size = places[len(places) // 2], len(places)
     # Four far points let any set be triangulated, and their edges are too long to be links.
     reach = 2 * np.abs(places - origin).max() + 2 * _SPANS[1]
@@ -94,7 +99,8 @@ def _outline(places: Floats, weights: Ints) -> shapely.Geometry:
         group = connected_components(graph, directed=False)[1][:size]
         members = np.bincount(group)
         least = min(max(_LEAST_SHARE * size, _LEAST_LOCATIONS), members.max())
-        return np.asarray(members[group] >= least)
+        large = members[group] >= least
+        return np.asarray(large | _outlying(places, sizes, weights, group, large))
 
     to_nearest = np.minimum(KDTree(places).query(places, k=[2])[0], _SPANS[1])
     span = float(np.clip(10 * np.quantile(to_nearest, 0.9), *_SPANS))
@@ -108,7 +114,24 @@ def _outline(places: Floats, weights: Ints) -> shapely.Geometry:
     ground = shapely.get_parts(shapely.coverage_union_all(shapely.polygons(nodes[solid])))
     loose = shapely.points(nodes[np.setdiff1d(np.flatnonzero(kept), solid)])
     grown = shapely.union_all(shapely.buffer([*ground, *loose], _MARGIN, quad_segs=4))
-    return _without_specks(_without_holes(grown), places, weights)
+    busy = sizes >= _SITE_SHARE * sizes.sum()
+    return _without_specks(_without_holes(grown), places, np.where(busy, sizes, weights))
+
+
+def _outlying(places: Floats, sizes: Ints, weights: Ints, group: Ints, large: Bools) -> Bools:
+    """The places of the small groups that are islands, outlying districts or busy sites."""
+    members, incidents = np.bincount(group), np.bincount(group, sizes)
+    share = np.bincount(group, weights) / weights.sum()
+    district = (members >= _LEAST_LOCATIONS) & (incidents >= _DISTRICT) & (share >= _DISTRICT_SHARE)
+    site = incidents >= max(_SITE, _SITE_SHARE * sizes.sum())
+    asked = (district | site)[group] & ~large
+    if not asked.any():
+        return np.asarray(asked)
+    gap = np.full(len(members), np.inf)
+    np.minimum.at(gap, group[asked], KDTree(places[large]).query(places[asked])[0])
+    step, widest = _DISTRICT_GAPS
+    district &= (gap <= widest) & (share >= _DISTRICT_SHARE * gap / step)
+    return np.asarray((district | (site & (gap <= _SPANS[1])))[group])
 
 
 def _without_holes(shape: shapely.Geometry) -> shapely.Geometry:
