@@ -13,12 +13,14 @@ from typing import Self, TypedDict
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 from scipy.spatial import KDTree
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import Caution
 from crimetopics.incidents.screening import at_points
+from crimetopics.incidents.unknown_places import says_nothing, says_unknown
 
 # Only so many of the busiest places are examined.
 _EXAMINED = 2_000
@@ -39,19 +41,6 @@ _LOCAL_SHARE, _LOCAL_ODDS = 0.1, 4
 _SAMPLED_ADDRESSES = 2_000
 
 _WORD = re.compile(r"\w+")
-_NO_ADDRESS = re.compile(
-    r"(?:(?:\d[\dx]*|x+|block|blk|of|on|or|near|at|the|address|addr|location|loc|street|st) )*"
-    r"(?:unk|unkn|unknown|redacted|withheld|confidential|suppressed|restricted|undisclosed|"
-    r"undetermined|unspecified|unavailable|unverified|unmatched|unmapped|ungeocoded|missing|"
-    r"invalid|default|none|null|nan|n a|na|tbd|citywide|city wide|at large|homeless|transient|"
-    r"(?:not|no|un ?able to) (?:known|given|available|provided|recorded|specified|stated|found|"
-    r"listed|applicable|geocoded?|located?|determined?|fixed|specific|address|location)|"
-    r"offset to protect privacy|"
-    r"desconocid[oa]|sin (?:dato|datos|direcci[oó]n)|desconhecid[oa]|n[aã]o informad[oa]|"
-    r"inconnue?|unbekannt|onbekend|sconosciuto)"
-    r"(?: (?:\d+|address|addr|abode|location|loc|place|street|st|road|rd|ave?|block|point|given|"
-    r"provided|available|unknown|unk))*"
-)
 _REASONS = {
     "placeholder_address": "no real address",
     "many_addresses": "addresses from all over the area",
@@ -229,25 +218,18 @@ class _Addresses:
     """What the addresses at the busiest places say of them."""
 
     def __init__(self, streets: "pd.Series[str]", places: _BusiestPlaces) -> None:
-        self._names, self._sizes, self._total = streets.cat.categories, places.sizes, places.total
+        self._names = np.append(streets.cat.categories.astype(str).to_numpy(object), "")
+        self._sizes = places.sizes
         self._here, self._overall = places.tabulate(streets)
-
-    def _words(self, codes: Ints) -> list[list[str]]:
-        named = codes < len(self._names)
-        texts = np.full(len(codes), "", object)
-        texts[named] = self._names[codes[named]]
-        return [_WORD.findall(str(text).casefold()) for text in texts]
 
     def absent(self, piles: Bools, like_area: Bools) -> Bools:
         """The piles where most addresses say "unknown" or the like, as few do elsewhere."""
         codes = np.unique(self._here[np.flatnonzero(piles)].indices)
-        texts = [" ".join(words) for words in self._words(codes)]
-        stated = [bool(_NO_ADDRESS.fullmatch(text)) for text in texts]
-        blank = [not text.strip("0x ") for text in texts]
+        texts = pa.array(self._names[codes], pa.string())
+        stated = self._gathered(codes[says_unknown(texts)], piles)
         # A park or a motorway may have no address either, so a blank needs the mix as well.
-        return self._gathered(codes[stated], piles) | self._gathered(
-            codes[blank], piles & like_area & _spikes(self._sizes, like_area)
-        )
+        spikes = piles & _spikes(self._sizes, like_area)
+        return stated | self._gathered(codes[says_nothing(texts)], spikes)
 
     def _gathered(self, codes: Ints, piles: Bools) -> Bools:
         """The piles made mostly of these addresses, unless those are spread over real places."""
@@ -289,7 +271,8 @@ class _Addresses:
         """The words of evenly spaced incidents' addresses, or of all if they are few."""
         size = int(min(np.ceil(counts.sum()), _SAMPLED_ADDRESSES))
         marks = (np.arange(size) + 0.5) * counts.sum() / size
-        return self._words(codes[np.searchsorted(np.cumsum(counts), marks)])
+        names = self._names[codes[np.searchsorted(np.cumsum(counts), marks)]]
+        return [_WORD.findall(name.casefold()) for name in names]
 
     @staticmethod
     def _word_shares(addresses: Sequence[list[str]]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The rules that drop a row. Each looks at that row alone, and a row counts under its first."""
+"""The rules that drop a row for what it holds. A row counts under the first that it meets."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,7 +8,9 @@ import shapely
 
 from crimetopics.arrays import Bools, Floats
 from crimetopics.errors import InputError, warn
+from crimetopics.incidents.geocoding import record_unlocated
 from crimetopics.incidents.provenance import Provenance
+from crimetopics.incidents.unknown_places import filled_in
 
 # A degree of latitude is about 111 km, so this is a little over a metre.
 _SAME_POINT = 1e-5
@@ -28,8 +30,9 @@ def as_points(given: Iterable[Sequence[float]]) -> Floats:
         points = None
     if points is None or not (np.abs(points) <= (180, 90)).all():
         raise InputError(
-            f"the points to exclude are {given!r}. Give each as a longitude and a latitude in "
-            "degrees: --exclude-point -0.12,51.51, or exclude_points=[(-0.12, 51.51)]."
+            f"the points to exclude or keep are {given!r}. Give each as a longitude and a latitude "
+            "in degrees: -0.12,51.51 for --exclude-point or --keep-point, or [(-0.12, 51.51)] for "
+            "exclude_points or keep_points."
         )
     return points
 
@@ -71,11 +74,11 @@ def without_points(rows: pd.DataFrame, points: Floats, provenance: Provenance) -
 def keep_located(rows: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
     """The rows at a real place, within the boundary if there is one. Refuse to keep none."""
     x, y = rows["longitude"].to_numpy(), rows["latitude"].to_numpy()
-    absent = np.isnan(x) | np.isnan(y) | ((x == 0) & (y == 0))
+    absent = np.isnan(x) | np.isnan(y) | filled_in(x, y)
     if absent.all():
         raise InputError(
-            f"{provenance.inputs} has no coordinates: they are blank or 0 in all "
-            f"{len(rows):,} rows. Export it again with locations."
+            f"{provenance.inputs} has no coordinates: they are blank or 0, or another "
+            f"placeholder, in all {len(rows):,} rows. Export it again with locations."
         )
     invalid = ~absent & ((np.abs(x) > 180) | (np.abs(y) > 90))
     if (absent | invalid).all():
@@ -83,6 +86,7 @@ def keep_located(rows: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
             f"{provenance.inputs} has no coordinates in degrees. A longitude is a number from "
             "-180 to 180 and a latitude from -90 to 90. Read eastings and northings with --crs."
         )
+    record_unlocated(rows, absent | invalid, provenance)
     rows = drop(rows, absent, "no_location", provenance)
     rows = drop(rows, invalid[~absent], "invalid_location", provenance)
 

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import compress, product
+
+import numpy as np
+import pyarrow as pa
 
 from crimetopics.errors import InputError
 from crimetopics.incidents.columns.sample import Sample, heading_words
 from crimetopics.incidents.layout import Layout
 from crimetopics.incidents.parsing.coordinates import JSON_POINT, PAIR, WKT_POINT, PlaceColumns
+from crimetopics.incidents.unknown_places import is_filler, says_nothing, says_unknown
 
 # The words for x and for y. Those of the first pair promise degrees.
 _AXES = (
@@ -60,8 +64,10 @@ def in_degrees(sample: Sample, place: PlaceColumns) -> bool:
     else:
         found = filter(None, (re.search(place.pattern, text) for text in sample.values[place.x]))
         numbers = [_number(part) for match in found for part in match.groups()]
-    sizes = [abs(number) for number in numbers if number]
-    return 2 * sum(size <= 180 for size in sizes) > len(sizes)
+    sizes = np.abs([number for number in numbers if number])
+    # Fillers such as -1 and 999 are written alike in degrees and on a grid.
+    sizes = sizes if is_filler(sizes).all() else sizes[~is_filler(sizes)]
+    return bool(2 * np.count_nonzero(sizes <= 180) > len(sizes))
 
 
 def _candidates(
@@ -69,7 +75,7 @@ def _candidates(
 ) -> Iterator[tuple[tuple[int, ...], PlaceColumns]]:
     def suits(place: PlaceColumns, promised: bool) -> int:
         """0 for coordinates in the system that is expected, 1 for unknown ones, 2 for others."""
-        if not any(set(text) - set("0.,") for text in sample.values[place.x]):
+        if not (_stated(sample, place.x) or _stated(sample, place.y)):
             return 1 if promised != layout.projected else 3
         return 0 if in_degrees(sample, place) != layout.projected else 2
 
@@ -87,8 +93,11 @@ def _candidates(
             for each in patterns
         ]
         for (x, stem), (y, other) in product(*stems):
-            numeric = sample.mostly(x, _is_number) or not sample.values[x]
-            if x != y and stem == other and (numeric or not stem):
+            if x == y or stem != other:
+                continue
+            stated = _stated(sample, x)
+            numeric = not stated or 2 * sum(map(_is_number, stated)) > len(stated)
+            if numeric or not stem:
                 place, neutral = PlaceColumns(x, y, layout.crs), bool(_NEUTRAL.fullmatch(stem))
                 fit = suits(place, kind == 0) if numeric else 4
                 if neutral or kind < 2:
@@ -109,7 +118,7 @@ def _cells(sample: Sample, index: int, layout: Layout) -> PlaceColumns | None:
         pairs = list(filter(None, map(re.compile(pattern).search, sample.values[index])))
         # Two bare whole numbers, as in "51,518", are one number with a decimal comma.
         pairs = [found for found in pairs if re.search(r"[(\[]|\..*[,;].*\.", found[0])]
-        if not pairs or 4 * len(pairs) < len(sample.values[index]):
+        if not pairs or 4 * len(pairs) < len(_stated(sample, index)):
             continue
         if re.search(pattern, sample.headings[index]):
             return None
@@ -122,6 +131,13 @@ def _cells(sample: Sample, index: int, layout: Layout) -> PlaceColumns | None:
         x_first = re.search(r"(lon|lng).*lat|xy", sample.keys[index]) or beyond_the_pole
         return replace(place, y_first=not x_first)
     return None
+
+
+def _stated(sample: Sample, index: int) -> list[str]:
+    """A column's values, without placeholders such as 0, -1 and REDACTED."""
+    values = sample.values[index]
+    texts, numbers = pa.array(values, pa.string()), np.array([*map(_number, values)], float)
+    return list(compress(values, ~(says_unknown(texts) | says_nothing(texts) | is_filler(numbers))))
 
 
 def _is_number(text: str) -> bool:

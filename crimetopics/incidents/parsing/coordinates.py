@@ -14,6 +14,7 @@ from pyproj.exceptions import CRSError
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
 from crimetopics.geometry import DEGREES, project
+from crimetopics.incidents.unknown_places import filled_in, is_filler, says_nothing, says_unknown
 from crimetopics.incidents.values import cast_whole, is_blank, parse_grouped, parse_numbers
 
 _NUMBER = r"[-+−]?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
@@ -27,7 +28,7 @@ _LEAST_ON_A_GRID = 1000
 # Grids are often used somewhat beyond the area that they were made for.
 _DEGREES_OF_GRACE = 5
 _ANTARCTIC = -60
-_CHECKED, _PROJECTED_AT_ONCE = 20_000, 500_000
+_EXAMPLES, _CHECKED, _PROJECTED_AT_ONCE = 1_000, 20_000, 500_000
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Places:
     # On a grid, where a value has thousands marks, and where its one mark could be a decimal one.
     grouped: Bools
     doubtful: Bools
-    # The first pair of values that is a place, and the first that is not made of numbers.
+    # An early pair of values that is a place, and the first that is not made of numbers.
     placed: str | None
     garbled: str | None
 
@@ -79,9 +80,11 @@ def read_places(x: pa.Array, y: pa.Array, columns: PlaceColumns) -> Places:
     points, grouped, doubtful = (
         np.array(pair) for pair in zip(_numbers(x, projected), _numbers(y, projected), strict=True)
     )
+    first = points[:, :_EXAMPLES]
+    ordinary = (np.isfinite(first) & ~is_filler(first)).all(axis=0)
     placed, garbled = (
         f'"{x[int(rows.argmax())]}" and "{y[int(rows.argmax())]}"' if rows.any() else None
-        for rows in (_is_placed(points), np.isinf(points).any(axis=0))
+        for rows in (ordinary, np.isinf(points).any(axis=0))
     )
     return Places(points, grouped, doubtful, placed, garbled)
 
@@ -98,13 +101,19 @@ def _numbers(column: pa.Array, projected: bool) -> tuple[Floats, Bools, Bools]:
     thousands = parse_grouped(column) if projected else np.full(len(column), np.nan)
     grouped, doubtful = ~np.isnan(thousands), ~np.isnan(thousands + numbers)
     numbers = np.where(np.isnan(numbers), thousands, numbers)
-    return np.where(np.isnan(numbers) & ~is_blank(column), np.inf, numbers), grouped, doubtful
+    unread = np.flatnonzero(np.isnan(numbers) & ~is_blank(column))
+    words = column.take(unread)
+    numbers[unread[~(says_unknown(words) | says_nothing(words))]] = np.inf
+    return numbers, grouped, doubtful
 
 
 def to_degrees(blocks: Sequence[Places], crs: CRS | None, where: str, pool: Executor) -> Floats:
     """A whole file's points[2, n] in WGS 84. `where` names its columns in messages."""
     points = np.concatenate([block.points for block in blocks], axis=1)
-    placed = _is_placed(points)
+    projected = crs is not None and crs.is_projected
+    # Once projected, a placeholder could not be told from a place.
+    points[:, filled_in(points[0], points[1], projected)] = np.nan
+    placed = np.isfinite(points).all(axis=0)
     if not placed.any():
         if np.count_nonzero(np.isinf(points).any(axis=0)) > 1:
             first = next(block.garbled for block in blocks if block.garbled)
@@ -114,9 +123,10 @@ def to_degrees(blocks: Sequence[Places], crs: CRS | None, where: str, pool: Exec
             )
         return points
 
-    stated = f"{where}, such as {next(block.placed for block in blocks if block.placed)},"
+    example = next((block.placed for block in blocks if block.placed), None)
+    stated = f"{where}, such as {example}," if example else where
     checked = np.flatnonzero(placed)[:: 1 + np.count_nonzero(placed) // _CHECKED]
-    if crs is None or not crs.is_projected:
+    if not projected:
         _check_degrees(points[:, checked].T, stated)
     else:
         _restore_thousands(points, blocks, checked)
@@ -138,9 +148,6 @@ def to_degrees(blocks: Sequence[Places], crs: CRS | None, where: str, pool: Exec
             f"{stated} lie far outside the area that {crs.name} is for. Check --crs, and that "
             "--x-column is the easting and --y-column the northing."
         )
-    # On a grid, one coordinate of 0 stands for a missing one.
-    if crs.is_projected:
-        points[:, np.concatenate([(block.points == 0).any(axis=0) for block in blocks])] = np.nan
     return points
 
 
@@ -153,11 +160,6 @@ def _restore_thousands(points: Floats, blocks: Sequence[Places], checked: Ints) 
     degrees = _most((np.abs(points[:, checked].T) <= (180, 90)).all(axis=1))
     if not degrees and _most(grouped[:, checked].any(axis=0)):
         points[doubtful] = np.round(1000 * points[doubtful])
-
-
-def _is_placed(points: Floats) -> Bools:
-    x, y = points
-    return np.asarray(np.isfinite(x) & np.isfinite(y) & ((x != 0) | (y != 0)))
 
 
 def _most(rows: ArrayLike) -> bool:
