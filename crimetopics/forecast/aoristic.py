@@ -51,7 +51,7 @@ def share_out(table: pd.DataFrame, shift: Shift, until: pd.Timestamp | None = No
     times = table[START].to_numpy(copy=True)
     known = np.ones(len(table), bool)
     if until is not None:
-        ends = _known_from(table).to_numpy(times.dtype)
+        ends = known_from(table).to_numpy(times.dtype)
         known = ends <= until.to_datetime64()
         times[~known] = ends[~known]
     if (vague := _Vague.of(part := table if known.all() else table[known], until)) is not None:
@@ -282,7 +282,7 @@ def _eve(seconds: Ints) -> Ints:
     return seconds - seconds % _DAY + _DAY
 
 
-def _known_from(table: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
+def known_from(table: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
     """When each incident could first be on record. One of unknown hour may be so all day."""
     start = table[START]
     if END not in table:
