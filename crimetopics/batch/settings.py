@@ -21,7 +21,7 @@ class Help(NamedTuple):
 
 
 def _column(what: str) -> Help:
-    return Help(_READING, "NAME", f"The column of {what}. Default: by its heading.")
+    return Help(_READING, "NAME", f"The column of {what}. Default: by heading and values.")
 
 
 Category = Annotated[
@@ -69,7 +69,7 @@ class Reading:
     category_column: Annotated[str | None, _column("categories")] = None
     address_column: Annotated[str | None, _column("streets or addresses")] = None
     count_column: Annotated[
-        str | None, Help(_READING, "NAME", "The column of counts, if rows are totals.")
+        str | None, Help(_READING, "NAME", "The column of counts if rows are totals, or none.")
     ] = None
     id_column: Annotated[
         str | None,
@@ -84,7 +84,8 @@ class Reading:
         Help(_READING, "LON,LAT", "A real place, and no placeholder. Repeat it.", "keep-point"),
     ] = None
     time_zone: Annotated[
-        str | None, Help(_READING, "ZONE", "Turn UTC times local, as Europe/London.")
+        str | None,
+        Help(_READING, "ZONE", "For UTC times: as Europe/London, or as-written. Default: found."),
     ] = None
     date_format: Annotated[
         str | None, Help(_READING, "FORMAT", "How dates are written, as %d/%m/%Y.")

@@ -13,8 +13,8 @@ from crimetopics.forecast.periods import Unit
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.tasking.orders import Orders
 from crimetopics.forecast.window import reading_limit
-from crimetopics.incidents.addresses import HEADINGS
 from crimetopics.incidents.layers import read_layer
+from crimetopics.incidents.layout import ADDRESS
 from crimetopics.incidents.read import read_incidents
 from crimetopics.progress import track
 from crimetopics.report.pages import check_tiles
@@ -47,7 +47,7 @@ def read(
     for name in "exclude_points", "keep_points":
         if points := getattr(reading, name):
             settings[name] = [text.split(",") for text in points]
-    columns = [*HEADINGS, *(text.split("=")[0] for text in (usual or {}).get("where", ()))]
+    columns = [ADDRESS, *(text.split("=")[0] for text in (usual or {}).get("where", ()))]
     with track("Reading", show=progress):
         return read_incidents(inputs, **settings, keep_columns=columns)
 

@@ -4,8 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import or_
 
 import numpy as np
 import pyarrow as pa
@@ -16,15 +14,15 @@ from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents import values
 from crimetopics.incidents.columns.choice import Choice
 from crimetopics.incidents.columns.sample import heading_key
+from crimetopics.incidents.columns.streets import area_columns, street_columns
 from crimetopics.incidents.columns.where import in_degrees
 from crimetopics.incidents.formats.table import Block, Table
-from crimetopics.incidents.layout import ONE_CATEGORY, Layout
+from crimetopics.incidents.layout import ADDRESS, ID, ONE_CATEGORY, Layout
 from crimetopics.incidents.limits import Allowance
 from crimetopics.incidents.parsing.coordinates import Places, read_places, to_degrees
-from crimetopics.incidents.parsing.times import Stamps, read_times
+from crimetopics.incidents.parsing.times import Stamps, read_stamps
 
 _BLOCKS_AHEAD = 6
-_LONG_ID = 12
 # Two names for one grid put a point this close, in degrees, whatever their datums' details.
 _SAME_GRID = 1e-4
 
@@ -36,11 +34,7 @@ class File:
     label: str
     sha256: str
     part: str
-    # The headings that were chosen, and that of the ids if they were read.
     headings: dict[str, str]
-    id_heading: str | None
-    # Whether the ids are too long to be row numbers.
-    long_ids: bool
     malformed: int
     stamps: Stamps
     points: Floats
@@ -68,12 +62,11 @@ class _Parsed:
 def read_table(
     table: Table, layout: Layout, allowance: Allowance, pool: Executor, alone: bool
 ) -> File:
-    """`alone` says that there is no other table, so that ids are not needed."""
+    """`alone` says that there is no other table, so that `--crs` is meant for this one."""
     choice, label = table.choice, table.choice.sample.label
-    if alone:
-        choice = replace(choice, id=None)
-    elif (
-        layout.projected
+    if (
+        not alone
+        and layout.projected
         and choice.place.crs is layout.crs
         and in_degrees(choice.sample, choice.place)
         and "x" not in layout.headings
@@ -89,7 +82,7 @@ def read_table(
     categories = pa.chunked_array([block.categories for block in blocks])
     if malformed and not len(categories):
         raise InputError(f"no row of {label} has as many fields as its header. Export it again.")
-    stamps = _joined([block.stamps for block in blocks])
+    stamps = Stamps.joined([block.stamps for block in blocks])
     if len(categories) and all(np.isnat(t).all() for t in (stamps.day_first, stamps.month_first)):
         raise _undated(f'{label}: the column "{headings["time"]}"', stamps.unread, layout)
     columns = " and ".join(dict.fromkeys(f'"{headings[axis]}"' for axis in "xy"))
@@ -97,14 +90,11 @@ def read_table(
     points = to_degrees([block.places for block in blocks], choice.place.crs, where, pool)
     counts = [block.counts for block in blocks if block.counts is not None]
     ids = [block.ids for block in blocks if block.ids is not None]
-    examples = [] if choice.id is None else choice.sample.values[choice.id]
     return File(
         label,
         table.sha256(),
         table.part,
         headings,
-        None if choice.id is None else choice.sample.keys[choice.id],
-        min(map(len, examples), default=0) >= _LONG_ID,
         malformed,
         stamps,
         points,
@@ -122,24 +112,35 @@ def _parsed_blocks(
     """Each block in order. There is always one, though it may be empty."""
     others = choice.others()
     if (keys := layout.keep_columns) is not True:
-        others = {name: at for name, at in others.items() if heading_key(name) in (keys or ())}
+        named = []
+        if ADDRESS in (keys := keys or frozenset()):
+            taken = set(range(len(choice.sample.headings))) - set(others.values())
+            named = (
+                street_columns(choice.sample, taken)[:1] + area_columns(choice.sample, taken)[:1]
+            )
+        others = {
+            name: at for name, at in others.items() if heading_key(name) in keys or at in named
+        }
     wanted = list(dict.fromkeys([*choice.needed(), *others.values()]))
+    count = choice.likely_count if choice.count is None else choice.count
+    # A table that reading gave has its ids as numbers already.
+    hashed = choice.id is not None and choice.sample.headings[choice.id] == ID
+    read_ids = values.parse_hashes if hashed else values.hash_ids
 
     def parse(split: Callable[[], Block]) -> _Parsed:
         columns, malformed = split()
-        date, clock = ([columns[i] for i in part] for part in (choice.time.date, choice.time.clock))
         names = (
-            pa.repeat(ONE_CATEGORY, len(date[0]))
+            pa.repeat(ONE_CATEGORY, len(columns[choice.place.x]))
             if choice.category is None
             else columns[choice.category]
         )
         return _Parsed(
             malformed,
-            read_times(date, clock, choice.time, layout),
+            read_stamps(columns, choice.time, layout),
             read_places(columns[choice.place.x], columns[choice.place.y], choice.place),
             values.parse_categories(names),
-            None if choice.count is None else values.parse_counts(columns[choice.count]),
-            None if choice.id is None else values.hash_ids(columns[choice.id]),
+            None if count is None else values.parse_counts(columns[count]),
+            None if choice.id is None else read_ids(columns[choice.id]),
             {name: columns[index] for name, index in others.items()},
         )
 
@@ -151,19 +152,6 @@ def _parsed_blocks(
     if not pending:
         yield parse(lambda: Block(dict.fromkeys(wanted, pa.array([], pa.string()))))
     yield from (future.result() for future in pending)
-
-
-def _joined(blocks: list[Stamps]) -> Stamps:
-    day_first = month_first = np.concatenate([block.day_first for block in blocks])
-    if any(block.month_first is not block.day_first for block in blocks):
-        month_first = np.concatenate([block.month_first for block in blocks])
-    return Stamps(
-        day_first,
-        month_first,
-        reduce(or_, (block.evidence for block in blocks)),
-        set().union(*(block.zones for block in blocks)),
-        next((block.unread for block in blocks if block.unread), None),
-    )
 
 
 def _undated(where: str, first: str | None, layout: Layout) -> InputError:

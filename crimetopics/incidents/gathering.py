@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
 
@@ -10,28 +10,42 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crimetopics.errors import InputError, warn
-from crimetopics.incidents.columns import what, when
-from crimetopics.incidents.columns.sample import heading_key
+from crimetopics.errors import Caution, InputError, warn
+from crimetopics.incidents.columns import what, when, which
 from crimetopics.incidents.conditions import check_column
 from crimetopics.incidents.files import File, read_table
 from crimetopics.incidents.formats.frames import open_frame
 from crimetopics.incidents.formats.opening import open_tables
 from crimetopics.incidents.formats.table import Table
-from crimetopics.incidents.layout import COUNT, ONE_CATEGORY, Layout, LayoutError, NoTableError
+from crimetopics.incidents.layout import (
+    COUNT,
+    END,
+    ID,
+    ONE_CATEGORY,
+    Layout,
+    LayoutError,
+    MisfitError,
+    NoTableError,
+)
 from crimetopics.incidents.limits import Allowance
-from crimetopics.incidents.overlaps import Download, find_repeats
-from crimetopics.incidents.parsing.order import Evidence, is_day_first
 from crimetopics.incidents.provenance import Provenance
+from crimetopics.incidents.repeats.overlaps import Download, find_repeats
+from crimetopics.incidents.repeats.records import Records
+from crimetopics.incidents.repeats.withdrawals import cancel
+from crimetopics.incidents.repeats.within import are_ids
 from crimetopics.incidents.screening import drop
 from crimetopics.incidents.sources import PathLike, open_sources
-from crimetopics.incidents.values import usual_spellings
+from crimetopics.incidents.timing import settle_times
+from crimetopics.incidents.totals import are_totals
+from crimetopics.incidents.values import NO_COUNT, WITHDRAWAL, usual_spellings
 
 Input: TypeAlias = PathLike | pd.DataFrame
 
 # The publisher's name for one force's month. Two files of one name are two editions of it.
 _PUBLISHED_NAME = re.compile(r"\d{4}-\d\d-.+-street\.csv")
 _MOST_THREADS = 4
+# A file of incidents has this many rows, and a tenth as many a day as the files beside it.
+_MANY, _AS_BUSY = 20, 0.1
 
 
 def name_of(inputs: Sequence[Input]) -> str:
@@ -40,28 +54,80 @@ def name_of(inputs: Sequence[Input]) -> str:
     return first + (f" (and {len(inputs) - 1} more)" if len(inputs) > 1 else "")
 
 
-def gather(inputs: Sequence[Input], layout: Layout, provenance: Provenance) -> pd.DataFrame:
-    """The rows of all files. Their counts are -1 where they cannot be read."""
-    files = _without_copies(_read_files(inputs, layout, provenance), provenance)
+def gather(
+    inputs: Sequence[Input], layout: Layout, provenance: Provenance
+) -> tuple[pd.DataFrame, Records | None]:
+    """The rows of all files, and any that were withdrawn, with their withdrawals.
+
+    Counts are negative where they cannot be read.
+    """
+    files = _without_copies(_read_files(inputs, layout, provenance), layout, provenance)
     if not files:
         raise InputError(f"{provenance.inputs} has a header but no rows. Export it again.")
-    for role in ("time", "x", "y", "category", "count"):
+    withdrawing = [_settle_counts(file, rows, layout) for file, rows in files]
+    for role in ("time", END, "x", "y", "category", "count", "id"):
         if chosen := dict.fromkeys(f.headings[role] for f, _ in files if role in f.headings):
             provenance.columns[role] = " / ".join(chosen)
-    for message in _cautions([file for file, _ in files], layout):
+    for message in _cautions([file for file, _ in files]):
         warn(message, provenance.warnings)
 
-    _unify_categories([rows for _, rows in files])
-    downloads = []
-    for file, rows in files:
-        ids = np.zeros(len(rows), np.uint64) if file.ids is None else file.ids
-        downloads.append(Download(file.label, rows, ids, file.id_heading, file.long_ids))
-    repeats, doubts = find_repeats(downloads)
-    for message in doubts[:3]:
-        warn(message, provenance.warnings)
-    del downloads
-    rows = pd.concat([rows for _, rows in files], ignore_index=True)
-    return drop(rows, np.concatenate(repeats), "repeated_row", provenance)
+    tables = [rows for _, rows in files]
+    _unify_categories(tables)
+    for name, role, usual in (COUNT, "count", 1), (ID, "id", np.uint64(0)):
+        for rows in tables:
+            if role in provenance.columns and name not in rows:
+                rows[name] = usual
+    repeats = np.zeros(sum(map(len, tables)), bool)
+    if len(files) > 1:
+        found, doubts = find_repeats(
+            [
+                Download(file.label, Records.of(rows), file.headings.get("id"))
+                for file, rows in files
+            ]
+        )
+        repeats = np.concatenate(found)
+        for message in doubts[:3]:
+            shared = "some rows may be in two of the files, and so counted twice."
+            warn(Caution(message, shared), provenance.warnings)
+    rows = drop(pd.concat(tables, ignore_index=True), repeats, "repeated_row", provenance)
+    return _without_withdrawn(rows, provenance) if any(withdrawing) else (rows, None)
+
+
+def _settle_counts(file: File, rows: pd.DataFrame, layout: Layout) -> bool:
+    """Leave the file only the ids and counts that are what they seem. Has it withdrawals?"""
+
+    def forget(role: str, name: str) -> None:
+        del rows[name], file.headings[role]
+
+    if ID in rows and "id" not in layout.headings:
+        if not are_ids(rows, which.is_id_heading(file.headings["id"]) or file.headings["id"] == ID):
+            forget("id", ID)
+    if COUNT not in rows:
+        return False
+    counts, named = rows[COUNT].to_numpy(), "count" in layout.headings
+    if counts.max() > 1 and (named or are_totals(rows, file.headings, file.label)):
+        if ID in rows and "id" not in layout.headings:
+            forget("id", ID)
+        rows[COUNT] = np.where(counts == WITHDRAWAL, NO_COUNT, counts)
+        return False
+    if not named:
+        rows[COUNT] = counts = np.where((counts == NO_COUNT) | (counts > 1), 1, counts)
+        if (counts == 1).all():
+            forget("count", COUNT)
+    return bool((counts == WITHDRAWAL).any())
+
+
+def _without_withdrawn(rows: pd.DataFrame, provenance: Provenance) -> tuple[pd.DataFrame, Records]:
+    records = Records.of(rows)
+    cancelled, withdrawals = cancel(records)[0], records.counts == WITHDRAWAL
+    rows = drop(rows, withdrawals, "withdrawal", provenance)
+    rows = drop(rows, cancelled[~withdrawals], "withdrawn", provenance)
+    if rows.empty:
+        raise InputError(
+            f"{provenance.inputs} has no incident that was not withdrawn by a count of -1. "
+            "Give it together with the files that hold the incidents."
+        )
+    return rows, records[cancelled | withdrawals]
 
 
 def _unify_categories(tables: Sequence[pd.DataFrame]) -> None:
@@ -87,12 +153,9 @@ def _read_files(
     files: list[tuple[str, File]] = []
     guessed: list[tuple[str, File]] = []
     skipped: list[LayoutError] = []
-    totals: dict[str, str] = {}
     with ThreadPoolExecutor(min(_MOST_THREADS, pa.cpu_count())) as pool:
 
         def read(table: Table, alone: bool) -> File:
-            if "count" not in layout.headings and (found := what.find_totals(table.choice.sample)):
-                totals.setdefault(found, table.choice.sample.label)
             for column, flag in layout.required.items():
                 check_column(table.choice, column, flag)
             return read_table(table, layout, allowance, pool, alone and not table.part)
@@ -118,6 +181,9 @@ def _read_files(
                     raise
                 skipped.append(error)
 
+    if misfit := next((error for error in skipped if isinstance(error, MisfitError)), None):
+        others = " If it holds no incidents, move it away from those that do."
+        raise InputError(f"{misfit}{others * bool(files or guessed)}")
     reasons = [str(error) for error in skipped if not isinstance(error, NoTableError)]
     if not files and not guessed:
         raise next(
@@ -129,35 +195,50 @@ def _read_files(
             ),
         )
     # Beside files of incidents, a table of places with some other date is not one of them.
-    reasons += [
-        f'{file.label} has only "{file.headings["time"]}" for a date. To read it, give its path.'
-        for _, file in (guessed if files else ())
-    ]
+    for _, file in guessed if files else ():
+        reason = f'{file.label} has only "{file.headings["time"]}" for a date'
+        if _is_like(file, [other for _, other in files]):
+            raise InputError(
+                f"{reason}, unlike the files beside it. If that is when its incidents happened, "
+                "give each file by its own path. If it holds no incidents, move it away."
+            )
+        reasons.append(f"{reason}. To read it, give its path.")
     for reason in reasons:
-        warn(f"a table was skipped: {reason}", provenance.warnings)
-    for heading, label in totals.items():
-        warn(
-            f'{label} has a column "{heading}", yet each row was read as one incident. If the '
-            f'rows are totals, give --count-column "{heading}".',
-            provenance.warnings,
-        )
+        caution = Caution(f"a table was skipped: {reason}", "a table of the input was skipped.")
+        warn(caution, provenance.warnings)
     return files or guessed
 
 
+def _is_like(file: File, others: Sequence[File]) -> bool:
+    """Whether a table of dated places has the others' categories, or is about as busy as they."""
+
+    def names(one: File) -> set[str]:
+        return {name.casefold() for name in one.categories.unique().to_pylist()}
+
+    def rate(one: File) -> float:
+        days = pd.Series(one.stamps.day_first).dropna()
+        return len(days) / ((days.max() - days.min()).days + 1) if len(days) else 0
+
+    if "category" in file.headings and (
+        not what.is_vague(file.headings["category"].lower())
+        or any(names(file) & names(other) for other in others)
+    ):
+        return True
+    return len(file) >= _MANY and rate(file) >= _AS_BUSY * min(map(rate, others))
+
+
 def _without_copies(
-    named: Sequence[tuple[str, File]], provenance: Provenance
+    named: Sequence[tuple[str, File]], layout: Layout, provenance: Provenance
 ) -> list[tuple[File, pd.DataFrame]]:
     """The fullest edition of each file, and one of any files with the same bytes."""
-    editions: dict[str, list[File]] = {}
-    evidence: dict[str, list[Evidence]] = {}
-    for name, file in named:
-        editions.setdefault(name, []).append(file)
-        evidence.setdefault(heading_key(file.headings["time"]), []).append(file.stamps.evidence)
+    editions: dict[str, list[tuple[File, pd.DataFrame]]] = {}
+    times = settle_times([file for _, file in named], layout, provenance)
+    for (name, file), own in zip(named, times, strict=True):
+        editions.setdefault(name, []).append((file, _frame(file, own)))
     chosen: dict[tuple[str, str], tuple[File, pd.DataFrame]] = {}
     for files in editions.values():
-        fullest = max(files, key=lambda file: (len(file), file.sha256))
-        for file in files:
-            rows = _frame(file, evidence[heading_key(file.headings["time"])])
+        fullest = max((file for file, _ in files), key=lambda file: (len(file), file.sha256))
+        for file, rows in files:
             provenance.rows += len(file) + file.malformed
             if file is fullest and (file.sha256, file.part) not in chosen:
                 chosen[file.sha256, file.part] = file, rows
@@ -169,39 +250,26 @@ def _without_copies(
     return [(file, rows) for file, rows in chosen.values() if len(file)]
 
 
-def _frame(file: File, evidence: Sequence[Evidence]) -> pd.DataFrame:
-    heading, stamps = file.headings["time"], file.stamps
-    where = f'{file.label}: the column "{heading}"'
-    day_first = is_day_first(stamps.evidence, evidence, where, when.promises_months(heading))
+def _frame(file: File, times: Mapping[str, object]) -> pd.DataFrame:
     columns = {
-        "time": stamps.day_first if day_first else stamps.month_first,
+        "time": times["time"],
         "longitude": file.points[0],
         "latitude": file.points[1],
         "category": file.categories.to_pandas(),
+        **times,
     }
-    if file.counts is not None:
-        columns[COUNT] = file.counts
+    columns |= {
+        name: own for name, own in ((COUNT, file.counts), (ID, file.ids)) if own is not None
+    }
     others = pa.table(file.others).to_pandas().items() if file.others else ()
     return pd.DataFrame(columns | dict(others), copy=False)
 
 
-def _cautions(files: Sequence[File], layout: Layout) -> Iterator[str]:
+def _cautions(files: Sequence[File]) -> Iterator[str]:
     yield from [message for file in files for message in file.warnings][:3]
     plain = [file.label for file in files if "category" not in file.headings]
     if 0 < len(plain) < len(files):
         yield (
             f"{name_of(plain)} has no category column, unlike the other files. "
             f'Its rows are in the category "{ONE_CATEGORY}".'
-        )
-    zones = set().union(*(file.stamps.zones for file in files))
-    universal = [file.label for file in files if file.stamps.zones == {"utc"}]
-    if layout.time_zone is None and universal and "other" not in zones:
-        yield (
-            f"{name_of(universal)} gives its times in UTC, and they were kept so. For local "
-            "times, give --time-zone with a name such as America/Chicago."
-        )
-    if layout.time_zone is not None and layout.written_zone is None and zones == {"none"}:
-        yield (
-            f"the times of {name_of([file.label for file in files])} carry no zone, so they were "
-            f'taken as local. If they are in UTC, give --time-zone "UTC to {layout.time_zone}".'
         )

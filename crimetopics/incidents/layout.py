@@ -14,10 +14,16 @@ ID = "incident_key"
 # When an incident's interval of occurrence ends.
 END = "time_end"
 ONE_CATEGORY = "All incidents"
+# Among the columns to keep, this stands for those of the street and the area, however headed.
+ADDRESS = "address"
 
 
 class LayoutError(InputError):
     """The file lacks a column that incidents need. Within a folder it is skipped with a warning."""
+
+
+class MisfitError(LayoutError):
+    """The file lacks a column, but seems to hold incidents. It is never skipped."""
 
 
 class NoTableError(LayoutError):
@@ -38,6 +44,9 @@ class Layout:
     keep_columns: bool | frozenset[str] = True
     # The columns that every file must have, each with the option that named it.
     required: dict[str, str] = field(default_factory=dict)
+
+    # The roles, of count and id, for which the user wants no column.
+    without: frozenset[str] = frozenset()
 
     @property
     def projected(self) -> bool:

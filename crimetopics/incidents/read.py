@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import Caution, InputError, warn
 from crimetopics.incidents.boundary import BoundaryLike, read_boundary
 from crimetopics.incidents.columns.sample import heading_key
 from crimetopics.incidents.conditions import as_conditions, keep_matching
@@ -16,6 +16,7 @@ from crimetopics.incidents.parsing.clocks import DAY, as_zones
 from crimetopics.incidents.parsing.coordinates import as_crs
 from crimetopics.incidents.parsing.times import check_date_format
 from crimetopics.incidents.provenance import Provenance
+from crimetopics.incidents.repeats.withdrawals import note_withdrawn
 from crimetopics.incidents.screening import as_points, drop, keep_located, without_points
 from crimetopics.incidents.values import as_span
 
@@ -49,19 +50,26 @@ def read_incidents(
 
     The table has `time` (wall-clock; a month is its first midnight), `longitude`, `latitude` and
     `category`, and as text the files' other columns: all, none, or those that `keep_columns` names.
-    With `count_column`, for rows that are already totals, it also has `incident_count`.
+    Where rows are totals it also has `incident_count`, and where they have ids, `incident_key`.
+    Rows for an incident's victims or charges all stay, and a forecast counts the incident once.
+    A row with a count of -1 is dropped, with the row that it withdraws.
 
     `since` and `until` are years, months or days such as "2024-03", both inclusive. `boundary` is a
     GIS file or a GeoDataFrame; rows outside it are dropped, and it becomes the study area of a
     forecast. Rows within about a metre of one of `exclude_points`, each a (longitude, latitude),
     are dropped too. So are those that fail `where`: conditions such as "Arrest=true" or
-    "District!=12". A row needs one of a column's wanted values, and none of its unwanted. A fit never
-    takes one of `keep_points` for a placeholder, such as a geocoder's default point.
+    "District!=12". A row needs one of a column's wanted values, and none of its unwanted. A fit
+    never takes one of `keep_points` for a placeholder, such as a geocoder's default point.
 
-    Columns are found by their headings and values; the `*_column` arguments override the choice.
+    Columns are found by their headings and values; the `*_column` arguments override the choice,
+    and "none" for `id_column` or `count_column` counts every row as one incident.
     `crs`, such as "EPSG:27700", is needed for a grid that the file does not name, and `date_format`
-    (strptime) where the dates are ambiguous or unusual. `time_zone`, such as "America/Chicago",
-    turns times that are marked as UTC, or have an offset, into local ones.
+    (strptime) where the dates are ambiguous or unusual.
+
+    Times that are marked as UTC become local by the zone of the coordinates, unless their daily
+    cycle shows that they are local already. `time_zone`, such as "America/Chicago" or "as-written",
+    settles it. If some incidents are known only to an interval or a day, `time` is the start and
+    `time_end` the end, which is NaT for the rest.
 
     `table.attrs["crimetopics"]` holds the `columns` that were chosen, the `rows` that were read and
     those `dropped`, by reason.
@@ -82,7 +90,11 @@ def read_incidents(
     required = {condition.column: "--where" for condition in conditions}
     required |= {} if address_column is None else {address_column: "--address-column"}
     kept = _keys_to_keep(keep_columns, required)
-    layout = Layout(headings, grid, date_format, *as_zones(time_zone), kept, required)
+    without = frozenset(
+        role for role in ("count", "id") if headings.get(role, "").lower() == "none"
+    )
+    wanted = {role: heading for role, heading in headings.items() if role not in without}
+    layout = Layout(wanted, grid, date_format, *as_zones(time_zone), kept, required, without)
     settings = {
         **{f"{role}_column": heading for role, heading in headings.items()},
         "address_column": address_column,
@@ -97,31 +109,36 @@ def read_incidents(
     if boundary is not None:
         provenance.set_boundary(boundary, read_boundary(boundary))
 
-    rows = gather(given, layout, provenance)
+    rows, withdrawn = gather(given, layout, provenance)
     rows = drop(rows, rows["time"].isna().to_numpy(), "invalid_date", provenance)
     rows = _keep_between(rows, first, last, provenance)
     days = pd.unique(rows["time"].to_numpy("datetime64[s]").view(np.int64) // DAY)
     months = days.astype("datetime64[D]").astype("datetime64[M]")
     provenance.months = np.unique(months).astype(str).tolist()
     rows = keep_matching(rows, conditions, provenance)
-    if count_column is not None:
+    if COUNT in rows:
         rows = drop(rows, rows[COUNT].to_numpy() < 0, "invalid_count", provenance)
         if rows.empty:
             raise InputError(
-                f'{provenance.inputs} has no whole number of 0 or more in "{count_column}". '
-                "Give --count-column the column of totals, or leave it out."
+                f"{provenance.inputs} has no whole number of 0 or more in "
+                f'"{provenance.columns["count"]}". Give --count-column the column of totals, or none.'
             )
     rows = without_points(keep_located(rows, provenance), excluded, provenance)
     rows = rows.reset_index(drop=True)
 
     if unreadable := {why: n for why, n in provenance.dropped.items() if why in _UNREADABLE}:
         counts = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in unreadable.items())
-        warn(f"some rows of {provenance.inputs} could not be read: {counts}.", provenance.warnings)
+        message = f"some rows of {provenance.inputs} could not be read: {counts}."
+        warn(
+            Caution(message, "some rows could not be read, and are left out."), provenance.warnings
+        )
     names = rows["category"].cat
     unused = np.bincount(names.codes, minlength=len(names.categories)) == 0
     if unused.any():
         rows["category"] = names.remove_categories(names.categories[unused])
     provenance.attach(rows)
+    if withdrawn is not None:
+        note_withdrawn(rows, withdrawn)
     return rows
 
 

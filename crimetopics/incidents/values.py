@@ -22,7 +22,11 @@ BLANKS = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "(null)", "none", "-", 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _THOUSANDS_MARK = r"[,'\p{Pf}\p{Zs}]"
 _MOST_IN_A_ROW = 10**9
-_LONGEST_ID = 100
+_LONG_ID, _LONGEST_ID = 12, 100
+_NO_ID = (*BLANKS, "unknown", "unk", "pending", "tbd", "tbc", "redacted", "withheld", "?", "-1")
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# What `parse_counts` gives for a withdrawal, and for a value that is no count.
+WITHDRAWAL, NO_COUNT = -1, -2
 
 
 def is_blank(column: pa.Array) -> Bools:
@@ -65,14 +69,14 @@ def parse_grouped(column: pa.Array) -> Floats:
 
 
 def parse_counts(column: pa.Array) -> Ints:
-    """Whole numbers of incidents, and -1 for anything else."""
+    """Whole numbers of incidents or `WITHDRAWAL`, and `NO_COUNT` for anything else."""
     distinct = pc.dictionary_encode(column)
     plain, grouped = parse_numbers(distinct.dictionary), parse_grouped(distinct.dictionary)
     # A lone point is a decimal point.
     decimal = np.isnan(grouped) | matches(distinct.dictionary, r"^\s*\d+\.\d+\s*$")
     counts = np.where(decimal, plain, grouped)
-    whole = (counts >= 0) & (counts <= _MOST_IN_A_ROW) & (counts == np.round(counts))
-    return np.asarray(np.where(whole, counts, -1)[np.asarray(distinct.indices)], np.int64)
+    whole = (counts >= WITHDRAWAL) & (counts <= _MOST_IN_A_ROW) & (counts == np.round(counts))
+    return np.asarray(np.where(whole, counts, NO_COUNT)[np.asarray(distinct.indices)], np.int64)
 
 
 def parse_categories(column: pa.Array) -> pa.DictionaryArray:
@@ -97,17 +101,51 @@ def usual_spellings(rows: Mapping[str, int]) -> dict[str, str]:
 
 
 def hash_ids(column: pa.Array) -> Hashes:
-    """A number that stands for each id in any file, and 0 for none."""
-    ids = pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(column), -_LONGEST_ID)
-    words = (pc.max(pc.binary_length(ids)).as_py() or 0) // 8 + 1
-    # Padding hashes to 0, so the width does not matter.
-    padded = pc.ascii_rpad(ids, 8 * words, "\0").buffers()[2]
-    hashed = pd.util.hash_array(np.frombuffer(padded, np.uint64, words * len(ids)))
-    weights = pd.util.hash_array(np.arange(1, words + 1)) | np.uint64(1)
-    sums = hashed.reshape(-1, words) @ weights
-    short = np.asarray(pc.binary_length(ids)) <= max(map(len, BLANKS))
-    sums[short] *= ~(is_blank(ids.filter(short)) | matches(ids.filter(short), "^0+$"))
-    return sums
+    """A number that stands for each id, and 0 for none. Models store it, so it must never change.
+
+    It is odd if the id is too long to be a row number, and small enough to survive as a float,
+    which it becomes when pandas joins a table that has ids to one that has none.
+    """
+    # Spreadsheets drop a number's leading zeros, and pandas may give it a decimal point.
+    ids = pc.ascii_rtrim(pc.ascii_ltrim(column, " \t0"), " \t")
+    if pc.any(pc.ends_with(ids, ".0")).as_py():
+        ids = pc.replace_substring_regex(ids, r"^(\d*)\.0$", r"\1")
+    lengths = np.asarray(pc.binary_length(ids))
+    if lengths.max(initial=0) > _LONGEST_ID:
+        ids = pc.utf8_slice_codeunits(ids, -_LONGEST_ID)
+    width = max(1, -(-(pc.max(pc.binary_length(ids)).as_py() or 0) // 8))
+    padded = pc.ascii_rpad(ids, 8 * width, "\0").buffers()[2]
+    # Padding adds 0, so the width does not matter.
+    words = np.frombuffer(padded, "<u8", width * len(ids)) * _GOLDEN
+    words ^= words >> np.uint64(32)
+    sums = words.reshape(-1, width) @ (mixed(np.arange(width)) | np.uint64(1))
+    keys = (mixed(sums) >> np.uint64(12) << np.uint64(1)) | (lengths >= _LONG_ID)
+    short = lengths <= max(map(len, _NO_ID))
+    keys[short] *= ~np.asarray(pc.is_in(pc.ascii_lower(ids.filter(short)), pa.array(_NO_ID)))
+    return np.asarray(keys)
+
+
+def parse_hashes(column: pa.Array) -> Hashes:
+    """The numbers that `hash_ids` gave, from a table that was saved."""
+    numbers = parse_numbers(column)
+    return np.where((numbers > 0) & (numbers < 2**53), numbers, 0).astype(np.uint64)
+
+
+def is_long(ids: Hashes) -> Bools:
+    """Which of these stand for ids that are too long to be row numbers."""
+    return (ids & np.uint64(1)).astype(bool)
+
+
+def mixed(*columns: Hashes | Ints) -> Hashes:
+    """One hash of several columns of 64-bit numbers, by the steps of SplitMix64."""
+    state = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        state += column.view(np.uint64) + _GOLDEN
+        for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+            state ^= state >> np.uint64(shift)
+            state *= np.uint64(factor)
+        state ^= state >> np.uint64(31)
+    return state
 
 
 def as_span(name: str, value: object) -> pd.Period:

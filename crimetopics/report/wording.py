@@ -13,6 +13,9 @@ RESPONSIBLE_USE = (
 _REASONS = {
     "repeated_file": "in a file that was given twice",
     "repeated_row": "as repeats of rows in another file",
+    "repeated_incident": "as further rows of an incident that is counted",
+    "withdrawal": "as withdrawals (a count of -1)",
+    "withdrawn": "as withdrawn",
     "invalid_count": "without a whole count",
     "excluded_point": "at an excluded point",
     "swapped_axes": "with longitude and latitude swapped",

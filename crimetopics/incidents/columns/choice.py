@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from crimetopics.errors import InputError
-from crimetopics.incidents.columns import what, when, where
+from crimetopics.incidents.columns import likeness, what, when, where, which
 from crimetopics.incidents.columns.sample import Sample, heading_key
-from crimetopics.incidents.layout import COLUMNS, COUNT, END, ID, Layout, LayoutError
+from crimetopics.incidents.layout import COLUMNS, COUNT, END, ID, Layout, LayoutError, MisfitError
 from crimetopics.incidents.parsing.coordinates import PlaceColumns
 from crimetopics.incidents.parsing.times import TimeColumns
 
@@ -28,23 +28,28 @@ class Choice:
     category: int | None
     count: int | None
     id: int | None
+    # A column that may hold counts, though the user named none. It stays among the others too.
+    likely_count: int | None = None
 
     def used(self) -> dict[str, tuple[int, ...]]:
         """The columns that were chosen for time, x, y, category and count."""
         single = {"x": self.place.x, "y": self.place.y}
         optional = {"category": self.category, "count": self.count}
-        return {"time": (*self.time.date, *self.time.clock)} | {
+        return self.time.used() | {
             role: (index,) for role, index in (single | optional).items() if index is not None
         }
 
     def needed(self) -> list[int]:
-        """Those columns and that of the ids, each once."""
+        """Those columns and the others that reading looks at, each once."""
         used = [index for columns in self.used().values() for index in columns]
-        return list(dict.fromkeys(used if self.id is None else [*used, self.id]))
+        wanted = [*used, *self.time.needed(), self.id, self.likely_count]
+        return [index for index in dict.fromkeys(wanted) if index is not None]
 
     def headings(self) -> dict[str, str]:
-        """Their headings."""
-        return {role: self.sample.name(columns) for role, columns in self.used().items()}
+        """The headings of the chosen columns, of the ids and of likely counts."""
+        found = {"id": self.id, "count": self.likely_count}
+        roles = self.used() | {role: (at,) for role, at in found.items() if at is not None}
+        return {role: self.sample.name(columns) for role, columns in roles.items()}
 
     def others(self) -> dict[str, int]:
         """The remaining columns, each under a distinct name."""
@@ -55,7 +60,7 @@ class Choice:
             name = heading or f"column_{index + 1}"
             while name in (*COLUMNS, COUNT, END, ID, *names):
                 name += "_"
-            if index not in used:
+            if index not in used and heading != ID:
                 names[name] = index
         return names
 
@@ -66,25 +71,49 @@ class _NotIncidentsError(LayoutError):
 
 def find_header(samples: Iterable[tuple[Sample, _T]], layout: Layout) -> tuple[Choice, _T] | None:
     """The first of these possible header lines that has the columns needed. None if none came."""
-    failures = []
+    failures: list[tuple[Sample, LayoutError]] = []
     for sample, position in samples:
+        if likeness.is_a_row(sample.headings):
+            # Only a line that is about as wide as the rows can be their header.
+            if not any(2 * _words(above) > len(sample.headings) for above, _ in failures):
+                raise MisfitError(
+                    f"{sample.label} has no header row: it begins with an incident. Add a first "
+                    "line that names the columns, such as date, category, latitude and longitude."
+                )
+            break
         try:
-            return choose(sample, layout), position
-        except _NotIncidentsError:
+            return _choose(sample, layout), position
+        except (_NotIncidentsError, MisfitError):
             raise
         except LayoutError as error:
-            words = sum(any(map(str.isalpha, heading)) for heading in sample.headings)
-            failures.append((words, error))
+            failures.append((sample, error))
     if failures:
-        raise max(failures, key=lambda failure: failure[0])[1]
+        raise _judged(*max(failures, key=lambda failure: _words(failure[0])))
     return None
+
+
+def _words(sample: Sample) -> int:
+    return sum(any(map(str.isalpha, heading)) for heading in sample.headings)
 
 
 def choose(sample: Sample, layout: Layout) -> Choice:
     """The columns that the user named, and the likeliest for the rest."""
+    try:
+        return _choose(sample, layout)
+    except _NotIncidentsError:
+        raise
+    except LayoutError as error:
+        raise _judged(sample, error) from None
+
+
+def _judged(sample: Sample, error: LayoutError) -> LayoutError:
+    return MisfitError(str(error)) if likeness.resembles_incidents(sample) else error
+
+
+def _choose(sample: Sample, layout: Layout) -> Choice:
     named = {
         role: sample.find(layout.headings[role], f"--{role}-column")
-        for role in ("category", "count")
+        for role in ("category", "count", "id")
         if role in layout.headings
     }
     taken = set(named.values())
@@ -101,15 +130,19 @@ def choose(sample: Sample, layout: Layout) -> Choice:
         raise _lacking(sample, time=False, place=True) from None
     if time is None or place is None:
         raise _lacking(sample, time is None, place is None)
-    taken |= {*time.date, *time.clock}
+    taken |= set(time.needed())
     category = (
         named["category"] if "category" in named else what.choose_category(sample, taken | rest)
     )
     if "category" not in named and (category is None or what.is_vague(sample.keys[category])):
         _check_kind(sample)
-    count = named.get("count")
-    reference = what.choose_id(sample, taken) if count is None else None
-    choice = Choice(sample, time, place, category, count, reference)
+    taken |= set() if category is None else {category}
+    reference, likely_count = named.get("id"), None
+    if reference is None and "id" not in layout.without:
+        reference = which.choose_id(sample, taken, [*time.date, *time.clock, place.x, place.y])
+    if "count" not in named and "count" not in layout.without:
+        likely_count = what.choose_count(sample, taken)
+    choice = Choice(sample, time, place, category, named.get("count"), reference, likely_count)
     _check_distinct(choice)
     return choice
 
@@ -133,7 +166,7 @@ def _check_kind(sample: Sample) -> None:
                 f"{sample.label} lists {contents}, which are not incidents. Give the street files."
             )
     if sum(heading_key(heading) in sample.keys for heading in _PUBLISHED) > 1:
-        raise _NotIncidentsError(
+        raise MisfitError(
             f"{sample.label} is in data.police.uk's layout but lacks the column Crime type. "
             f"{sample.listed()} Give the whole street file, or name its categories with "
             "--category-column."

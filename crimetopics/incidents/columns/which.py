@@ -1,0 +1,99 @@
+"""Choose the column that says which incident a row is about."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from crimetopics.incidents.columns.sample import Sample, heading_key
+from crimetopics.incidents.layout import ID
+
+# What an id may be the id of, best first. A case holds offences, and an offence its records.
+_SUBJECTS = (
+    r"case|complaint|cmplnt|dr|zaak|dossier|akten|expediente|carpeta|boletim|bo",
+    r"crimes?|crm|incidents?|incidente|inci?|occurrence|occ|ocorrencia|event|evt",
+    r"report|rpt|file|call|cad|cfs|control|go|rd",
+    r"offen[cs]e|ofns|deli[ck]to?|misdrijf|straftat|infraction|feit|fait|hecho",
+    r"(record|rec)?",
+    r"persistent",
+)
+_NUMBER = r"number|nummer|numero|num|nbr|no|nr|reference|ref|urn|zeichen|folio"
+_NUMBERING = rf"(unique)?({_NUMBER}|id|identifier|key)+"
+_HEADINGS = [
+    re.compile(
+        rf"(police|general|master|rms)?(({subject})(report|file)?{_NUMBERING}|"
+        rf"{_NUMBERING}(of|de|du)?({subject})|{subject})(w(ith)?year)?"
+    )
+    for subject in _SUBJECTS
+]
+_ROWS_OWN = len(_SUBJECTS) - 2
+# These number a row, a person, a thing, a place or a time.
+_SOMETHING_ELSE = re.compile(
+    r"object|global|guid|^(row|index|unnamed|column|pk$|[fog]id|sid$|seq|cartodb|ogc)|vict|suspect|"
+    r"offender|person|arrest|officer|badge|employee|caller|phone|vehicle|plate|charge|statute|"
+    r"code|beat|district|precinct|ward|zone|sector|tract|block|census|geo|zip|post|lsoa|area|"
+    r"grid|cell|parcel|uprn|addr|street|location|place|premis|site|segment|coord|east|north|"
+    r"date|time|month|year|value|amount|^[xy]|[xy]$"
+)
+# One word, with a run of digits, that is no measurement, date or time.
+_REFERENCE = re.compile(r"(?!\d+[-/]\d\d?[-/]\d+$)(?=.*\d{3})[^\W_][\w/-]{4,63}")
+_ENOUGH = 20
+
+
+def choose_id(sample: Sample, taken: set[int], when_and_where: Sequence[int]) -> int | None:
+    """The column of case numbers, or failing that of other references to an incident."""
+    if ID in sample.headings:
+        return sample.headings.index(ID)
+    events = list(zip(*map(sample.cells, when_and_where), strict=True))
+    ranked = []
+    for index, key in enumerate(sample.keys):
+        if index in taken or not sample.values[index]:
+            continue
+        if (subject := _subject(key)) is not None:
+            # A code for the kind of offence can be headed like a reference, but it recurs.
+            bare = not re.search(_NUMBERING, key)
+            if sample.mostly(index, _REFERENCE.fullmatch) if bare else True:
+                rank = (subject, not re.search(_NUMBER, key), index)
+                ranked += [rank] * (_per_event(sample, index, events) >= (0.9 if bare else 0.5))
+        elif key and not _SOMETHING_ELSE.search(key) and _holds_references(sample, index, events):
+            # It comes before a bare "id" if it joins rows, as that of a row's own never does.
+            cells = list(filter(None, sample.cells(index)))
+            joins = len(set(cells)) < len(cells)
+            ranked.append((_ROWS_OWN - 1 if joins else len(_SUBJECTS), True, index))
+    return min(ranked)[-1] if ranked else None
+
+
+def is_id_heading(heading: str) -> bool:
+    """Whether the heading alone says that a column holds ids."""
+    key = heading_key(heading)
+    return _subject(key) is not None and re.search(_NUMBERING, key) is not None
+
+
+def is_case_heading(heading: str) -> bool:
+    """Whether it says that they are ids of incidents, and not merely of rows."""
+    return _subject(heading_key(heading)) in range(_ROWS_OWN)
+
+
+def same_ids(one: str | None, other: str | None) -> bool:
+    """Whether two tables' ids are surely of one series, by their headings."""
+    if one is None or other is None:
+        return False
+    return heading_key(one) == heading_key(other) and is_id_heading(one)
+
+
+def _subject(key: str) -> int | None:
+    found = (rank for rank, pattern in enumerate(_HEADINGS) if key and pattern.fullmatch(key))
+    return next(found, None)
+
+
+def _per_event(sample: Sample, index: int, events: Sequence[tuple[str, ...]]) -> float:
+    """Distinct values for each distinct time and place that has one. For an id it is near 1."""
+    pairs = {pair for pair in zip(sample.cells(index), events, strict=True) if pair[0]}
+    return len({value for value, _ in pairs}) / len(pairs)
+
+
+def _holds_references(sample: Sample, index: int, events: Sequence[tuple[str, ...]]) -> bool:
+    values = sample.values[index]
+    if len(values) < _ENOUGH or not all(map(_REFERENCE.fullmatch, values)):
+        return False
+    usual_length = Counter(map(len, values)).most_common(1)[0][1]
+    return 2 * usual_length > len(values) and _per_event(sample, index, events) >= 0.95

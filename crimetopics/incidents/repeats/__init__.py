@@ -1,0 +1,1 @@
+"""Count each incident once, however many rows, files and updates tell of it."""

@@ -1,0 +1,111 @@
+"""What two rows are compared by, to tell whether they record one incident."""
+
+import re
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from crimetopics.arrays import Bools, Ints
+from crimetopics.incidents.layout import COUNT, ID
+from crimetopics.incidents.parsing.clocks import DAY
+from crimetopics.incidents.values import Hashes, mixed
+
+# Coordinates are compared as whole numbers of steps, each about a centimetre.
+STEPS_A_DEGREE = 10**7
+
+
+@dataclass(frozen=True)
+class Records:
+    """A table's rows as numbers. An id is 0 for none, and so are both `x` and `y`.
+
+    NaT is the least of `seconds`. `kinds` stands for the category, however it is spelt.
+    """
+
+    ids: Hashes
+    seconds: Ints
+    x: Ints
+    y: Ints
+    kinds: Hashes
+    counts: Ints
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, count: str = COUNT) -> Self:
+        """Those of a table with reading's columns. Its ids and its counts are optional."""
+        degrees = np.array([rows["longitude"], rows["latitude"]], float)
+        degrees[:, ~(np.abs(degrees) <= 360).all(axis=0)] = 0
+        x, y = np.rint(degrees * STEPS_A_DEGREE).astype(np.int64)
+        seconds = rows["time"].to_numpy("datetime64[s]").view(np.int64)
+        counts = rows[count].to_numpy(np.int64) if count in rows else np.ones(len(rows), np.int64)
+        return cls(ids_of(rows), seconds, x, y, _kinds(rows["category"]), counts)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, rows: Bools | Ints) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def __add__(self, other: Self) -> Self:
+        names = [field.name for field in fields(self)]
+        return type(self)(*(np.r_[getattr(self, name), getattr(other, name)] for name in names))
+
+    @cached_property
+    def days(self) -> Ints:
+        """Each row's day."""
+        return self.seconds // DAY
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        """The first and the last day."""
+        dated = self.days[self.seconds > 0]
+        return (int(dated.min()), int(dated.max())) if len(dated) else (0, -1)
+
+    @cached_property
+    def resolution(self) -> int:
+        """The seconds that times are given to. A shapefile, for one, holds only days."""
+        dated = self.seconds[self.seconds > 0]
+        return next(unit for unit in (DAY, 3600, 60, 1) if not (dated % unit).any())
+
+    @cached_property
+    def located(self) -> Bools:
+        """Where a row has a place."""
+        return np.asarray((self.x != 0) | (self.y != 0))
+
+
+def ids_of(rows: pd.DataFrame) -> Hashes:
+    """A table's ids, which pandas may have made into floats with gaps."""
+    if ID not in rows:
+        return np.zeros(len(rows), np.uint64)
+    return pd.to_numeric(rows[ID], errors="coerce").fillna(0).to_numpy(np.uint64)
+
+
+def _kinds(categories: "pd.Series[str]") -> Hashes:
+    """A name and data.police.uk's slug for it are one kind."""
+    names = categories.astype("category").cat
+    keys = [re.sub(r"\band\b|[\W_]", "", str(name).casefold()) for name in names.categories]
+    keys = [key.replace("violentcrime", "violencesexualoffences") for key in keys]
+    return pd.util.hash_array(np.array([*keys, "blank"], object))[names.codes]
+
+
+def among(keys: Hashes, others: Hashes) -> Bools:
+    """Which keys are among the others. For many, this is far quicker than `np.isin`."""
+    return np.asarray(pd.Index(keys).isin(others))
+
+
+def repeated(keys: Hashes) -> Hashes:
+    """The keys that occur more than once, each one time fewer."""
+    ordered = np.sort(keys)
+    return ordered[1:][ordered[1:] == ordered[:-1]]
+
+
+def paired(keys: tuple[Hashes, Hashes], left: Bools, right: Bools) -> tuple[Ints, Ints]:
+    """Rows of two tables, paired one to one by key and in order, from among those allowed."""
+    rows = np.flatnonzero(left), np.flatnonzero(right)
+    numbered = []
+    for own, allowed in zip(keys, rows, strict=True):
+        turn = pd.Series(own[allowed]).groupby(own[allowed], sort=False).cumcount()
+        numbered.append(pd.Index(mixed(own[allowed], np.asarray(turn, np.int64))))
+    partner = numbered[1].get_indexer(numbered[0])
+    return rows[0][partner >= 0], rows[1][partner[partner >= 0]]
