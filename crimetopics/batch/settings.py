@@ -190,7 +190,7 @@ class Issuing:
     ] = None
     shareable: Annotated[
         bool,
-        Help(_REPORT, "", "Leave out addresses and the model, and hide small counts."),
+        Help(_REPORT, "", "Give away no place and no small count."),
     ] = False
 
 

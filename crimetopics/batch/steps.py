@@ -63,8 +63,9 @@ def check_orders(flagging: dict[str, Any], issuing: Issuing) -> tuple[dict[str, 
     return asked, Orders.of(**asked)
 
 
-def issue(forecast: Forecast, out: Path, issuing: Issuing, progress: bool) -> None:
-    """Write a forecast's folder."""
-    shared = forecast.shareable() if issuing.shareable else forecast
+def issue(forecast: Forecast, out: Path, issuing: Issuing, progress: bool) -> dict[str, Any]:
+    """Write a forecast's folder, and give its summary."""
     with track("Writing", show=progress):
-        shared.save(out, tiles=issuing.tiles, backdrop=issuing.backdrop)
+        issued = forecast.shareable() if issuing.shareable else forecast
+        issued.save(out, tiles=issuing.tiles, backdrop=issuing.backdrop)
+    return issued.summary

@@ -17,7 +17,7 @@ from crimetopics.incidents.columns.sample import heading_key
 from crimetopics.incidents.columns.streets import area_columns, street_columns
 from crimetopics.incidents.columns.where import in_degrees
 from crimetopics.incidents.formats.table import Block, Table
-from crimetopics.incidents.layout import ADDRESS, ID, ONE_CATEGORY, Layout
+from crimetopics.incidents.layout import ADDRESS, ONE_CATEGORY, Layout
 from crimetopics.incidents.limits import Allowance
 from crimetopics.incidents.parsing.coordinates import Places, read_places, to_degrees
 from crimetopics.incidents.parsing.times import Stamps, read_stamps
@@ -123,9 +123,7 @@ def _parsed_blocks(
         }
     wanted = list(dict.fromkeys([*choice.needed(), *others.values()]))
     count = choice.likely_count if choice.count is None else choice.count
-    # A table that reading gave has its ids as numbers already.
-    hashed = choice.id is not None and choice.sample.headings[choice.id] == ID
-    read_ids = values.parse_hashes if hashed else values.hash_ids
+    read_ids = values.parse_hashes if choice.id == choice.sample.hashed_ids else values.hash_ids
 
     def parse(split: Callable[[], Block]) -> _Parsed:
         columns, malformed = split()

@@ -99,14 +99,14 @@ def _settle_counts(file: File, rows: pd.DataFrame, layout: Layout) -> bool:
     def forget(role: str, name: str) -> None:
         del rows[name], file.headings[role]
 
-    if ID in rows and "id" not in layout.headings:
-        if not are_ids(rows, which.is_id_heading(file.headings["id"]) or file.headings["id"] == ID):
-            forget("id", ID)
+    found_ids = ID in rows and "id" not in layout.headings
+    if found_ids and not are_ids(rows, headed=which.is_id_heading(file.headings["id"])):
+        forget("id", ID)
     if COUNT not in rows:
         return False
     counts, named = rows[COUNT].to_numpy(), "count" in layout.headings
     if counts.max() > 1 and (named or are_totals(rows, file.headings, file.label)):
-        if ID in rows and "id" not in layout.headings:
+        if found_ids and ID in rows:
             forget("id", ID)
         rows[COUNT] = np.where(counts == WITHDRAWAL, NO_COUNT, counts)
         return False

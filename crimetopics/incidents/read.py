@@ -121,7 +121,7 @@ def read_incidents(
         if rows.empty:
             raise InputError(
                 f"{provenance.inputs} has no whole number of 0 or more in "
-                f'"{provenance.columns["count"]}". Give --count-column the column of totals, or none.'
+                f'"{provenance.columns["count"]}". Give --count-column the totals, or none.'
             )
     rows = without_points(keep_located(rows, provenance), excluded, provenance)
     rows = rows.reset_index(drop=True)

@@ -19,11 +19,11 @@ _SINGLE = 0.9
 def are_totals(rows: pd.DataFrame, headings: dict[str, str], label: str) -> bool:
     """Whether each row stands for its count of incidents. Refuse a file that does not show it."""
     heading, counts = headings["count"], rows[COUNT].to_numpy()
-    if "id" in headings and is_case_heading(headings["id"]):
+    records = Records.of(rows)
+    if "id" in headings and (is_case_heading(headings["id"]) or records.resolution <= 60):
         return False
     if counts_incidents(heading):
         return True
-    records = Records.of(rows)
     place = mixed(records.x, records.y)
     single = len(pd.unique(mixed(place, records.seconds, records.kinds))) >= _SINGLE * len(rows)
     monthly = records.resolution > 3600 and rows["time"].dropna().dt.is_month_start.all()

@@ -60,6 +60,7 @@ def test_the_choice_is_recorded_and_can_be_overridden(tmp_path):
         "x": "Longitude",
         "y": "Latitude",
         "category": "OFNS_DESC",
+        "id": "CMPLNT_NUM",
     }
     table = read_incidents(path, time_column="RPT_DT + CMPLNT_TO_TM", x_column="Lat_Lon")
     assert table.iloc[0, :3].tolist() == [pd.Timestamp("2024-03-17 01:00"), -3.5, 40.25]

@@ -125,7 +125,7 @@ def test_drops_are_counted_by_month(tmp_path):
     }
 
 
-def test_totals_are_read_only_when_asked_for(tmp_path):
+def test_totals_must_be_whole_numbers(tmp_path):
     rows = [f"{ROW},{n}" for n in ("3", "0", "2.0", '"1,200"', "", "-1", "1.5", "many", "1e30")]
     path = write(tmp_path / "a.csv", *rows, header=f"{HEADER},incident_count")
     with pytest.warns(CrimetopicsWarning, match="5 invalid count"):
@@ -134,8 +134,7 @@ def test_totals_are_read_only_when_asked_for(tmp_path):
     assert table["incident_count"].dtype == "int64"
     assert (account(table)["rows"], account(table)["columns"]["count"]) == (9, "incident_count")
     write(path, *rows[:2], header=f"{HEADER},incident_count")
-    with pytest.warns(CrimetopicsWarning, match="--count-column"):
-        assert list(read_incidents(path).columns[4:]) == ["incident_count_"]
+    assert list(read_incidents(path, count_column="none").columns[4:]) == ["incident_count_"]
     assert_says(refusal(read_incidents, path, count_column="Crime type"), "no whole number")
 
 

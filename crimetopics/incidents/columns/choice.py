@@ -60,7 +60,7 @@ class Choice:
             name = heading or f"column_{index + 1}"
             while name in (*COLUMNS, COUNT, END, ID, *names):
                 name += "_"
-            if index not in used and heading != ID:
+            if index not in used and index != self.sample.hashed_ids:
                 names[name] = index
         return names
 
@@ -118,8 +118,8 @@ def _choose(sample: Sample, layout: Layout) -> Choice:
     }
     taken = set(named.values())
     # A table that reading gave keeps its source's other columns, which must not be preferred.
-    ours = tuple(sample.headings[: len(COLUMNS)]) == COLUMNS
-    rest = set(range(len(COLUMNS), len(sample.headings))) if ours and not sample.shaped else set()
+    ours = sample.is_ours and not sample.shaped
+    rest = set(range(len(COLUMNS), len(sample.headings))) if ours else set()
     place = where.choose_place(sample, layout, taken | (set() if "x" in layout.headings else rest))
     taken |= {place.x, place.y} if place else set()
     try:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pyproj import CRS
 
 from crimetopics.errors import InputError
-from crimetopics.incidents.layout import LayoutError
+from crimetopics.incidents.layout import COLUMNS, ID, LayoutError
 from crimetopics.incidents.parsing.days import plain_letters
 from crimetopics.incidents.values import BLANKS
 
@@ -45,6 +45,16 @@ class Sample:
             cells = list(filterfalse(blanks.__contains__, cells))
             columns.append(cells[:: 1 + len(cells) // _TESTED])
         return columns
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is a table that reading gave."""
+        return tuple(self.headings[: len(COLUMNS)]) == COLUMNS
+
+    @property
+    def hashed_ids(self) -> int | None:
+        """In such a table, the column of numbers that stand for ids."""
+        return self.headings.index(ID) if self.is_ours and ID in self.headings else None
 
     def cells(self, index: int) -> list[str]:
         """One column, row by row."""

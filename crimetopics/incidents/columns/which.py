@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from crimetopics.incidents.columns.sample import Sample, heading_key
-from crimetopics.incidents.layout import ID
 
 # What an id may be the id of, best first. A case holds offences, and an offence its records.
 _SUBJECTS = (
@@ -41,8 +40,8 @@ _ENOUGH = 20
 
 def choose_id(sample: Sample, taken: set[int], when_and_where: Sequence[int]) -> int | None:
     """The column of case numbers, or failing that of other references to an incident."""
-    if ID in sample.headings:
-        return sample.headings.index(ID)
+    if sample.hashed_ids is not None:
+        return sample.hashed_ids
     events = list(zip(*map(sample.cells, when_and_where), strict=True))
     ranked = []
     for index, key in enumerate(sample.keys):
@@ -50,10 +49,10 @@ def choose_id(sample: Sample, taken: set[int], when_and_where: Sequence[int]) ->
             continue
         if (subject := _subject(key)) is not None:
             # A code for the kind of offence can be headed like a reference, but it recurs.
-            bare = not re.search(_NUMBERING, key)
-            if sample.mostly(index, _REFERENCE.fullmatch) if bare else True:
-                rank = (subject, not re.search(_NUMBER, key), index)
-                ranked += [rank] * (_per_event(sample, index, events) >= (0.9 if bare else 0.5))
+            bare = not is_id_heading(key)
+            fits = not bare or sample.mostly(index, _REFERENCE.fullmatch)
+            if fits and _per_event(sample, index, events) >= (0.9 if bare else 0.5):
+                ranked.append((subject, not re.search(_NUMBER, key), index))
         elif key and not _SOMETHING_ELSE.search(key) and _holds_references(sample, index, events):
             # It comes before a bare "id" if it joins rows, as that of a row's own never does.
             cells = list(filter(None, sample.cells(index)))
