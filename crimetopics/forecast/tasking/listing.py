@@ -30,7 +30,7 @@ def served_districts(ground: Ground, history: History) -> Bools:
     served = incidents_by_district(ground, history) >= _LEAST_INCIDENTS
     if ground.budget.districts is not None and not served.any():
         raise InputError(
-            f"no district of {ground.budget.source or 'those given'} has had {_LEAST_INCIDENTS} "
+            f"no district of {ground.budget.source} has had {_LEAST_INCIDENTS} "
             "incidents, which is the least that hotspots are drawn from. Check that --areas has "
             "the districts of the same place, or leave it out, or give more data."
         )

@@ -1,0 +1,84 @@
+"""The days and hours at which each hotspot has been busier than chance would make it.
+
+The null is that incidents fall evenly over the time that the forecast covers. Each day, and each
+spell of up to four hours, has a binomial test. Bonferroni's bound allows for the search within a
+hotspot, and Benjamini and Hochberg's procedure for the number of hotspots.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from crimetopics.arrays import Bools, Floats
+from crimetopics.forecast.shift import Shift
+
+# Days and hours have half each. If times are random, at most this share of forecasts name any.
+FALSE_DISCOVERY_RATE = 0.05
+
+_LONGEST, _SCALINGS = 4, 5
+_STARTS, _LENGTHS = (axis.ravel() for axis in np.mgrid[:24, 1 : _LONGEST + 1])
+# [spell, hour]: which hours each spell takes in, round midnight too.
+_SPELLS = (np.arange(24) - _STARTS[:, None]) % 24 < _LENGTHS[:, None]
+
+
+class Peak(NamedTuple):
+    """A hotspot's busy days, of which Monday is 0, and the start and end of its busiest hours."""
+
+    days: list[int]
+    hours: tuple[int, int] | None
+
+
+def find_peaks(counts: Floats, shift: Shift, weeks: int) -> list[Peak]:
+    """The peak of each of counts[hotspot, weekday, hour], which span so many whole `weeks`."""
+    minutes = pd.date_range("2024-01-01", periods=7 * 24 * 60, freq="min")  # From a Monday
+    exposure = shift.holds(minutes - shift.offset).reshape(7, 24, 60).sum(axis=2)
+    exposure = exposure / exposure.sum()
+    counts = counts * (exposure > 0)
+    counts = counts / _dispersion(counts, exposure)[:, None, None]
+    totals = counts.sum(axis=(1, 2))[:, None]
+
+    # The days beyond the whole weeks may hold one more of any weekday.
+    by_day = exposure.sum(axis=1)
+    day_shares = by_day * (weeks + 1) / (weeks + np.maximum(by_day, 1e-9))
+    days = _beyond_chance(counts.sum(axis=2), totals, day_shares)
+
+    by_hour = exposure.sum(axis=0)
+    spells = np.flatnonzero(~_SPELLS[:, by_hour == 0].any(axis=1))
+    inside, shares = counts.sum(axis=1) @ _SPELLS[spells].T, _SPELLS[spells] @ by_hour
+    passed = _beyond_chance(inside, totals, shares)
+    # By likelihood ratio, as in a scan statistic, since the p-values of busy places underflow.
+    ratios = special.rel_entr(inside, totals * shares)
+    ratios += special.rel_entr((totals - inside).clip(0), totals * (1 - shares))
+    best = spells[np.where(passed, ratios, -1).argmax(axis=1)]
+    starts, ends = _STARTS[best], (_STARTS[best] + _LENGTHS[best] - 1) % 24 + 1
+    return [
+        Peak(np.flatnonzero(busy).tolist(), (int(start), int(end)) if timed else None)
+        for busy, timed, start, end in zip(days, passed.any(axis=1), starts, ends, strict=True)
+    ]
+
+
+def _beyond_chance(inside: Floats, totals: Floats, shares: Floats) -> Bools:
+    """Which of inside[hotspot, window] are too many, given each window's share of the time."""
+    # The binomial's upper tail, in the form that takes fractional counts.
+    tails = special.betainc(inside, (totals - inside).clip(0) + 1, shares.clip(max=1))
+    p_values = np.where(inside > totals * shares, tails * np.count_nonzero(shares), 1).clip(max=1)
+    level = FALSE_DISCOVERY_RATE / 2
+    found = stats.false_discovery_control(p_values.min(axis=1)) <= level
+    return np.asarray(p_values <= level * found.mean()) & found[:, None]
+
+
+def _dispersion(counts: Floats, exposure: Floats) -> Floats:
+    """How many incidents count as one in each hotspot, since a spree's come in the same hour.
+
+    It is Pearson's statistic over its degrees of freedom, once the exposure is scaled to the
+    hotspot's totals by day and by hour (iterative proportional fitting).
+    """
+    usual = np.tile(exposure, (len(counts), 1, 1))
+    for axis in (1, 2) * _SCALINGS:
+        usual *= counts.sum(axis, keepdims=True) / usual.sum(axis, keepdims=True).clip(1e-9)
+    pearson = ((counts - usual) ** 2 / usual.clip(1e-9)).sum(axis=(1, 2))
+    scaled = usual.any(axis=1).sum(axis=1) + usual.any(axis=2).sum(axis=1) - 1
+    freedom = np.count_nonzero(usual, axis=(1, 2)) - scaled
+    return np.asarray(np.maximum(pearson / np.maximum(freedom, 1), 1))
