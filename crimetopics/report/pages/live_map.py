@@ -42,6 +42,7 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, backdrop: Geometrie
             "labels": table[column].astype(str).tolist(),
         }
 
+    shared = forecast.summary["shareable"]
     layers = [_layer(shading) for shading in shadings(forecast)]
     if len(changes):
         greys = palette("Greys", len(layers[0]["colours"]), 0.45)
@@ -51,6 +52,7 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, backdrop: Geometrie
         "origin": origin.tolist(),
         "cells": traced(mesh.polygons),
         "columns": {name: _rounded(forecast.cells[name].to_numpy()) for name in _CELL_COLUMNS},
+        "pooled": np.flatnonzero(forecast.cells.get("pooled", []) if shared else []).tolist(),
         "layers": layers,
         **_slider(forecast, hotspots),
         "outline": traced(shapely.simplify(np.array([mesh.outline]), DETAIL)),
@@ -74,26 +76,29 @@ def _layer(shading: Shading) -> Record:
 
 
 def _slider(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> Record:
-    """The slider's stops, and the first stop at which each cell is flagged."""
+    """The slider's stops, and the first stop at which each cell is flagged.
+
+    Whole cells seldom add up to the share asked for, so a stop's label is the share that they take.
+    """
     summary, values, areas = forecast.summary, worth(forecast), forecast.mesh.areas
     settings, (column, noun) = summary["settings"], measure(summary)
     own = summary["hotspots"]["coverage"] if settings["top"] else settings["coverage"]
     coverages = sorted({*_COVERAGES, own})
     flagged = np.array([flag(values, areas, share) for share in coverages])
 
-    def held(area: float, value: float) -> str:
+    def held(area: float, value: float) -> Record:
         share = formats.percent(value / (values.sum() or 1))
-        return f"{formats.area(area)}, with {share} of the expected {noun}"
+        return {
+            "label": formats.coverage(area / areas.sum()),
+            "text": f"{formats.area(area)}, with {share} of the expected {noun}",
+        }
 
     return {
-        "stops": [
-            {"label": formats.coverage(share), "text": held(areas @ cells, values @ cells)}
-            for share, cells in zip(coverages, flagged, strict=True)
-        ],
+        "stops": [held(areas @ cells, values @ cells) for cells in flagged],
         "firstStop": (~flagged).sum(axis=0).tolist(),
         "issued": {
             "stop": coverages.index(own),
-            "text": held(hotspots["area_m2"].sum(), hotspots[column].sum()),
+            **held(hotspots["area_m2"].sum(), hotspots[column].sum()),
             "densest": not settings["top"] and forecast.districts is None,
         },
     }

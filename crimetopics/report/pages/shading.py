@@ -69,7 +69,7 @@ def shadings(forecast: Forecast) -> list[Shading]:
     for number, column in enumerate(forecast.proportions, 1):
         times = cells[column].to_numpy() / areas * areas.sum()
         breaks = _round_breaks(1.0, times.max())
-        found.append(Shading(f"Topic {number}", "× its average density", times, breaks, "YlGn"))
+        found.append(Shading(f"Topic {number}", "× its average density", times, breaks, "Purples"))
     return found
 
 

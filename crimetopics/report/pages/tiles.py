@@ -14,15 +14,22 @@ _TEMPLATE = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _FIELDS = ("{z}", "{x}", "{y}", "{-y}", "{r}")
+# Its tile usage policy requires a Referer header, and it blocks requests that have none.
+_OPENSTREETMAP = (".openstreetmap.org", ".osm.org")
 
 
 class Tiles(NamedTuple):
-    """A tile server: its URL template, who is told, the origins to allow and the credit to show."""
+    """A tile server: its URL template, who is told, the origins to allow and the credit to show.
+
+    A page that is opened from a file cannot send a Referer, so it leaves a server that needs one
+    alone.
+    """
 
     url: str
     host: str
     origins: list[str]
     credit: str
+    needs_referer: bool
 
 
 def check_tiles(template: str) -> Tiles:
@@ -40,7 +47,7 @@ def check_tiles(template: str) -> Tiles:
             f"tiles is {template!r}. It needs {{z}}, {{x}} and {{y}}, and any other field filled "
             f"in, as in {_EXAMPLE}"
         )
-    known = f".{host}".endswith(".openstreetmap.org")
+    known = f".{host}".endswith(_OPENSTREETMAP)
     usual = "© OpenStreetMap contributors" if known else f"Tiles from {host}"
     origins = sorted({origin.replace("{s}", letter) for letter in "abc"})
-    return Tiles(origin + path, host, origins, unquote(found["credit"] or "") or usual)
+    return Tiles(origin + path, host, origins, unquote(found["credit"] or "") or usual, known)

@@ -2,7 +2,7 @@
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("map-data").textContent);
-const COLOURS = { hotspot: "#0033a0", explored: "#1f78d1", rising: "#b34700", cooling: "#0072b2" };
+const COLOURS = { hotspot: "#0033a0", explored: "#00a06a", rising: "#b34700", cooling: "#0072b2" };
 const ARROWS = { rising: "▲", cooling: "▼" };
 const MOST_PINS = { hotspots: 20, changes: 60 };
 
@@ -109,8 +109,23 @@ function drawLegend() {
   }
 }
 
+/** Leaflet lets Tab reach a marker, but leaves it nameless and deaf to keys. */
+function wire(pin, kind, index) {
+  const template = byId(`${kind}-${index}`).content;
+  const name = ["p", "h3"].map((part) => template.querySelector(part).textContent.trim()).join(": ");
+  const icon = Object.assign(pin.getElement(), { id: `pin-${kind}-${index}`, title: name });
+  icon.setAttribute("aria-label", name);
+  icon.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    select(kind, index);
+  });
+  pin.on("click", () => select(kind, index));
+}
+
 /** Label the first places in view that have room, and then the districts that still do. */
 function drawPins() {
+  const focused = document.activeElement.closest(".pin")?.id;
   pins.clearLayers();
   const [view, taken] = [L.bounds([0, 0], map.getSize()), []];
   const place = (point, text, className, size, anchor, options) => {
@@ -129,23 +144,30 @@ function drawPins() {
       const label = data[kind].labels[index];
       const [text, look] = kind === "changes" ? [ARROWS[label], `pin ${label}`] : [label, "pin"];
       const size = [Math.max(22, 8 + 7 * text.length), 22];
-      place(data[kind].points[index], text, look, size, [-2, 24])?.on("click", () => select(kind, index));
+      const pin = place(data[kind].points[index], text, look, size, [-2, 24], { autoPanOnFocus: false });
+      if (pin) wire(pin, kind, index);
     }
   }
   for (const [index, name] of ticked("districts") ? data.districts.labels.entries() : []) {
     const options = { interactive: false, keyboard: false };
     place(data.districts.points[index], name, "district-name", [76, 24], [38, 12], options);
   }
+  if (focused) (byId(focused) ?? byId("map")).focus({ preventScroll: true });
 }
 
 function describeCoverage() {
-  const stop = data.stops[byId("coverage").value];
+  const stop = state.exploring ? data.stops[byId("coverage").value] : data.issued;
   byId("coverage-label").textContent = stop.label;
   byId("coverage").setAttribute("aria-valuetext", stop.label);
   byId("coverage-text").textContent = state.exploring
     ? `The densest ${stop.label} is ${stop.text}. The list still shows the issued hotspots.`
-    : `As issued: ${data.issued.text}.`;
+    : `As issued: ${stop.text}.`;
   byId("issued").hidden = !state.exploring;
+}
+
+/** A chance, given in percent, is never rounded to a certainty. */
+function chanceOf(percent) {
+  return percent < 1 ? "under 1%" : percent > 99 ? "over 99%" : `${Math.round(percent)}%`;
 }
 
 function describeCell(cell) {
@@ -153,14 +175,15 @@ function describeCell(cell) {
   const { expected, lower_90: lower, upper_90: upper, incident_probability: chance } = data.columns;
   const facts = [
     ["Incidents expected", `${amount(expected[cell])} (likely ${lower[cell]} to ${upper[cell]})`],
-    ["Chance of any", `${amount(100 * chance[cell])}%`],
+    ["Chance of any", chanceOf(100 * chance[cell])],
     ...data.layers
       .filter((one, index) => one.values && (index < 3 || one === layer()))
-      .map(({ name, unit, values }) => [name, amount(values[cell]) + unit.replace(/^\w/, " $&")]),
+      .map(({ name, unit, values }) => [name, unit === "%" ? chanceOf(values[cell]) : amount(values[cell]) + unit.replace(/^\w/, " $&")]),
   ];
   const list = element("dl", "", "facts");
   for (const [name, text] of facts) list.append(element("dt", name), element("dd", text));
-  return [element("h3", `Cell ${cell}`), list];
+  const pooled = element("p", "To hide small counts, this cell shares one forecast with quiet cells nearby.", "note");
+  return [element("h3", `Cell ${cell}`), list, ...(data.pooled.includes(cell) ? [pooled] : [])];
 }
 
 /** Show the details of a place, of a cell, or of both. */
@@ -219,18 +242,36 @@ document.addEventListener("click", ({ target }) => {
   if (kind) visit(kind, Number(index));
 });
 
-if (data.tiles) {
-  const tiles = L.tileLayer(data.tiles.url, { maxZoom: 19, zIndex: 1 });
-  const credit = element("div", data.tiles.credit, "leaflet-control-attribution");
-  Object.assign(L.control({ position: "topright" }), { onAdd: () => credit }).addTo(map);
+function addTiles({ url, credit }) {
+  // The page's origin, and never its path. A page that was opened from a file has none to send.
+  const tiles = L.tileLayer(url, { maxZoom: 19, zIndex: 1, referrerPolicy: "origin" });
+  const corner = element("div", credit, "leaflet-control-attribution");
+  Object.assign(L.control({ position: "topright" }), { onAdd: () => corner }).addTo(map);
+  let [arrived, failed] = [false, false];
+  const show = () => {
+    const missing = failed && !arrived;
+    byId("tiles-missing").hidden = !(missing && ticked("tiles"));
+    corner.hidden = missing || !ticked("tiles");
+    shading.setOpacity(corner.hidden ? 1 : 0.6);
+  };
+  tiles.on("tileload tileerror", ({ type }) => {
+    if (type === "tileload") arrived = true;
+    else failed = true;
+    show();
+  });
   const toggle = () => {
     if (ticked("tiles")) tiles.addTo(map);
     else tiles.remove();
-    shading.setOpacity(ticked("tiles") ? 0.6 : 1);
+    show();
   };
   byId("show-tiles").addEventListener("input", toggle);
   toggle();
 }
+
+if (data.tiles?.needs_referer && !location.protocol.startsWith("http")) {
+  byId("show-tiles").closest("label").hidden = byId("told").hidden = true;
+  byId("tiles-barred").hidden = false;
+} else if (data.tiles) addTiles(data.tiles);
 
 drawShading();
 drawLines();
