@@ -44,7 +44,7 @@ def plot_calibration(backtest: Backtest, figure: Figure | None) -> list[Axes]:
     plot_chances(backtest, chances).set_title("The same bins' chance of an incident")
     for ax, quantity, title in (
         (total, "total", "In all"),
-        (hotspots, "hotspots", "In the hotspots"),
+        (hotspots, "hotspots", "In the hotspots as issued"),
     ):
         held = _intervals(backtest, quantity)["held"]
         plot_totals(backtest, quantity, ax)

@@ -58,20 +58,17 @@ class Layouts:
                 "free": free,
             }
 
-        if not ground.budget.is_free:
-            areas = ground.pieces.areas
-            in_pieces = came.tally(ground.pieces.locate(came.points), len(areas))
-            for name, values in maps.items():
-                flagged, spread = ground.flagged(values, served), ground.spread(values)
-                spent = np.bincount(ground.district[flagged], areas[flagged], len(ground.members))
-                scattered = sum(
-                    _catch(spread[own], areas[own], in_pieces[own], area)
-                    for own, area in zip(ground.members, spent, strict=True)
-                )
-                found = row(values, spent.sum(), in_pieces[flagged].sum()) | {
-                    "scattered": scattered
-                }
-                rows.append({"model": name, "layout": ground.budget.layout, **found})
+        areas = ground.pieces.areas
+        in_pieces = came.tally(ground.pieces.locate(came.points), len(areas))
+        for name, values in maps.items():
+            flagged, spread = ground.flagged(values, served), ground.spread(values)
+            spent = np.bincount(ground.district[flagged], areas[flagged], len(ground.members))
+            scattered = sum(
+                _catch(spread[own], areas[own], in_pieces[own], area)
+                for own, area in zip(ground.members, spent, strict=True)
+            )
+            found = row(values, spent.sum(), in_pieces[flagged].sum()) | {"scattered": scattered}
+            rows.append({"model": name, "layout": ground.budget.layout, **found})
         if self.own is not None:
             hits = came.worth[shapely.intersects_xy(self.own, *came.points.T)].sum()
             found = row(next(iter(maps.values())), self.own.area, hits)

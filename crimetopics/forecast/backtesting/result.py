@@ -31,7 +31,7 @@ class Backtest:
         scores: A row for each model, period and coverage.
         pooled: The same over all periods.
         comparison: The model against the best baseline on each measure, with paired intervals.
-        layouts: Patrol areas, districts or your own map, beside scattered cells at equal area.
+        layouts: The hotspots as issued, and your own map, beside scattered cells at equal area.
         intervals: Each period's 90% intervals of the total and the hotspots' total, and what came.
         calibration: Cells in bins of expected count, and what came to them.
         expected: Every forecast, with a row for each cell and a column for each (model, period).

@@ -13,6 +13,11 @@ def verdict(summary: dict[str, Any]) -> str:
     return " ".join(_sentences(summary))
 
 
+def as_issued(summary: dict[str, Any]) -> dict[str, Any]:
+    """What the model's hotspots caught, as a forecast would have issued them."""
+    return next(row for row in summary["layouts"] if row["model"] == summary["settings"]["model"])
+
+
 def _sentences(summary: dict[str, Any]) -> Iterator[str]:
     settings, (*rates, log) = summary["settings"], summary["comparison"]
     what = "harm" if settings["weights"] else "incidents"
@@ -26,17 +31,24 @@ def _sentences(summary: dict[str, Any]) -> Iterator[str]:
     )
     if summary[OWN_MAP]:
         yield _duel(summary[OWN_MAP], "the force's own map", what)
-    for row in summary["layouts"]:
-        if row["model"] == settings["model"]:
-            yield (
-                f"As {row['layout']}, on {row['coverage']:.2%} of the area, it caught "
-                f"{row['hit_rate']:.1%}, against {row['free_hit_rate']:.1%} for its densest cells "
-                "anywhere on as much ground."
-            )
-            compact = 100 * (row["scattered_hit_rate"] - row["hit_rate"])
-            spread = 100 * (row["free_hit_rate"] - row["scattered_hit_rate"])
-            if settings["top"] and settings["areas"]:
-                yield f"Compactness cost {compact:.1f} points, and the even spread {spread:.1f}."
+    row = as_issued(summary)
+    issued = (
+        f"As {row['layout']}, on {row['coverage']:.2%} of the area, it caught {row['hit_rate']:.1%}"
+    )
+    if not (settings["top"] or settings["areas"]):
+        yield (
+            f"{issued}. Those are the hotspots that a forecast issues, whereas the comparison "
+            "takes part of the last cell, to give every map the same area."
+        )
+    else:
+        yield (
+            f"{issued}, against {row['free_hit_rate']:.1%} for its densest cells anywhere on as "
+            "much ground."
+        )
+    if settings["top"] and settings["areas"]:
+        compact = 100 * (row["scattered_hit_rate"] - row["hit_rate"])
+        spread = 100 * (row["free_hit_rate"] - row["scattered_hit_rate"])
+        yield f"Compactness cost {compact:.1f} points, and the even spread {spread:.1f}."
 
 
 def _duel(row: dict[str, Any], rival: str, what: str) -> str:

@@ -66,7 +66,7 @@ class Budget:
     def layout(self) -> str:
         """In words."""
         what = f"{self.top} patrol area{'s' * (self.top != 1)}"
-        what = what if self.top else f"cells on {100 * self.coverage:g}% of the area"
+        what = what if self.top else "whole cells"
         return what + " in each district" * (self.districts is not None)
 
     def describe(self) -> dict[str, Any]:

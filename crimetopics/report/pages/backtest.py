@@ -6,6 +6,7 @@ import pandas as pd
 
 from crimetopics.forecast.backtesting.layouts import OWN_MAP
 from crimetopics.forecast.backtesting.result import Backtest
+from crimetopics.forecast.backtesting.verdict import as_issued
 from crimetopics.report import backtest_plots as plots
 from crimetopics.report.pages.charts import WIDE, chart
 from crimetopics.report.pages.document import Record, fragment, page, records
@@ -31,6 +32,7 @@ def backtest_page(backtest: Backtest) -> str:
         "backtest.html",
         summary=summary,
         headline=next(row for row in summary["comparison"] if row["coverage"] == coverage),
+        issued=as_issued(summary),
         models=_at_headline(backtest, ranges),
         noun="harm" if summary["settings"]["weights"] else "incidents",
         names=periods["model"].unique(),
