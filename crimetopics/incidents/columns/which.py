@@ -24,6 +24,7 @@ _HEADINGS = [
     )
     for subject in _SUBJECTS
 ]
+_BARE = re.compile("|".join(_SUBJECTS))
 _ROWS_OWN = len(_SUBJECTS) - 2
 # These number a row, a person, a thing, a place or a time.
 _SOMETHING_ELSE = re.compile(
@@ -64,7 +65,7 @@ def choose_id(sample: Sample, taken: set[int], when_and_where: Sequence[int]) ->
 def is_id_heading(heading: str) -> bool:
     """Whether the heading alone says that a column holds ids."""
     key = heading_key(heading)
-    return _subject(key) is not None and re.search(_NUMBERING, key) is not None
+    return _subject(key) is not None and not _BARE.fullmatch(key)
 
 
 def is_case_heading(heading: str) -> bool:

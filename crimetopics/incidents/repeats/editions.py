@@ -76,14 +76,13 @@ def find_copies(newer: Records, older: Records, *, same_ids: bool, same_series: 
 
     shared = replaced & older.located
     shared[theirs[placed | (timed & newer.located[ours])]] = True
-    first, share = _overlap(
+    overlap, share = _overlap(
         newer[new_during & newer.located],
         older[old_during & (older.located | shared)],
         older.days[old_during & shared],
     )
-    if first is not None:
-        replaced[theirs[(older.days[theirs] >= first) | old_undated[theirs]]] = True
-    return Copies(replaced, 0 if first is not None else int(np.sum(~replaced[theirs])), share)
+    replaced[theirs] |= overlap
+    return Copies(replaced, int(np.sum(~replaced[theirs])), share)
 
 
 def _amended(records: Records) -> Hashes:
@@ -203,24 +202,22 @@ def _snapped(keys: Hashes, records: Records, step: int, shifts: tuple[int, ...])
     return mixed(keys, (records.x + shifts[0]) // step, (records.y + shifts[1]) // step)
 
 
-def _overlap(newer: Records, older: Records, shared: Ints) -> tuple[int | None, float]:
-    """The day from which two tables overlap, if they do, and the share of rows that both have.
+def _overlap(newer: Records, older: Records, shared: Ints) -> tuple[bool, float]:
+    """Whether two tables overlap, and the share of rows that both have.
 
     They are given for the time that both cover, with the day of each `shared` row.
     """
     if not (len(shared) and len(newer)):
-        return None, 0
-    share, first = len(shared) / min(len(newer), len(older)), int(shared.min())
-    if share >= _NEARLY_ALL:
-        return first, share
+        return False, 0
+    if (share := len(shared) / min(len(newer), len(older))) >= _NEARLY_ALL:
+        return True, share
     comparable = [one.days[_within(one, other)] for one, other in ((newer, older), (older, newer))]
     # Late reports for earlier days may come before the time that was downloaded twice.
     starts = np.unique(shared)
     both, *own = (
         len(days) - np.searchsorted(np.sort(days), starts) for days in (shared, *comparable)
     )
-    overlapping = starts[(both >= MANY) & (both >= _NEARLY_ALL * np.minimum(*own))]
-    return (int(overlapping[0]) if len(overlapping) else None), share
+    return bool(np.any((both >= MANY) & (both >= _NEARLY_ALL * np.minimum(*own)))), share
 
 
 def _within(records: Records, other: Records) -> Bools:
