@@ -1,6 +1,5 @@
 """Run a file of jobs on Dask."""
 
-import json
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
@@ -15,7 +14,7 @@ from crimetopics.batch.entries import Entry
 from crimetopics.batch.jobs_file import read_jobs
 from crimetopics.batch.record import fingerprint, incident_digests, record_of
 from crimetopics.batch.running import FOLDERS
-from crimetopics.batch.table import TABLE_FILE, Row, row_of, write_table
+from crimetopics.batch.table import Row, check_table, row_of, write_table
 from crimetopics.batch.tasks import Attempt, categories_in, run_quietly
 from crimetopics.errors import InputError, check_whole
 from crimetopics.forecast.issued import SUMMARY
@@ -23,7 +22,9 @@ from crimetopics.incidents.sources import PathLike
 from crimetopics.progress import track
 from crimetopics.report.wording import count
 from crimetopics.sampling.workers import available_cores
-from crimetopics.storage.atomic import check_writable
+from crimetopics.storage.atomic import holding, recover
+from crimetopics.storage.documents import read_json
+from crimetopics.storage.output import paths_in
 
 
 def run_batch(
@@ -51,7 +52,6 @@ def run_batch(
             )
     check_dask()
     folder = Path(out).expanduser().resolve()
-    check_writable(folder, [TABLE_FILE])
     with track("Checking the jobs", show=progress):
         entries = read_jobs(Path(path).expanduser())
     for text in {text for entry in entries for text in entry.job.inputs}:
@@ -60,8 +60,11 @@ def run_batch(
                 f"{folder} lies within the input {text}, so results would be read as incidents. "
                 "Choose another folder with --out."
             )
-    with ExitStack() as stack:
-        return _Batch(entries, folder, workers, scheduler, progress, stack).run()
+    jobs = [entry.known_settings() for entry in entries]
+    inputs = paths_in(path, {one for job in jobs for one in (*job.inputs, *job.layers())})
+    with holding(folder), ExitStack() as stack:
+        check_table(folder, inputs)
+        return _Batch(entries, folder, workers, scheduler, progress, stack).run(inputs)
 
 
 class _Batch:
@@ -83,8 +86,9 @@ class _Batch:
         self._rows: dict[str, Row] = {}
         self._digests = cache(incident_digests)
 
-    def run(self) -> pd.DataFrame:
+    def run(self, inputs: list[Path]) -> pd.DataFrame:
         self._fan_out()
+        self._check_apart(inputs)
         with track("Looking for finished jobs", show=self._progress):
             for name, entry in self._jobs.items():
                 if name not in self._rows:
@@ -120,11 +124,21 @@ class _Batch:
                 if survey.error is not None:
                     self._rows[name] = row_of(name, entry, "failed", survey)
 
+    def _check_apart(self, inputs: list[Path]) -> None:
+        """Refuse to let one job replace what another reads."""
+        for path in map(Path.resolve, inputs):
+            entry = self._jobs.get(path.parent.name) if path.parent.parent == self._out else None
+            if entry and path.name in FOLDERS[entry.job.kind].names:
+                raise InputError(
+                    f"the job {path.parent.name} would replace {path}, which is one of the "
+                    "batch's inputs. Read a copy of it, or choose another folder with --out."
+                )
+
     def _first_row(self, name: str, entry: Entry) -> Row:
         """That of the job's folder, if it is whole and of these same settings and files."""
-        folder = self._out / name
+        recover(folder := self._out / name)
         with suppress(OSError, ValueError, LookupError, TypeError):
-            summary = json.loads((folder / SUMMARY).read_bytes())
+            summary = read_json(folder / SUMMARY)
             whole = all((folder / file).exists() for file in FOLDERS[entry.job.kind].files)
             if whole and summary["job_digest"] == fingerprint(record_of(entry.job, self._digests)):
                 return row_of(

@@ -13,6 +13,7 @@ from typing import Any
 
 from crimetopics.batch.job import Job, first_missing
 from crimetopics.errors import InputError
+from crimetopics.storage.atomic import drafting
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_CONNECT = 15
@@ -127,10 +128,8 @@ def existing_cluster(address: str, jobs: Sequence[Job], out: Path) -> Iterator[C
                 "and give its address as tcp://HOST:PORT."
             ) from error
         stack.enter_context(client)
-        out.mkdir(parents=True, exist_ok=True)
         # A worker with a folder of its own at that path would write results that nobody finds.
-        marker = stack.enter_context(tempfile.TemporaryDirectory(prefix=".batch-", dir=out))
-        yield Cluster(client, jobs, Path(marker))
+        yield Cluster(client, jobs, stack.enter_context(drafting(out)).parent)
 
 
 def _check_address(address: str) -> None:

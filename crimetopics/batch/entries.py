@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -34,7 +34,7 @@ class Entry:
         names = []
         for pool in pools or [[]]:
             job = self.job.changed({"category": pool} if pool else {})
-            names.append(name := folder_name(self._words(job, pool), list(taken)))
+            names.append(name := folder_name(self._words(job, pool), taken))
             taken[name] = replace(self, job=job.filled(_JOB, name))
         return names
 
@@ -46,7 +46,7 @@ class Entry:
         return " ".join([place, *job.settings.get("category", ()), kind])
 
 
-def folder_name(words: str, taken: Sequence[str]) -> str:
+def folder_name(words: str, taken: Container[str]) -> str:
     """Lower-case words and hyphens, which every file system takes and tells from those `taken`."""
     plain = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", words).casefold()))
     name = plain.encode()[:_LONGEST].decode(errors="ignore").strip("-") or "job"

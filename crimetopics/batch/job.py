@@ -77,6 +77,10 @@ class Job:
                 file = file_and_columns(value)[0] if name in _WITH_COLUMNS else value
                 yield name, Path(file).expanduser()
 
+    def layers(self) -> list[Path]:
+        """The files that settings name, apart from the previous run, which this one may succeed."""
+        return [path for name, path in self.files() if name != "previous"]
+
     def missing(self) -> Iterator[tuple[str, str]]:
         """The paths that lead nowhere, each after its setting's name or "input"."""
         for text in self.inputs:

@@ -1,7 +1,6 @@
 """Read a TOML file of jobs, and refuse all that is wrong with it before any work starts."""
 
 import glob
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,13 +10,14 @@ from crimetopics.batch.entries import Entry
 from crimetopics.batch.job import Job, absolute_pattern
 from crimetopics.batch.options import INPUT, OPTIONS, Option, suggestion
 from crimetopics.batch.running import check_job
-from crimetopics.decoding import encoding_of
 from crimetopics.errors import InputError
 from crimetopics.incidents.sources import explained
+from crimetopics.storage.documents import LimitError, read_toml
 
 Table = dict[str, Any]
 
 _AREA, _EVERY = "{area}", "*"
+_MOST_JOBS = 10_000
 _OWN = {
     "input": INPUT,
     "kind": Option("kind", "kind", str, "forecast"),
@@ -41,24 +41,30 @@ def read_jobs(path: Path) -> list[Entry]:
         defaults, tables = _sections(document)
     with _within(f"{path}, [defaults]"):
         defaults = _checked(defaults)
+    jobs = 0
     for number, table in enumerate(tables, 1):
         place = f"{path}, job {number}" + (f" ({table['name']})" if "name" in table else "")
         with _within(place):
-            found = list(_entries(defaults, _checked(table), path.absolute().parent))
-        for entry in found:
-            with _within(place + (f", area {entry.area}" if entry.area else "")):
-                check_job(entry.known_settings())
-        entries += found
-    return entries
+            for entry in _entries(defaults, _checked(table), path.absolute().parent):
+                entries.append((place + (f", area {entry.area}" if entry.area else ""), entry))
+                if (jobs := jobs + max(len(entry.pools or ()), 1)) > _MOST_JOBS:
+                    raise InputError(f"there are more than {_MOST_JOBS:,} jobs. Split the file.")
+    for place, entry in entries:
+        with _within(place):
+            check_job(entry.known_settings())
+    return [entry for _, entry in entries]
 
 
 def _parse(path: Path) -> Table:
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give a TOML file of jobs.")
-    with explained(str(path)):
-        data = path.read_bytes()
     try:
-        return tomllib.loads(data.decode(encoding_of(data) or "utf-8").removeprefix("\ufeff"))
+        with explained(str(path)):
+            return read_toml(path)
+    except InputError:
+        raise
+    except LimitError as error:
+        raise InputError(f"{path} is not a file of jobs: {error}. Check the path.") from error
     except ValueError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Start each job with [[job]], put text in "

@@ -1,6 +1,5 @@
 """Make a run's job again from its summary, and say what has changed since."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +12,8 @@ from crimetopics.batch.record import Digests, Record
 from crimetopics.errors import InputError, warn
 from crimetopics.forecast.issued import SUMMARY
 from crimetopics.report.wording import Summary
+from crimetopics.storage.atomic import recover
+from crimetopics.storage.documents import read_json
 
 _MOST_NAMED = 3
 
@@ -26,15 +27,16 @@ class Earlier:
     lacking: dict[str, str]
     files: dict[str, Digests]
     versions: dict[str, str]
-    input_digest: str
+    input_digest: str | None
 
     @classmethod
     def read(cls, path: Path, kind: str) -> Self:
         """From the summary of a run of this kind, or its folder."""
         path = path.expanduser()
         path = path / SUMMARY if path.is_dir() else path
+        recover(path.parent)
         try:
-            summary = json.loads(path.read_bytes())
+            summary = read_json(path)
             _check_kind(summary, path, kind)
             record, lacking = (summary["job"], {}) if "job" in summary else rebuild(summary, path)
             files = {name: _texts(digests) for name, digests in record["files"].items()}
@@ -90,7 +92,8 @@ class Earlier:
 
     def compare_incidents(self, summary: Summary) -> None:
         """Warn if other incidents were used, whether the files or the settings caused it."""
-        if summary["input_digest"] != self.input_digest:
+        digests = {summary["input_digest"], self.input_digest}
+        if None not in digests and len(digests) > 1:
             warn(f"the incidents used are not those of {self.path}.", [])
 
 

@@ -26,14 +26,18 @@ from crimetopics.incidents.values import as_span
 from crimetopics.progress import track
 from crimetopics.report.folder import BACKTEST, FORECAST
 from crimetopics.report.wording import Summary
+from crimetopics.storage.atomic import holding
 
 FOLDERS = {"forecast": FORECAST, "backtest": BACKTEST}
 
+_SAMPLED = ("blend", "topics", "paper")
+
 
 def run_job(job: Job, out: Path, *, progress: bool, earlier: Earlier | None = None) -> Summary:
-    """Write the job's folder, and give its full summary. Warn of what differs from `earlier`."""
-    FOLDERS[job.kind].check(out)
-    summary = (_forecast if job.kind == "forecast" else _backtest)(job, out, progress, earlier)
+    """Write the job's folder, and give its summary. Warn of what differs from `earlier`."""
+    with holding(out):
+        _check_folder(job, out)
+        summary = (_forecast if job.kind == "forecast" else _backtest)(job, out, progress, earlier)
     if earlier is not None:
         earlier.compare_incidents(summary)
     return summary
@@ -58,6 +62,22 @@ def check_job(job: Job) -> None:
             OwnMap.read(testing.own_map)
 
 
+def _check_folder(job: Job, out: Path) -> None:
+    given = job.settings
+    wanted = {
+        "briefing.html": "areas" in given,
+        "layouts.csv": not given.keys().isdisjoint({"areas", "top", "own-map"}),
+        **dict.fromkeys(("topics.png", "draws.nc"), job.group(Modelling).model in _SAMPLED),
+    }
+    FOLDERS[job.kind].check(
+        out,
+        job.inputs,
+        job.layers(),
+        without=[name for name, written in wanted.items() if not written],
+        shareable=job.group(Issuing).shareable,
+    )
+
+
 def _check_reading(reading: Reading) -> None:
     if reading.since is not None:
         as_span("since", reading.since)
@@ -65,8 +85,9 @@ def _check_reading(reading: Reading) -> None:
         as_crs(reading.crs)
     if reading.boundary is not None:
         read_boundary(reading.boundary)
-    points: list[Any] = [text.split(",") for text in reading.exclude_points or ()]
-    as_points(points)
+    for texts in reading.exclude_points, reading.keep_points:
+        points: list[Any] = [text.split(",") for text in texts or ()]
+        as_points(points)
     as_conditions(reading.where)
     as_zones(reading.time_zone)
     check_date_format(reading.date_format)
@@ -85,8 +106,7 @@ def _forecast(job: Job, out: Path, progress: bool, earlier: Earlier | None) -> S
 
     result = forecaster.fit(incidents).predict(window.horizon, start=window.start, **asked)
     result.summary |= stamp
-    steps.issue(result, out, issuing, progress)
-    return result.summary
+    return steps.issue(result, out, issuing, progress)
 
 
 def _backtest(job: Job, out: Path, progress: bool, earlier: Earlier | None) -> Summary:

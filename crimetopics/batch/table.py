@@ -1,6 +1,9 @@
 """The table with which a batch ends: a row for each job."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +13,13 @@ from crimetopics.batch.entries import Entry
 from crimetopics.batch.tasks import Attempt
 from crimetopics.report.spreadsheets import write_csv
 from crimetopics.report.wording import Summary
-from crimetopics.storage.atomic import replacing_file
+from crimetopics.storage.output import Output
 
 TABLE_FILE = "batch.csv"
 
 Row = dict[str, Any]
 
+_KIND = "batch"
 _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("job", "status", "error", "kind", "area", "category", "model"), "string"),
     **{"incidents": "Int64", "start": "string", "end": "string", "coverage": float},
@@ -45,12 +49,24 @@ def row_of(name: str, entry: Entry, status: str, outcome: Attempt) -> Row:
     return row | (_forecast(summary) if entry.job.kind == "forecast" else _backtest(summary))
 
 
+def check_table(out: Path, inputs: list[Path]) -> None:
+    """Refuse a folder in which the table would replace someone's file."""
+    Output(out, _KIND, partial(_unlisted, out), inputs).check([TABLE_FILE])
+
+
 def write_table(rows: Iterable[Row], out: Path) -> pd.DataFrame:
     """Replace the folder's table, and give it."""
     table = pd.DataFrame(list(rows), columns=list(_COLUMNS)).astype(_COLUMNS)
-    with replacing_file(out / TABLE_FILE) as scratch:
-        write_csv(table, scratch)
+    with Output(out, _KIND, partial(_unlisted, out)).replacing([TABLE_FILE]) as scratch:
+        write_csv(table, scratch / TABLE_FILE)
     return table
+
+
+def _unlisted(out: Path) -> dict[str, bool]:
+    with suppress(OSError), (out / TABLE_FILE).open("rb") as file:
+        if re.fullmatch(rb"job,status,error,kind,[\w,]*,warnings\s*", file.readline(1000)):
+            return {TABLE_FILE: True}
+    return {}
 
 
 def _forecast(summary: Summary) -> Row:

@@ -47,17 +47,21 @@ def root(
 def demo(out: options.Out = Path("crimetopics-demo")) -> None:
     """Forecast burglary in a simulated city. Needs no download."""
     from crimetopics.incidents.simulate import CATEGORY
+    from crimetopics.report.folder import FORECAST
+    from crimetopics.storage.atomic import holding
 
-    incidents, boundary = ct.simulate_city(out := out.expanduser())
-    print(
-        "This city and its incidents are simulated. The demo runs:\n\n"
-        f'  crimetopics forecast "{incidents}" --boundary "{boundary}" --category "{CATEGORY}" '
-        f'--topics {_DEMO_TOPICS} --coverage {_DEMO_COVERAGE} --out "{out}"\n',
-        flush=True,
-    )
-    settings: dict[str, Any] = {"boundary": boundary, "category": [CATEGORY]}
-    settings |= {"topics": _DEMO_TOPICS, "coverage": _DEMO_COVERAGE}
-    _run("forecast", [str(incidents)], settings, out)
+    with holding(out := out.expanduser()):
+        FORECAST.check(out, None, without=["briefing.html"])
+        incidents, boundary = ct.simulate_city(out)
+        print(
+            "This city and its incidents are simulated. The demo runs:\n\n"
+            f'  crimetopics forecast "{incidents}" --boundary "{boundary}" --category "{CATEGORY}" '
+            f'--topics {_DEMO_TOPICS} --coverage {_DEMO_COVERAGE} --out "{out}"\n',
+            flush=True,
+        )
+        settings: dict[str, Any] = {"boundary": boundary, "category": [CATEGORY]}
+        settings |= {"topics": _DEMO_TOPICS, "coverage": _DEMO_COVERAGE}
+        _run("forecast", [str(incidents)], settings, out)
 
 
 @app.command()
@@ -117,7 +121,7 @@ def update(
 
     out, groups = out.expanduser(), (reading, flagging, issuing)
     summary = run_update(run, inputs, out, *groups, start=start, horizon=horizon, threads=threads)
-    print(printout.forecast(summary), printout.written(out, FORECAST.names), sep="\n\n")
+    print(printout.forecast(summary), printout.written(out, FORECAST.written(out)), sep="\n\n")
 
 
 @app.command()
@@ -155,7 +159,7 @@ def score(
 
     choices = {"category": category, "hours": hours, "days": days, "weights": weights}
     summary = run_review(maps, incidents, out := out.expanduser(), reading, **choices)
-    print(printout.review(summary), printout.written(out, REVIEW.names), sep="\n\n")
+    print(printout.review(summary), printout.written(out, REVIEW.written(out)), sep="\n\n")
 
 
 app.command()(batch_command.batch)
@@ -175,6 +179,6 @@ def _run(
     job = Job(kind, inputs, settings) if earlier is None else earlier.again(inputs, settings)
     summary = run_job(job, out := out.expanduser(), progress=True, earlier=earlier)
     paragraphs = [printout.forecast(summary) if kind == "forecast" else printout.backtest(summary)]
-    if earlier is not None and summary["input_digest"] == earlier.input_digest:
+    if earlier and earlier.input_digest and summary["input_digest"] == earlier.input_digest:
         paragraphs.append(f"The incidents used are those of {earlier.path}.")
-    print(*paragraphs, printout.written(out, FOLDERS[kind].names), sep="\n\n")
+    print(*paragraphs, printout.written(out, FOLDERS[kind].written(out)), sep="\n\n")

@@ -106,17 +106,21 @@ def fit(
 ) -> None:
     """Find topics, and write a report, each document's proportions and the model."""
     from crimetopics.report.text_folder import FIT, write_fit
+    from crimetopics.storage.atomic import holding
     from crimetopics.text.topic_model import checked_settings
 
     estimator = ct.TopicModel(
         topics, lam=lam, model=model, alpha=alpha, gamma=gamma, progress=True, **asdict(sampling)
     )
     checked_settings(estimator)
-    FIT.check(out := out.expanduser())
-    estimator.fit(documents := _read(corpus, reading, **_words(words)))
-    with track("Inferring each document's topics", show=True):
-        summary = write_fit(estimator, documents, out, intrusion=intrusion, shareable=shareable)
-    print(text_printout.fit(summary), printout.written(out, FIT.names), sep="\n\n")
+    without = [name for name in FIT.optional if "intrusion" in name and not intrusion]
+    without += ["empirical_terms.csv"] * (model == "balanced" and not lam)
+    with holding(out := out.expanduser()):
+        FIT.check(out, corpus, _side_files(reading, words), without=without, shareable=shareable)
+        estimator.fit(documents := _read(corpus, reading, **_words(words)))
+        with track("Inferring each document's topics", show=True):
+            summary = write_fit(estimator, documents, out, intrusion=intrusion, shareable=shareable)
+    print(text_printout.fit(summary), printout.written(out, FIT.written(out)), sep="\n\n")
 
 
 @app.command()
@@ -129,15 +133,20 @@ def infer(
 ) -> None:
     """Give new documents' proportions of a fitted model's topics."""
     from crimetopics.report.text_folder import INFERENCE, write_inference
+    from crimetopics.storage.atomic import holding, recover
 
-    INFERENCE.check(out := out.expanduser())
-    estimator = ct.TopicModel.load(model)
-    if estimator.vocabulary_ is None:
-        raise InputError(f"{model} was fitted to bare counts. Fit it to a read_corpus corpus.")
-    documents = _read(corpus, reading, vocabulary=estimator.vocabulary_)
-    with track("Inferring each document's topics", show=True):
-        summary = write_inference(estimator, documents, out)
-    print(text_printout.inference(summary), printout.written(out, INFERENCE.names), sep="\n\n")
+    with holding(out := out.expanduser()):
+        INFERENCE.check(out, corpus, model, reading.vocab)
+        recover(model.expanduser())
+        estimator = ct.TopicModel.load(model)
+        if estimator.vocabulary_ is None:
+            raise InputError(f"{model} was fitted to bare counts. Fit it to a read_corpus corpus.")
+        documents = _read(corpus, reading, vocabulary=estimator.vocabulary_)
+        with track("Inferring each document's topics", show=True):
+            summary = write_inference(estimator, documents, out)
+    print(
+        text_printout.inference(summary), printout.written(out, INFERENCE.written(out)), sep="\n\n"
+    )
 
 
 @app.command()
@@ -159,6 +168,7 @@ def evaluate(
 ) -> None:
     """Score every combination of the lists on held-out documents, beside baselines."""
     from crimetopics.report.text_folder import EVALUATION
+    from crimetopics.storage.atomic import holding
 
     lists: dict[str, Any] = {
         "n_components": _values("--topics", topics, int),
@@ -167,17 +177,18 @@ def evaluate(
         "alpha": _values("--alpha", alpha, float),
         "gamma": _values("--gamma", gamma, float),
     }
-    EVALUATION.check(out := out.expanduser())
-    result = ct.evaluate_topics(
-        _read(corpus, reading, **_words(words)),
-        **{name: values for name, values in lists.items() if values},
-        **asdict(sampling),
-        progress=True,
-    )
-    result.save(out)
+    with holding(out := out.expanduser()):
+        EVALUATION.check(out, corpus, _side_files(reading, words))
+        result = ct.evaluate_topics(
+            _read(corpus, reading, **_words(words)),
+            **{name: values for name, values in lists.items() if values},
+            **asdict(sampling),
+            progress=True,
+        )
+        result.save(out)
     print(
         text_printout.evaluation(result.summary),
-        printout.written(out, EVALUATION.names),
+        printout.written(out, EVALUATION.written(out)),
         sep="\n\n",
     )
 
@@ -203,6 +214,10 @@ def _values(flag: str, given: list[str] | None, kind: Callable[[str], Any]) -> l
         raise InputError(
             f"{flag} is {','.join(given or ())}. Give {wanted}, with commas."
         ) from error
+
+
+def _side_files(reading: Reading, words: Words) -> list[object]:
+    return [reading.vocab, words.labels, words.stop_words]
 
 
 def _words(words: Words) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """A simulated city, written as data.police.uk would publish it."""
 
 import json
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
@@ -13,11 +15,13 @@ from crimetopics.arrays import Floats
 from crimetopics.errors import check_whole
 from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents.sources import PathLike
-from crimetopics.storage.atomic import replacing
+from crimetopics.storage.manifest import SIMULATION
+from crimetopics.storage.output import Output
 
 CATEGORY = "Burglary (simulated)"
 
 _INCIDENTS, _BOUNDARY = "simulated-incidents.csv", "simulated-boundary.geojson"
+_SOURCE, _CITY = "Simulated data", "Simulated city"
 # In the middle of the North Sea, so that no real neighbourhood is shown as a hotspot.
 _LOCAL_METRES = CRS("+proj=tmerc +lon_0=3 +lat_0=55.5 +datum=WGS84 +units=m")
 _MONTHS = pd.period_range("2022-01", periods=36, freq="M")
@@ -41,13 +45,24 @@ def simulate_city(folder: PathLike, *, random_state: int = 0) -> tuple[Path, Pat
         for category, rate in _MONTHLY_RATES.items()
     ).sort_values("Month", kind="stable")
     boundary = gpd.GeoSeries([land], crs=_LOCAL_METRES).to_crs(DEGREES)
-    feature = {"properties": {"name": "Simulated city"}, "geometry": boundary[0].__geo_interface__}
+    feature = {"properties": {"name": _CITY}, "geometry": boundary[0].__geo_interface__}
 
-    folder = Path(folder)
-    with replacing(folder, (_BOUNDARY, _INCIDENTS)) as scratch:
+    folder = Path(folder).expanduser()
+    output = Output(folder, SIMULATION, partial(_unlisted, folder))
+    with output.replacing((_BOUNDARY, _INCIDENTS)) as scratch:
         rows.to_csv(scratch / _INCIDENTS, index=False, float_format="%.6f")
         (scratch / _BOUNDARY).write_text(json.dumps({"type": "Feature", **feature}), "utf-8")
     return folder / _INCIDENTS, folder / _BOUNDARY
+
+
+def _unlisted(folder: Path) -> dict[str, bool]:
+    """An earlier simulation's files say in their first bytes what they are."""
+    found = {}
+    for name, mark in (_INCIDENTS, _SOURCE), (_BOUNDARY, _CITY):
+        with suppress(OSError), (folder / name).open("rb") as file:
+            if mark.encode() in file.read(100):
+                found[name] = True
+    return found
 
 
 def _land() -> shapely.Geometry:
@@ -89,7 +104,7 @@ def _incidents(addresses: Floats, monthly_rate: float, rng: np.random.Generator)
         points[rng.random(total) < _STRAY_SHARE] += 80_000
         degrees = project(points, _LOCAL_METRES, DEGREES)
         degrees[rng.random(total) < _UNLOCATED_SHARE] = np.nan
-        columns = {"Month": str(month), "Reported by": "Simulated data"}
+        columns = {"Month": str(month), "Reported by": _SOURCE}
         months.append(
             pd.DataFrame(columns | {"Longitude": degrees[:, 0], "Latitude": degrees[:, 1]})
         )

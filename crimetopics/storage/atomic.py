@@ -1,112 +1,150 @@
-"""Replace a file, or a set of files in a folder, whole or not at all."""
+"""Replace a file, or a set of files in a folder, whole or not at all, and one run at a time.
 
+New files are made in a hidden `.writing-*` folder. The old ones then move to `.earlier-*`, and the
+new ones take their places. Whoever next holds the folder undoes a swap that was cut short.
+"""
+
+import json
 import os
+import secrets
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from crimetopics.errors import InputError
+from filelock import FileLock, Timeout
 
-# SQLite would apply an old database's journals to the new one, so they leave with their file.
-_JOURNALS = ("-wal", "-shm", "-journal")
+from crimetopics.errors import InputError, warn
+from crimetopics.storage.documents import read_json
+from crimetopics.storage.manifest import RECORDS, digest_of
+from crimetopics.storage.permissions import OWNER_ONLY, finish
+
+WRITING, EARLIER, SET_ASIDE = ".writing-", ".earlier-", "set-aside-"
+
+_LOCK, _DRAFTS = ".crimetopics-lock", ".drafts"
+# The journal of a swap, which changes its name when the last file has arrived.
+_BEGUN, _DONE = ".swap-begun", ".swap-done"
 _REMEDY = (
     "Close any program that has its files open, check that the disk has room, or choose another "
     "folder with --out."
 )
 
 
-def check_writable(folder: Path, names: Sequence[str]) -> None:
-    """Refuse a folder in which these files could not be written. Leave nothing behind."""
-    with _explained(folder):
-        _probe(folder, names)
+class _Held(threading.local):
+    def __init__(self) -> None:
+        self.folders: set[Path] = set()
+
+
+_held = _Held()
 
 
 @contextmanager
-def replacing(folder: Path, names: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Path]:
-    """Yield a scratch folder to write `names` in, then move them into `folder`.
+def holding(folder: Path) -> Iterator[None]:
+    """Keep other runs out of a folder, and clear up after any that died there.
 
-    An `optional` name that is not written leaves with the earlier set. Other files are left alone.
-    The last name leaves first and arrives last, so while it is present the set is whole, even if
-    the process is killed between two moves.
+    A second run is refused, because by waiting it would go on to replace the first one's result.
+    The holder may hold it again. A folder that this made is removed if it stays empty.
     """
-    check_writable(folder, names)
-    with _explained(folder), _scratch(folder) as scratch:
-        yield scratch
-        arriving = [name for name in names if name not in optional or (scratch / name).exists()]
-        _swap(scratch, folder, names, arriving)
+    with ExitStack() as stack:
+        with writing_to(folder):
+            check_folder(folder)
+            if (place := folder.resolve()) not in _held.folders:
+                for new in reversed([one for one in (place, *place.parents) if not one.exists()]):
+                    new.mkdir(exist_ok=True)
+                    stack.callback(_remove_if_empty, new)
+                try:
+                    stack.enter_context(_locked(place / _LOCK, wait=False))
+                except Timeout:
+                    raise InputError(
+                        f"another run is writing to {folder}. Wait for it to end, or choose "
+                        "another folder with --out."
+                    ) from None
+                _held.folders.add(place)
+                stack.callback(_held.folders.remove, place)
+                clear_scratch(folder)
+                for earlier in _left_aside(folder):
+                    _settle(earlier)
+        yield
+
+
+def recover(folder: Path) -> None:
+    """Clear up after a run that died in this folder, if one did and the folder is free."""
+    with suppress(InputError, OSError):
+        if _left_aside(folder) or any(folder.glob(WRITING + "*")):
+            with holding(folder):
+                pass
 
 
 @contextmanager
-def replacing_file(path: Path, remedy: str = _REMEDY) -> Iterator[Path]:
+def drafting(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder that admits only its owner. Its parent is for the finished files."""
+    scratch = folder / (WRITING + secrets.token_hex(4))
+    with _locked(scratch.with_suffix(".lock"), wait=True):
+        try:
+            # Not mkdtemp, which on Windows retries almost for ever where it may not write.
+            scratch.mkdir()
+            (scratch / _DRAFTS).mkdir(OWNER_ONLY)
+            yield scratch / _DRAFTS
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def clear_scratch(folder: Path) -> None:
+    """Delete what dead runs had half written. A live run's lock protects its own."""
+    for name in {path.name.removesuffix(".lock") for path in folder.glob(WRITING + "*")}:
+        with suppress(OSError), _locked(folder / f"{name}.lock", wait=False):
+            shutil.rmtree(folder / name, ignore_errors=True)
+
+
+@contextmanager
+def replacing_file(path: Path, remedy: str = _REMEDY, *, private: bool = False) -> Iterator[Path]:
     """Yield a scratch path to write, then move that file to `path` in one step.
 
     So `path` is never absent or partial, even after a kill or a power cut. What a killed process
     leaves is hidden. `remedy` ends the message of a failure.
     """
-    with _explained(path.parent, remedy):
-        _probe(path.parent, [path.name])
-        with _scratch(path.parent) as scratch:
-            yield scratch / path.name
-            with (scratch / path.name).open("r+b") as written:
-                os.fsync(written.fileno())
-            (scratch / path.name).replace(path)
+    with writing_to(path.parent, remedy):
+        check_folder(path.parent)
+        check_unlocked(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with drafting(path.parent) as drafts:
+            yield drafts / path.name
+            finish(drafts / path.name, drafts.parent / path.name, path, private=private)
+            (drafts.parent / path.name).replace(path)
 
 
-def _probe(folder: Path, names: Sequence[str]) -> None:
-    nearest = next(filter(os.path.lexists, (folder, *folder.absolute().parents)), folder)
-    if not nearest.is_dir():
-        kind = "is a file, not a folder" if nearest.exists() else "leads nowhere"
-        raise NotADirectoryError(f"{nearest} {kind}")
-    Path(tempfile.mkdtemp(dir=nearest)).rmdir()
-    for name in names:
-        if (folder / name).exists():
-            (folder / name).open("r+b").close()
+def check_unlocked(path: Path) -> None:
+    """Raise OSError if a file is there that is read-only, or that a program has open."""
+    if path.exists():
+        path.open("r+b").close()
 
 
-@contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    folder.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".writing-", dir=folder))
+def swap(finished: Path, folder: Path, leaving: Sequence[str], arriving: Mapping[str, str]) -> None:
+    """In a held folder, move files out and then move the `finished` ones in, in the order given.
+
+    `arriving` has each new file's digest. Any of their names that is taken must be `leaving`.
+    """
+    with (finished / _BEGUN).open("w", encoding="utf-8") as journal:
+        json.dump({"leaving": leaving, "arriving": arriving}, journal)
+        journal.flush()
+        os.fsync(journal.fileno())
+    earlier = folder / (EARLIER + secrets.token_hex(4))
+    earlier.mkdir()
     try:
-        yield scratch
+        (finished / _BEGUN).replace(earlier / _BEGUN)
+        for name in leaving:
+            (folder / name).replace(earlier / name)
+        for name in arriving:
+            (finished / name).replace(folder / name)
+        (earlier / _BEGUN).replace(earlier / _DONE)
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _swap(scratch: Path, folder: Path, names: Sequence[str], arriving: Sequence[str]) -> None:
-    # Apart from the scratch folder, so that it survives if the way back fails too.
-    earlier = Path(tempfile.mkdtemp(prefix=".earlier-", dir=folder))
-    old = [name + suffix for name in reversed(names) for suffix in ("", *_JOURNALS)]
-    moves = [(folder / name, earlier / name) for name in old if (folder / name).exists()]
-    moves += [(scratch / name, folder / name) for name in arriving]
-    begun = []
-    try:
-        for source, target in moves:
-            begun.append((source, target))
-            source.replace(target)
-    except BaseException:
-        _undo(begun, earlier)
-        raise
-    shutil.rmtree(earlier, ignore_errors=True)
-
-
-def _undo(moves: list[tuple[Path, Path]], earlier: Path) -> None:
-    try:
-        for source, target in reversed(moves):
-            if target.exists() and not source.exists():
-                target.replace(source)
-    except OSError as error:
-        raise InputError(
-            f"cannot write to {earlier.parent} ({error.strerror or error}), nor put its earlier "
-            f"files back. They are safe in {earlier}: move them out of it."
-        ) from error
-    earlier.rmdir()
+        _settle(earlier)
 
 
 @contextmanager
-def _explained(folder: Path, remedy: str = _REMEDY) -> Iterator[None]:
+def writing_to(folder: Path, remedy: str = _REMEDY) -> Iterator[None]:
+    """Turn a failure to write into advice."""
     try:
         yield
     except OSError as error:
@@ -114,7 +152,94 @@ def _explained(folder: Path, remedy: str = _REMEDY) -> Iterator[None]:
         if (
             error.filename
             and Path(error.filename).parent == folder
-            and Path(error.filename).exists()
+            and os.path.lexists(error.filename)
         ):
             cause = f"{Path(error.filename).name}: {cause}"
         raise InputError(f"cannot write to {folder} ({cause}). {remedy}") from error
+
+
+@contextmanager
+def _locked(path: Path, *, wait: bool) -> Iterator[None]:
+    """The system's own lock, which ends with its process however that dies."""
+    # A colleague must be able to take over the empty file that a killed run leaves.
+    with FileLock(path, mode=0o666, blocking=wait):
+        try:
+            yield
+        finally:
+            # While it is still held, or it could be the next run's. On Windows filelock removes it.
+            with suppress(OSError):
+                path.unlink()
+
+
+def check_folder(folder: Path) -> None:
+    """Raise OSError if something other than a folder is at this path, or above it."""
+    nearest = next(filter(os.path.lexists, (folder, *folder.absolute().parents)), folder)
+    if not nearest.is_dir():
+        kind = "is a file, not a folder" if nearest.exists() else "leads nowhere"
+        raise NotADirectoryError(f"{nearest} {kind}")
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _left_aside(folder: Path) -> list[Path]:
+    """The latest first."""
+    found = [one for one in folder.glob(EARLIER + "*") if one.is_dir() and not one.is_symlink()]
+    return sorted(found, key=lambda one: -one.stat().st_mtime)
+
+
+def _settle(earlier: Path) -> None:
+    """Drop the earlier files if the swap was done, or else put them back. It can be repeated."""
+    if (earlier / _DONE).exists():
+        with suppress(OSError):
+            for path in sorted(earlier.iterdir(), key=lambda one: one.name == _DONE):
+                path.unlink()
+            earlier.rmdir()
+        return
+    try:
+        if (earlier / _BEGUN).exists():
+            _withdraw(earlier)
+        _put_back(earlier)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(
+            f"cannot write to {earlier.parent} ({cause}), nor put its earlier files back. They "
+            f"are safe in {earlier}: move them out of it."
+        ) from error
+
+
+def _withdraw(earlier: Path) -> None:
+    """Delete the new files that had arrived, unless someone has changed them since."""
+    journal = read_json(earlier / _BEGUN)
+    for name, digest in reversed(dict(journal["arriving"]).items()):
+        path = earlier.parent / Path(name).name
+        vacated = name not in journal["leaving"] or (earlier / name).exists()
+        if vacated and path.is_file() and digest_of(path) == digest:
+            path.unlink()
+
+
+def _put_back(earlier: Path) -> None:
+    """Where two files claim one name, the one that cannot have it is kept in a visible folder."""
+    folder = earlier.parent
+    spare = folder / (SET_ASIDE + earlier.name.removeprefix(EARLIER))
+    names = sorted({one.name for one in earlier.iterdir()} - {_BEGUN}, key=RECORDS.__contains__)
+    taken = {name for name in names if os.path.lexists(folder / name)}
+    # With no journal to go by, the set that has its record here is the one that the swap ended on.
+    restoring = not (earlier / _BEGUN).exists() and set(names) & set(RECORDS) - taken
+    if taken:
+        spare.mkdir(exist_ok=True)
+    for name in names:
+        if name in taken and restoring:
+            (folder / name).replace(spare / name)
+        superseded = not restoring and (name in taken or not taken.isdisjoint(RECORDS))
+        (earlier / name).replace((spare if superseded else folder) / name)
+    (earlier / _BEGUN).unlink(missing_ok=True)
+    earlier.rmdir()
+    if taken:
+        warn(
+            f"a run was killed in {folder}, and there were two versions of {min(taken)}. The spare "
+            f"files are now in {spare}: delete it if you do not need them.",
+            [],
+        )

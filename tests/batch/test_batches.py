@@ -145,7 +145,11 @@ def test_ctrl_c_keeps_what_is_finished(run, files, address, monkeypatch):
     code, _, said = run("batch", path, "--out", out, "--scheduler", address)
     assert (code, said.splitlines()[-1]) == (130, "Stopped. Run the same command to resume.")
     assert list(pd.read_csv(out / "batch.csv")["status"]) == ["done", "unfinished"]
-    assert sorted(one.name for one in out.iterdir()) == ["batch.csv", "north-theft"]
+    assert sorted(one.name for one in out.iterdir()) == [
+        ".crimetopics-files",
+        "batch.csv",
+        "north-theft",
+    ]
     assert json.loads((out / "north-theft" / "summary.json").read_text())["categories"] == ["Theft"]
 
 

@@ -13,7 +13,7 @@ from crimetopics.report.gis.export import export
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
 
 
 def test_the_runs_own_folder_keeps_its_files(awkward, tmp_path):

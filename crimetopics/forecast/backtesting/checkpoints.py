@@ -16,7 +16,8 @@ from crimetopics.forecast.backtesting.outcome import Outcome
 from crimetopics.forecast.plan import Plan
 from crimetopics.forecast.rows import Rows
 from crimetopics.storage.archive import reading_archive, write_archive
-from crimetopics.storage.atomic import replacing_file
+from crimetopics.storage.atomic import clear_scratch
+from crimetopics.storage.output import check_model_path, replacing_model
 
 _KIND, _PATTERN = "backtest period", "period-*.crimetopics"
 _TABLES = ("intervals", "calibration", "layouts")
@@ -35,7 +36,8 @@ class Checkpoints:
         """The period's outcome, if a whole one was kept by this same backtest."""
         if self._folder is None:
             return None
-        with suppress(InputError), reading_archive(self._folder / _name(period), _KIND) as stored:
+        check_model_path(path := self._folder / _name(period))
+        with suppress(InputError), reading_archive(path, _KIND) as stored:
             if stored["key"] == self._key:
                 tables = {name: pd.DataFrame(**stored["outcome"][name]) for name in _TABLES}
                 return Outcome(**stored["outcome"] | tables)
@@ -45,7 +47,7 @@ class Checkpoints:
         """Write an outcome, whole or not at all."""
         if self._folder is not None:
             tables = {name: getattr(outcome, name).to_dict("split") for name in _TABLES}
-            with replacing_file(self._folder / _name(outcome.period)) as scratch:
+            with replacing_model(self._folder / _name(outcome.period)) as scratch:
                 content = {"key": self._key, "outcome": vars(outcome) | tables}
                 write_archive(scratch, _KIND, content)
 
@@ -53,8 +55,10 @@ class Checkpoints:
 def remove_checkpoints(folder: Path) -> None:
     """Delete the kept periods, and the folder if they were all that it held."""
     with suppress(OSError):
+        clear_scratch(folder)
         for path in folder.glob(_PATTERN):
-            path.unlink()
+            with suppress(InputError), reading_archive(path, _KIND):
+                path.unlink()
         folder.rmdir()
 
 

@@ -1,14 +1,18 @@
 """Files that are whole or absent, and a cache made of them."""
 
+import fnmatch
 import hashlib
 import json
-import shutil
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crimetopics.storage.atomic import replacing_file
+from crimetopics.storage.atomic import clear_scratch, replacing_file
 
+# No data file's ending, so that reading the folder around the cache passes it by.
+_ENDING = ".answer"
 _REMEDY = (
     "Check that the disk has room and that you may write there, then run the same command to "
     "resume."
@@ -49,8 +53,12 @@ class Cache:
 
     def clear(self) -> None:
         """Forget everything in this part."""
-        shutil.rmtree(self.folder, ignore_errors=True)
+        for place, _, names in os.walk(self.folder, topdown=False):
+            with suppress(OSError):
+                clear_scratch(Path(place))
+                for name in fnmatch.filter(names, "*" + _ENDING):
+                    Path(place, name).unlink()
+                Path(place).rmdir()
 
     def _path(self, key: object) -> Path:
-        # No data file's ending, so that reading the folder around the cache passes it by.
-        return self.folder / f"{digest(key)}.answer"
+        return self.folder / (digest(key) + _ENDING)

@@ -21,7 +21,7 @@ from crimetopics.incidents.fetching.tiles import Tiler
 from crimetopics.incidents.sources import PathLike
 from crimetopics.incidents.values import as_span
 from crimetopics.progress import track
-from crimetopics.storage.atomic import check_writable
+from crimetopics.storage.atomic import holding
 
 _UNITED_KINGDOM = shapely.box(-9, 49, 2.5, 61.5)
 _CACHE = ".fetch-cache"
@@ -79,13 +79,13 @@ def fetch_incidents(
     if first is not None and last is not None and first.start_time > last.end_time:
         raise InputError(f"--since {first} is after --until {last}. Swap them.")
     check_positive("timeout", timeout)
-    check_writable(path := Path(out).expanduser(), [])
+    path = Path(out).expanduser()
     area = None if boundary is None else _read_area(boundary)
     asked = [category] if isinstance(category, str) else category or ()
     cache, outline = Cache(path / _CACHE), None
     record: list[str] = []
 
-    with connect(api_url, timeout, sleep, clock) as connection:
+    with holding(path), connect(api_url, timeout, sleep, clock) as connection:
         service = Service(connection)
         try:
             listed = service.months()
@@ -112,7 +112,7 @@ def fetch_incidents(
         folder.claim()
         tiler = Tiler(service, area, release.within(folder.outline))
         empty = _fetch_months(tiler, folder, months, names, record, progress)
-    cache.clear()
+        cache.clear()
 
     tallies = {month: folder.tally(month) for month in months if month not in empty}
     if not tallies:

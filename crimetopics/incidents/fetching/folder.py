@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from pathlib import Path
 from crimetopics.errors import InputError
 from crimetopics.incidents.fetching.disk import digest, write_whole
 from crimetopics.incidents.fetching.service import ALL_CRIME, Crime
+from crimetopics.storage.documents import read_json
 
 _RECORD = ".fetched"
 _STREET = "*-street.csv"
@@ -33,6 +35,11 @@ class Folder:
 
     def check(self) -> None:
         """Refuse a folder with street files that another fetch, or something else, put there."""
+        if os.path.lexists(self.path / _RECORD) and "service" not in self._earlier():
+            raise InputError(
+                f"{self.path / _RECORD} is not the record of a fetch, and would be replaced. Move "
+                "it, or choose another folder with --out."
+            )
         # A hidden folder is not read as data, and a killed fetch can leave one.
         present = sorted([*self.path.glob(_STREET), *self.path.glob(f"[!.]*/{_STREET}")])
         if not present:
@@ -89,8 +96,6 @@ class Folder:
             }
             for crime in crimes
         )
-        # Another run may have begun to fill the folder since this one checked it.
-        self.claim()
         write_whole(self.file(month), text.getvalue().encode(errors="replace"))
 
     def tally(self, month: str) -> Counter[str]:
@@ -115,6 +120,6 @@ class Folder:
 
     def _earlier(self) -> dict[str, str | None]:
         try:
-            return dict(json.loads((self.path / _RECORD).read_bytes()))
+            return dict(read_json(self.path / _RECORD))
         except (OSError, TypeError, ValueError):
             return {}

@@ -3,16 +3,19 @@
 import json
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyproj import CRS
 
-from crimetopics.errors import InputError
-from crimetopics.report.gis.shapefile import INDEXES
-from crimetopics.storage.atomic import replacing
+from crimetopics.report.unlisted import is_unchanged
+from crimetopics.storage.atomic import holding, writing_to
+from crimetopics.storage.documents import read_json
+from crimetopics.storage.manifest import EXPORT_RECORD
+from crimetopics.storage.output import Output, paths_in
 
-RECORD = "export.json"
+_ROWS = "incidents"
 
 
 class File(NamedTuple):
@@ -23,59 +26,77 @@ class File(NamedTuple):
     crs: CRS | None = None
 
 
+def check_destination(
+    folder: Path, inputs: Collection[object], *, shareable: bool, with_rows: bool
+) -> None:
+    """In a held folder, refuse what is known to be in the way before the layers are made."""
+    with writing_to(folder):
+        output = _output(folder, inputs, shareable)
+        earlier = output.earlier()
+        names = [EXPORT_RECORD, *[f"{_ROWS}.csv"] * with_rows]
+        output.check(names, staying=earlier.keys() - names)
+        if shareable:
+            output.check_shareable(earlier)
+
+
 def write_files(
-    folder: Path,
-    files: Sequence[File],
-    record: dict[str, Any],
-    inputs: Collection[Path],
+    folder: Path, files: Sequence[File], record: dict[str, Any], inputs: Collection[object]
 ) -> list[Path]:
     """Write all the files or none, and the `record` with a list of them.
 
     An earlier export of the same forecast is added to. One of another forecast leaves whole, so
-    that last month's files, or unshareable ones, never pass for part of this one. The `inputs`,
-    which are resolved paths, stay whatever wrote them.
+    that last month's files, or unshareable ones, never pass for part of this one. Files that the
+    settings `inputs` name stay, whatever wrote them.
     """
     writers = {file.name: file.write for file in files}
     systems = {file.name: file.crs and file.crs.to_string() for file in files}
-    earlier = _earlier(folder)
-    ours = {
-        name: crs
-        for name, crs in earlier["files"].items()
-        if Path(name).name == name
-        and (folder / name).is_file()
-        and (folder / name).resolve() not in inputs
-    }
-    for name in writers:
-        if name not in ours and (folder / name).exists():
-            raise _in_the_way(folder / name)
-    if all(earlier.get(key) == record[key] for key in ("digest", "shareable")):
-        record, systems = earlier | record, ours | systems
-    leaving = [name for name in ours if name not in systems]
-    stems = [name.removesuffix(".shp") for name in (*writers, *leaving) if name.endswith(".shp")]
-    leaving += [stem + index for stem in stems for index in INDEXES]
+    private = [name for name in writers if Path(name).stem == _ROWS]
+    private += [name for name in writers if private and name.endswith(".gpkg")]
+    with holding(folder), writing_to(folder):
+        output, earlier = _output(folder, inputs, record["shareable"]), _earlier(folder)
+        others = [name for name in output.earlier() if name not in (*writers, EXPORT_RECORD)]
+        staying = [name for name in others if output.is_input(name)]
+        if all(earlier.get(key) == record[key] for key in ("digest", "shareable")):
+            staying = others
+            record = earlier | record
+            systems = {name: earlier["files"].get(name) for name in staying} | systems
+        names = [*writers, EXPORT_RECORD]
+        with output.replacing(names, private=private, staying=staying) as scratch:
+            for name, write in writers.items():
+                if write:
+                    write(scratch / name)
+            text = json.dumps(record | {"files": systems}, indent=2, allow_nan=False)
+            (scratch / EXPORT_RECORD).write_text(text + "\n", "utf-8")
+    return [folder / name for name in names]
 
-    with replacing(folder, [*leaving, *writers, RECORD], leaving) as scratch:
-        for name, write in writers.items():
-            if write:
-                write(scratch / name)
-        text = json.dumps(record | {"files": systems}, indent=2, allow_nan=False)
-        (scratch / RECORD).write_text(text + "\n", "utf-8")
-    return [folder / name for name in (*writers, RECORD)]
+
+def _output(folder: Path, inputs: Collection[object], shareable: bool) -> Output:
+    paths = paths_in(*inputs)
+    # A folder that is read may be a layer of shapefiles, and a shapefile is all its parts.
+    paths += [
+        file
+        for path in paths
+        for file in folder.iterdir()
+        if path.resolve() == folder.resolve()
+        or path.resolve() == file.with_suffix(".shp").resolve()
+    ]
+    return Output(folder, "export", partial(_unlisted, folder), paths, shareable)
 
 
 def _earlier(folder: Path) -> dict[str, Any]:
-    """The record of the export that the folder holds."""
-    if not (folder / RECORD).exists():
-        return {"files": {}}
+    """The record of the export that the folder holds, if it holds one."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        found: dict[str, Any] = json.loads((folder / RECORD).read_text("utf-8"))
+        found: dict[str, Any] = read_json(folder / EXPORT_RECORD)
         if found["kind"] == "export" and isinstance(found["files"], dict):
             return found
-    raise _in_the_way(folder / RECORD)
+    return {}
 
 
-def _in_the_way(path: Path) -> InputError:
-    return InputError(
-        f"the export would replace {path}, which is an input or is not from an earlier export. "
-        "Move it, or choose another folder with --out."
-    )
+def _unlisted(folder: Path) -> dict[str, bool]:
+    if not (earlier := _earlier(folder)):
+        return {}
+    return {
+        name: is_unchanged(folder / name, folder / EXPORT_RECORD)
+        for name in (*earlier["files"], EXPORT_RECORD)
+        if Path(name).name == name and (folder / name).is_file()
+    }
