@@ -1,40 +1,226 @@
-"""Settle what only all the files together show of their times: the order of day and month."""
+"""Turn the files' written times into local starts and ends, by what they all show together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+from zoneinfo import ZoneInfo
 
-from crimetopics.errors import warn
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crimetopics.arrays import Bools, Floats
+from crimetopics.errors import Caution, warn
 from crimetopics.incidents.columns.sample import heading_key
 from crimetopics.incidents.columns.when import promises_months
 from crimetopics.incidents.files import File
-from crimetopics.incidents.layout import Layout
-from crimetopics.incidents.parsing.clocks import Times
+from crimetopics.incidents.layout import END, Layout
+from crimetopics.incidents.parsing import clocks
+from crimetopics.incidents.parsing.clocks import AS_WRITTEN, DAY, HOUR, PROBABLY, UTC, Times
 from crimetopics.incidents.parsing.order import is_day_first
+from crimetopics.incidents.parsing.times import Stamps
+from crimetopics.incidents.parsing.zones import is_in_doubt, judge_zone, zone_at
 from crimetopics.incidents.provenance import Provenance
+
+_NO_TIME = np.datetime64("NaT", "s")
+_SECOND = np.timedelta64(1, "s")
+_CONVERTED = "the times were converted from UTC to"
+# A column is not that of the reports if more of its rows than this come before their offences.
+_MOST_EARLY_REPORTS = 0.05
+# Midnights in UTC are bare dates if there are so many, and so many times any other hour's stroke.
+_BARE_DATES, _BARE_RATIO = 10, 3
+
+
+@dataclass(frozen=True)
+class _Column:
+    """`Stamps` whose order of day and month is settled."""
+
+    times: Times
+    timed: Bools
+    offsets: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, stamps: Stamps, day_first: bool) -> "_Column":
+        times = stamps.day_first if day_first else stamps.month_first
+        return cls(times, stamps.timed & ~np.isnat(times), stamps.offsets)
+
+    def in_utc(self) -> Bools:
+        """The rows marked as UTC. Among other offsets, that is only a local one of zero."""
+        marked = self.timed & (self.offsets == 0)
+        return marked & (marked.any() and not (np.abs(self.offsets) > 0).any())
+
+    def local(self, wanted: ZoneInfo | None, written: ZoneInfo | None) -> "_Column":
+        if wanted is None:
+            return self
+        times, timed = self.times.copy(), self.timed & ~self._bare_dates()
+        marked = timed & ~np.isnan(self.offsets)
+        universal = times[marked] - self.offsets[marked].astype(np.int64) * _SECOND
+        times[marked] = clocks.moved(universal, UTC, wanted)
+        if written is not None:
+            times[timed & ~marked] = clocks.moved(times[timed & ~marked], written, wanted)
+        return replace(self, times=times, timed=timed)
+
+    def latest(self) -> Times:
+        """The times, with a bare date at the end of its day."""
+        return np.where(self.timed, self.times, _last_second(self.times))
+
+    def _bare_dates(self) -> Bools:
+        hour, rest = np.divmod(self.times.view(np.int64) % DAY, HOUR)
+        stroke = self.in_utc() & (rest == 0)
+        counts = np.bincount(hour[stroke], minlength=24)
+        return stroke & (hour == 0) & (counts[0] >= max(_BARE_DATES, _BARE_RATIO * max(counts[1:])))
 
 
 def settle_times(
     files: Sequence[File], layout: Layout, provenance: Provenance
 ) -> list[dict[str, Times]]:
-    """Each file's columns of local times."""
-    settled = []
-    for file in files:
-        heading, stamps = file.headings["time"], file.stamps
-        key = heading_key(heading)
-        others = (f.stamps.evidence for f in files if heading_key(f.headings["time"]) == key)
-        where = f'{file.label}: the column "{heading}"'
-        day_first = is_day_first(stamps.evidence, others, where, promises_months(heading))
-        settled.append({"time": stamps.day_first if day_first else stamps.month_first})
-    zones = set().union(*(file.stamps.zones for file in files))
-    if layout.time_zone is None and "utc" in zones and "other" not in zones:
-        warn(
-            f"{provenance.inputs} gives its times in UTC, and they were kept so. For local "
-            "times, give --time-zone with a name such as America/Chicago.",
-            provenance.warnings,
+    """Each file's `time` and, if any row of any file is not a moment, its `END`."""
+    orders = [_is_day_first(file, files) for file in files]
+    starts = [_Column.of(file.stamps, order) for file, order in zip(files, orders, strict=True)]
+    zones = layout.time_zone, layout.written_zone
+    if "time_zone" not in provenance.reading:
+        zones = clocks.as_zones(_choose_zone(files, starts, provenance))
+    elif layout.time_zone is not None and layout.written_zone is None:
+        _check_marked(starts, provenance)
+
+    spans, redated = [], 0
+    for file, order, written in zip(files, orders, starts, strict=True):
+        stamps, start = file.stamps, written.local(*zones)
+        end, report = (
+            part and _Column.of(part, order).local(*zones) for part in (stamps.end, stamps.report)
         )
-    if layout.time_zone is not None and layout.written_zone is None and zones == {"none"}:
+        if stamps.offence is not None:
+            start = _before_report(start, stamps.offence)
+        if report is not None:
+            start, end, rows = _within_report(start, end, report)
+            redated += rows
+        spans.append((start.times, _ends(start, end)))
+    if redated:
+        text = f"{redated:,} rows have no usable date of occurrence, and are dated by their report."
+        warn(Caution(text, "some rows are dated by their report."), provenance.warnings)
+    if all(end is None for _, end in spans):
+        return [{"time": start} for start, _ in spans]
+    return [
+        {"time": start, END: np.full(len(start), _NO_TIME) if end is None else end}
+        for start, end in spans
+    ]
+
+
+def in_zone_of_run(
+    incidents: pd.DataFrame, provenance: Provenance, run: Mapping[str, Any]
+) -> pd.DataFrame:
+    """A table that was too small to show its zone, with its times as a `run`'s reading had them."""
+    if not is_in_doubt(provenance) or "time_zone" not in run:
+        return incidents
+    taken = ZoneInfo(provenance.reading["time_zone"].removeprefix(PROBABLY))
+    provenance.reading["time_zone"] = run["time_zone"]
+    if (wanted := clocks.as_zones(run["time_zone"])[0] or UTC) == taken:
+        return incidents
+    provenance.warnings = [text for text in provenance.warnings if not text.startswith(_CONVERTED)]
+    columns = {name: incidents[name].to_numpy() for name in ("time", END) if name in incidents}
+    # Whole days were never moved.
+    days = columns[END] == _last_second(columns[END]) if END in columns else False
+    moved = {name: clocks.moved(times, taken, wanted) for name, times in columns.items()}
+    return incidents.assign(**{name: np.where(days, columns[name], moved[name]) for name in moved})
+
+
+def _is_day_first(file: File, files: Sequence[File]) -> bool:
+    heading, stamps = file.headings["time"], file.stamps
+    key = heading_key(heading)
+    others = (f.stamps.evidence for f in files if heading_key(f.headings["time"]) == key)
+    where = f'{file.label}: the column "{heading}"'
+    if stamps.day_first is stamps.month_first:
+        # These dates read alike in both orders, but those beside them may not.
+        beside = [part.evidence for part in (stamps.end, stamps.report) if part]
+        if any(one.month_first for one in beside):
+            return False
+    return is_day_first(stamps.evidence, others, where, promises_months(heading))
+
+
+def _choose_zone(
+    files: Sequence[File], starts: Sequence[_Column], provenance: Provenance
+) -> str | None:
+    """Decide what a mark of UTC means, say so, and record it for later files."""
+    marked = [
+        (file, times)
+        for file, start in zip(files, starts, strict=True)
+        if len(times := start.times[start.in_utc()])
+    ]
+    if not marked or (zone := zone_at(np.hstack([file.points for file, _ in marked]))) is None:
+        return None
+    declared = all(file.stamps.universal for file, _ in marked)
+    times = np.concatenate([times for _, times in marked])
+    provenance.reading["time_zone"] = setting = judge_zone(times, zone, declared)
+    if setting == AS_WRITTEN:
+        text = Caution("the times are marked as UTC but look local, so they were kept as written.")
+    elif (clocks.moved(times, UTC, ZoneInfo(zone)) == times).all():
+        return setting
+    else:
+        done = f"{_CONVERTED} {zone}."
+        doubt = f" If they were local already, give --time-zone {AS_WRITTEN}."
+        text = Caution(done + doubt * setting.startswith(PROBABLY), done)
+    warn(text, provenance.warnings)
+    return setting
+
+
+def _check_marked(starts: Sequence[_Column], provenance: Provenance) -> None:
+    offsets = [one.offsets[one.timed & (one.times != _midnight(one.times))] for one in starts]
+    if any(map(len, offsets)) and all(np.isnan(part).all() for part in offsets):
+        zone = provenance.reading["time_zone"].removeprefix(PROBABLY)
         warn(
             f"the times of {provenance.inputs} carry no zone, so they were taken as local. If "
-            f'they are in UTC, give --time-zone "UTC to {layout.time_zone}".',
+            f'they are in UTC, give --time-zone "UTC to {zone}".',
             provenance.warnings,
         )
-    return settled
+
+
+def _before_report(report: _Column, offence: Floats) -> _Column:
+    """The last time that the clocks showed the offence's hour, up to the minute of its report."""
+    timed, latest = np.isfinite(offence), _latest_report(report.times)
+    times = _midnight(latest) + np.where(timed, offence, 0).astype(np.int64) * _SECOND
+    times -= (times.astype("datetime64[m]") > latest) * DAY * _SECOND
+    return replace(report, times=np.minimum(times, latest), timed=timed)
+
+
+def _within_report(
+    start: _Column, end: _Column | None, report: _Column
+) -> tuple[_Column, _Column | None, int]:
+    """Let nothing come after its report. Also count the rows that had to take the report's day."""
+    day, latest = _midnight(report.times), _latest_report(report.times)
+    # Times of occurrence are often rounded up.
+    late = start.times > latest + HOUR * _SECOND * (report.times != day)
+    if late.sum() > max(_MOST_EARLY_REPORTS * len(late), 1):
+        return start, end, 0
+    lost = late | (np.isnat(start.times) & ~np.isnat(day))
+    times = np.where(lost, day, np.where(start.times > latest, latest, start.times))
+    if end is not None:
+        limit = np.where(end.timed, latest, day)
+        ends = np.where(lost, _NO_TIME, np.where(end.times > limit, limit, end.times))
+        end = replace(end, times=ends)
+    return replace(start, times=times, timed=start.timed & ~lost), end, int(lost.sum())
+
+
+def _latest_report(times: Times) -> Times:
+    """A report at midnight exactly has only a date, and may have come at any time on it."""
+    return np.where(times == _midnight(times), _last_second(times), times)
+
+
+def _ends(start: _Column, end: _Column | None) -> Times | None:
+    """The end of each interval or day of unknown hour, and NaT for a moment. None if all are."""
+    if end is None and (start.timed.all() or not start.timed.any()):
+        return None
+    clock = start.times[start.timed].view(np.int64) % DAY
+    has_times = len(clock) > 0 and np.ptp(clock) > 0
+    ends = np.where(~start.timed & has_times, _last_second(start.times), _NO_TIME)
+    if end is not None:
+        # A bare date of ending says nothing new if it is the day of the start.
+        ends = np.where(end.times > start.times, end.latest(), ends)
+    return None if np.isnat(ends).all() else ends
+
+
+def _midnight(times: Times) -> Times:
+    return times.astype("datetime64[D]").astype("datetime64[s]")
+
+
+def _last_second(times: Times) -> Times:
+    return _midnight(times) + (DAY - 1) * _SECOND

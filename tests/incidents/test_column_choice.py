@@ -57,6 +57,7 @@ def test_the_choice_is_recorded_and_can_be_overridden(tmp_path):
     path = export(tmp_path, EXPORTS[0])
     assert account(read_incidents(path))["columns"] == {
         "time": "CMPLNT_FR_DT + CMPLNT_FR_TM",
+        "time_end": "CMPLNT_TO_DT + CMPLNT_TO_TM",
         "x": "Longitude",
         "y": "Latitude",
         "category": "OFNS_DESC",

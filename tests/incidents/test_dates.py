@@ -12,7 +12,7 @@ from crimetopics.incidents.values import as_span
 
 def parsed(*texts, form=None, monthly=False, **options):
     """Each text's time, or "NaT" if its row was dropped."""
-    rows = pd.DataFrame({"Month" if monthly else "Date": texts, "Lon": 1, "Lat": 51})
+    rows = pd.DataFrame({"Month" if monthly else "Date": texts, "Lon": -0.12, "Lat": 51.51})
     table = read_quietly(rows.assign(row=range(len(rows))), date_format=form, **options)
     times = dict(zip(table["row"].astype(int), table["time"].to_numpy(), strict=True))
     return [str(times.get(row, "NaT")).removesuffix("T00:00:00") for row in range(len(rows))]
@@ -180,8 +180,8 @@ def test_a_two_digit_year_is_last_unless_the_values_suggest_otherwise():
 
 def test_doubts_about_the_zone_are_stated(tmp_path):
     path = write(tmp_path / "a.csv", "2024-07-01 03:00,1,51", header="Date (UTC),Lon,Lat")
-    with pytest.warns(CrimetopicsWarning, match="in UTC.*--time-zone"):
-        assert read_incidents(path)["time"][0].hour == 3
+    with pytest.warns(CrimetopicsWarning, match="from UTC to Europe/London"):
+        assert read_incidents(path)["time"][0].hour == 4
     assert read_incidents(path, time_zone="Europe/Paris")["time"][0].hour == 5
     write(path, "2024-07-01 03:00,1,51", header="Date,Lon,Lat")
     with pytest.warns(CrimetopicsWarning, match="UTC to Europe/Paris"):

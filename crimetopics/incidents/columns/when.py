@@ -1,94 +1,89 @@
 """Choose the columns that say when an incident happened."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from crimetopics.incidents.columns.sample import Sample, heading_words
-from crimetopics.incidents.layout import Layout
-from crimetopics.incidents.parsing.clocks import DAY, DAY_AND_CLOCK, is_clock
+from crimetopics.incidents.columns.time_headings import (
+    ENDING,
+    NEVER,
+    PARTS,
+    PLAIN,
+    REPORT,
+    UNKNOWN,
+    event_rank,
+    is_same_event,
+    part_of,
+    rank_among,
+    stem_of,
+)
+from crimetopics.incidents.columns.time_of_day import (
+    clock_for,
+    clocks_in,
+    with_minutes,
+    with_notation,
+)
+from crimetopics.incidents.layout import END, Layout
+from crimetopics.incidents.parsing.clocks import DAY, DAY_AND_CLOCK
 from crimetopics.incidents.parsing.days import month_number, read_day
+from crimetopics.incidents.parsing.ranges import RANGE
 from crimetopics.incidents.parsing.times import EPOCH, SERIAL, TimeColumns
 
-# The words for the parts of a time, in English, Dutch, French, German, Spanish and Portuguese.
-_PARTS = {
-    "date": r"timestamp|date|datum|fecha|\b(dt|dat|data|period|periode|periodo)\b",
-    "year": r"year|jaar|jahr|annee|\b(yr|an|ano|anio|anyo)\b",
-    "month": r"month|maand|monat|\b(mois|mes|mo|mon)\b",
-    "day": r"day|\b(dag|jour|tag|dia)\b",
-    "hour": r"hour|stunde|\b(hr|uur)\b",
-    "minute": r"minutes?|minuut|minuto|\bmin\b",
-    "clock": r"time|tijdstip|tijd|uhrzeit|zeitpunkt|zeit|heure|\b(tm|hora|hrmn)\b",
-}
-_ANY_PART = re.compile("|".join(_PARTS.values()))
-_FILLER = re.compile(r"\b(of|de|del|du|des|da|la|van|der|on|at|am|and|the|utc|gmt|local)\b")
 _ENOUGH = 5
-# Which event a heading dates. The first pattern that fits gives its rank, and the lowest is best.
-_PLAIN, _UNKNOWN, _NEVER = 2, 6, 9
-_EVENTS = (
-    (_NEVER, r"updat|modif|edit|load|birth|\bdob\b|clear|clos|outcome|export|extract|refresh"),
-    (_NEVER, r"publi|status|dispos|geboorte|geburt|naissance|nacim|actualiz|gewijzigd|geandert"),
-    (_NEVER, r"mise a|\bmaj\b|bijgewerkt|aktualis"),
-    (
-        5,
-        r"\b(to|end|ended|ende|eind|fin|bis|tot|last|until|hasta)\b|^(end|eind)|(end|(occurred|committed)to)$",
-    ),
-    (3, r"report|\brep\b|rpt|dispatch|call(?!e\b)|receiv|record|regist|meld|aangifte|anzeige"),
-    (3, r"denunc|plainte|declar|signal"),
-    (4, r"creat|enter|entry|angelegt|erfass|saisie"),
-    (0, r"occ|ocurr|ocorr|commit|pleeg|\btat|\bfaits?\b|hecho|\bfato"),
-    (1, r"offen[cs]e|incident|crime|event|deli[ck]?t|infraction|voorval|ereignis"),
-    (1, r"start|begin|\bfr\b|from|anfang|debut"),
-)
+_LONGEST = 100
+_REPORTED = re.compile(r"report|\brep\b|rpt|meld|aangifte|anzeige|denunc|plainte|regist")
+_MARKED_UTC = re.compile(rf"(?i):\d\d(\.\d+)? ?(z|utc|gmt|\+00:?(00)?)$|{EPOCH}")
 
 
 def choose_time(sample: Sample, layout: Layout, taken: set[int]) -> TimeColumns | None:
-    """The date of occurrence if there is one, in its fullest form."""
+    """The date of occurrence if there is one, in its fullest local form."""
     if (given := layout.headings.get("time")) is not None:
-        return _named(sample, given, layout)
-    free = [index for index, key in enumerate(sample.keys) if key and index not in taken]
-    dated = [index for index in free if _holds_dates(sample, index, layout.date_format)]
-    readings = [TimeColumns((index,)) for index in dated] + list(_split_dates(sample, free))
-    ranked = [
-        (_rank(sample, reading), reading.date, reading)
-        for reading in (_with_clock(sample, reading) for reading in readings)
-        if event_rank(sample.headings[reading.date[0]]) != _NEVER
+        first, *last = [given] if sample.positions(given) else given.split("..", 1)
+        end = _named(sample, last[0].strip(), layout) if last else None
+        return replace(_named(sample, first.strip(), layout), end=end)
+    free = [
+        index
+        for index, key in enumerate(sample.keys)
+        if key and (index not in taken or sample.headings[index] == END)
     ]
+    dated = [index for index in free if _holds_dates(sample, index, layout.date_format)]
+    clocks = [index for index in clocks_in(sample) if index in free]
+    readings = [
+        _with_clock(sample, date, clocks, dated)
+        for date in (*((index,) for index in dated), *_split_dates(sample, free))
+        if event_rank(sample.headings[date[0]]) != NEVER
+    ]
+    ranked = [(_rank(sample, reading), reading.date, reading) for reading in readings]
     if ranked:
-        stems = {_stem(sample.headings[columns[0]]) for _, columns, _ in ranked}
-        if len(stems) > 1 and min(rank for rank, _, _ in ranked)[0] == _UNKNOWN:
+        stems = {stem_of(sample.headings[columns[0]]) for _, columns, _ in ranked}
+        if len(stems) > 1 and min(rank for rank, _, _ in ranked)[0] == UNKNOWN:
             # Nothing says which of these events is the incident, however fully one is timed.
             ranked = [((), columns, reading) for _, columns, reading in ranked]
-        return sample.best(ranked, "dates", "--time-column")
+        best = sample.best(ranked, "dates", "--time-column")
+        blank = [i for i in free if not sample.values[i] and part_of(sample.headings[i]) == "date"]
+        readings.sort(key=lambda reading: _rank(sample, reading))
+        readings += [_with_clock(sample, (index,), clocks, dated) for index in blank]
+        return best and _with_relatives(sample, best, readings, clocks)
     # The values are blank or unusual, which reading them will explain.
     headed = [
-        (event_rank(sample.headings[index]), _part(sample.headings[index]) != "date", index)
+        (event_rank(sample.headings[index]), part_of(sample.headings[index]) != "date", index)
         for index in free
-        if _part(sample.headings[index]) in ("date", "month", "clock")
+        if part_of(sample.headings[index]) in ("date", "month", "clock")
     ]
-    if headed and min(headed)[0] < _UNKNOWN:
-        return _with_clock(sample, TimeColumns((min(headed)[2],)))
+    if headed and min(headed)[0] < UNKNOWN:
+        return _with_clock(sample, (min(headed)[2],), clocks, dated)
     return None
-
-
-def event_rank(heading: str) -> int:
-    """How well the event in a heading stands for the incident itself. The lowest is best."""
-    words = heading_words(heading)
-    stem = " ".join(_ANY_PART.sub(" ", words).split())
-    for rank, pattern in _EVENTS:
-        if re.search(pattern, stem) or (rank == _NEVER and re.search(pattern, words)):
-            return rank
-    return _UNKNOWN if _stem(heading) else _PLAIN
 
 
 def is_recognised(heading: str) -> bool:
     """Whether a heading, and not only its values, says that it dates an incident."""
-    return event_rank(heading) < _UNKNOWN
+    return event_rank(heading) < UNKNOWN
 
 
 def promises_months(heading: str) -> bool:
     """Whether a heading says that its dates are months."""
-    return _part(heading) == "month"
+    return part_of(heading) == "month"
 
 
 def _named(sample: Sample, given: str, layout: Layout) -> TimeColumns:
@@ -96,42 +91,78 @@ def _named(sample: Sample, given: str, layout: Layout) -> TimeColumns:
     first, *rest = (sample.find(name.strip(), "--time-column") for name in names)
     dated = _holds_dates(sample, first, layout.date_format, timely=True)
     if not rest:
-        split = () if dated else _split_dates(sample, list(range(len(sample.headings))))
-        found = next((each for each in split if first in each.date), TimeColumns((first,)))
-        return _with_clock(sample, found)
+        every = list(range(len(sample.headings)))
+        split = () if dated else _split_dates(sample, every)
+        dates = [index for index in every if _holds_dates(sample, index, layout.date_format)]
+        date = next((each for each in split if first in each), (first,))
+        return _with_clock(sample, date, clocks_in(sample), dates)
     size = 3 if not dated else 1 if _precision(sample, first) else 2
-    date, clock = (first, *rest)[:size], (first, *rest)[size : size + 2]
+    date = (first, *rest)[:size]
+    clock = tuple(i for i in (first, *rest)[size : size + 2] if not sample.mostly(i, str.isalpha))
+    if clock and _precision(sample, *date) == 2 and _event(sample, first) == REPORT:
+        offence = _described(sample, TimeColumns((), clock))
+        return replace(_described(sample, TimeColumns(date)), offence=offence)
     return _described(sample, TimeColumns(date, clock))
 
 
-def _part(heading: str) -> str | None:
-    words = heading_words(heading)
-    found = [part for part, pattern in _PARTS.items() if re.search(pattern, words)]
-    # "Hour of day" is an hour and "Day of month" a day, but "Tatzeit Stunde" is no clock.
-    order = ("date", "minute", "hour", "clock", "day", "month", "year")
-    return min(found, key=order.index, default=None)
+def _with_relatives(
+    sample: Sample, best: TimeColumns, readings: Sequence[TimeColumns], clocks: Sequence[int]
+) -> TimeColumns:
+    """An occurrence with its end and its report, or a report with the clock of its offence."""
+    if not _precision(sample, *best.date):
+        return best
+    heading, event = sample.headings[best.date[0]], _event(sample, best.date[0])
+    used = {index for reading in readings for index in reading.own()}
+    lone = [
+        _described(sample, TimeColumns((), with_minutes(sample, index)))
+        for index in clocks
+        if index not in used and sample.values[index]
+    ]
+    if event > PLAIN:
+        offences = (one for one in lone if _event(sample, one.clock[0]) < PLAIN)
+        return replace(best, offence=next(offences, None) if event < ENDING else None)
+    ends = (
+        one
+        for one in (*readings, *lone)
+        if _event(sample, one.own()[0]) == ENDING
+        and is_same_event(heading, sample.headings[one.own()[0]])
+        and not set(one.own()) & set(best.own())
+    )
+    reports = (
+        one
+        for one in readings
+        if _event(sample, one.date[0]) == REPORT
+        and _REPORTED.search(heading_words(sample.headings[one.date[0]]))
+        and _precision(sample, *one.date)
+    )
+    if (report := next(reports, None)) and set(report.own()) & set(best.own()):
+        report = _described(sample, TimeColumns(report.date))
+    return replace(best, end=next(ends, None), report=report)
 
 
-def _stem(heading: str) -> str:
-    """What is left of a heading without its words for time, so that related columns share it."""
-    return _FILLER.sub("", _ANY_PART.sub(" ", heading_words(heading))).replace(" ", "")
+def _event(sample: Sample, index: int) -> int:
+    return rank_among(sample.headings[index], sample.headings)
 
 
 def _split(text: str) -> tuple[str, tuple[int, int] | None]:
-    """A value's day, and its hour and minute if it has them."""
-    found = re.match(DAY_AND_CLOCK, text[:60])
+    """A value's day, and its hour and minute if it has them. Those of its start, for a range."""
+    found = re.match(DAY_AND_CLOCK, text[:_LONGEST])
+    day = found["day"] if found else text
+    if not any(read_day(day)[:2]) and (parts := re.match(RANGE, text[:_LONGEST])):
+        day, clock = parts["day"], parts["clock"] or parts["second"] or ""
+        found = re.match(DAY_AND_CLOCK, f"{day} {clock.replace('.', ':', 1)}")
     if found is None or not found["hour"]:
-        return text, None
+        return day, None
     hour = int(found["hour"])
     if found["half"]:
         hour = hour % 12 + 12 * (found["half"].lower() == "p")
-    return found["day"], (hour, int(found["minute"]))
+    return day, (hour, int(found["minute"]))
 
 
 def _holds_dates(sample: Sample, index: int, form: str | None, timely: bool = False) -> bool:
     heading = sample.headings[index]
-    timely = timely or _part(heading) in ("date", "month", "day", "clock")
-    timely = timely or not re.sub(r"occurred|reported|created|when", "", _stem(heading))
+    timely = timely or part_of(heading) in ("date", "month", "day", "clock")
+    timely = timely or not re.sub(r"occurred|reported|created|when", "", stem_of(heading))
 
     def is_date(text: str) -> bool:
         # An id or a grid reference can look like a date.
@@ -140,6 +171,9 @@ def _holds_dates(sample: Sample, index: int, form: str | None, timely: bool = Fa
         if form is not None and read_day(text, re.sub("%Z", "", form)).day_first:
             return True
         day = _split(text)[0]
+        # A narrative may mention a date.
+        if not timely and event_rank(heading) >= UNKNOWN and not text.startswith(day):
+            return False
         read = read_day(day)
         if read.whole_month and not timely and not re.fullmatch(r"(19|20)\d\d-\d\d", day):
             return False
@@ -150,7 +184,7 @@ def _holds_dates(sample: Sample, index: int, form: str | None, timely: bool = Fa
     return sample.mostly(index, is_date) and not is_date(heading)
 
 
-def _split_dates(sample: Sample, free: list[int]) -> Iterator[TimeColumns]:
+def _split_dates(sample: Sample, free: list[int]) -> Iterator[tuple[int, ...]]:
     """A year with its month and day, or a month such as 2024-03 with its day."""
 
     def beside(first: int, part: str, least: int, most: int) -> tuple[int, ...]:
@@ -159,84 +193,56 @@ def _split_dates(sample: Sample, free: list[int]) -> Iterator[TimeColumns]:
             number = int(whole[1]) if whole else month_number(text) if part == "month" else None
             return number is not None and least <= number <= most
 
-        stem = _stem(sample.headings[first])
+        stem = stem_of(sample.headings[first])
         return tuple(
             index
             for index in free
-            if _part(heading := sample.headings[index]) == part
-            and _stem(heading) == stem
-            and not (part == "day" and re.search(_PARTS["year"], heading_words(heading)))
+            if part_of(heading := sample.headings[index]) == part
+            and stem_of(heading) == stem
+            and not (part == "day" and re.search(PARTS["year"], heading_words(heading)))
             and sample.mostly(index, fits)
         )[:1]
 
     for index in free:
-        part = _part(sample.headings[index])
+        part = part_of(sample.headings[index])
         if part == "year" and index in beside(index, "year", 0, 2100):
             if month := beside(index, "month", 1, 12):
-                yield TimeColumns((index, *month, *beside(index, "day", 1, 31)))
+                yield (index, *month, *beside(index, "day", 1, 31))
         elif (
             part == "month"
             and sample.mostly(index, re.compile(r"\d{4}[-/]\d\d?").fullmatch)
             and (day := beside(index, "day", 1, 31))
         ):
-            yield TimeColumns((index, *day))
+            yield (index, *day)
 
 
-def _with_clock(sample: Sample, reading: TimeColumns) -> TimeColumns:
-    """The reading with the time of day of the same event, if another column has it."""
-    heading = sample.headings[reading.date[0]]
-    if _precision(sample, *reading.date) != 1:
-        return _described(sample, reading)
-
-    def beside(*parts: str) -> list[int]:
-        found = [
-            index
-            for index, other in enumerate(sample.headings)
-            if index not in reading.date
-            and _part(other) in parts
-            and sample.mostly(index, is_clock)
-        ]
-        same = [index for index in found if _stem(sample.headings[index]) == _stem(heading)]
-        plain = [index for index in found if not _stem(sample.headings[index])]
-        return sorted(same or plain, key=lambda i: parts.index(_part(sample.headings[i]) or ""))
-
-    clock = beside("clock", "hour")[:1]
-    if clock and _in_hours(sample, clock[0]):
-        clock += beside("minute")[:1]
-    return _described(sample, replace(reading, clock=tuple(clock)))
+def _with_clock(
+    sample: Sample, date: tuple[int, ...], clocks: Sequence[int], dates: Sequence[int]
+) -> TimeColumns:
+    """A date with the time of day of the same event, if another column has it."""
+    clock = clock_for(sample, date, clocks, dates) if _precision(sample, *date) == 1 else ()
+    return _described(sample, TimeColumns(date, clock))
 
 
 def _described(sample: Sample, reading: TimeColumns) -> TimeColumns:
-    words = heading_words(sample.name((*reading.date, *reading.clock)))
-    values = sample.values[reading.date[0]]
+    values = sample.values[reading.date[0]] if reading.date else []
     return replace(
-        reading,
+        with_notation(sample, reading),
         whole_days=len(values) >= _ENOUGH and all(map(_is_midnight, values)),
-        in_hours=bool(reading.clock) and _in_hours(sample, reading.clock[0]),
-        universal=bool(re.search(r"(utc|gmt)\b", words)),
+        universal=bool(re.search(r"(utc|gmt)\b", heading_words(sample.name(reading.own())))),
     )
 
 
 def _is_midnight(text: str) -> bool:
     if re.match(EPOCH, text):
         return int(text[:-3] if len(text) > 10 else text) % DAY == 0
-    return _split(text)[1] == (0, 0)
-
-
-def _in_hours(sample: Sample, index: int) -> bool:
-    cells = [cell.removesuffix(".0") for cell in sample.cells(index)]
-    numbers = [cell for cell in cells if re.fullmatch(r"\d{1,4}", cell)]
-    if not numbers:
-        return False
-    hours = sum(len(number) <= 2 and int(number) <= 24 for number in numbers)
-    # A few may be a code for unknown, such as 99.
-    return hours >= len(numbers) * (0.5 if _part(sample.headings[index]) == "hour" else 0.9)
+    return _split(text)[1] == (0, 0) or bool(re.fullmatch(r"\d{5}([.,]0+)?", text))
 
 
 def _precision(sample: Sample, *date: int) -> int:
     """0 for months, 1 for days and 2 for times of day."""
     if len(date) > 1:
-        return int(_part(sample.headings[date[-1]]) == "day" or len(date) == 3)
+        return int(part_of(sample.headings[date[-1]]) == "day" or len(date) == 3)
     values = [_split(text) for text in sample.values[date[0]]]
     if values and all(read_day(day).whole_month for day, _ in values):
         return 0
@@ -247,11 +253,16 @@ def _precision(sample: Sample, *date: int) -> int:
 
 
 def _rank(sample: Sample, reading: TimeColumns) -> tuple[int, ...]:
-    heading = sample.headings[reading.date[0]]
-    event, precision = event_rank(heading), _precision(sample, *reading.date)
+    first = reading.date[0]
+    event, precision = _event(sample, first), _precision(sample, *reading.date)
     if not precision:
         # "Crime month" beside "Date" is only a part of it.
-        event = max(event, _PLAIN)
-    split, timed = len(reading.date) > 1, bool(reading.clock)
+        event = max(event, PLAIN)
+    split, timed = len(reading.date) > 1, bool(reading.clock and sample.values[reading.clock[0]])
+    universal = reading.universal or sample.mostly(
+        (reading.clock or [first])[0], _MARKED_UTC.search
+    )
+    misnamed = precision < 2 and part_of(sample.headings[first]) == "clock"
     # Beside separate hours, a date is often local midnight written in UTC.
-    return event, -precision, not timed, split != timed, reading.universal
+    fullness = -precision, not timed, split != timed, misnamed
+    return event, -max(precision, 2 * timed), universal, *fullness

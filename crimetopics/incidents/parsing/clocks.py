@@ -1,7 +1,6 @@
 """Read times of day and their offsets from UTC, and move times between zones."""
 
-import re
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -10,13 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from crimetopics.arrays import Floats
+from crimetopics.arrays import Bools, Floats
 from crimetopics.errors import InputError
 from crimetopics.incidents.values import matches, parse_numbers
 
 Times: TypeAlias = NDArray[np.datetime64]
+# What a bare number in a column of clocks is: 1830, 183000, 18.30 or 18.5 for half past six.
+Notation: TypeAlias = Literal["hhmm", "hhmmss", "dotted", "hours"]
 
-DAY = 86_400
+HOUR, NOON, DAY = 3600, 43_200, 86_400
+AS_WRITTEN, PROBABLY = "as-written", "probably "
 UTC = ZoneInfo("UTC")
 ZONE = r"\s*(?P<zone>Z|[A-Z]{3,4})?\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 # Python and Arrow both read these patterns.
@@ -39,15 +41,15 @@ class Clocks(NamedTuple):
 
 def as_zones(given: object) -> tuple[ZoneInfo | None, ZoneInfo | None]:
     """The wanted and the written zone of a setting such as "UTC to Europe/London"."""
-    if given is None:
+    if given is None or given == AS_WRITTEN:
         return None, None
-    written, _, wanted = str(given).strip().rpartition(" to ")
+    written, _, wanted = str(given).strip().removeprefix(PROBABLY).rpartition(" to ")
     try:
         return ZoneInfo(wanted), ZoneInfo(written) if written else None
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise InputError(
             f'--time-zone is "{given}", which is not a known zone. '
-            "Give a name such as Europe/London or America/Chicago."
+            f"Give a name such as Europe/London or America/Chicago, or {AS_WRITTEN}."
         ) from None
 
 
@@ -72,29 +74,45 @@ def read_offsets(parts: pa.StructArray) -> Floats:
     return np.where(known, np.where(np.asarray(pc.equal(sign, "-")), -size, size), np.nan)
 
 
-def read_clock_column(column: pa.Array, in_hours: bool) -> Clocks:
-    """A column of times of day. A whole number is an hour if `in_hours`, and otherwise HHMM."""
+def read_clock_column(column: pa.Array, notation: Notation = "hhmm") -> Clocks:
+    """A column of times of day. One that cannot be read is NaN, for its day is still known."""
     distinct = pc.dictionary_encode(column)
     texts = pc.utf8_trim_whitespace(distinct.dictionary)
+    numbers = parse_numbers(texts)
     for pattern, replacement in (
+        (r"(?i)^(\d\d?):?(\d\d) ?(?:h|hrs?|hours|uhr|uur)\.?$", r"\1:\2"),
         (r"^(\d\d?):(\d)$", r"\1:0\2"),
-        (r"^(00|0?[1-9]|[12]\d)\.(\d\d)$", r"\1:\2"),
-        (r"^(\d\d?)(\d\d)(\d\d)$", r"\1:\2:\3"),
-        (r"(?i)^(\d\d?) ?(?:h|([ap]m))$", r"\1:00\2"),
+        (r"^(\d\d?)\.(\d\d)\.(\d\d)", r"\1:\2:\3"),
+        (r"(?i)^(\d\d?)\.?(\d\d) ?([ap])\.?(?: ?m\.?)?$", r"\1:\2\3m"),
+        (r"(?i)^(\d\d?:\d\d) ?([ap])$", r"\1\2m"),
+        (r"(?i)^(\d\d?) ?(?:h|([ap]\.?m\.?))$", r"\1:00\2"),
     ):
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     # A spreadsheet may put a dummy date before a time.
     seconds, offsets = read_clocks(pc.extract_regex(texts, rf"(?is)^(?:(?:.*[T\s])?{CLOCK}|.*)$"))
-    numbers = parse_numbers(texts)
-    whole = matches(texts, r"^\d{1,4}(\.0)?$")
-    hours, minutes = (numbers[whole], 0) if in_hours else np.divmod(numbers[whole], 100)
-    seconds[whole] = np.where(np.less(minutes, 60), 3600 * hours + 60 * minutes, np.nan)
-    fraction = (numbers > 0) & (numbers < 1)
-    seconds[fraction] = np.round(DAY * numbers[fraction])
-    # The day is known even if its hour is not.
+    bare = (numbers >= 0) & (numbers < 10**6)
+    seconds[bare] = _bare_seconds(numbers[bare], matches(texts, r"^\d{5,6}$")[bare], notation)
     seconds[seconds > DAY] = np.nan
     rows = np.asarray(distinct.indices)
     return Clocks(np.minimum(seconds, DAY - 1)[rows], offsets[rows])
+
+
+def _bare_seconds(numbers: Floats, long: Bools, notation: Notation) -> Floats:
+    if notation == "hours":
+        return np.round(HOUR * numbers)
+    pointed = (numbers % 1 > 0) | (notation == "dotted")
+    scale = np.select([pointed, long | (notation == "hhmmss")], [10_000, 1], 100)
+    hour, rest = np.divmod(np.round(numbers * scale), 10_000)
+    minute, second = np.divmod(rest, 100)
+    seconds = np.where((minute < 60) & (second < 60), HOUR * hour + 60 * minute + second, np.nan)
+    # A spreadsheet holds a time as a fraction of the day.
+    return np.where((numbers < 1) & (notation != "dotted"), np.round(DAY * numbers), seconds)
+
+
+def with_halves(seconds: Floats, halves: pa.Array) -> Floats:
+    """Twelve-hour times, each moved to the half of the day that its AM or PM gives."""
+    am, pm = (matches(halves, rf"(?i)^\s*{letter}") for letter in "ap")
+    return np.where((am | pm) & (seconds < NOON + HOUR), seconds % NOON + NOON * pm, seconds)
 
 
 def moved(times: Times, source: ZoneInfo, target: ZoneInfo) -> Times:
@@ -103,13 +121,6 @@ def moved(times: Times, source: ZoneInfo, target: ZoneInfo) -> Times:
         source, ambiguous=np.zeros(len(times), bool), nonexistent="shift_forward"
     )
     return aware.tz_convert(target).tz_localize(None).to_numpy("datetime64[s]")
-
-
-def is_clock(text: str) -> bool:
-    """Whether a value could be a time of day."""
-    return bool(
-        re.fullmatch(rf"(?i)(.*[T\s])?{CLOCK}|\d{{1,6}}(\.\d\d?| ?h| ?[ap]m)?|0[.,]\d+", text)
-    )
 
 
 def _whole(parts: pa.StructArray, name: str) -> NDArray[np.int64]:
