@@ -22,7 +22,7 @@ _ASIDES = re.compile(
     | (?<!{_LETTER})[(\[](?!M\))[^)\]]*[)\]]?     # A building's name, but not the M of A1(M)
     | \b[a-z]{{1,2}}\d[a-z\d]?\ \d[a-z]{{2}}\b(?<!st|nd|rd|th)   # Postcodes that look like roads
     | \b(?:\d+(?:st|nd|rd|th)|ground|first|second|third|top)\ (?:floor|flr?)\b\.?
-    | \b(?:flat|apt|apto|apartment|unit|suite|room|rm|floor|bldg|building|lot|trlr
+    | \b(?:flat|apt|apto|apartment|unit|suite|ste|room|rm|floor|bldg|building|lot|trlr
           |(?<![\dx]\ )(?<!unit\ )block)\b\.?\ ?\#?\ ?
       (?:[a-z]?-?\d[\w-]*|[a-z]|one|two|three|four|five|six|seven|eight|nine|ten)\b
     | \#\s*\w[\w-]*
@@ -31,7 +31,7 @@ _ASIDES = re.compile(
 )
 _BREAK = re.compile(
     r"""
-      [,;:|]|\s-\s
+      [,;:|]
     | (?:\b(?:no|nr|n[º°]|num)\b\.?\s*)?
       (?P<number>\d+(?=[a-wyz]{4})|(?:\b[a-z]{1,2}-?)?[\d½][\w*°-]*|\bx{2,}\b|^unit(?=\ bl))
       (?:/\w{1,2}\b(?!\.))?
