@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import shapely
 from pyproj import CRS
-from scipy.spatial import KDTree
 
 from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import InputError, check_positive
+from crimetopics.forecast.placeholders import precinct_points
 from crimetopics.forecast.placing import Placed
 from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
@@ -19,10 +19,7 @@ from crimetopics.mesh.mesh import check_spacing
 
 _LATTICES = {"grid": build_grid, "hex": build_hexagons}
 _CELL_SIZE = 250.0
-# Points stand for whole areas if so many or more hold this share of the rows, with so many rows
-# each on average, and most lie so many metres from the next.
-_AREAS, _AREAS_SHARE, _AREA_ROWS, _AREAS_APART = 4, 0.9, 5, 500.0
-# Cells are too fine for such points if this many fit from one point to the next.
+# Cells are too fine for the points of precincts if this many fit from one point to the next.
 _CELLS_BETWEEN = 3
 
 
@@ -58,11 +55,9 @@ class Cells:
     def check_precision(self, placed: Placed) -> None:
         """Refuse cells far finer than rows that have one point for each precinct or the like."""
         table, provenance = placed.rows.table, placed.rows.provenance
-        points = _area_points(placed.places, placed.place[table["count"].to_numpy() > 0])
-        if len(points) < _AREAS:
-            return
-        apart = float(np.median(KDTree(points).query(points, k=[2])[0]))
-        if apart < _AREAS_APART or not self._too_fine(points, apart):
+        rows = np.bincount(placed.place[table["count"].to_numpy() > 0])
+        points, apart = precinct_points(placed.places, rows)
+        if not len(points) or not self._too_fine(points, apart):
             return
         longitude, latitude = project(points, placed.crs, DEGREES).T
         if at_points(
@@ -99,18 +94,6 @@ class Cells:
         if self.follow_incidents:
             return {"cells": self.kind, "cutoff": self.cutoff, "max_edge": self.max_edge}
         return {"cells": self.kind} | ({"cell_size": self.size} if self.given is None else {})
-
-
-def _area_points(places: Floats, place: Ints) -> Floats:
-    """The places that hold nearly all rows, busiest first, unless many rows have their own."""
-    rows = np.bincount(place)
-    if rows[rows > 1].sum() < _AREAS_SHARE * len(place):
-        return places[:0]
-    order = np.argsort(-rows, kind="stable")
-    last = order[np.searchsorted(np.cumsum(rows[order]), _AREAS_SHARE * len(place))]
-    # A quiet precinct is still one of them.
-    main = order[rows[order] >= max(2, rows[last] / 2)]
-    return places[main] if rows[main].mean() >= _AREA_ROWS else places[:0]
 
 
 def _own_cells(cells: str | LayerLike | Mesh) -> Mesh:

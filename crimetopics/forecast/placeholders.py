@@ -22,8 +22,10 @@ from crimetopics.errors import Caution
 from crimetopics.incidents.screening import at_points
 from crimetopics.incidents.unknown_places import says_nothing, says_unknown
 
-# Only so many of the busiest places are examined.
-_EXAMINED = 2_000
+# Only so many of the busiest places, and of the commonest categories, are examined.
+_EXAMINED, _CATEGORIES = 2_000, 500
+# Coordinates that agree to so many decimals differ only by the rounding of a computer.
+_DECIMALS = 9
 # A pile has this many incidents, and so many times those of most of the nearest places.
 _PILE, _PILE_RATIO, _NEIGHBOURS = 10, 5, 12
 # A spike has this many incidents, and so many times those of its rival, some ranks further down.
@@ -39,6 +41,11 @@ _MANY_ADDRESSES = 6
 # A word names the locality if this share of the point's incidents have it, at such odds.
 _LOCAL_SHARE, _LOCAL_ODDS = 0.1, 4
 _SAMPLED_ADDRESSES = 2_000
+# Points stand for precincts if so many or more hold this share of the rows, with so many rows each
+# on average, and none holds more than this share.
+_PRECINCTS, _PRECINCTS_SHARE, _PRECINCT_ROWS, _LARGEST_PRECINCT = 4, 0.9, 5, 2 / 3
+# In metres: a precinct is at least this wide, and all of them together at least that.
+_PRECINCT_WIDTH, _TOWN_WIDTH = 500, 2_000
 
 _WORD = re.compile(r"\w+")
 _REASONS = {
@@ -82,6 +89,10 @@ class Placeholders:
             reasons[addresses.scattered(piles)] = "many_addresses"
             reasons[addresses.absent(piles, like_area)] = "placeholder_address"
         found = reasons != ""
+        held = places.sizes[found].sum()
+        if found.sum() >= _PRECINCTS and held >= _PRECINCTS_SHARE * places.total:
+            # These are no fallback: the data is located by precinct, and suits such cells.
+            return cls([], [])
         notable = places.sizes >= _NOTABLE_SHARE * places.total
         doubtful = piles & notable & ~judged & _spikes(places.sizes, like_area & ~found)
         return cls(
@@ -121,6 +132,27 @@ def notice(points: Sequence[Point]) -> str:
     )
 
 
+def precinct_points(places: Floats, rows: Ints) -> tuple[Floats, float]:
+    """The points that each stand for a precinct, busiest first, and their usual distance apart.
+
+    Each of places[n, 2], in metres, has so many `rows`. Most data has no such points: its places
+    are seldom repeated, or lie close together as shops and anonymised streets do.
+    """
+    none, most = (places[:0], 0.0), _PRECINCTS_SHARE * rows.sum()
+    if rows[rows > 1].sum() < most or rows.max() > _LARGEST_PRECINCT * rows.sum():
+        return none
+    order = np.argsort(-rows, kind="stable")
+    last = order[np.searchsorted(np.cumsum(rows[order]), most)]
+    # A quiet precinct is still one of them.
+    main = order[rows[order] >= max(2, rows[last] / 2)]
+    if len(main) < _PRECINCTS or rows[main].mean() < _PRECINCT_ROWS:
+        return none
+    points = places[main]
+    close, usual = np.quantile(KDTree(points).query(points, k=[2])[0], [0.25, 0.5])
+    wide = close >= max(_PRECINCT_WIDTH, _TOWN_WIDTH / np.sqrt(len(points)))
+    return (points, float(usual)) if wide else none
+
+
 def _totalled(points: Sequence[Point]) -> tuple[str, str]:
     incidents, share = sum(p["incidents"] for p in points), sum(p["share"] for p in points)
     named = " and ".join(map(_written, points[:_NAMED]))
@@ -150,7 +182,7 @@ class _BusiestPlaces:
     def __init__(self, table: pd.DataFrame) -> None:
         self._table, self._counts = table, table["count"].to_numpy(float)
         pairs = table["longitude"].to_numpy() + 1j * table["latitude"].to_numpy()
-        place, self._all = pd.factorize(pairs)
+        place, self._all = pd.factorize(pairs.round(_DECIMALS))
         self._all_sizes = sizes = np.bincount(place, self._counts)
         least = np.partition(sizes, -_EXAMINED)[-_EXAMINED] if len(sizes) > _EXAMINED else 0
         busy = np.flatnonzero((sizes >= least) & (sizes > 0))
@@ -195,10 +227,10 @@ class _BusiestPlaces:
         return here, np.bincount(codes, self._counts, width)
 
     def mixes(self) -> tuple[Bools, Bools]:
-        """Where the mix of categories is like that elsewhere, and where that says anything."""
+        """Where the mix of categories may be that of the other places, and where that can show."""
         here, overall = self.tabulate(self._table["category"])
         # The rarest of very many categories are taken as one.
-        common = np.argsort(-overall, kind="stable")[: _EXAMINED // 4]
+        common = np.argsort(-overall, kind="stable")[:_CATEGORIES]
         counts, sizes = here[:, common].toarray(), self.sizes[:, None]
         counts = np.column_stack([counts, self.sizes - counts.sum(axis=1)])
         overall = np.append(overall[common], self.total - overall[common].sum())
@@ -211,7 +243,7 @@ class _BusiestPlaces:
         minority = 1 - usual.max(axis=1)
         tolerance = np.minimum(_MIX_TOLERANCE * (1 - chance), minority / 3)
         judged = (minority >= _MINORITY_SHARE) & (minority * self.sizes >= _MINORITY)
-        return (distance <= chance + tolerance + 1e-9) | ~judged, judged
+        return (distance <= chance + tolerance) | ~judged, judged
 
 
 class _Addresses:
@@ -232,11 +264,12 @@ class _Addresses:
         return stated | self._gathered(codes[says_nothing(texts)], spikes)
 
     def _gathered(self, codes: Ints, piles: Bools) -> Bools:
-        """The piles made mostly of these addresses, unless those are spread over real places."""
+        """The piles made mostly of these addresses, unless real places often have them too."""
         held = self._here[:, codes].sum(axis=1)
         made = piles & (2 * held > self._sizes)
         elsewhere = self._overall[codes].sum() - held[made].sum()
-        return np.asarray(made & (held[made].sum() >= elsewhere / 4))
+        others = self._overall.sum() - self._sizes[made].sum()
+        return np.asarray(made & (elsewhere <= min(2 * held[made].sum(), others / 4)))
 
     def scattered(self, piles: Bools) -> Bools:
         """The piles with many addresses that name no common street or site."""
