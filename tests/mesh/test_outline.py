@@ -56,6 +56,33 @@ def test_a_detached_speck_is_kept_only_if_it_is_busy(incidents, kept):
     assert within(outline, farm[:1]).tolist() == [kept]
 
 
+@pytest.mark.parametrize(
+    ("outlier", "kept"),
+    [
+        (town(8, 250, east=7e3), True),
+        (town(20, 600, east=25e3), True),
+        (town(60, 0, east=12e3), True),
+        (town(3, 250, east=7e3), False),
+        (town(8, 250, east=35e3), False),
+        (town(20, 600, east=120e3), False),
+        (town(60, 0, east=30e3), False),
+    ],
+    ids=["island", "far island", "airport", "a few", "too far", "another city", "far address"],
+)
+def test_an_outlying_district_needs_a_share_that_grows_with_its_distance(outlier, kept):
+    outline = outline_of(np.concatenate([town(4000, 3000), outlier]))
+    assert set(within(outline, outlier)) == {kept}
+    assert not within(outline, [HOME + np.array([5000, 0])]).any()
+
+
+def test_counts_stand_for_repeated_points():
+    places = np.concatenate([town(1000, 3000), town(1, 0, east=9e3), town(1, 0, east=-4e3)])
+    counts = np.append(np.arange(1000) % 3 + 1, [40, 0])
+    outline = outline_of(places, counts)
+    assert outline.equals(outline_of(np.repeat(places, counts, axis=0)))
+    assert within(outline_of(places, 10**12 * counts), places[:-1]).all()
+
+
 def test_a_default_address_within_the_town_does_not_shrink_it():
     city = town(1000, 3000)
     assert within(outline_of(np.concatenate([city, town(200_000, 0)])), city).all()

@@ -140,3 +140,12 @@ def test_an_island_without_incidents_gets_a_cell():
 def test_bad_input_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         build_mesh(**{"points": [(1, 1)], "outline": SQUARE} | change)
+
+
+def test_counts_stand_for_repeated_points():
+    points, counts = scatter(SQUARE, 60), np.arange(60) % 4
+    repeated = build_mesh(np.repeat(points, counts, axis=0), SQUARE)
+    counted = build_mesh(points, SQUARE, counts=10**12 * counts)
+    assert np.array_equal(counted.centres, repeated.centres)
+    with pytest.raises(InputError, match="60 whole numbers"):
+        build_mesh(points, SQUARE, counts=counts - 1)
