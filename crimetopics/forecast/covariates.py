@@ -3,18 +3,18 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Self, TypeAlias
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from pyproj import CRS
 
 from crimetopics.arrays import Floats, Geometries, Ints
-from crimetopics.errors import InputError
+from crimetopics.errors import InputError, warn
 from crimetopics.forecast.history import History
-from crimetopics.incidents.layers import LayerLike, read_layer
+from crimetopics.incidents.layers import LayerLike, file_and_layer, read_layer
 from crimetopics.mesh import Mesh
 
 # A layer, or a layer and the name of a column of numbers in it.
@@ -41,12 +41,20 @@ class Layer:
         """Read and check a layer. Without a `name`, it takes its file's and its column's."""
         source, column = given if isinstance(given, tuple) else (given, None)
         if name is None:
-            name = (
-                Path(source).stem if isinstance(source, str | os.PathLike) else f"layer {position}"
-            )
+            name = f"layer {position}"
+            if isinstance(source, str | os.PathLike):
+                file, layer = file_and_layer(source)
+                name = layer or file.stem
             name += "" if column is None else f": {column}"
-        table = read_layer(source, "the covariate")
-        table = table[shapely.get_num_coordinates(table.geometry.array) > 0]
+        table = read_layer(source, "the covariate", needs_crs=False)
+        placed = shapely.get_num_coordinates(table.geometry.array) > 0
+        if not placed.all():
+            warn(
+                f'the covariate "{name}" has no place for {np.count_nonzero(~placed):,} of its '
+                f"{len(table):,} rows, which are left out.",
+                [],
+            )
+        table = table[placed]
         dimensions = np.unique(shapely.get_dimensions(table.geometry.array))
         if len(dimensions) > 1:
             raise InputError(f'the covariate "{name}" mixes points, lines or polygons. Split it.')
@@ -96,9 +104,20 @@ def read_covariates(given: CovariatesLike | None) -> list[Layer]:
     return layers
 
 
-def check_layers(layers: Sequence[Layer], mesh: Mesh) -> None:
-    """Refuse a layer that cannot tell the cells apart."""
+def check_layers(layers: Sequence[Layer], mesh: Mesh, grid: str | None = None) -> None:
+    """Refuse a layer that cannot tell the cells apart.
+
+    Points that name no coordinate system take `grid`, the one that the incidents were read in.
+    """
     for layer in layers:
+        if layer.shapes.crs is None:
+            if grid is None or not CRS(grid).is_projected:
+                raise InputError(
+                    f'the covariate "{layer.name}" has coordinates that are not degrees. Give it '
+                    "columns of longitude and latitude, or a .prj file of the same name. If the "
+                    "incidents are on the same grid, name it with --crs."
+                )
+            layer.shapes.set_crs(grid, inplace=True)
         if not _varies(layer.on(mesh)):
             raise InputError(
                 f'the covariate "{layer.name}" is the same in every cell. Check that it lies in '
@@ -121,7 +140,9 @@ def covariate_table(history: History, layers: Sequence[Layer], built_in: bool) -
 
 def _names_a_column(given: tuple[object, ...]) -> bool:
     """Whether this is a layer and a column, as against several layers."""
-    return len(given) == 2 and isinstance(given[1], str) and not Path(given[1]).exists()
+    if len(given) != 2 or not isinstance(given[1], str):
+        return False
+    return not file_and_layer(given[1])[0].exists()
 
 
 def _varies(values: Floats) -> bool:

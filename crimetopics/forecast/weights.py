@@ -1,26 +1,25 @@
 """Each category's weight, as in a crime harm index."""
 
-import csv
-import io
 import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
 
 from crimetopics.errors import InputError
 from crimetopics.forecast.categories import category_key
-from crimetopics.incidents.formats.lines import whole_text
+from crimetopics.incidents.formats.lines import small_table
+from crimetopics.incidents.formats.sheets import WORKBOOKS, read_sheets
 from crimetopics.incidents.sources import PathLike
 
 WeightsLike: TypeAlias = PathLike | Mapping[str, float] | pd.Series | pd.DataFrame
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _WEIGHT_HEADING = re.compile(r"weight|harm|score|chi\b|days", re.IGNORECASE)
+_MOST_CELLS = 500_000
 _FORM = "Give one column of categories and one of weights, as Burglary,19."
 
 
@@ -75,21 +74,20 @@ def weights_of(categories: Iterable[str], weights: Mapping[str, float]) -> dict[
 
 def _read_rows(path: Path, label: str) -> list[list[object]]:
     try:
-        if path.suffix.lower() in _WORKBOOKS:
-            with CalamineWorkbook.from_path(path) as book:
-                return [list(row) for row in book.get_sheet_by_index(0).to_python()]
-        text = whole_text(path.read_bytes(), label)
-        readings = [
-            list(csv.reader(io.StringIO(text, newline=None), delimiter=mark, skipinitialspace=True))
-            for mark in "\t;|,"
-        ]
-    except (OSError, CalamineError, csv.Error) as error:
-        cause = getattr(error, "strerror", None) or error
+        if path.suffix.lower() in WORKBOOKS:
+            readings = [rows for _, rows in islice(read_sheets(path, label), 1)]
+        else:
+            readings = list(small_table(path, label))
+    except OSError as error:
         raise InputError(
-            f"cannot read {label} ({cause}). Give a CSV file or a workbook."
+            f"cannot read {label} ({error.strerror or error}). Give a CSV file or a workbook."
         ) from error
     # Decimal commas make commas the last resort.
-    best = max(readings, key=lambda rows: sum(len(row) > 1 and _has_number(row) for row in rows))
+    best = max(
+        readings or [[]], key=lambda rows: sum(len(row) > 1 and _has_number(row) for row in rows)
+    )
+    if (cells := len(best) * max(map(len, best), default=0)) > _MOST_CELLS:
+        raise InputError(f"{label} has {cells:,} cells, and the limit is {_MOST_CELLS:,}. {_FORM}")
     return [list(row) for row in best]
 
 

@@ -4,8 +4,10 @@ import os
 import re
 import warnings
 import zipfile
+from collections.abc import Mapping
+from itertools import combinations
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -13,47 +15,73 @@ import pandas as pd
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from crimetopics.errors import CrimetopicsWarning, InputError
+from crimetopics.errors import CrimetopicsWarning, InputError, some
 from crimetopics.geometry import DEGREES, all_repaired
+from crimetopics.incidents.formats.layer_files import Readers, open_layers
+from crimetopics.incidents.formats.points import as_points
 from crimetopics.incidents.sources import PathLike
 
 LayerLike: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
 
-_ZIPPED = (".shp", ".gpkg", ".geojson", ".kml", ".tab")
+
+class _Wish(NamedTuple):
+    """Whether a role needs polygons, and the layers of a forecast's GeoPackage that suit it."""
+
+    polygons: bool = False
+    ours: tuple[str, ...] = ()
+
+
+_WISHES = {
+    "the boundary": _Wish(True, ("cells",)),
+    "the file of cells": _Wish(True, ("cells",)),
+    "the file of districts": _Wish(True, ("districts",)),
+    "the areas": _Wish(True, ("districts", "hotspots")),
+    "the map": _Wish(True, ("hotspots",)),
+    "the backdrop": _Wish(False, ("districts", "hotspots")),
+}
 # Britain's statistical office ends such headings with NM, as in LAD21NM.
 _NAMING = re.compile(r"name|nm$", re.IGNORECASE)
 _FORMATS = "Give a GeoPackage, GeoJSON, KML, GeoParquet or shapefile."
+# Neighbouring parts of an outline overlap by slivers, which are less than this share of either.
+_SLIVER = 0.05
 
 
-def read_layer(given: LayerLike, role: str) -> gpd.GeoDataFrame:
+def read_layer(given: LayerLike, role: str, *, needs_crs: bool = True) -> gpd.GeoDataFrame:
     """The features of a GIS file or table, with their attributes, in their own order and CRS.
 
-    `role` names it in messages, such as "the boundary". Without a CRS, coordinates that could be
-    degrees are WGS 84. A file's layers are joined in the CRS of the first. Shapes are as given:
+    `role` names it in messages, such as "the boundary". FILE#LAYER picks one of a file's layers.
+    A table of coordinates gives points. Without a CRS, coordinates that could be degrees are
+    WGS 84, and others are refused, unless they are points and not `needs_crs`. Shapes are as given:
     they may be invalid, and some may be missing.
     """
     label = layer_label(given, role)
     if isinstance(given, gpd.GeoSeries):
-        found = [gpd.GeoDataFrame(geometry=given.rename("geometry"))]
+        layer = gpd.GeoDataFrame(geometry=given.rename("geometry"))
     elif isinstance(given, gpd.GeoDataFrame):
-        found = [given.copy()]
+        layer = given.copy()
+    elif isinstance(given, pd.DataFrame):
+        layer = as_points(given, label)
     elif isinstance(given, str | os.PathLike):
-        found = _read_file(Path(given).expanduser(), label)
+        layer = _read_file(*file_and_layer(given), label, _WISHES.get(role, _Wish()))
     elif isinstance(given, shapely.Geometry):
         raise InputError(f"{role} is a bare shape, with no CRS. Give GeoSeries([shape], crs=...).")
     else:
         raise InputError(f"{role} is a {type(given).__name__}. Give a path or a GeoDataFrame.")
+    if not _has_shapes(layer):
+        raise _shapeless(label)
+    if not needs_crs and layer.crs is None and not _in_degrees(layer) and _dimension(layer) == 0:
+        return layer
+    return _with_crs(layer, label)
 
-    layers = [_with_crs(layer, label) for layer in found if _has_shapes(layer)]
-    if not layers:
-        raise InputError(
-            f"{label} holds no shapes that can be read. Export it again from your GIS."
-        )
-    if len(layers) == 1:
-        return layers[0]
-    message = f"{label} has {len(layers)} layers, and all are used. To use one, save it alone."
-    warnings.warn(message, CrimetopicsWarning, stacklevel=2)
-    return pd.concat([layer.to_crs(layers[0].crs) for layer in layers], ignore_index=True)
+
+def file_and_layer(given: PathLike) -> tuple[Path, str | None]:
+    """Split FILE or FILE#LAYER. A file whose own name has such a mark comes first."""
+    text = os.path.expanduser(given)  # noqa: PTH111 (A Path would tidy the slashes in a layer's name.)
+    if not os.path.exists(text):  # noqa: PTH110 (Path.exists raises on a very long name.)
+        for mark in reversed(list(re.finditer("#", text))):
+            if os.path.exists(file := text[: mark.start()]):  # noqa: PTH110
+                return Path(file), text[mark.end() :]
+    return Path(text), None
 
 
 def read_polygons(given: LayerLike, role: str) -> gpd.GeoDataFrame:
@@ -115,22 +143,19 @@ def layer_label(given: object, role: str) -> str:
     return f"{role} {given}" if isinstance(given, str | os.PathLike) else role
 
 
-def _read_file(path: Path, label: str) -> list[gpd.GeoDataFrame]:
+def _read_file(path: Path, name: str | None, label: str, wish: _Wish) -> gpd.GeoDataFrame:
     try:
         if not path.exists():
             raise FileNotFoundError
-        if path.suffix.lower() in (".parquet", ".geoparquet"):
-            return [gpd.read_parquet(path)]
-        if path.suffix.lower() in (".feather", ".arrow"):
-            return [gpd.read_feather(path)]
-        with warnings.catch_warnings():
-            # GDAL's advice about open rings is for programmers, and `on_invalid` closes them.
-            warnings.filterwarnings("ignore", "Non closed ring", RuntimeWarning)
-            return [
-                gpd.read_file(dataset, layer=name, on_invalid="fix")
-                for dataset in _datasets(path)
-                for name in gpd.list_layers(dataset).dropna()["name"]
-            ]
+        with open_layers(path, label) as readers:
+            if name is not None:
+                return readers[_named(name, readers, path)]()
+            if {"cells", "hotspots"} <= readers.keys():
+                for ours in filter(readers.__contains__, wish.ours):
+                    return readers[ours]()
+            layers = {name: layer for name in readers if _has_shapes(layer := readers[name]())}
+    except InputError:
+        raise
     except FileNotFoundError as error:
         raise InputError(f"{label} does not exist. Check the path.") from error
     except (DataSourceError, DataLayerError, OSError, ValueError, zipfile.BadZipFile) as error:
@@ -138,19 +163,75 @@ def _read_file(path: Path, label: str) -> list[gpd.GeoDataFrame]:
             f"cannot read {label}: it is damaged, incomplete or not a GIS file "
             f"({str(error).split(';')[0]}). {_FORMATS}"
         ) from error
+    return _only(layers, path, label, wish)
 
 
-def _datasets(path: Path) -> list[str]:
-    """What to ask GDAL for. It does not look into a zip's folders by itself."""
-    if path.suffix.lower() != ".zip":
-        return [str(path)]
-    with zipfile.ZipFile(path) as archive:
-        members = [
-            f"/vsizip/{path.resolve().as_posix()}/{name}"
-            for name in archive.namelist()
-            if name.lower().endswith(_ZIPPED) and not Path(name).name.startswith(".")
-        ]
-    return members or [str(path)]
+def _named(name: str, readers: Readers, path: Path) -> str:
+    alike = [other for other in readers if other.casefold() == name.casefold()]
+    if name not in readers and len(alike) != 1:
+        raise InputError(
+            f'{path} has no layer "{name}". It has: {some(list(readers), 20) or "none by name"}.'
+        )
+    return name if name in readers else alike[0]
+
+
+def _only(
+    layers: Mapping[str, gpd.GeoDataFrame], path: Path, label: str, wish: _Wish
+) -> gpd.GeoDataFrame:
+    """The one layer that can be meant, or the folders of a KML file that make up one outline."""
+    if not layers:
+        raise _shapeless(label)
+    if len(layers) == 1:
+        return next(iter(layers.values()))
+    suited = dict(layers)
+    if wish.polygons:
+        suited = {name: layer for name, layer in layers.items() if _encloses(layer)} or suited
+    if len(suited) == 1:
+        taken = f'and only "{next(iter(suited))}" holds areas, so that is used'
+    elif path.suffix.lower() in (".kml", ".kmz") and _are_parts(list(suited.values()), wish):
+        taken = f"which do not overlap, so they are used as one ({some(list(suited))})"
+    else:
+        raise InputError(
+            f"{label} has {len(layers)} layers: {some(list(layers), 20)}. Pick one, as in "
+            f'"{path}#{next(iter(suited))}", or merge them in your GIS.'
+        )
+    warnings.warn(f"{label} has {len(layers)} layers, {taken}.", CrimetopicsWarning, stacklevel=4)
+    return pd.concat(suited.values(), ignore_index=True)
+
+
+def _dimension(layer: gpd.GeoDataFrame) -> int:
+    return int(shapely.get_dimensions(layer.geometry.array).max())
+
+
+def _encloses(layer: gpd.GeoDataFrame) -> bool:
+    """Whether it has polygons, or closed lines alone, as KML and CAD files draw outlines."""
+    if _dimension(layer) != 1:
+        return _dimension(layer) == 2
+    return bool(shapely.is_closed(shapely.get_parts(layer.geometry.to_numpy())).all())
+
+
+def _are_parts(layers: list[gpd.GeoDataFrame], wish: _Wish) -> bool:
+    if not all(map(_encloses, layers)):
+        # Each folder may hold a stretch of the outline's edge.
+        return wish.polygons and any(_dimension(layer) == 1 for layer in layers)
+    grounds = [
+        shapely.union_all(all_repaired(layer.geometry.to_numpy()))
+        if _dimension(layer) == 2
+        else shapely.build_area(layer.union_all())
+        for layer in layers
+    ]
+    return all(
+        one.intersection(other).area <= _SLIVER * min(one.area, other.area)
+        for one, other in combinations(grounds, 2)
+    )
+
+
+def _shapeless(label: str) -> InputError:
+    return InputError(f"{label} holds no shapes that can be read. Export it again from your GIS.")
+
+
+def _in_degrees(layer: gpd.GeoDataFrame) -> bool:
+    return bool((np.abs(layer.total_bounds) <= (180, 90, 180, 90)).all())
 
 
 def _has_shapes(layer: pd.DataFrame) -> bool:
@@ -163,10 +244,11 @@ def _with_crs(layer: gpd.GeoDataFrame, label: str) -> gpd.GeoDataFrame:
     if layer.crs is not None and layer.crs.is_projected:
         return layer
     # GeoJSON and KML are read as degrees whatever they hold, so a stated CRS is checked too.
-    if not (np.abs(layer.total_bounds) <= (180, 90, 180, 90)).all():
+    if not _in_degrees(layer):
         raise InputError(
             f"{label} has coordinates that are not degrees, and no coordinate system that fits "
-            "them. Set its CRS in your GIS and save it again; a shapefile needs its .prj file."
+            "them. Set its CRS in your GIS and save it again; a shapefile or a CSV file needs "
+            "its .prj file."
         )
     if layer.crs is not None and layer.crs.is_geographic:
         return layer

@@ -1,8 +1,11 @@
 """How much reading accepts. Each limit is far above what a country's police publish."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from crimetopics.decoding import TOO_DEEP, is_too_deep
 from crimetopics.errors import InputError
+from crimetopics.incidents.layout import LayoutError
 
 MOST_ROWS = 50_000_000
 # The bytes of all inputs together, after unpacking.
@@ -10,6 +13,10 @@ MOST_BYTES = 32 * 2**30
 # A workbook or JSON file is held in memory whole, at several times its size.
 MOST_BYTES_AT_ONCE = 2**30
 LONGEST_ROW = 2**24
+# As many as a GeoPackage can hold.
+MOST_COLUMNS = 2000
+# An empty cell takes memory, though it takes no room in a workbook or a JSON file.
+MOST_SPARSE_CELLS, _CELLS_A_VALUE = 10_000_000, 20
 MOST_FILES = 100_000
 DEEPEST_NESTING = 4
 # Police tables shrink about 5 to 30 times. Small files may shrink by any amount.
@@ -70,4 +77,35 @@ def check_loadable(label: str, size: int) -> None:
         raise InputError(
             f"{label} holds more than the limit of {MOST_BYTES_AT_ONCE:,} bytes for its format. "
             "Save it as CSV or Parquet."
+        )
+
+
+def check_columns(label: str, columns: int) -> None:
+    """Refuse a table that is too wide, as one is that has lost its line breaks."""
+    if columns > MOST_COLUMNS:
+        raise LayoutError(
+            f"{label} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Check that each "
+            "row is on a line of its own, and export only the columns that are needed."
+        )
+
+
+def check_json(label: str, text: bytes) -> None:
+    """Refuse JSON that no parser could follow."""
+    if is_too_deep(text):
+        raise InputError(f"cannot read {label}: {TOO_DEEP}. Export it again as a plain table.")
+
+
+def is_too_sparse(cells: int, values: int) -> bool:
+    """Whether a table would be large, and nearly all of it empty."""
+    return cells > max(MOST_SPARSE_CELLS, _CELLS_A_VALUE * values)
+
+
+def check_records(label: str, records: Sequence[Collection[str]]) -> None:
+    """Refuse records that have too few keys in common to make a table."""
+    keys = len(set().union(*records))
+    check_columns(label, keys)
+    if is_too_sparse(keys * len(records), sum(map(len, records))):
+        raise InputError(
+            f"{label} has {len(records):,} records with {keys:,} different keys, past the limit of "
+            f"{MOST_SPARSE_CELLS:,} cells for a table that is nearly empty. Export fewer keys."
         )

@@ -18,6 +18,7 @@ from typing import IO, Self, cast
 
 from crimetopics.errors import InputError
 from crimetopics.incidents import limits
+from crimetopics.incidents.formats.paging import Page, check_pages
 
 PathLike = str | os.PathLike[str]
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -49,6 +50,8 @@ class Source:
     packed: int | None = None
     # A shapefile's other files, by their endings.
     parts: dict[str, Opener] = field(default_factory=dict)
+    # The JSON tables of the whole reading so far, which may be pages of one query.
+    pages: list[Page] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -74,8 +77,7 @@ class Source:
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
         """A path to the unpacked file, for the libraries that need one."""
-        # The GIS library takes these two marks for parts of an address.
-        if self.path is not None and not {"!", ";"} & set(str(self.path)):
+        if self.path is not None:
             yield self.path
             return
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -118,6 +120,7 @@ def open_sources(
         with explained(str(given)):
             for path, named in _expand(Path(given).expanduser()):
                 paths.setdefault(path.resolve(), (path, named))
+    pages: list[Page] = []
     for path, named in paths.values():
         if path.suffix.lower() in _SHAPEFILE_PARTS and _beside(path, ".shp") in paths:
             continue
@@ -127,10 +130,11 @@ def open_sources(
             if (part := _beside(path, ending))
         }
         only = alone and len(paths) == 1
-        source = Source(str(path), partial(_open, path), allowance, named, only, path)
+        source = Source(str(path), partial(_open, path), allowance, named, only, path, pages=pages)
         allowance.spend(source.label, files=1)
         with explained(source.label):
             yield from _unpack(replace(source, parts=parts), path.stat().st_size, depth=0)
+    check_pages(pages)
 
 
 def _open(path: Path) -> IO[bytes]:
@@ -206,7 +210,8 @@ def _members(
             if stem + ending in members
         }
         label = f"{outer.label}/{member.filename}"
-        source = Source(label, partial(archive.open, member), outer.allowance, parts=parts)
+        opener = partial(archive.open, member)
+        source = Source(label, opener, outer.allowance, parts=parts, pages=outer.pages)
         with explained(label):
             yield from _unpack(source, int(member.compress_size * shrunk), depth)
 

@@ -3,6 +3,7 @@
 Virtanen and Girolami, "Precision-Recall Balanced Topic Modelling" (NeurIPS 2019), section 3.2.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +17,9 @@ from crimetopics.sampling.hyperparameters import Priors
 from crimetopics.sampling.mixture import check_lambda
 from crimetopics.sampling.moves import Moves
 from crimetopics.sampling.regression import Design
+
+# With one topic, only the walk's long moves need tokens. So many would fill memory for little gain.
+_MANY_TOKENS = 5_000_000
 
 
 class MapModel:
@@ -51,6 +55,8 @@ class MapModel:
         # With one topic and no empirical part, every token has only one route.
         self.fixed_counts = Counts.of_one_topic(ordered) if topics == 1 and lam == 0 else None
         quickest = Moves.quickest(topics, counts.sum() / self.periods)
+        if self.fixed_counts is not None and counts.sum() > _MANY_TOKENS:
+            quickest = replace(quickest, bridge_walk=0, rescale_walk=0)
         self.moves = quickest if pinned is None else Moves()
         self.design = None
         if covariates is not None:
@@ -63,5 +69,5 @@ class MapModel:
 
     @cached_property
     def tokens(self) -> Tokens:
-        """The incidents one by one, for which a model with `fixed_counts` has no need."""
+        """The incidents one by one, laid out when a step first needs them."""
         return Tokens.from_counts(self._ordered, self._lam)

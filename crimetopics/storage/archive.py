@@ -1,19 +1,28 @@
 """The format of a stored model: a zip of one JSON manifest and NumPy arrays, with no pickle."""
 
 import json
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.lib.format import read_array, write_array
+from numpy.lib.format import (
+    read_array,
+    read_array_header_1_0,
+    read_array_header_2_0,
+    read_magic,
+    write_array,
+)
 from scipy import sparse
 
+from crimetopics.decoding import TOO_DEEP, is_too_deep
 from crimetopics.errors import InputError
 
 MODEL_FILE = "model.crimetopics"
@@ -23,6 +32,8 @@ Stored = dict[str, Any]
 _FORMAT, _VERSION, _MANIFEST = "crimetopics-model", 2, "manifest.json"
 # Draws are noise, which takes long to compress and hardly shrinks.
 _MOST_FLOATS_COMPRESSED = 1_000_000
+# What we write shrinks at most about 230 times, as zeros do. A small model may shrink any amount.
+_MOST_COMPRESSION, _SMALL = 300, 2**24
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
     *(AttributeError, LookupError, TypeError, ValueError),
@@ -74,9 +85,10 @@ def reading_archive(path: Path, kind: str) -> Iterator[dict[str, Any]]:
         raise InputError(f"the model {path} does not exist. Check the path.")
     try:
         with zipfile.ZipFile(path) as archive:
-            manifest = archive.read(_MANIFEST)
+            manifest = _read_manifest(archive, path.stat().st_size)
             _check_head(path, json.loads(manifest), kind)
-            content = json.loads(manifest, object_hook=lambda value: _unpacked(archive, value))
+            unread = set(archive.namelist())
+            content = json.loads(manifest, object_hook=partial(_unpacked, archive, unread))
         yield content
     except _OtherFileError:
         raise
@@ -86,12 +98,38 @@ def reading_archive(path: Path, kind: str) -> Iterator[dict[str, Any]]:
         ) from error
 
 
-def _unpacked(archive: zipfile.ZipFile, value: dict[str, Any]) -> object:
+def _read_manifest(archive: zipfile.ZipFile, size: int) -> bytes:
+    """Refuse members that would unpack to more than a model of this size can."""
+    members = archive.infolist()
+    if {member.compress_type for member in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise ValueError("it is packed in another way")
+    if sum(member.file_size for member in members) > max(_SMALL, _MOST_COMPRESSION * size):
+        raise ValueError(f"it unpacks to more than the limit of {_MOST_COMPRESSION} times its size")
+    with archive.open(_MANIFEST) as file:
+        # Without a size, zipfile would inflate everything before cutting it to what is declared.
+        manifest = file.read(archive.getinfo(_MANIFEST).file_size)
+    if is_too_deep(manifest):
+        raise ValueError(TOO_DEEP)
+    return manifest
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> object:
+    with archive.open(name) as file:
+        header = read_array_header_1_0 if read_magic(file) == (1, 0) else read_array_header_2_0
+        shape, _, dtype = header(file)
+        if math.prod(shape) * max(dtype.itemsize, 1) > archive.getinfo(name).file_size:
+            raise ValueError(f"{name} promises {math.prod(shape):,} values, more than it holds")
+        file.seek(0)
+        array = read_array(file, allow_pickle=False)
+        if file.read(1):  # A member's checksum is tested at its end.
+            raise ValueError(f"{name} holds more than it promises")
+    return array
+
+
+def _unpacked(archive: zipfile.ZipFile, unread: set[str], value: dict[str, Any]) -> object:
     if value.keys() == {"$array"}:
-        with archive.open(value["$array"]) as file:
-            array = read_array(file, allow_pickle=False)
-            file.read()  # A member's checksum is tested at its end.
-        return array
+        unread.remove(value["$array"])  # No array is written once for two uses.
+        return _read_array(archive, value["$array"])
     if value.keys() == {"$csr", "shape"}:
         matrix = sparse.csr_array(tuple(value["$csr"]), shape=tuple(value["shape"]))
         matrix.check_format()

@@ -18,7 +18,8 @@ from crimetopics.text.settings import Settings
 
 # Single precision counts exactly up to here.
 _MOST_OF_ONE = 2**24
-_MOST_TOKENS = _MOST_NUMBERS = 1_000_000_000
+_MOST_TOKENS = MOST_NUMBERS = 1_000_000_000
+_MOST_MEAN_COUNT = 1000
 # In nats, between the two halves of the samples.
 _SETTLED = 0.02
 _MOSTLY_OWN, _MANY_WITHOUT_TOPICS = 0.9, 0.15
@@ -71,14 +72,9 @@ def fit_topics(
 ) -> Fitted:
     """Sample, showing progress under the name `progress`. `observe` sees each sample."""
     frequencies, topics = np.asarray(counts.sum(axis=0), float), settings.topics
-    check_size(counts)
+    check_size(counts, topics)
     if not frequencies.any():
         raise InputError("every document is empty, so there are no topics to find.")
-    if topics * max(counts.shape) > _MOST_NUMBERS:
-        raise InputError(
-            f"{topics:,} topics of {counts.shape[1]:,} terms in {counts.shape[0]:,} documents are "
-            f"too many: topics times either may be {_MOST_NUMBERS:,}. Give fewer --topics."
-        )
     gamma = np.full(len(frequencies), settings.gamma)
     if settings.term_prior == "frequency":  # As strong in all as the symmetric one.
         gamma *= (frequencies + 0.5) / (frequencies + 0.5).mean()
@@ -144,13 +140,24 @@ def starved(fitted: Fitted) -> str | None:
     return Caution(f"{found} Short documents need a lower --lambda.", found)
 
 
-def check_size(counts: sparse.csr_array) -> None:
+def check_size(counts: sparse.csr_array, topics: int) -> None:
     """Refuse counts beyond the samplers' limits, before a token is laid out."""
     by_term, by_document = (counts.sum(axis=axis, dtype=float) for axis in (0, 1))
     if by_term.sum() > _MOST_TOKENS or max(by_term.max(), by_document.max()) > _MOST_OF_ONE:
         raise InputError(
             f"the corpus has {by_term.sum():,.0f} tokens. The limits are {_MOST_TOKENS:,} in all, "
             f"and {_MOST_OF_ONE:,} of one term or in one document. Give a sample of it."
+        )
+    # A count takes a few bytes to write, and memory for each of its tokens.
+    if by_term.sum() > (most := _MOST_OF_ONE + _MOST_MEAN_COUNT * counts.nnz):
+        raise InputError(
+            f"the corpus has {by_term.sum():,.0f} tokens in only {counts.nnz:,} counts, and the "
+            f"limit for so few is {most:,}. Give how often each term occurs, not scaled weights."
+        )
+    if topics * max(counts.shape) > MOST_NUMBERS:
+        raise InputError(
+            f"{topics:,} topics of {counts.shape[1]:,} terms in {counts.shape[0]:,} documents are "
+            f"too many: topics times either may be {MOST_NUMBERS:,}. Give fewer --topics."
         )
 
 

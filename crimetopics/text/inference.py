@@ -13,7 +13,7 @@ _BURN_IN, _SAMPLES = 25, 75
 
 def infer(fitted: Fitted, counts: sparse.csr_array) -> Folded:
     """Sample each document's routes with η fixed."""
-    check_size(counts)
+    check_size(counts, fitted.settings.topics)
     settings, size = fitted.settings, counts.shape[0]
     documents, keys = (
         Documents.from_counts(counts, settings.lam),

@@ -7,7 +7,7 @@ import numpy as np
 
 from crimetopics.storage.archive import reading_archive, write_archive
 from crimetopics.text.corpora import Vocabulary
-from crimetopics.text.fitted import Fitted
+from crimetopics.text.fitted import MOST_NUMBERS, Fitted
 from crimetopics.text.settings import Settings
 
 _KIND = "text"
@@ -35,6 +35,8 @@ def read_model(path: Path) -> tuple[Fitted, Vocabulary | None]:
         shapes = [stored[name].shape for name in _PARTS[:-1]]
         if shapes != [(terms, routes), (routes,), (terms,), (routes,), (terms,)]:
             raise ValueError("its parts differ in size")
+        if terms * fitted.settings.topics > MOST_NUMBERS:
+            raise ValueError(f"its topics times its terms pass the limit of {MOST_NUMBERS:,}")
         if not (
             np.allclose(fitted.eta.sum(axis=0, dtype=float), 1, atol=1e-2) and fitted.eta.min() > 0
         ):

@@ -18,6 +18,7 @@ from crimetopics.errors import ConvergenceWarning, InputError, warn
 from crimetopics.incidents.sources import PathLike
 from crimetopics.storage.atomic import replacing_file
 from crimetopics.text.corpora import Corpus, Vocabulary
+from crimetopics.text.corpora.corpus import Numbering
 from crimetopics.text.fitted import Fitted, fit_topics, starved, unsettled
 from crimetopics.text.inference import infer
 from crimetopics.text.measures.topic_quality import top_term_ids
@@ -99,7 +100,8 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
         vocabulary = X.vocabulary if isinstance(X, Corpus) else None
         if hasattr(self, "feature_names_in_"):
-            vocabulary = Vocabulary(tuple(self.feature_names_in_), None)
+            columns = Numbering(self.n_features_in_, tuple(range(self.n_features_in_)))
+            vocabulary = Vocabulary(tuple(self.feature_names_in_), None, columns)
         return self._adopt(fitted, vocabulary)
 
     def transform(self, X: Any) -> Floats:  # noqa: N803

@@ -53,16 +53,6 @@ def test_any_geometry_is_a_layer_and_the_given_table_is_untouched():
     assert list(read_layer(given.geometry, "the covariate").geometry) == list(given.geometry)
 
 
-def test_layers_are_joined_in_the_first_crs_with_a_warning(tmp_path):
-    path = tmp_path / "area.gpkg"
-    layer(SQUARE, name=["a"]).to_crs(27700).to_file(path, layer="west")
-    layer(EAST, name=["b"]).to_file(path, layer="east")
-    with pytest.warns(CrimetopicsWarning, match="the cells .*area.gpkg has 2 layers"):
-        found = read_layer(path, "the cells")
-    assert (list(found["name"]), found.crs.to_epsg()) == (["a", "b"], 27700)
-    assert_same_ground(read_boundary(found), SQUARE | EAST)
-
-
 def test_a_shapefile_without_its_crs_is_read_only_if_in_degrees(tmp_path):
     path = tmp_path / "area.shp"
     save(layer(SQUARE), path).with_suffix(".prj").unlink()

@@ -21,7 +21,7 @@ from crimetopics.incidents.columns.sample import SAMPLE_ROWS, Sample
 from crimetopics.incidents.formats import lines
 from crimetopics.incidents.formats.table import Block, Blocks, Table
 from crimetopics.incidents.layout import Layout, LayoutError
-from crimetopics.incidents.limits import Allowance
+from crimetopics.incidents.limits import Allowance, check_columns
 from crimetopics.incidents.sources import Source
 from crimetopics.incidents.values import is_blank
 
@@ -92,14 +92,24 @@ def _possible_headers(label: str, head: bytes) -> Iterator[tuple[Sample, _Dialec
                 headings = [" ".join(cell.split()) for cell in next(reader)]
                 start = ends[first + reader.line_num - 1]
                 rows.extend(reader)
-            except csv.Error:
+            except csv.Error as error:
+                if "field limit" in str(error) and len(texts) == 1:
+                    raise _one_line(label) from error
                 if not rows:
                     continue
             # A row longer than the usual one may have a stray delimiter, which shifts its values.
             lengths = Counter(len(row) for row in rows if any(row))
             size = len(headings)
             usual = max(size, max(lengths, key=lambda n: (lengths[n], n == size), default=size))
+            check_columns(label, usual)
             yield Sample(label, headings, rows), _Dialect(delimiter, start, size, usual)
+
+
+def _one_line(label: str) -> LayoutError:
+    return LayoutError(
+        f"{label} starts with one long line, past the limit of {csv.field_size_limit():,} "
+        "characters for a heading. Check that it is a table, and export it again."
+    )
 
 
 def _line_number(source: Source, position: int) -> int:

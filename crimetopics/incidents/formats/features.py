@@ -11,7 +11,9 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from crimetopics.errors import InputError
+from crimetopics.incidents.formats.datasets import Dataset, open_dataset
 from crimetopics.incidents.formats.frames import not_points, open_frame
+from crimetopics.incidents.formats.paging import Page
 from crimetopics.incidents.formats.table import Table
 from crimetopics.incidents.layout import Layout, LayoutError, NoTableError
 from crimetopics.incidents.sources import Source
@@ -24,16 +26,8 @@ def open_features(source: Source, path: Path, layout: Layout) -> Iterator[Table 
             f"{source.label} lacks its .shx or .dbf file. Keep a shapefile's files together."
         )
     try:
-        with warnings.catch_warnings(action="ignore"):
-            layers = pyogrio.list_layers(path)
-        for name, shape in layers:
-            part = name if len(layers) > 1 else ""
-            label = f"{source.label}, layer {part}" if part else source.label
-            try:
-                frame = _read(source, path, name, str(shape), label)
-                yield open_frame(frame, label, layout, source.sha256, part)
-            except LayoutError as error:
-                yield error
+        with open_dataset(path, source.label) as dataset:
+            yield from _open_layers(source, dataset, layout)
     except (DataSourceError, DataLayerError, UnicodeError) as error:
         raise InputError(
             f"cannot read {source.label}: it is damaged or incomplete "
@@ -41,28 +35,53 @@ def open_features(source: Source, path: Path, layout: Layout) -> Iterator[Table 
         ) from error
 
 
-def _read(source: Source, path: Path, layer: str, shape: str, label: str) -> pd.DataFrame:
+def _open_layers(source: Source, dataset: Dataset, layout: Layout) -> Iterator[Table | LayoutError]:
+    with warnings.catch_warnings(action="ignore"):
+        layers = pyogrio.list_layers(dataset.data)
+    for name, shape in layers:
+        part = name if len(layers) > 1 else ""
+        label = f"{source.label}, layer {part}" if part else source.label
+        try:
+            frame = _read(source, dataset, name if part else None, str(shape), label)
+            if frame.empty:
+                source.pages.extend([Page(label, dataset.cut_short)] * dataset.is_json)
+                raise NoTableError(f"{label} has no features. Export it again.")
+            table = open_frame(frame, label, layout, source.sha256, part)
+            if dataset.is_json:
+                source.pages.append(Page.of(label, dataset.cut_short, frame))
+            yield table
+        except LayoutError as error:
+            yield error
+
+
+def _read(
+    source: Source, dataset: Dataset, layer: str | None, shape: str, label: str
+) -> pd.DataFrame:
     if "Polygon" in shape or "Line" in shape:
         raise not_points(label)
     # GDAL's notes on a file's conformance are for programmers.
     with warnings.catch_warnings(action="ignore"):
-        about = pyogrio.read_info(path, layer)
+        about = pyogrio.read_info(dataset.data, layer, **dataset.options)
         source.allowance.check(label, rows=about["features"])
         # GDAL would guess at dates, and move times with different offsets to UTC.
         options = {"DATE_AS_STRING": "YES"} if about["driver"] == "GeoJSON" else {}
         frame: pd.DataFrame = pyogrio.read_dataframe(
-            path, layer, datetime_as_string=True, on_invalid="ignore", **options
+            dataset.data,
+            layer,
+            datetime_as_string=True,
+            on_invalid="ignore",
+            **dataset.options,
+            **options,
         )
     # A shapefile's count includes deleted features.
     stated = {"ESRI Shapefile": 0}.get(about["driver"], about["features"])
-    if len(frame) < (stated := _features_written(path) if options else stated):
+    if len(frame) < (stated := _features_written(dataset.data) if options else stated):
         raise DataLayerError(f"only {len(frame):,} of its {stated:,} features can be read")
-    if frame.empty:
-        raise NoTableError(f"{label} has no features. Export it again.")
     return frame
 
 
-def _features_written(path: Path) -> int:
+def _features_written(data: Path | bytes) -> int:
     """GDAL passes silently over a GeoJSON feature that it cannot read."""
-    keys = Counter(re.findall(rb'"(geometry|properties|crs)"\s*:', path.read_bytes()))
+    text = data if isinstance(data, bytes) else data.read_bytes()
+    keys = Counter(re.findall(rb'"(geometry|properties|crs)"\s*:', text))
     return min(keys[b"geometry"], max(keys[b"properties"] - keys[b"crs"], 0))

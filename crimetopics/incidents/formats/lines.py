@@ -1,8 +1,11 @@
 """Cut a text file into blocks of whole rows in UTF-8, without holding more than a few."""
 
 import codecs
+import csv
+import io
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from crimetopics.decoding import encoding_of
 from crimetopics.errors import InputError
@@ -120,3 +123,19 @@ def whole_text(data: bytes, label: str) -> str:
     """A small file's text."""
     encoding = "ascii" if data.isascii() else _encoding(data, label)
     return data.decode(encoding, errors="replace").removeprefix("\ufeff")
+
+
+def small_table(path: Path, label: str) -> Iterator[list[list[str]]]:
+    """A small file's rows that are not empty, by each delimiter in turn, and commas last."""
+    limits.check_loadable(label, path.stat().st_size)
+    text = whole_text(path.read_bytes(), label)
+    for mark in "\t;|,":
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=mark, skipinitialspace=True)
+        try:
+            rows = [row for row in reader if any(row)]
+        except csv.Error as error:
+            if mark != ",":
+                continue
+            raise InputError(f"{label} is not valid CSV ({error}). Export it again.") from error
+        limits.check_columns(label, max(map(len, rows), default=0))
+        yield rows

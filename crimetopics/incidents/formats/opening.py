@@ -10,7 +10,7 @@ from crimetopics.incidents.formats.frames import open_parquet
 from crimetopics.incidents.formats.records import open_json
 from crimetopics.incidents.formats.table import Table
 from crimetopics.incidents.formats.workbooks import open_workbook
-from crimetopics.incidents.layout import Layout, LayoutError, NoTableError
+from crimetopics.incidents.layout import Layout, LayoutError, MisfitError, NoTableError
 from crimetopics.incidents.sources import Source
 
 _BINARY: dict[bytes, Callable[[Source, Path, Layout], Iterator[Table | LayoutError]]] = {
@@ -40,10 +40,18 @@ def open_tables(source: Source, layout: Layout, skipped: list[LayoutError]) -> I
                 yield table
     except LayoutError as error:
         # Downloads come with notes and licences.
-        raise (NoTableError(str(error)) if source.name.endswith(".txt") else error) from None
+        notes = source.name.endswith(".txt") and not isinstance(error, MisfitError)
+        raise (NoTableError(str(error)) if notes else error) from None
     if not found:
         nothing = NoTableError(f"{source.label} holds no table. Export it again.")
-        raise min(reasons, key=lambda reason: isinstance(reason, NoTableError), default=nothing)
+        raise min(
+            reasons,
+            key=lambda reason: (
+                isinstance(reason, NoTableError),
+                not isinstance(reason, MisfitError),
+            ),
+            default=nothing,
+        )
     skipped.extend(reasons)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 
 import pandas as pd
 
@@ -10,8 +11,9 @@ from crimetopics.incidents import limits
 from crimetopics.incidents.formats.features import open_features
 from crimetopics.incidents.formats.frames import open_frame
 from crimetopics.incidents.formats.lines import whole_text
+from crimetopics.incidents.formats.paging import Page, is_cut_short
 from crimetopics.incidents.formats.table import Table
-from crimetopics.incidents.layout import Layout, LayoutError, NoTableError
+from crimetopics.incidents.layout import Layout, LayoutError, MisfitError, NoTableError
 from crimetopics.incidents.sources import Source
 
 _GIS_MARKS = (b'"FeatureCollection"', b'"Feature"', b'"features"')
@@ -24,31 +26,46 @@ def open_json(source: Source, layout: Layout) -> Iterator[Table | LayoutError]:
         if any(mark in source.head(2**12) for mark in _GIS_MARKS):
             yield from open_features(source, path, layout)
             return
-        contents = _parse(whole_text(path.read_bytes(), source.label), source.label)
+        contents, cut_short = _parse(path, source.label)
     wrapped = isinstance(contents, dict)
     if isinstance(contents, dict):
+        if contents.get("features") == []:
+            source.pages.append(Page(source.label, cut_short))
         lists = [value for value in contents.values() if _are_records(value)]
         contents = max(lists, key=len, default=[contents])
     if not isinstance(contents, list) or not _are_records(contents):
         raise NoTableError(f"{source.label} holds no list of incidents. Export it again.")
     source.allowance.check(source.label, rows=len(contents))
-    frame = pd.DataFrame([dict(_flattened(record)) for record in contents], dtype=object)
+    records = [dict(_flattened(record)) for record in contents]
     try:
-        yield open_frame(frame, source.label, layout, source.sha256)
+        limits.check_records(source.label, records)
+        frame = pd.DataFrame(records, dtype=object)
+        del records
+        table = open_frame(frame, source.label, layout, source.sha256)
+        source.pages.append(Page.of(source.label, cut_short, frame))
+        yield table
     except LayoutError as error:
         # Settings and summaries are objects.
-        raise (NoTableError(str(error)) if wrapped else error) from None
+        other = wrapped and not isinstance(error, MisfitError)
+        raise (NoTableError(str(error)) if other else error) from None
 
 
-def _parse(text: str, label: str) -> object:
+def _parse(path: Path, label: str) -> tuple[object, bool]:
+    """The file's contents, and whether it is an ArcGIS reply that more rows follow."""
+    text = whole_text(path.read_bytes(), label).encode(errors="replace")
+    limits.check_json(label, text)
+    return _load(text, label), is_cut_short(text)
+
+
+def _load(text: bytes, label: str) -> object:
     try:
         try:
             return json.loads(text)
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise
-            return [json.loads(line) for line in text.split("\n") if line.strip()]
-    except (ValueError, RecursionError) as error:
+            return [json.loads(line) for line in text.split(b"\n") if line.strip()]
+    except ValueError as error:
         raise InputError(f"{label} is not valid JSON ({error}). Download it again.") from error
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,16 +13,26 @@ from crimetopics.text.corpora.tokeniser import Tokeniser, normalise
 
 Counts: TypeAlias = "csr_array[np.int64, tuple[int, int]]"
 
+MOST_TERMS = 2_000_000
+
+
+class Numbering(NamedTuple):
+    """Each kept term's id, from 0, among the `listed` terms of the counts that it came from."""
+
+    listed: int
+    ids: tuple[int, ...]
+
 
 @dataclass(frozen=True)
 class Vocabulary:
     """What a fitted model stores so that new documents are read as the old were.
 
-    `tokeniser` is None for a corpus that came as counts.
+    `tokeniser` is None for a corpus that came as counts, and `numbering` for one that came as text.
     """
 
     terms: tuple[str, ...] = field(repr=False)
     tokeniser: Tokeniser | None
+    numbering: Numbering | None = field(default=None, repr=False, compare=False)
 
     def columns(self) -> dict[str, int]:
         """The column of each term. Terms that came with counts also go by their normal form."""
@@ -38,12 +48,24 @@ class Vocabulary:
             "stop_words": sorted(self.tokeniser.stop_words),
             "bigrams": self.tokeniser.bigrams,
         }
-        return {"terms": list(self.terms), "tokeniser": tokeniser}
+        stored: dict[str, Any] = {"terms": list(self.terms), "tokeniser": tokeniser}
+        if self.numbering:
+            stored |= {"listed": self.numbering.listed, "ids": list(self.numbering.ids)}
+        return stored
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         """The vocabulary that `to_dict` stored."""
         match stored:
+            case {"terms": list(terms), "tokeniser": None, "listed": int(listed), "ids": list(ids)}:
+                known = all(isinstance(one, int) and 0 <= one < listed for one in ids)
+                if (
+                    _all_text(terms)
+                    and known
+                    and len(ids) == len(terms)
+                    and listed <= max(MOST_TERMS, len(ids))
+                ):
+                    return cls(tuple(terms), None, Numbering(listed, tuple(ids)))
             case {"terms": list(terms), "tokeniser": None} if _all_text(terms):
                 return cls(tuple(terms), None)
             case {

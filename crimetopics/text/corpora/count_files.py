@@ -11,12 +11,11 @@ import scipy.io
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array
 
-from crimetopics.text.corpora.corpus import Counts
+from crimetopics.text.corpora.corpus import MOST_TERMS, Counts
 from crimetopics.text.corpora.files import TextFile
 
 # PubMed, the largest UCI corpus, has 8.2 million documents, 141,043 terms and 730 million tokens.
 MOST_DOCUMENTS = 20_000_000
-MOST_TERMS = 2_000_000
 MOST_TOKENS = 2_000_000_000
 
 _BLOCK = 1 << 19

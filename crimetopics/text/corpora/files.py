@@ -9,14 +9,17 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Self, TextIO, TypeAlias
+from typing import NamedTuple, Self, TextIO, TypeAlias
 
 from crimetopics.errors import InputError
+from crimetopics.incidents import limits
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _HEAD = 1 << 18
+_MOST_TEXT, _MOST_LINES, _FEW_LINES = 4 * 2**30, 100_000_000, 2_000_000
 # The little-endian mark of UTF-32 starts with that of UTF-16, so it comes first.
 _MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
@@ -26,6 +29,26 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _NOT_TEXT = (b"PK\x03\x04", b"%PDF-", b"PAR1\x15", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ", b"BZh91AY")
+
+
+class Extent(NamedTuple):
+    """The bytes of one or more files, on disk and unpacked, and their line breaks."""
+
+    packed: int
+    size: int
+    breaks: int
+
+    def check_text(self, label: str) -> None:
+        """Refuse what is too much to hold in memory as text."""
+        limits.check_compression(label, self.packed, self.size)
+        # A line takes memory though it be blank, and blank lines pack into next to nothing.
+        most_lines = min(_MOST_LINES, _FEW_LINES + self.packed * 2)
+        if self.size > _MOST_TEXT or self.breaks > most_lines:
+            raise InputError(
+                f"{label} holds {self.size:,} bytes in {self.breaks:,} lines. The limits are "
+                f"{_MOST_TEXT:,} bytes and, for its size on disk, {most_lines:,} lines. "
+                "Use part of it."
+            )
 
 
 @dataclass(frozen=True)
@@ -65,33 +88,57 @@ class TextFile:
             return stream.read(_HEAD)
 
     def lines(self) -> list[str]:
+        self.extent.check_text(str(self.path))
         with self.open() as stream:
             return [line.rstrip("\r\n") for line in stream]
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
         """The text, with its line endings as written."""
+        self.extent  # noqa: B018 (Measuring enforces the limits.)
+        with self._bytes() as raw:
+            encoding = self._encoding(raw.read(_HEAD))
+            raw.seek(0)
+            with io.TextIOWrapper(raw, encoding, newline="") as stream:
+                try:
+                    yield stream
+                except UnicodeError as error:
+                    raw.seek(0)
+                    raise self._undecodable(raw.read(), encoding) from error
+
+    @cached_property
+    def extent(self) -> Extent:
+        """Measure the file a piece at a time, and refuse it as soon as it passes a limit."""
+        size, breaks, line = 0, 0, 0
+        with self._bytes() as raw:
+            packed = self.path.stat().st_size
+            while piece := raw.read(_HEAD):
+                size += len(piece)
+                limits.check_compression(str(self.path), packed, size)
+                limits.Allowance().check(str(self.path), size=size)
+                breaks += max(piece.count(b"\n"), piece.count(b"\r"))
+                end = max(piece.rfind(b"\n"), piece.rfind(b"\r"))
+                line = line + len(piece) if end < 0 else len(piece) - end - 1
+                if line > limits.LONGEST_ROW:
+                    raise self.error(
+                        f"it has a line longer than the limit of {limits.LONGEST_ROW:,} bytes. "
+                        "Put each document on a line of its own."
+                    )
+        return Extent(packed, size, breaks)
+
+    @contextmanager
+    def _bytes(self) -> Iterator[gzip.GzipFile | io.BufferedReader]:
         try:
-            with self._bytes() as raw:
-                encoding = self._encoding(raw.read(_HEAD))
-                raw.seek(0)
-                with io.TextIOWrapper(raw, encoding, newline="") as stream:
-                    try:
-                        yield stream
-                    except UnicodeError as error:
-                        raw.seek(0)
-                        raise self._undecodable(raw.read(), encoding) from error
+            with self.path.open("rb") as stream:
+                packed = stream.read(2) == b"\x1f\x8b"
+            with gzip.GzipFile(self.path) if packed else self.path.open("rb") as raw:
+                yield raw
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise self.error(
                 "the gzip file is truncated or damaged. Download or copy it again."
             ) from error
         except OSError as error:
             raise self.error(f"{error.strerror}. Check that the file can be read.") from error
-
-    def _bytes(self) -> gzip.GzipFile | io.BufferedReader:
-        with self.path.open("rb") as stream:
-            packed = stream.read(2) == b"\x1f\x8b"
-        return gzip.GzipFile(self.path) if packed else self.path.open("rb")
 
     def _encoding(self, head: bytes) -> str:
         for mark, marked in _MARKS.items():

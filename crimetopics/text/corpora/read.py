@@ -18,7 +18,7 @@ from crimetopics.text.corpora.columns import (
     find_text_column,
     numbers,
 )
-from crimetopics.text.corpora.corpus import Corpus, Counts, Vocabulary
+from crimetopics.text.corpora.corpus import Corpus, Counts, Numbering, Vocabulary
 from crimetopics.text.corpora.count_files import read_counts
 from crimetopics.text.corpora.files import PathLike, TextFile, check_encoding
 from crimetopics.text.corpora.formats import COUNT_FORMATS, check_format, recognise
@@ -199,6 +199,7 @@ def _from_counts(file: TextFile, kind: str, request: _Request) -> Corpus:
         )
     request.summary.update(sha256=file.sha256(), format=kind)
     counted = _name_terms(file, kind, request)
+    listed = counted.terms
     size = counted.counts.shape[0]
     if not size:
         raise file.error("it holds no documents. Check that it is the right input.")
@@ -208,12 +209,16 @@ def _from_counts(file: TextFile, kind: str, request: _Request) -> Corpus:
         counted = counted.where(np.array([term not in tokeniser.stop_words for term in plain]))
     labels = _labels_file(request, size)
     counts, vocabulary = _settle_terms(str(file.path), counted, None, request)
+    if request.vocabulary is None:
+        ids = {term: index for index, term in enumerate(listed)}
+        numbering = Numbering(len(listed), tuple(ids[term] for term in vocabulary.terms))
+        vocabulary = replace(vocabulary, numbering=numbering)
     return _corpus(counts, vocabulary, pd.DataFrame({"id": numbers(size)}), labels, None, request)
 
 
 def _name_terms(file: TextFile, kind: str, request: _Request) -> TermCounts:
     """A file's counts, with terms from its own vocabulary, else the model's, else numbers."""
-    model, terms, origin = request.vocabulary, None, "the model"
+    model, terms, origin = request.vocabulary, None, ""
     if request.vocab is None:
         vocab = find_vocab(file)
     else:
@@ -225,7 +230,7 @@ def _name_terms(file: TextFile, kind: str, request: _Request) -> TermCounts:
         terms, origin = read_terms(vocab), str(vocab.path)
         request.summary["vocab"] = {"name": vocab.path.name, "found": request.vocab is None}
     elif model:
-        terms = model.terms
+        return _numbered_as(model, file, kind, request)
 
     counts = read_counts(file, kind, len(terms) if terms else None)
     documents, size = counts.shape
@@ -247,6 +252,40 @@ def _name_terms(file: TextFile, kind: str, request: _Request) -> TermCounts:
         warn(f"{file.path}: {mismatch}. Check that they belong together.", request.warnings)
         counts = csr_array((counts.data, counts.indices, counts.indptr), (documents, len(terms)))
     return TermCounts(counts, terms)
+
+
+def _numbered_as(model: Vocabulary, file: TextFile, kind: str, request: _Request) -> TermCounts:
+    """Counts without a vocabulary, whose ids are those of the counts that the model was fitted to.
+
+    A header that promises exactly the model's number of terms means the model's own order.
+    """
+    counts = read_counts(file, kind, None)
+    documents, size = counts.shape
+    if kind != "ldac" and size == len(model.terms):
+        return TermCounts(counts, model.terms)
+    if model.numbering is None or size > model.numbering.listed:
+        known = (
+            "the model does not record how its terms were numbered"
+            if model.numbering is None
+            else f"its term ids run to {size:,}, beyond the vocabulary of "
+            f"{model.numbering.listed:,} terms that the model was fitted with"
+        )
+        raise file.error(
+            f"it has no vocabulary beside it, and {known}. Give --vocab the file that names its "
+            "ids, with a term a line."
+        )
+    listed, ids = model.numbering
+    # No term has a line break, so these stand for the pruned ones and match nothing.
+    terms = [f"\n{index}" for index in range(listed)]
+    for index, term in zip(ids, model.terms, strict=True):
+        terms[index] = term
+    warn(
+        f"{file.path} has no vocabulary beside it, so its ids are taken as those of the counts "
+        "that the model was fitted to. If they are not, give --vocab.",
+        request.warnings,
+    )
+    wide = csr_array((counts.data, counts.indices, counts.indptr), (documents, listed))
+    return TermCounts(wide, tuple(terms))
 
 
 def _labels_file(request: _Request, documents: int) -> list[str] | None:

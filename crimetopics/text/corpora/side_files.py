@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from crimetopics.text.corpora.corpus import MOST_TERMS
 from crimetopics.text.corpora.files import TextFile
 
 
@@ -23,6 +24,8 @@ def read_terms(file: TextFile) -> tuple[str, ...]:
     terms = _without_blank_end(file.lines(), 0)
     if not terms:
         raise file.error("the vocabulary is empty. Give --vocab a file with a term a line.")
+    if len(terms) > MOST_TERMS:
+        raise file.error(f"it has {len(terms):,} terms, and the limit is {MOST_TERMS:,}. Prune it.")
     seen: dict[str, int] = {}
     for line, term in enumerate(terms, 1):
         if not term:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from crimetopics.errors import warn
+from crimetopics.incidents.limits import MOST_SPARSE_CELLS, check_columns, is_too_sparse
 from crimetopics.text.corpora.files import TextFile
 
 _SAMPLE_ROWS = 100
@@ -36,6 +37,7 @@ def read_spreadsheet(
     if len(rows) <= header.row:
         return {}
     first, headings = rows[header.row]
+    check_columns(str(file.path), len(headings))
     if not header.named and any(_filled(cells) for _, cells in rows[: header.row]):
         warn(f"{file.path}: line {first} is taken as the header, and those above skipped.", record)
 
@@ -45,6 +47,12 @@ def read_spreadsheet(
     # In a single column a blank line is an empty document. Elsewhere it is a spacer.
     if len(headings) > 1:
         body = [(line, cells) for line, cells in body if _filled(cells) and cells != headings]
+    if is_too_sparse(len(headings) * len(body), sum(len(cells) for _, cells in body)):
+        raise file.error(
+            f"its {len(body):,} rows have far fewer values than its {len(headings):,} headings, "
+            f"past the limit of {MOST_SPARSE_CELLS:,} cells for a table that is nearly empty. "
+            "Export fewer columns."
+        )
     _check_widths(file, headings, body, record)
 
     columns: dict[str, list[str]] = {}

@@ -6,12 +6,15 @@ import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from operator import add
 from pathlib import Path
 
 import pandas as pd
 
+from crimetopics.decoding import TOO_DEEP, is_too_deep
 from crimetopics.errors import InputError, warn
-from crimetopics.text.corpora.files import TextFile
+from crimetopics.incidents.limits import check_records
+from crimetopics.text.corpora.files import Extent, TextFile
 from crimetopics.text.corpora.spreadsheets import distinct, read_spreadsheet
 
 # Mail and news archives number their files, or give them no ending.
@@ -31,6 +34,7 @@ class Table:
 
 
 def from_file(file: TextFile, kind: str, text_column: str | None, record: list[str]) -> Table:
+    file.extent.check_text(str(file.path))
     if kind == "lines":
         columns = {"text": file.lines()}
     elif kind == "jsonl":
@@ -61,6 +65,10 @@ def from_folder(
             f"such as {min(skipped)}. End a name with .txt to have it read.",
             record,
         )
+    total = Extent(0, 0, 0)
+    for file in files.values():
+        total = Extent(*map(add, total, file.extent))
+        total.check_text(str(folder))
     ids, texts = sorted(files), []
     for name in ids:
         with files[name].open() as stream:
@@ -104,15 +112,18 @@ def _read_json_lines(file: TextFile) -> dict[str, list[str]]:
             # Files that were joined end to end keep their byte-order marks.
             if line := line.lstrip("\ufeff").strip():
                 rows.append(_parse_row(file, number, line))
+    check_records(str(file.path), rows)
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: [row.get(name, "") for row in rows] for name in names}
 
 
 def _parse_row(file: TextFile, number: int, line: str) -> dict[str, str]:
     remedy = 'Give one whole object a line, as in {"text": "..."}.'
+    if is_too_deep(line.encode(errors="replace")):
+        raise file.error(f"{TOO_DEEP}. {remedy}", number)
     try:
         row = _AS_WRITTEN.decode(line)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         cause = "the line is truncated or is not valid JSON"
         if line.startswith("[") or line == "{":
             cause = "this is one JSON value over many lines, not JSON Lines"
@@ -121,9 +132,9 @@ def _parse_row(file: TextFile, number: int, line: str) -> dict[str, str]:
         row = {"text": row}
     if not isinstance(row, dict):
         raise file.error(f"the line is not a JSON object. {remedy}", number)
-    for name, value in row.items():
-        if isinstance(value, list | dict | bool):
-            row[name] = json.dumps(json.loads(line, strict=False)[name], ensure_ascii=False)
+    if nested := [name for name, value in row.items() if isinstance(value, list | dict | bool)]:
+        typed = json.loads(line, strict=False)
+        row |= {name: json.dumps(typed[name], ensure_ascii=False) for name in nested}
     return {name: _as_text(value) for name, value in row.items()}
 
 

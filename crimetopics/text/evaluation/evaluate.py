@@ -12,6 +12,7 @@ from crimetopics.text.baselines import BASELINES
 from crimetopics.text.corpora import Corpus
 from crimetopics.text.evaluation.result import Evaluation, Run
 from crimetopics.text.evaluation.scoring import Bench, Scored
+from crimetopics.text.fitted import check_size
 from crimetopics.text.settings import MODELS, Settings
 from crimetopics.text.topic_model import TopicModel, checked_settings
 
@@ -42,6 +43,7 @@ def evaluate_topics(
     if not isinstance(corpus, Corpus):
         raise InputError("corpus must be a Corpus. Read the documents with read_corpus first.")
 
+    check_size(corpus.counts, max(run.topics for run in runs))
     bench, record = (
         Bench(corpus.counts, corpus.labels, common.seed),
         list(corpus.summary["warnings"]),

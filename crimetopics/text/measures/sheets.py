@@ -14,6 +14,7 @@ import pandas as pd
 from crimetopics.decoding import encoding_of
 from crimetopics.errors import InputError
 from crimetopics.formulas import inert
+from crimetopics.incidents.limits import check_columns
 
 Table = pd.DataFrame | str | os.PathLike[str]
 
@@ -84,6 +85,7 @@ def _split(text: str, delimiter: str) -> list[list[str]]:
 def _rows(
     name: str, headings: list[str], lines: list[list[str]], first: int, needed: Sequence[str]
 ) -> list[Row]:
+    check_columns(name, len(headings))
     for heading in needed:
         if headings.count(heading) > 1:
             raise InputError(f"{name} has more than one {heading} column. Keep one to a file.")
