@@ -29,7 +29,7 @@ MODEL_FILE = "model.crimetopics"
 
 Stored = dict[str, Any]
 
-_FORMAT, _VERSION, _MANIFEST = "crimetopics-model", 2, "manifest.json"
+_FORMAT, _VERSION, _MANIFEST = "crimetopics-model", 3, "manifest.json"
 # Draws are noise, which takes long to compress and hardly shrinks.
 _MOST_FLOATS_COMPRESSED = 1_000_000
 # What we write shrinks at most about 230 times, as zeros do. A small model may shrink any amount.

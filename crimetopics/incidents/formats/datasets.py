@@ -3,11 +3,10 @@
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crimetopics.decoding import encoding_of
 from crimetopics.gdal_paths import gdal_source
 from crimetopics.incidents import limits
 from crimetopics.incidents.formats.paging import is_cut_short
@@ -84,7 +83,9 @@ def _unstated_encoding(shapefile: Path) -> str | None:
             while piece[-1] > 0x7F and len(piece) < 2**20 + 256 and (more := table.read(1)):
                 piece += more
             letters += [] if piece.isascii() else _BEYOND_ASCII.findall(piece)
-    found = encoding_of(b" ".join(letters)) if letters else None
-    if found == "utf_8":
-        return "UTF-8"
-    return "CP1252" if found == "cp1252" and driver in _NO_CODE_PAGE else None
+    # Valid UTF-8 is seldom an accident, whatever the driver says.
+    for encoding in ("UTF-8", "CP1252") if driver in _NO_CODE_PAGE else ("UTF-8",):
+        with suppress(UnicodeDecodeError):
+            if b" ".join(letters).decode(encoding):
+                return encoding
+    return None

@@ -42,7 +42,7 @@ def open_tables(source: Source, layout: Layout, skipped: list[LayoutError]) -> I
         # Downloads come with notes and licences.
         notes = source.name.endswith(".txt") and not isinstance(error, MisfitError)
         raise (NoTableError(str(error)) if notes else error) from None
-    if not found:
+    if not found and not _ends_a_query(source):
         nothing = NoTableError(f"{source.label} holds no table. Export it again.")
         raise min(
             reasons,
@@ -53,6 +53,12 @@ def open_tables(source: Source, layout: Layout, skipped: list[LayoutError]) -> I
             default=nothing,
         )
     skipped.extend(reasons)
+
+
+def _ends_a_query(source: Source) -> bool:
+    """Whether it is the empty reply that comes after an ArcGIS query's last full page."""
+    empty = any(page.label == source.label and not page.rows for page in source.pages[-1:])
+    return empty and any(page.cut_short for page in source.pages)
 
 
 def _open(source: Source, layout: Layout) -> Iterator[Table | LayoutError]:

@@ -31,6 +31,7 @@ def open_json(source: Source, layout: Layout) -> Iterator[Table | LayoutError]:
     if isinstance(contents, dict):
         if contents.get("features") == []:
             source.pages.append(Page(source.label, cut_short))
+            return
         lists = [value for value in contents.values() if _are_records(value)]
         contents = max(lists, key=len, default=[contents])
     if not isinstance(contents, list) or not _are_records(contents):
