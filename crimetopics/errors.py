@@ -41,6 +41,12 @@ def shared_wordings(messages: Iterable[str]) -> list[str | None]:
     return [text.shared if isinstance(text, Caution) else None for text in messages]
 
 
+def shared_cautions(messages: Iterable[str]) -> list[str]:
+    """The warnings as shareable output gives them, which says so if any is withheld."""
+    withheld = "this copy withholds a warning that may quote the data. Its author can explain."
+    return [*dict.fromkeys(Caution(text or withheld) for text in shared_wordings(messages))]
+
+
 def marked(messages: Iterable[str], wordings: Iterable[str | None]) -> list[str]:
     """Warnings that were read from JSON, marked again with their `shared_wordings`."""
     pairs = zip_longest(messages, wordings)

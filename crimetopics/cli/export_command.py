@@ -33,7 +33,7 @@ Incidents = Annotated[
     typer.Option(metavar="INPUT", help="Also write its rows that lie in hotspots. Repeat it."),
 ]
 Shareable = Annotated[
-    bool, typer.Option("--shareable", help="Leave out names, and hide small counts.")
+    bool, typer.Option("--shareable", help="Give away no place and no small count.")
 ]
 
 

@@ -1,9 +1,7 @@
 """A forecast as it was issued: from its folder, with no model and no fitting."""
 
-import json
 import os
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeAlias, runtime_checkable
 
@@ -12,7 +10,11 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from crimetopics.errors import InputError
 from crimetopics.forecast.selection import Selection
+from crimetopics.forecast.tasking.streets import without_addresses
+from crimetopics.gdal_paths import gdal_source
 from crimetopics.incidents.sources import PathLike
+from crimetopics.storage.atomic import recover
+from crimetopics.storage.documents import read_json
 
 GEOPACKAGE, SUMMARY = "forecast.gpkg", "summary.json"
 
@@ -29,9 +31,6 @@ class Fresh(Protocol):
         """The flagged areas."""
 
 
-RunLike: TypeAlias = PathLike | Fresh
-
-
 @dataclass(frozen=True)
 class Issued:
     """A run's summary and layers. `name` is what messages call it."""
@@ -43,7 +42,7 @@ class Issued:
     districts: gpd.GeoDataFrame | None
 
     @classmethod
-    def of(cls, run: "RunLike | Issued") -> "Issued":
+    def of(cls, run: "RunLike") -> "Issued":
         """Take a forecast, its folder, or a file in that folder."""
         if isinstance(run, Issued):
             return run
@@ -55,13 +54,16 @@ class Issued:
 
     @classmethod
     def _read(cls, folder: Path) -> Self:
+        recover(folder)
         try:
-            summary = json.loads((folder / SUMMARY).read_text("utf-8"))
+            summary = read_json(folder / SUMMARY)
             if (kind := summary["kind"]) != "forecast":
                 raise InputError(f"{folder} holds a {kind}. Give the folder of a forecast.")
-            read = partial(gpd.read_file, folder / GEOPACKAGE)
-            cells, hotspots = read(layer="cells"), read(layer="hotspots")
-            districts = read(layer="districts") if summary["settings"]["areas"] else None
+            with gdal_source(folder / GEOPACKAGE) as source:
+                cells = gpd.read_file(source, layer="cells")
+                hotspots = named_by_streets(gpd.read_file(source, layer="hotspots"))
+                areas = summary["settings"]["areas"]
+                districts = gpd.read_file(source, layer="districts") if areas else None
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError, DataSourceError, DataLayerError) as error:
@@ -88,6 +90,16 @@ class Issued:
         if self.districts is not None and "areas" not in changes:
             usual |= {"areas": self.districts, "area_column": "district"}
         return usual | changes
+
+
+RunLike: TypeAlias = PathLike | Fresh | Issued
+
+
+def named_by_streets(places: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """A saved layer of hotspots or changed places, without any house number in their names."""
+    if "name" not in places:
+        return places
+    return places.assign(name=places["name"].map(without_addresses, na_action="ignore"))
 
 
 def folder_of(run: PathLike) -> Path:

@@ -13,7 +13,7 @@ import shapely
 from pyproj import CRS
 
 from crimetopics.arrays import Bools, Floats, Geometries
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import Caution, InputError, warn
 from crimetopics.forecast.overlay import area_shares
 from crimetopics.geometry import all_repaired, project_shapes
 from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
@@ -95,11 +95,12 @@ class Residents:
         flagged_ground = shapely.intersection(shapely.union_all(np.asarray(hotspots)), outline)
         residents, flagged = inside @ counts, _shares(shapes, flagged_ground) @ counts
         if 0 < (cover := inside @ shapely.area(shapes) / outline.area) < _LEAST_COVER:
-            warn(
-                f"{self.label} covers only {cover:.0%} of the study area. "
-                "Whoever lives in the rest is left out of the comparison of residents.",
-                [] if warnings is None else warnings,
+            rest = "Whoever lives in the rest is left out of the comparison of residents."
+            caution = Caution(
+                f"{self.label} covers only {cover:.0%} of the study area. {rest}",
+                f"{_ROLE} covers only part of the study area. {rest}",
             )
+            warn(caution, [] if warnings is None else warnings)
         table = pd.DataFrame(
             {"group": self.counts.columns, "residents": residents, "flagged_residents": flagged}
         )

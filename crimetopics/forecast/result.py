@@ -4,24 +4,29 @@ import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
+from warnings import catch_warnings
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Floats
-from crimetopics.errors import warn
-from crimetopics.forecast import sharing, summaries
+from crimetopics.errors import CrimetopicsWarning, warn
+from crimetopics.forecast import summaries
 from crimetopics.forecast.categories import column_names
 from crimetopics.forecast.changes import find_changes
+from crimetopics.forecast.expectation import Expectation
 from crimetopics.forecast.fitted import Fitted
 from crimetopics.forecast.intervals import chance_of_any, interval_90
+from crimetopics.forecast.sharing import disclosure
+from crimetopics.forecast.sharing.cells import Spots, public_cells
+from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
+from crimetopics.forecast.sharing.pooling import pooled_expectation
 from crimetopics.forecast.tasking.budget import Budget
 from crimetopics.forecast.tasking.ground import Ground
 from crimetopics.forecast.tasking.lineage import last_id, lineage
 from crimetopics.forecast.tasking.listing import Listing
 from crimetopics.forecast.tasking.orders import Orders
-from crimetopics.forecast.tasking.profiles import Profiles
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.sources import PathLike
 
@@ -48,18 +53,29 @@ class Forecast:
         self, fitted: Fitted, window: pd.PeriodIndex, orders: Orders, warnings: list[str]
     ) -> None:
         history, posterior, calendar = fitted.history, fitted.posterior, fitted.history.calendar
-        self._fitted, self._previous, self.mesh = fitted, orders.previous, history.mesh
-        self._dates = summaries.dates(calendar, window)
-        ground = Ground.of(self.mesh, orders.budget)
-        changes = find_changes(history.counts, calendar, self.mesh)
-        self._listing = listing = Listing(ground, history, fitted.expect(window), changes)
-
-        maps = np.empty((0, len(self.mesh))) if posterior is None else posterior.topics.maps
+        self._window, self._orders, self._dates = window, orders, summaries.dates(calendar, window)
+        maps = np.empty((0, len(history.mesh))) if posterior is None else posterior.topics.maps
         names = [f"topic_{number + 1}" for number in range(len(maps))]
         proportions = None if posterior is None else posterior.topics.proportions
         self.proportions = pd.DataFrame(proportions, calendar.periods.rename("period"), names)
         self.effects = _effects({} if posterior is None else posterior.effects)
-        self.cells = _cells(listing, self._dates, dict(zip(names, maps, strict=True)))
+        topics = dict(zip(names, maps, strict=True))
+        self._tabulate(fitted, fitted.expect(window), topics, warnings)
+
+    def _tabulate(
+        self,
+        fitted: Fitted,
+        expectation: Expectation,
+        topics: dict[str, Floats],
+        warnings: list[str],
+    ) -> None:
+        """Choose the hotspots, and make the tables and the summary."""
+        history, orders = fitted.history, self._orders
+        self._fitted, self.mesh = fitted, history.mesh
+        ground = Ground.of(self.mesh, orders.budget)
+        changes = find_changes(history.counts, history.calendar, self.mesh)
+        self._listing = listing = Listing(ground, history, expectation, changes)
+        self.cells = _cells(listing, self._dates, topics)
         self._hotspots = self._list(listing, warnings)
         self.districts, self.changes = listing.districts(), listing.changed_places()
         self.profiles = listing.evidence.profiles(pd.Index(self._hotspots["hotspot_id"]))
@@ -72,7 +88,7 @@ class Forecast:
                 orders.residents.compare(listing.shapes, *area, warnings)
             )
         self.summary: dict[str, Any] = {
-            **summaries.of_forecast(fitted, listing, window, warnings),
+            **summaries.of_forecast(fitted, listing, self._window, warnings),
             "effects": summaries.records(self.effects.reset_index()),
             "population": population,
         }
@@ -103,19 +119,39 @@ class Forecast:
             asked = Budget.of(budget.coverage if coverage is None else coverage, top)
             budget = replace(budget, coverage=asked.coverage, top=asked.top)
             table = self._list(replace(self._listing, ground=Ground.of(self.mesh, budget)), [])
-        return sharing.shareable_table(table) if self.summary["shareable"] else table
+        return disclosure.shareable_table(table) if self.summary["shareable"] else table
 
     def shareable(self) -> Self:
-        """A copy without addresses or small counts. Saving it leaves the model out."""
-        shared, profiles = copy.copy(self), self.profiles
-        shared.summary = sharing.shareable_summary(self.summary)
-        shared.changes = sharing.shareable_table(self.changes)
-        if self.districts is not None:
-            shared.districts = sharing.shareable_table(self.districts)
-        history, mix = map(sharing.without_small_rows, (profiles.history, profiles.categories))
-        shared.profiles = Profiles(history, mix, hours=None)
-        if not self.summary["shareable"] and (caution := sharing.sharing_caution(self.summary)):
-            warn(caution, [])
+        """A copy that gives away no incident's place and no small count.
+
+        A mesh is summed to squares, quiet cells are pooled, and the hotspots are chosen again from
+        those. Counts are rounded to 5. It has no topics, effects or draws, and saves no model.
+        """
+        if self.summary["shareable"]:
+            return self
+        fitted, history, shared = self._fitted, self._fitted.history, copy.copy(self)
+        spots = Spots(history.places, history.own.sum(axis=0))
+        outlined = None if history.provenance.boundary else spots
+        mesh = public_cells(self.mesh, fitted.plan.cells, self._orders.budget, outlined)
+        expectation, pooled = pooled_expectation(
+            fitted, self._listing.expectation, self._window, mesh
+        )
+        history, outdated = replace(history, mesh=mesh), list(self._listing.cautions())
+        cautions = [text for text in self.summary["warnings"] if text not in outdated]
+        shared.proportions, shared.effects = self.proportions[[]], _effects({})
+        with catch_warnings(action="ignore", category=CrimetopicsWarning):
+            shared._tabulate(replace(fitted, history=history), expectation, {}, cautions)
+
+        own = shared.cells.columns[: len(mesh.to_frame().columns)]
+        cells = disclosure.shareable_cells(shared.cells, own, shared.summary)
+        shared.cells = _beside_own(cells, {"pooled": pooled})
+        rare = [name for name, one in history.by_category.items() if one.sum() < LEAST_SHOWN]
+        summary = self.summary | shared.summary
+        shared.summary = disclosure.shareable_summary(summary, shared.cells, rare)
+        shared.changes = disclosure.shareable_table(shared.changes)
+        if shared.districts is not None:
+            shared.districts = disclosure.shareable_table(shared.districts)
+        shared.profiles = disclosure.shareable_profiles(shared.profiles, shared.summary)
         return shared
 
     def draws(self) -> dict[str, Floats]:
@@ -124,6 +160,8 @@ class Forecast:
         With weights, names end with their category, and each keeps as many of its last draws as
         the shortest run had.
         """
+        if self.summary["shareable"]:
+            return {}
         each = {name: one.traces() for name, one in self._fitted.posteriors.items()}
         endings = column_names("_of", each) if self._fitted.weights else [""] * len(each)
         found = {
@@ -162,7 +200,7 @@ class Forecast:
         for caution in listing.cautions():
             warn(caution, warnings)
         table = listing.hotspots(self._dates)
-        ancestry = lineage(table.geometry, self._dates["start"], self._previous)
+        ancestry = lineage(table.geometry, self._dates["start"], self._orders.previous)
         table.insert(1, "hotspot_id", ancestry.pop("hotspot_id"))
         for name, column in ancestry.items():
             table.insert(len(table.columns) - 1, name, column)
@@ -188,8 +226,11 @@ def _cells(listing: Listing, dates: dict[str, str], topics: dict[str, Floats]) -
         columns |= {"harm": harm.expected} | dict(
             zip(names, harm.by_category.values(), strict=True)
         )
-    # The user's own columns keep their names, unless a GIS would take one for ours.
-    cells = listing.history.mesh.to_frame()
+    return _beside_own(listing.history.mesh.to_frame(), columns)
+
+
+def _beside_own(cells: gpd.GeoDataFrame, columns: dict[str, Any]) -> gpd.GeoDataFrame:
+    """The user's own columns keep their names, unless a GIS would take one for ours."""
     return cells.rename(columns=lambda name: name + "_" * (name.lower() in columns)).assign(
         **columns
     )

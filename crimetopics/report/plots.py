@@ -81,6 +81,8 @@ def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
     )
     if summary["diagnostics"] and not summary["diagnostics"]["converged"]:
         caption += "\nThe chains have not converged: another seed may move some hotspots."
+    if summary["shareable"]:
+        caption += "\nFor sharing: cells with few incidents are pooled, and so shaded alike."
     key = Line2D([], [], ls="", marker="s", ms=10, mfc="none", mec=_HOTSPOT, label=caption)
     ax.legend(handles=[key], loc="upper left", bbox_to_anchor=(0, 0), frameon=False, fontsize=9)
     return ax
@@ -88,6 +90,8 @@ def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
 
 def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
     """Draw each topic's map on one colour scale, and below them the proportions over time."""
+    if forecast.summary["shareable"]:
+        raise InputError("a shareable forecast has no topics. Plot those of the full one.")
     if not forecast.summary["topics"]:
         raise InputError("a baseline has no topics. Choose the model blend, topics or paper.")
     figure = figure or new_figure(topics_size(forecast))
@@ -112,7 +116,7 @@ def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
     axes.append(figure.add_subplot(grid[-1, :]))
     if len(summary["topics"]) == 1:  # Its proportions would be flat.
         plot_totals(forecast, axes[-1])
-        note = "Use --topics 3 to see how the map shifts"
+        note = "One topic has the same map in every period"
     else:
         plot_proportions(forecast, axes[-1])
         note = "" if summary["topics"][0]["stability"] is None else _STABILITY

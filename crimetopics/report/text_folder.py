@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Bools
-from crimetopics.errors import warn
+from crimetopics.errors import Caution, shared_cautions, warn
 from crimetopics.report.files import Folder
-from crimetopics.report.pages.topics import SEARCHED, Typical, topics_page
+from crimetopics.report.pages.topics import LEAST_SHARED, SEARCHED, Typical, topics_page
 from crimetopics.report.spreadsheets import write_csv
 from crimetopics.storage.archive import MODEL_FILE
 from crimetopics.text.corpora import Corpus
+from crimetopics.text.corpora.columns import numbers
 from crimetopics.text.evaluation.result import Evaluation
 from crimetopics.text.intrusion import topic_intrusion, word_intrusion
 from crimetopics.text.topic_model import TopicModel
@@ -35,8 +36,15 @@ EVALUATION = Folder(
 )
 
 _TERMS_LISTED, _TERMS_SUMMARISED = 20, 10
-# A term in fewer documents may be someone's name or address.
-_LEAST_SHARED = 5
+# What a shareable summary has, of its own keys and of the corpus's. Any other is withheld.
+_SHARED = (
+    *("kind", "version", "seed", "settings", "topics", "empirical_share", "background_share"),
+    *("documents_without_topics", "entropy", "entropy_drift"),
+)
+_SHARED_OF_CORPUS = (
+    *("format", "text_column", "language", "language_detected", "min_df", "max_df"),
+    *("documents", "terms", "tokens"),
+)
 
 
 def write_fit(
@@ -44,11 +52,11 @@ def write_fit(
 ) -> dict[str, Any]:
     """Write a model with its own corpus's proportions, and return the summary.
 
-    A `shareable` folder has no document's text, no rare term and no model, which holds every term.
+    A `shareable` folder has no document's text or id, no rare term, and no model, which has those.
     """
     shown, left_out = np.ones(corpus.counts.shape[1], bool), list[str]()
     if shareable:
-        shown = np.asarray((corpus.counts > 0).sum(axis=0)) >= _LEAST_SHARED
+        shown = np.asarray((corpus.counts > 0).sum(axis=0)) >= LEAST_SHARED
         corpus = _without_text(corpus, left_out, intrusion=intrusion)
     names = np.array(corpus.vocabulary.terms, object)[shown]
     terms, empirical = (
@@ -58,8 +66,10 @@ def write_fit(
     summary = _summary(FIT, model, corpus, terms)
     summary["shareable"] = shareable
     summary["warnings"] += [*model.summary_["warnings"], *left_out]
+    if shareable:
+        summary = _shareable_summary(summary)
 
-    with FIT.writing(folder, summary) as scratch:
+    with FIT.writing(folder, summary, private=_quoting(corpus)) as scratch:
         write_csv(terms.groupby("topic").head(_TERMS_LISTED), scratch / "topics.csv")
         typical = _write_documents(model, corpus, scratch)
         if not shareable:
@@ -78,7 +88,7 @@ def write_fit(
 def write_inference(model: TopicModel, corpus: Corpus, folder: Path) -> dict[str, Any]:
     """Write new documents' proportions, and return the summary."""
     summary = _summary(INFERENCE, model, corpus, model.topic_table(_TERMS_SUMMARISED))
-    with INFERENCE.writing(folder, summary) as scratch:
+    with INFERENCE.writing(folder, summary, private=_quoting(corpus)) as scratch:
         _write_documents(model, corpus, scratch)
     return summary
 
@@ -99,18 +109,39 @@ def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
         (scratch / _REPORT).write_text(evaluation_page(evaluation), "utf-8")
 
 
+def _quoting(corpus: Corpus) -> list[str]:
+    """The files that are the owner's alone, since kept columns may hold the documents' text."""
+    return ["documents.csv"] * (len(corpus.documents.columns) > 1)
+
+
 def _without_text(corpus: Corpus, warnings: list[str], *, intrusion: bool) -> Corpus:
-    """The corpus less its texts, and less whatever column could repeat them."""
-    documents = corpus.documents[["id"]]
+    """The corpus less its texts, its kept columns and its ids, any of which may name a person."""
+    documents = corpus.documents[["id"]].assign(id=numbers(len(corpus.documents)))
     if kept := list(corpus.documents.columns[1:]):
-        warn(f"--shareable leaves the kept columns out: {', '.join(kept)}.", warnings)
-    # An id has no spaces, so this is some other column: perhaps the text, a name or an address.
-    if documents["id"].astype(str).str.contains(r"\S\s+\S").any():
-        warn("the ids hold words, so --shareable numbers the documents from 1.", warnings)
-        documents = documents.assign(id=np.arange(1, len(documents) + 1).astype(str))
+        message = f"--shareable leaves the kept columns out: {', '.join(kept)}."
+        warn(Caution(message, "the kept columns are left out."), warnings)
+    if (documents["id"] != corpus.documents["id"].astype(str)).any():
+        finding = (
+            "the documents are numbered from 1, in their order, since an id may name a person."
+        )
+        warn(Caution(finding), warnings)
     if intrusion and corpus.texts is not None:
-        warn("--shareable leaves out the topic-intrusion sheet, which quotes documents.", warnings)
+        warn(Caution("the topic-intrusion sheet is left out, since it quotes documents."), warnings)
     return replace(corpus, documents=documents, texts=None)
+
+
+def _shareable_summary(summary: dict[str, Any]) -> dict[str, Any]:
+    """Without the names and digests of files, or small counts."""
+    corpus, empty = summary["corpus"], summary["corpus"]["empty_documents"]
+    return {key: summary[key] for key in _SHARED} | {
+        "shareable": True,
+        "corpus": {
+            "input": "Documents",
+            **{key: corpus[key] for key in _SHARED_OF_CORPUS},
+            "empty_documents": None if 0 < empty < LEAST_SHARED else empty,
+        },
+        "warnings": shared_cautions(summary["warnings"]),
+    }
 
 
 def _summary(

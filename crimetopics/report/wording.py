@@ -1,8 +1,11 @@
 """The sentences about a result that its pictures, files and printout share."""
 
+import re
 import textwrap
 from datetime import date
 from typing import Any
+
+from crimetopics.errors import Caution, some
 
 Summary = dict[str, Any]
 
@@ -10,6 +13,9 @@ RESPONSIBLE_USE = (
     "This forecasts recorded incidents at places, never people. Records reflect what is reported "
     "and where officers patrol, and an accurate forecast does not show that crime is prevented."
 )
+HIDDEN = "under 5"
+_FLAG = re.compile(r"(?<![\w-])--(?=[a-z])")
+_MOST_UNLOCATED = 3
 _REASONS = {
     "repeated_file": "in a file that was given twice",
     "repeated_row": "as repeats of rows in another file",
@@ -23,7 +29,7 @@ _REASONS = {
     "invalid_date": "without a possible date",
     "before_since": "before {since}",
     "after_until": "after {until}",
-    "not_matching": "by --where",
+    "not_matching": "by a condition on a column",
     "filtered_out": "by your own filter",
     "no_location": "without a location",
     "invalid_location": "with an impossible location",
@@ -42,8 +48,13 @@ def subject(summary: Summary) -> str:
     """What was forecast."""
     names, settings = summary["categories"], summary["settings"]
     what = textwrap.shorten(" + ".join(names), 70, placeholder=" ...")
+    unlocated = [*summary.get("unlocated_categories", ())]
     if settings["category"] is None and len(names) > 1:
-        what = f"{len(names)} categories" if settings["weights"] else "All categories"
+        whole = not settings["weights"] and not unlocated
+        what = "All categories" if whole else f"{len(names)} categories"
+    if unlocated:
+        short = [name if len(name) <= 30 else f"{name[:27]}..." for name in unlocated]
+        what += f" (without {some(short, _MOST_UNLOCATED)}: no places recorded)"
     days = (settings["days"] or "").title().replace(",", ", ")
     when = " ".join(filter(None, [days, (settings["hours"] or "").replace("-", " to ")]))
     limits = ["weighted by harm" * bool(settings["weights"]), when, *(settings["where"] or ())]
@@ -56,10 +67,49 @@ def reason(name: str, settings: Summary) -> str:
     return _REASONS[name].format(**limits)
 
 
-def dropped(summary: Summary) -> list[tuple[int, str]]:
+def dropped(summary: Summary) -> list[tuple[int | None, str]]:
     """How many rows were dropped for each reason."""
     settings = summary.get("settings", summary)
     return [(rows, reason(name, settings)) for name, rows in summary["dropped"].items()]
+
+
+def unlocated(summary: Summary) -> str:
+    """Each category that is left out for having no places, with its rows."""
+    counts = summary.get("unlocated_categories", {})
+    return ", ".join(f"{name} ({recorded(rows, summary)} rows)" for name, rows in counts.items())
+
+
+def recorded(number: int | None, summary: Summary) -> str:
+    """One of a summary's counts of rows or incidents. A shareable one is rounded, or hidden."""
+    if number is None:
+        return HIDDEN
+    return f"about {number:,}" if number and summary.get("shareable") else f"{number:,}"
+
+
+def sharing(summary: Summary) -> str:
+    """How a shareable forecast differs from the full one."""
+    pooled = summary["sharing"]["pooled_area"]
+    return (
+        "This copy is for sharing. It names no address, and no edge follows an incident. Counts "
+        f"are rounded to the nearest 5, and those {HIDDEN} are hidden."
+    ) + (
+        " Cells with few incidents are pooled with others nearby and share their forecast evenly."
+        if pooled
+        else ""
+    )
+
+
+def cautions(summary: Summary) -> list[str]:
+    """The warnings for readers who run no commands, so without the advice that names a flag."""
+    plain = []
+    for text in summary["warnings"]:
+        finding, *advice = re.split(r"(?<=[.?]) (?=[A-Z]|--)", text)
+        if isinstance(text, Caution) and _FLAG.search(finding):
+            plain.append(text.shared)
+        else:
+            kept = (sentence for sentence in advice if not _FLAG.search(sentence))
+            plain.append(" ".join([_FLAG.sub("", finding), *kept]))
+    return plain
 
 
 def chains(diagnostics: Summary) -> str:

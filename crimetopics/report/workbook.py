@@ -14,6 +14,7 @@ import pandas as pd
 import xlsxwriter
 from xlsxwriter.utility import xl_range, xl_rowcol_to_cell
 
+from crimetopics.forecast.sharing.disclosure import BLANK_COLUMNS, HIDDEN
 from crimetopics.geometry import DEGREES
 from crimetopics.report import wording
 from crimetopics.report.gis.fields import field
@@ -67,6 +68,10 @@ class _Sheets:
         self, title: str, table: pd.DataFrame, history: pd.DataFrame | None = None
     ) -> None:
         """`history` follows on each row, so that a sparkline is still right after sorting."""
+        hidden = table.get(HIDDEN, pd.Series()).str.split(", ")
+        if HIDDEN in table:
+            blank = [name for name in BLANK_COLUMNS if name in table and table[name].isna().all()]
+            table = table.drop(columns=[HIDDEN, *blank])
         leading = [name for name in _LEADING if name in table]
         names = [*leading, *table.columns.difference([*leading, *_IN_ABOUT], sort=False)]
         columns = [table[name] for name in names]
@@ -74,6 +79,10 @@ class _Sheets:
         sheet, rows = self._book.add_worksheet(title), len(table)
         for place, column in enumerate(columns):
             self._add_column(sheet, place, column)
+        for row, small in enumerate(hidden, 1):
+            for name in filter(None, small):
+                style = self._style(align="right", indent=1)
+                sheet.write_string(row, names.index(name), wording.HIDDEN, style)
         sheet.set_row(0, 3 * _LINE + 3)
         sheet.freeze_panes(1, sum(name in _LEADING[:3] for name in names))
         sheet.autofilter(0, 0, rows, len(columns) - 1)
@@ -167,7 +176,9 @@ def _about(summary: wording.Summary) -> Iterator[tuple[str, str]]:
         f"{changes['false_discovery_rate']:.0%} are chance on average.",
     )
     if summary["shareable"]:
-        yield "Shareable", "Names are left out, and a blank may be a small count that is hidden."
-    for warning in summary["warnings"]:
+        yield "Shareable", f"{wording.sharing(summary)} A history with such a count is left blank."
+    if unlocated := wording.unlocated(summary):
+        yield "No places recorded", unlocated
+    for warning in wording.cautions(summary):
         yield "Warning", warning[:1].upper() + warning[1:]
     yield "Responsible use", wording.RESPONSIBLE_USE

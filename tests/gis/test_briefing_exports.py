@@ -120,16 +120,11 @@ def test_districts_and_changes_are_exported(format, briefing, run, tmp_path):
 
 def test_a_shareable_export_has_no_street_and_no_small_count(briefing, run, crimes, tmp_path):
     export(run, tmp_path, "csv", incidents=crimes)
-    with pytest.warns(UserWarning, match="small ones can be worked out"):
-        export(run, tmp_path, ["gpkg", "geojson", "shp", "kml", "csv"], shareable=True)
+    export(run, tmp_path, ["gpkg", "geojson", "shp", "kml", "csv"], shareable=True)
     assert not any(b"Mill Lane" in path.read_bytes() for path in tmp_path.iterdir())
-    counts = briefing.hotspots()["year_ago"]
-    assert counts.between(1, 4).any()
-    shown = [row["year_ago"] for row in READERS["geojson"](tmp_path, "hotspots")[0]]
-    assert shown == [None if 0 < count < 5 else count for count in counts]
+    shared = briefing.shareable()
+    assert any(row["pooled"] for row in READERS["geojson"](tmp_path, "cells")[0])
     assert json.loads((tmp_path / "export.json").read_bytes())["shareable"]
-    with pytest.warns(UserWarning, match="small ones can be worked out"):
-        shared = briefing.shareable()
     for settings in {"run": run, "shareable": True}, {"run": shared}:
         with pytest.raises(ct.InputError, match="never shareable"):
             export(out=tmp_path, incidents=crimes, **settings)

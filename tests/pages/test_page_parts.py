@@ -52,8 +52,7 @@ def test_a_page_does_not_load_the_other_mode(ours, other):
 
 def test_a_shareable_page_names_no_street_and_keeps_the_licence():
     assert "Lane " in pages.districts_page(scenes.patrols())
-    with pytest.warns(UserWarning, match="before sharing"):
-        shared = scenes.patrols().shareable()
+    shared = scenes.patrols().shareable()
     report = pages.forecast_page(shared)
     assert "Lane " not in report + pages.districts_page(shared)
     assert "Redistribution and use in source and binary forms" in report

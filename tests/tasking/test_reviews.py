@@ -137,8 +137,7 @@ def test_a_run_is_scored_on_its_own_hours_and_conditions_and_a_short_record_is_w
     with pytest.warns(ct.CrimetopicsWarning, match="another --where than the forecast"):
         ct.score(run, ct.read_incidents(tmp_path / "rows.csv", where="Found=0"))
 
-    with pytest.warns(ct.CrimetopicsWarning, match="before sharing"):
-        run.shareable().save(tmp_path / "shared")
+    run.shareable().save(tmp_path / "shared")
     assert not any(b"Found=1" in path.read_bytes() for path in (tmp_path / "shared").iterdir())
     with pytest.warns(ct.CrimetopicsWarning, match="which rows its --where left out"):
         ct.score(tmp_path / "shared", table)

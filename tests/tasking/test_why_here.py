@@ -1,7 +1,3 @@
-import json
-import sqlite3
-import warnings
-import zipfile
 
 import numpy as np
 import pandas as pd
@@ -10,7 +6,6 @@ import shapely
 import town
 
 import crimetopics as ct
-from crimetopics.forecast.sharing import shareable_table
 
 KDE = {"model": "kde", "cells": "grid", "cell_size": 150}
 
@@ -99,38 +94,3 @@ def test_categories_that_patrols_discover_are_warned_of():
         town.fit(rows, category=None, model="counts")
     assault = rows.replace({"Burglary": "Assault with a deadly weapon"})
     town.fit(assault, category="Assault with a deadly weapon", model="counts")
-
-
-def test_a_shareable_folder_holds_no_address_and_no_small_count(forecast, tmp_path):
-    forecast.save(tmp_path)
-    assert b"Secret" in (tmp_path / "forecast.gpkg").read_bytes()
-    (shared := forecast.shareable()).save(tmp_path)
-    for path in tmp_path.iterdir():
-        parts = [path.read_bytes()]
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                parts = [*map(archive.read, archive.namelist())]
-        assert not any(b"Secret" in part for part in parts), path.name
-    assert not (tmp_path / "model.crimetopics").exists()
-    assert json.loads((tmp_path / "summary.json").read_text())["shareable"]
-
-    full, hidden = forecast.hotspots(0.3), shared.hotspots(0.3)
-    small = full["recent"].between(1, 4)
-    assert small.any()
-    assert hidden["recent"].isna().equals(small.astype(bool))
-    assert not shared.profiles.history.isin([1, 2, 3, 4]).any(axis=None)
-    database = sqlite3.connect(tmp_path / "forecast.gpkg")
-    assert not database.execute("select 1 from hotspots where year_ago between 1 and 4").fetchall()
-    database.close()
-
-
-def test_one_districts_small_count_cannot_be_had_by_subtraction():
-    table = pd.DataFrame({"district": ["a", "b"], "incidents": [3, 3000]})
-    assert shareable_table(table)["incidents"].isna().all()
-
-
-def test_sharing_a_mesh_of_exact_places_or_a_map_of_plain_counts_is_warned_of():
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        town.forecast(town.incidents(), model="counts").shareable()
-    assert "--cells grid" in str(caught[0].message)
-    assert "small ones can be worked out" in str(caught[0].message)

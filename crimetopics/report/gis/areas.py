@@ -7,7 +7,7 @@ import shapely
 from pyproj import CRS
 
 from crimetopics.arrays import Geometries
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import Caution, InputError, warn
 from crimetopics.forecast.overlay import area_shares
 from crimetopics.geometry import all_repaired, project_shapes, repaired
 from crimetopics.incidents.layers import LayerLike, layer_label, names_in, read_polygons
@@ -59,11 +59,12 @@ def summed_to(
     again = float((area_shares(sources, _repeated(shapes)) @ expected).sum())
     outside = max(total - inside + again, 0.0)
     for amount, what in (
-        (outside, f"lie outside {label}, and are in none of their sums"),
-        (again, f"are counted again where {label} overlap, so do not add the areas up"),
+        (outside, "lie outside {}, and are in none of their sums"),
+        (again, "are counted again where {} overlap, so do not add the areas up"),
     ):
         if amount > _NEGLIGIBLE * total:
-            warn(f"{amount:,.1f} of the {total:,.1f} incidents expected {what}.", warnings)
+            text = f"{amount:,.1f} of the {total:,.1f} incidents expected {what}."
+            warn(Caution(text.format(label), text.format(_ROLE)), warnings)
     account = {"total": total, "in_areas": inside, "outside": outside, "counted_again": again}
     return plain(summed), account
 

@@ -3,27 +3,30 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from warnings import catch_warnings
 
-from crimetopics.errors import InputError, warn
-from crimetopics.forecast import sharing
+from crimetopics.errors import CrimetopicsWarning, InputError, shared_cautions
+from crimetopics.forecast.forecaster import Forecaster
 from crimetopics.forecast.issued import GEOPACKAGE, Issued, folder_of
 from crimetopics.forecast.result import Forecast
+from crimetopics.forecast.sharing.saved import shareable_layers
 from crimetopics.incidents.gathering import Input
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.parsing.coordinates import as_crs
 from crimetopics.incidents.sources import PathLike
 from crimetopics.report import wording
 from crimetopics.report.gis.areas import summed_to
-from crimetopics.report.gis.destination import write_files
+from crimetopics.report.gis.destination import check_destination, write_files
 from crimetopics.report.gis.formats import Files, chosen_formats
 from crimetopics.report.gis.geopackage import read_layers
 from crimetopics.report.gis.incidents import incidents_in_hotspots
-from crimetopics.report.gis.layers import layers_of
+from crimetopics.report.gis.layers import Layers, layers_of, plain
 from crimetopics.report.gis.projection import check_crs
-
-_TELLING = {"hotspots", "changes", "districts"}
+from crimetopics.storage.archive import MODEL_FILE
+from crimetopics.storage.atomic import holding
 
 
 def export(
@@ -44,57 +47,87 @@ def export(
     for GeoJSON and KML, which allow no other, and for CSV.
 
     `areas` adds a layer of sums over your own polygons, merged by `area_column` if it is given.
-    `incidents`, as for `read_incidents`, adds the rows that lie in hotspots. `shareable` leaves out
-    names and hides small counts.
+    `incidents`, as for `read_incidents`, adds the rows that lie in hotspots. `shareable` exports
+    what `Forecast.shareable` gives, or less of it from a folder that has lost its model.
     """
     target = None if crs is None else as_crs(crs).to_2d()
     formats = chosen_formats(format, target)
     if area_column is not None and areas is None:
         raise InputError("--area-column names a column of --areas. Give that file too.")
-    issued = Issued.of(run)
-    summary, warnings = issued.summary, list[str]()
-    if incidents is not None and (shareable or summary["shareable"]):
-        raise InputError(
-            "single incidents are never shareable. Leave out --incidents, or export them apart, "
-            "without --shareable and from a run that was made without it."
+    if isinstance(incidents, Iterator):
+        incidents = list(incidents)
+    with holding(folder := Path(out).expanduser()):
+        issued, warnings = Issued.of(run), list[str]()
+        if incidents is not None and (shareable or issued.summary["shareable"]):
+            raise InputError(
+                "single incidents are never shareable. Leave out --incidents, or export them "
+                "apart, without --shareable and from a run that was made without it."
+            )
+        inputs, safe = [areas, incidents], "sharing" in issued.summary
+        check_destination(
+            folder, inputs, shareable=shareable or safe, with_rows=incidents is not None
         )
-    layers = (
-        layers_of(run)
-        if isinstance(run, Forecast)
-        else read_layers(issued, folder_of(run) / GEOPACKAGE)
-    )
-    if shareable:
-        layers |= {name: sharing.shareable_table(layers[name]) for name in _TELLING & set(layers)}
-        summary = sharing.shareable_summary(summary)
-        if caution := sharing.sharing_caution(summary):
-            warn(caution, warnings)
-    record = {
+        layers, summary = (
+            _shareable(run, issued) if shareable and not safe else _as_issued(run, issued)
+        )
+
+        record = _record(summary) | {"warnings": warnings}
+        if target is not None:
+            check_crs(layers["cells"], target, warnings)
+        if areas is not None:
+            layers["areas"], record["areas"] = summed_to(
+                areas, area_column, layers["cells"], summary, warnings
+            )
+        if incidents is not None:
+            layers["incidents"] = incidents_in_hotspots(issued, incidents)
+        if record["shareable"]:
+            record |= {"sharing": wording.sharing(summary), "warnings": shared_cautions(warnings)}
+
+        files = Files(layers, summary, target, warnings)
+        planned = [file for one in formats for file in files.of(one)]
+        if incidents is not None:
+            planned += files.of_layer("incidents", "csv")
+        return write_files(folder, planned, record, inputs)
+
+
+def _record(summary: wording.Summary) -> wording.Summary:
+    """What export.json says of the forecast."""
+    return {
         "kind": "export",
         "subject": wording.subject(summary),
         **{key: summary[key] for key in ("data_end", "start", "end")},
+        "unlocated_categories": summary.get("unlocated_categories", {}),
         "digest": hashlib.sha256(json.dumps(summary, sort_keys=True).encode()).hexdigest(),
-        "shareable": summary["shareable"],
+        # A folder may call itself shareable without having had its cells pooled.
+        "shareable": "sharing" in summary,
         "responsible_use": wording.RESPONSIBLE_USE,
         "run_warnings": summary["warnings"],
-        "warnings": warnings,
     }
-    if target is not None:
-        check_crs(layers["cells"], target, warnings)
-    if areas is not None:
-        layers["areas"], record["areas"] = summed_to(
-            areas, area_column, layers["cells"], summary, warnings
+
+
+def _as_issued(run: PathLike | Forecast, issued: Issued) -> tuple[Layers, wording.Summary]:
+    if isinstance(run, Forecast):
+        return layers_of(run), run.summary
+    return read_layers(issued, folder_of(run) / GEOPACKAGE), issued.summary
+
+
+def _shareable(run: PathLike | Forecast, issued: Issued) -> tuple[Layers, wording.Summary]:
+    if not isinstance(run, Forecast):
+        if not os.access(folder_of(run) / MODEL_FILE, os.R_OK):
+            neighbours = _as_issued(run, issued)[0].get("neighbours")
+            layers, summary = shareable_layers(issued, neighbours)
+            return {name: plain(table) for name, table in layers.items()}, summary
+        run = _predicted_again(issued, run)
+    return _as_issued(run.shareable(), issued)
+
+
+def _predicted_again(issued: Issued, run: PathLike) -> Forecast:
+    """A folder's forecast, from its model, which has the incidents and the draws."""
+    # A new hotspot's id is its rank before pooling, so only those of earlier runs carry on.
+    lasting = issued.hotspots[issued.hotspots["runs_flagged"] > 1]
+    previous = replace(issued, hotspots=lasting) if len(lasting) else None
+    settings, forecaster = issued.summary["settings"], Forecaster.load(folder_of(run))
+    with catch_warnings(action="ignore", category=CrimetopicsWarning):
+        return forecaster.predict(
+            settings["horizon"], start=settings["start"], previous=previous, **issued.flagging({})
         )
-    if incidents is not None:
-        layers["incidents"] = incidents_in_hotspots(issued, incidents)
-
-    files = Files(layers, summary, target, warnings)
-    planned = [file for one in formats for file in files.of(one)]
-    if incidents is not None:
-        planned += files.of_layer("incidents", "csv")
-    inputs = [areas, *(incidents if isinstance(incidents, list | tuple) else [incidents])]
-    return write_files(Path(out).expanduser(), planned, record, _paths(inputs))
-
-
-def _paths(inputs: Iterable[object]) -> set[Path]:
-    named = (one for one in inputs if isinstance(one, str | os.PathLike))
-    return {Path(one).expanduser().resolve() for one in named}

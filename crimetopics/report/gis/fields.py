@@ -44,6 +44,7 @@ _FIELDS = {
     "trend": Field("Trend"),
     "incidents": Field("Past incidents", form=_WHOLE),
     "hotspots": Field("Hotspots", form=_WHOLE),
+    "why_none": Field("Why no hotspots"),
     "hotspot_area_m2": Field("Hotspot area (m²)", "hot_m2", _WHOLE),
     "hotspot_expected": Field("Expected in hotspots", "hot_exp", _HUNDREDTHS),
     "hotspot_harm": Field("Harm in hotspots", "hot_harm", _TENTHS),
@@ -51,6 +52,8 @@ _FIELDS = {
     "ratio": Field("Times the usual", form=_HUNDREDTHS),
     "q_value": Field("q-value", form=".3f"),
     "flagged": Field("In a hotspot"),
+    "pooled": Field("Pooled with other quiet cells"),
+    "hidden": Field("Hidden for being under 5"),
     "latitude": Field("Latitude", form=".5f"),
     "longitude": Field("Longitude", form=".5f"),
 }

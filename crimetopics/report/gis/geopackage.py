@@ -9,7 +9,8 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from crimetopics.errors import InputError
-from crimetopics.forecast.issued import Issued
+from crimetopics.forecast.issued import Issued, named_by_streets
+from crimetopics.gdal_paths import gdal_source, gdal_target
 from crimetopics.report import wording
 from crimetopics.report.gis.layers import Layers, layers_of, plain
 from crimetopics.report.gis.qgis import layer_styles
@@ -47,10 +48,12 @@ def read_layers(run: Issued, path: Path) -> Layers:
     known = {"cells": run.cells, "hotspots": run.hotspots, "districts": run.districts}
     layers = {}
     try:
-        for name in (name for name, _ in pyogrio.list_layers(path) if name in _LAYERS):
-            table = known.get(name)
-            table = pyogrio.read_dataframe(path, layer=name) if table is None else table
-            layers[name] = _as_stored(table, pyogrio.read_info(path, layer=name))
+        with gdal_source(path) as source:
+            for name in (name for name, _ in pyogrio.list_layers(source) if name in _LAYERS):
+                table = known.get(name)
+                table = pyogrio.read_dataframe(source, layer=name) if table is None else table
+                table = named_by_streets(table) if name == "changes" else table
+                layers[name] = _as_stored(table, pyogrio.read_info(source, layer=name))
     except (DataLayerError, DataSourceError) as error:
         raise InputError(f"{path} is damaged ({error}). Run the forecast again.") from error
     return layers
@@ -61,7 +64,8 @@ def write_with_gdal(table: pd.DataFrame, path: Path, **options: Any) -> None:
     if isinstance(table, gpd.GeoDataFrame) and table.empty:
         options["geometry_type"] = "MultiPolygon"
     try:
-        pyogrio.write_dataframe(table, path, **options)
+        with gdal_target(path) as target:
+            pyogrio.write_dataframe(table, target, **options)
     except (DataLayerError, DataSourceError) as error:  # How GDAL reports a full disk.
         raise OSError(f"{path.name}: {str(error)[-100:]}") from error
 

@@ -11,6 +11,7 @@ from crimetopics.errors import InputError
 from crimetopics.forecast.issued import Issued
 from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents.gathering import Input
+from crimetopics.incidents.layout import ID
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.read import read_incidents
 from crimetopics.mesh.holding import holding
@@ -37,7 +38,8 @@ def incidents_in_hotspots(run: Issued, inputs: Input | Iterable[Input]) -> gpd.G
             f"({wording.subject(summary)}, {first} to {summary['data_end']}). "
             "Give --incidents the files that the forecast was made from."
         )
-    table = making_way(pd.DataFrame(rows[inside]), ["hotspot_id"]).set_axis(found[inside])
+    found_rows = pd.DataFrame(rows[inside]).drop(columns=ID, errors="ignore")
+    table = making_way(found_rows, ["hotspot_id"]).set_axis(found[inside])
     table.attrs = {}
     table.insert(0, "hotspot_id", hotspots["hotspot_id"].to_numpy()[found[inside]])
     located = gpd.GeoDataFrame(table, geometry=shapely.points(points[inside]), crs=hotspots.crs)

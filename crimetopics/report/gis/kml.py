@@ -94,6 +94,8 @@ def _title(layer: str, row: dict[str, Any]) -> str:
 def _line(name: str, value: object) -> str:
     if isinstance(value, bool):
         value = "yes" if value else "no"
+    if name in ("incident_probability", "hotspot_probability") and isinstance(value, float):
+        value = wording.chance(value)
     form = field(name).form if isinstance(value, int | float) else ""
     return f"{field(name).heading}: {value:{form}}"
 

@@ -10,7 +10,7 @@ from pyproj.exceptions import ProjError
 from shapely.affinity import translate
 
 from crimetopics.arrays import Floats, Geometries
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import Caution, InputError, warn
 from crimetopics.geometry import DEGREES, all_repaired, project, repaired
 
 # About a millimetre.
@@ -36,7 +36,8 @@ def check_crs(cells: gpd.GeoDataFrame, crs: CRS, warnings: list[str]) -> None:
         if (longitude - use.west + 1) % 360 > width + 2 or not (
             use.south - 1 <= latitude <= use.north + 1
         ):
-            warn(f"{crs.name} is meant for another part of the world. Check --crs.", warnings)
+            finding = f"{crs.name} is meant for another part of the world."
+            warn(Caution(f"{finding} Check --crs.", finding), warnings)
 
 
 def reprojected(table: gpd.GeoDataFrame, crs: CRS) -> gpd.GeoDataFrame:

@@ -17,8 +17,6 @@ from crimetopics.report.gis.geopackage import write_with_gdal
 from crimetopics.report.gis.layers import values_of
 
 PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
-# What a GIS adds beside a shapefile, and would then apply to a new one of the same name.
-INDEXES = (".qix", ".sbn", ".sbx")
 
 _NAME_BYTES, _TEXT_BYTES, _MOST_FIELDS = 10, 254, 255
 

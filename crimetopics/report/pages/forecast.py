@@ -8,8 +8,9 @@ import shapely
 
 from crimetopics.errors import InputError
 from crimetopics.forecast.result import Forecast
+from crimetopics.forecast.sharing.disclosure import HIDDEN
 from crimetopics.incidents.layers import LayerLike
-from crimetopics.report import plots
+from crimetopics.report import plots, wording
 from crimetopics.report.map_marks import measure
 from crimetopics.report.pages.charts import chart
 from crimetopics.report.pages.document import Record, fragment, page, records
@@ -51,11 +52,11 @@ def forecast_page(
     return page(
         "forecast.html",
         styles=["leaflet/leaflet.css", "places.css", "map.css"],
-        scripts=["leaflet/leaflet.js", "shapes.js", "map.js", "lists.js"],
+        scripts=["leaflet/leaflet.js", "shapes.js", "map.js", "words.js", "lists.js"],
         image_hosts=server.origins if server else (),
         **_headline(forecast, hotspots),
-        hotspots=why_here(forecast, hotspots),
-        changes=places(forecast.changes),
+        hotspots=_told(why_here(forecast, hotspots)),
+        changes=_told(places(forecast.changes)),
         districts=[] if districts is None else records(districts),
         live=live_map(forecast, hotspots, streets) | {"tiles": server and server._asdict()},
         still=still,
@@ -70,7 +71,7 @@ def districts_page(forecast: Forecast, *, backdrop: LayerLike | None = None) -> 
         raise InputError("this forecast has no districts to brief. Give them with --areas.")
     mesh, hotspots, shading = forecast.mesh, _ranked(forecast), density(forecast)
     streets = read_backdrop(backdrop, mesh)
-    rows, changes, sheets = why_here(forecast, hotspots), places(forecast.changes), []
+    rows, changes, sheets = _told(why_here(forecast, hotspots)), _told(places(forecast.changes)), []
     for district, shape in zip(records(districts), districts.geometry, strict=True):
         name, ground = (
             district["district"],
@@ -97,6 +98,14 @@ def forecast_card(forecast: Forecast) -> str:
     hotspots = _ranked(forecast)
     values = _headline(forecast, hotspots)
     return fragment("forecast_card.html", **values, hotspots=places(hotspots))
+
+
+def _told(rows: list[Record]) -> list[Record]:
+    """The rows, with words for each count that is hidden. One that is still None is not known."""
+    return [
+        row | dict.fromkeys(filter(None, row.get(HIDDEN, "").split(", ")), wording.HIDDEN)
+        for row in rows
+    ]
 
 
 def _ranked(forecast: Forecast) -> gpd.GeoDataFrame:

@@ -13,6 +13,8 @@ from crimetopics.text.topic_model import TopicModel
 # Of a topic's terms, so many are shown, and so many more can be searched.
 _SHOWN, SEARCHED = 20, 100
 _COHERENT = 10
+# A term in fewer documents may be someone's name or address, and a smaller count is not shared.
+LEAST_SHARED = 5
 _QUOTED, _CANDIDATES, _EXCERPT = 3, 8, 400
 
 
@@ -62,18 +64,25 @@ def topics_page(
         number: [*zip(table["term"], table["probability"], strict=True)]
         for number, table in terms.groupby("topic")
     }
+    few = (typical.leads > 0) & (typical.leads < LEAST_SHARED) & summary["shareable"]
     topics = [
         {
             "share": share,
             "terms": listed.get(index + 1, []),
             "coherence": coherence[index],
-            "leads": int(typical.leads[index]),
+            "leads": None if few[index] else int(typical.leads[index]),
             "documents": [] if summary["shareable"] else typical.quoted(index, corpus),
         }
         for index, share in enumerate(model.topic_shares_)
     ]
     values: Record = {"summary": summary, "topics": topics, "empirical": records(empirical)}
-    return page("topics.html", styles=["topics.css"], scripts=["topics.js"], shown=_SHOWN, **values)
+    return page(
+        "topics.html",
+        styles=["topics.css"],
+        scripts=["words.js", "topics.js"],
+        shown=_SHOWN,
+        **values,
+    )
 
 
 def topics_card(model: TopicModel) -> str:
