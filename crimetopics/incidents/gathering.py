@@ -133,16 +133,16 @@ def _without_withdrawn(rows: pd.DataFrame, provenance: Provenance) -> tuple[pd.D
 def _unify_categories(tables: Sequence[pd.DataFrame]) -> None:
     """Give all the tables the same categories, each in its usual spelling."""
     counts: Counter[str] = Counter()
-    for rows in tables:
-        own = rows["category"].cat
+    categories = [pd.Categorical(rows["category"].array) for rows in tables]
+    for own in categories:
         sizes = np.bincount(own.codes, minlength=len(own.categories))
-        counts.update(dict(zip(own.categories, sizes.tolist(), strict=True)))
+        counts.update(dict(zip(own.categories.tolist(), sizes.tolist(), strict=True)))
     usual = usual_spellings(counts)
-    names = pd.Index(sorted(set(usual.values())))
-    for rows in tables:
-        own = rows["category"].cat
-        codes = names.get_indexer(own.categories.map(usual))
-        rows["category"] = pd.Categorical.from_codes(codes[own.codes], names)
+    positions = {name: at for at, name in enumerate(sorted(set(usual.values())))}
+    shared = pd.CategoricalDtype(list(positions))
+    for rows, own in zip(tables, categories, strict=True):
+        codes = np.array([positions[usual[name]] for name in own.categories.tolist()], np.int32)
+        rows["category"] = pd.Categorical.from_codes(codes[own.codes], dtype=shared)
 
 
 def _read_files(

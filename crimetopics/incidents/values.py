@@ -113,15 +113,16 @@ def hash_ids(column: pa.Array) -> Hashes:
     lengths = np.asarray(pc.binary_length(ids))
     if lengths.max(initial=0) > _LONGEST_ID:
         ids = pc.utf8_slice_codeunits(ids, -_LONGEST_ID)
-    width = max(1, -(-(pc.max(pc.binary_length(ids)).as_py() or 0) // 8))
+        lengths = np.asarray(pc.binary_length(ids))
+    width = max(1, -(-int(lengths.max(initial=0)) // 8))
     padded = pc.ascii_rpad(ids, 8 * width, "\0").buffers()[2]
     # Padding adds 0, so the width does not matter.
     words = np.frombuffer(padded, "<u8", width * len(ids)) * _GOLDEN
     words ^= words >> np.uint64(32)
-    sums = words.reshape(-1, width) @ (mixed(np.arange(width)) | np.uint64(1))
-    keys = (mixed(sums) >> np.uint64(12) << np.uint64(1)) | (lengths >= _LONG_ID)
-    short = lengths <= max(map(len, _NO_ID))
-    keys[short] *= ~np.asarray(pc.is_in(pc.ascii_lower(ids.filter(short)), pa.array(_NO_ID)))
+    keys = mixed(words.reshape(-1, width) @ (mixed(np.arange(width)) | np.uint64(1)))
+    keys = keys >> np.uint64(12) << np.uint64(1) | (lengths >= _LONG_ID)
+    if (short := lengths <= max(map(len, _NO_ID))).any():
+        keys[short] *= ~np.asarray(pc.is_in(pc.ascii_lower(ids.filter(short)), pa.array(_NO_ID)))
     return np.asarray(keys)
 
 

@@ -206,6 +206,10 @@ def test_overlapping_downloads_match_without_their_seconds(together, rounding):
     )
 
 
+def test_a_row_that_has_since_gained_its_time_is_the_same_incident(together):
+    assert len(together(joined(ROWS[:80], DAILY[80:90]), ROWS[40:])) == 120
+
+
 def test_late_reports_before_the_overlap_do_not_hide_it(together):
     late = (DAILY.index < 60) & (DAILY.index % 3 == 0)
     assert len(together(DAILY[:90][~late[:90]], DAILY[late | (DAILY.index >= 60)])) == 120

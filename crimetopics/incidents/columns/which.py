@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from crimetopics.incidents.columns.sample import Sample, heading_key
 
@@ -43,22 +44,20 @@ def choose_id(sample: Sample, taken: set[int], when_and_where: Sequence[int]) ->
     """The column of case numbers, or failing that of other references to an incident."""
     if sample.hashed_ids is not None:
         return sample.hashed_ids
-    events = list(zip(*map(sample.cells, when_and_where), strict=True))
-    ranked = []
-    for index, key in enumerate(sample.keys):
-        if index in taken or not sample.values[index]:
-            continue
-        if (subject := _subject(key)) is not None:
-            # A code for the kind of offence can be headed like a reference, but it recurs.
-            bare = not is_id_heading(key)
-            fits = not bare or sample.mostly(index, _REFERENCE.fullmatch)
-            if fits and _per_event(sample, index, events) >= (0.9 if bare else 0.5):
-                ranked.append((subject, not re.search(_NUMBER, key), index))
-        elif key and not _SOMETHING_ELSE.search(key) and _holds_references(sample, index, events):
-            # It comes before a bare "id" if it joins rows, as that of a row's own never does.
-            cells = list(filter(None, sample.cells(index)))
-            joins = len(set(cells)) < len(cells)
-            ranked.append((_ROWS_OWN - 1 if joins else len(_SUBJECTS), True, index))
+    free = [index for index, values in enumerate(sample.values) if values and index not in taken]
+    subjects = {index: _subject(sample.keys[index]) for index in free}
+    ranked = [
+        (subject, not re.search(_NUMBER, sample.keys[index]), index)
+        for index, subject in subjects.items()
+        if subject is not None and _fits_its_heading(sample, index, when_and_where)
+    ]
+    if not ranked or min(ranked)[0] >= _ROWS_OWN:
+        for index in free:
+            if subjects[index] is None and _holds_references(sample, index, when_and_where):
+                # It comes before a bare "id" if it joins rows, as that of a row never does.
+                cells = list(filter(None, sample.cells(index)))
+                joins = len(set(cells)) < len(cells)
+                ranked.append((_ROWS_OWN - 1 if joins else len(_SUBJECTS), True, index))
     return min(ranked)[-1] if ranked else None
 
 
@@ -80,20 +79,34 @@ def same_ids(one: str | None, other: str | None) -> bool:
     return heading_key(one) == heading_key(other) and is_id_heading(one)
 
 
+@lru_cache(maxsize=4096)
 def _subject(key: str) -> int | None:
     found = (rank for rank, pattern in enumerate(_HEADINGS) if key and pattern.fullmatch(key))
     return next(found, None)
 
 
-def _per_event(sample: Sample, index: int, events: Sequence[tuple[str, ...]]) -> float:
-    """Distinct values for each distinct time and place that has one. For an id it is near 1."""
-    pairs = {pair for pair in zip(sample.cells(index), events, strict=True) if pair[0]}
-    return len({value for value, _ in pairs}) / len(pairs)
+def _fits_its_heading(sample: Sample, index: int, when_and_where: Sequence[int]) -> bool:
+    """A code for the kind of offence can be headed like a reference, but it recurs."""
+    if is_id_heading(sample.keys[index]):
+        return _tells_apart(sample, index, when_and_where, 0.5)
+    referring = sample.mostly(index, _REFERENCE.fullmatch)
+    return referring and _tells_apart(sample, index, when_and_where, 0.9)
 
 
-def _holds_references(sample: Sample, index: int, events: Sequence[tuple[str, ...]]) -> bool:
-    values = sample.values[index]
-    if len(values) < _ENOUGH or not all(map(_REFERENCE.fullmatch, values)):
+def _holds_references(sample: Sample, index: int, when_and_where: Sequence[int]) -> bool:
+    key, values = sample.keys[index], sample.values[index]
+    if not key or _SOMETHING_ELSE.search(key) or len(values) < _ENOUGH:
         return False
-    usual_length = Counter(map(len, values)).most_common(1)[0][1]
-    return 2 * usual_length > len(values) and _per_event(sample, index, events) >= 0.95
+    alike = 2 * max(Counter(map(len, values)).values()) > len(values)
+    referring = alike and all(map(_REFERENCE.fullmatch, values))
+    return referring and _tells_apart(sample, index, when_and_where, 0.95)
+
+
+def _tells_apart(sample: Sample, index: int, when_and_where: Sequence[int], share: float) -> bool:
+    """Whether a column has a value of its own for this share of the times and places."""
+    cells = sample.cells(index)
+    distinct = len(set(cells) - {""})
+    if distinct >= share * (len(cells) - cells.count("")):
+        return True
+    events = zip(cells, *map(sample.cells, when_and_where), strict=True)
+    return distinct >= share * len({event for event in events if event[0]})

@@ -142,10 +142,13 @@ def _by_value(
     free, found = (left, right), [(np.empty(0, np.int64), np.empty(0, np.int64))]
     named = ids[0] != 0, ids[1] != 0
     signed = [table.kinds + (table.counts == WITHDRAWAL) for table in tables]
-    # A time may be cut short or rounded.
-    for half in (0, unit // 2) if 1 < unit < DAY else (0,):
+    # A time may be cut short or rounded, or may not have been known at first.
+    clocks = [(unit, 0, right)]
+    clocks += [(unit, unit // 2, right)] if 1 < unit < DAY else []
+    clocks += [(DAY, 0, tables[1].seconds % DAY == 0)] if unit < DAY else []
+    for step, half, able in clocks:
         new, old = (
-            mixed(k, (t.seconds + half) // unit) for k, t in zip(signed, tables, strict=True)
+            mixed(k, (t.seconds + half) // step) for k, t in zip(signed, tables, strict=True)
         )
         # Two rows with different ids are different incidents.
         for keys, allowed in (
@@ -155,7 +158,7 @@ def _by_value(
         ):
             ours, theirs = (
                 np.flatnonzero(free[0] & allowed[0]),
-                np.flatnonzero(free[1] & allowed[1]),
+                np.flatnonzero(free[1] & allowed[1] & able),
             )
             ours = ours[among(keys[0][ours], keys[1][theirs])]
             theirs = theirs[among(keys[1][theirs], keys[0][ours])]

@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
+from hashlib import blake2b
 from typing import Self
 
 import numpy as np
@@ -34,7 +35,7 @@ class Records:
     @classmethod
     def of(cls, rows: pd.DataFrame, count: str = COUNT) -> Self:
         """Those of a table with reading's columns. Its ids and its counts are optional."""
-        degrees = np.array([rows["longitude"], rows["latitude"]], float)
+        degrees = np.array([rows[axis].to_numpy(float) for axis in ("longitude", "latitude")])
         degrees[:, ~(np.abs(degrees) <= 360).all(axis=0)] = 0
         x, y = np.rint(degrees * STEPS_A_DEGREE).astype(np.int64)
         seconds = rows["time"].to_numpy("datetime64[s]").view(np.int64)
@@ -78,15 +79,24 @@ def ids_of(rows: pd.DataFrame) -> Hashes:
     """A table's ids, which pandas may have made into floats with gaps."""
     if ID not in rows:
         return np.zeros(len(rows), np.uint64)
-    return pd.to_numeric(rows[ID], errors="coerce").fillna(0).to_numpy(np.uint64)
+    if (ids := rows[ID]).dtype != np.uint64:
+        ids = pd.to_numeric(ids, errors="coerce").fillna(0)
+    return ids.to_numpy(np.uint64)
 
 
 def _kinds(categories: "pd.Series[str]") -> Hashes:
+    names = pd.Categorical(categories.array)
+    return np.array([*map(_kind, names.categories.tolist()), _kind("blank")], np.uint64)[
+        names.codes
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _kind(name: object) -> int:
     """A name and data.police.uk's slug for it are one kind."""
-    names = categories.astype("category").cat
-    keys = [re.sub(r"\band\b|[\W_]", "", str(name).casefold()) for name in names.categories]
-    keys = [key.replace("violentcrime", "violencesexualoffences") for key in keys]
-    return pd.util.hash_array(np.array([*keys, "blank"], object))[names.codes]
+    key = re.sub(r"\band\b|[\W_]", "", str(name).casefold())
+    key = key.replace("violentcrime", "violencesexualoffences")
+    return int.from_bytes(blake2b(key.encode(), digest_size=8).digest())
 
 
 def among(keys: Hashes, others: Hashes) -> Bools:

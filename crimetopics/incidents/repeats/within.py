@@ -18,12 +18,15 @@ def are_ids(rows: pd.DataFrame, headed: bool) -> bool:
     """
     ids = rows[ID].to_numpy()
     # Choosing by id keeps all the rows of each one that is chosen.
-    some = Records.of(rows[(ids != 0) & (ids <= 2**53 * _ENOUGH_TO_TELL // len(ids))])
+    tried = np.flatnonzero((ids <= 2**53 * _ENOUGH_TO_TELL // len(ids)) & (ids != 0))
+    if len(pd.unique(ids[tried])) >= 0.9 * len(tried):
+        return bool(ids.any())
+    some = Records.of(rows.iloc[tried])
     months = some.seconds.astype("datetime64[s]").astype("datetime64[M]").view(np.int64)
     events = len(pd.unique(mixed(some.ids, some.seconds, some.x, some.y)))
     if headed:
-        return len(pd.unique(mixed(some.ids, months))) >= 0.5 * events > 0
-    return len(pd.unique(some.ids)) >= 0.9 * events > 0
+        return len(pd.unique(mixed(some.ids, months))) >= 0.5 * events
+    return len(pd.unique(some.ids)) >= 0.9 * events
 
 
 def repeated_incidents(table: pd.DataFrame, chosen: Bools, harm: Floats | None = None) -> Bools:
