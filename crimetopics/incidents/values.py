@@ -21,6 +21,7 @@ Hashes: TypeAlias = NDArray[np.uint64]
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "(null)", "none", "-", r"\n")
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _THOUSANDS_MARK = r"[,'\p{Pf}\p{Zs}]"
+_SPACES = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _MOST_IN_A_ROW = 10**9
 _LONG_ID, _LONGEST_ID = 12, 100
 _NO_ID = (*BLANKS, "unknown", "unk", "pending", "tbd", "tbc", "redacted", "withheld", "?", "-1")
@@ -82,11 +83,10 @@ def parse_counts(column: pa.Array) -> Ints:
 def parse_categories(column: pa.Array) -> pa.DictionaryArray:
     """Names without stray spaces, and "(blank)" for none."""
     distinct = pc.dictionary_encode(column)
-    spaced = pc.replace_substring_regex(distinct.dictionary, r"[\p{Z}\p{Cc}]+", " ")
-    names = pc.utf8_trim_whitespace(spaced)
-    return pc.dictionary_encode(pc.if_else(pc.equal(names, ""), "(blank)", names)).take(
-        distinct.indices
-    )
+    names = [
+        _SPACES.sub(" ", name).strip() or "(blank)" for name in distinct.dictionary.to_pylist()
+    ]
+    return pc.dictionary_encode(pa.array(names, pa.string())).take(distinct.indices)
 
 
 def usual_spellings(rows: Mapping[str, int]) -> dict[str, str]:

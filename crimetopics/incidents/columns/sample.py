@@ -62,8 +62,13 @@ class Sample:
 
     def mostly(self, index: int, test: Callable[[str], object]) -> bool:
         """Whether a column has values, and at least half of them pass the test."""
-        counts = Counter(self.values[index])
-        return bool(counts) and 2 * sum(n for v, n in counts.items() if test(v)) >= counts.total()
+        passed = failed = 0
+        total = len(self.values[index])
+        for value, rows in Counter(self.values[index]).items():
+            passed, failed = (passed + rows, failed) if test(value) else (passed, failed + rows)
+            if 2 * passed >= total or 2 * failed > total:
+                break
+        return 2 * passed >= total > 0
 
     def find(self, heading: str, flag: str) -> int:
         """The position of a column that the user named."""

@@ -2,7 +2,7 @@
 
 import re
 
-from crimetopics.incidents.columns.sample import Sample, heading_key, heading_words
+from crimetopics.incidents.columns.sample import Sample, heading_key
 
 # Best first. Chicago has both Block and Location, and its Location holds coordinates.
 _STREETS = (
@@ -25,7 +25,7 @@ _ELSEWHERE = re.compile(
 _STREET_WORD = re.compile(
     r"\w \b(st|street|rd|road|ave?|avenue|blvd|boulevard|dr|drive|ln|lane|way|pl|place|ct|court|"
     r"hwy|highway|pkwy|parkway|ter|terrace|cres|crescent|close|sq|square|cir|circle|block|blk)\b|"
-    r"^(\d+\w* )?(rue|rua|avenida|av|calle|carrera|via|viale|chemin|avenue|boulevard|ul) \w|"
+    r"^(\d+\w* )?(rue|rua|avenida|av\.?|calle|carrera|via|viale|chemin|avenue|boulevard|ul\.) \w|"
     r"\w(strasse|str|straat|weg|laan|gatan|gade|vej|veien|katu)\b"
 )
 _WORD, _COORDINATES = re.compile(r"[^\W\d_]{2}"), re.compile(r"\d\.\d{3}")
@@ -39,7 +39,8 @@ def street_columns(sample: Sample, taken: set[int]) -> list[int]:
         if index in taken or _ELSEWHERE.search(key) or not sample.mostly(index, _is_name):
             continue
         usual, headed = key in _STREET_KEYS, bool(_STREET_HEADING.search(key))
-        streets = sample.mostly(index, _is_street)
+        # Many may be unknown or withheld.
+        streets = 3 * sum(map(_is_street, sample.values[index])) >= len(sample.values[index])
         if usual or headed or streets:
             # A column headed Location often holds kinds of premises.
             doubtful = not streets and (key == "location" or not usual)
@@ -64,4 +65,4 @@ def _is_name(text: str) -> bool:
 
 
 def _is_street(text: str) -> bool:
-    return len(text) <= _LONGEST_ADDRESS and bool(_STREET_WORD.search(heading_words(text)))
+    return len(text) <= _LONGEST_ADDRESS and bool(_STREET_WORD.search(text.casefold()))

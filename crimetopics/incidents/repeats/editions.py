@@ -95,10 +95,10 @@ def _ids_hold(newer: Records, older: Records) -> bool | None:
     rows = paired((newer.ids, older.ids), newer.ids != 0, older.ids != 0)
     if not len(rows[0]):
         return None
-    if len(rows[0]) <= _FEW * min(np.count_nonzero(newer.ids), np.count_nonzero(older.ids)):
-        return True
     new, old = newer[rows[0]], older[rows[1]]
     agree = (new.days == old.days) & (is_long(new.ids) | _near(new, old))
+    if len(new) <= _FEW * min(np.count_nonzero(newer.ids), np.count_nonzero(older.ids)):
+        agree |= (new.days == old.days) | _near(new, old) | (new.kinds == old.kinds)
     # A table of corrections keeps the day or the place, where its next row has another.
     if len(new) <= _FEW * max(len(newer), len(older)):
         other = old[np.roll(np.arange(len(old)), 1)]
@@ -196,9 +196,9 @@ def _by_place(
             else:
                 keys = _snapped(new_keys, new, step, shifts), _snapped(old_keys, old, step, own)
                 yield take(keys, left, able)
-    # A row may have been geocoded since, or have lost its place.
+    # A row may have been geocoded since. It takes an exact time to show that one lost its place.
     yield take((new_keys, old_keys), left, ~old.located)
-    yield take((new_keys, old_keys), ~new.located, right)
+    yield take((new_keys, old_keys), ~new.located & (new.seconds % 3600 != 0), right)
 
 
 def _snapped(keys: Hashes, records: Records, step: int, shifts: tuple[int, ...]) -> Hashes:
