@@ -45,6 +45,8 @@ ADDRESSES = {
     "0012XX 5TH AVE": "5TH AVE",
     "00001X Lake ST W": "Lake ST W",
     "0007XX 16 ST E": "16 ST E",
+    "0013XX 25 1/2 ST W": "25 1/2 ST W",
+    "100 Main St Ste B": "Main St",
     "XX HASTINGS ST": "HASTINGS ST",
     "1200 BLOCK OF W 63RD ST": "W 63RD ST",
     "1200 BLOCK W 63RD ST": "W 63RD ST",
@@ -68,6 +70,7 @@ STREETS = [
     *("63rd St", "A41", "A1(M)", "A41 Finchley Road", "Highway 55", "US 50", "I-55", "Route 66"),
     *("34 ST E / Park AV S", "HAMPTON AVE / I 44 WESTBOUND", "63RD ST/5TH AVE", "Parking Area"),
     *("Main St & 5th Ave", "St. John's Wood Road", "Avenue of the Americas", "Block Lane"),
+    *("PARK - TOWER GROVE", "SCOTT AVE / COTTAGE"),
 ]
 
 

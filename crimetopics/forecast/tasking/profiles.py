@@ -81,6 +81,8 @@ class Evidence:
         table = names.iloc[place].assign(weight=weights[place], shape=shape)
         if "street" in table:
             streets = {text: street_of(str(text)) for text in table["street"].dropna().unique()}
+            spellings = {street.casefold(): street for street in sorted(streets.values())}
+            streets = {text: spellings[street.casefold()] for text, street in streets.items()}
             table["street"] = table["street"].astype(object).map(streets)
 
         def busiest(role: str, most: int) -> "pd.Series[str]":

@@ -33,7 +33,10 @@ _BREAK = re.compile(
     r"""
       [,;:|]
     | (?:\b(?:no|nr|n[º°]|num)\b\.?\s*)?
-      (?P<number>\d+(?=[a-wyz]{4})|(?:\b[a-z]{1,2}-?)?[\d½][\w*°-]*|\bx{2,}\b|^unit(?=\ bl))
+      (?P<number>
+          \d+(?:\ 1/2|\.5)\b | \d+(?=[a-wyz]{4}) | (?:\b[a-z]{1,2}-?)?[\d½][\w*°-]*
+        | \bx{2,}\b | ^unit(?=\ bl)               # The first block of a street
+      )
       (?:/\w{1,2}\b(?!\.))?
       (?:\s*(?:block|blk)\b\.?(?:\s+of\b)?|\s+(?:bis|ter)\b(?=\s+\w{3}))?
     """,
@@ -43,7 +46,8 @@ _BREAK = re.compile(
 _NAMES_A_STREET = re.compile(
     rf"""
       «[nsew]?\d+(?:st|nd|rd|th)»                                           # 63rd St
-    | {_START}«\d{{1,3}}(?:e|re)?»\s(?:mile\s)?{_KINDS}(?:\s{_COMPASS})?{_END}  # 16 ST E, 8 Mile Rd
+    | {_START}«\d{{1,3}}(?:e|re|\ 1/2|\.5)?»
+        \s(?:mile\s)?{_KINDS}(?:\s{_COMPASS})?{_END}                         # 16 ST E, 8 Mile Rd
     | (?:^|[/&@])\s*{_COMPASS}\s«\d+»\s{_COMPASS}{_END}                      # S 400 E
     | {_START}«[abm]\d{{1,4}}»                                               # A41 Finchley Road
     | {_START}«[a-z]\d{{1,4}}»{_END}                                         # N7
@@ -61,7 +65,7 @@ _STREET = re.compile(
     rf"\b(?:{_KINDS}|close\b|crescent\b|square\b|via\b)|(?:stra(?:ss|ß)e|straat|gatan|weg)\b|\d",
     _FLAGS,
 )
-_DWELLING = re.compile(r"\b(?:house|cottage|lodge|flats?|apartments?|apts?|unit)$", _FLAGS)
+_DWELLING = re.compile(r"(?:\w\ (?:house|cottage|lodge)|\b(?:flats?|apartments?|apts?))$", _FLAGS)
 
 
 def street_of(address: str) -> str:
