@@ -31,6 +31,13 @@ def test_planted_days_and_hours_are_found_apart_and_round_midnight():
     assert find_peaks(counts, ALWAYS, 99) == [Peak([], (22, 2)), Peak([4, 5], None)]
 
 
+def test_a_night_is_named_by_the_day_on_which_it_starts():
+    counts = 3 * EVEN
+    counts[5, 23] = counts[6, :3] = 30
+    counts[:, [23, 0, 1, 2]] += 10
+    assert find_peaks(counts[None], ALWAYS, 99) == [Peak([5], (23, 3))]
+
+
 def test_a_peak_of_one_hour_is_named_as_one_hour():
     counts = 2 * EVEN
     counts[:, 23] = 12

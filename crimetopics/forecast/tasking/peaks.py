@@ -37,25 +37,35 @@ def find_peaks(counts: Floats, shift: Shift, weeks: int) -> list[Peak]:
     exposure = exposure / exposure.sum()
     counts = counts * (exposure > 0)
     counts = counts / _dispersion(counts, exposure)[:, None, None]
-    totals = counts.sum(axis=(1, 2))[:, None]
+    hours = _busiest_hours(counts.sum(axis=1), exposure.sum(axis=0))
 
+    # Hours that run past midnight count for the day on which they start.
+    dawns = np.array([spell[1] if spell and spell[1] < spell[0] else 0 for spell in hours])
+    week = (np.arange(7 * 24) + dawns[:, None]) % (7 * 24)
+    by_day = np.take_along_axis(counts.reshape(week.shape), week, 1).reshape(-1, 7, 24).sum(axis=2)
+    shares = exposure.ravel()[week].reshape(-1, 7, 24).sum(axis=2)
     # The days beyond the whole weeks may hold one more of any weekday.
-    by_day = exposure.sum(axis=1)
-    day_shares = by_day * (weeks + 1) / (weeks + np.maximum(by_day, 1e-9))
-    days = _beyond_chance(counts.sum(axis=2), totals, day_shares)
+    shares = shares * (weeks + 1) / (weeks + shares.clip(1e-9))
+    days = _beyond_chance(by_day, by_day.sum(axis=1, keepdims=True), shares)
+    return [
+        Peak(np.flatnonzero(busy).tolist(), spell) for busy, spell in zip(days, hours, strict=True)
+    ]
 
-    by_hour = exposure.sum(axis=0)
-    spells = np.flatnonzero(~_SPELLS[:, by_hour == 0].any(axis=1))
-    inside, shares = counts.sum(axis=1) @ _SPELLS[spells].T, _SPELLS[spells] @ by_hour
+
+def _busiest_hours(counts: Floats, exposure: Floats) -> list[tuple[int, int] | None]:
+    """The start and end of the most striking spell in each of counts[hotspot, hour], if any is."""
+    spells = np.flatnonzero(~_SPELLS[:, exposure == 0].any(axis=1))
+    inside, shares = counts @ _SPELLS[spells].T, (_SPELLS[spells] @ exposure).clip(max=1)
+    totals = counts.sum(axis=1, keepdims=True)
     passed = _beyond_chance(inside, totals, shares)
     # By likelihood ratio, as in a scan statistic, since the p-values of busy places underflow.
     ratios = special.rel_entr(inside, totals * shares)
     ratios += special.rel_entr((totals - inside).clip(0), totals * (1 - shares))
     best = spells[np.where(passed, ratios, -1).argmax(axis=1)]
-    starts, ends = _STARTS[best], (_STARTS[best] + _LENGTHS[best] - 1) % 24 + 1
+    starts, ends = _STARTS[best].tolist(), ((_STARTS + _LENGTHS - 1)[best] % 24 + 1).tolist()
     return [
-        Peak(np.flatnonzero(busy).tolist(), (int(start), int(end)) if timed else None)
-        for busy, timed, start, end in zip(days, passed.any(axis=1), starts, ends, strict=True)
+        (start, end) if row.any() else None
+        for start, end, row in zip(starts, ends, passed, strict=True)
     ]
 
 
@@ -63,10 +73,11 @@ def _beyond_chance(inside: Floats, totals: Floats, shares: Floats) -> Bools:
     """Which of inside[hotspot, window] are too many, given each window's share of the time."""
     # The binomial's upper tail, in the form that takes fractional counts.
     tails = special.betainc(inside, (totals - inside).clip(0) + 1, shares.clip(max=1))
-    p_values = np.where(inside > totals * shares, tails * np.count_nonzero(shares), 1).clip(max=1)
+    windows = np.count_nonzero(shares, axis=-1, keepdims=True)
+    p_values = np.where(inside > totals * shares, tails * windows, 1).clip(max=1)
     level = FALSE_DISCOVERY_RATE / 2
     found = stats.false_discovery_control(p_values.min(axis=1)) <= level
-    return np.asarray(p_values <= level * found.mean()) & found[:, None]
+    return np.asarray((p_values <= level * found.mean()) & found[:, None])
 
 
 def _dispersion(counts: Floats, exposure: Floats) -> Floats:
