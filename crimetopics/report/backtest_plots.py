@@ -115,9 +115,10 @@ def plot_totals(backtest: Backtest, quantity: str, ax: Axes) -> Axes:
     table = _intervals(backtest, quantity)
     starts = pd.to_datetime(table["period"])
     ax.vlines(starts, table["lower_90"], table["upper_90"], RANGE, lw=5, label="90% interval")
-    ax.plot(starts, table["observed"], "o", color="black", ms=4, label="Came")
-    ax.set(ylabel="Incidents", ylim=(0, None))
-    ax.legend(frameon=False, loc="lower left", ncols=2)
+    ax.plot(starts, table["observed"], "o", color="black", ms=4, label="Came", clip_on=False)
+    # The legend gets a band of its own above the bars.
+    ax.set(ylabel="Incidents", ylim=(0, 1.15 * ax.get_ylim()[1]))
+    ax.legend(frameon=False, loc="upper left", ncols=2)
     _period_axis(ax, table["period"], 4)
     return ax
 

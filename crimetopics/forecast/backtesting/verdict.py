@@ -15,7 +15,8 @@ def verdict(summary: dict[str, Any]) -> str:
 
 def as_issued(summary: dict[str, Any]) -> dict[str, Any]:
     """What the model's hotspots caught, as a forecast would have issued them."""
-    return next(row for row in summary["layouts"] if row["model"] == summary["settings"]["model"])
+    layouts: list[dict[str, Any]] = summary["layouts"]
+    return next(row for row in layouts if row["model"] == summary["settings"]["model"])
 
 
 def _sentences(summary: dict[str, Any]) -> Iterator[str]:
