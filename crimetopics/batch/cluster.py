@@ -5,7 +5,7 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,15 +35,21 @@ class Cluster:
 
     def workers(self) -> list[str]:
         """The addresses of those that are alive."""
-        try:
-            if self.client.status == "running":
-                return list(self.client.nthreads())
-        except OSError:
-            pass
-        raise InputError(
-            "the connection to the Dask scheduler was lost. Finished jobs are kept: run the same "
-            "command to resume."
-        )
+        return list(self._from_scheduler("ncores"))
+
+    def working(self) -> list[str]:
+        """Those that will start a task. One that is short of memory pauses, and starts none."""
+        return list(self._from_scheduler("ncores_running"))
+
+    def has_begun(self, future: Any) -> bool:
+        """Whether a worker is in the middle of this task."""
+        with suppress(OSError, KeyError):  # The worker has just died, or the task has just ended.
+            return bool(self.client.call_stack([future]))
+        return False
+
+    def scheduler_versions(self) -> dict[str, Any]:
+        """Dask's own account of the scheduler's software."""
+        return dict(self._from_scheduler("versions"))
 
     def objection(self, worker: str) -> str | None:
         """Why a worker cannot do the jobs. It raises OSError if the worker has gone."""
@@ -51,6 +57,12 @@ class Cluster:
             return None
         ours = importlib.metadata.version("crimetopics")
         remedy = f"Install crimetopics {ours} on every worker."
+        # Without pickle, which is what fails between versions.
+        told = self.client.sync(
+            self.client.scheduler.broadcast, msg={"op": "versions"}, workers=[worker]
+        )
+        if mismatch := _mismatch(f"the worker {worker}", told[worker]):
+            return mismatch
         try:
             theirs = self._ask(worker, importlib.metadata.version, "crimetopics")
             if theirs != ours:
@@ -70,6 +82,15 @@ class Cluster:
 
     def _ask(self, worker: str, function: Any, argument: object) -> Any:
         return self.client.run(function, argument, workers=[worker])[worker]
+
+    def _from_scheduler(self, question: str) -> Any:
+        with suppress(OSError):
+            if self.client.status == "running":
+                return self.client.sync(getattr(self.client.scheduler, question))
+        raise InputError(
+            "the connection to the Dask scheduler was lost. Finished jobs are kept: run the same "
+            "command to resume."
+        )
 
 
 def check_dask() -> None:
@@ -117,7 +138,7 @@ def existing_cluster(address: str, jobs: Sequence[Job], out: Path) -> Iterator[C
         try:
             _check_address(address)
             with warnings.catch_warnings():
-                # The workers' versions of crimetopics are checked instead.
+                # It covers packages that need not match. Those that must are checked below.
                 warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)
                 client = distributed.Client(  # type: ignore[no-untyped-call]
                     address, timeout=_SECONDS_TO_CONNECT, set_as_default=False
@@ -128,8 +149,30 @@ def existing_cluster(address: str, jobs: Sequence[Job], out: Path) -> Iterator[C
                 "and give its address as tcp://HOST:PORT."
             ) from error
         stack.enter_context(client)
+        told = Cluster(client).scheduler_versions()
+        if mismatch := _mismatch(f"the scheduler at {address}", told):
+            raise InputError(mismatch)
         # A worker with a folder of its own at that path would write results that nobody finds.
         yield Cluster(client, jobs, stack.enter_context(drafting(out)).parent)
+
+
+def _mismatch(machine: str, told: dict[str, Any]) -> str | None:
+    """How its Python or Dask differs from ours. Tasks would fail there, or kill the worker."""
+    from distributed.versions import get_versions
+
+    theirs, ours = (_essentials(one["packages"]) for one in (told, get_versions()))
+    if not (unlike := [name for name in ours if theirs[name] != ours[name]]):
+        return None
+    has, wanted = (" and ".join(f"{name} {one[name]}" for name in unlike) for one in (theirs, ours))
+    return (
+        f"{machine} has {has}, but this computer has {wanted}. Install the same versions here, on "
+        "the scheduler and on every worker."
+    )
+
+
+def _essentials(packages: dict[str, str]) -> dict[str, str | None]:
+    python = ".".join(packages["python"].split(".")[:2])
+    return {"Python": python} | {name: packages.get(name) for name in ("dask", "distributed")}
 
 
 def _check_address(address: str) -> None:

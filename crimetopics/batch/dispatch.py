@@ -2,11 +2,13 @@
 
 Left to itself, Dask blames every task that was queued on a worker that died, and lets a task that
 kills workers go on to kill more while others wait. Here a lost worker had one task, which is tried
-again only after all the rest.
+again only after all the rest. The scheduler still has to see the tasks that wait, or an adaptive
+cluster would start no worker for them, so each has a stand-in there that can never run.
 """
 
 import pickle
 import time
+import uuid
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -15,12 +17,14 @@ from typing import Any, Generic, TypeVar
 
 from crimetopics.batch.cluster import Cluster
 from crimetopics.batch.tasks import Attempt, attempt
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import InputError, some, warn
 
 Key = TypeVar("Key")
 
 _MOST_LOSSES = 2
 _SECONDS_BETWEEN_LOOKS, _SECONDS_TO_FETCH, _SECONDS_WITHOUT_WORKERS = 0.2, 10, 300
+_SECONDS_TO_WITHDRAW, _SECONDS_ALL_PAUSED = 5, 60
+_MOST_STAND_INS, _NO_WORKER_HAS = 100, {"crimetopics-stand-in": 1}
 _KILLED = (
     f"its worker died on each of {_MOST_LOSSES} attempts. It may have run out of memory: give "
     "fewer --workers, or run this job alone."
@@ -36,20 +40,49 @@ class Dispatch(Generic[Key]):
         self._running: dict[str, tuple[Key, Any]] = {}
         self._losses: Counter[Key] = Counter()
         self._fit: dict[str, bool] = {}
+        self._stalled_since: dict[str, float] = {}
+        self._stand_ins: list[Any] = []
 
     def __iter__(self) -> Iterator[tuple[Key, Attempt]]:
         last_staffed = time.monotonic()
-        while self._waiting or self._running:
-            alive = self._cluster.workers()
-            yield from self._collect(alive)
-            if workers := self._usable(alive):
-                last_staffed = time.monotonic()
-                self._hand_out(workers)
-            elif time.monotonic() - last_staffed > _SECONDS_WITHOUT_WORKERS:
-                error = f"the cluster had no worker for {_SECONDS_WITHOUT_WORKERS} s. Start some."
-                while self._waiting:
-                    yield self._waiting.popleft(), Attempt(error=error)
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        try:
+            while self._waiting or self._running:
+                alive, working = self._cluster.workers(), self._cluster.working()
+                yield from self._collect(alive)
+                self._withdraw_from_paused(working)
+                usable = self._usable(alive)
+                self._hand_out([worker for worker in usable if worker in working])
+                self._show_demand(len(self._waiting))
+                if self._running:
+                    last_staffed = time.monotonic()
+                elif error := _why_give_up(usable, time.monotonic() - last_staffed):
+                    while self._waiting:
+                        yield self._waiting.popleft(), Attempt(error=error)
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+        finally:
+            self._show_demand(0)
+
+    def _show_demand(self, tasks: int) -> None:
+        """Dask drops a stand-in as soon as nothing refers to it."""
+        del self._stand_ins[tasks:]
+        self._stand_ins += [
+            self._cluster.client.submit(int, key=_new_key(), resources=_NO_WORKER_HAS)
+            for _ in range(min(tasks, _MOST_STAND_INS) - len(self._stand_ins))
+        ]
+
+    def _withdraw_from_paused(self, working: list[str]) -> None:
+        """A paused worker finishes a task that it has begun, but may never begin another."""
+        now = time.monotonic()
+        self._stalled_since = {
+            worker: self._stalled_since.get(worker, now)
+            for worker, (_, future) in self._running.items()
+            if worker not in working and not future.done() and not self._cluster.has_begun(future)
+        }
+        for worker, since in self._stalled_since.items():
+            if now - since > _SECONDS_TO_WITHDRAW:
+                key, future = self._running.pop(worker)
+                future.cancel()
+                self._waiting.appendleft(key)
 
     def _usable(self, alive: list[str]) -> list[str]:
         """An unfit worker stops the batch before it starts. One that joins later is passed over."""
@@ -76,7 +109,7 @@ class Dispatch(Generic[Key]):
             # As bytes and a lambda, so that the scheduler need not have crimetopics.
             packed = pickle.dumps(partial(attempt, self._tasks[key]))
             future = self._cluster.client.submit(
-                lambda task: pickle.loads(task)(), packed, workers=[worker], pure=False
+                lambda task: pickle.loads(task)(), packed, workers=[worker], key=_new_key()
             )
             self._running[worker] = key, future
 
@@ -104,3 +137,19 @@ class Dispatch(Generic[Key]):
                     self._waiting.append(key)
                     continue
             yield key, outcome or Attempt(error=_KILLED)
+
+
+def _new_key() -> str:
+    """Dask expects tasks whose keys start alike to take as long, and scales a cluster by that."""
+    return f"crimetopics-{uuid.uuid4().hex}"
+
+
+def _why_give_up(paused: list[str], idle_seconds: float) -> str | None:
+    if paused and idle_seconds > _SECONDS_ALL_PAUSED:
+        return (
+            f"every worker has been paused for {_SECONDS_ALL_PAUSED} s ({some(paused, 3)}), as "
+            "Dask does near a worker's memory limit. Restart them with a higher --memory-limit."
+        )
+    if idle_seconds > _SECONDS_WITHOUT_WORKERS:
+        return f"the cluster had no worker for {_SECONDS_WITHOUT_WORKERS} s. Start some."
+    return None

@@ -1,8 +1,10 @@
 """Tasks for the workers, which import this module by name."""
 
 import os
+import time
 import warnings
 
+import distributed
 import psutil
 import pyarrow as pa
 from threadpoolctl import threadpool_info
@@ -20,6 +22,12 @@ def run_or_die(job, out):
     if out.name == "poison" or (out.name == "unlucky" and first):
         psutil.Process().kill()
     return run_quietly(job, out)
+
+
+def pause_and_go_on():
+    worker = distributed.get_worker()
+    worker.loop.add_callback(setattr, worker, "status", distributed.Status.paused)
+    time.sleep(1)
 
 
 def threads():

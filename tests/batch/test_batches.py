@@ -3,6 +3,7 @@ import os
 import socket
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -15,7 +16,7 @@ import saboteur
 from threadpoolctl import threadpool_limits
 
 import crimetopics as ct
-from crimetopics.batch import batch, cluster
+from crimetopics.batch import batch, cluster, dispatch
 from crimetopics.batch.batch import run_batch
 from crimetopics.batch.tasks import attempt
 
@@ -184,6 +185,96 @@ def test_an_unfit_worker_is_named_before_any_work(
     finally:
         client.run(mend, workers=[worker])
     assert not (files / "out" / "north").exists()
+
+
+@pytest.mark.parametrize("machine", ["worker", "scheduler"])
+@pytest.mark.parametrize(("package", "named"), [("python", "Python 2.7"), ("dask", "dask 2.7.18")])
+def test_another_python_or_dask_is_named_before_any_work(
+    files, client, address, machine, package, named
+):
+    def pretend(server):
+        told = server.versions()
+        told["packages"][package] = "2.7.18"
+        server.handlers["versions"] = lambda **_: told
+
+    def mend(server):
+        server.handlers["versions"] = server.versions
+
+    def on_machine(action):
+        if machine == "worker":
+            client.run(lambda dask_worker: action(dask_worker))
+        else:
+            action(client.cluster.scheduler)
+
+    on_machine(pretend)
+    try:
+        with pytest.raises(ct.InputError, match=f"the {machine} .* has {named}, but this computer"):
+            run_batch(jobs(files, "[[job]]"), files / "out", scheduler=address)
+    finally:
+        on_machine(mend)
+
+
+@pytest.fixture
+def set_status(client, address, monkeypatch):
+    """Pause workers, as Dask does when they are short of memory."""
+
+    def set_status(status, workers=None):
+        def change(dask_worker):
+            dask_worker.status = distributed.Status[status]
+
+        client.run(change, workers=workers)
+        wanted = set(workers or client.nthreads())
+        while wanted & set(cluster.Cluster(client).working()) != (
+            wanted if status == "running" else set()
+        ):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(dispatch, "_SECONDS_TO_WITHDRAW", 0.1)
+    monkeypatch.setattr(dispatch, "_SECONDS_ALL_PAUSED", 0.5)
+    yield set_status
+    set_status("running")
+
+
+def test_a_worker_that_pauses_as_it_is_given_a_job_loses_it_to_another(
+    client, set_status, monkeypatch
+):
+    first, submit = next(iter(client.nthreads())), client.submit
+
+    def submit_too_late(*arguments, **options):
+        if options.get("workers") == [first]:
+            set_status("paused", [first])
+        return submit(*arguments, **options)
+
+    monkeypatch.setattr(client, "submit", submit_too_late)
+    ended = dict(dispatch.Dispatch(cluster.Cluster(client), dict.fromkeys("abc", os.getpid)))
+    (other,) = (pid for worker, pid in client.run(os.getpid).items() if worker != first)
+    assert [one.value for one in ended.values()] == [other] * 3
+
+
+def test_a_job_that_pauses_its_own_worker_is_left_to_finish(client, set_status):
+    ((_, ended),) = dispatch.Dispatch(cluster.Cluster(client), {"job": saboteur.pause_and_go_on})
+    assert len(cluster.Cluster(client).working()) == 1
+    assert ended.error is None
+
+
+def test_with_every_worker_paused_the_jobs_fail_with_that_cause(client, set_status):
+    set_status("paused")
+    ((_, ended),) = dispatch.Dispatch(cluster.Cluster(client), {"job": int})
+    assert "every worker has been paused" in ended.error
+
+
+def test_an_adaptive_cluster_starts_workers_from_none_and_stops_them(tmp_path):
+    local = {"host": "127.0.0.1", "protocol": "tcp", "processes": False, "dashboard_address": None}
+    local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=0, local_directory=tmp_path, **local) as adaptive:
+        adaptive.adapt(minimum=0, maximum=1, interval="50ms")
+        with cluster.existing_cluster(adaptive.scheduler_address, [], tmp_path) as joined:
+            ended = dict(dispatch.Dispatch(joined, dict.fromkeys("ab", int)))
+            assert [one.value for one in ended.values()] == [0, 0]
+            deadline = time.monotonic() + 60
+            while joined.workers():
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
 
 
 def test_killed_workers_cost_only_the_job_that_keeps_killing_them(files, address, monkeypatch):
