@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import pytest
 import shapely
@@ -165,3 +166,24 @@ def test_a_month_that_the_force_missed_is_noticed(service, fetch, kind, message)
     service.crimes.append(crime(9001, "2024-02", -1.18, 52.61, location_type=kind))
     with pytest.warns(CrimetopicsWarning, match=f"2024-02 has .*{message}"):
         fetch()
+
+
+@pytest.mark.parametrize(
+    ("railway", "border", "inland", "message"),
+    [
+        (60, 0, 0, "180 of the 180 incidents are British Transport"),
+        (60, 5, 2, "180 of the 201 incidents are British Transport"),
+        (3, 60, 1, "180 of the 183 incidents off the railway lie by the border"),
+        (3, 5, 5, "no month has more than 10 incidents"),
+    ],
+)
+def test_a_force_that_is_absent_throughout_is_noticed(
+    service, fetch, railway, border, inland, message
+):
+    rows = [(-1.18, "BTP")] * railway + [(-1.1995, "Force")] * border + [(-1.18, "Force")] * inland
+    service.crimes = [
+        crime(number, month, longitude, 52.61, location_type=kind)
+        for number, (month, (longitude, kind)) in enumerate(product(MONTHS, rows), 1)
+    ]
+    with pytest.warns(CrimetopicsWarning, match=f"2024-01 to 2024-03, {message}.*whole span"):
+        assert len(fetch("mid-shire").warnings) == 1

@@ -1,11 +1,9 @@
 """Fetch an area's months into a folder, resuming whatever an earlier run began."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
 
 import shapely
 
@@ -16,7 +14,8 @@ from crimetopics.incidents.fetching.connection import PausedError, ServiceError,
 from crimetopics.incidents.fetching.disk import Cache, digest
 from crimetopics.incidents.fetching.folder import Folder
 from crimetopics.incidents.fetching.force_outline import write_outline
-from crimetopics.incidents.fetching.service import Service
+from crimetopics.incidents.fetching.gaps import signs_of_gaps
+from crimetopics.incidents.fetching.service import ALL_CRIME, Service
 from crimetopics.incidents.fetching.tiles import Tiler
 from crimetopics.incidents.sources import PathLike
 from crimetopics.incidents.values import as_span
@@ -27,8 +26,6 @@ _UNITED_KINGDOM = shapely.box(-9, 49, 2.5, 61.5)
 _CACHE = ".fetch-cache"
 # One month can fail on its own, as when the oldest is withdrawn. Two in a row mean an outage.
 _FAILURES_IN_A_ROW = 2
-# Below this many incidents a month, chance alone can halve the count.
-_STEADY_COUNT = 50
 
 
 @dataclass(frozen=True)
@@ -114,16 +111,17 @@ def fetch_incidents(
         empty = _fetch_months(tiler, folder, months, names, record, progress)
         cache.clear()
 
-    tallies = {month: folder.tally(month) for month in months if month not in empty}
-    if not tallies:
+    held = {month: folder.rows(month) for month in months if month not in empty}
+    if not held:
         raise InputError(
             f"the service has no incidents for this area in {choices.month_spans(months)}, so no "
             "month was written. Check the area, the months and the category. Scotland is not "
             "covered, and some forces have gaps."
         )
-    _warn_of_thin_months(tallies, record)
-    files = {month: folder.file(month) for month in tallies}
-    incidents = {month: tally.total() for month, tally in tallies.items()}
+    for gap in signs_of_gaps(held, area, force is not None and slugs == [ALL_CRIME]):
+        warn(gap, record)
+    files = {month: folder.file(month) for month in held}
+    incidents = {month: len(rows) for month, rows in held.items()}
     return Fetched(path, files, incidents, empty, outline, record)
 
 
@@ -182,20 +180,3 @@ def _fetch_months(
             "Finished months and tiles are kept: run the same command later to resume."
         ) from failure[1]
     return empty
-
-
-def _warn_of_thin_months(tallies: Mapping[str, Counter[str]], record: list[str]) -> None:
-    """A month that a force missed is seldom empty: railway police and neighbours still report."""
-    usual = median(tally.total() for tally in tallies.values())
-    for month, tally in tallies.items():
-        if tally["BTP"] == tally.total():
-            sign = "only British Transport Police's incidents"
-        elif usual >= _STEADY_COUNT and tally.total() < usual / 2:
-            sign = f"{tally.total():,} incidents, against a usual {usual:,.0f}"
-        else:
-            continue
-        warn(
-            f"{month} has {sign}. The force may have missed that month: if so, delete its file "
-            "before forecasting.",
-            record,
-        )

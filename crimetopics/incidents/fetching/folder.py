@@ -4,10 +4,11 @@ import csv
 import io
 import json
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import pandas as pd
 
 from crimetopics.errors import InputError
 from crimetopics.incidents.fetching.disk import digest, write_whole
@@ -98,17 +99,19 @@ class Folder:
         )
         write_whole(self.file(month), text.getvalue().encode(errors="replace"))
 
-    def tally(self, month: str) -> Counter[str]:
-        """The rows of a month's file, by location type."""
+    def rows(self, month: str) -> pd.DataFrame:
+        """Each row's `x` and `y` in a month's file, and whether it is the `railway` police's."""
         path = self.file(month)
         try:
             with path.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
-                return Counter(row.get("Location type", "") for row in csv.DictReader(stream))
+                table = pd.DataFrame(list(csv.DictReader(stream)), columns=_HEADINGS)
         except (OSError, csv.Error) as error:
             raise InputError(
                 f"cannot read {path} ({error}). Close any program that has it open, or delete it "
                 "to fetch it again."
             ) from error
+        x, y = (pd.to_numeric(table[name], errors="coerce") for name in ("Longitude", "Latitude"))
+        return pd.DataFrame({"x": x, "y": y, "railway": table["Location type"] == "BTP"})
 
     def _subject(self) -> dict[str, str | None]:
         return {
