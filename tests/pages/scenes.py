@@ -75,6 +75,15 @@ def patrols():
 
 
 @quietly
+def numbered():
+    """Two patrol areas in each of twelve numbered districts, for a whole year."""
+    strips = [shapely.box(0, y, town.SIDE, y + 250) for y in range(0, town.SIDE, 250)]
+    fitted = town.fit(past(), None, model="counts", cells="grid", cell_size=250)
+    areas = town.shapes(strips, code=range(1, 13))
+    return fitted.predict(top=2, patrol_size=0.07, areas=areas, area_column="code", horizon=12)
+
+
+@quietly
 def backtest():
     design = {"top": 2, "areas": DISTRICTS, "area_column": "NAME", "own_map": OWN_MAP}
     forecaster = ct.Forecaster(CATEGORY, model="counts", **GRID)

@@ -96,6 +96,12 @@ def test_a_tile_template_allows_only_its_own_origins():
     assert tiles.url.endswith("key=1")
 
 
+def test_openstreetmap_is_known_to_need_a_referer():
+    hosts = "tile.openstreetmap.org", "{s}.tile.osm.org", "notopenstreetmap.org"
+    servers = [pages.check_tiles(f"https://{host}/{{z}}/{{x}}/{{y}}.png") for host in hosts]
+    assert [server.needs_referer for server in servers] == [True, True, False]
+
+
 def test_a_backdrop_may_mix_shapes_but_must_be_near():
     mixed = [shapely.Point(5, 5), None, shapely.GeometryCollection([shapely.box(9, 9, 99, 99)])]
     html = pages.forecast_page(scenes.many(), backdrop=town.shapes(mixed).to_crs(27700))
@@ -137,3 +143,31 @@ def test_small_numbers_are_not_written_as_nothing():
         *("0", "0.012", "1.0", "10", "1,234")
     ]
     assert [*map(formats.percent, (0, 0.004, 0.006))] == ["0%", "<1%", "1%"]
+
+
+def test_nearly_all_is_not_written_as_all():
+    assert [*map(formats.percent, (0.994, 0.995, 0.9999, 1))] == ["99%", ">99%", ">99%", "100%"]
+
+
+def test_random_times_name_no_day_or_hour_on_a_page():
+    rows = town.with_times(town.incidents(dated=True))
+    forecast = town.fit(rows, model="counts", **scenes.GRID).predict(top=2, areas=town.quarters())
+    briefing = pages.districts_page(forecast)
+    assert briefing.count("No clear peak") == 8
+    assert not re.search(r"\d:00 to \d", briefing)
+
+
+def test_a_backtests_headline_its_hotspot_chart_and_a_review_agree():
+    rows, settings = town.incidents(), {"model": "counts", "cells": "grid", "cell_size": 250}
+    with pytest.warns(ct.CrimetopicsWarning, match="only 1 of the 144 cells"):
+        issued = town.fit(rows[rows["time"] < "2022-12"], **settings).predict()
+    review = ct.score(issued, rows).scores.iloc[0]
+    backtest = town.backtest(rows, 1, settings=settings)
+    charted = backtest.intervals.query("model == 'counts'").set_index("quantity")["observed"]
+    assert (charted["hotspots"], charted["total"]) == (review["hits"], review["incidents"])
+    assert backtest.comparison.query("coverage == 0.01")["score"].item() > review["hit_rate"]
+
+    lead = re.search('id="verdict">(.*?)Compared', pages.backtest_page(backtest), re.DOTALL)[1]
+    assert "0.69% of the ground" in lead
+    assert f"<b>{review['hit_rate']:.1%} of the incidents" in lead
+    assert f"on 0.69% of the area, it caught {review['hit_rate']:.1%}" in backtest.verdict

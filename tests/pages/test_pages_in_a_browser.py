@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from scenes import MARKUP
 
 from crimetopics.forecast.hotspots import flag
 from crimetopics.report import pages
+from crimetopics.report.pages import tiles as tile_servers
 from crimetopics.report.text_folder import write_fit
 from crimetopics.text.measures.topic_quality import Coherence, top_term_ids
 
@@ -78,6 +81,10 @@ def painted(page, layer, point):
     return page.evaluate(PAINTED, [layer, at["x"], at["y"]])
 
 
+def slider_share(page):
+    return float(page.inner_text("#coverage-label").removesuffix("%")) / 100
+
+
 def test_the_map_draws_and_describes_the_cell_that_is_there(visit):
     forecast = scenes.scattered()
     page, cells = visit(pages.forecast_page(forecast)), forecast.cells
@@ -107,12 +114,12 @@ def test_the_map_draws_and_describes_the_cell_that_is_there(visit):
 
     for stop, coverage in (0, 0.001), (6, 0.02), (12, 0.2):
         page.fill("#coverage", str(stop))
-        assert page.inner_text("#coverage-label") == f"{100 * coverage:g}%"
         flagged = flag(cells["expected"].to_numpy(), areas, coverage)
+        assert slider_share(page) == pytest.approx(areas @ flagged / areas.sum(), rel=0.05)
         assert page.evaluate("exploredCells()") == np.flatnonzero(flagged).tolist()
     assert painted(page, "marks", point)[3] > 0
     page.click("#issued")
-    assert page.inner_text("#coverage-label") == "5%"
+    assert slider_share(page) == pytest.approx(forecast.summary["hotspots"]["coverage"], rel=0.02)
     assert painted(page, "marks", point)[3] == 0
 
 
@@ -151,6 +158,8 @@ def test_patrol_areas_are_issued_and_the_slider_only_explores(visit):
     assert f"{share:.0%} of the harm" in page.inner_text(".lead")
     assert page.inner_text("#coverage-text").startswith("As issued")
     page.fill("#coverage", "0")
+    # One cell of the 400 is the least that can be flagged, though this stop asks for 0.1%.
+    assert page.inner_text("#coverage-label") == "0.25%"
     assert page.locator("#issued").is_visible()
     assert page.locator("#hotspots tbody tr").count() == len(forecast.hotspots())
     assert scenes.CATEGORY in page.inner_text("#residents")
@@ -167,6 +176,50 @@ def test_patrol_areas_are_issued_and_the_slider_only_explores(visit):
     assert "Rising" in page.inner_text(".legend")
     red, _, blue, _ = painted(page, "marks", town.CORNER + scenes.RISE)
     assert red > blue
+    densest, cooling = (
+        page.locator(".legend div", has_text=key).last.locator("i").get_attribute("style")
+        for key in ("Densest", "Cooling")
+    )
+    assert np.linalg.norm(np.subtract(*(rgb(style) for style in (densest, cooling)))) > 80
+
+
+def rgb(style):
+    return [int(part) for part in re.findall(r"\d+", style)]
+
+
+def test_search_finds_whole_words_on_screen_and_outlasts_back(visit, tmp_path):
+    page = visit(pages.forecast_page(scenes.numbered()))
+    rows = page.locator("#hotspots tbody tr:visible")
+    for typed, found in ("district 1", 2), ("District 12", 2), ("istrict", 0), ("ha", 10):
+        page.fill("#hotspots input", typed)
+        assert rows.count() == found
+    page.fill("#hotspots input", "district 12")
+    page.select_option("#hotspots select", "12")
+    (other := tmp_path / "other.html").write_text("<p>Elsewhere")
+    page.goto(other.as_uri())
+    page.go_back()
+    page.asked.clear()
+    playwright.expect(page.locator("#hotspots select")).to_have_value("12")
+    playwright.expect(rows).to_have_count(2)
+
+
+def test_pins_work_from_the_keyboard_and_no_chance_is_certain(visit):
+    forecast = scenes.numbered()
+    page = visit(pages.forecast_page(forecast))
+    page.focus("#map")
+    for key in "Enter", "Space":
+        page.keyboard.press("Tab")
+        page.evaluate("drawPins()")
+        page.keyboard.press(key)
+        name = page.locator(".pin:focus").get_attribute("aria-label")
+        assert name.startswith(page.text_content("#place .kind").strip())
+        assert name.endswith(page.text_content("#place h3"))
+    assert "Click anywhere" not in page.inner_text("#place")
+
+    busiest = forecast.cells.loc[forecast.cells["expected"].idxmax()]
+    assert busiest["incident_probability"] > 0.995
+    page.evaluate(f"select(undefined, undefined, {busiest.name})")
+    assert page.inner_text("#cell").count("over 99%") == 2
 
 
 def test_tiles_come_from_the_given_server_alone(visit, context):
@@ -186,6 +239,55 @@ def test_tiles_come_from_the_given_server_alone(visit, context):
     assert page.asked
     assert all(re.fullmatch(r"https://tiles\.invalid(/\d+){3}\.png", url) for url in page.asked)
     page.asked.clear()
+
+
+@pytest.fixture
+def strict_site(context):
+    """A site on loopback that serves `page`, and tiles only to a request with a Referer."""
+
+    class Site(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if is_tile := self.path.endswith(".png"):
+                server.referers.append(self.headers["Referer"])
+            self.send_response(403 if is_tile and not self.headers["Referer"] else 200)
+            self.send_header("Content-Type", "image/svg+xml" if is_tile else "text/html")
+            self.end_headers()
+            tile = '<svg xmlns="http://www.w3.org/2000/svg"/>' * bool(self.headers["Referer"])
+            self.wfile.write((tile if is_tile else server.page).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Site) as server:
+        server.referers, server.origin = [], f"http://127.0.0.1:{server.server_port}/"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        online = context.browser.new_context()
+        yield server, online.new_page()
+        online.close()
+        server.shutdown()
+
+
+def test_a_server_that_needs_a_referer_gets_one_or_is_left_alone(
+    strict_site, monkeypatch, tmp_path
+):
+    (site, page), saved = strict_site, tmp_path / "report.html"
+    template = site.origin + "{z}/{x}/{y}.png"
+    saved.write_text(pages.forecast_page(scenes.many(), tiles=template), "utf-8")
+    page.goto(saved.as_uri())
+    page.wait_for_selector("#tiles-missing")
+    assert page.evaluate("shading.options.opacity") == 1
+
+    monkeypatch.setattr(tile_servers, "_OPENSTREETMAP", ".127.0.0.1")
+    site.page = pages.forecast_page(scenes.many(), tiles=template)
+    saved.write_text(site.page, "utf-8")
+    page.reload()
+    assert page.locator("#tiles-barred").is_visible()
+    assert page.locator("img.leaflet-tile, #told:visible").count() == 0
+
+    page.goto(site.origin + "operations/secret.html")
+    page.wait_for_selector(".leaflet-tile-loaded[src]")
+    assert page.locator("#tiles-barred:visible, #tiles-missing:visible").count() == 0
+    assert set(site.referers) == {None, site.origin}
 
 
 def test_the_briefing_has_a_printed_page_for_each_district(visit):
@@ -239,9 +341,9 @@ def test_topics_can_be_searched_and_quote_their_own_documents(visit, tmp_path):
     for text in quoted:
         assert text.startswith(MARKUP)
         assert sum(word in themes.THEMES["pubs"].split() for word in text.split()) >= 24
-    page.fill("#search", quoted[0][-60:])
+    page.fill("#search", " ".join(quoted[0].split()[-9:-1]))
     assert topics.count() == 1
-    page.fill("#search", "zebra")
+    page.fill("#search", "ukebo")
     assert page.inner_text("#found") == "In 0 of 4 topics"
     assert page.locator("#empirical li").count() == len(scenes.topic_model().empirical_terms())
 

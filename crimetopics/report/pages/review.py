@@ -26,7 +26,7 @@ def review_page(review: Review) -> str:
     return page(
         "review.html",
         styles=["places.css"],
-        scripts=["lists.js"],
+        scripts=["words.js", "lists.js"],
         summary=review.summary,
         scores=scores,
         maps=[_describe(score, hotspots[hotspots["map"] == score["map"]]) for score in own],

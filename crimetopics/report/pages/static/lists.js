@@ -1,15 +1,23 @@
-// Long tables show their first rows, and can be searched.
+// Long tables show their first rows, and can be searched for whatever their rows say.
+
+/** Each piece of text in a row, but for the titles of its pictures. */
+function textsIn(node) {
+  if (node.nodeType === Node.TEXT_NODE) return [node.data];
+  return node instanceof SVGElement ? [] : [...node.childNodes].flatMap(textsIn);
+}
 
 for (const list of document.querySelectorAll("[data-list]")) {
-  const rows = [...list.querySelectorAll("tr[data-words]")];
+  const rows = [...list.querySelectorAll(":scope > .scroll tbody tr")];
   const [search, district, more, count] = ["input", "select", ".more", "output"].map((part) => list.querySelector(part));
+  const read = new Map();
+  const wordsIn = (row) => read.get(row) ?? read.set(row, wordsOf(textsIn(row).join(" "))).get(row);
   let limit = Number(list.dataset.list);
 
   const update = () => {
-    const words = search?.value.trim().toLowerCase() ?? "";
+    const wanted = wordsOf(search?.value ?? "");
     let found = 0;
     for (const row of rows) {
-      const matches = row.dataset.words.toLowerCase().includes(words) && (!district?.value || row.dataset.district === district.value);
+      const matches = (!wanted.trim() || wordsIn(row).includes(wanted)) && (!district?.value || row.dataset.district === district.value);
       row.classList.toggle("unmatched", !matches);
       row.classList.toggle("folded", matches && ++found > limit);
     }
@@ -17,10 +25,9 @@ for (const list of document.querySelectorAll("[data-list]")) {
     count.hidden = found === rows.length && more.hidden;
     count.textContent = found ? `Showing ${Math.min(found, limit)} of ${found.toLocaleString("en-GB")}` : "Nothing matches";
   };
-  list.addEventListener("input", update);
   more.addEventListener("click", () => {
     limit += 50;
     update();
   });
-  update();
+  keepFiltered(list, update);
 }

@@ -4,16 +4,16 @@
 const search = document.getElementById("search");
 const topics = [...document.querySelectorAll(".topic")];
 
-search.addEventListener("input", () => {
-  const wanted = search.value.trim().toLowerCase();
-  const holds = (text) => wanted !== "" && text.toLowerCase().includes(wanted);
+keepFiltered(search, () => {
+  const wanted = wordsOf(search.value).trim();
+  const holds = (text) => wanted !== "" && wordsOf(text).includes(` ${wanted} `);
   const mark = (within, selector) =>
     [...within.querySelectorAll(selector)].filter((part) => part.classList.toggle("match", holds(part.textContent))).length;
 
   for (const topic of topics) {
     const [deeper, documents] = [topic.querySelector(".deeper"), topic.querySelector("details")];
     const lower = deeper.dataset.terms.split("\n").filter(holds);
-    const [terms, quoted] = [mark(topic, ".terms span"), mark(topic, "blockquote p")];
+    const [terms, quoted] = [mark(topic, "h3, .terms span"), mark(topic, "blockquote p")];
     deeper.textContent = lower.length ? `Further down: ${lower.slice(0, 10).join(", ")}` : "";
     if (documents) documents.open = quoted > 0 && !terms;
     topic.hidden = wanted !== "" && !(terms || quoted || lower.length);
