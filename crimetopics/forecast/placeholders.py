@@ -173,7 +173,7 @@ def _spikes(sizes: Floats, among: Bools) -> Bools:
     ranked = sizes[among]
     rivals = np.append(ranked, np.zeros(_RIVAL))[_RIVAL:]
     cliffs = (rivals > 0) & (ranked >= np.maximum(_SPIKE, _SPIKE_RATIO * rivals))
-    return among & (sizes >= ranked[cliffs].min(initial=np.inf))
+    return np.asarray(among & (sizes >= ranked[cliffs].min(initial=np.inf)))
 
 
 class _BusiestPlaces:
@@ -183,7 +183,7 @@ class _BusiestPlaces:
         self._table, self._counts = table, table["count"].to_numpy(float)
         pairs = table["longitude"].to_numpy() + 1j * table["latitude"].to_numpy()
         place, self._all = pd.factorize(pairs.round(_DECIMALS))
-        self._all_sizes = sizes = np.bincount(place, self._counts)
+        self._all_sizes = sizes = np.bincount(place, self._counts).astype(float)
         least = np.partition(sizes, -_EXAMINED)[-_EXAMINED] if len(sizes) > _EXAMINED else 0
         busy = np.flatnonzero((sizes >= least) & (sizes > 0))
         # Ties go by position, so that the order of the rows has no effect.
@@ -224,7 +224,7 @@ class _BusiestPlaces:
         entries = self._counts[rows], (self._rank[rows], codes[rows])
         here = sparse.csr_array(entries, shape=(len(self.sizes), width))
         here.eliminate_zeros()
-        return here, np.bincount(codes, self._counts, width)
+        return here, np.bincount(codes, self._counts, width).astype(float)
 
     def mixes(self) -> tuple[Bools, Bools]:
         """Where the mix of categories may be that of the other places, and where that can show."""
@@ -256,7 +256,7 @@ class _Addresses:
 
     def absent(self, piles: Bools, like_area: Bools) -> Bools:
         """The piles where most addresses say "unknown" or the like, as few do elsewhere."""
-        codes = np.unique(self._here[np.flatnonzero(piles)].indices)
+        codes = np.flatnonzero(self._here[np.flatnonzero(piles)].sum(axis=0))
         texts = pa.array(self._names[codes], pa.string())
         stated = self._gathered(codes[says_unknown(texts)], piles)
         # A park or a motorway may have no address either, so a blank needs the mix as well.
@@ -278,7 +278,7 @@ class _Addresses:
         scattered = np.asarray(piles & many & (2 * named.sum(axis=1) > self._sizes))
         for at in np.flatnonzero(scattered):
             row = named[[at]]
-            scattered[at] = not self._share_a_locality(row.indices, row.data)
+            scattered[at] = not self._share_a_locality(row.indices.astype(np.int64), row.data)
         return scattered
 
     def _share_a_locality(self, codes: Ints, counts: Floats) -> bool:

@@ -52,25 +52,21 @@ def is_filler(numbers: Floats) -> Bools:
 def filled_in(x: Floats, y: Floats, projected: bool = False) -> Bools:
     """Which pairs of coordinates stand for no place, such as (-1, -1), (999, 999) or (0, 41.8).
 
-    One filler is a real coordinate where other rows lie beside it, as 0 is in Greenwich.
+    A filler is a real coordinate where other rows lie beside it, as 0 is in Greenwich.
     """
-    across, up = np.abs(x), np.abs(y)
     # Only sea lies within a degree of (0, 0).
-    filled = (across <= 1) & (up <= 1)
-    alike = np.flatnonzero(across == up)
-    filled[alike] |= is_filler(x[alike])
-
-    usable = np.flatnonzero(~filled & np.isfinite(x) & np.isfinite(y))
-    sample = usable[:: 1 + len(usable) // _SAMPLED]
-    for axis in x, y:
-        ordinary = axis[sample][~is_filler(axis[sample])]
-        if len(ordinary):
+    filled = (x >= -1) & (x <= 1) & (y >= -1) & (y <= 1)
+    step = 1 + len(x) // _SAMPLED
+    sample = np.array([x[::step], y[::step]])
+    sample = sample[:, np.isfinite(sample).all(axis=0) & ~filled[::step]]
+    for axis, sampled, limit in zip((x, y), sample, (180, 90), strict=True):
+        if len(ordinary := sampled[~is_filler(sampled)]):
             low, high = np.quantile(ordinary, [0.01, 0.99])
             reach = _REACH_ON_A_GRID if projected else max(_REACH_IN_DEGREES, (high - low) / 5)
-            beyond = np.flatnonzero((axis < low - reach) | (axis > high + reach))
-            filled[beyond] |= is_filler(axis[beyond])
-        elif projected or len(sample) >= _TOO_FEW_TO_TELL:
-            filled |= is_filler(axis)
+            suspect = (axis < low - reach) | (axis > high + reach)
+        elif projected or len(sampled) >= _TOO_FEW_TO_TELL:
+            suspect = ~filled
         else:
-            filled |= is_filler(axis) & (np.abs(axis) > 180)
+            suspect = np.abs(axis) > limit
+        filled[suspect] |= is_filler(axis[suspect])
     return filled

@@ -96,7 +96,7 @@ def _outline(places: Floats, sizes: Ints, weights: Ints) -> shapely.Geometry:
         short = lengths <= span
         links = np.ones(short.sum()), (triangles[short], following[short])
         graph = sparse.coo_array(links, shape=(len(nodes),) * 2)
-        group = connected_components(graph, directed=False)[1][:size]
+        group = connected_components(graph, directed=False)[1][:size].astype(np.int64)
         members = np.bincount(group)
         least = min(max(_LEAST_SHARE * size, _LEAST_LOCATIONS), members.max())
         large = members[group] >= least
