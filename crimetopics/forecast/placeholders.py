@@ -272,14 +272,19 @@ class _Addresses:
         return np.asarray(made & (elsewhere <= min(2 * held[made].sum(), others / 4)))
 
     def scattered(self, piles: Bools) -> Bools:
-        """The piles with many addresses that name no common street or site."""
+        """The piles with many addresses that name no common street or site.
+
+        Where points stand for wide areas, other busy places have these too, and none counts.
+        """
+        peers = np.zeros(len(piles), bool)
+        peers[np.flatnonzero(~piles)[:_NEIGHBOURS]] = True
         named = self._here[:, :-1]
         many = named.sum(axis=1) ** 2 >= _MANY_ADDRESSES * named.power(2).sum(axis=1)
-        scattered = np.asarray(piles & many & (2 * named.sum(axis=1) > self._sizes))
+        scattered = np.asarray((piles | peers) & many & (2 * named.sum(axis=1) > self._sizes))
         for at in np.flatnonzero(scattered):
             row = named[[at]]
             scattered[at] = not self._share_a_locality(row.indices.astype(np.int64), row.data)
-        return scattered
+        return np.asarray(scattered & piles & (2 * scattered[peers].sum() <= peers.sum()))
 
     def _share_a_locality(self, codes: Ints, counts: Floats) -> bool:
         """Whether most have a word that is far commoner here, as on a block or in a mall."""

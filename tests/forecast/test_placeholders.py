@@ -111,6 +111,15 @@ def test_rounded_places_are_no_placeholders(town, decimals):
     assert found(table_of(town.round(decimals))) == {}
 
 
+def test_the_busiest_of_many_coarse_points_is_no_placeholder(town):
+    downtown = rows(600, (-87.65, 41.85), {"Theft": 1.0})
+    assert found(table_of(town.round(2), downtown)) == {}
+
+
+def test_no_rows_have_no_placeholders(town):
+    assert found(table_of(town)[:0]) == {}
+
+
 def test_data_that_is_located_by_precinct_keeps_its_points():
     precincts = [rows(150, (-87.67 + step / 100, 41.85), seed=step) for step in range(5)]
     assert found(table_of(*precincts, rows(70))) == {}
