@@ -110,17 +110,7 @@ def _parsed_blocks(
     table: Table, choice: Choice, layout: Layout, pool: Executor
 ) -> Iterator[_Parsed]:
     """Each block in order. There is always one, though it may be empty."""
-    others = choice.others()
-    if (keys := layout.keep_columns) is not True:
-        named = []
-        if ADDRESS in (keys := keys or frozenset()):
-            taken = set(range(len(choice.sample.headings))) - set(others.values())
-            named = (
-                street_columns(choice.sample, taken)[:1] + area_columns(choice.sample, taken)[:1]
-            )
-        others = {
-            name: at for name, at in others.items() if heading_key(name) in keys or at in named
-        }
+    others = _kept_columns(choice, layout)
     wanted = list(dict.fromkeys([*choice.needed(), *others.values()]))
     count = choice.likely_count if choice.count is None else choice.count
     read_ids = values.parse_hashes if choice.id == choice.sample.hashed_ids else values.hash_ids
@@ -150,6 +140,18 @@ def _parsed_blocks(
     if not pending:
         yield parse(lambda: Block(dict.fromkeys(wanted, pa.array([], pa.string()))))
     yield from (future.result() for future in pending)
+
+
+def _kept_columns(choice: Choice, layout: Layout) -> dict[str, int]:
+    """Those of the other columns that the user wants."""
+    others, keys = choice.others(), layout.keep_columns
+    if isinstance(keys, bool):
+        return others if keys else {}
+    named = []
+    if ADDRESS in keys:
+        taken = set(range(len(choice.sample.headings))) - set(others.values())
+        named = street_columns(choice.sample, taken)[:1] + area_columns(choice.sample, taken)[:1]
+    return {name: at for name, at in others.items() if heading_key(name) in keys or at in named}
 
 
 def _undated(where: str, first: str | None, layout: Layout) -> InputError:

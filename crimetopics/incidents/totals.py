@@ -14,6 +14,8 @@ from crimetopics.incidents.values import mixed
 _SLIGHT = 0.02
 # Totals have one row for a period, place and category. A few may have been split.
 _SINGLE = 0.9
+# If a usual minute and place has more than this, it is an amount of something else.
+_MOST_AT_ONCE = 20
 
 
 def are_totals(rows: pd.DataFrame, headings: dict[str, str], label: str) -> bool:
@@ -30,6 +32,8 @@ def are_totals(rows: pd.DataFrame, headings: dict[str, str], label: str) -> bool
     recurring = records.resolution >= 3600 and 2 * len(pd.unique(place)) <= len(rows)
     if single and (monthly or recurring):
         return True
+    if records.resolution <= 60 and np.median(counts) > _MOST_AT_ONCE:
+        return False
     if (total := np.maximum(counts, 1).sum()) <= (1 + _SLIGHT) * len(rows):
         return False
     raise InputError(

@@ -30,6 +30,7 @@ def export(**columns):
         {"Offense": ["SHOPLF", "TFMV", "THEFT"], "Description": OFFENCES},
         {"Story": [f"Theft of {n} bicycles" for n in range(60)], "LEGEND": OFFENCES},
         {"Charge": ["Theft", "", "", ""], "Incident": ["Alarm", "Lost property", "Theft"]},
+        {"Notes": ["Shooting heard"], "Weapon": ["Assault rifle"], "Type": ["Gunshot", "Firework"]},
         {"Location type": PREMISES, "Offence subgroup": ["Kradzież", "Rozbój"]},
     ],
     ids=lambda columns: list(columns)[-1],

@@ -61,7 +61,7 @@ def test_similar_ids_stay_apart():
 
 
 @pytest.mark.parametrize(
-    "heading", ["Incident Number", "Complaint", "NUM_BO", "incident_key", "CCR"]
+    "heading", ["Incident Number", "Complaint", "NUM_BO", "incident_key", "dc_key"]
 )
 def test_rows_for_victims_stay_in_the_table_and_count_once(heading):
     serial = 10_000 + VICTIMS.index
@@ -251,6 +251,7 @@ def test_a_count_within_an_incident_is_no_total():
     assert COUNT not in read_incidents(MONTHLY.assign(victim_count=counts))
     assert COUNT not in read_incidents(CASES.assign(OffenseCount=counts))
     assert COUNT not in read_incidents(ROWS.assign(Count=1))
+    assert COUNT not in read_incidents(ROWS.assign(Total=250 * counts))
 
 
 def test_counts_that_could_be_either_are_refused():

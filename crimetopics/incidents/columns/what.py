@@ -19,7 +19,7 @@ _USUAL = ("crimetype", "category", "primarytype")
 # A heading may have other words too, unless they show that it describes something else.
 _OTHER_SUBJECT = re.compile(
     r"loc|place|premis|addr|street|area|zone|neighb|district|status|outcome|dispos|clear|result|"
-    r"weapon|vict|suspect|against|report|source|agency|priority|day|time|date"
+    r"weapon|vict|suspect|against|report|source|agency|priority|day|time|date|note|comment|remark"
 )
 # How the names of common offences begin, in English and then in other European languages.
 _OFFENCE = re.compile(
@@ -49,7 +49,11 @@ _SURE, _OF_CRIME, _OF_KIND, _OF_DETAIL, _LOOSE, _OF_GRADES = range(1, 7)
 
 def choose_category(sample: Sample, taken: set[int]) -> int | None:
     """The broadest column that names the kind of incident."""
-    free = [index for index in range(len(sample.keys)) if index not in taken]
+    free = [
+        index
+        for index, key in enumerate(sample.keys)
+        if index not in taken and _may_be_category(key)
+    ]
     ranks = {index: rank for index in free if (rank := _rank(sample, index)) is not None}
     best = min(ranks, key=ranks.__getitem__, default=None)
     if best is None or ranks[best][1] > _SURE:
@@ -60,6 +64,10 @@ def choose_category(sample: Sample, taken: set[int]) -> int | None:
             return min(naming, key=lambda index: _breadth(sample, index, ranks))
     ranked = [(rank, (index,), index) for index, rank in ranks.items()]
     return sample.best(ranked, "categories", "--category-column")
+
+
+def _may_be_category(key: str) -> bool:
+    return not _OTHER_SUBJECT.search(key) or bool(_CATEGORY.fullmatch(key[:_LONGEST_KEY]))
 
 
 def offence_share(sample: Sample, index: int) -> float:
@@ -87,7 +95,11 @@ def _breadth(sample: Sample, index: int, ranks: dict[int, tuple[int, ...]]) -> t
 
 def promises_offences(key: str) -> bool:
     """Whether a heading such as Crime type could describe nothing else."""
-    worded = re.search(_CRIME, key) and _CATEGORY.fullmatch(key) and not is_id_heading(key)
+    worded = (
+        re.search(_CRIME, key)
+        and _CATEGORY.fullmatch(key[:_LONGEST_KEY])
+        and not is_id_heading(key)
+    )
     return bool(worded) and not _TOTALS.fullmatch(key)
 
 
@@ -100,7 +112,7 @@ def _rank(sample: Sample, index: int) -> tuple[int, ...] | None:
     key, values = sample.keys[index], sample.values[index]
     if key in _USUAL:
         return not values, 0, _USUAL.index(key)
-    if len(key) > _LONGEST_KEY or (_OTHER_SUBJECT.search(key) and not _CATEGORY.fullmatch(key)):
+    if len(key) > _LONGEST_KEY:
         return None
     crime, broad, kind, detail = (
         bool(re.search(words, re.sub("classification", "class", key)))

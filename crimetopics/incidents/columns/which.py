@@ -33,11 +33,11 @@ _SOMETHING_ELSE = re.compile(
     r"offender|person|arrest|officer|badge|employee|caller|phone|vehicle|plate|charge|statute|"
     r"code|beat|district|precinct|ward|zone|sector|tract|block|census|geo|zip|post|lsoa|area|"
     r"grid|cell|parcel|uprn|addr|street|location|place|premis|site|segment|coord|east|north|"
-    r"date|time|month|year|value|amount|^[xy]|[xy]$"
+    r"date|time|month|year|value|amount|^[xy]|(?<!ke)[xy]$"
 )
 # One word, with a run of digits, that is no measurement, date or time.
 _REFERENCE = re.compile(r"(?!\d+[-/]\d\d?[-/]\d+$)(?=.*\d{3})[^\W_][\w/-]{4,63}")
-_ENOUGH = 20
+_ENOUGH, _LONGEST_KEY = 20, 40
 
 
 def choose_id(sample: Sample, taken: set[int], when_and_where: Sequence[int]) -> int | None:
@@ -81,7 +81,11 @@ def same_ids(one: str | None, other: str | None) -> bool:
 
 @lru_cache(maxsize=4096)
 def _subject(key: str) -> int | None:
-    found = (rank for rank, pattern in enumerate(_HEADINGS) if key and pattern.fullmatch(key))
+    found = (
+        rank
+        for rank, pattern in enumerate(_HEADINGS)
+        if key and pattern.fullmatch(key[:_LONGEST_KEY])
+    )
     return next(found, None)
 
 

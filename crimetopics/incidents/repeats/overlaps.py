@@ -104,7 +104,7 @@ def _related(tables: Sequence[Records]) -> list[list[int]]:
     twice = again[~among(again, repeated(again))]
     unplaced = np.concatenate([_minutes(table[~table.located]) for table in tables])
     keys = []
-    for table, own, others in zip(tables, ids, meeting, strict=True):
+    for table, own, others in zip(tables, ids, meeting.tolist(), strict=True):
         marks = [own[among(own, twice)]]
         if others > 1:
             marks.append(mixed(_spots(table), table.days)[table.located & (table.seconds > 0)])

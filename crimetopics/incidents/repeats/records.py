@@ -86,9 +86,8 @@ def ids_of(rows: pd.DataFrame) -> Hashes:
 
 def _kinds(categories: "pd.Series[str]") -> Hashes:
     names = pd.Categorical(categories.array)
-    return np.array([*map(_kind, names.categories.tolist()), _kind("blank")], np.uint64)[
-        names.codes
-    ]
+    kinds = np.array([*map(_kind, names.categories.tolist()), _kind("blank")], np.uint64)
+    return kinds.take(names.codes)
 
 
 @lru_cache(maxsize=4096)
@@ -107,7 +106,7 @@ def among(keys: Hashes, others: Hashes) -> Bools:
 def repeated(keys: Hashes) -> Hashes:
     """The keys that occur more than once, each one time fewer."""
     ordered = np.sort(keys)
-    return ordered[1:][ordered[1:] == ordered[:-1]]
+    return ordered[1:].compress(ordered[1:] == ordered[:-1])
 
 
 def paired(keys: tuple[Hashes, Hashes], left: Bools, right: Bools) -> tuple[Ints, Ints]:
