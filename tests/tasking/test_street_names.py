@@ -88,7 +88,8 @@ def test_a_street_keeps_its_name_and_number(street):
 def test_a_saved_name_loses_its_addresses_and_keeps_its_area():
     saved = "Flat 2, 14a High St, 16 High St (Camden 028B)"
     assert without_addresses(saved) == "High St (Camden 028B)"
-    assert without_addresses("5TH AVE, A41") == "5TH AVE, A41"
+    for name in "5TH AVE, A1(M)", "Mill Lane (Newport (East))", "Ward 4", "Camden 028B":
+        assert without_addresses(name) == name
 
 
 def test_places_are_named_by_their_busiest_streets_and_not_by_their_busiest_house():

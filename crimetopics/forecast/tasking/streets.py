@@ -65,6 +65,11 @@ _STREET = re.compile(
     rf"\b(?:{_KINDS}|close\b|crescent\b|square\b|via\b)|(?:stra(?:ss|ß)e|straat|gatan|weg)\b|\d",
     _FLAGS,
 )
+_WITH_AREA = re.compile(r"(.*) \(((?:[^()]|\([^()]*\))*)\)")
+# A place without streets is named after its area alone, such as "Ward 4" or "Camden 028B".
+_NUMBERED_AREA = re.compile(
+    r"(?:ward|district|beat|sector|zone|precinct|area)\ \d+|\D+\ 0\d\d[a-z]", _FLAGS
+)
 _DWELLING = re.compile(r"(?:\w\ (?:house|cottage|lodge)|\b(?:flats?|apartments?|apts?))$", _FLAGS)
 
 
@@ -84,9 +89,12 @@ def street_of(address: str) -> str:
 
 def without_addresses(name: str) -> str:
     """A place's name in a saved run, "street, street (area)", whose streets may be addresses."""
-    listed, bracket, area = name.rpartition(" (") if name.endswith(")") else (name, "", "")
+    if _NUMBERED_AREA.fullmatch(name):
+        return name
+    found = _WITH_AREA.fullmatch(name)
+    listed, area = found.groups() if found else (name, "")
     streets = ", ".join(dict.fromkeys(filter(None, map(street_of, listed.split(", ")))))
-    return streets + bracket + area if streets else area.removesuffix(")")
+    return f"{streets} ({area})" if streets and area else streets or area
 
 
 def _parts(address: str) -> Iterator[tuple[str, bool]]:
