@@ -42,7 +42,6 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, backdrop: Geometrie
             "labels": table[column].astype(str).tolist(),
         }
 
-    shared = forecast.summary["shareable"]
     layers = [_layer(shading) for shading in shadings(forecast)]
     if len(changes):
         greys = palette("Greys", len(layers[0]["colours"]), 0.45)
@@ -52,7 +51,9 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, backdrop: Geometrie
         "origin": origin.tolist(),
         "cells": traced(mesh.polygons),
         "columns": {name: _rounded(forecast.cells[name].to_numpy()) for name in _CELL_COLUMNS},
-        "pooled": np.flatnonzero(forecast.cells.get("pooled", []) if shared else []).tolist(),
+        "pooled": np.flatnonzero(
+            forecast.cells["pooled"] if forecast.summary["shareable"] else []
+        ).tolist(),
         "layers": layers,
         **_slider(forecast, hotspots),
         "outline": traced(shapely.simplify(np.array([mesh.outline]), DETAIL)),

@@ -9,15 +9,14 @@ function textsIn(node) {
 for (const list of document.querySelectorAll("[data-list]")) {
   const rows = [...list.querySelectorAll(":scope > .scroll tbody tr")];
   const [search, district, more, count] = ["input", "select", ".more", "output"].map((part) => list.querySelector(part));
-  const read = new Map();
-  const wordsIn = (row) => read.get(row) ?? read.set(row, wordsOf(textsIn(row).join(" "))).get(row);
   let limit = Number(list.dataset.list);
 
   const update = () => {
     const wanted = wordsOf(search?.value ?? "");
     let found = 0;
     for (const row of rows) {
-      const matches = (!wanted.trim() || wordsIn(row).includes(wanted)) && (!district?.value || row.dataset.district === district.value);
+      const said = !wanted.trim() || wordsOf(textsIn(row).join(" ")).includes(wanted);
+      const matches = said && (!district?.value || row.dataset.district === district.value);
       row.classList.toggle("unmatched", !matches);
       row.classList.toggle("folded", matches && ++found > limit);
     }
