@@ -19,6 +19,7 @@ from typing import IO, Self, cast
 from crimetopics.errors import InputError
 from crimetopics.incidents import limits
 from crimetopics.incidents.formats.paging import Page, check_pages
+from crimetopics.storage.manifest import is_result
 
 PathLike = str | os.PathLike[str]
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -151,7 +152,9 @@ def _expand(given: Path) -> list[tuple[Path, bool]]:
         inside = [
             path
             for path in sorted(given.rglob("*"))
-            if _wanted(path.relative_to(given).as_posix()) and path.is_file()
+            if _wanted(path.relative_to(given).as_posix())
+            and path.is_file()
+            and not is_result(path)
         ]
         if not inside:
             raise InputError(

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from crimetopics.arrays import Floats
 from crimetopics.errors import ConvergenceWarning, InputError, warn
 from crimetopics.incidents.sources import PathLike
-from crimetopics.storage.atomic import replacing_file
+from crimetopics.storage.output import replacing_model
 from crimetopics.text.corpora import Corpus, Vocabulary
 from crimetopics.text.corpora.corpus import Numbering
 from crimetopics.text.fitted import Fitted, fit_topics, starved, unsettled
@@ -165,7 +165,7 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, whole or not at all."""
         check_is_fitted(self)
-        with replacing_file(Path(path).expanduser()) as scratch:
+        with replacing_model(Path(path).expanduser()) as scratch:
             write_model(scratch, self._fitted, self.vocabulary_)
 
     @classmethod

@@ -61,10 +61,20 @@ def esri(rows, alias=""):
     }
 
 
+def esri_table(rows):
+    reply = esri(rows, "a" * 3000)
+    records = [
+        {"attributes": values(number, row) | {"lon": row.longitude, "lat": row.latitude}}
+        for number, row in rows.iterrows()
+    ]
+    return {"fields": reply["fields"], "features": records}
+
+
 REPLIES = {
     "GeoJSON": lambda rows, mark: mark | geojson(rows),
     "GeoJSON's properties": lambda rows, mark: geojson(rows) | {"properties": mark},
     "Esri JSON": lambda rows, mark: esri(rows) | mark,
+    "an Esri table": lambda rows, mark: esri_table(rows) | mark,
     "Esri JSON after many fields": lambda rows, mark: esri(rows, "a" * 3000) | mark,
 }
 

@@ -16,7 +16,7 @@ from crimetopics.incidents.formats.table import Table
 from crimetopics.incidents.layout import Layout, LayoutError, MisfitError, NoTableError
 from crimetopics.incidents.sources import Source
 
-_GIS_MARKS = (b'"FeatureCollection"', b'"Feature"', b'"features"')
+_GIS_MARKS = (b'"FeatureCollection"', b'"Feature"', b'"features"', b'"esriGeometry')
 
 
 def open_json(source: Source, layout: Layout) -> Iterator[Table | LayoutError]:
@@ -33,7 +33,9 @@ def open_json(source: Source, layout: Layout) -> Iterator[Table | LayoutError]:
             source.pages.append(Page(source.label, cut_short))
             return
         lists = [value for value in contents.values() if _are_records(value)]
-        contents = max(lists, key=len, default=[contents])
+        # An ArcGIS reply can have more fields than features.
+        features = contents.get("features")
+        contents = features if features in lists else max(lists, key=len, default=[contents])
     if not isinstance(contents, list) or not _are_records(contents):
         raise NoTableError(f"{source.label} holds no list of incidents. Export it again.")
     source.allowance.check(source.label, rows=len(contents))
