@@ -74,7 +74,7 @@ def hours_of_week(
         row = vague.rows[which]
         hours = sparse.csr_array((share * counts[row], (hour, place[row])), shape=shape)
     hour = _seconds(table[START]) // _HOUR % HOURS_A_WEEK
-    return hours + sparse.csr_array((exact, (hour, place)), shape=shape)
+    return sparse.csr_array(hours + sparse.csr_array((exact, (hour, place)), shape=shape))
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,6 @@ class _Vague:
         end = (
             np.maximum(_seconds(table[END].fillna(table[START])), start) if END in table else start
         )
-        whole_days = (start % _DAY == 0) & (end % _DAY >= _DAY - _MINUTE)
         category, counts = pd.factorize(table["category"], sort=True)[0], table["count"].to_numpy()
         size, hour = category.max() + 1, (start + end) // 2 % _DAY // _HOUR
 
@@ -152,7 +151,7 @@ class _Vague:
         on_stroke = (end == start) & (start % _HOUR < _STROKE)
         strokes, known = by_hour(on_stroke), by_hour(end - start < _DAY // 2)
         # The kinds are the even one, then each category's blank hours, then its heaps.
-        kind = np.where(whole_days & timed, 1 + category, 0)
+        kind = np.where(_is_whole_days(start, end) & timed, 1 + category, 0)
         dues = [np.zeros(1 + size)]
         for at, ratio in _HEAPS.items():
             due = _due(strokes, known, at, ratio)
@@ -287,9 +286,13 @@ def known_from(table: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
     start = table[START]
     if END not in table:
         return start
-    one_day = (start == start.dt.normalize()) & (start == table[END].dt.normalize())
-    unknown = one_day & (table[END] - start >= pd.Timedelta(seconds=_DAY - _MINUTE))
-    return table[END].where((table[END] > start) & ~unknown, start)
+    first, last = _seconds(start), _seconds(table[END].fillna(start))
+    unknown = _is_whole_days(first, last) & (last - first < _DAY)
+    return table[END].where((last > first) & ~unknown, start)
+
+
+def _is_whole_days(start: Ints, end: Ints) -> Bools:
+    return (start % _DAY < _STROKE) & (end % _DAY >= _DAY - _MINUTE)
 
 
 def _due(strokes: Floats, known: Floats, at: int, ratio: float) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -40,14 +41,16 @@ class _Column:
     offsets: NDArray[np.float32]
 
     @classmethod
-    def of(cls, stamps: Stamps, day_first: bool) -> "_Column":
+    def of(cls, stamps: Stamps, day_first: bool | None) -> "_Column":
         times = stamps.day_first if day_first else stamps.month_first
+        if day_first is None and times is not stamps.day_first:
+            times = np.where(times == stamps.day_first, times, _NO_TIME)
         return cls(times, stamps.timed & ~np.isnat(times), stamps.offsets)
 
     def in_utc(self) -> Bools:
         """The rows marked as UTC. Among other offsets, that is only a local one of zero."""
         marked = self.timed & (self.offsets == 0)
-        return marked & (marked.any() and not (np.abs(self.offsets) > 0).any())
+        return np.asarray(marked & (marked.any() and not (np.abs(self.offsets) > 0).any()))
 
     def local(self, wanted: ZoneInfo | None, written: ZoneInfo | None) -> "_Column":
         if wanted is None:
@@ -68,7 +71,8 @@ class _Column:
         hour, rest = np.divmod(self.times.view(np.int64) % DAY, HOUR)
         stroke = self.in_utc() & (rest == 0)
         counts = np.bincount(hour[stroke], minlength=24)
-        return stroke & (hour == 0) & (counts[0] >= max(_BARE_DATES, _BARE_RATIO * max(counts[1:])))
+        heaped = counts[0] >= max(_BARE_DATES, _BARE_RATIO * counts[1:].max())
+        return np.asarray(stroke & (hour == 0) & heaped)
 
 
 def settle_times(
@@ -87,7 +91,8 @@ def settle_times(
     for file, order, written in zip(files, orders, starts, strict=True):
         stamps, start = file.stamps, written.local(*zones)
         end, report = (
-            part and _Column.of(part, order).local(*zones) for part in (stamps.end, stamps.report)
+            None if part is None else _Column.of(part, order).local(*zones)
+            for part in (stamps.end, stamps.report)
         )
         if stamps.offence is not None:
             start = _before_report(start, stamps.offence)
@@ -124,17 +129,17 @@ def in_zone_of_run(
     return incidents.assign(**{name: np.where(days, columns[name], moved[name]) for name in moved})
 
 
-def _is_day_first(file: File, files: Sequence[File]) -> bool:
+def _is_day_first(file: File, files: Sequence[File]) -> bool | None:
+    """None if the start reads alike in both orders, and nothing beside it shows which is meant."""
     heading, stamps = file.headings["time"], file.stamps
-    key = heading_key(heading)
+    own, key = stamps.evidence, heading_key(heading)
+    beside = [part.evidence for part in (stamps.end, stamps.report) if part]
+    if not (own.either or own.day_first or own.month_first):
+        proofs = (bool(one.day_first) for one in beside if one.day_first or one.month_first)
+        return next(proofs, None)
     others = (f.stamps.evidence for f in files if heading_key(f.headings["time"]) == key)
     where = f'{file.label}: the column "{heading}"'
-    if stamps.day_first is stamps.month_first:
-        # These dates read alike in both orders, but those beside them may not.
-        beside = [part.evidence for part in (stamps.end, stamps.report) if part]
-        if any(one.month_first for one in beside):
-            return False
-    return is_day_first(stamps.evidence, others, where, promises_months(heading))
+    return is_day_first(own, chain(others, beside), where, promises_months(heading))
 
 
 def _choose_zone(

@@ -60,6 +60,8 @@ LAYOUTS = {
     "decimal": {"Date": DAYS, "Time": HOUR + MINUTE / 60},
     "hhmmss": {"Date": DAYS, "Time": 10_000 * HOUR + 100 * MINUTE},
     "hrs": {"Date": DAYS, "Time": TIMES.dt.strftime("%H%M hrs")},
+    "military": {"Date": DAYS, "MILTIME": TIMES.dt.strftime("%H%M")},
+    "dummy date": {"Date": DAYS, "Time": "1899-12-30 " + CLOCKS},
     "beside utc": {"call_date_time": in_utc(TIMES), "call_date": DAYS, "call_time": CLOCKS},
     "local twin": {"Occurred": zulu(in_utc(TIMES)), "Occurred local": TIMES},
     "day in utc": {"Date": in_utc(TIMES.dt.normalize(), "Europe/Paris"), "Time": CLOCKS},
@@ -80,6 +82,7 @@ def test_the_local_time_of_day_is_found(name):
         {"Time": TIMES.dt.day},
         {"Time": TIMES.dt.day_of_year},
         {"Time Reported": CLOCKS},
+        {"Occurrence notes": "On 3/21/24 at " + CLOCKS + " a man ran"},
         {"On scene": TIMES.dt.strftime("00:%M")},
     ],
 )
@@ -114,6 +117,7 @@ def test_without_a_cycle_the_mark_is_believed_but_the_hours_are_refused():
     assert_says(message, "--time-zone America/Chicago", "--time-zone as-written")
     again = read({"date": zulu(in_utc(TIMES))}, **account(table)["reading"])
     assert list(again["time"]) == list(TIMES)
+    check_zone(Provenance.of(read({"date": zulu(in_utc(TIMES)), "hour": HOUR})))
     check_zone(Provenance.of(read({"date_utc": in_utc(TIMES).dt.tz_localize(None)})))
 
 
@@ -191,6 +195,19 @@ INTERVALS = [
 def test_an_interval_in_columns_is_kept(columns):
     table = read(columns)
     assert (list(table["time"]), list(table["time_end"])) == (list(TIMES), list(LAST))
+
+
+def test_a_placeholder_for_an_end_is_no_end():
+    ends = {"To date": ["1900-01-01", "9999-12-31", "", "", "2024-03-14"]}
+    ends["To time"] = ["00:00", "23:59", "00:00", "20:00", "20:00"]
+    table = read({"From": "2024-03-15 18:30"} | ends)
+    assert spans(table) == ["15 18:30"] * 3 + ["15 18:30 15 20:00", "15 18:30"]
+
+
+def test_the_dates_beside_the_start_share_its_order_of_day_and_month():
+    table = read({"From": "03/12/2024 18:30", "To": ["03/13/2024 08:00"]})
+    assert table["time"][0].month == 3
+    assert "time_end" not in read({"From": "2024-03-02 18:30", "To": ["03/04/2024 08:00"]})
 
 
 def test_other_ends_are_no_interval_unless_they_are_named():

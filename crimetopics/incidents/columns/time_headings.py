@@ -15,7 +15,7 @@ PARTS = {
     "hour": r"hour|stunde|\b(hrs?|uur)\b",
     "minute": r"minutes?|minuut|minuto|\bmin\b",
     "clock": r"time|tijdstip|tijd|uhrzeit|zeitpunkt|zeit|heure|horario|"
-    r"(?<![au])tm\b|\b(hora|hrmn|hhmm|uhr|clock)\b",
+    r"(?<![au])tm\b|\b(hora|hrmn|hhmm|uhr|clock|tod|military)\b",
 }
 _ANY_PART = re.compile("|".join(PARTS.values()))
 _FILLER = re.compile(r"\b(of|de|del|du|des|da|la|van|der|on|at|am|and|the|utc|gmt|local)\b")
@@ -25,10 +25,8 @@ _EVENTS = (
     (NEVER, r"updat|modif|edit|load|birth|\bdob\b|clear|clos|outcome|export|extract|refresh"),
     (NEVER, r"publi|status|dispos|geboorte|geburt|naissance|nacim|actualiz|gewijzigd|geandert"),
     (NEVER, r"mise a|\bmaj\b|bijgewerkt|aktualis"),
-    (
-        ENDING,
-        r"\b(to|end|ended|ende|eind|fin|bis|tot|last|latest|until|thru|through|hasta)\b|^(end|eind)|(end|(occurred|committed)to)$",
-    ),
+    (ENDING, r"\b(to|end|ended|ende|eind|fin|bis|tot|last|latest|before|until|thru|hasta)\b"),
+    (ENDING, r"^(end|eind)|(end|(occurred|committed)to)$"),
     (REPORT, r"report|\brep\b|rpt|dispatch|call(?!e\b)|receiv|record|regist|meld|aangifte|anzeige"),
     (REPORT, r"denunc|plainte|declar|signal"),
     (4, r"creat|enter|entry|angelegt|erfass|saisie"),
@@ -37,8 +35,8 @@ _EVENTS = (
     (1, r"start|begin|\bfr\b|from|earliest|anfang|debut"),
 )
 _SIDES = (
-    "start(?:ed)?|beginn?|from|fr|first|earliest|anfang|debut|desde|inicio|von|1|"
-    "to|end(?:ed|ing|e)?|eind|fin|bis|tot|last|latest|until|thru|through|hasta|2"
+    "start(?:ed)?|beginn?|from|fr|first|earliest|after|anfang|debut|desde|inicio|von|1|"
+    "to|before|end(?:ed|ing|e)?|eind|fin|bis|tot|last|latest|until|thru|hasta|2"
 )
 
 

@@ -33,8 +33,8 @@ _NOT_A_CLOCK = re.compile(r"durat|elaps|respon|length|spent|taken|travel|wait|to
 _ENOUGH = 5
 
 
-def clocks_in(sample: Sample) -> list[int]:
-    """The columns that hold times of day."""
+def clocks_in(sample: Sample, among: Sequence[int]) -> list[int]:
+    """Which of some columns hold times of day."""
 
     def holds_clocks(index: int) -> bool:
         heading = sample.headings[index]
@@ -43,13 +43,13 @@ def clocks_in(sample: Sample) -> list[int]:
         if part_of(heading) in ("clock", "hour"):
             days = all(re.match(SERIAL, value) for value in sample.values[index])
             return not sample.values[index] or (sample.mostly(index, _is_clock) and not days)
-        if not sample.mostly(index, _PLAIN_CLOCK.fullmatch):
+        if not _mostly(sample, index, _PLAIN_CLOCK):
             return False
         # Lengths of time look like clocks, but are all short, or have more than 24 for an hour.
         seconds = read_clock_column(pa.array(sample.values[index])).seconds
         return np.isnan(seconds).mean() < 0.1 and bool((seconds > 6 * HOUR).any())
 
-    return [index for index in range(len(sample.headings)) if holds_clocks(index)]
+    return [index for index in among if holds_clocks(index)]
 
 
 def clock_for(
@@ -73,7 +73,9 @@ def clock_for(
             return 1 if event == rank else None
         if not own:
             return 1
-        if rank == UNKNOWN and not sample.mostly(index, _PLAIN_CLOCK.fullmatch):
+        if rank == UNKNOWN and not (
+            _mostly(sample, index, _PLAIN_CLOCK) or _is_hhmm(sample, index)
+        ):
             return None
         # The time of a report is not that of an offence, but it may be that of a plain date.
         fits = rank in (event, UNKNOWN) or max(rank, event) <= PLAIN
@@ -115,6 +117,19 @@ def with_notation(sample: Sample, reading: TimeColumns) -> TimeColumns:
         ends = {found[2] for value in values if (found := re.search(ranges.DASHED, value))}
         reading = replace(reading, ranged=len(ends) > 2)
     return replace(reading, half=_half(sample, reading))
+
+
+def _mostly(sample: Sample, index: int, pattern: re.Pattern[str]) -> bool:
+    """As `Sample.mostly`, but quick enough to ask of every column of many small files."""
+    values = sample.values[index]
+    return 2 * len([*filter(pattern.fullmatch, values)]) >= max(len(values), 1)
+
+
+def _is_hhmm(sample: Sample, index: int) -> bool:
+    """Whether numbers are all valid clocks such as 1830, and some are in the afternoon."""
+    values = sample.values[index]
+    valid = all(re.fullmatch(r"([01]?\d|2[0-4])?[0-5]\d|\d", value) for value in values)
+    return valid and max(map(int, values)) >= 1200
 
 
 def _is_clock(text: str) -> bool:
@@ -167,7 +182,7 @@ def _half(sample: Sample, reading: TimeColumns) -> tuple[int, ...]:
     halves = [
         other
         for other, key in enumerate(sample.keys)
-        if sample.mostly(other, _HALF.fullmatch)
+        if _mostly(sample, other, _HALF)
         or (re.search("ampm|meridi", key) and sample.mostly(other, re.compile("[AaPp]").match))
     ]
     if not halves or sample.mostly(index, _HALF.search):

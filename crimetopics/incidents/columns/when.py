@@ -3,6 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
 
 from crimetopics.incidents.columns.sample import Sample, heading_words
 from crimetopics.incidents.columns.time_headings import (
@@ -25,13 +29,18 @@ from crimetopics.incidents.columns.time_of_day import (
     with_notation,
 )
 from crimetopics.incidents.layout import END, Layout
-from crimetopics.incidents.parsing.clocks import DAY, DAY_AND_CLOCK
+from crimetopics.incidents.parsing.clocks import DAY, DAY_AND_CLOCK, HOUR, read_clock_column
 from crimetopics.incidents.parsing.days import month_number, read_day
 from crimetopics.incidents.parsing.ranges import RANGE
 from crimetopics.incidents.parsing.times import EPOCH, SERIAL, TimeColumns
 
 _ENOUGH = 5
-_LONGEST = 100
+_GLANCE, _LONGEST = 12, 100
+_WORD = re.compile(r"[^\W\d]+")
+_OF_A_RANGE = re.compile(
+    r"(?i)[ap]\.?m?|[mtz]|at|de|of|to|from|until|between|and|\w+day|st|nd|rd|th"
+)
+_DUMMY = re.compile("1899|1900|1970")
 _REPORTED = re.compile(r"report|\brep\b|rpt|meld|aangifte|anzeige|denunc|plainte|regist")
 _MARKED_UTC = re.compile(rf"(?i):\d\d(\.\d+)? ?(z|utc|gmt|\+00:?(00)?)$|{EPOCH}")
 
@@ -39,7 +48,7 @@ _MARKED_UTC = re.compile(rf"(?i):\d\d(\.\d+)? ?(z|utc|gmt|\+00:?(00)?)$|{EPOCH}"
 def choose_time(sample: Sample, layout: Layout, taken: set[int]) -> TimeColumns | None:
     """The date of occurrence if there is one, in its fullest local form."""
     if (given := layout.headings.get("time")) is not None:
-        first, *last = [given] if sample.positions(given) else given.split("..", 1)
+        first, *last = [given] if sample.positions(given) else given.split(" .. ", 1)
         end = _named(sample, last[0].strip(), layout) if last else None
         return replace(_named(sample, first.strip(), layout), end=end)
     free = [
@@ -48,7 +57,8 @@ def choose_time(sample: Sample, layout: Layout, taken: set[int]) -> TimeColumns 
         if key and (index not in taken or sample.headings[index] == END)
     ]
     dated = [index for index in free if _holds_dates(sample, index, layout.date_format)]
-    clocks = [index for index in clocks_in(sample) if index in free]
+    clocks = clocks_in(sample, free)
+    dated = _without_dummy_dates(sample, dated, clocks)
     readings = [
         _with_clock(sample, date, clocks, dated)
         for date in (*((index,) for index in dated), *_split_dates(sample, free))
@@ -95,7 +105,7 @@ def _named(sample: Sample, given: str, layout: Layout) -> TimeColumns:
         split = () if dated else _split_dates(sample, every)
         dates = [index for index in every if _holds_dates(sample, index, layout.date_format)]
         date = next((each for each in split if first in each), (first,))
-        return _with_clock(sample, date, clocks_in(sample), dates)
+        return _with_clock(sample, date, clocks_in(sample, every), dates)
     size = 3 if not dated else 1 if _precision(sample, first) else 2
     date = (first, *rest)[:size]
     clock = tuple(i for i in (first, *rest)[size : size + 2] if not sample.mostly(i, str.isalpha))
@@ -118,6 +128,8 @@ def _with_relatives(
         for index in clocks
         if index not in used and sample.values[index]
     ]
+    if any(_is_local_twin(sample, best, one) for one in lone):
+        best = replace(best, universal=True)
     if event > PLAIN:
         offences = (one for one in lone if _event(sample, one.clock[0]) < PLAIN)
         return replace(best, offence=next(offences, None) if event < ENDING else None)
@@ -140,10 +152,21 @@ def _with_relatives(
     return replace(best, end=next(ends, None), report=report)
 
 
+def _is_local_twin(sample: Sample, marked: TimeColumns, clock: TimeColumns) -> bool:
+    """Whether a clock keeps whole hours away from times marked as UTC, which bears them out."""
+    if not sample.mostly(marked.date[0], _MARKED_UTC.search):
+        return False
+    theirs = read_clock_column(pa.array(sample.cells(clock.clock[0])), clock.notation).seconds
+    ours = read_clock_column(pa.array(sample.cells(marked.date[0]))).seconds
+    apart = set((ours // HOUR - theirs // HOUR)[~np.isnan(ours + theirs)] % 24)
+    return 0 < len(apart) <= 2 and 0 not in apart and len(np.unique(ours)) >= _ENOUGH
+
+
 def _event(sample: Sample, index: int) -> int:
     return rank_among(sample.headings[index], sample.headings)
 
 
+@lru_cache(maxsize=4096)
 def _split(text: str) -> tuple[str, tuple[int, int] | None]:
     """A value's day, and its hour and minute if it has them. Those of its start, for a range."""
     found = re.match(DAY_AND_CLOCK, text[:_LONGEST])
@@ -172,7 +195,7 @@ def _holds_dates(sample: Sample, index: int, form: str | None, timely: bool = Fa
             return True
         day = _split(text)[0]
         # A narrative may mention a date.
-        if not timely and event_rank(heading) >= UNKNOWN and not text.startswith(day):
+        if not timely and _is_prose(text):
             return False
         read = read_day(day)
         if read.whole_month and not timely and not re.fullmatch(r"(19|20)\d\d-\d\d", day):
@@ -180,8 +203,30 @@ def _holds_dates(sample: Sample, index: int, form: str | None, timely: bool = Fa
         counted = re.match(SERIAL, text) or re.match(EPOCH, text)
         return bool(counted or any(read[:2]) or (form and read_day(day, form).day_first))
 
+    # Most columns are something else, which a few values show.
+    if not any(map(is_date, sample.values[index][:: 1 + len(sample.values[index]) // _GLANCE])):
+        return False
     # A heading that is itself a date is a row of a table without headings.
     return sample.mostly(index, is_date) and not is_date(heading)
+
+
+def _is_prose(text: str) -> bool:
+    words = _WORD.findall(text[:_LONGEST])
+    return sum(not (_OF_A_RANGE.fullmatch(word) or month_number(word)) for word in words) > 1
+
+
+def _without_dummy_dates(sample: Sample, dated: list[int], clocks: Sequence[int]) -> list[int]:
+    """A spreadsheet may put one and the same date before every time of day."""
+    days = {index: {_split(text)[0] for text in sample.values[index]} for index in dated}
+    varied = {stem_of(sample.headings[index]) for index in dated if len(days[index]) > 1}
+
+    def is_dummy(index: int) -> bool:
+        fixed = index in clocks and len(days[index]) == 1
+        return fixed and bool(
+            stem_of(sample.headings[index]) in varied or _DUMMY.search(min(days[index]))
+        )
+
+    return [index for index in dated if not is_dummy(index)] or dated
 
 
 def _split_dates(sample: Sample, free: list[int]) -> Iterator[tuple[int, ...]]:
@@ -243,7 +288,7 @@ def _precision(sample: Sample, *date: int) -> int:
     """0 for months, 1 for days and 2 for times of day."""
     if len(date) > 1:
         return int(part_of(sample.headings[date[-1]]) == "day" or len(date) == 3)
-    values = [_split(text) for text in sample.values[date[0]]]
+    values = [_split(text) for text in set(sample.values[date[0]])]
     if values and all(read_day(day).whole_month for day, _ in values):
         return 0
     # Midnight in another zone is one or two whole hours.

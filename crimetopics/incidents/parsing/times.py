@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ class TimeColumns:
     notation: Notation = "hhmm"
     # The column of AM and PM, if there is one.
     half: tuple[int, ...] = ()
-    # Whether the heading says that the times are in UTC.
+    # Whether the heading, or a local clock beside them, says that the times are in UTC.
     universal: bool = False
     # Whether midnight stands for a whole day, which no change of zone should move.
     whole_days: bool = False
@@ -145,7 +146,7 @@ class _Parts:
 
     def filled(self, rows: Bools, found: "_Parts") -> "_Parts":
         """These parts, with those that were found for some of the rows."""
-        ours = [np.array(part) for part in self.arrays()]
+        ours: list[NDArray[Any]] = [part.copy() for part in self.arrays()]
         for part, new in zip(ours, found.arrays(), strict=True):
             part[rows] = new
         return _Parts(ours[0], ours[1], ours[2], ours[3], self.evidence | found.evidence)
@@ -188,6 +189,11 @@ def read_stamps(block: Mapping[int, pa.Array], columns: TimeColumns, layout: Lay
     start, end = _read_columns(block, columns, layout)
     if columns.end is not None:
         end = _read_columns(block, columns.end, layout)[0]
+        if columns.end.date:
+            # The clock of a placeholder, such as 1/1/1900 00:00, is no end.
+            blank = is_blank(_date_texts(block, columns.end)) if end.undated.any() else False
+            real = ~end.undated | (blank & (end.seconds > 0))
+            end = replace(end, seconds=np.where(real, end.seconds, np.nan))
     stamps = start.stamps()
     stamps.universal = columns.universal
     if end is not None:
@@ -295,18 +301,27 @@ def _read(texts: pa.Array, form: str | None) -> _Parts:
     # Times are nearly all distinct but their days and clocks are few, so each is read once.
     if len(texts) and len(texts[0].as_py()) > _ISO_DAY:
         after = pc.dictionary_encode(pc.utf8_slice_codeunits(texts, _ISO_DAY))
-        found = pc.extract_regex(after.dictionary, rf"(?i)^(?:[T ]{clocks.CLOCK})?$")
-        if not found.null_count:
-            rows = np.asarray(after.indices)
-            return _read_days(
-                pc.utf8_slice_codeunits(texts, 0, _ISO_DAY),
-                Clocks(*(part[rows] for part in clocks.read_clocks(found))),
-                form,
-            )
+        if (read := _read_after_days(after.dictionary)) is not None:
+            rows, days = np.asarray(after.indices), pc.utf8_slice_codeunits(texts, 0, _ISO_DAY)
+            return _read_days(days, Clocks(*(part[rows] for part in read)), form)
     distinct = pc.dictionary_encode(texts)
     found, rows = pc.extract_regex(distinct.dictionary, clocks.DAY_AND_CLOCK), distinct.indices
     read = Clocks(*(part[np.asarray(rows)] for part in clocks.read_clocks(found)))
     return _read_days(found.field("day").take(rows), read, form)
+
+
+def _read_after_days(texts: pa.Array) -> Clocks | None:
+    """The clocks in what follows each day, if there is nothing else."""
+    # Without their seconds, there are sixty times fewer to match.
+    has_seconds = matches(texts, r"^[T ]\d\d:\d\d:[0-5]\d")
+    seconds = pc.if_else(has_seconds, pc.utf8_slice_codeunits(texts, 7, 9), "0").cast(pa.int8())
+    minutes = pc.if_else(has_seconds, pc.utf8_replace_slice(texts, 7, 9, "00"), texts)
+    distinct = pc.dictionary_encode(minutes)
+    found = pc.extract_regex(distinct.dictionary, rf"(?i)^(?:[T ]{clocks.CLOCK})?$")
+    if found.null_count:
+        return None
+    whole, offsets = (part[np.asarray(distinct.indices)] for part in clocks.read_clocks(found))
+    return Clocks(whole + np.asarray(seconds), offsets)
 
 
 def _split(times: Times) -> tuple[Times, Floats]:

@@ -37,7 +37,7 @@ def zone_at(points: Floats) -> str | None:
 def judge_zone(marked: Times, zone: str, declared: bool) -> str:
     """The setting of `time_zone` that suits these times, which are marked as UTC.
 
-    `declared` says that a heading calls them UTC, which only their daily cycle can overrule.
+    `declared` says that more than the mark calls them UTC, so only their cycle can overrule it.
     """
     written, local = (t.view(np.int64) % DAY for t in (marked, moved(marked, UTC, ZoneInfo(zone))))
     if not local.any() or (written == local).all():
@@ -71,7 +71,7 @@ def check_zone(provenance: Provenance) -> None:
 def _spells(seconds: Ints) -> Ints:
     """The incidents in the spell that begins at each hour."""
     hourly = np.bincount(seconds // HOUR, minlength=24)
-    return hourly[(np.arange(24)[:, None] + np.arange(_SPELL)) % 24].sum(axis=1)
+    return np.convolve(np.tile(hourly, 2), np.ones(_SPELL, int), "valid")[:24]
 
 
 def _is_busier(one: int, other: int) -> bool:
