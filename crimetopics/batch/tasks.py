@@ -5,7 +5,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,10 @@ from crimetopics.batch.job import Job
 from crimetopics.batch.running import run_job
 from crimetopics.batch.settings import Reading, Window
 from crimetopics.errors import CrimetopicsWarning, InputError
-from crimetopics.forecast.categories import category_key, check_current
+from crimetopics.forecast.categories import category_key
+from crimetopics.forecast.coverage import Coverage
 from crimetopics.forecast.periods import Unit
+from crimetopics.forecast.placing import place_rows
 from crimetopics.forecast.rows import check_rows
 from crimetopics.report.wording import Summary
 
@@ -64,16 +66,12 @@ def categories_in(job: Job) -> list[str]:
     reading = job.group(Reading)
     unit = Unit.of(job.settings.get("period", "month"), job.settings.get("week-start"))
     steps.hide_future(reading, unit, job.group(Window).start)
-    monthly = check_rows(steps.read(job.inputs, reading, progress=False), None, None).monthly
-    spellings: dict[str, list[str]] = {}
-    for name in sorted(monthly.columns):
-        spellings.setdefault(category_key(name), []).append(name)
-    current = []
-    for names in spellings.values():
-        with suppress(InputError):
-            check_current(monthly, names, job.inputs[0])
-            current.append(names[0])
-    return current
+    rows = check_rows(steps.read(job.inputs, reading, progress=False), None, None)
+    ended, spellings = Coverage(place_rows(rows, None), unit).discontinued, dict[str, str]()
+    for name in rows.categories:
+        if name not in ended:
+            spellings.setdefault(category_key(name), name)
+    return list(spellings.values())
 
 
 @contextmanager

@@ -64,6 +64,7 @@ def forecast(summary: Summary) -> str:
         ("Hotspots", f"{wording.hotspot_extent(summary)}, in {parts}"),
         ("Changes", _changes(summary)),
         *_residents(summary),
+        *([("Sharing", wording.sharing(summary))] if summary["shareable"] else ()),
     ]
     return "\n".join([wording.subject(summary), wording.dates(summary), "", *table(lines)])
 
@@ -139,10 +140,13 @@ def written(folder: Path, names: Iterable[str]) -> str:
 def _rows(summary: Summary, settings: Summary) -> Iterator[Line]:
     if columns := summary["columns"]:
         yield "Columns", ", ".join(f'{role} "{heading}"' for role, heading in columns.items())
-    totals = f", which count {summary['incidents']:,} incidents" * ("count" in columns)
-    yield "Rows", f"{summary['rows']:,} read, {summary['used']:,} used{totals}"
+    read, used, incidents = (
+        wording.recorded(summary[key], summary) for key in ("rows", "used", "incidents")
+    )
+    totals = f", which are totals of {incidents} incidents" * (incidents != used)
+    yield "Rows", f"{read} read, {used} used{totals}"
     for rows, reason in wording.dropped(summary):
-        yield "", f"{rows:,} dropped {reason}"
+        yield "", f"{wording.recorded(rows, summary)} dropped {reason}"
     periods = list(summary["periods"])
     missing = f", {len(summary['missing_periods'])} missing" if summary["missing_periods"] else ""
     span = f"{len(periods):,} from {periods[0]} to {periods[-1]}{missing}"

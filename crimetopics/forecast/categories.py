@@ -1,73 +1,50 @@
-"""Choose the categories to forecast, given incidents[month, category] for the months with rows."""
+"""Choose the categories to forecast, by their names or by patterns."""
 
 import difflib
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-
-import pandas as pd
 
 from crimetopics.errors import InputError
+from crimetopics.forecast.events import Events
 
-# A category is out of use when this many of its incidents, at its nearest year's rate, are overdue.
-_OVERDUE = 20
-_NEAREST_MONTHS = 12
-
-
-@dataclass(frozen=True)
-class Change:
-    """The first month without the categories that `ended`, and with those that `began`."""
-
-    month: str
-    ended: list[str]
-    began: list[str]
+_MOST_LISTED = 12
 
 
-def match_categories(monthly: pd.DataFrame, wanted: Sequence[str], inputs: str) -> list[str]:
-    """The table's own spellings of the wanted names. Case and punctuation do not matter."""
-    counts = monthly.sum()
-    names = sorted(monthly.columns)
-    keys = {name: category_key(name) for name in names}
+def match_categories(events: Events, wanted: Sequence[str]) -> list[str]:
+    """The events' own spellings of the wanted names, or all of them. Refuse one that they lack."""
+    table, inputs = events.table, events.provenance.inputs
+    counts = table.groupby("category", observed=True)["count"].sum().rename(str)
+    counts = counts[counts > 0].sort_values(ascending=False, kind="stable")
+    names = sorted(counts.index)
     for name in wanted:
-        if category_key(name) not in keys.values():
-            listed = ", ".join(f"{name} ({counts[name]:,})" for name in names[:30])
-            close = difflib.get_close_matches(category_key(name), keys.values(), n=1)
-            close = close or [key for key in keys.values() if category_key(name) in key]
-            guess = next((name for name in names if close and keys[name] == close[0]), None)
+        if matching(names, [name]):
+            continue
+        if nowhere := matching([*map(str, events.unlocated["category"].unique())], [name]):
             raise InputError(
-                f'no incidents match --category "{name}".\n'
-                f"From {monthly.index[0]} to {monthly.index[-1]}, {inputs} has: {listed}"
-                f"{', ...' if len(names) > 30 else ''}. "
-                + (f'Did you mean "{guess}"?' if guess else "Choose among those.")
+                f'no incident of --category "{name}" has a place in {inputs}, so '
+                f"{'they' if len(nowhere) > 1 else nowhere[0]} cannot be forecast. Export them "
+                "with locations, or choose another category."
             )
-    chosen = {category_key(name) for name in wanted}
-    return [name for name in names if not chosen or keys[name] in chosen]
+        listed = ", ".join(f"{one} ({count:,})" for one, count in counts[:_MOST_LISTED].items())
+        raise InputError(
+            f'no incidents match --category "{name}".\n'
+            f"From {table['time'].min():%Y-%m} to {table['time'].max():%Y-%m}, {inputs} has: "
+            f"{listed}{', ...' * (len(names) > _MOST_LISTED)}. {_suggestion(name, names)}"
+        )
+    return matching(names, wanted) if wanted else names
 
 
-def category_changes(monthly: pd.DataFrame) -> list[Change]:
-    """The months in which categories came into use or went out of it."""
-    found: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for name in sorted(monthly.columns):
-        if silent := _overdue_months(monthly[name]):
-            found[str(monthly.index[-silent])][0].append(name)
-        if silent := _overdue_months(monthly[name].iloc[::-1]):
-            found[str(monthly.index[silent])][1].append(name)
-    return [Change(month, *found[month]) for month in sorted(found)]
+def matching(names: Sequence[str], wanted: Iterable[str]) -> list[str]:
+    """The names that are wanted. Case and punctuation do not matter.
 
-
-def check_current(monthly: pd.DataFrame, chosen: list[str], inputs: str) -> None:
-    """Refuse categories that went out of use before the data ends: they would forecast nothing."""
-    if not (silent := _overdue_months(monthly[chosen].sum(axis=1))):
-        return
-    last, after = monthly.index[-silent - 1], str(monthly.index[-silent])
-    begun = (change.began for change in category_changes(monthly) if change.month == after)
-    newer = ", ".join(f'"{name}"' for name in next(begun, []))
-    raise InputError(
-        f"{' and '.join(chosen)} seems discontinued: in {inputs} it ends in {last}, and the data "
-        f"runs to {monthly.index[-1]}. Stop there with --until {last}, or add the name that "
-        "replaced it with another --category." + (f" New in {after}: {newer}." if newer else "")
-    )
+    A star stands for any text, unless one of the names is written with that star.
+    """
+    found: set[str] = set()
+    for one in wanted:
+        exact = [name for name in names if name.casefold() == one.strip().casefold() and "*" in one]
+        pattern = re.compile(".*".join(re.escape(category_key(part)) for part in one.split("*")))
+        found.update(exact or (name for name in names if pattern.fullmatch(category_key(name))))
+    return [name for name in names if name in found]
 
 
 def column_names(prefix: str, categories: Iterable[str]) -> list[str]:
@@ -81,17 +58,17 @@ def column_names(prefix: str, categories: Iterable[str]) -> list[str]:
     return names
 
 
-def _overdue_months(counts: "pd.Series[int]") -> int:
-    """The empty months at the end, or 0 if chance could have left them empty."""
-    first, last = counts.to_numpy().nonzero()[0][[0, -1]]
-    silent, rate = (
-        len(counts) - 1 - last,
-        counts.iloc[first : last + 1].tail(_NEAREST_MONTHS).mean(),
-    )
-    # A name used in just one or two months has no rate to go by, unless they were busy.
-    return int(silent) if min(rate * silent, counts.sum()) >= _OVERDUE else 0
-
-
 def category_key(name: str) -> str:
     """A name without case or punctuation. Signs stay, as in "Theft > $500"."""
     return re.sub(r"(?:[^\w<>=+≤≥]|_)+", " ", name).strip().casefold()
+
+
+def _suggestion(wanted: str, names: list[str]) -> str:
+    stem = wanted.strip(" *")
+    for pattern in f"{stem}*", f"*{stem}*":
+        if len(pooled := matching(names, [pattern])) > 1:
+            return f'To pool the {len(pooled)} that have that name, give --category "{pattern}".'
+    keys = {category_key(name): name for name in reversed(names)}
+    close = difflib.get_close_matches(category_key(wanted), keys, n=1)
+    guess = [keys[key] for key in close] or pooled
+    return f'Did you mean "{guess[0]}"?' if guess else "Choose among those."

@@ -3,15 +3,38 @@
 import re
 from collections.abc import Iterator
 
+import geopandas as gpd
 import numpy as np
+import pandas as pd
 
+from crimetopics.arrays import Ints
+from crimetopics.errors import Caution, some
+from crimetopics.forecast.aoristic import Vagueness
+from crimetopics.forecast.coverage import Change, Coverage
+from crimetopics.forecast.gaps import CATEGORY, DISTRICT, INCOMPLETE, OUTAGE, UNLOCATED, Gap
 from crimetopics.forecast.history import History
-from crimetopics.forecast.periods import Calendar
+from crimetopics.forecast.placing import Placed
+from crimetopics.forecast.shift import ALWAYS
+from crimetopics.forecast.tasking.districts import laid_out
 from crimetopics.incidents.provenance import Provenance
+from crimetopics.mesh.holding import holding
 
 _FEW_PERIODS, _FEW_INCIDENTS = 12, 100
 _MANY_STRAYS, _MANY_OUTSIDE = 0.02, 0.5
 _MOST_PLACES_A_ROW = 0.8
+_MOST_NAMED = 3
+# Categories that come or go are mentioned if they have this share of the chosen incidents.
+_NOTABLE = 0.01
+_COMPASS = (
+    "east",
+    "north-east",
+    "north",
+    "north-west",
+    "west",
+    "south-west",
+    "south",
+    "south-east",
+)
 _MASKED_ADDRESS = r"(?i)^on or near|^\d+xx\b|^\d+ (?:block|blk)\b"
 _FOUND_BY_PATROLS = re.compile(
     r"drug|narcotic|cannabis|marijuana|weapons|weapon (?:violation|law|offen|possession)|"
@@ -20,17 +43,105 @@ _FOUND_BY_PATROLS = re.compile(
 )
 
 
-def cautions(history: History) -> Iterator[str]:
-    """Each weakness of the data, as a warning's text."""
-    totals = history.totals[history.calendar.observed]
-    yield from calendar_cautions(history.calendar)
+def cautions(history: History, coverage: Coverage) -> Iterator[str]:
+    """Each weakness of a forecast's data, as a warning's text."""
+    calendar, rows = history.covered, coverage.placed.rows
+    yield from data_cautions(coverage, timed=rows.shift != ALWAYS or calendar.unit.name == "day")
+    # A category that is renamed among the chosen ones changes nothing.
+    chosen = set(rows.categories)
+    yield from change_cautions(
+        coverage,
+        [one for one in coverage.category_changes if not chosen >= {*one.ended, *one.began}],
+    )
+    totals = history.totals[calendar.observed]
     if len(totals) < _FEW_PERIODS or totals.sum() < _FEW_INCIDENTS:
-        yield (
+        advice = "More data would make it steadier."
+        yield Caution(
             f"the forecast rests on only {totals.sum():,} incidents in {len(totals)} "
-            f"{history.calendar.unit.name}s. More data would make it steadier."
+            f"{calendar.unit.name}s. {advice}",
+            f"the forecast rests on few incidents or periods. {advice}",
         )
-    yield from place_cautions(history.provenance)
     yield from _cautions_of_use(history)
+
+
+def data_cautions(coverage: Coverage, *, timed: bool) -> Iterator[str]:
+    """What the record lacks, and what was set aside. Vague hours matter only if it is `timed`."""
+    rows = coverage.placed.rows
+    yield from gap_cautions(coverage, coverage.gaps)
+    yield from _end_cautions(coverage)
+    yield from _place_cautions(rows.provenance)
+    yield from rows.placeholders.cautions()
+    if timed and (notice := Vagueness.of(rows.table, rows.in_category).notice()):
+        yield Caution(notice)
+
+
+def gap_cautions(coverage: Coverage, found: list[Gap]) -> Iterator[str]:
+    """A line for each cause of gaps."""
+    by_cause = {
+        cause: [gap for gap in found if gap.cause == cause]
+        for cause in (OUTAGE, INCOMPLETE, UNLOCATED, DISTRICT, CATEGORY)
+    }
+    missing = "treated as missing, not as free of crime."
+    if gaps := by_cause[OUTAGE]:
+        hardly = "next to " * any(gap.reported for gap in gaps)
+        yield Caution(f"{hardly}no located rows {_listed([gap.dates for gap in gaps])}: {missing}")
+    if gaps := by_cause[INCOMPLETE]:
+        parts = [f"{gap.dates} (about {gap.reported:.0%} of the usual)" for gap in gaps]
+        yield Caution(
+            f"few incidents are located {_listed(parts)}: treated as incomplete, not as a fall."
+        )
+    if gaps := by_cause[UNLOCATED]:
+        parts = [f"{gap.dates} (about {1 - gap.reported:.0%} more)" for gap in gaps]
+        yield Caution(
+            f"unusually many incidents have no place {_listed(parts)}. That is allowed for."
+        )
+    if gaps := by_cause[DISTRICT]:
+        parts = [f"{_whereabouts(coverage.placed, gap)} {gap.dates}" for gap in gaps]
+        yield Caution(f"nothing is reported in {_listed(parts)}: {missing}")
+    if gaps := by_cause[CATEGORY]:
+        parts = [f"{some(gap.categories, 2)} {gap.dates}" for gap in gaps]
+        yield Caution(f"nothing is reported of {_listed(parts)}: {missing}")
+
+
+def change_cautions(coverage: Coverage, changes: list[Change]) -> Iterator[str]:
+    """The changes that touch a notable share of the chosen incidents."""
+    table = coverage.placed.rows.table[coverage.placed.rows.in_category]
+    shares = (
+        table.groupby("category", observed=True)["count"].sum() / table["count"].sum()
+    ).rename(str)
+    parts = [
+        f"in {change.month} "
+        + " and ".join(
+            f"{some([f'{name!r}' for name in names], 2)} {verb}"
+            for names, verb in ((change.ended, "ended"), (change.began, "began"))
+            if names
+        )
+        for change in changes
+        if shares.reindex([*change.ended, *change.began]).sum() >= _NOTABLE
+    ]
+    if parts:
+        yield Caution(
+            f"the categories change over time: {some(parts[::-1], 2, '; ')}. Pool a renamed "
+            "category by repeating --category, or start later with --since.",
+            "the categories change over time.",
+        )
+
+
+def district_cautions(history: History, districts: gpd.GeoSeries) -> Iterator[str]:
+    """The user's own districts that are unreported for a time, by name."""
+    if not (gaps := [gap for gap in history.gaps if gap.places is not None]):
+        return
+    assert history.mesh.crs is not None
+    district = holding(laid_out(districts, history.mesh.crs), history.places) + 1
+    sizes, parts = np.bincount(district, minlength=len(districts) + 1), []
+    for gap in gaps:
+        silent = np.bincount(district[gap.places], minlength=len(sizes))
+        shares = (silent / sizes.clip(min=1))[1:]
+        names = [*districts.index[shares > 0.5]] or [f"part of {districts.index[shares.argmax()]}"]
+        if shares.any():
+            parts.append(f"{some(names)} {'are' if names[1:] else 'is'} unreported {gap.dates}")
+    if parts:
+        yield Caution(f"{_listed(parts)}. The forecast there rests on the rest of the record.")
 
 
 def looks_anonymised(history: History) -> bool:
@@ -44,52 +155,77 @@ def looks_anonymised(history: History) -> bool:
     return bool(snapped) and history.provenance.columns.get("time", "").lower() == "month"
 
 
-def _cautions_of_use(history: History) -> Iterator[str]:
-    if found := [name for name in history.categories if _FOUND_BY_PATROLS.search(name)]:
-        yield (
-            f"patrols themselves discover most incidents of {' and '.join(found)}, so these show "
-            "where officers have looked. Sending officers back there will seem to confirm the map. "
-            + ("Leave them out with --category." * (len(found) < len(history.categories)))
-        ).strip()
-    if looks_anonymised(history):
-        yield (
-            "the locations look anonymised: each was moved to a nearby street or block. Read a "
-            "hotspot as a few streets, never as an address."
-        )
+def _rows(count: int) -> str:
+    return "1 row is" if count == 1 else f"{count:,} rows are"
 
 
-def calendar_cautions(calendar: Calendar) -> Iterator[str]:
-    """Missing periods, and an unfinished last one."""
-    if len(missing := np.flatnonzero(~calendar.observed)):
-        runs = np.split(
-            calendar.labels.to_numpy()[missing], np.flatnonzero(np.diff(missing) > 1) + 1
-        )
-        gaps = ", ".join(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)
-        yield f"no located rows in {gaps}: treated as missing, not as free of crime."
-    if calendar.observed[-1] and not calendar.whole[-1]:
-        full = calendar.unit.days_in(calendar.periods[-1:])[0]
-        yield (
-            f"the last {calendar.unit.name}, {calendar.labels[-1]}, is unfinished: the data covers "
-            f"{calendar.days[-1]:.3g} of {full:g} days. It counts for that time only."
-        )
+def _listed(parts: list[str]) -> str:
+    return some(parts[::-1], _MOST_NAMED, "; ")
 
 
-def place_cautions(provenance: Provenance) -> Iterator[str]:
-    """Many rows outside the study area, or any with stray dates or swapped axes."""
-    dropped = provenance.dropped
-    inside = provenance.rows - sum(dropped.values())
-    inside += dropped.get("other_category", 0) + dropped.get("other_time", 0)
+def _whereabouts(placed: Placed, gap: Gap) -> str:
+    """Such as "the east of the area (60% of the incidents)"."""
+    inside: Ints = np.asarray(gap.places)
+    east, north = placed.places[inside].mean(axis=0) - placed.places.mean(axis=0)
+    central = np.hypot(east, north) < placed.places.std(axis=0).mean() / 3
+    side = "middle" if central else _COMPASS[round(4 * np.arctan2(north, east) / np.pi) % 8]
+    return f"the {side} of the area ({gap.share:.0%} of the incidents)"
+
+
+def _end_cautions(coverage: Coverage) -> Iterator[str]:
+    calendar, provenance = coverage.calendar, coverage.placed.rows.provenance
+    unit, dropped = calendar.unit, provenance.dropped
     if dated := dropped.get("stray_date"):
         months = sorted(m for m, why in provenance.dropped_by_period.items() if "stray_date" in why)
-        yield (
-            f"{dated:,} rows are dated in nearly empty months before or after the rest (from "
-            f"{months[0]} to {months[-1]}), and were set aside."
+        yield Caution(
+            f"{_rows(dated)} dated in nearly empty months or weeks before or after the rest "
+            f"({' to '.join(dict.fromkeys([months[0], months[-1]]))}), and set aside.",
+            "some rows are dated long before or after the rest, and were set aside.",
         )
+    if begun := dropped.get("barely_begun"):
+        text = f"{unit.label(calendar.periods[-1] + 1)} has barely begun, so it is not learnt from"
+        yield Caution(f"{text}: {_rows(begun)} set aside for now.", f"{text}.")
+    if coverage.unfinished:
+        last = calendar.periods[-1:]
+        open_ = coverage.open_days(pd.date_range(last[0].start_time, last[0].end_time)).sum()
+        yield Caution(
+            f"the last {unit.name}, {calendar.labels[-1]}, is unfinished: the data covers "
+            f"{open_:.3g} of {unit.days_in(last)[0]:g} days. It counts for that time only."
+        )
+
+
+def _place_cautions(provenance: Provenance) -> Iterator[str]:
+    """Many rows outside the study area, or any with swapped axes."""
+    dropped = provenance.dropped
+    inside = provenance.rows - sum(dropped.values())
     if swapped := dropped.get("swapped_axes"):
-        yield f"{swapped:,} rows have longitude and latitude swapped, and were set aside."
+        text = "rows have longitude and latitude swapped, and were set aside."
+        yield Caution(f"{swapped:,} {text}", f"some {text}")
     if (strays := dropped.get("stray", 0)) > _MANY_STRAYS * (strays + inside):
-        yield f"{strays:,} rows lie far from the rest and were set aside. --boundary can keep them."
+        text = "rows lie far from the rest and were set aside."
+        yield Caution(f"{strays:,} {text} --boundary can keep them.", f"some {text}")
     areas = {"outside_boundary": provenance.boundary, "outside_cells": "the cells"}
     for reason, area in areas.items():
         if (outside := dropped.get(reason, 0)) > _MANY_OUTSIDE * (outside + inside):
-            yield f"most incidents ({outside:,}) lie outside {area}. Is it the right area?"
+            yield Caution(
+                f"most incidents ({outside:,}) lie outside {area}. Is it the right area?",
+                "most incidents lie outside the study area.",
+            )
+
+
+def _cautions_of_use(history: History) -> Iterator[str]:
+    if found := [name for name in history.categories if _FOUND_BY_PATROLS.search(name)]:
+        sizes = {name: counts.sum() for name, counts in history.by_category.items()}
+        found.sort(key=lambda name: -sizes.get(name, 0))
+        text = (
+            f"patrols themselves discover most incidents of {some(found, 2, ' and ')}, so these "
+            "show where officers have looked. Sending officers back there will seem to confirm "
+            "the map."
+        )
+        advice = " Leave them out with --category." * (len(found) < len(history.categories))
+        yield Caution(text + advice, text)
+    if looks_anonymised(history):
+        yield Caution(
+            "the locations look anonymised: each was moved to a nearby street or block. Read a "
+            "hotspot as a few streets, never as an address."
+        )

@@ -1,7 +1,7 @@
 """Join a model's shares with the totals' model, which gives counts; and weigh counts into harm."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -64,10 +64,19 @@ class Expectation:
         """Draws of `ranked`."""
         return (self.harm or self).draws
 
+    def within(self, exposure: Floats) -> Self:
+        """What a record would show that has this share of each cell's incidents."""
+        if np.allclose(exposure, 1):
+            return self
+        expected = self.expected * exposure
+        totals = self.totals * expected.sum() / self.expected.sum()
+        draws = self.draws * exposure.astype(np.float32)
+        return replace(self, expected=expected, draws=draws, totals=totals)
+
     @classmethod
     def of(cls, model: Model, history: History, window: pd.PeriodIndex, seed: int) -> Self:
         """Forecast the window's periods together."""
-        random, calendar = RandomSource(seed), history.calendar
+        random, calendar = RandomSource(seed), history.covered
         rates = draw_rates(
             calendar, history.totals, window, _TOTAL_DRAWS, random.generator(Step.TOTALS)
         )

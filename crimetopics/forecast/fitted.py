@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from crimetopics.errors import Caution, some
 from crimetopics.forecast.expectation import Expectation
 from crimetopics.forecast.history import History
 from crimetopics.forecast.models.baselines import Baseline
@@ -48,7 +49,7 @@ class Fitted:
 
         def make(name: str, own: History) -> Model:
             earlier = self.strands.get(name)
-            if earlier is None or earlier.borrowed:
+            if earlier is None or earlier.borrowed or not _continues(own, earlier.history):
                 return plan.fit(own)
             return earlier.model.update(own, plan.sampling)
 
@@ -58,15 +59,15 @@ class Fitted:
     def assemble(cls, plan: Plan, history: History, make: Callable[[str, History], Model]) -> Self:
         """Make each strand from its name and history. The weights' values play no part in that."""
         if plan.weights is None:
-            return cls(plan, history, {POOLED: Strand(history, make(POOLED, history))})
+            return cls(plan, history, {POOLED: Strand(history, make(POOLED, history.completed))})
         names, strands = [name for name, counts in history.by_category.items() if counts.nnz], {}
         with track("Fitting each category", len(names), show=plan.sampling.progress) as advance:
             for name in names:
                 own = history.of_category(name)
                 if np.count_nonzero(own.totals) > 1:
-                    strands[name] = Strand(own, make(name, own))
+                    strands[name] = Strand(own, make(name, own.completed))
                 else:
-                    pooled = Baseline("kde", Rehearsal.of(history, plan.cells))
+                    pooled = Baseline("kde", Rehearsal.of(history.completed, plan.cells))
                     strands[name] = Strand(own, pooled, borrowed=True)
                 advance(1)
         return cls(plan, history, strands)
@@ -92,13 +93,14 @@ class Fitted:
         """An account of each set of chains that has not converged."""
         for name, posterior in self.posteriors.items():
             if failure := posterior.caution():
-                yield f"for {name}, {failure}" if name else failure
+                text = f"for {name}, {failure}" if name else failure
+                yield Caution(text, "the chains have not converged, so the figures are rough.")
 
     def cautions(self) -> Iterator[str]:
         """The categories that could not be fitted."""
         if borrowed := [name for name, strand in self.strands.items() if strand.borrowed]:
-            yield (
-                f"too few periods have incidents of {', '.join(borrowed)} for a map of their own, "
+            yield Caution(
+                f"too few periods have incidents of {some(borrowed, 3)} for a map of their own, "
                 "so they are placed as all the categories together are."
             )
 
@@ -116,3 +118,9 @@ class Fitted:
     def combine(self, parts: dict[str, Expectation]) -> Expectation:
         """The strands' forecasts as one."""
         return Expectation.weighted(parts, self.weights) if self.weights else parts[POOLED]
+
+
+def _continues(later: History, earlier: History) -> bool:
+    """Whether a history has all of an earlier one's periods, from the same first."""
+    first, second = earlier.calendar.periods, later.calendar.periods
+    return first[0] == second[0] and len(first) <= len(second)

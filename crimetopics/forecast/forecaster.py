@@ -9,27 +9,24 @@ from typing import Any, Self
 import pandas as pd
 from scipy import sparse
 
-from crimetopics.errors import ConvergenceWarning, InputError, warn
+from crimetopics.errors import Caution, ConvergenceWarning, InputError, warn
 from crimetopics.forecast.backtesting.design import Design
 from crimetopics.forecast.backtesting.result import Backtest
 from crimetopics.forecast.backtesting.rolling import run_backtest
 from crimetopics.forecast.blas import serial_blas
-from crimetopics.forecast.cautions import cautions
+from crimetopics.forecast.cautions import cautions, district_cautions
 from crimetopics.forecast.covariates import check_layers
-from crimetopics.forecast.dirt import Dirt
-from crimetopics.forecast.extending import extend_history, later_rows, new_faults
 from crimetopics.forecast.fitted import Fitted
-from crimetopics.forecast.history import build_history
 from crimetopics.forecast.issued import RunLike
 from crimetopics.forecast.options import Options
 from crimetopics.forecast.own_map import OwnMap
-from crimetopics.forecast.placing import place_rows
 from crimetopics.forecast.plan import Plan
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.stored import read_model, write_model
 from crimetopics.forecast.tasking.budget import Budget, SizeLike
 from crimetopics.forecast.tasking.lineage import check_previous
 from crimetopics.forecast.tasking.orders import Orders
+from crimetopics.forecast.updating import updated_rows
 from crimetopics.forecast.window import forecast_window
 from crimetopics.incidents.boundary import BoundaryLike
 from crimetopics.incidents.layers import LayerLike
@@ -46,7 +43,7 @@ class Forecaster(Options):
     """Forecasts where recorded incidents will concentrate.
 
     Args:
-        category: A category's name, or several to pool. By default, all.
+        category: A name, or several to pool. A star stands for any text. By default, all.
         model: "blend"; "topics" for its topic model alone; "paper" for that without covariates and
             with one cell pinned; or a baseline: "last_period", "counts", "decayed_counts", "kde"
             or "self_exciting".
@@ -90,25 +87,27 @@ class Forecaster(Options):
         """
         plan = self._plan()
         with track("Building the cells", show=self.progress):
-            placed = place_rows(plan.rows(incidents, boundary), plan.cells.given)
-            placed.rows.check_current()
-            history = build_history(placed, plan.unit, plan.cells)
-            check_layers(plan.sampling.layers, history.mesh)
-        for caution in *cautions(history), *Dirt.of(placed.rows).cautions():
+            coverage = plan.cover(plan.rows(incidents, boundary), plan.cells.given)
+            coverage.check()
+            plan.cells.check_precision(coverage.placed)
+            history = plan.count(coverage)
+            check_layers(plan.sampling.layers, history.mesh, history.provenance.reading.get("crs"))
+        for caution in cautions(history, coverage):
             warn(caution, history.provenance.warnings)
         with serial_blas():
             return self._keep(Fitted.fit(plan, history))
 
     def update(self, incidents: pd.DataFrame) -> Self:
-        """Continue the fitted model, on the same cells, with the incidents after its last day.
+        """Continue the fitted model, on the same cells, with later, late and revised incidents.
 
-        The table may hold the earlier ones too. They are left as the model has them.
+        The table may hold the earlier ones too. Its copy of an incident replaces the model's.
         """
         fitted = self._state()
         with track("Adding the incidents", show=self.progress):
-            rows = later_rows(fitted.history, fitted.plan, incidents)
-            history = extend_history(fitted.history, rows)
-        for caution in *cautions(history), *new_faults(history, rows).cautions():
+            rows = updated_rows(fitted.history, fitted.plan, incidents)
+            (coverage := fitted.plan.cover(rows, fitted.history.mesh)).check()
+            history = fitted.plan.count(coverage)
+        for caution in cautions(history, coverage):
             warn(caution, history.provenance.warnings)
         # How it runs may have been changed since, but not what it fits.
         running = {name: getattr(self._plan().sampling, name) for name in ("threads", "progress")}
@@ -147,7 +146,10 @@ class Forecaster(Options):
         window = forecast_window(unit, last, start, horizon)
         if (ahead := window[-1].ordinal - last.ordinal) * unit.days > _DAYS_FAR_AHEAD:
             far = f"the forecast ends {ahead} {unit.name}s after the data: expect places to move."
-            warn(far, record)
+            warn(Caution(far), record)
+        if orders.budget.districts is not None:
+            for caution in district_cautions(history, orders.budget.districts):
+                warn(caution, record)
         if orders.previous is not None:
             check_previous(orders.previous, window[0].start_time, history.categories, record)
         with track("Forecasting", show=self.progress), serial_blas():

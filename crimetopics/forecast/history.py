@@ -1,9 +1,8 @@
 """Count incidents by period and cell."""
 
 import hashlib
-from collections.abc import Iterable
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
 from typing import Any, Self
@@ -11,27 +10,37 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.spatial import KDTree
 
-from crimetopics.arrays import Floats, Ints
-from crimetopics.errors import InputError
+from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.errors import InputError, some
 from crimetopics.forecast.cells import Cells
+from crimetopics.forecast.coverage import Coverage
 from crimetopics.forecast.details import Details
-from crimetopics.forecast.periods import Calendar, Unit, build_calendar
+from crimetopics.forecast.events import Events
+from crimetopics.forecast.gaps import CATEGORY, DISTRICT, Gap, impute
+from crimetopics.forecast.periods import Calendar
+from crimetopics.forecast.placeholders import Point
 from crimetopics.forecast.placing import Placed
 from crimetopics.forecast.record import resolution
 from crimetopics.forecast.rows import provenance_summary
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.mesh import Mesh
 
-LEAST_PERIODS = 3
+# A forecast needs so many periods, and so many periods' worth of data in them.
+LEAST_PERIODS, _LEAST_WORTH = 3, 1.75
 # Of the categories that are not forecast, the largest are kept apart and the rest are pooled.
 _MOST_OTHERS, _THE_REST = 16, "(the other categories)"
-_OTHER_TIMES = "(the same, at other times)"
+OTHER_TIMES = "(the same, at other times)"
 
 
 @dataclass(frozen=True)
 class History:
-    """Incidents as counts[period, place]: the chosen ones `by_category`, and the `others`."""
+    """Incidents as counts[period, place]: the chosen ones `by_category`, and the `others`.
+
+    `calendar` allows for the `gaps` of the whole record, and `covered` for those of districts and
+    categories too. The `events` that were counted are kept for an update.
+    """
 
     places: Floats
     by_category: dict[str, sparse.csr_array]
@@ -42,8 +51,14 @@ class History:
     details: Details
     provenance: Provenance
     digest: str
+    events: Events | None = None
+    gaps: list[Gap] = field(default_factory=list)
+    default_points: list[Point] = field(default_factory=list)
+    unlocated_categories: dict[str, int] = field(default_factory=dict)
     # For one category among several, the counts of them all.
     pooled: sparse.csr_array | None = None
+    # In a `completed` history, the part of `own` that nobody recorded.
+    imputed: sparse.csr_array | None = None
 
     @cached_property
     def own(self) -> sparse.csr_array:
@@ -74,13 +89,86 @@ class History:
         """Each period's incidents."""
         return np.asarray(self.own.sum(axis=1), np.int64)
 
+    @cached_property
+    def covered(self) -> Calendar:
+        """The days' worth of the chosen incidents that each period has."""
+        if self._imputation is None:
+            return self.calendar
+        return self.calendar.scaled(self._imputation[1])
+
+    @cached_property
+    def completed(self) -> Self:
+        """The history that maps are made from, with silent districts and categories filled in."""
+        if self._imputation is None:
+            return self
+        districts = [gap for gap in self.gaps if gap.cause == DISTRICT]
+        others = {
+            name: counts + impute({name: counts}, districts, self.calendar)[0]
+            if districts
+            else counts
+            for name, counts in self.others.items()
+        }
+        imputed = self._imputation[0]
+        own = {"": self.own + imputed}
+        return self._with(by_category=own, others=others, pooled=self.meshed, imputed=imputed)
+
+    def shares_at(self, members: sparse.csr_array) -> Floats:
+        """[period, group]: how much the record covers for each group of members[place, group]."""
+        shares = np.tile(self.calendar.shares[:, None], members.shape[1])
+        for gap in self.gaps:
+            if gap.places is not None:
+                silent = 2 * members[gap.places].sum(axis=0) > members.sum(axis=0)
+                shares[:, silent] *= 1 - gap.lost(self.calendar)[:, None]
+            elif gap.cause == CATEGORY:
+                shares *= 1 - gap.share * gap.lost(self.calendar)[:, None]
+        return shares
+
+    def recorded(self, periods: slice) -> Floats:
+        """Each cell's chosen incidents in some periods, without any that were imputed."""
+        counts = self.counts[periods].sum(axis=0).astype(float)
+        if self.imputed is not None:
+            counts -= self.imputed[periods].sum(axis=0) @ self.to_cells
+        return np.asarray(counts)
+
+    def comparable(self, periods: slice) -> sparse.csr_array:
+        """counts[period, cell], without any district or category that is silent in some periods."""
+        gaps = [gap for gap in self.gaps if gap.lost(self.calendar)[periods].any()]
+        silent = {name for gap in gaps for name in gap.categories}
+        kept = [counts for name, counts in self.by_category.items() if name not in silent]
+        counts = reduce(add, kept) @ self.to_cells if silent and kept else self.counts
+        return sparse.csr_array(counts * (self.reporting(periods) == 1).astype(np.int64))
+
+    def reporting(self, periods: slice) -> Floats:
+        """The share of some periods for which each cell's district reports."""
+        shares = np.ones(len(self.mesh))
+        for gap, cells in self._silent_cells:
+            shares[cells] *= 1 - gap.lost(self.calendar)[periods].mean()
+        return shares
+
+    @cached_property
+    def _silent_cells(self) -> list[tuple[Gap, Bools]]:
+        """Each gap of a district, with the cells whose nearest place lies in it."""
+        if not (gaps := [gap for gap in self.gaps if gap.places is not None]):
+            return []
+        nearest = KDTree(self.places).query(self.mesh.centres)[1]
+        return [(gap, np.isin(nearest, np.asarray(gap.places))) for gap in gaps]
+
+    @cached_property
+    def _imputation(self) -> tuple[sparse.csr_array, Floats] | None:
+        gaps = [gap for gap in self.gaps if gap.is_partial]
+        if not gaps or self.imputed is not None:
+            return None
+        return impute(self.by_category, gaps, self.calendar)
+
     def before(self, end: int) -> Self:
         """The first `end` periods."""
         own, others = (
             {name: counts[:end] for name, counts in group.items()}
             for group in (self.by_category, self.others)
         )
-        return self._with(by_category=own, others=others, calendar=self.calendar.before(end))
+        imputed = None if self.imputed is None else self.imputed[:end]
+        calendar = self.calendar.before(end)
+        return self._with(by_category=own, others=others, calendar=calendar, imputed=imputed)
 
     def of_category(self, name: str) -> Self:
         """One of the chosen categories, with the rest among the others."""
@@ -102,7 +190,10 @@ class History:
             "categories": self.categories,
             "dated": provenance.dated,
             **provenance_summary(provenance, int(self.totals.sum())),
-            **self.calendar.describe(self.totals),
+            **self.covered.describe(self.totals),
+            "data_coverage": [gap.describe() for gap in self.gaps],
+            "default_points": self.default_points,
+            "unlocated_categories": self.unlocated_categories,
             "study_area": {
                 "boundary": provenance.boundary,
                 "crs": str(self.mesh.crs),
@@ -112,65 +203,79 @@ class History:
         }
 
 
-def build_history(placed: Placed, unit: Unit, cells: Cells) -> History:
-    """Choose the periods and, unless the rows were placed on a mesh, the cells; then count."""
-    calendar = build_calendar(placed.rows.times, unit, placed.rows.provenance)
-    _check_length(calendar, placed.rows.provenance)
-    if (mesh := placed.mesh) is None:
-        sizes = placed.rows.table["count"].to_numpy() * placed.rows.chosen
-        at_places = np.bincount(placed.place, sizes, len(placed.places)).astype(np.int64)
-        mesh = cells.build(placed.places, at_places, placed.outline, placed.crs)
-    history = count_rows(placed, calendar, mesh)
-    return replace(history, others=_largest(history.others))
+def build_history(coverage: Coverage, cells: Cells, wanted: list[str]) -> History:
+    """Choose the cells, unless the rows were placed on a mesh, and count.
 
-
-def count_rows(placed: Placed, calendar: Calendar, mesh: Mesh) -> History:
-    """The rows in these periods, with every category kept apart."""
+    `wanted` has the categories as the user named them, which may have no located incidents.
+    """
+    placed, calendar = coverage.placed, coverage.calendar
     rows, chosen, provenance = placed.rows, placed.rows.chosen, deepcopy(placed.rows.provenance)
-    rows.count_unchosen(provenance)
     provenance.dated = resolution(rows.times, provenance) is None
-    provenance.last_time = (rows.times.max() + rows.shift.offset).isoformat()
+    _check_length(calendar, provenance)
+    if (mesh := placed.mesh) is None:
+        weights = rows.table["count"].to_numpy() * chosen
+        at_places = np.bincount(placed.place, weights, len(placed.places)).astype(np.int64)
+        mesh = cells.build(placed.places, at_places, placed.outline, placed.crs)
+    rows.count_unchosen(provenance)
+    own, others = count_by_category(placed, calendar)
     sizes, period = rows.table["count"].to_numpy(), rows.times.to_period(calendar.unit.freq).asi8
-    row = period - calendar.periods[0].ordinal
+    return History(
+        placed.places,
+        own,
+        _largest(others),
+        calendar,
+        mesh,
+        rows.categories,
+        Details.of(placed),
+        provenance,
+        _digest(period[chosen], rows.degrees[chosen], sizes[chosen]),
+        replace(rows.events, provenance=replace(rows.events.provenance, dated=provenance.dated)),
+        coverage.gaps,
+        rows.placeholders.points,
+        coverage.unlocated_among(wanted),
+    )
+
+
+def count_by_category(
+    placed: Placed, calendar: Calendar
+) -> tuple[dict[str, sparse.csr_array], dict[str, sparse.csr_array]]:
+    """counts[period, place] of each chosen category, and of each of the others."""
+    rows, sizes = placed.rows, placed.rows.table["count"].to_numpy()
+    row = rows.times.to_period(calendar.unit.freq).asi8 - calendar.periods[0].ordinal
     counted = np.flatnonzero((row >= 0) & (row < len(calendar)) & (sizes > 0))
 
     def count(which: Ints) -> sparse.csr_array:
         entries = sizes[which], (row[which], placed.place[which])
         return sparse.csr_array(entries, shape=(len(calendar), len(placed.places)))
 
-    other_time = rows.in_category[counted] & ~chosen[counted]
+    other_time = rows.in_category[counted] & ~rows.chosen[counted]
     within = counted[~other_time]
     groups = pd.Series(within).groupby(rows.table["category"].array[within], observed=True)
     others = {str(name): count(which.to_numpy()) for name, which in groups}
     own = {name: others.pop(name, count(counted[:0])) for name in rows.categories}
     if other_time.any():
-        others[_OTHER_TIMES] = count(counted[other_time])
-    digest = _digest(period[chosen], rows.degrees[chosen], sizes[chosen])
-    about = rows.categories, Details.of(placed), provenance, digest
-    return History(placed.places, own, others, calendar, mesh, *about)
+        others[OTHER_TIMES] = count(counted[other_time])
+    return own, others
 
 
-def regrouped(
-    groups: dict[str, sparse.csr_array], apart: Iterable[str]
-) -> dict[str, sparse.csr_array]:
-    """The groups named in `apart`, in order of name, and then the rest as one."""
-    kept = {name: groups[name] for name in sorted(apart) if name in groups and name != _THE_REST}
+def _largest(groups: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
+    """The largest groups, in order of name, and then the rest as one."""
+    by_size = sorted(groups.keys() - {_THE_REST}, key=lambda name: (-groups[name].sum(), name))
+    kept = {name: groups[name] for name in sorted(by_size[:_MOST_OTHERS])}
     rest = [counts for name, counts in groups.items() if name not in kept]
     return kept | ({_THE_REST: reduce(add, rest)} if rest else {})
 
 
-def _largest(groups: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
-    by_size = sorted(groups.keys() - {_THE_REST}, key=lambda name: (-groups[name].sum(), name))
-    return regrouped(groups, by_size[:_MOST_OTHERS])
-
-
 def _check_length(calendar: Calendar, provenance: Provenance) -> None:
-    if calendar.observed.sum() < LEAST_PERIODS:
+    if calendar.observed.sum() < LEAST_PERIODS or calendar.shares.sum() < _LEAST_WORTH:
+        unit, labels = calendar.unit.name, calendar.labels
+        main = labels[calendar.shares >= min(0.5, calendar.shares.max())]
+        shorter = {"month": "week", "week": "day"}.get(unit) if provenance.dated else None
         raise InputError(
-            f"too few periods: {provenance.inputs} has incidents only in "
-            f"{' and '.join(calendar.labels[calendar.observed])}, and a forecast needs "
-            f"{LEAST_PERIODS} {calendar.unit.name}s or more. Give more data, or widen --since and "
-            "--until."
+            f"too few periods: {provenance.inputs} covers only {some([*main], 3, ' and ')}, and a "
+            f"forecast needs {LEAST_PERIODS} {unit}s or more. "
+            + (f"Give --period {shorter} or more data" if shorter else "Give more data")
+            + ", or widen --since and --until."
         )
 
 

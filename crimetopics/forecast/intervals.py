@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import pdtr
+from scipy.special import gammaincinv, ndtri, pdtr
 
 from crimetopics.arrays import Floats, Floats32, Ints
 
@@ -24,6 +24,19 @@ def summarise(means: Floats) -> dict[str, float]:
     """One count's expectation and interval, from draws[S] of its mean."""
     lower, upper = interval_90(means[:, None])
     return {"expected": float(means.mean()), "lower_90": int(lower[0]), "upper_90": int(upper[0])}
+
+
+def scaled_interval(
+    expected: Floats, lower: Floats, upper: Floats, exposure: Floats
+) -> tuple[Ints, Ints]:
+    """The 90% interval of a count over `exposure` times as long, given only its present one.
+
+    Whatever the width shows beyond Poisson's variance is taken for a gamma's, which scales.
+    """
+    extra = np.maximum(((upper - lower) / (2 * ndtri(_LEVELS[1]))) ** 2 - expected, 1e-6 * expected)
+    shape = (expected**2 / extra.clip(min=1e-12)).clip(min=1e-3)
+    means = gammaincinv(shape, (np.arange(_SMALL)[:, None] + 0.5) / _SMALL) / shape
+    return interval_90(means * expected * exposure)
 
 
 def chance_of_any(means: Floats | Floats32) -> Floats:

@@ -10,14 +10,9 @@ import pandas as pd
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError
-from crimetopics.forecast.record import resolution, span
 from crimetopics.forecast.shift import ALWAYS, WEEKDAYS, Shift, weekday
-from crimetopics.incidents.provenance import Provenance
 
-_MOST_YEARS = 100
 YEAR_DAYS = 365.2425
-# Where a typical month has this many rows, a month with none is a gap and not a quiet month.
-NEVER_EMPTY = 20
 
 
 @dataclass(frozen=True)
@@ -92,7 +87,7 @@ DAY = Unit("day", "D", 1, season=7, most_ahead=366)
 
 @dataclass(frozen=True)
 class Calendar:
-    """Consecutive periods, the days of data in each (0 if it is missing), and the last such day."""
+    """Consecutive periods, the days' worth of data in each (0 if none), and the last such day."""
 
     unit: Unit
     periods: pd.PeriodIndex
@@ -108,9 +103,14 @@ class Calendar:
         return self.days > 0
 
     @cached_property
+    def shares(self) -> Floats:
+        """How much of each period the data covers, from 0 to 1."""
+        return self.days / self.unit.days_in(self.periods)
+
+    @cached_property
     def whole(self) -> Bools:
         """Which periods the data covers from start to end."""
-        return np.isclose(self.days, self.unit.days_in(self.periods))
+        return np.isclose(self.shares, 1)
 
     @property
     def labels(self) -> "pd.Index[str]":
@@ -126,43 +126,11 @@ class Calendar:
             "partial_periods": list(labels[observed & ~self.whole]),
         }
 
+    def scaled(self, shares: Floats) -> Self:
+        """With only these shares of each period's data."""
+        return replace(self, days=self.days * shares.round(9))
+
     def before(self, end: int) -> Self:
         """The first `end` periods."""
         last_day = min(self.last_day, self.periods[end - 1].end_time.normalize())
         return replace(self, periods=self.periods[:end], days=self.days[:end], last_day=last_day)
-
-
-def build_calendar(times: pd.DatetimeIndex, unit: Unit, provenance: Provenance) -> Calendar:
-    """The periods from the first row's to the last's, given the times of all categories' rows."""
-    if times.max().year - times.min().year > _MOST_YEARS:
-        raise InputError(
-            f"{provenance.inputs} runs from {times.min().year} to {times.max().year}, and the "
-            f"limit is {_MOST_YEARS} years. Leave the stray dates out with --since or --until."
-        )
-    if (coarse := resolution(times, provenance)) and coarse != unit.name:
-        raise InputError(
-            f"{provenance.inputs} gives only the {coarse} of each incident, so it cannot be "
-            f"counted by {unit.name}. Use --period {coarse}, or data with full dates."
-        )
-    offset = unit.shift.offset
-    begin, end = (edge - offset for edge in span(times + offset, unit.freq, provenance))
-    if provenance.follows is None:  # The night before the first day has been dropped.
-        begin = max(begin, (begin + offset).normalize())
-    rows = times.to_period("M").value_counts()
-    recorded = set(rows.index.astype(str))
-    if rows.median() < NEVER_EMPTY:
-        recorded.update(provenance.months)
-
-    days = pd.date_range(begin.normalize(), end, inclusive="left")
-    covered = unit.shift.covered(days, begin, end)
-    present = days.to_period("M").astype(str).isin(recorded)
-    # The days that round the record off may lie in a month of their own, which is not missing.
-    present |= (days < times.min()) | (days > times.max())
-    # A last week whose chosen days are still to come is not missing: it is the next to forecast.
-    chosen = np.isin(days.day_of_week, unit.shift.days) & (covered > 0)
-    per_period = (
-        pd.Series(covered * present)[chosen].groupby(days[chosen].to_period(unit.freq)).sum()
-    )
-    return Calendar(
-        unit, pd.PeriodIndex(per_period.index), np.asarray(per_period, np.float64), days[-1]
-    )

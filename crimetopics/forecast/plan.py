@@ -7,8 +7,11 @@ from typing import Any, Self
 import pandas as pd
 
 from crimetopics.errors import InputError
+from crimetopics.forecast.categories import match_categories
 from crimetopics.forecast.cells import Cells
-from crimetopics.forecast.history import History
+from crimetopics.forecast.coverage import Coverage
+from crimetopics.forecast.events import Events
+from crimetopics.forecast.history import History, build_history
 from crimetopics.forecast.models.baselines import BASELINES, Baseline
 from crimetopics.forecast.models.blend import Blend
 from crimetopics.forecast.models.outlook import Model
@@ -17,10 +20,13 @@ from crimetopics.forecast.models.settings import TopicSettings
 from crimetopics.forecast.models.topic_model import TopicForecast
 from crimetopics.forecast.options import Options
 from crimetopics.forecast.periods import Unit
-from crimetopics.forecast.rows import Rows, check_rows, names_of
+from crimetopics.forecast.placing import place_rows
+from crimetopics.forecast.rows import Rows, names_of
 from crimetopics.forecast.weights import read_weights, weights_of
 from crimetopics.incidents.boundary import BoundaryLike
+from crimetopics.incidents.parsing.zones import check_zone
 from crimetopics.incidents.provenance import Provenance
+from crimetopics.mesh import Mesh
 
 _MODELS = ("blend", "topics", "paper", *BASELINES)
 
@@ -57,11 +63,22 @@ class Plan:
 
     def rows(self, incidents: pd.DataFrame, boundary: BoundaryLike | None) -> Rows:
         """The table, checked. A category with the weight 0 is not among those to forecast."""
-        rows = check_rows(incidents, self.categories, boundary, self.unit.shift)
-        if self.weights is None:
-            return rows
-        weights = weights_of(rows.categories, self.weights)
-        return replace(rows, categories=[name for name in weights if weights[name]])
+        events = Events.from_table(incidents, boundary)
+        names = match_categories(events, self.categories)
+        weights = None if self.weights is None else weights_of(names, self.weights)
+        names = [name for name in names if weights is None or weights[name]]
+        if self.unit.name == "day":
+            check_zone(events.provenance)
+        (rows := Rows.from_events(events, names, self.unit.shift, weights)).check_chosen()
+        return rows
+
+    def cover(self, rows: Rows, mesh: Mesh | None) -> Coverage:
+        """What the rows cover within the mesh, or else within their study area."""
+        return Coverage(place_rows(rows, mesh), self.unit)
+
+    def count(self, coverage: Coverage) -> History:
+        """The rows by period and place."""
+        return build_history(coverage, self.cells, self.categories)
 
     def fit(self, history: History) -> Model:
         """The chosen model, fitted."""

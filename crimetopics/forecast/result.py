@@ -14,7 +14,7 @@ from crimetopics.arrays import Floats
 from crimetopics.errors import CrimetopicsWarning, warn
 from crimetopics.forecast import summaries
 from crimetopics.forecast.categories import column_names
-from crimetopics.forecast.changes import find_changes
+from crimetopics.forecast.changes import compared_periods, find_changes
 from crimetopics.forecast.expectation import Expectation
 from crimetopics.forecast.fitted import Fitted
 from crimetopics.forecast.intervals import chance_of_any, interval_90
@@ -73,7 +73,8 @@ class Forecast:
         history, orders = fitted.history, self._orders
         self._fitted, self.mesh = fitted, history.mesh
         ground = Ground.of(self.mesh, orders.budget)
-        changes = find_changes(history.counts, history.calendar, self.mesh)
+        counts = history.comparable(compared_periods(history.calendar))
+        changes = find_changes(counts, history.calendar, self.mesh)
         self._listing = listing = Listing(ground, history, expectation, changes)
         self.cells = _cells(listing, self._dates, topics)
         self._hotspots = self._list(listing, warnings)

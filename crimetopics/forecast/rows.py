@@ -1,6 +1,6 @@
-"""Check a user's table, and bring it into the one form that fitting works on."""
+"""Choose among the events, and give each incident one row and one time by which it counts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,34 +9,76 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from crimetopics.arrays import Bools, Floats, Ints
-from crimetopics.errors import InputError
-from crimetopics.forecast.categories import check_current, match_categories
+from crimetopics.arrays import Bools, Floats
+from crimetopics.errors import InputError, some
+from crimetopics.forecast.aoristic import START, known_from, share_out
+from crimetopics.forecast.categories import match_categories
+from crimetopics.forecast.events import Events
+from crimetopics.forecast.placeholders import Placeholders, Point, at_placeholders
 from crimetopics.forecast.record import has_times, resolution, span
 from crimetopics.forecast.shift import ALWAYS, Shift
-from crimetopics.incidents.addresses import name_columns
-from crimetopics.incidents.boundary import BoundaryLike, read_boundary
-from crimetopics.incidents.layout import COLUMNS, COUNT
+from crimetopics.incidents.boundary import BoundaryLike
+from crimetopics.incidents.parsing.zones import check_zone
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.incidents.screening import drop, keep_located
-
-MOST_INCIDENTS = 200_000_000
+from crimetopics.incidents.repeats.within import repeated_incidents
+from crimetopics.incidents.screening import drop
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The dated and located rows of all categories, and the names of those to forecast.
+    """A row for each located incident of the `events`, and the names of those to forecast.
 
-    Besides reading's columns, `table` has each row's `count` of incidents, and its `street` and
-    `area` if they are known. Times are set back by the shift's offset, to give a night one date.
+    Times are set back by the shift's offset, to give a night one date. `unlocated` tallies the
+    incidents with no place or a placeholder. `weights` says which of an incident's offences counts.
     """
 
     table: pd.DataFrame
     categories: list[str]
     provenance: Provenance
-    shift: Shift = ALWAYS
+    shift: Shift
+    events: Events
+    unlocated: pd.DataFrame
+    placeholders: Placeholders
+    weights: Mapping[str, float] | None = None
 
-    @property
+    @classmethod
+    def from_events(
+        cls,
+        events: Events,
+        categories: list[str],
+        shift: Shift,
+        weights: Mapping[str, float] | None = None,
+        placeholders: Sequence[Point] = (),
+    ) -> Self:
+        """`placeholders` are known from an earlier run, whether or not these rows show them."""
+        provenance, table = deepcopy(events.provenance), events.table
+        table = table.assign(**{START: table["time"]})
+        until = None if provenance.until is None else pd.Period(provenance.until).end_time
+        if until is not None:
+            table = drop(table, (known_from(table) > until).to_numpy(), "after_until", provenance)
+
+        names = table["category"].cat
+        harm = np.array([(weights or {}).get(name, 0.0) for name in names.categories])[names.codes]
+        repeats = repeated_incidents(table, table["category"].isin(categories).to_numpy(), harm)
+        table = drop(table, repeats, "repeated_incident", provenance)
+
+        found = Placeholders.of(table, provenance.reading.get("keep_points"))
+        unplaced = at_placeholders(table, [*placeholders, *found.points])
+        unlocated = events.unlocated
+        if unplaced.any():
+            lost = table.loc[unplaced, list(unlocated)]
+            lost = lost.assign(time=lost["time"].dt.normalize())
+            unlocated = pd.concat([unlocated, lost]).astype({"category": "category"})
+        table = drop(table, unplaced, "default_point", provenance)
+        if table.empty:
+            raise InputError(
+                f"{provenance.inputs} has no incident at a real place. Export it again."
+            )
+
+        table = _on_the_clock_of(shift, table, until, provenance)
+        return cls(table, categories, provenance, shift, events, unlocated, found, weights)
+
+    @cached_property
     def times(self) -> pd.DatetimeIndex:
         """Each row's time."""
         return pd.DatetimeIndex(self.table["time"])
@@ -61,27 +103,27 @@ class Rows:
         provenance.drop_dated("other_category", self.times[~self.in_category])
         provenance.drop_dated("other_time", self.times[self.in_category & ~self.chosen])
 
-    @cached_property
-    def monthly(self) -> pd.DataFrame:
-        """incidents[month, category], for the months with rows and the categories with any."""
-        keys = [self.table["time"].dt.to_period("M"), "category"]
-        counts = self.table.groupby(keys, observed=True)["count"].sum().unstack(fill_value=0)
-        return counts.set_axis(counts.columns.astype(str), axis=1).loc[:, counts.any().to_numpy()]
-
-    def check_current(self) -> None:
-        """Refuse categories that went out of use before the data ends."""
-        present = [name for name in self.categories if name in self.monthly]
-        check_current(self.monthly, present, self.provenance.inputs)
+    def without(self, unwanted: Bools, reason: str) -> Self:
+        """The other rows, with these counted as dropped."""
+        provenance = deepcopy(self.provenance)
+        table = drop(self.table, unwanted, reason, provenance)
+        return replace(self, table=table, provenance=provenance) if unwanted.any() else self
 
     def until(self, last: pd.Period) -> Self:
         """The rows as they stood at the end of a month or day."""
-        provenance = deepcopy(self.provenance)
         end = last.end_time + self.shift.offset
-        provenance.until = str(end.to_period("min") if self.shift.offset else last)
-        # Only later rows may vouch for a month that has not ended.
-        provenance.months = [m for m in provenance.months if pd.Period(m).end_time <= last.end_time]
-        table = drop(self.table, self.times > last.end_time, "after_until", provenance)
-        return replace(self, table=table, provenance=provenance)
+        events = self.events.until(end, str(end.to_period("min") if self.shift.offset else last))
+        return self.from_events(events, self.categories, self.shift, self.weights)
+
+    def check_chosen(self) -> None:
+        """Refuse a shift in which none of the categories' incidents falls."""
+        if not self.chosen.any():
+            raise InputError(
+                f"none of the {self.in_category.sum():,} rows of {some(self.categories, 3)} in "
+                f"{self.provenance.inputs} "
+                + (f"falls within {self.shift}." if self.shift != ALWAYS else "has a real place.")
+                + " Widen that choice."
+            )
 
 
 def check_rows(
@@ -90,32 +132,10 @@ def check_rows(
     boundary: BoundaryLike | None,
     shift: Shift = ALWAYS,
 ) -> Rows:
-    """Apply reading's rules again, since the table may have been changed or made by hand."""
-    table = _standard_columns(incidents)
-    provenance = Provenance.of(incidents)
-    for role, column in name_columns(incidents, provenance).items():
-        table[role] = _tidy(column)
-    if boundary is not None:
-        provenance.set_boundary(boundary, read_boundary(boundary))
-    table = drop(table, table["time"].isna().to_numpy(), "invalid_date", provenance)
-    if shift != ALWAYS:
-        table = _on_the_clock_of(shift, table, provenance)
-    months = table["time"].dt.to_period("M").unique()
-    provenance.months = sorted({*provenance.months, *map(str, months)})
-    table = keep_located(table, provenance)
-
-    rows = Rows(table, [], provenance, shift)
-    if not 0 < (total := table["count"].to_numpy().sum(dtype=float)) <= MOST_INCIDENTS:
-        raise InputError(
-            f"{provenance.inputs} counts {total:,.0f} located incidents, and a forecast takes 1 to "
-            f"{MOST_INCIDENTS:,}. Check --count-column."
-        )
-    names = match_categories(rows.monthly, names_of(category), provenance.inputs)
-    if not (rows := replace(rows, categories=names)).chosen.any():
-        raise InputError(
-            f"none of the {rows.in_category.sum():,} rows of {' and '.join(names)} in "
-            f"{provenance.inputs} falls within {shift}. Widen that choice."
-        )
+    """A user's table, with these categories chosen."""
+    events = Events.from_table(incidents, boundary)
+    rows = Rows.from_events(events, match_categories(events, names_of(category)), shift)
+    rows.check_chosen()
     return rows
 
 
@@ -141,7 +161,7 @@ def provenance_summary(provenance: Provenance, incidents: int) -> dict[str, Any]
 
 
 def check_times(times: pd.DatetimeIndex, shift: Shift, provenance: Provenance) -> None:
-    """Refuse times that are too coarse to tell whether they fall in the shift."""
+    """Refuse times that are too coarse, or too doubtful, to tell whether they fall in the shift."""
     inputs = provenance.inputs
     if shift.has_hours and not has_times(times):
         raise InputError(
@@ -153,53 +173,21 @@ def check_times(times: pd.DatetimeIndex, shift: Shift, provenance: Provenance) -
             f"{inputs} gives only the {coarse} of each incident, so --days cannot choose among "
             "its rows. Leave it out, or export the incidents with their dates."
         )
+    if shift != ALWAYS:
+        check_zone(provenance)
 
 
-def _on_the_clock_of(shift: Shift, table: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
-    """Set the times back. A night that began before the record did is dropped."""
-    check_times(times := pd.DatetimeIndex(table["time"]), shift, provenance)
-    table = table.assign(time=times - shift.offset)
-    if provenance.follows is not None:
-        return table
-    broken = times - shift.offset < span(times, "D", provenance)[0].normalize()
-    if broken.all():
-        raise InputError(f"{provenance.inputs} holds no whole night of {shift}. Give more data.")
-    return drop(table, broken, "broken_night", provenance)
-
-
-def _tidy(names: "pd.Series[str]") -> pd.Categorical:
-    """Names without outer spaces, in the order of the alphabet. A blank one is missing."""
-    codes, distinct = pd.factorize(names)
-    tidied = pd.Categorical([*(" ".join(str(name).split()) or None for name in distinct), None])
-    return pd.Categorical.from_codes(tidied.codes[codes], tidied.categories)
-
-
-def _standard_columns(incidents: pd.DataFrame) -> pd.DataFrame:
-    if not isinstance(incidents, pd.DataFrame):
-        raise InputError("incidents must be a table. Read a file with read_incidents first.")
-    if absent := [name for name in COLUMNS if name not in incidents]:
-        raise InputError(
-            f"the table lacks {', '.join(absent)}. It needs the columns that read_incidents gives: "
-            f"{', '.join(COLUMNS)}."
-        )
-    if not pd.api.types.is_datetime64_any_dtype(incidents["time"]):
-        raise InputError("the column time does not hold dates. Convert it with pandas.to_datetime.")
-    if incidents["time"].isna().all():
-        raise InputError("the table has no dated rows. Check the filter that made it.")
-    category = incidents["category"].astype("string").fillna("(blank)").astype("category")
-    columns = {"time": incidents["time"].dt.tz_localize(None).array, "category": category.array}
-    for axis in ("longitude", "latitude"):
-        columns[axis] = pd.to_numeric(incidents[axis], errors="coerce").astype(float).array
-    return pd.DataFrame(columns).assign(count=_counts(incidents))
-
-
-def _counts(incidents: pd.DataFrame) -> Ints | int:
-    if COUNT not in incidents:
-        return 1
-    counts = pd.to_numeric(incidents[COUNT], errors="coerce").astype(float).to_numpy()
-    if not ((counts >= 0) & (counts <= MOST_INCIDENTS) & (counts == counts.round())).all():
-        raise InputError(
-            f"the column {COUNT} must hold whole numbers from 0 to {MOST_INCIDENTS:,}. Mend it, "
-            "or drop it to count each row once."
-        )
-    return counts.astype(np.int64)
+def _on_the_clock_of(
+    shift: Shift, table: pd.DataFrame, until: pd.Timestamp | None, provenance: Provenance
+) -> pd.DataFrame:
+    """Share vague times out, and set all back. A night that began before the record is dropped."""
+    check_times(recorded := pd.DatetimeIndex(table["time"]), shift, provenance)
+    table = share_out(table, shift, until)
+    unwanted = np.zeros(len(table), bool)
+    if shift.offset:
+        unwanted = (table["time"] < span(recorded, "D", provenance)[0].normalize()).to_numpy()
+        if unwanted.all():
+            raise InputError(
+                f"{provenance.inputs} holds no whole night of {shift}. Give more data."
+            )
+    return drop(table, unwanted, "broken_night", provenance)

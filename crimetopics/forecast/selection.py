@@ -1,5 +1,6 @@
 """Pick, from any table, the incidents that a finished run is about."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -7,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Bools
-from crimetopics.forecast.categories import category_key, match_categories
+from crimetopics.forecast.aoristic import share_out
+from crimetopics.forecast.categories import category_key, match_categories, matching
+from crimetopics.forecast.events import Events
 from crimetopics.forecast.rows import Rows, check_times
 from crimetopics.forecast.shift import ALWAYS, Shift
 from crimetopics.incidents.conditions import as_conditions, keep_matching
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.screening import as_points, without_points
+from crimetopics.incidents.timing import in_zone_of_run
 
 _FEW_DATES = 3
 
@@ -42,6 +46,7 @@ class Selection:
     def screened(self, incidents: pd.DataFrame) -> pd.DataFrame:
         """The table, under the run's conditions unless it was read with some of its own."""
         provenance = Provenance.of(incidents)
+        incidents = in_zone_of_run(incidents, provenance, self.reading)
         own = provenance.reading
         where = [] if "where" in own else self.reading.get("where", [])
         points = self.reading.get("exclude_points", [])
@@ -69,22 +74,26 @@ class Selection:
         table = self.screened(incidents)
         times = pd.DatetimeIndex(table["time"]).tz_localize(None)
         check_times(times, self.shift, Provenance.of(table))
+        counted = share_out(table.assign(time=times, count=1), self.shift)["time"]
         return table[
-            self.shift.holds(times - self.shift.offset) & self.in_category(table["category"])
+            self.shift.holds(pd.DatetimeIndex(counted)) & self.in_category(table["category"])
         ]
 
-    def in_category(self, names: "pd.Series[str]") -> Bools:
-        """Which of these names are among the categories, and have a weight above 0 if any has."""
-        codes, distinct = pd.factorize(names, use_na_sentinel=False)
-        keys = np.array([category_key(str(name)) for name in distinct])
-        wanted = keys if self.categories is None else [*map(category_key, self.categories)]
+    def among(self, names: Sequence[str]) -> list[str]:
+        """Those that are among the categories, and have a weight above 0 if any has."""
         idle = [category_key(name) for name, weight in (self.weights or {}).items() if not weight]
-        return np.asarray((np.isin(keys, wanted) & ~np.isin(keys, idle))[codes])
+        return [n for n in matching(names, self.categories or ["*"]) if category_key(n) not in idle]
 
-    def check_names(self, rows: Rows, *, strictly: bool) -> None:
-        """Refuse rows that lack all of the categories or, `strictly`, any of them."""
-        if self.categories and (strictly or not self.in_category(rows.table["category"]).any()):
-            match_categories(rows.monthly, self.categories, rows.provenance.inputs)
+    def in_category(self, names: "pd.Series[str]") -> Bools:
+        """Which rows have one of those names."""
+        codes, distinct = pd.factorize(names, use_na_sentinel=False)
+        texts = [*map(str, distinct)]
+        return np.isin(texts, self.among(texts))[codes]
+
+    def check_names(self, events: Events, *, strictly: bool) -> None:
+        """Refuse events that lack all of the categories or, `strictly`, any of them."""
+        if self.categories and (strictly or not self.in_category(events.table["category"]).any()):
+            match_categories(events, self.categories)
 
     def describe(self) -> dict[str, Any]:
         """As a summary's settings."""

@@ -8,7 +8,9 @@ import pandas as pd
 
 from crimetopics.forecast.covariates import Layer
 from crimetopics.forecast.details import Details
+from crimetopics.forecast.events import Events
 from crimetopics.forecast.fitted import POOLED, Fitted
+from crimetopics.forecast.gaps import Gap
 from crimetopics.forecast.history import History
 from crimetopics.forecast.models.outlook import Model
 from crimetopics.forecast.options import Options
@@ -19,7 +21,7 @@ from crimetopics.incidents.provenance import Provenance
 from crimetopics.mesh import Mesh
 from crimetopics.mesh.stored import read_mesh, read_shapes, store_mesh, store_shapes
 from crimetopics.sampling import Priors
-from crimetopics.storage.archive import Stored, fields_of, reading_archive, write_archive
+from crimetopics.storage.archive import Stored, reading_archive, write_archive
 
 _KIND = "forecast"
 
@@ -99,7 +101,16 @@ def _layer(layer: Layer) -> Stored:
 
 def _history(history: History) -> Stored:
     calendar = history.calendar
-    return fields_of(history) | {
+    return {
+        "places": history.places,
+        "by_category": history.by_category,
+        "others": history.others,
+        "categories": history.categories,
+        "digest": history.digest,
+        "events": history.events and history.events.stored(),
+        "gaps": [gap.stored() for gap in history.gaps],
+        "default_points": history.default_points,
+        "unlocated_categories": history.unlocated_categories,
         "calendar": {
             "first_day": calendar.periods[0].start_time.date().isoformat(),
             "last_day": calendar.last_day.date().isoformat(),
@@ -122,5 +133,8 @@ def _read_history(stored: Stored, unit: Unit, mesh: Mesh) -> History:
         "mesh": mesh,
         "details": details,
         "provenance": provenance,
+        # Formats 1 and 2 have neither.
+        "events": stored.get("events") and Events.restore(stored["events"]),
+        "gaps": [*map(Gap.restore, stored.get("gaps", ()))],
     }
     return History(**stored | parts)

@@ -34,11 +34,10 @@ class Provenance:
     inputs: str = "the table"
     since: str | None = None
     until: str | None = None
-    # What a fit found: that dates are whole and do not just name a month or week, and the last one.
+    # What a fit found: that dates are whole, and do not just name a month or week.
     dated: bool = False
+    # In a model of stored format 2, the last time that it holds.
     last_time: str | None = None
-    # For rows that continue a fitted record, its `last_time`.
-    follows: str | None = None
     boundary: str | None = None
     boundary_wkb: str | None = None
     warnings: list[str] = field(default_factory=list)
@@ -90,10 +89,11 @@ class Provenance:
                 self.drop(reason, rows, month)
         self.files += [file for file in later.files if file not in self.files]
         self.months = sorted({*self.months, *later.months})
-        if points := later.reading.get("exclude_points"):
-            earlier = self.reading.get("exclude_points", [])
-            self.reading["exclude_points"] = earlier + [one for one in points if one not in earlier]
-        self.last_time = later.last_time
+        for name in "exclude_points", "keep_points":
+            if points := later.reading.get(name):
+                earlier = self.reading.get(name, [])
+                self.reading[name] = earlier + [one for one in points if one not in earlier]
+        self.columns, self.dated = self.columns | later.columns, self.dated and later.dated
         self.inputs, self.until, self.warnings = later.inputs, later.until, later.warnings
         return self
 

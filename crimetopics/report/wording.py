@@ -36,6 +36,8 @@ _REASONS = {
     "outside_boundary": "outside the boundary",
     "outside_cells": "outside the cells",
     "stray_date": "with a date far from the rest",
+    "barely_begun": "in a period that has barely begun",
+    "default_point": "at a placeholder point",
     "stray": "far from the rest (strays)",
     "broken_night": "in a night that began before the data",
     "already_fitted": "as already in the model",

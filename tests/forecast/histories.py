@@ -3,11 +3,8 @@
 import pandas as pd
 import town
 
-from crimetopics.forecast.history import build_history
 from crimetopics.forecast.options import Options
-from crimetopics.forecast.placing import place_rows
 from crimetopics.forecast.plan import Plan
-from crimetopics.forecast.rows import check_rows
 
 
 def plan_of(**settings):
@@ -16,8 +13,7 @@ def plan_of(**settings):
 
 def history_of(rows, mesh=None, **settings):
     plan = plan_of(**settings)
-    placed = place_rows(check_rows(rows, plan.categories, town.BOUNDARY), mesh)
-    return build_history(placed, plan.unit, plan.cells)
+    return plan.count(plan.cover(plan.rows(rows, town.BOUNDARY), mesh))
 
 
 def alternating(risks, months):

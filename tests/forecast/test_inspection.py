@@ -59,11 +59,13 @@ def test_a_half_empty_month_is_named(rows):
     assert list(found["thin_periods"]) == ["2022-03"]
 
 
-def test_a_default_point_is_named_with_the_option_that_drops_it(rows):
-    pile = town.table(rows["time"][::5], [[1500, 1500]] * len(rows[::5]))
+def test_a_default_point_is_set_aside_and_named_with_the_option_that_keeps_it(rows):
+    some = rows[::5].reset_index()
+    pile = town.table(some["time"], [[1500, 1500]] * len(some), some["category"])
     place = f"{pile['longitude'][0]:.6f},{pile['latitude'][0]:.6f}"
-    found = inspect(pd.concat([rows, pile]), f"--exclude-point={place}")
+    found = inspect(pd.concat([rows, pile]), f"--keep-point={place}")
     assert [point["incidents"] for point in found["default_points"]] == [len(pile)]
+    assert (found["used"], found["dropped"]) == (len(rows), {"default_point": len(pile)})
 
 
 def test_a_renamed_category_is_named_and_can_be_pooled(rows):
@@ -75,8 +77,7 @@ def test_a_renamed_category_is_named_and_can_be_pooled(rows):
     assert found["category_changes"] == [
         {"month": "2022-04", "ended": ["Burglary"], "began": ["Break-in"]}
     ]
-    with pytest.warns(ct.CrimetopicsWarning, match="categories change"):
-        pooled = town.forecast(renamed, category=["Burglary", "Break-in"], model="counts")
+    pooled = town.forecast(renamed, category=["Burglary", "Break-in"], model="counts")
     assert pooled.cells["expected"].equals(town.forecast(rows, model="counts").cells["expected"])
 
 

@@ -61,11 +61,14 @@ def test_a_month_without_any_rows_is_missing_and_not_zero(period):
     assert found["total"]["expected"] == pytest.approx(20 * (31 if period == "month" else 7), 0.1)
 
 
-def test_a_month_with_only_other_categories_is_zero():
-    rows = town.incidents()
+@pytest.mark.parametrize(("daily", "missing"), [(0.1, []), (5, ["2021-06"])])
+@pytest.mark.filterwarnings("ignore:nothing is reported of Burglary in 2021-06")
+@pytest.mark.filterwarnings("ignore:the forecast rests on only")
+def test_a_month_with_only_other_categories_is_zero_if_chance_allows(daily, missing):
+    rows = town.incidents(daily=daily)
     found = summary(rows[(rows["time"] != "2021-06-01") | (rows["category"] == "Theft")])
-    assert found["periods"]["2021-06"] == 0
-    assert found["missing_periods"] == []
+    assert found["periods"].get("2021-06") == (None if missing else 0)
+    assert found["missing_periods"] == missing
 
 
 @pytest.mark.parametrize("shift", [pd.offsets.MonthEnd(), pd.Timedelta(days=14, hours=12)], ids=str)
@@ -88,13 +91,13 @@ def test_nights_and_weekends_without_records_do_not_leave_a_week_unfinished():
     assert summary(rows[rows["time"].dt.day_of_week < 5], period="week")["partial_periods"] == []
 
 
-def test_stray_dates_are_set_aside_but_one_day_of_a_new_month_is_not():
+def test_stray_dates_are_set_aside_but_a_week_of_a_new_month_is_not():
     rows = town.incidents(dated=True)
     strays = town.table(["2016-03-09", "2020-12-02", "2023-01-28"], town.ADDRESSES[:3])
     with pytest.warns(ct.CrimetopicsWarning, match="3 rows are dated in nearly empty months"):
         assert summary(pd.concat([rows, strays]))["total"] == summary(rows)["total"]
-    with pytest.warns(ct.CrimetopicsWarning, match="covers 1 of 31 days"):
-        last = town.forecast(rows[rows["time"] <= "2022-12-01"], model="last_period")
+    with pytest.warns(ct.CrimetopicsWarning, match="covers 7 of 31 days"):
+        last = town.forecast(rows[rows["time"] <= "2022-12-07"], model="last_period")
     assert (last.cells["expected"] > 1.5 * last.cells["expected"].median()).sum() > 40
 
 

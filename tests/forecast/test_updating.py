@@ -73,13 +73,15 @@ def test_later_rows_are_checked_against_the_history():
     def updated(later, **settings):
         return town.fit(early, **GRID | settings).update(later)
 
-    with pytest.warns(ct.CrimetopicsWarning, match="1 rows are dated in nearly empty months"):
+    with pytest.warns(ct.CrimetopicsWarning, match="1 row is dated in nearly empty months"):
         fitted = updated(pd.concat([last, town.table(["2023-11-01"], [[900, 900]])]))
     assert str(fitted.periods_[-1]) == "2022-12"
-    with pytest.warns(ct.CrimetopicsWarning, match="few incidents are located in 2022-12"):
+    with pytest.warns(ct.CrimetopicsWarning, match="few incidents are located since 2022-12"):
         updated(last[::4])
-    with pytest.warns(ct.CrimetopicsWarning, match="in 2022-12 'Theft' ended"):
+    with pytest.warns(ct.CrimetopicsWarning) as caught:
         updated(last.replace({"Theft": "Larceny"}), category=["Burglary", "Theft"])
+    assert "nothing is reported of Theft since 2022-12" in str(caught[0].message)
+    assert "in 2022-12 'Theft' ended and 'Larceny' began" in str(caught[1].message)
 
 
 def test_an_update_keeps_new_excluded_points_and_refuses_new_conditions(tmp_path):
@@ -96,20 +98,20 @@ def test_an_update_keeps_new_excluded_points_and_refuses_new_conditions(tmp_path
     assert dropped["2022-12"]["excluded_point"] == len(there)
 
 
-@pytest.mark.parametrize(("period", "partial"), [("day", []), ("month", ["2022-12"])])
-@pytest.mark.filterwarnings("ignore:the last month")
-def test_one_more_day_can_be_the_first_of_a_month(period, partial):
-    rows = town.incidents("2021-11-01", "2022-12-01", dated=True)
+@pytest.mark.parametrize(("period", "end"), [("day", "2022-12-01"), ("month", "2022-11-30")])
+@pytest.mark.filterwarnings("ignore:2022-12 has barely begun")
+def test_one_more_day_can_be_the_first_of_a_month_and_is_kept_for_later(period, end):
+    rows = town.incidents("2021-11-01", "2022-12-31", dated=True)
     fitted = town.fit(rows[rows["time"] < "2022-12"], period=period, **GRID)
-    summary = fitted.update(rows[rows["time"] >= "2022-12"]).predict(coverage=0.2).summary
-    assert (summary["data_end"], summary["partial_periods"]) == ("2022-12-01", partial)
+    summary = fitted.update(rows[rows["time"] == "2022-12-01"]).predict(coverage=0.2).summary
+    assert (summary["data_end"], summary["partial_periods"]) == (end, [])
+    fitted.update(rows[rows["time"] > "2022-12-01"])
+    assert fitted.counts_.sum() == (rows["category"] == "Burglary").sum()
 
 
-def test_revised_periods_are_pointed_out_and_a_refused_update_changes_nothing(rows):
-    fitted = town.fit(rows[rows["time"] < "2022-12"][::2], **GRID)
+def test_an_update_with_nothing_new_is_refused_and_changes_nothing(rows):
+    fitted = town.fit(early := rows[rows["time"] < "2022-12"], **GRID)
     counts = fitted.counts_.toarray()
     with pytest.raises(ct.InputError, match="after 2022-11-30, where the model's data ends"):
-        fitted.update(rows[rows["time"] < "2022-12"])
+        fitted.update(early)
     assert np.array_equal(fitted.counts_.toarray(), counts)
-    with pytest.warns(ct.CrimetopicsWarning, match="to use revised ones, forecast afresh"):
-        assert np.array_equal(fitted.update(rows).counts_.toarray()[:-1], counts)

@@ -127,11 +127,11 @@ def test_a_last_night_that_the_data_cuts_short_is_not_taken_for_a_quiet_one(time
     assert summary["dropped"]["broken_night"] == (timed["time"] < "2022-01-03 04:00").sum()
 
 
-def test_times_heaped_at_midnight_are_warned_of_but_rounded_ones_are_not(timed):
+def test_times_heaped_at_midnight_are_shared_out_but_rounded_ones_are_not(timed):
     timed = timed[timed["time"] < "2022-12"]
     assert not ct.inspect_incidents(timed.assign(time=timed["time"].dt.floor("h")))["warnings"]
     unknown = timed["time"].mask(timed.index % 10 == 0, timed["time"].dt.normalize())
-    with pytest.warns(ct.CrimetopicsWarning, match="10% of the incidents are timed at midnight"):
+    with pytest.warns(ct.CrimetopicsWarning, match="10% have no known hour"):
         ct.inspect_incidents(timed.assign(time=unknown), hours="09-17")
 
 

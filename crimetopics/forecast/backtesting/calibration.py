@@ -53,7 +53,7 @@ def _seasonal_naive(history: History, shares: Floats, expectation: Expectation) 
 
     Where that season is missing or has no errors to go by, the latest count takes its place.
     """
-    calendar, horizon = history.calendar, expectation.lead.horizon
+    calendar, horizon = history.covered, expectation.lead.horizon
     counts = pd.Series(history.counts @ shares).where(calendar.whole)
     sums, ahead = counts.rolling(horizon).sum(), expectation.lead.gap + horizon
     seasonal = math.ceil(ahead / calendar.unit.season) * calendar.unit.season

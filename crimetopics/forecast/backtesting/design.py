@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crimetopics.errors import InputError, check_whole, warn
+from crimetopics.errors import InputError, check_whole, some, warn
+from crimetopics.forecast.coverage import Coverage
 from crimetopics.forecast.history import LEAST_PERIODS
-from crimetopics.forecast.periods import Calendar, Unit
-from crimetopics.forecast.rows import Rows
+from crimetopics.forecast.periods import Unit
+
+# A period is tested if the data covers this share of it. What is expected is scaled to match.
+_ENOUGH = 0.5
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,11 @@ class Design:
                 f"({self.horizon})."
             )
 
-    def windows(self, calendar: Calendar, rows: Rows, record: list[str]) -> list[pd.PeriodIndex]:
-        """The runs of periods, less any that the data does not cover whole."""
+    def windows(self, coverage: Coverage, record: list[str]) -> list[pd.PeriodIndex]:
+        """The runs of periods, less any of which the data has too little."""
+        calendar, rows = coverage.calendar, coverage.placed.rows
         unit, test_periods = calendar.unit, self.test_periods
-        end = np.flatnonzero(calendar.whole).max(initial=-1) + 1
+        end = len(calendar) - (coverage.unfinished or calendar.shares[-1] < _ENOUGH)
         ours = rows.times[rows.chosen & (rows.table["count"] > 0)].to_period(unit.freq)
         active = np.unique(ours.asi8 - calendar.periods[0].ordinal)
         # The first origin needs enough periods before it, two of which have incidents.
@@ -43,14 +47,14 @@ class Design:
         if test_periods > most:
             raise InputError(
                 f"the history is too short to test {test_periods} {unit.name}s: "
-                f"{rows.provenance.inputs} has incidents of {' and '.join(rows.categories)} from "
-                f"{unit.label(ours.min())} to {unit.label(ours.max())}, and the first forecast "
-                f"needs {LEAST_PERIODS} {unit.name}s before it. Give more data"
+                f"{rows.provenance.inputs} has incidents of {some(rows.categories, 3, ' and ')} "
+                f"from {unit.label(ours.min())} to {unit.label(ours.max())}, and the first "
+                f"forecast needs {LEAST_PERIODS} {unit.name}s before it. Give more data"
                 + (f", or --test-periods {most} or fewer." if most > 0 else ".")
             )
 
         runs = np.arange(end - test_periods, end).reshape(-1, self.horizon)
-        covered = calendar.whole[runs].all(axis=1)
+        covered = (calendar.shares[runs] >= _ENOUGH).all(axis=1)
         if not np.isin(runs[covered], active).any():
             raise InputError(
                 f"the last {test_periods} {unit.name}s have no incidents to score in a {unit.name} "

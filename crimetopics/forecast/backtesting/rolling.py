@@ -19,19 +19,17 @@ from crimetopics.forecast.backtesting.outcome import Outcome
 from crimetopics.forecast.backtesting.result import Backtest
 from crimetopics.forecast.cautions import cautions
 from crimetopics.forecast.covariates import check_layers
-from crimetopics.forecast.dirt import Dirt
+from crimetopics.forecast.coverage import Coverage
 from crimetopics.forecast.expectation import Expectation
 from crimetopics.forecast.fitted import Fitted
-from crimetopics.forecast.history import History, build_history
+from crimetopics.forecast.history import History
 from crimetopics.forecast.models.baselines import BASELINES, Baseline
 from crimetopics.forecast.models.rehearsal import Rehearsal
 from crimetopics.forecast.own_map import OwnMap
-from crimetopics.forecast.periods import build_calendar
-from crimetopics.forecast.placing import place_rows
 from crimetopics.forecast.plan import Plan
 from crimetopics.forecast.rows import Rows
 from crimetopics.forecast.tasking.budget import Budget
-from crimetopics.forecast.tasking.listing import incidents_by_district
+from crimetopics.forecast.tasking.listing import served_districts
 from crimetopics.forecast.window import eve
 from crimetopics.mesh import Mesh
 from crimetopics.progress import track
@@ -48,34 +46,28 @@ def run_backtest(
     """Every origin has a history of its own, built from its own rows on the first one's cells."""
     unit, record, progress = plan.unit, list(rows.provenance.warnings), plan.sampling.progress
     design.check(unit)
-    # Only the choice of test periods and the warnings rest on all the rows.
-    in_area = place_rows(rows, plan.cells.given).rows
-    in_area.check_current()
-    calendar = build_calendar(in_area.times, unit, rows.provenance)
-    windows = design.windows(calendar, in_area, record)
+    # Only the choice of test periods, their exposure and the warnings rest on all the rows.
+    (coverage := plan.cover(rows, plan.cells.given)).check()
+    plan.cells.check_precision(coverage.placed)
+    calendar, windows = coverage.calendar, design.windows(coverage, record)
 
     def history_for(window: pd.PeriodIndex, mesh: Mesh | None) -> History:
-        known = rows.until(eve(window[0] - design.gap))
-        return build_history(place_rows(known, mesh), unit, plan.cells)
+        return plan.count(plan.cover(rows.until(eve(window[0] - design.gap)), mesh))
 
     with track("Building the cells", show=progress):
         first = history_for(windows[0], plan.cells.given)
         mesh = first.mesh
-        check_layers(plan.sampling.layers, mesh)
+        check_layers(plan.sampling.layers, mesh, first.provenance.reading.get("crs"))
         layouts = Layouts.of(mesh, budget, own_map)
-        whole = build_history(place_rows(rows, mesh), unit, plan.cells)
-    for caution in *cautions(whole), *Dirt.of(in_area).cautions():
+        whole = plan.count(on_mesh := plan.cover(rows, mesh))
+    for caution in cautions(whole, on_mesh):
         warn(caution, record)
 
     def fits() -> Iterator[Fitted]:
         """Each origin continues the model of the one before, which has seen only earlier rows."""
         yield (fitted := Fitted.fit(plan.quiet(), first))
         for window in windows[1:]:
-            history = history_for(window, mesh)
-            same_start = history.calendar.periods[0] == fitted.history.calendar.periods[0]
-            yield (
-                fitted := fitted.update(history) if same_start else Fitted.fit(fitted.plan, history)
-            )
+            yield (fitted := fitted.update(history_for(window, mesh)))
 
     about = plan.describe(rows.provenance)
     about["settings"] |= {name: int(value) for name, value in asdict(design).items()}
@@ -88,7 +80,7 @@ def run_backtest(
     with track(doing, len(windows), show=progress) as advance:
         for window, outcome, fitted in zip(windows, found, fits(), strict=True):
             if outcome is None:
-                checkpoints.keep(outcome := _outcome(fitted, rows, window, layouts))
+                checkpoints.keep(outcome := _outcome(fitted, rows, window, layouts, on_mesh))
             outcomes.append(outcome)
             advance(1)
     if unconverged := sum(not outcome.converged for outcome in outcomes):
@@ -106,13 +98,17 @@ def _baselines(fitted: Fitted, parts: dict[str, Expectation]) -> dict[str, Float
     maps = {name: np.zeros(len(fitted.history.mesh)) for name in BASELINES}
     for key, part in parts.items():
         strand, weight = fitted.strands[key], (fitted.weights or {}).get(key, 1)
-        rehearsal = strand.model.rehearsal or Rehearsal.of(strand.history, fitted.plan.cells)
+        rehearsal = strand.model.rehearsal or Rehearsal.of(
+            strand.history.completed, fitted.plan.cells
+        )
         for name, total in maps.items():
             total += weight * part.totals.mean() * Baseline(name, rehearsal).shares(part.lead)
     return maps
 
 
-def _outcome(fitted: Fitted, rows: Rows, window: pd.PeriodIndex, layouts: Layouts) -> Outcome:
+def _outcome(
+    fitted: Fitted, rows: Rows, window: pd.PeriodIndex, layouts: Layouts, coverage: Coverage
+) -> Outcome:
     plan, history, mesh, ground = fitted.plan, fitted.history, layouts.mesh, layouts.ground
     parts, period = fitted.expect_each(window), plan.unit.label(window[0])
     expectation = fitted.combine(parts)
@@ -131,10 +127,13 @@ def _outcome(fitted: Fitted, rows: Rows, window: pd.PeriodIndex, layouts: Layout
         inside = np.where(shapely.intersects_xy(layouts.own, *came.points.T), cell, -1)
         own = np.array([came.tally(inside, len(mesh), power) for power in (1, 2)])
 
-    served = incidents_by_district(ground, history) > 0
+    served = served_districts(ground, history)
     pieces = ground.flagged(expectation.ranked, served)
     in_hotspots = came.counts[np.isin(ground.pieces.locate(came.points), pieces)].sum()
     flagged = np.bincount(ground.cell[pieces], ground.share[pieces], len(mesh)).astype(float)
+    # The maps are scored as they were issued, but the counts against what could be recorded.
+    days = coverage.exposure(pd.date_range(window[0].start_time, window[-1].end_time), mesh.centres)
+    expectation = expectation.within(days / plan.unit.days_in(window).sum())
     intervals = interval_rows(
         plan.model, history, expectation, flagged, (counts.sum(), in_hotspots)
     )

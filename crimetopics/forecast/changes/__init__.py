@@ -1,5 +1,10 @@
 """Rising and cooling places, against their own history and the force-wide trend."""
 
-from crimetopics.forecast.changes.find import Changes, find_changes, recent_periods
+from crimetopics.forecast.changes.find import (
+    Changes,
+    compared_periods,
+    find_changes,
+    recent_periods,
+)
 
-__all__ = ["Changes", "find_changes", "recent_periods"]
+__all__ = ["Changes", "compared_periods", "find_changes", "recent_periods"]

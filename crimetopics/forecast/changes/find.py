@@ -65,6 +65,11 @@ def recent_periods(calendar: Calendar) -> range:
     return range(max(len(calendar) - _SPELL[calendar.unit.name], 0), len(calendar))
 
 
+def compared_periods(calendar: Calendar) -> slice:
+    """The recent periods, and all that they are compared with."""
+    return slice(-(_MOST_PAST_SPELLS + 1) * _SPELL[calendar.unit.name], None)
+
+
 def find_changes(counts: sparse.csr_array, calendar: Calendar, mesh: Mesh) -> Changes:
     """The places whose share of counts[period, cell] has lately risen or fallen beyond chance."""
     spells, name = _by_spell(counts, calendar), calendar.unit.name

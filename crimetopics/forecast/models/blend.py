@@ -30,6 +30,8 @@ _STEPS = 200
 _MOST_KEPT = 25_000_000
 # The rehearsal's topic model only informs the weights, so this burn-in and these samples will do.
 _BRIEF = 100, 200
+# It is fitted again once late and revised records have changed this share of its incidents.
+_REVISED = 0.02
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Blend:
         """Go on sampling. The earlier fit serves for as long as its rehearsal does."""
         rehearsal = self.rehearsal.continued(history)
         posterior = update_topics(self.posterior, history, settings)
-        if rehearsal.cut == self.rehearsal.cut:
+        before, now = (one.history.totals[: one.cut] for one in (self.rehearsal, rehearsal))
+        if len(before) == len(now) and np.abs(now - before).sum() <= _REVISED * now.sum():
             return replace(self, rehearsal=rehearsal, posterior=posterior)
         return self._rehearsed(rehearsal, settings, posterior)
 

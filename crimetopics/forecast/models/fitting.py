@@ -24,6 +24,7 @@ _WATCHED_COVERAGE = 0.05
 # Sites are topics times cells. Above the first number half the draws are kept, which take 2 GB at
 # the second.
 _MANY_SITES, _MOST_SITES = 1_000_000, 5_000_000
+_MOST_CHAIN_SITES = 8 * _MOST_SITES
 _SCALARS = "smoothness", "steadiness", "hotspot_share"
 
 
@@ -113,6 +114,11 @@ def _chains(
         raise InputError(
             f"{topics} topics on {len(mesh):,} cells are too many: topics times cells may "
             f"be {_MOST_SITES:,}. Give fewer --topics, or larger cells."
+        )
+    if chains * topics * len(mesh) > _MOST_CHAIN_SITES:
+        raise InputError(
+            f"{chains} chains of {topics} topics on {len(mesh):,} cells are too many: their "
+            f"product may be {_MOST_CHAIN_SITES:,}. Give fewer --chains."
         )
     covariates = covariate_table(history, settings.layers, settings.built_in_covariates)
     names, pinned = list(covariates.columns), None

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from crimetopics.arrays import Floats, Ints
+from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.forecast.history import History
 from crimetopics.forecast.models.smoothing import Smoother
 from crimetopics.mesh import Mesh
@@ -73,11 +73,15 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Past:
-    """What is known at one of a timeline's origins, and the periods that are forecast from it."""
+    """What is known at one of a timeline's origins, and the periods that are forecast from it.
+
+    If only some cells are `reporting` then, every map is of those alone.
+    """
 
     timeline: Timeline
     index: int
     targets: range
+    reporting: Bools | bool = True
 
     @property
     def history(self) -> History:
@@ -92,7 +96,7 @@ class Past:
     @cached_property
     def uniform(self) -> Floats:
         """Each cell's share of the area."""
-        return shares_of(self.history.mesh.areas)
+        return shares_of(self.history.mesh.areas * self.reporting)
 
     def faded(self, counts: sparse.csr_array, half_life: float) -> Floats:
         """Each column's decayed count, given counts[period, column] and a half-life in days."""
@@ -118,6 +122,7 @@ class Past:
 
     def shares(self, values: Floats) -> Floats:
         """Values scaled to sum to 1. A map of nothing says nothing, so it becomes uniform."""
+        values = values if self.reporting is True else values * self.reporting
         return shares_of(values) if values.sum() > 0 else self.uniform
 
 

@@ -21,6 +21,8 @@ _LEAST_PERIODS = {"month": 12, "week": 26, "day": 56}
 _ENOUGH_INCIDENTS, _MOST_DAYS = 3000, 3 * 365
 # Only the latest folds with incidents are used: up to the most that fit in so many cells.
 _FOLDS, _FOLD_CELLS = (36, 180), 3_000_000
+# A fold leaves out the districts that report for less than this share of it.
+_REPORTING = 0.75
 _HALF_LIVES = (2, 7, 30, 91, 183, 365, 730, math.inf)
 
 
@@ -98,17 +100,20 @@ class Rehearsal:
         start = first_held_back(history)
         size = max(min(horizon, (end - start) // 3), 1)
         borders = np.append(np.arange(start, end, size), end)
-        active = np.flatnonzero(np.add.reduceat(history.totals, borders[:-1]))
+        totals = history.totals - (0 if history.imputed is None else history.imputed.sum(axis=1))
+        active = np.flatnonzero(np.add.reduceat(totals, borders[:-1]))
         # The gap shrinks if need be, so that half of the folds remain.
         lag = min(math.ceil(gap / size), active[len(active) // 2])
         active = active[active >= lag][-np.clip(_FOLD_CELLS // len(history.mesh), *_FOLDS) :]
         first = active[0] - lag
         timeline, folds = self._timeline(history, borders[first:]), []
         for j in active:
-            past = Past(timeline, j - lag - first, range(borders[j], borders[j + 1]))
-            folds.append(
-                Fold(past, history.counts[borders[j] : borders[j + 1]].sum(axis=0).astype(float))
-            )
+            periods = slice(borders[j], borders[j + 1])
+            counts, reporting = history.recorded(periods), history.reporting(periods) > _REPORTING
+            past = Past(timeline, j - lag - first, range(periods.start, periods.stop))
+            if not reporting.all() and counts[reporting].any():
+                past, counts = replace(past, reporting=reporting), counts * reporting
+            folds.append(Fold(past, counts))
 
         now = self._timeline(self._real, np.array([end]))
         days = size * history.calendar.unit.days

@@ -10,15 +10,18 @@ import shapely
 
 from crimetopics.errors import InputError, warn
 from crimetopics.forecast.arrivals import Arrivals
+from crimetopics.forecast.categories import category_key
+from crimetopics.forecast.events import Events
 from crimetopics.forecast.issued import Issued
 from crimetopics.forecast.own_map import OwnMap
 from crimetopics.forecast.placing import place_rows
 from crimetopics.forecast.record import resolution
+from crimetopics.forecast.reviewing.exposure import Exposure
 from crimetopics.forecast.reviewing.fairness import cautions, check_boundary
 from crimetopics.forecast.reviewing.maps import Maps, MapsLike
 from crimetopics.forecast.reviewing.marking import Marked, Sheet, equal_area_scores
 from crimetopics.forecast.reviewing.result import Review
-from crimetopics.forecast.rows import Rows, check_rows, names_of
+from crimetopics.forecast.rows import Rows, names_of
 from crimetopics.forecast.selection import Selection
 from crimetopics.forecast.shift import Shift
 from crimetopics.forecast.weights import WeightsLike, read_weights
@@ -48,9 +51,14 @@ def score(
     given = Maps.of(maps)
     run = next(iter(given.forecasts), None)
     selection = _selection(run, category, hours, days, weights)
-    rows = check_rows(selection.screened(incidents), None, boundary, selection.shift)
-    selection = replace(selection, reading=rows.provenance.reading)
-    selection.check_names(rows, strictly=category is not None)
+    events = Events.from_table(selection.screened(incidents), boundary)
+    selection = replace(selection, reading=events.provenance.reading)
+    selection.check_names(events, strictly=category is not None)
+    names = selection.among([*map(str, events.table["category"].unique())])
+    known = {category_key(name): weight for name, weight in (selection.weights or {}).items()}
+    harms = {name: known.get(category_key(name), 0) for name in names}
+    placeholders = (run and run.summary.get("default_points")) or ()
+    rows = Rows.from_events(events, names, selection.shift, harms, placeholders)
     first, last = _dates(run, rows, since, until)
     chosen = rows.table[selection.holds(rows, first, last)]
     record = list(rows.provenance.warnings)
@@ -75,13 +83,14 @@ def score(
             f"{last}. It runs from {rows.times.min():%Y-%m-%d} to {rows.times.max():%Y-%m-%d}: "
             "give the incidents of the same place and dates."
         )
-    for caution in cautions(given, selection, rows, first, last):
+    exposure = Exposure.from_rows(rows, first, last, run)
+    for caution in *cautions(given, selection, rows, first, last), *exposure.cautions():
         warn(caution, record)
 
     marked = {
         name: Marked.of_polygons(one, came, outline, crs)
         if isinstance(one, OwnMap)
-        else Marked.of_forecast(one, came, crs)
+        else Marked.of_forecast(exposure.scale(one), came, crs)
         for name, one in given.named.items()
     }
     summary: dict[str, Any] = {
@@ -93,8 +102,9 @@ def score(
         "end": last,
         "maps": list(marked),
         "incidents": int(came.counts.sum()),
-        "forecast_total": run and run.summary["total"],
+        "forecast_total": run and exposure.scale(run).summary["total"],
         "study_area_km2": float(area / 1e6),
+        "unlocated_categories": exposure.coverage.unlocated_among(selection.categories or []),
         "input_files": rows.provenance.files,
         "warnings": record,
     }
