@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Floats
-from crimetopics.errors import CrimetopicsWarning, warn
+from crimetopics.errors import CrimetopicsWarning, shared_wordings, warn
 from crimetopics.forecast import summaries
 from crimetopics.forecast.categories import column_names
 from crimetopics.forecast.changes import compared_periods, find_changes
@@ -92,6 +92,7 @@ class Forecast:
             **summaries.of_forecast(fitted, listing, self._window, warnings),
             "effects": summaries.records(self.effects.reset_index()),
             "population": population,
+            "shared_warnings": shared_wordings(warnings),
         }
         ids = [last_id(orders.previous), *self._hotspots["hotspot_id"]]
         self.summary["hotspots"]["last_id"] = int(max(ids))

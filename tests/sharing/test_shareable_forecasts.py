@@ -19,6 +19,7 @@ from crimetopics.forecast.issued import Issued
 from crimetopics.forecast.sharing.pooling import pools
 from crimetopics.forecast.sharing.saved import shareable_layers
 from crimetopics.forecast.tasking.listing import Listing
+from crimetopics.incidents.provenance import Provenance
 from crimetopics.mesh import build_grid
 from crimetopics.report import pages, wording
 from crimetopics.report.gis.export import export
@@ -46,6 +47,9 @@ def fitted(rows, tmp_path_factory):
     table.loc[:2, "victim"] = "SECRET"
     table.to_csv(path, index=False)
     read = ct.read_incidents(path, where="victim!=SECRET", address_column="street")
+    provenance = Provenance.of(read)
+    provenance.warnings.append(Caution("a SECRET finding.", "a marked finding."))
+    provenance.attach(read)
     return town.fit(read, model="counts", boundary=None)
 
 
@@ -109,12 +113,11 @@ def test_the_edges_give_the_places_of_a_full_run_and_none_of_a_shareable_one(ful
     assert found(gpd.read_file(folder / "forecast.gpkg", layer="cells").explode()) == 0
 
 
-@pytest.mark.parametrize("top", [None, 2])
-def test_every_corner_lies_on_a_fixed_grid(rows, top):
+def test_every_corner_lies_on_a_fixed_grid(rows):
     late = town.table(["2022-11-01", "2022-12-01"] * 30, [[2610, 420]] * 60)
     fitted = town.fit(pd.concat([rows, late]), model="counts", boundary=None)
-    shared = fitted.predict(coverage=0.05, top=top).shareable()
-    layers = shared.cells, shared.hotspots(), shared.hotspots(0.3), shared.changes
+    shared = fitted.predict(coverage=0.05).shareable()
+    layers = shared.cells, shared.hotspots(), shared.hotspots(top=2), shared.changes
     for shapes in shared.mesh.outline, *(layer.geometry for layer in layers):
         corners = shapely.get_coordinates(shapes)
         assert len(corners)
@@ -264,7 +267,7 @@ def test_what_is_new_is_withheld_until_it_is_marked_safe(fitted, monkeypatch):
     full = fitted.predict(coverage=0.2, areas=town.quarters())
     for part in full.summary, full.summary["settings"], full.summary["reading"]:
         part["novel"] = "NEW"
-    full.summary["warnings"] += ["a NEW finding.", Caution("3 at NEW.", "a marked finding.")]
+    full.summary["warnings"] += ["a NEW finding."]
     shared = full.shareable()
     assert "NEW" not in json.dumps(shared.summary)
     assert "a marked finding." in shared.summary["warnings"]
@@ -317,6 +320,9 @@ def test_a_folder_is_exported_as_its_shareable_forecast(full, shared, tmp_path):
     assert hotspots["expected"].sum() == pytest.approx(shared.hotspots()["expected"].sum(), rel=0.2)
     assert districts["hotspot_expected"].sum() == pytest.approx(hotspots["expected"].sum())
     assert districts["incidents"].equals(shared.districts["incidents"])
+    assert set(cells["district"].dropna()) == set(districts["district"])
+    record = json.loads((tmp_path / "bare" / "export.json").read_text())
+    assert "a marked finding." in record["run_warnings"]
 
 
 def test_officers_read_no_flag(fitted):

@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 
 from crimetopics.arrays import Floats
+from crimetopics.errors import marked
 from crimetopics.forecast.cells import Cells
 from crimetopics.forecast.issued import Issued
 from crimetopics.forecast.periods import Unit
@@ -65,6 +66,11 @@ def shareable_layers(
     if run.districts is not None and budget.districts is not None:
         names, whole = budget.districts.index, ground.totals(ground.members, len(mesh))
         hotspots["district"] = names[district]
+        # A cell's largest piece comes last, and the last assignment stays.
+        order = np.argsort(ground.share, kind="stable")
+        of_cells = np.full(len(mesh), None)
+        of_cells[ground.cell[order]] = names[ground.district[order]]
+        cells["district"] = of_cells
         within = hotspots.groupby("district")[[*totals]].sum().reindex(names, fill_value=0)
         districts = (
             run.districts.set_index("district")
@@ -80,8 +86,10 @@ def shareable_layers(
     listed = disclosure.shareable_cells(cells.reindex(columns=run.cells.columns), own, summary)
     cells = listed.assign(pooled=amounts["pooled"])
     hotspots = disclosure.shareable_table(hotspots.reindex(columns=run.hotspots.columns))
+    warnings = marked(summary["warnings"], summary.get("shared_warnings", ()))
     # The totals are those of the cells before pooling.
-    shared = disclosure.shareable_summary(summary | {"total": None, "hotspots": None}, cells)
+    told = summary | {"total": None, "hotspots": None, "warnings": warnings}
+    shared = disclosure.shareable_summary(told, cells)
     return {"cells": cells, "hotspots": hotspots, **layers}, shared
 
 
