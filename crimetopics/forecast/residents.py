@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import geopandas as gpd
@@ -16,7 +15,7 @@ from crimetopics.arrays import Bools, Floats, Geometries
 from crimetopics.errors import Caution, InputError, warn
 from crimetopics.forecast.overlay import area_shares
 from crimetopics.geometry import all_repaired, project_shapes
-from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
+from crimetopics.incidents.layers import LayerLike, file_and_layer, layer_label, read_layer
 
 EVERYONE = "All residents"
 
@@ -52,7 +51,7 @@ class Residents:
         """
         if isinstance(layer, str) and columns is None:
             file, _, named = layer.rpartition(":")
-            if Path(file).expanduser().is_file():
+            if file and file_and_layer(file)[0].is_file():
                 layer, columns = file, named
         label, table = layer_label(layer, _ROLE), read_layer(layer, _ROLE)
         values = pd.DataFrame(table.select_dtypes(exclude="geometry")).rename(columns=str)

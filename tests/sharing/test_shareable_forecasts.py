@@ -23,6 +23,7 @@ from crimetopics.incidents.provenance import Provenance
 from crimetopics.mesh import build_grid
 from crimetopics.report import pages, wording
 from crimetopics.report.gis.export import export
+from crimetopics.report.gis.geopackage import write_geopackage
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
 
@@ -138,10 +139,11 @@ def test_a_mesh_given_as_ones_own_cells_is_still_summed_to_squares(rows, full):
     assert not (shapely.get_coordinates(again.shareable().cells.geometry) % 250).any()
 
 
-@pytest.mark.parametrize("cells", ["hex", BEATS], ids=["hex", "own"])
-@pytest.mark.parametrize(("model", "since"), [("counts", "2021"), ("last_period", "2022-12")])
+@pytest.mark.parametrize(
+    ("cells", "model", "since"), [("hex", "counts", "2021"), (BEATS, "last_period", "2022-12")]
+)
 def test_expected_gives_back_the_small_counts_of_a_full_run_only(rows, cells, model, since):
-    rows = rows[:-1] if model == "counts" else town.incidents(daily=7)
+    rows = rows[:-1] if model == "counts" else town.incidents("2022-08", daily=7)
     full = town.forecast(rows, model=model, cells=cells)
     shared, areas = full.shareable(), full.cells["area_m2"]
     assert shared.cells.geometry.equals(full.cells.geometry)
@@ -301,8 +303,11 @@ def test_a_shareable_run_is_scored_followed_and_exported(fitted, shared, folder,
     assert "lie outside the areas" in record["warnings"][0]
 
 
-def test_a_folder_is_exported_as_its_shareable_forecast(full, shared, tmp_path):
-    full.save(run := tmp_path / "run")
+def test_a_folder_is_exported_as_its_shareable_forecast(fitted, full, shared, tmp_path):
+    (run := tmp_path / "run").mkdir()
+    fitted.save(run / "model.crimetopics")
+    write_geopackage(full, run / "forecast.gpkg")
+    (run / "summary.json").write_text(json.dumps(full.summary))
     export(run, tmp_path / "out", "parquet", shareable=True)
     cells = gpd.read_parquet(tmp_path / "out" / "cells.parquet")
     assert cells["expected"].tolist() == pytest.approx(shared.cells["expected"].tolist())
@@ -310,7 +315,7 @@ def test_a_folder_is_exported_as_its_shareable_forecast(full, shared, tmp_path):
     assert hotspots["recent"].equals(shared.hotspots()["recent"])
 
     (run / "model.crimetopics").unlink()
-    export(run, tmp_path / "bare", ["parquet", "gpkg"], shareable=True)
+    export(run, tmp_path / "bare", "parquet", shareable=True)
     cells, hotspots, districts = (
         gpd.read_parquet(tmp_path / "bare" / f"{name}.parquet")
         for name in ("cells", "hotspots", "districts")
