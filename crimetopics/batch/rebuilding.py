@@ -51,8 +51,11 @@ def rebuild(summary: Summary, path: Path) -> tuple[Record, dict[str, str]]:
         if name in settings:
             # A layer that was a table in Python has a description in place of a path.
             named = settings.pop(name).removeprefix("the map ")
+            file, mark, layer = named.rpartition("#")
             if found := _find(named, path):
                 settings[name] = found
+            elif mark and (found := _find(file, path)):
+                settings[name] = f"{found}#{layer}"
             else:
                 lacking[name] = f"the {what}" + f" ({named})" * bool(Path(named).suffix)
 

@@ -120,7 +120,7 @@ def hash_ids(column: pa.Array) -> Hashes:
     words = np.frombuffer(padded, "<u8", width * len(ids)) * _GOLDEN
     words ^= words >> np.uint64(32)
     keys = mixed(words.reshape(-1, width) @ (mixed(np.arange(width)) | np.uint64(1)))
-    keys = keys >> np.uint64(12) << np.uint64(1) | (lengths >= _LONG_ID)
+    keys = (keys >> np.uint64(12) << np.uint64(1)) + (lengths >= _LONG_ID).astype(np.uint64)
     if (short := lengths <= max(map(len, _NO_ID))).any():
         keys[short] *= ~np.asarray(pc.is_in(pc.ascii_lower(ids.filter(short)), pa.array(_NO_ID)))
     return np.asarray(keys)

@@ -44,9 +44,8 @@ def find_copies(newer: Records, older: Records, *, same_ids: bool, same_series: 
     """
     replaced = np.zeros(len(older), bool)
     new_free, old_free = np.ones(len(newer), bool), np.ones(len(older), bool)
-    if not (trusted := _ids_hold(newer, older)) and (trusted is not None or not same_ids):
-        new_ids, old_ids = np.zeros_like(newer.ids), np.zeros_like(older.ids)
-    else:
+    new_ids, old_ids = np.zeros_like(newer.ids), np.zeros_like(older.ids)
+    if _ids_hold(newer, older, same_ids):
         new_ids, old_ids = newer.ids, older.ids
         # A withdrawal that refers to another table amends an incident, and is no new copy of it.
         amended = np.r_[_amended(newer), _amended(older)]
@@ -90,11 +89,11 @@ def _amended(records: Records) -> Hashes:
     return withdrawing.ids[cancel(withdrawing, exactly=True)[1]]
 
 
-def _ids_hold(newer: Records, older: Records) -> bool | None:
-    """Whether the shared ids name the same incidents, and are no row numbers. None without any."""
+def _ids_hold(newer: Records, older: Records, same_ids: bool) -> bool:
+    """Whether the ids name the same incidents in both tables, and are not row numbers."""
     rows = paired((newer.ids, older.ids), newer.ids != 0, older.ids != 0)
     if not len(rows[0]):
-        return None
+        return same_ids
     new, old = newer[rows[0]], older[rows[1]]
     agree = (new.days == old.days) & (is_long(new.ids) | _near(new, old))
     if len(new) <= _FEW * min(np.count_nonzero(newer.ids), np.count_nonzero(older.ids)):

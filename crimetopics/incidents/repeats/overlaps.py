@@ -97,14 +97,15 @@ def _related(tables: Sequence[Records]) -> list[list[int]]:
     """The pairs that share an id or a row, without comparing every pair."""
     first, last = np.array([table.span for table in tables]).T
     # The files that start by a file's end, less those that end before its start, include itself.
-    meeting = np.searchsorted(np.sort(first), last, "right") - np.searchsorted(np.sort(last), first)
+    begun = np.asarray(np.searchsorted(np.sort(first), last, "right"))
+    meeting = begun - np.searchsorted(np.sort(last), first)
     ids = [_distinct(table.ids[table.ids != 0]) for table in tables]
     # An id in many files is a row number, unless it has one day in them too.
     again = repeated(np.concatenate(ids))
     twice = again[~among(again, repeated(again))]
     unplaced = np.concatenate([_minutes(table[~table.located]) for table in tables])
     keys = []
-    for table, own, others in zip(tables, ids, meeting.tolist(), strict=True):
+    for table, own, others in zip(tables, ids, meeting, strict=True):
         marks = [own[among(own, twice)]]
         if others > 1:
             marks.append(mixed(_spots(table), table.days)[table.located & (table.seconds > 0)])
