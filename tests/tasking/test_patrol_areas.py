@@ -167,3 +167,12 @@ def test_a_district_with_next_to_no_incidents_gets_no_hotspot(count, budget):
         forecast = model.predict(areas=DISTRICTS, **budget)
     assert set(forecast.hotspots()["district"]) == {"North East", "North West", "South West"}
     assert forecast.districts["why_none"].tolist() == ["", "", "fewer than 10 incidents", ""]
+
+
+def test_a_backtest_gives_such_a_district_no_patrol_area_either():
+    settings = {"model": "counts", "cells": "grid", "cell_size": 250}
+    rows, budget = with_few_in_the_south_east(1), {"top": 2, "areas": DISTRICTS}
+    with pytest.warns(ct.CrimetopicsWarning, match="fewer than 10 incidents"):
+        issued = town.fit(rows[rows["time"] < "2022-12"], **settings).predict(**budget)
+    tested = town.backtest(rows, 1, settings=settings, **budget).summary["layouts"][0]
+    assert tested["coverage"] == pytest.approx(issued.summary["hotspots"]["coverage"])
