@@ -171,3 +171,17 @@ def test_a_backtests_headline_its_hotspot_chart_and_a_review_agree():
     assert "0.69% of the ground" in lead
     assert f"<b>{review['hit_rate']:.1%} of the incidents" in lead
     assert f"on 0.69% of the area, it caught {review['hit_rate']:.1%}" in backtest.verdict
+
+
+@pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
+def test_a_district_that_stopped_reporting_is_not_said_to_have_had_no_incidents():
+    rows, districts = town.incidents(dated=True), town.quarters()
+    silent = town.points_of(rows).intersects(districts.geometry[1]) & (rows["time"] >= "2022-07")
+    fitted = town.fit(rows[~silent], model="counts", **scenes.GRID)
+    forecast = fitted.predict(top=1, areas=districts)
+    table = forecast.hotspots().set_index("district")
+    assert table.index[table["recent"].isna()].tolist() == ["North West"]
+    assert table["year_ago"].isna().equals(table["recent"].isna())
+    history = forecast.profiles.history.loc[table["hotspot_id"]["North West"]]
+    assert history.isna().tolist() == [False] * 18 + [True] * 6
+    assert pages.districts_page(forecast).count(">unreported<") == 1

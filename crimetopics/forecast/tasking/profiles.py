@@ -56,15 +56,18 @@ class Evidence:
         history, calendar = self.history, self.history.calendar
         counts, recent = (history.own @ self.members).toarray(), np.array(recent_periods(calendar))
         before = recent - _YEAR[calendar.unit.name]
-        # A year-ago count means something only over as many days as the recent one.
-        alike = before[0] >= 0 and all(calendar.whole[before] >= calendar.observed[recent])
-        covered = calendar.days[recent] / calendar.unit.days_in(calendar.periods[recent])
-        year_ago = (covered @ counts[before]).round() if alike else [None] * counts.shape[1]
+        shares = history.shares_at(self.members)
+        covered, year_ago = shares[recent], np.full(counts.shape[1], np.nan)
+        reported = covered.any(axis=0)
+        if before[0] >= 0:
+            # A year-ago count means something only over as many days as the recent one.
+            alike = reported & (np.isclose(shares[before], 1) | (covered == 0)).all(axis=0)
+            year_ago[alike] = (covered * counts[before]).sum(axis=0).round()[alike]
 
         at_places = self.members.multiply(self._last_year(history.own)[:, None]).tocsc()
         totals = pd.Series(at_places.sum(axis=0), dtype="Float64")
         return {
-            "recent": pd.array(counts[recent].sum(axis=0), "Int64"),
+            "recent": pd.array(np.where(reported, counts[recent].sum(axis=0), np.nan), "Int64"),
             "year_ago": pd.array(year_ago, "Int64"),
             "busiest_share": (at_places.max(axis=0).toarray() / totals.mask(totals == 0)).array,
             "categories": [_mix(row) for _, row in self._categories().iterrows()],
@@ -106,7 +109,8 @@ class Evidence:
         calendar, hours = self.history.calendar, self.history.details.hours
         last = slice(-_SPARKLINE[calendar.unit.name], None)
         counts = (self.history.own @ self.members).toarray().T
-        history = pd.DataFrame(np.where(calendar.whole, counts, np.nan)[:, last], index)
+        whole = np.isclose(self.history.shares_at(self.members), 1).T
+        history = pd.DataFrame(np.where(whole, counts, np.nan)[:, last], index)
         week = pd.MultiIndex.from_product([range(7), range(24)], names=["weekday", "hour"])
         return Profiles(
             history.set_axis(calendar.labels[last], axis=1),
