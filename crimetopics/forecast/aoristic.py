@@ -36,6 +36,7 @@ _LEAST_HOURS = 12
 # A category's hours lean on those of all categories as if on this many incidents more.
 _PRIOR = 24
 _BITS = 16
+_ROWS_AT_ONCE = 20_000
 
 
 def share_out(table: pd.DataFrame, shift: Shift, until: pd.Timestamp | None = None) -> pd.DataFrame:
@@ -67,12 +68,14 @@ def hours_of_week(
     counts, shape = table["count"].to_numpy(float) * chosen, (HOURS_A_WEEK, places)
     recorded = pd.DatetimeIndex(table[START])
     exact = counts * shift.holds(recorded - shift.offset)
-    hours = sparse.csr_array(shape)
+    hours = sparse.csr_array(shape, dtype=float)
     if (vague := _Vague.of(table)) is not None:
         exact[vague.rows] = 0
-        which, hour, share = vague.by_hour(shift, chosen[vague.rows])
-        row = vague.rows[which]
-        hours = sparse.csr_array((share * counts[row], (hour, place[row])), shape=shape)
+        week, wanted = _Week.of(vague, shift), np.flatnonzero(chosen[vague.rows])
+        for part in np.array_split(wanted, 1 + len(wanted) // _ROWS_AT_ONCE):
+            which, hour, share = week.by_hour(vague.kind[part], vague.start[part], vague.end[part])
+            row = vague.rows[part][which]
+            hours += sparse.csr_array((share * counts[row], (hour, place[row])), shape=shape)
     hour = _seconds(table[START]) // _HOUR % HOURS_A_WEEK
     return sparse.csr_array(hours + sparse.csr_array((exact, (hour, place)), shape=shape))
 
@@ -206,22 +209,6 @@ class _Vague:
         seconds = week.quantile(line, start, end, quantile)
         return seconds if self.timed else seconds - seconds % _DAY
 
-    def by_hour(self, shift: Shift, wanted: Bools) -> tuple[Ints, Ints, Floats]:
-        """Each of the wanted rows, an hour of the week, and the row's share then in the shift."""
-        week, first = _Week.of(self, shift), self.start // _HOUR
-        total = sum(week.between(2 * self.kind + side, self.start, self.end) for side in (0, 1))
-        spans = np.minimum((self.end - 1) // _HOUR - first + 1, HOURS_A_WEEK) * wanted
-        row = np.repeat(np.arange(len(spans)), spans)
-        hour = (first[row] + np.arange(len(row)) - (spans.cumsum() - spans)[row]) % HOURS_A_WEEK
-        line, opens = 2 * self.kind[row] + 1, hour * _HOUR
-
-        def before(times: Ints) -> Floats:
-            weeks, rest = np.divmod(times, _WEEK)
-            begun = week.between(line, opens, np.clip(rest, opens, opens + _HOUR))
-            return weeks * week.between(line, opens, opens + _HOUR) + begun
-
-        return row, hour, (before(self.end[row]) - before(self.start[row])) / np.asarray(total)[row]
-
 
 @dataclass(frozen=True)
 class _Week:
@@ -259,6 +246,22 @@ class _Week:
             early = self.between(line[open_], start[open_], middle) <= wanted[open_]
             low[open_[early]], high[open_[~early]] = middle[early], middle[~early]
         return low
+
+    def by_hour(self, kind: Ints, start: Ints, end: Ints) -> tuple[Ints, Ints, Floats]:
+        """Each row with each hour of the week that it reaches, and its share then in the shift."""
+        total = self.between(2 * kind, start, end) + self.between(2 * kind + 1, start, end)
+        first = start // _HOUR
+        spans = np.minimum((end - 1) // _HOUR - first + 1, HOURS_A_WEEK)
+        row = np.repeat(np.arange(len(spans)), spans)
+        hour = (first[row] + np.arange(len(row)) - (spans.cumsum() - spans)[row]) % HOURS_A_WEEK
+        line, opens = 2 * kind[row] + 1, hour * _HOUR
+        whole = self._before(line, opens + _HOUR) - self._before(line, opens)
+
+        def reached(times: Ints) -> Floats:
+            weeks, rest = np.divmod(times, _WEEK)
+            return weeks * whole + self._before(line, np.clip(rest, opens, opens + _HOUR))
+
+        return row, hour, np.maximum(reached(end[row]) - reached(start[row]), 0) / total[row]
 
     def _before(self, line: Ints, times: Ints) -> Floats:
         weeks, rest = np.divmod(times, _WEEK)
