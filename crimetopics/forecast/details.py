@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from crimetopics.arrays import Ints
-from crimetopics.forecast.aoristic import START, hours_of_week
+from crimetopics.forecast.aoristic import hours_of_week
 from crimetopics.forecast.placing import Placed
 from crimetopics.forecast.record import has_times
 from crimetopics.incidents.parsing.zones import is_in_doubt
@@ -35,9 +35,8 @@ class Details:
             names[role] = _commonest(rows.table[role], placed.place, size)
         if not has_times(rows.times) or is_in_doubt(rows.provenance):
             return cls(names, None)
-        table = rows.table
-        table = table if START in table else table.assign(**{START: rows.times + rows.shift.offset})
-        return cls(names, hours_of_week(table, rows.shift, rows.in_category, placed.place, size))
+        hours = hours_of_week(rows.table, rows.shift, rows.in_category, placed.place, size)
+        return cls(names, hours)
 
     def stored(self) -> Stored:
         """For a model's file."""

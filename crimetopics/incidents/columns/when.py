@@ -194,14 +194,13 @@ def _holds_dates(sample: Sample, index: int, form: str | None, timely: bool = Fa
         if form is not None and read_day(text, re.sub("%Z", "", form)).day_first:
             return True
         day = _split(text)[0]
-        # A narrative may mention a date.
-        if not timely and _is_prose(text):
-            return False
         read = read_day(day)
         if read.whole_month and not timely and not re.fullmatch(r"(19|20)\d\d-\d\d", day):
             return False
         counted = re.match(SERIAL, text) or re.match(EPOCH, text)
-        return bool(counted or any(read[:2]) or (form and read_day(day, form).day_first))
+        found = counted or any(read[:2]) or (form and read_day(day, form).day_first)
+        # A narrative may mention a date.
+        return bool(found and (timely or not _is_prose(text)))
 
     # Most columns are something else, which a few values show.
     if not any(map(is_date, sample.values[index][:: 1 + len(sample.values[index]) // _GLANCE])):

@@ -46,6 +46,8 @@ class Day(NamedTuple):
 
 def plain_letters(text: str) -> str:
     """Text without its accents."""
+    if text.isascii():
+        return text
     return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
 
 
