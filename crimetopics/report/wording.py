@@ -49,9 +49,12 @@ _REASONS = {
 def subject(summary: Summary) -> str:
     """What was forecast."""
     names, settings = summary["categories"], summary["settings"]
-    what = textwrap.shorten(" + ".join(names), 70, placeholder=" ...")
+    asked = settings["category"] or ()
+    # A pattern says more than the first few of the dozens of names that it may pool.
+    pooled = any("*" in name and name not in names for name in asked)
+    what = textwrap.shorten(" + ".join(asked if pooled else names), 70, placeholder=" ...")
     unlocated = [*summary.get("unlocated_categories", ())]
-    if settings["category"] is None and len(names) > 1:
+    if (not asked or "*" in asked) and len(names) > 1:
         whole = not settings["weights"] and not unlocated
         what = "All categories" if whole else f"{len(names)} categories"
     if unlocated:

@@ -24,6 +24,7 @@ from crimetopics.mesh import build_grid
 from crimetopics.report import pages, wording
 from crimetopics.report.gis.export import export
 from crimetopics.report.gis.geopackage import write_geopackage
+from crimetopics.report.gis.incidents import incidents_in_hotspots
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
 
@@ -330,6 +331,23 @@ def test_a_folder_is_exported_as_its_shareable_forecast(fitted, full, shared, tm
     assert "a marked finding." in record["run_warnings"]
 
 
+def test_a_default_point_is_still_warned_of_but_neither_placed_nor_exported(rows, tmp_path):
+    heap = rows.sample(300, random_state=0).assign(
+        **town.table(["2022"], [[900, 2000]]).iloc[0, 1:3]
+    )
+    table = pd.concat([rows.assign(street="Mill Lane"), heap.assign(street="UNKNOWN")])
+    table.to_csv(path := tmp_path / "rows.csv", index=False)
+    read = ct.read_incidents(path, address_column="street")
+    full = town.forecast(read, model="counts", cells=BEATS)
+    place = f"{heap['latitude'].iloc[0]:.6f}"[:6]
+    assert place in " ".join(full.summary["warnings"])
+    summary = full.shareable().summary
+    assert "default point" in " ".join(summary["warnings"])
+    assert place not in json.dumps(summary)
+    assert full.hotspots().intersects(shapely.Point(np.add(town.CORNER, (900, 2000)))).any()
+    assert set(incidents_in_hotspots(Issued.of(full), read)["street"]) == {"Mill Lane"}
+
+
 def test_officers_read_no_flag(fitted):
     forecast = fitted.predict(areas=town.quarters())
     forecast.summary["warnings"] += [
@@ -349,6 +367,8 @@ def test_officers_read_no_flag(fitted):
 def test_a_category_without_places_is_named_and_all_are_not_claimed(rows):
     forecast = town.forecast(rows, category=None, model="counts", cells=BEATS)
     assert wording.subject(forecast.summary) == "All categories"
+    pooled = forecast.summary | {"settings": forecast.summary["settings"] | {"category": ["*r*"]}}
+    assert wording.subject(pooled) == "*r*"
     names = ["Rape", *(f"Offence {number}" for number in range(30))]
     forecast.summary["unlocated_categories"] = dict.fromkeys(names, 41)
     subject, report = wording.subject(forecast.summary), pages.forecast_page(forecast)

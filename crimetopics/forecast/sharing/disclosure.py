@@ -61,6 +61,7 @@ _PARTS = {
     "study_area": ("crs", "area_km2", "cells"),
 }
 _DIAGNOSTICS = ("converged", "chains", "burn_in", "samples", "stopped_by")
+_GAP = ("cause", "first", "last", "categories")
 _COUNT_KEYS = ("rows", "used", "incidents")
 _TALLY_KEYS = ("dropped", "periods", "unlocated_categories")
 _RARE = "(rare categories)"
@@ -148,6 +149,7 @@ def shareable_summary(
         "withheld": [name for name in reading if name not in shared["reading"]],
         "warnings": cautions,
         "categories": _categories(summary, rare),
+        "data_coverage": [_only(gap, _GAP) for gap in summary.get("data_coverage", ())],
         "diagnostics": _diagnostics(summary["diagnostics"]),
         "population": _population(summary["population"]),
         # A digest would confirm a guess at a row, and a file's name may be a person's.

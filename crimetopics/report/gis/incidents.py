@@ -9,6 +9,7 @@ import shapely
 from crimetopics.arrays import Bools
 from crimetopics.errors import InputError
 from crimetopics.forecast.issued import Issued
+from crimetopics.forecast.placeholders import at_placeholders
 from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents.gathering import Input
 from crimetopics.incidents.layout import ID
@@ -29,6 +30,8 @@ def incidents_in_hotspots(run: Issued, inputs: Input | Iterable[Input]) -> gpd.G
     settings = summary["settings"]
     wanted = _between(times - selection.shift.offset, first, summary["data_end"])
     rows = rows[wanted & _between(times, settings["since"], settings["until"])]
+    if placeholders := summary.get("default_points"):
+        rows = rows[~at_placeholders(rows, placeholders)]
 
     points = project(rows[["longitude", "latitude"]].to_numpy(float), DEGREES, hotspots.crs)
     found = holding(hotspots.geometry.to_numpy(), points)
