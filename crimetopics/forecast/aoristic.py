@@ -75,7 +75,7 @@ def hours_of_week(
         for part in np.array_split(wanted, 1 + len(wanted) // _ROWS_AT_ONCE):
             which, hour, share = week.by_hour(vague.kind[part], vague.start[part], vague.end[part])
             row = vague.rows[part][which]
-            hours += sparse.csr_array((share * counts[row], (hour, place[row])), shape=shape)
+            hours = hours + sparse.csr_array((share * counts[row], (hour, place[row])), shape)
     hour = _seconds(table[START]) // _HOUR % HOURS_A_WEEK
     return sparse.csr_array(hours + sparse.csr_array((exact, (hour, place)), shape=shape))
 
@@ -141,9 +141,7 @@ class _Vague:
         timed = bool((start % _DAY).any())
         if not timed and (END not in table or (table[START].dt.day == 1).all()):
             return None
-        end = (
-            np.maximum(_seconds(table[END].fillna(table[START])), start) if END in table else start
-        )
+        end = np.maximum(_seconds(table.get(END, table[START]).fillna(table[START])), start)
         category, counts = pd.factorize(table["category"], sort=True)[0], table["count"].to_numpy()
         size, hour = category.max() + 1, (start + end) // 2 % _DAY // _HOUR
 
@@ -167,10 +165,12 @@ class _Vague:
 
         latest, start, end, kind = start.max(), start[rows], end[rows], kind[rows]
         daily = (kind > 0) | (not timed)
-        start, end = np.where(daily, start - start % _DAY, start), np.where(daily, _eve(end), end)
-        # Nothing is put after the last recorded time, unless a limit cuts that day short.
+        # Nothing is put after the last recorded time, unless that is only a day, or a limit and
+        # not the export has cut its day short.
         cut = until is not None and latest // _DAY == _seconds(pd.Series([until]))[0] // _DAY
-        end = np.minimum(end, np.where(daily & (cut or not timed), _eve(latest), latest + 1))
+        all_day = cut or not timed or daily[start == latest].any()
+        start, end = np.where(daily, start - start % _DAY, start), np.where(daily, _eve(end), end)
+        end = np.minimum(end, np.where(daily & all_day, _eve(latest), latest + 1))
         overall = (known.sum(axis=0) + 1 / 24) / (known.sum() + 1)
         hourly = (known + _PRIOR * overall) / (known.sum(axis=1, keepdims=True) + _PRIOR)
         return cls(
