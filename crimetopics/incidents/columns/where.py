@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import compress, product
 
 import numpy as np
@@ -28,6 +29,7 @@ _NEUTRAL = re.compile(
     r"(coord[a-z]*|koord[a-z]*|geo[a-z]*|gcs|wgs|utm|rd|gps|map|point|pos|location|loc|cd|"
     r"incident|crime|offen[cs]e|occ[a-z]*|event|deg[a-z]*|dd|decimal|public|block|m|ft|\d)*"
 )
+_EXAMPLES = 50
 _FLAGS = "--x-column and --y-column"
 
 
@@ -73,9 +75,13 @@ def in_degrees(sample: Sample, place: PlaceColumns) -> bool:
 def _candidates(
     sample: Sample, layout: Layout, free: list[int]
 ) -> Iterator[tuple[tuple[int, ...], PlaceColumns]]:
+    @cache
+    def examples(index: int) -> list[str]:
+        return _stated([*dict.fromkeys(sample.values[index])][:_EXAMPLES])
+
     def suits(place: PlaceColumns, promised: bool) -> int:
         """0 for coordinates in the system that is expected, 1 for unknown ones, 2 for others."""
-        if not (_stated(sample, place.x) or _stated(sample, place.y)):
+        if not (examples(place.x) or examples(place.y)):
             return 1 if promised != layout.projected else 3
         return 0 if in_degrees(sample, place) != layout.projected else 2
 
@@ -95,7 +101,7 @@ def _candidates(
         for (x, stem), (y, other) in product(*stems):
             if x == y or stem != other:
                 continue
-            stated = _stated(sample, x)
+            stated = examples(x)
             numeric = not stated or 2 * sum(map(_is_number, stated)) > len(stated)
             if numeric or not stem:
                 place, neutral = PlaceColumns(x, y, layout.crs), bool(_NEUTRAL.fullmatch(stem))
@@ -118,7 +124,7 @@ def _cells(sample: Sample, index: int, layout: Layout) -> PlaceColumns | None:
         pairs = list(filter(None, map(re.compile(pattern).search, sample.values[index])))
         # Two bare whole numbers, as in "51,518", are one number with a decimal comma.
         pairs = [found for found in pairs if re.search(r"[(\[]|\..*[,;].*\.", found[0])]
-        if not pairs or 4 * len(pairs) < len(_stated(sample, index)):
+        if not pairs or 4 * len(pairs) < len(_stated(sample.values[index])):
             continue
         if re.search(pattern, sample.headings[index]):
             return None
@@ -133,11 +139,15 @@ def _cells(sample: Sample, index: int, layout: Layout) -> PlaceColumns | None:
     return None
 
 
-def _stated(sample: Sample, index: int) -> list[str]:
-    """A column's values, without placeholders such as 0, -1 and REDACTED."""
-    values = sample.values[index]
-    texts, numbers = pa.array(values, pa.string()), np.array([*map(_number, values)], float)
-    return list(compress(values, ~(says_unknown(texts) | says_nothing(texts) | is_filler(numbers))))
+def _stated(values: list[str]) -> list[str]:
+    """The values, without placeholders such as 0, -1 and REDACTED."""
+    numbers = np.array([*map(_number, values)], float)
+    unknown, wordy = is_filler(numbers), np.isnan(numbers)
+    # Arrow compiles a pattern at every call, which is slow over a folder of many files.
+    if wordy.any():
+        texts = pa.array(compress(values, wordy), pa.string())
+        unknown[wordy] = says_unknown(texts) | says_nothing(texts)
+    return list(compress(values, ~unknown))
 
 
 def _is_number(text: str) -> bool:

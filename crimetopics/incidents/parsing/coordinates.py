@@ -101,9 +101,9 @@ def _numbers(column: pa.Array, projected: bool) -> tuple[Floats, Bools, Bools]:
     thousands = parse_grouped(column) if projected else np.full(len(column), np.nan)
     grouped, doubtful = ~np.isnan(thousands), ~np.isnan(thousands + numbers)
     numbers = np.where(np.isnan(numbers), thousands, numbers)
-    unread = np.flatnonzero(np.isnan(numbers) & ~is_blank(column))
-    words = column.take(unread)
-    numbers[unread[~(says_unknown(words) | says_nothing(words))]] = np.inf
+    if len(unread := np.flatnonzero(np.isnan(numbers) & ~is_blank(column))):
+        words = column.take(unread)
+        numbers[unread[~(says_unknown(words) | says_nothing(words))]] = np.inf
     return numbers, grouped, doubtful
 
 
