@@ -13,6 +13,7 @@ import pandas as pd
 import pyogrio
 import pytest
 import xlsxwriter
+import xlwt
 
 # One process runs every command, since importing takes longer than all of them together.
 CHILD = """
@@ -56,7 +57,7 @@ CASES = {
     "text infer packed.crimetopics good.txt --out o": "limit of 300 times its size",
     "text infer promising.crimetopics good.txt --out o": "more than it holds",
     "text infer deep.crimetopics good.txt --out o": "100 levels deep",
-    **{f"inspect far.{ending}": "nearly empty" for ending in ("xlsx", "ods", "xlsb")},
+    **{f"inspect far.{ending}": "nearly empty" for ending in ("xlsx", "ods", "xlsb", "xls")},
     "inspect unnumbered.xlsx": "row 1,048,576 and column CM",
     f"{FORECAST} --weights far.xlsx": "row 1,048,576 and column CM",
     f"{FORECAST} --weights wide.csv": "columns, and the limit is 2,000",
@@ -101,6 +102,9 @@ def write_workbooks(folder):
     parts, name = read_zip(folder / "far.xlsx"), "xl/worksheets/sheet1.xml"
     parts[name] = parts[name].replace(b'<c r="CM1048576"', b"<c/>" * 90 + b"<c")
     write_zip(folder / "unnumbered.xlsx", parts)
+
+    (old := xlwt.Workbook()).add_sheet("a").write(65535, 255, "stray")
+    old.save(folder / "far.xls")
 
     pyogrio.write_dataframe(pd.DataFrame({"a": [1]}), folder / "far.ods")
     parts = read_zip(folder / "far.ods")

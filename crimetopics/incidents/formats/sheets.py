@@ -20,7 +20,9 @@ from typing import IO, NamedTuple, TypeAlias
 from xml.etree import ElementTree
 from xml.parsers import expat
 
+import numpy as np
 import olefile
+from numpy.lib.stride_tricks import sliding_window_view
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from crimetopics.errors import InputError
@@ -30,8 +32,8 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 _PIECE = 2**22
 _REFERENCE = re.compile(r"([A-Za-z]{1,7})(\d{1,10})")
-_USUAL_COLUMN, _USUAL_ROW = re.compile(rb'<c r="([A-Z]{1,3})\d'), re.compile(rb'<c r="[A-Z]+(\d+)')
-_UNUSUAL_CELL = re.compile(rb"c(?:(?<=:c)[\s>]|(?<=<c)[\t\r\n>])")
+# How Excel opens a cell, and the most bytes of the reference that follows, as in XFD1048576".
+_USUAL_CELL, _LONGEST_REFERENCE = b'<c r="', 11
 # The kinds of record that hold a cell's value, in Excel's two binary formats.
 _XLSB_VALUES, _XLSB_ROW = range(2, 12), 0
 _XLS_VALUES, _XLS_NUMBERS = (0x06, 0xD6, 0xFD, 0x203, 0x204, 0x205, 0x27E), 0xBD
@@ -102,7 +104,10 @@ def _measure(path: Path, label: str) -> dict[str, str]:
     """Check the formats that are loaded whole. For xlsx, give the member that holds each sheet."""
     if olefile.isOleFile(path):
         # What is wrong with a damaged file is for calamine to say.
-        with suppress(OSError, struct.error), olefile.OleFileIO(path) as file:
+        with (
+            suppress(OSError, ValueError, OverflowError, struct.error),
+            olefile.OleFileIO(path) as file,
+        ):
             for name in filter(file.exists, ("Workbook", "Book")):
                 _check_sheets(_xls_runs(file.openstream(name).read()), label)
     if not zipfile.is_zipfile(path):
@@ -176,15 +181,33 @@ def _is_plainly_compact(sheet: IO[bytes]) -> bool:
     """A quick answer for a sheet written as Excel writes it, which counts formatted cells too."""
     rows, columns, values, rest = 0, 0, 0, b""
     while piece := sheet.read(_PIECE):
-        text, _, rest = (rest + piece).rpartition(b">")
-        numbers = _USUAL_ROW.findall(text)
-        unusual = text.count(b"<c ") != len(numbers) or _UNUSUAL_CELL.search(text + b">")
-        if unusual or len(rest) > _PIECE:
+        text, end, rest = (rest + piece).rpartition(b">")
+        if len(rest) > _PIECE or (corner := _far_corner(text + end)) is None:
             return False
-        rows = max([rows, *map(int, set(numbers))])
-        columns = max([columns, *(_column(a.decode()) for a in set(_USUAL_COLUMN.findall(text)))])
-        values += text.count(b"</c>")
+        rows, columns = max(rows, corner.row), max(columns, corner.column)
+        values += corner.cells
     return not limits.is_too_sparse(rows * columns, values)
+
+
+def _far_corner(text: bytes) -> _Run | None:
+    """The last row and column of these cells, unless one does not open in the usual way."""
+    width = len(_USUAL_CELL) + _LONGEST_REFERENCE
+    data = np.frombuffer(b" " + text + bytes(width), np.uint8)
+    # Every tag that is named "c", with or without a prefix, and whether it opens or closes.
+    at = np.flatnonzero(data == ord("c"))
+    at = at[np.isin(data[at - 1], list(b"<:/")) & np.isin(data[at + 1], list(b" >\t\r\n"))]
+    closing = data[at - 1] == ord("/")
+    tags = sliding_window_view(data, width)[at[~closing] - 1].T
+    if (list(_USUAL_CELL) != tags[: len(_USUAL_CELL)].T).any():
+        return None
+    row, column, within = *np.zeros((2, tags.shape[1]), np.int64), np.ones(tags.shape[1], bool)
+    for byte in tags[len(_USUAL_CELL) :].astype(np.int64):
+        within &= byte != ord('"')
+        row = np.where(within & (byte <= ord("9")), 10 * row + byte - ord("0"), row)
+        column = np.where(within & (byte > ord("9")), 26 * column + byte % 32, column)
+    if within.any():
+        return None
+    return _Run(int(row.max(initial=0)), int(column.max(initial=0)), int(closing.sum()))
 
 
 def _column(letters: str) -> int:
