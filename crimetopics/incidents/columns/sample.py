@@ -17,6 +17,7 @@ from crimetopics.incidents.values import BLANKS
 
 SAMPLE_ROWS = 500
 _TESTED = 40
+_LONGEST_BLANK = max(map(len, BLANKS))
 _T = TypeVar("_T")
 
 
@@ -36,13 +37,21 @@ class Sample:
         return [heading_key(heading) for heading in self.headings]
 
     @cached_property
+    def _columns(self) -> list[list[str]]:
+        columns = islice(zip_longest(self.headings, *self.rows, fillvalue=""), len(self.headings))
+        return [list(map(str.strip, column[1:])) for column in columns]
+
+    @cached_property
     def values(self) -> list[list[str]]:
         """Some of each column's values that are not blank, from all parts of the sample."""
         columns = []
-        for _, *column in islice(zip_longest(self.headings, *self.rows), len(self.headings)):
-            cells = list(map(str.strip, filter(None, column)))
-            blanks = {cell for cell in set(cells) if cell.lower() in BLANKS}
-            cells = list(filterfalse(blanks.__contains__, cells))
+        for column in self._columns:
+            blanks = {
+                cell
+                for cell in set(column)
+                if len(cell) <= _LONGEST_BLANK and cell.lower() in BLANKS
+            }
+            cells = list(filterfalse(blanks.__contains__, column))
             columns.append(cells[:: 1 + len(cells) // _TESTED])
         return columns
 
@@ -58,7 +67,7 @@ class Sample:
 
     def cells(self, index: int) -> list[str]:
         """One column, row by row."""
-        return [row[index].strip() if index < len(row) else "" for row in self.rows]
+        return self._columns[index].copy()
 
     def mostly(self, index: int, test: Callable[[str], object]) -> bool:
         """Whether a column has values, and at least half of them pass the test."""
