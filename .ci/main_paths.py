@@ -46,7 +46,7 @@ JOBS = """
 [[job]]
 input = "city.parquet"
 model = "counts"
-each-category = ["Burglary", "{other}"]
+each-category = ["Burglary", "Vehicle crime"]
 """
 THEMES = {
     "Fahrrad": "das fahrrad schloss wurde am bahnhof gestohlen und der sattel",
@@ -59,6 +59,7 @@ def write_inputs() -> str:
     """Write the commands' files, and give the last month but one of the incidents."""
     path, boundary = ct.simulate_city(Path("city"))
     city = ct.read_incidents(path, keep_columns=False)
+    city["category"] = city["category"].str.removesuffix(" (simulated)")
     city.to_parquet("city.parquet")
     some = city.sample(200, random_state=0)
     some[["longitude", "latitude"]].to_csv("pubs.csv", index=False)
@@ -72,8 +73,7 @@ def write_inputs() -> str:
     halves = [outline.clip_by_rect(a, south, b, north) for a, b in ((west, middle), (middle, east))]
     outline.to_file("areas.gpkg", layer="whole")
     pd.concat(halves, ignore_index=True).to_file("areas.gpkg", layer="halves")
-    other = next(name for name in city["category"].unique() if name != "Burglary")
-    Path("jobs.toml").write_text(JOBS.format(other=other), "utf-8")
+    Path("jobs.toml").write_text(JOBS, "utf-8")
 
     rng, themes = np.random.default_rng(0), list(THEMES) * 40
     texts = [" ".join(rng.choice(THEMES[theme].split(), 30)) for theme in themes]

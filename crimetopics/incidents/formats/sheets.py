@@ -30,7 +30,7 @@ from crimetopics.incidents import limits
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
-_PIECE = 2**22
+_PIECE = 2**19
 _REFERENCE = re.compile(r"([A-Za-z]{1,7})(\d{1,10})")
 # How Excel opens a cell, and the most bytes of the reference that follows, as in XFD1048576".
 _USUAL_CELL, _LONGEST_REFERENCE = b'<c r="', 11
@@ -102,14 +102,8 @@ def _narrowed(rows: list[list[str]], label: str) -> list[list[str]]:
 
 def _measure(path: Path, label: str) -> dict[str, str]:
     """Check the formats that are loaded whole. For xlsx, give the member that holds each sheet."""
-    if olefile.isOleFile(path):
-        # What is wrong with a damaged file is for calamine to say.
-        with (
-            suppress(OSError, ValueError, OverflowError, struct.error),
-            olefile.OleFileIO(path) as file,
-        ):
-            for name in filter(file.exists, ("Workbook", "Book")):
-                _check_sheets(_xls_runs(file.openstream(name).read()), label)
+    for book in _xls_books(path):
+        _check_sheets(_xls_runs(book), label)
     if not zipfile.is_zipfile(path):
         return {}
     with zipfile.ZipFile(path) as archive:
@@ -277,6 +271,14 @@ def _xlsb_runs(sheet: bytes) -> _Runs:
             row = place
         elif kind in _XLSB_VALUES:
             yield _Run(row, place)
+
+
+def _xls_books(path: Path) -> list[bytes]:
+    """Nothing if the file is of another format, or has damage that is for calamine to name."""
+    damage = suppress(OSError, ValueError, OverflowError, struct.error)
+    with damage, path.open("rb") as stream, olefile.OleFileIO(stream) as file:
+        return [file.openstream(name).read() for name in ("Workbook", "Book") if file.exists(name)]
+    return []
 
 
 def _xls_runs(book: bytes) -> _Runs:
