@@ -18,6 +18,7 @@ from crimetopics.storage.atomic import drafting
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_CONNECT = 15
 _SILENT = logging.CRITICAL + 1
+_SAME_VERSIONS = "Install the same versions here, on the scheduler and on every worker."
 _LOCAL = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -143,7 +144,13 @@ def existing_cluster(address: str, jobs: Sequence[Job], out: Path) -> Iterator[C
                 client = distributed.Client(  # type: ignore[no-untyped-call]
                     address, timeout=_SECONDS_TO_CONNECT, set_as_default=False
                 )
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
+        except TypeError as error:
+            # The scheduler was reached, and refused the arguments of the client's first call.
+            raise InputError(
+                f"the scheduler at {address} does not understand this computer's Dask "
+                f"{distributed.__version__} ({error}). {_SAME_VERSIONS}"
+            ) from error
+        except (OSError, ValueError, RuntimeError) as error:
             raise InputError(
                 f"cannot reach a Dask scheduler at {address} ({error}). Check that it is running, "
                 "and give its address as tcp://HOST:PORT."
@@ -164,10 +171,7 @@ def _mismatch(machine: str, told: dict[str, Any]) -> str | None:
     if not (unlike := [name for name in ours if theirs[name] != ours[name]]):
         return None
     has, wanted = (" and ".join(f"{name} {one[name]}" for name in unlike) for one in (theirs, ours))
-    return (
-        f"{machine} has {has}, but this computer has {wanted}. Install the same versions here, on "
-        "the scheduler and on every worker."
-    )
+    return f"{machine} has {has}, but this computer has {wanted}. {_SAME_VERSIONS}"
 
 
 def _essentials(packages: dict[str, str]) -> dict[str, str | None]:

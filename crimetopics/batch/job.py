@@ -75,7 +75,7 @@ class Job:
         for name, values in self._paths():
             for value in values:
                 file = file_and_columns(value)[0] if name in _WITH_COLUMNS else value
-                yield name, Path(file).expanduser()
+                yield name, _without_layer(file)
 
     def layers(self) -> list[Path]:
         """The files that settings name, apart from the previous run, which this one may succeed."""
@@ -113,7 +113,14 @@ def first_missing(jobs: Iterable[Job]) -> str | None:
 def file_and_columns(text: str) -> tuple[str, str | None]:
     """Split FILE or FILE:COLUMN. A Windows drive has a colon too, but names no file."""
     file, _, columns = text.rpartition(":")
-    return (file, columns) if Path(file).expanduser().is_file() else (text, None)
+    return (file, columns) if file and _without_layer(file).is_file() else (text, None)
+
+
+def _without_layer(text: str) -> Path:
+    # Here, so that `--help` does not wait for geopandas.
+    from crimetopics.incidents.layers import file_and_layer
+
+    return file_and_layer(text)[0]
 
 
 def _absolute(text: str, folder: Path) -> str:

@@ -89,11 +89,13 @@ def _holds(path: Path, pattern: bytes) -> bool:
 
 
 def _has_own_layers_only(path: Path) -> bool:
-    """And whether all were last changed together. A GeoPackage records that for each layer."""
+    """And whether they were last changed in one go, which the styles ended."""
     query = "SELECT table_name, julianday(last_change) * 24 * 60 FROM gpkg_contents"
-    with suppress(sqlite3.Error, TypeError), closing(sqlite3.connect(path)) as database:
+    with suppress(sqlite3.Error, TypeError, ValueError), closing(sqlite3.connect(path)) as database:
         changed = dict(database.execute(query))
-        return {"cells", "hotspots"} <= changed.keys() <= _LAYERS and bool(
-            max(changed.values()) - min(changed.values()) < _MINUTES_TO_WRITE_LAYERS
+        first, last = min(changed.values()), max(changed.values())
+        return bool(
+            {"cells", "hotspots"} <= changed.keys() <= _LAYERS
+            and changed.get("layer_styles", last) == last < first + _MINUTES_TO_WRITE_LAYERS
         )
     return False
