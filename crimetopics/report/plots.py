@@ -1,6 +1,7 @@
 """Pictures of a forecast."""
 
 import math
+import textwrap
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
@@ -32,7 +33,7 @@ from crimetopics.report.style import MUTED, line_style, new_figure
 # The ramp darkens steadily, which suits colour-blind readers.
 _RAMP, _HOTSPOT = "YlOrBr", "#0033A0"
 _LABELLED_HOTSPOTS, _LABELLED_IN_DISTRICTS = 10, 40
-_COLUMNS, _MOST_IN_LEGEND = 3, 20
+_COLUMNS, _MOST_IN_LEGEND, _TITLE_WIDTH = 3, 20, 85
 _STABILITY = (
     "Stability near 1: the other chains found the same topic. Below 0.5: read little into it"
 )
@@ -71,9 +72,8 @@ def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
     _number(ax, hotspots[hotspots["rank"] <= min(each, _LABELLED_HOTSPOTS)])
     _add_scale_bar(ax, mesh)
 
-    ax.set_title(
-        f"{wording.subject(summary)}\n{wording.dates(summary)}", loc="left", parse_math=False
-    )
+    subject = textwrap.fill(wording.subject(summary), _TITLE_WIDTH)
+    ax.set_title(f"{subject}\n{wording.dates(summary)}", loc="left", parse_math=False)
     caption = (
         f"Hotspots: {wording.hotspot_extent(summary)}. {ranks}.\n"
         f"Incidents expected: {wording.expectation(summary['hotspots'])} in hotspots, "
@@ -121,7 +121,8 @@ def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
         plot_proportions(forecast, axes[-1])
         note = "" if summary["topics"][0]["stability"] is None else _STABILITY
     axes[-1].set_title(note, loc="left", size=9, color=MUTED)
-    title = f"{wording.subject(summary)}: topics\n{wording.dates(summary)}"
+    subject = textwrap.fill(f"{wording.subject(summary)}: topics", _TITLE_WIDTH)
+    title = f"{subject}\n{wording.dates(summary)}"
     figure.suptitle(title, x=0.01, ha="left", parse_math=False)
     return axes
 

@@ -88,7 +88,7 @@ def memory(maps: Sequence[Mapping[str, Any]], whole: Bools, days: float) -> Floa
     """How much each past period counts in the main one of a baseline's maps. With none, fully."""
     main = max(maps, key=lambda one: one["weight"], default={"half_life_days": None})
     if (half_life := main["half_life_days"]) == 0:
-        return 1.0 * (np.arange(len(whole)) >= np.flatnonzero(whole).max(initial=0))
+        return np.asarray(np.arange(len(whole)) >= np.flatnonzero(whole).max(initial=0), float)
     return decay(len(whole), days, half_life or math.inf)
 
 
@@ -96,8 +96,8 @@ def coarsened(expected: Floats, pool: Ints, areas: Floats, total: float) -> Floa
     """Each pool's expected count at a rounded density over its cells, scaled to a total."""
     density = np.bincount(pool, expected) / np.bincount(pool, areas)
     density = np.maximum(density, _THINNEST * expected.sum() / areas.sum())
-    spread: Floats = _RUNG ** np.rint(np.log(density) / np.log(_RUNG))[pool] * areas
-    return spread * (total / spread.sum())
+    spread = _RUNG ** np.rint(np.log(density) / np.log(_RUNG))[pool] * areas
+    return np.asarray(spread * (total / spread.sum()))
 
 
 def _of_a_few(

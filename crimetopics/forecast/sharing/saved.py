@@ -48,7 +48,8 @@ def shareable_layers(
     groups.sort(key=lambda group: (ground.district[group[0]], -ground.spread(ranked)[group].sum()))
     sums, district = ground.totals(groups, len(mesh)), ground.district[[one[0] for one in groups]]
     dates = {name: summary[name] for name in ("data_end", "start", "end")}
-    totals = {"area_m2": mesh.areas} | dict(amounts.filter(["expected", "harm"]).items())
+    totals = {"area_m2": mesh.areas}
+    totals |= {name: amounts[name].to_numpy() for name in ("expected", "harm") if name in amounts}
 
     cells = mesh.to_frame()
     own = list(cells.columns)
@@ -59,7 +60,7 @@ def shareable_layers(
         hotspot_id=np.arange(len(groups)) + 1,
         cells=np.bincount(sums.indices, minlength=len(groups)),
         **dates,
-        **{name: np.asarray(values) @ sums for name, values in totals.items()},
+        **{name: values @ sums for name, values in totals.items()},
         expected_per_km2=lambda table: table["expected"] / table["area_m2"] * 1e6,
     )
     layers = {}
@@ -76,7 +77,7 @@ def shareable_layers(
             run.districts.set_index("district")
             .loc[names]
             .assign(
-                **{name: np.asarray(values) @ whole for name, values in totals.items()},
+                **{name: values @ whole for name, values in totals.items()},
                 **within.add_prefix("hotspot_"),
                 hotspots=np.bincount(district, minlength=len(names)),
             )
