@@ -85,16 +85,15 @@ def gap_cautions(coverage: Coverage, found: list[Gap]) -> Iterator[str]:
     if gaps := by_cause[OUTAGE]:
         hardly = "next to " * any(gap.reported for gap in gaps)
         yield Caution(f"{hardly}no located rows {_listed([gap.dates for gap in gaps])}: {missing}")
+    # A share would give a hidden count away, so it is not shared.
     if gaps := by_cause[INCOMPLETE]:
+        text = "few incidents are located {}: treated as incomplete, not as a fall."
         parts = [f"{gap.dates} (about {gap.reported:.0%} of the usual)" for gap in gaps]
-        yield Caution(
-            f"few incidents are located {_listed(parts)}: treated as incomplete, not as a fall."
-        )
+        yield Caution(*(text.format(_listed(one)) for one in (parts, [gap.dates for gap in gaps])))
     if gaps := by_cause[UNLOCATED]:
-        parts = [f"{gap.dates} (about {1 - gap.reported:.0%} more)" for gap in gaps]
-        yield Caution(
-            f"unusually many incidents have no place {_listed(parts)}. That is allowed for."
-        )
+        text = "unusually many incidents have no place {}. That is allowed for."
+        parts = [f"{gap.dates} (about {1 - gap.reported:.0%} of them)" for gap in gaps]
+        yield Caution(*(text.format(_listed(one)) for one in (parts, [gap.dates for gap in gaps])))
     if gaps := by_cause[DISTRICT]:
         parts = [f"{_whereabouts(coverage.placed, gap)} {gap.dates}" for gap in gaps]
         yield Caution(f"nothing is reported in {_listed(parts)}: {missing}")

@@ -33,7 +33,7 @@ from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.sources import PathLike
 from crimetopics.mesh import Mesh
 from crimetopics.progress import track
-from crimetopics.storage.atomic import replacing_file
+from crimetopics.storage.output import replacing_model
 
 _DAYS_FAR_AHEAD = 366
 
@@ -189,7 +189,7 @@ class Forecaster(Options):
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, whole or not at all."""
         fitted = self._state()
-        with replacing_file(Path(path).expanduser()) as scratch:
+        with replacing_model(Path(path).expanduser()) as scratch:
             write_model(scratch, fitted)
 
     @classmethod

@@ -183,6 +183,9 @@ def _on_the_clock_of(
     """Share vague times out, and set all back. A night that began before the record is dropped."""
     check_times(recorded := pd.DatetimeIndex(table["time"]), shift, provenance)
     table = share_out(table, shift, until)
+    if until is not None:  # A row of unknown hour may have been put later on the last day.
+        late = (table["time"] + shift.offset > until).to_numpy()
+        table = drop(table, late, "after_until", provenance)
     unwanted = np.zeros(len(table), bool)
     if shift.offset:
         unwanted = (table["time"] < span(recorded, "D", provenance)[0].normalize()).to_numpy()

@@ -133,7 +133,8 @@ class Series:
         before = slice(max(days.start - _REFERENCE_DAYS, 0), days.start)
         for mix in self.mixes:
             table = np.array([mix[:, one].sum(axis=1) for one in (days, before)])
-            table = table[:, table.any(axis=0)]
+            # A kind that has stopped altogether says nothing of whether the rest is whole.
+            table = table[:, table[0] > 0]
             if table.shape[1] < 2 or not table.any(axis=1).all():
                 continue
             expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()

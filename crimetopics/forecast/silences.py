@@ -15,7 +15,7 @@ _TRICKLE = 0.02
 _OUTAGE = 0.12, 0.15
 # Some of its rows are on if they have this share of their own usual rate.
 _OWN_PACE = 0.25
-_ISLAND_DAYS, _SLIPPED_DAYS = 62, 300
+_NEAR_DAYS, _ISLAND_DAYS, _SLIPPED_DAYS = 28, 62, 300
 # In nats: about one series in 400 is taken to have a silence that it has not.
 _SURPRISE = 6.0
 # The usual rate is that of blocks with so many rows and days, within so many days either side.
@@ -113,8 +113,19 @@ def _off(counts: Floats, days: Days) -> tuple[Bools, Floats]:
     spread = dispersion(counts, usual, days.grain)
     off = silent(counts[None], usual[None], np.array([spread]))[0]
     for gap in runs(off):
+        # A gap is judged by the quieter side: crime may have fallen, or a district have stopped.
+        on = np.flatnonzero(~off)
+        sides = on[on < gap.start][-_NEAR_DAYS:], on[on >= gap.stop][:_NEAR_DAYS]
+        levels = [(counts[side].sum() + 1) / (usual[side].sum() + 1) for side in sides]
+        due = usual[gap] * min(*levels, 1)
         at_an_end = gap.start == 0 or gap.stop == len(counts)
-        off[gap] = counts[gap].sum() <= _OUTAGE[at_an_end] * usual[gap].sum()
+        seen, least = counts[gap].sum(), (2 - at_an_end) * _cost(len(counts)) * spread
+        off[gap] = seen <= _OUTAGE[at_an_end] * due.sum() and due.sum() >= least
+        # A part-full month beside it is no part of it.
+        groups = days.group[gap]
+        for edge in groups == groups[0], groups == groups[-1]:
+            if edge.sum() > 1 and counts[gap][edge].sum() > _OUTAGE[0] * due[edge].sum():
+                off[gap] &= ~edge
     return off & ~off.all(), usual
 
 
@@ -173,7 +184,7 @@ def silent(counts: Floats, expected: Floats, dispersions: Floats) -> Bools:
     Throwing the switch costs more the more days and series there are to find a silence in.
     """
     evidence = ((1 - _TRICKLE) * expected + np.log(_TRICKLE) * counts) / dispersions[:, None]
-    cost = (np.log(counts.size) + _SURPRISE) / 2
+    cost = _cost(counts.size)
     # How much likelier the best path that ends off is than the best that ends on.
     leads = np.ascontiguousarray(evidence.T)
     for day in range(1, len(leads)):
@@ -194,6 +205,10 @@ def runs(marked: Bools) -> list[slice]:
 def shortfall(seen: float, due: float, spread: float) -> float:
     """By how many standard deviations a count falls short, given its `dispersion`."""
     return float(2 * (np.sqrt(due) - np.sqrt(seen)) / np.sqrt(spread))
+
+
+def _cost(chances: int) -> float:
+    return float(np.log(chances) + _SURPRISE) / 2
 
 
 def _numbers(times: "pd.Series[pd.Timestamp] | pd.DatetimeIndex") -> Ints:

@@ -52,19 +52,12 @@ def silences(counts: Floats, totals: Floats, grain: int, least: float = _DUE) ->
     for series in np.flatnonzero(off.any(axis=1) & ~off.all(axis=1)).tolist():
         own = counts[series]
         for days in runs(off[series]):
-            near = nearest_days(days, ~off[series] & (totals > 0), _NEAREST_DAYS)
+            near = _nearest_days(days, ~off[series] & (totals > 0), _NEAREST_DAYS)
             usual = totals * own[near].sum() / max(totals[near].sum(), 1)
             seen, due = own[days].sum(), in_season(own, usual)[days].sum()
             if due >= least and seen <= _TRICKLE * due:
                 found.append(Silence(int(large[series]), days, seen, due))
     return sorted(found, key=lambda silence: -silence.due)
-
-
-def nearest_days(days: slice, usable: Bools, most: int) -> Ints:
-    """The usable days that lie outside a stretch and nearest to it."""
-    others = np.flatnonzero(usable)
-    others = others[(others < days.start) | (others >= days.stop)]
-    return others[np.argsort(np.abs(others - (days.start + days.stop - 1) / 2))[:most]]
 
 
 def category_gaps(
@@ -84,7 +77,7 @@ def category_gaps(
         series = sorted({one.series for one, joins in zip(waiting, together, strict=True) if joins})
         waiting = [one for one, joins in zip(waiting, together, strict=True) if not joins]
 
-        near = nearest_days(days, exposure > 0, _NEAREST_DAYS // 2)
+        near = _nearest_days(days, exposure > 0, _NEAREST_DAYS // 2)
         within = np.arange(days.start, days.stop)
         within = within[np.argsort(np.abs(within - near.mean()))[: _NEAREST_DAYS // 2]]
         own = counts[series].sum(axis=0)
@@ -143,6 +136,13 @@ def silent_districts(
         ]
 
 
+def _nearest_days(days: slice, usable: Bools, most: int) -> Ints:
+    """The usable days that lie outside a stretch and nearest to it."""
+    others = np.flatnonzero(usable)
+    others = others[(others < days.start) | (others >= days.stop)]
+    return others[np.argsort(np.abs(others - (days.start + days.stop - 1) / 2))[:most]]
+
+
 def _holds(leaves: Bools, level: int, zone: int) -> bool:
     return bool(leaves[zone << level : (zone + 1) << level].mean() >= 0.5)
 
@@ -185,7 +185,7 @@ def _empty_ground(
     """The places in discs that have no row on these days, around the seeds and next to them."""
     during, around = np.zeros((2, len(totals)), bool)
     during[stretch] = totals[stretch] > 0
-    around[nearest_days(stretch, totals > 0, max(during.sum(), 2 * days.grain))] = True
+    around[_nearest_days(stretch, totals > 0, max(during.sum(), 2 * days.grain))] = True
     now, then = (np.bincount(place, on[day], len(places)) > 0 for on in (during, around))
     if not now.any() or not then.any():
         return np.zeros(len(places), bool)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Bools
-from crimetopics.incidents.layout import COUNT
+from crimetopics.incidents.layout import COUNT, ID
 from crimetopics.incidents.provenance import Provenance
+from crimetopics.incidents.repeats.within import repeated_incidents
 
 
 def record_unlocated(rows: pd.DataFrame, unlocated: Bools, provenance: Provenance) -> None:
@@ -17,6 +18,10 @@ def record_unlocated(rows: pd.DataFrame, unlocated: Bools, provenance: Provenanc
         return
     column = next((name for name in (COUNT, "count") if name in rows), None)
     sizes = np.ones(len(rows)) if column is None else rows[column].to_numpy(float)
+    lost = sizes * unlocated
+    if ID in rows:  # A fit counts each located incident once, and must do the same with these.
+        some = rows[unlocated].assign(count=sizes[unlocated], longitude=np.nan, latitude=np.nan)
+        lost[unlocated] *= ~repeated_incidents(some, np.ones(len(some), bool))
     days, names = rows["time"].to_numpy("datetime64[D]").view(np.int64), rows["category"].cat
     group, keys = pd.factorize(days * len(names.categories) + names.codes.to_numpy())
     day, code = np.divmod(keys, len(names.categories))
@@ -25,7 +30,7 @@ def record_unlocated(rows: pd.DataFrame, unlocated: Bools, provenance: Provenanc
             "time": day.astype("datetime64[D]"),
             "category": pd.Categorical.from_codes(code, names.categories),
             "located": np.bincount(group, sizes * ~unlocated),
-            "unlocated": np.bincount(group, sizes * unlocated),
+            "unlocated": np.bincount(group, lost),
         }
     )
     if (earlier := _tally(provenance)) is not None:
