@@ -58,7 +58,7 @@ class Choice:
         headings = self.sample.headings[:-2] if self.sample.shaped else self.sample.headings
         for index, heading in enumerate(headings):
             name = heading or f"column_{index + 1}"
-            while name in (*COLUMNS, COUNT, END, ID, *names):
+            while name in names or name in (*COLUMNS, COUNT, END, ID):
                 name += "_"
             if index not in used and index != self.sample.hashed_ids:
                 names[name] = index
