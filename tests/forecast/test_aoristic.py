@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from crimetopics import read_incidents
+from crimetopics.errors import InputError
 from crimetopics.forecast.aoristic import START, Vagueness, hours_of_week, share_out
+from crimetopics.forecast.rows import check_rows
 from crimetopics.forecast.shift import ALWAYS, Shift
 
 NIGHT = Shift.of("22-04", None)
@@ -123,6 +126,14 @@ def test_ends_never_lengthen_the_record_and_backward_ones_are_ignored():
     assert backward["time"].equals(table["time"])
 
 
+def test_a_last_day_without_times_is_not_all_put_at_midnight():
+    table = city(12_000)
+    last = table["time"] >= "2024-02-29"
+    shared = share_out(hidden(table, last), ALWAYS)["time"][last]
+    assert shared.dt.hour.mean() == pytest.approx(11.5, abs=2)
+    assert (shared.dt.day == 29).all()
+
+
 def test_ranges_of_dates_stay_dates():
     table = city().assign(time=lambda t: t["time"].dt.normalize())
     shared = share_out(table.assign(time_end=table["time"] + pd.Timedelta(days=1)), ALWAYS)
@@ -143,3 +154,27 @@ def test_the_last_night_does_not_take_all_of_the_next_days_unknown_hours():
     shared = share_out(hidden(table, table.index % 2 == 0), NIGHT, until)
     last = inside(shared, NIGHT)["time"].dt.normalize() == "2024-01-31"
     assert last.sum() == pytest.approx(30_000 / 60 / 4, rel=0.25)
+
+
+@pytest.mark.filterwarnings("ignore::crimetopics.errors.CrimetopicsWarning")
+def test_a_backtests_origin_ends_with_its_last_night_and_ignores_what_follows():
+    table = with_intervals(city(6000), 3000).drop(columns=["count", "place"])
+    table["latitude"] += np.random.default_rng(0).uniform(0, 0.05, len(table))
+    unknown = table.index % 2 == 0
+    table = hidden(table, unknown).assign(time_end=table["time_end"].mask(unknown))
+    origin = check_rows(table, None, None, NIGHT).until(pd.Period("2024-01"))
+    assert origin.times.max() < pd.Timestamp("2024-02-01")
+    assert not (origin.table["time_end"] > "2024-02-01 04:00").any()
+
+    past = table[table["time_end"].fillna(table["time"]) < "2024-02-01 04:00"]
+    alone = check_rows(past, None, None, NIGHT).until(pd.Period("2024-01"))
+    assert sorted(alone.times) == sorted(origin.times)
+
+
+@pytest.mark.filterwarnings("ignore::crimetopics.errors.CrimetopicsWarning")
+def test_a_doubtful_zone_is_refused_only_where_hours_matter():
+    table = city(600).drop(columns=["count", "place"])
+    table = read_incidents(table.assign(time=table["time"].dt.tz_localize("UTC")))
+    assert check_rows(table, None, None).chosen.all()
+    with pytest.raises(InputError, match="--time-zone"):
+        check_rows(table, None, None, NIGHT)
