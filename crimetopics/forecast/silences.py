@@ -109,15 +109,15 @@ def outages(counts: Floats, chosen: Floats, days: Days) -> Floats:
 
 
 def _off(counts: Floats, days: Days) -> tuple[Bools, Floats]:
-    usual = in_season(counts, _usual_rates(counts))
+    usual = in_season(counts, steady := _usual_rates(counts))
     spread = dispersion(counts, usual, days.grain)
     off = silent(counts[None], usual[None], np.array([spread]))[0]
     for gap in runs(off):
         # A gap is judged by the quieter side: crime may have fallen, or a district have stopped.
         on = np.flatnonzero(~off)
         sides = on[on < gap.start][-_NEAR_DAYS:], on[on >= gap.stop][:_NEAR_DAYS]
-        levels = [(counts[side].sum() + 1) / (usual[side].sum() + 1) for side in sides]
-        due = usual[gap] * min(*levels, 1)
+        levels = [(counts[side].sum() + 1) / (steady[side].sum() + 1) for side in sides]
+        due = np.minimum(usual[gap], steady[gap] * min(levels))
         at_an_end = gap.start == 0 or gap.stop == len(counts)
         seen, least = counts[gap].sum(), (2 - at_an_end) * _cost(len(counts)) * spread
         off[gap] = seen <= _OUTAGE[at_an_end] * due.sum() and due.sum() >= least
