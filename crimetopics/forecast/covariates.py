@@ -150,6 +150,8 @@ def _varies(values: Floats) -> bool:
 
 
 def _numbers(table: gpd.GeoDataFrame, column: str, name: str, dimension: int) -> Floats:
+    alike = [other for other in table if str(other).casefold() == column.casefold()]
+    column = alike[0] if len(alike) == 1 else column
     if column not in table:
         have = ", ".join(map(str, table.columns.drop(table.active_geometry_name))) or "none"
         raise InputError(f'the covariate "{name}" has no column "{column}". Its columns: {have}.')

@@ -132,3 +132,21 @@ def test_a_csv_on_a_grid_takes_its_prj_or_else_the_grid_of_the_incidents(tmp_pat
     path.with_suffix(".prj").write_text(grid.crs.to_wkt("WKT1_ESRI"))
     check_layers(layers := read_covariates(path), mesh, "EPSG:2913")
     assert list(layers[0].on(mesh)) == list(expected)
+
+
+def test_numbers_in_a_csv_have_the_decimal_mark_of_its_coordinates(tmp_path):
+    for row, seats in (
+        ("-0.1;51.5;1,200", 1200),
+        ("-0,1;51,5;1.200", 1200),
+        ("-0,1;51,5;1,200", 1.2),
+    ):
+        (path := tmp_path / "pubs.csv").write_text(f"lon;lat;SEATS\n{row}\n")
+        assert list(read_covariates((path, "seats"))[0].values) == [seats]
+    path.write_text("x;y;seats\n530000;180000;1,200\n")
+    assert_says(refusal(read_covariates, (path, "seats")), "unusable", '"1,200"')
+
+
+@pytest.mark.parametrize("heading", ["WKT", "the_geom", "geometry"])
+def test_a_csv_of_polygons_is_not_taken_for_their_centres(tmp_path, heading):
+    (path := tmp_path / "a.csv").write_text(f'lon,lat,{heading}\n-0.1,51.5,"{SQUARE.wkt}"\n')
+    assert read_boundary(path).equals(SQUARE)

@@ -1,5 +1,6 @@
 """Find and read the layers in a GIS file, a zip or a folder."""
 
+import re
 import tempfile
 import warnings
 import zipfile
@@ -14,6 +15,7 @@ import geopandas as gpd
 import pyarrow.parquet as pq
 import pyogrio
 
+from crimetopics.gdal_paths import gdal_source
 from crimetopics.incidents import limits
 from crimetopics.incidents.formats.datasets import Dataset, open_dataset
 from crimetopics.incidents.formats.paging import cut_short
@@ -34,6 +36,8 @@ _ENDINGS = (
     (".gml", ".json", ".parquet", ".geoparquet"),
     (".csv", ".tsv"),
 )
+_WKT_SHAPE = re.compile(rb"(?:POLYGON|LINESTRING)[ ZM]*\(", re.IGNORECASE)
+_WKT_OPTIONS = {"GEOM_POSSIBLE_NAMES": "WKT,*geom,geometry,shape", "KEEP_GEOM_COLUMNS": "NO"}
 
 
 @contextmanager
@@ -87,6 +91,9 @@ def _check_zip(path: Path, label: str) -> None:
 
 def _readers(path: Path, label: str, stack: ExitStack) -> Readers:
     ending = path.suffix.lower()
+    if ending in TEXT_TABLES and _has_wkt_shapes(path):
+        table = Dataset(stack.enter_context(gdal_source(path)), _WKT_OPTIONS)
+        return {path.stem: partial(_read, table, None)}
     if ending in (*TEXT_TABLES, *WORKBOOKS):
         return {name: layer.copy for name, layer in read_point_tables(path, label).items()}
     if ending in (".parquet", ".geoparquet"):
@@ -102,6 +109,11 @@ def _readers(path: Path, label: str, stack: ExitStack) -> Readers:
     if len(names) == 1 and isinstance(dataset.data, bytes):
         return {path.stem: partial(_read, dataset, None)}
     return {name: partial(_read, dataset, name) for name in names}
+
+
+def _has_wkt_shapes(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return bool(_WKT_SHAPE.search(stream.read(2**16)))
 
 
 def _read(dataset: Dataset, layer: str | None) -> gpd.GeoDataFrame:

@@ -97,8 +97,10 @@ def _points(
     degrees = (np.abs(points) <= (180, 90)).all(axis=1)
     if crs is None and 2 * np.count_nonzero(placed & degrees) > np.count_nonzero(placed):
         crs, placed = DEGREES, placed & degrees
+    written = "".join(columns[place.x][:SAMPLE_ROWS].to_pylist())
+    mark = "." if "." in written else "," * ("," in written)
     values = {
-        heading: _typed(column)
+        heading: _typed(column, mark)
         for heading, column in zip(headings, columns, strict=True)
         if heading and heading != "geometry"
     }
@@ -107,9 +109,17 @@ def _points(
     return gpd.GeoDataFrame(values, geometry=shapes, crs=crs)
 
 
-def _typed(column: pa.Array) -> pd.Series:
-    """Numbers if every value is one, and otherwise text."""
-    text, numbers = column.to_pandas(), parse_numbers(column)
+def _typed(column: pa.Array, decimal_mark: str) -> pd.Series:
+    """Numbers if every value is one, and otherwise text. `decimal_mark` is the coordinates'."""
+    text: pd.Series = column.to_pandas()
+    bare = text
+    for mark in ".,":
+        grouped = text.str.fullmatch(rf"[1-9]\d{{0,2}}([{mark} \xa0]\d{{3}})+")
+        if grouped.any() and not decimal_mark and mark == ",":
+            return text  # 1,200 could be just over one.
+        if decimal_mark and mark != decimal_mark:
+            bare = bare.mask(grouped, text.str.replace(r"\D", "", regex=True))
+    numbers = parse_numbers(pa.array(bare, pa.string()))
     blank = text.str.lower().isin(BLANKS).to_numpy()
     return pd.Series(numbers) if (blank | ~np.isnan(numbers)).all() else text
 
