@@ -148,7 +148,7 @@ def existing_cluster(address: str, jobs: Sequence[Job], out: Path) -> Iterator[C
             # The scheduler was reached, and refused the arguments of the client's first call.
             raise InputError(
                 f"the scheduler at {address} does not understand this computer's Dask "
-                f"{distributed.__version__} ({error}). {_SAME_VERSIONS}"
+                f"{importlib.metadata.version('distributed')} ({error}). {_SAME_VERSIONS}"
             ) from error
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(
