@@ -43,7 +43,8 @@ def read(
     inputs: list[str], reading: Reading, progress: bool, usual: dict[str, Any] | None = None
 ) -> pd.DataFrame:
     """The incidents. `usual` has an earlier run's settings, for any that are not given."""
-    settings = (usual or {}) | given(reading)
+    # The run's own conditions are applied later, so that an update sees the rows that fail them.
+    settings = (usual or {}) | {"where": None} | given(reading)
     for name in "exclude_points", "keep_points":
         if points := getattr(reading, name):
             settings[name] = [text.split(",") for text in points]

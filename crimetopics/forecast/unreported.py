@@ -13,6 +13,8 @@ from crimetopics.forecast.silences import Days, dispersion, in_season, runs, sil
 
 # A part is silent if so many incidents were due, and no more than this share of them came.
 _DUE, _TRICKLE = 20, 0.05
+# A district is drawn around whatever is empty, so it needs more. It starts from a zone with fewer.
+_DISTRICT_DUE, _ZONE_DUE = 30, 16
 # What was due goes by the part's share on so many of the nearest days.
 _NEAREST_DAYS = 365
 # The area is halved so many times at most, into zones of so many places or more.
@@ -108,7 +110,7 @@ def silent_districts(
     zones = [(level, zone) for level in range(depth) for zone in range(2 ** (depth - level))]
     totals, found = levels[-1].sum(axis=0), list[tuple[slice, Bools]]()
     at_places = np.bincount(place, sizes, len(places))
-    waiting = silences(np.vstack(levels), totals, days.grain, _DUE / 2)
+    waiting = silences(np.vstack(levels), totals, days.grain, _ZONE_DUE)
     for _ in range(_MOST_SEARCHES):
         if not waiting:
             return
@@ -118,7 +120,11 @@ def silent_districts(
         for _ in range(2):
             inside = _empty_ground(stretch, inside, days, totals, day, place, places)
             own = days.tally(day, sizes * inside[place])
-            again = [one for one in silences(own, totals, days.grain) if _meet(one.days, stretch)]
+            again = [
+                one
+                for one in silences(own, totals, days.grain, _DISTRICT_DUE)
+                if _meet(one.days, stretch)
+            ]
             if not again:
                 break
             stretch = again[0].days

@@ -44,14 +44,18 @@ def updated_rows(history: History, plan: Plan, incidents: pd.DataFrame) -> Rows:
             f"the incidents were read with --where {' and '.join(where or ())}, unlike the "
             "model's. An update counts the same kind as before: leave it out, or forecast afresh."
         )
-    events = _joined(held, _spelt_as(held, later), incidents, plan.unit.freq)
+    # A row that was revised so that it fails the run's conditions still replaces its old copy.
+    later = unscreened = _spelt_as(held, later)
+    if where and "where" not in Provenance.of(incidents).reading:
+        rest = replace(selection, reading=earlier.reading | {"where": []})
+        unscreened = _spelt_as(held, Events.from_table(rest.screened(incidents), None))
+    events = _joined(held, later, _replaced(held, unscreened, incidents, plan.unit.freq))
+    selection.check_names(later, strictly=False)
     if _digest(events.table) == _digest(held.table):
-        selection.check_names(later, strictly=False)
         raise InputError(
             f"{later.provenance.inputs} has no incident that the model lacks, and none after "
             f"{history.calendar.last_day:%Y-%m-%d}, where the model's data ends. Give later ones."
         )
-    selection.check_names(later, strictly=False)
     names = sorted(map(str, events.table["category"][events.table["count"] > 0].unique()))
     categories = sorted({*selection.among(names), *(history.by_category.keys() & names)})
     weights = None if plan.weights is None else weights_of(categories, plan.weights)
@@ -68,12 +72,10 @@ def _spelt_as(held: Events, later: Events) -> Events:
     return replace(later, table=spelt(later.table), unlocated=spelt(later.unlocated))
 
 
-def _joined(held: Events, later: Events, as_read: pd.DataFrame, freq: str) -> Events:
+def _joined(held: Events, later: Events, gone: Bools) -> Events:
     provenance = deepcopy(held.provenance).followed_by(later.provenance)
     if later.table["time"].max() < held.table["time"].max():
         provenance.until, later = held.provenance.until, replace(later, closed=held.closed)
-    # A row that was moved out of the area still replaces its old copy.
-    gone = _replaced(held, later, as_read, freq)
     kept = drop(held.table, gone, "repeated_row", provenance)
     points = as_points(later.provenance.reading.get("exclude_points", ()))
     excluded = at_points(kept["longitude"].to_numpy(), kept["latitude"].to_numpy(), points)

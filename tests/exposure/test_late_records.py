@@ -58,6 +58,17 @@ def test_an_update_has_the_counts_of_a_fresh_fit(first, second, truth, ids, tmp_
         assert ours[key] == theirs[key]
 
 
+def test_a_row_that_no_longer_meets_the_runs_condition_replaces_its_old_copy():
+    before, after = (
+        ROWS.assign(Status="Crime"),
+        ROWS.assign(Status=np.where(LATE, "Unfounded", "Crime")),
+    )
+    forecaster = ct.Forecaster("Theft", model="counts", cells=GRID)
+    forecaster.fit(ct.read_incidents(before[EARLY], where="Status=Crime"))
+    forecaster.update(ct.read_incidents(after[LATE | ~EARLY]))
+    assert np.array_equal(forecaster.counts_.toarray(), fit(ROWS[~LATE]).counts_.toarray())
+
+
 def test_a_part_full_month_is_replaced_by_the_whole_one():
     months = spoiling.months_alone(ROWS, None).drop(columns="Case Number")
     updated = fit(months[ROWS["time"] < "2022-11-07"]).update(months[ROWS["time"] >= "2022-11"])
