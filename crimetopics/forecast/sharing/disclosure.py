@@ -3,6 +3,7 @@
 Every count of incidents or rows is rounded, so that no difference of two gives a small one back.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -63,7 +64,7 @@ _PARTS = {
 _DIAGNOSTICS = ("converged", "chains", "burn_in", "samples", "stopped_by")
 _GAP = ("cause", "first", "last", "categories")
 _COUNT_KEYS = ("rows", "used", "incidents")
-_TALLY_KEYS = ("dropped", "periods", "unlocated_categories")
+_TALLY_KEYS = ("dropped", "periods")
 _RARE = "(rare categories)"
 _MOSTLY = 0.5
 
@@ -149,6 +150,7 @@ def shareable_summary(
         "withheld": [name for name in reading if name not in shared["reading"]],
         "warnings": cautions,
         "categories": _categories(summary, rare),
+        "unlocated_categories": _unlocated(summary),
         "data_coverage": [_only(gap, _GAP) for gap in summary.get("data_coverage", ())],
         "diagnostics": _diagnostics(summary["diagnostics"]),
         "population": _population(summary["population"]),
@@ -175,10 +177,21 @@ def _rounded_all(counts: pd.DataFrame) -> pd.DataFrame:
 
 def _categories(summary: Summary, rare: Collection[str]) -> list[str]:
     """Those that the user named, and those that are common. A rare one may be a row's own words."""
-    names, settings = summary["categories"], summary["settings"]
-    named = {name.casefold() for key in ("category", "weights") for name in settings[key] or ()}
+    names, named = summary["categories"], _named(summary["settings"])
     shown = [name for name in names if name not in rare or name.casefold() in named]
     return shown + [_RARE] * (len(shown) < len(names))
+
+
+def _unlocated(summary: Summary) -> dict[str, int | None]:
+    """The rows of each category that has no places, with the rare ones as one."""
+    named, counts = _named(summary["settings"]), Counter[str]()
+    for name, count in summary.get("unlocated_categories", {}).items():
+        counts[name if rounded(count) or name.casefold() in named else _RARE] += count
+    return {name: rounded(count) for name, count in counts.items()}
+
+
+def _named(settings: Summary) -> set[str]:
+    return {name.casefold() for key in ("category", "weights") for name in settings[key] or ()}
 
 
 def _diagnostics(found: Summary | None) -> Summary | None:
