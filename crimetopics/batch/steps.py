@@ -11,9 +11,10 @@ from crimetopics.batch.settings import Flagging, Issuing, Modelling, Reading
 from crimetopics.forecast.forecaster import Forecaster
 from crimetopics.forecast.periods import Unit
 from crimetopics.forecast.result import Forecast
+from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.forecast.tasking.orders import Orders
 from crimetopics.forecast.window import reading_limit
-from crimetopics.incidents.layers import read_layer
+from crimetopics.incidents.layers import layer_label, read_layer
 from crimetopics.incidents.layout import ADDRESS
 from crimetopics.incidents.read import read_incidents
 from crimetopics.progress import track
@@ -58,7 +59,9 @@ def check_orders(flagging: dict[str, Any], issuing: Issuing) -> tuple[dict[str, 
     if issuing.tiles is not None:
         check_tiles(issuing.tiles)
     if issuing.backdrop is not None:
-        read_layer(issuing.backdrop, "the backdrop")
+        backdrop = read_layer(issuing.backdrop, "the backdrop")
+        if issuing.shareable:
+            check_not_reused(backdrop.columns, layer_label(issuing.backdrop, "the backdrop"))
     asked: dict[str, Any] = {"previous": issuing.previous, "population": issuing.population}
     asked |= flagging
     return asked, Orders.of(**asked)

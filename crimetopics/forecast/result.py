@@ -22,6 +22,7 @@ from crimetopics.forecast.sharing import disclosure
 from crimetopics.forecast.sharing.cells import Spots, public_cells
 from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
 from crimetopics.forecast.sharing.pooling import pooled_expectation
+from crimetopics.forecast.sharing.reused import follows_incidents
 from crimetopics.forecast.tasking.budget import Budget
 from crimetopics.forecast.tasking.ground import Ground
 from crimetopics.forecast.tasking.lineage import last_id, lineage
@@ -133,7 +134,7 @@ class Forecast:
             return self
         fitted, history, shared = self._fitted, self._fitted.history, copy.copy(self)
         spots = Spots(history.places, history.own.sum(axis=0))
-        outlined = None if history.provenance.boundary else spots
+        outlined = spots if follows_incidents(self.mesh, history.provenance.boundary) else None
         mesh = public_cells(self.mesh, fitted.plan.cells, self._orders.budget, outlined)
         expectation, pooled = pooled_expectation(
             fitted, self._listing.expectation, self._window, mesh

@@ -11,6 +11,7 @@ from crimetopics.arrays import Floats
 from crimetopics.forecast.cells import Cells
 from crimetopics.forecast.overlay import area_shares
 from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
+from crimetopics.forecast.sharing.reused import is_reused
 from crimetopics.forecast.tasking.budget import Budget
 from crimetopics.mesh import Mesh, build_grid, build_hexagons
 from crimetopics.mesh.clipping import centres_of
@@ -40,10 +41,7 @@ def public_cells(mesh: Mesh, cells: Cells, budget: Budget, outlined: Spots | Non
         if outlined is None:
             return mesh
         size = cells.size
-    # A mesh of incidents may have been given as the user's own. Its centres give it away.
-    elif not cells.follow_incidents and np.allclose(
-        mesh.centres, centres_of(mesh.polygons), rtol=0, atol=1
-    ):
+    elif not cells.follow_incidents and _are_users_own(mesh):
         return mesh
     else:
         size = max(_STEP * math.ceil(_SIDE_OF_EDGE * cells.max_edge / _STEP), _LEAST_SIDE)
@@ -64,6 +62,13 @@ def transfer(source: Mesh, target: Mesh) -> sparse.csr_array:
     )
     shares = shares + sparse.csr_array((np.ones(len(beyond)), (nearest, beyond)), shares.shape)
     return sparse.csr_array(shares / shares.sum(axis=0))
+
+
+def _are_users_own(mesh: Mesh) -> bool:
+    """Not so a run's cells that were given again, which their centres or their columns show."""
+    return not is_reused(mesh) and np.allclose(
+        mesh.centres, centres_of(mesh.polygons), rtol=0, atol=1
+    )
 
 
 def _blocks(outline: shapely.Geometry, spots: Spots, cell_size: float) -> shapely.Geometry:

@@ -18,6 +18,7 @@ from crimetopics.forecast.sharing import disclosure
 from crimetopics.forecast.sharing.cells import Spots, public_cells, transfer
 from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN, Summary
 from crimetopics.forecast.sharing.pooling import coarsened, memory, pools
+from crimetopics.forecast.sharing.reused import follows_incidents
 from crimetopics.forecast.tasking.budget import Budget
 from crimetopics.forecast.tasking.ground import Ground
 from crimetopics.mesh import Mesh
@@ -36,7 +37,8 @@ def shareable_layers(
     settings, budget = summary["settings"], Budget.of(**run.flagging({}))
     spacings = (settings.get(name, 0) for name in ("cutoff", "max_edge", "cell_size"))
     estimates = _incidents(run.cells["expected"].to_numpy(), run, source)
-    outlined = None if summary["study_area"]["boundary"] else Spots(source.centres, estimates)
+    spots = Spots(source.centres, estimates)
+    outlined = spots if follows_incidents(source, summary["study_area"]["boundary"]) else None
     mesh = public_cells(source, Cells(settings["cells"], *spacings), budget, outlined)
     amounts = _pooled(run, source, mesh)
 

@@ -9,6 +9,7 @@ from pyproj import CRS
 from crimetopics.arrays import Geometries
 from crimetopics.errors import Caution, InputError, warn
 from crimetopics.forecast.overlay import area_shares
+from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.geometry import all_repaired, project_shapes, repaired
 from crimetopics.incidents.layers import LayerLike, layer_label, names_in, read_polygons
 from crimetopics.report.gis.layers import making_way, plain, topic_columns, values_of
@@ -32,7 +33,10 @@ def summed_to(
     account `total` = `in_areas` − `counted_again` + `outside`.
     """
     label = layer_label(areas, _ROLE)
-    table = _read(areas, column, cells.crs, label)
+    given = read_polygons(areas, _ROLE)
+    if "sharing" in summary:
+        check_not_reused(given.columns, label)
+    table = _laid_out(given, column, cells.crs, label)
     shapes, sources = table.geometry.to_numpy(), cells.geometry.to_numpy()
     shares = area_shares(sources, shapes)
     if not shares.sum() > 0:
@@ -80,9 +84,10 @@ def _amounts(cells: gpd.GeoDataFrame, summary: Summary) -> pd.DataFrame:
     return pd.DataFrame(pd.concat([*parts, cells[topic_columns(summary)]], axis="columns"))
 
 
-def _read(areas: LayerLike, column: str | None, crs: CRS, label: str) -> gpd.GeoDataFrame:
+def _laid_out(
+    table: gpd.GeoDataFrame, column: str | None, crs: CRS, label: str
+) -> gpd.GeoDataFrame:
     """Valid polygons in `crs`. With a column, one for each of its values."""
-    table = read_polygons(areas, _ROLE)
     values, shapes = values_of(table), table.geometry.to_numpy()
     if table.crs != crs:
         shapes = project_shapes(shapes, table.crs, crs)

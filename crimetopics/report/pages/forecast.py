@@ -34,7 +34,7 @@ def forecast_page(
     """
     server = None if tiles is None else check_tiles(tiles)
     mesh, districts, hotspots = forecast.mesh, forecast.districts, _ranked(forecast)
-    streets = read_backdrop(backdrop, mesh)
+    streets = read_backdrop(backdrop, mesh, shareable=forecast.summary["shareable"])
     borders = [] if districts is None else shapely.boundary(districts.geometry.to_numpy())
     still = still_map(
         mesh,
@@ -70,7 +70,7 @@ def districts_page(forecast: Forecast, *, backdrop: LayerLike | None = None) -> 
     if (districts := forecast.districts) is None:
         raise InputError("this forecast has no districts to brief. Give them with --areas.")
     mesh, hotspots, shading = forecast.mesh, _ranked(forecast), density(forecast)
-    streets = read_backdrop(backdrop, mesh)
+    streets = read_backdrop(backdrop, mesh, shareable=forecast.summary["shareable"])
     rows, changes, sheets = _told(why_here(forecast, hotspots)), _told(places(forecast.changes)), []
     for district, shape in zip(records(districts), districts.geometry, strict=True):
         name, ground = (

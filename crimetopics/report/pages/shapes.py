@@ -8,6 +8,7 @@ import shapely
 
 from crimetopics.arrays import Floats, Geometries
 from crimetopics.errors import InputError
+from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
 from crimetopics.mesh import Mesh
 
@@ -40,11 +41,14 @@ def trace(shapes: Geometries, to_pixels: Callable[[Floats], Floats]) -> list[lis
     return traced
 
 
-def read_backdrop(backdrop: LayerLike | None, mesh: Mesh) -> Geometries:
+def read_backdrop(backdrop: LayerLike | None, mesh: Mesh, *, shareable: bool = False) -> Geometries:
     """The user's streets or boundaries in and around the study area, as lines in its CRS."""
     if backdrop is None:
         return np.empty(0, object)
-    layer: gpd.GeoSeries = read_layer(backdrop, _ROLE).geometry.to_crs(mesh.crs)
+    table = read_layer(backdrop, _ROLE)
+    if shareable:
+        check_not_reused(table.columns, layer_label(backdrop, _ROLE))
+    layer: gpd.GeoSeries = table.geometry.to_crs(mesh.crs)
     # Twice, because a collection may hold multi-part shapes.
     parts = shapely.get_parts(shapely.get_parts(shapely.force_2d(layer.to_numpy())))
     lines = np.append(shapely.get_rings(parts), parts[shapely.get_dimensions(parts) < 2])
