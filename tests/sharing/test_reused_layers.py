@@ -61,13 +61,13 @@ def test_a_shareable_run_s_cells_stay(rows, full):
 
 
 def test_it_is_no_backdrop_and_no_areas(full, layers, tmp_path):
-    refused = {"expected_exception": ct.InputError, "match": "forecast that is not shareable"}
+    cause = "forecast that is not shareable"
     shared, hotspots = full.shareable(), f"{layers}#hotspots"
-    with pytest.raises(**refused):
+    with pytest.raises(ct.InputError, match=cause):
         check_orders({}, Issuing(shareable=True, backdrop=hotspots))
-    with pytest.raises(**refused):
+    with pytest.raises(ct.InputError, match=cause):
         pages.forecast_page(shared, backdrop=hotspots)
     for areas in layers, hotspots:
-        with pytest.raises(**refused):
+        with pytest.raises(ct.InputError, match=cause):
             export(shared, tmp_path, "csv", areas=areas)
     assert export(shared, tmp_path, "csv", areas=shared.districts)

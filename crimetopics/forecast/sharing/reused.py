@@ -1,6 +1,6 @@
 """Recognise a full run's layer that comes back as the user's own cells, boundary or areas.
 
-Its edges may follow the incidents and its columns give their counts, so it is not safe as theirs is.
+Its edges may follow the incidents, and its columns give their counts.
 """
 
 from collections import Counter
