@@ -55,15 +55,19 @@ class Folder(NamedTuple):
         self,
         folder: Path,
         summary: dict[str, Any],
-        *inputs: object,
+        data: object = None,
+        *other_inputs: object,
         private: Collection[str] = (),
     ) -> Iterator[Path]:
         """Yield a scratch folder for the files. They then replace any earlier set whole.
 
-        A model is always its owner's alone, and so are any further files that are `private`.
+        The inputs are as for `check`. A model is always its owner's alone, and so are any further
+        files that are `private`.
         """
         with holding(folder):
-            output = self._output(folder, paths_in(*inputs), bool(summary.get("shareable")))
+            shareable = bool(summary.get("shareable"))
+            self.check(folder, data, *other_inputs, without=self.optional, shareable=shareable)
+            output = self._output(folder, paths_in(data, *other_inputs), shareable)
             with output.replacing(
                 self.names, optional=self.optional, private={*private, *_PRIVATE}
             ) as scratch:

@@ -41,9 +41,9 @@ def write_forecast(
 ) -> None:
     """Write the files that apply. The model holds the incidents' places, so it is not shared."""
     summary = forecast.summary
-    read = [file["name"] for file in summary.get("input_files", ())]
+    read = [file["name"] for file in fitted.history.provenance.files]
     layers = summary["study_area"].get("boundary"), summary["settings"].get("areas"), backdrop
-    with FORECAST.writing(folder, summary, read, layers) as scratch:
+    with FORECAST.writing(folder, summary, read, *layers) as scratch:
         report = pages.forecast_page(forecast, tiles=tiles, backdrop=backdrop)
         (scratch / _REPORT).write_text(report, "utf-8")
         if forecast.districts is not None:

@@ -183,8 +183,8 @@ def paths_in(*given: object) -> list[Path]:
             paths += paths_in(*one)
         elif isinstance(one, str | os.PathLike):
             text = os.path.expanduser(one)  # noqa: PTH111 (Path's raises on an unknown user.)
-            # As in FILE#LAYER:COLUMN. A Windows drive has a colon too, but is no file.
-            starts = (text[: mark.start()] for mark in re.finditer("[#:]", text))
+            # As in ZIP/MEMBER and FILE#LAYER:COLUMN. A Windows drive is no file.
+            starts = (text[: mark.start()] for mark in re.finditer("[/#:]", text))
             found = [text] if os.path.lexists(text) else list(filter(os.path.isfile, starts))
             paths += map(Path, found[-1:] or glob.glob(text, recursive=True))  # noqa: PTH207
     return paths

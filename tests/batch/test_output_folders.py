@@ -251,6 +251,9 @@ def test_saving_from_python_replaces_only_a_model(here):
         forecaster.save("north.csv")
     with warnings.catch_warnings(action="ignore"):
         forecast = forecaster.predict(coverage=0.2)
+        shareable = forecaster.fit(ct.read_incidents("south.csv")).predict().shareable()
+    with pytest.raises(ct.InputError, match=r"holds south\.csv, which may be private"):
+        shareable.save(".")
     with pytest.raises(ct.InputError, match="one of its inputs"):
         forecast.save("run", backdrop="run/forecast.gpkg")
     if sys.platform != "win32":
