@@ -50,7 +50,7 @@ def _parsed(parse: Callable[[Any], Any], text: str | bytes) -> Any:
     except RecursionError:
         raise LimitError(_TOO_DEEP) from None
     # What the parser survived could still overflow the code that copies or prints it.
-    level = [[document]]
+    level: list[Any] = [[document]]
     for _ in range(_DEEPEST + 1):
         values = (one for held in level for one in (held.values() if type(held) is dict else held))
         level = [value for value in values if type(value) in (dict, list)]
