@@ -13,6 +13,9 @@ Line = tuple[str, str]
 
 WIDTH, _LABEL = 100, 11
 _STRONGEST, _MOST_LISTED = 3, 18
+# A smaller share would be written as 0%.
+_SLIGHT = 0.005
+_UNBROKEN = "\N{NO-BREAK SPACE}"
 _CHOSEN = ("before_since", "after_until", "not_matching", "other_category", "other_time")
 _QUANTITIES = {"total": "all incidents", "hotspots": "the hotspots"}
 
@@ -139,14 +142,14 @@ def written(folder: Path, names: Iterable[str]) -> str:
 
 def _rows(summary: Summary, settings: Summary) -> Iterator[Line]:
     if columns := summary["columns"]:
-        yield "Columns", ", ".join(f'{role} "{heading}"' for role, heading in columns.items())
+        yield "Columns", _listed(f'{role} "{heading}"' for role, heading in columns.items())
     read, used, incidents = (
         wording.recorded(summary[key], summary) for key in ("rows", "used", "incidents")
     )
     totals = f", which are totals of {incidents} incidents" * (incidents != used)
     yield "Rows", f"{read} read, {used} used{totals}"
-    for rows, reason in wording.dropped(summary):
-        yield "", f"{wording.recorded(rows, summary)} dropped {reason}"
+    if dropped := sorted(wording.dropped(summary), key=lambda item: -(item[0] or 0)):
+        yield "Dropped", _listed(f"{wording.recorded(n, summary)} {why}" for n, why in dropped)
     periods = list(summary["periods"])
     missing = f", {len(summary['missing_periods'])} missing" if summary["missing_periods"] else ""
     span = f"{len(periods):,} from {periods[0]} to {periods[-1]}{missing}"
@@ -165,28 +168,23 @@ def _data(summary: Summary) -> Iterator[Line]:
 
 def _model(summary: Summary) -> Iterator[Line]:
     settings, topics = summary["settings"], len(summary["topics"])
-    yield "Model", settings["model"] + (f" with {wording.count(topics, 'topic')}" if topics else "")
+    name = settings["model"] + (f" with {wording.count(topics, 'topic')}" if topics else "")
+    shares: Counter[str] = Counter()
     for part in summary.get("tuning", ()):
         days, kernel = part["half_life_days"], part["kernel_m"]
         time = "all time" if days is None else f"half-life {days:g} days" if days else "last period"
-        yield "", f"{part['weight']:.0%} {time}" + (f", kernel {kernel:g} m" if kernel else "")
+        shares[time + (f" with kernel {kernel:g} m" if kernel else "")] += part["weight"]
+    for part in summary.get("weights", ()):
+        shares[part["family"]] += part["weight"]
+    parts = [f"{part} {share:.0%}" for part, share in shares.most_common() if share >= _SLIGHT]
+    yield "Model", f"{name}: {_listed(parts)}" if parts else name
     if summary["diagnostics"]:
         yield "Chains", f"{wording.chains(summary['diagnostics'])}; seed {summary['seed']}"
 
-    families: Counter[str] = Counter()
-    for part in summary.get("weights", ()):
-        families[part["family"]] += part["weight"]
-    if families:
-        yield "Weights", ", ".join(f"{name} {share:.0%}" for name, share in families.most_common())
-    ranked = sorted(summary["effects"], key=lambda row: -abs(row["effect"]))
-    shown = [
-        row
-        for rank, row in enumerate(ranked)
-        if rank < _STRONGEST or row["covariate"] in settings["covariates"]
-    ]
-    if shown:
+    own = [row for row in summary["effects"] if row["covariate"] in settings.get("covariates", ())]
+    if own:
         yield "Effects", "on the log rate, for one standard deviation (all are in summary.json):"
-    for row in shown:
+    for row in sorted(own, key=lambda row: -abs(row["effect"])):
         interval = f"90% interval {row['lower_90']:+.2f} to {row['upper_90']:+.2f}"
         yield "", f"{row['effect']:+.2f} ({interval}) {row['covariate']}"
 
@@ -209,9 +207,16 @@ def _comparison(summary: Summary) -> Iterator[str]:
         )
 
 
+def _listed(parts: Iterable[str]) -> str:
+    """A list that `table` breaks between its parts, and not within one."""
+    return ", ".join(part.replace(" ", _UNBROKEN) for part in parts)
+
+
 def table(lines: Iterable[Line]) -> Iterator[str]:
     """Labels in one column, and their text wrapped beside them."""
     for label, text in lines:
-        yield textwrap.fill(
-            text, WIDTH, initial_indent=label.ljust(_LABEL), subsequent_indent=" " * _LABEL
+        first, later = label.ljust(_LABEL), " " * _LABEL
+        filled = textwrap.fill(
+            text, WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
         )
+        yield filled.replace(_UNBROKEN, " ")

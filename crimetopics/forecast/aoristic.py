@@ -114,7 +114,7 @@ class Vagueness:
             )
             if share > 0.005
         ]
-        return f"of the incidents, {', and '.join(parts)}." if parts else None
+        return ", and ".join(parts).replace("%", "% of the incidents", 1) + "." if parts else None
 
 
 @dataclass(frozen=True)

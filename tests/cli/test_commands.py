@@ -12,6 +12,7 @@ import shapely
 import town
 
 import crimetopics as ct
+from crimetopics.cli import printout
 
 QUICK = ["--burn-in", "40", "--samples", "60", "--chains", "2", "--coverage", "0.1"]
 
@@ -168,6 +169,20 @@ def test_inspect_prints_for_people_and_as_json(run):
     code, printed, _ = run("inspect", "crimes.csv", f"--exclude-point={x},{y}")
     assert code == 0
     assert 'time "Month"' in printed
-    assert "dropped at an excluded point" in printed
+    assert "at an excluded point" in printed
     found = json.loads(run("inspect", "crimes.csv", "--json")[1])
     assert sum(found["periods"].values()) == sum(found["categories"].values()) == found["rows"]
+
+
+def test_a_long_account_takes_few_lines_and_breaks_between_its_parts(run, tmp_path):
+    assert run("forecast", "crimes.csv", "--model", "counts", "--out", tmp_path)[0] == 0
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    summary["columns"] |= {"category": "Highest Offense Description", "id": "Report Number w/ Year"}
+    summary["dropped"] = {"stray": 3, "withdrawn": 40, "no_location": 5000, "stray_date": 1}
+    summary["effects"] = [{"covariate": "cell area", "effect": 1, "lower_90": 0, "upper_90": 2}]
+    printed = printout.forecast(summary)
+    assert "Dropped    5,000 without a location, 40 as withdrawn, 3 far from" in printed
+    assert "1 with a date far from the rest" in printed
+    assert all(f'{role} "{heading}"' in printed for role, heading in summary["columns"].items())
+    assert "cell area" not in printed
+    assert len(printed.splitlines()) <= 15

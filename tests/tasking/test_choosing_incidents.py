@@ -131,7 +131,7 @@ def test_times_heaped_at_midnight_are_shared_out_but_rounded_ones_are_not(timed)
     timed = timed[timed["time"] < "2022-12"]
     assert not ct.inspect_incidents(timed.assign(time=timed["time"].dt.floor("h")))["warnings"]
     unknown = timed["time"].mask(timed.index % 10 == 0, timed["time"].dt.normalize())
-    with pytest.warns(ct.CrimetopicsWarning, match="10% have no known hour"):
+    with pytest.warns(ct.CrimetopicsWarning, match="10% of the incidents have no known hour"):
         ct.inspect_incidents(timed.assign(time=unknown), hours="09-17")
 
 
