@@ -47,6 +47,7 @@ def spans(table):
 TIMES = local_times()
 DAYS, CLOCKS = TIMES.dt.strftime("%Y-%m-%d"), TIMES.dt.strftime("%H:%M")
 HOUR, MINUTE, HALF = TIMES.dt.hour, TIMES.dt.minute, TIMES.dt.strftime("%p")
+SENT = TIMES + pd.Timedelta(minutes=20)
 LAYOUTS = {
     "run together": {"EVENTDT": DAYS + " 12:00:00 AM", "EVENTTM": CLOCKS, "InDbDate": "2024-09-01"},
     "unknown heading": {"Date": DAYS, "Godzina": CLOCKS, "Response time": "00:07"},
@@ -64,6 +65,10 @@ LAYOUTS = {
     "dummy date": {"Date": DAYS, "Time": "1899-12-30 " + CLOCKS},
     "beside utc": {"call_date_time": in_utc(TIMES), "call_date": DAYS, "call_time": CLOCKS},
     "local twin": {"Occurred": zulu(in_utc(TIMES)), "Occurred local": TIMES},
+    "hours from 1": {"Date": TIMES, "Hour": HOUR + 1},
+    "hour in utc": {"Date": TIMES, "Hour UTC": in_utc(TIMES).dt.hour},
+    "call received": {"Dispatch time": SENT, "Received time": TIMES},
+    "nobody sent": {"TimeDispatch": SENT.where(TIMES.index % 3 > 0), "TimeCreate": TIMES},
     "day in utc": {"Date": in_utc(TIMES.dt.normalize(), "Europe/Paris"), "Time": CLOCKS},
 }
 
@@ -73,6 +78,13 @@ def test_the_local_time_of_day_is_found(name):
     table = read(LAYOUTS[name], reader=read_incidents)
     assert list(table["time"]) == list(TIMES)
     assert "time_end" not in table
+
+
+def test_a_local_hour_beside_unmarked_times_shows_that_they_are_in_utc():
+    written = in_utc(TIMES).dt.strftime("%m/%d/%Y %I:%M:%S %p")
+    with pytest.warns(CrimetopicsWarning, match="converted from UTC to America/Chicago"):
+        table = read({"OffenseDate": written, "HourofDay": HOUR}, reader=read_incidents)
+    assert list(table["time"]) == list(TIMES)
 
 
 @pytest.mark.parametrize(

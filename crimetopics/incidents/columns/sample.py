@@ -69,6 +69,11 @@ class Sample:
         """One column, row by row."""
         return self._columns[index].copy()
 
+    def filled(self, index: int) -> int:
+        """How many rows have a value in a column."""
+        cells = Counter(self._columns[index])
+        return sum(rows for cell, rows in cells.items() if cell.lower() not in BLANKS)
+
     def mostly(self, index: int, test: Callable[[str], object]) -> bool:
         """Whether a column has values, and at least half of them pass the test."""
         passed = failed = 0

@@ -20,7 +20,7 @@ PARTS = {
 _ANY_PART = re.compile("|".join(PARTS.values()))
 _FILLER = re.compile(r"\b(of|de|del|du|des|da|la|van|der|on|at|am|and|the|utc|gmt|local)\b")
 # Which event a heading dates. The first pattern that fits gives its rank, and the lowest is best.
-PLAIN, REPORT, ENDING, UNKNOWN, NEVER = 2, 3, 5, 6, 9
+PLAIN, REPORT, CREATED, ENDING, UNKNOWN, NEVER = 2, 3, 4, 5, 6, 9
 _EVENTS = (
     (NEVER, r"updat|modif|edit|load|birth|\bdob\b|clear|clos|outcome|export|extract|refresh"),
     (NEVER, r"publi|status|dispos|geboorte|geburt|naissance|nacim|actualiz|gewijzigd|geandert"),
@@ -29,7 +29,7 @@ _EVENTS = (
     (ENDING, r"^(end|eind)|(end|(occurred|committed)to)$"),
     (REPORT, r"report|\brep\b|rpt|dispatch|call(?!e\b)|receiv|record|regist|meld|aangifte|anzeige"),
     (REPORT, r"denunc|plainte|declar|signal"),
-    (4, r"creat|enter|entry|angelegt|erfass|saisie"),
+    (CREATED, r"creat|enter|entry|angelegt|erfass|saisie"),
     (0, r"occ|ocurr|ocorr|commit|pleeg|\btat|\bfaits?\b|hecho|\bfato"),
     (1, r"offen[cs]e|incident|crime|event|deli[ck]?t|infraction|voorval|ereignis"),
     (1, r"start|begin|\bfr\b|from|earliest|anfang|debut"),

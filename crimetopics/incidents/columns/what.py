@@ -14,7 +14,7 @@ _KIND = r"type|typ|tipo|soort|art|nature|natureza|group|groep|gruppe|class|class
 _DETAIL = r"description|descripcion|descript|descr|desc|omschrijving|beschreibung|libelle|name|text"
 _FILLER = r"primary|main|major|parent|general|highest|code|cd|id|of|de|del|du|d|l|van|der"
 _CATEGORY = re.compile(rf"({_CRIME}|{_BROAD}|{_KIND}|{_DETAIL}|{_FILLER})+")
-# Keys that are a category whatever they hold, best first.
+# Keys that are a category unless they hold grades, best first.
 _USUAL = ("crimetype", "category", "primarytype")
 # A heading may have other words too, unless they show that it describes something else.
 _OTHER_SUBJECT = re.compile(
@@ -30,13 +30,16 @@ _OFFENCE = re.compile(
     r"homicid|roubo|furto|estupro|trafico|rapina|omicid|raub|betrug)|"
     r"diebstahl|einbruch|korperverletzung|diefstal|inbraak|mishandeling|vernieling|straatroof"
 )
-# Values that say how grave an offence is, and not what it is.
+# Values that say how grave an offence is or whom it harms, and not what it is.
 _GRADE = re.compile(
     r"((ucr )?(part|group|class|level) ?(\d|i+|[a-d]|one|two|three)|felony|misdemeanou?r|"
-    r"violation|infraction|not coded)( crimes?| offen[cs]es?)?"
+    r"violation|infraction|not coded)( crimes?| offen[cs]es?)?|"
+    r"crimes? against (persons?|property|society)"
 )
 _LIST_OF_CHARGES = re.compile(r"\d{3}.*( / |; ?| \| )\w")
 _LONGEST_NAME = 70
+# A column of categories yields to another if it has values in less than this share of its rows.
+_PATCHY = 0.8
 _COUNTED = rf"({_CRIME})(count|total)|(number|no|num|n|count|total)(of)?({_CRIME})"
 _TOTALS = re.compile(
     rf"{_COUNTED}|crimes|incidents|offen[cs]es|counts?|cnt|total|n|freq|frequency|"
@@ -56,6 +59,8 @@ def choose_category(sample: Sample, taken: set[int]) -> int | None:
     ]
     ranks = {index: rank for index in free if (rank := _rank(sample, index)) is not None}
     best = min(ranks, key=ranks.__getitem__, default=None)
+    if best is not None and (fuller := _fuller_than(sample, best, free, ranks)):
+        return min(fuller, key=lambda index: _breadth(sample, index, ranks))
     if best is None or ranks[best][1] > _SURE:
         # A doubtful heading yields to a column whose values name offences far more often.
         shares = {index: offence_share(sample, index) for index in free}
@@ -64,6 +69,22 @@ def choose_category(sample: Sample, taken: set[int]) -> int | None:
             return min(naming, key=lambda index: _breadth(sample, index, ranks))
     ranked = [(rank, (index,), index) for index, rank in ranks.items()]
     return sample.best(ranked, "categories", "--category-column")
+
+
+def _fuller_than(
+    sample: Sample, best: int, free: list[int], ranks: dict[int, tuple[int, ...]]
+) -> list[int]:
+    """The columns that name the offences which the best leaves blank, such as all but Part 1."""
+    filled = sample.filled(best)
+    if filled >= _PATCHY * len(sample.rows):
+        return []
+    return [
+        index
+        for index in free
+        if filled < _PATCHY * sample.filled(index)
+        and (share := offence_share(sample, index))
+        and (share >= 0.5 or (index in ranks and ranks[index][1] <= _OF_CRIME))
+    ]
 
 
 def _may_be_category(key: str) -> bool:
@@ -110,7 +131,7 @@ def is_vague(key: str) -> bool:
 
 def _rank(sample: Sample, index: int) -> tuple[int, ...] | None:
     key, values = sample.keys[index], sample.values[index]
-    if key in _USUAL:
+    if key in _USUAL and not _holds_grades(sample, index):
         return not values, 0, _USUAL.index(key)
     if len(key) > _LONGEST_KEY:
         return None
@@ -127,7 +148,7 @@ def _rank(sample: Sample, index: int) -> tuple[int, ...] | None:
     distinct = len(values) >= 20 and len(set(values)) == len(values) and not (broad or kind)
     if not named or distinct or (is_id_heading(key) and not kind):
         return None
-    if sample.mostly(index, lambda value: _GRADE.fullmatch(heading_words(value))):
+    if _holds_grades(sample, index):
         return False, _OF_GRADES, index
     if loose:
         return False, _LOOSE, not broad, not kind, index
@@ -138,6 +159,10 @@ def _rank(sample: Sample, index: int) -> tuple[int, ...] | None:
     if kind:
         return False, _OF_KIND, detail
     return (False, _OF_DETAIL) if detail and key not in ("name", "text") else None
+
+
+def _holds_grades(sample: Sample, index: int) -> bool:
+    return sample.mostly(index, lambda value: _GRADE.fullmatch(heading_words(value)))
 
 
 def choose_count(sample: Sample, taken: set[int]) -> int | None:

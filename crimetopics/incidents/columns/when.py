@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from crimetopics.incidents.columns.sample import Sample, heading_words
 from crimetopics.incidents.columns.time_headings import (
+    CREATED,
     ENDING,
     NEVER,
     PARTS,
@@ -152,14 +153,19 @@ def _with_relatives(
     return replace(best, end=next(ends, None), report=report)
 
 
-def _is_local_twin(sample: Sample, marked: TimeColumns, clock: TimeColumns) -> bool:
-    """Whether a clock keeps whole hours away from times marked as UTC, which bears them out."""
-    if not sample.mostly(marked.date[0], _MARKED_UTC.search):
+def _is_local_twin(sample: Sample, full: TimeColumns, clock: TimeColumns) -> bool:
+    """Whether a clock keeps whole hours away from a column of times, which shows that to be UTC."""
+    marked = sample.mostly(full.date[0], _MARKED_UTC.search)
+    stems = "", stem_of(sample.headings[full.date[0]])
+    same_event = stem_of(sample.headings[clock.clock[0]]) in stems
+    if not marked and (full.clock or full.half or clock.universal or not same_event):
         return False
     theirs = read_clock_column(pa.array(sample.cells(clock.clock[0])), clock.notation).seconds
-    ours = read_clock_column(pa.array(sample.cells(marked.date[0]))).seconds
+    ours = read_clock_column(pa.array(sample.cells(full.date[0]))).seconds
     apart = set((ours // HOUR - theirs // HOUR)[~np.isnan(ours + theirs)] % 24)
-    return 0 < len(apart) <= 2 and 0 not in apart and len(np.unique(ours)) >= _ENOUGH
+    # Hours may also be rounded, counted from 1, or written without AM and PM.
+    innocent = {0} if marked else {0, 1, 12, 23}
+    return 0 < len(apart) <= 2 and not apart & innocent and len(np.unique(ours)) >= _ENOUGH
 
 
 def _event(sample: Sample, index: int) -> int:
@@ -309,4 +315,8 @@ def _rank(sample: Sample, reading: TimeColumns) -> tuple[int, ...]:
     misnamed = precision < 2 and part_of(sample.headings[first]) == "clock"
     # Beside separate hours, a date is often local midnight written in UTC.
     fullness = -precision, not timed, split != timed, misnamed
-    return event, -max(precision, 2 * timed), universal, *fullness
+    # A call is received before anyone is sent, and to many calls nobody is.
+    dispatch = event == REPORT and "dispatch" in sample.keys[first]
+    if dispatch and sample.filled(first) < len(sample.rows):
+        event = CREATED
+    return event, -max(precision, 2 * timed), universal, dispatch, *fullness
