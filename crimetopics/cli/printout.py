@@ -69,7 +69,7 @@ def forecast(summary: Summary) -> str:
         *_residents(summary),
         *([("Sharing", wording.sharing(summary))] if summary["shareable"] else ()),
     ]
-    return "\n".join([wording.subject(summary), wording.dates(summary), "", *table(lines)])
+    return "\n".join([_subject(summary), wording.dates(summary), "", *table(lines)])
 
 
 def review(summary: Summary) -> str:
@@ -85,7 +85,7 @@ def review(summary: Summary) -> str:
         f"{wording.review_dates(summary)} {wording.count(summary['incidents'], 'incident')} came."
     )
     verdict = textwrap.fill(summary["verdict"], WIDTH)
-    return "\n".join([wording.subject(summary), dates, "", *lines, "", verdict])
+    return "\n".join([_subject(summary), dates, "", *lines, "", verdict])
 
 
 def _harm(summary: Summary) -> Iterator[Line]:
@@ -130,7 +130,7 @@ def backtest(summary: Summary) -> str:
         for ours, naive in pairs
     ]
     lines = [*_data(summary), ("Tested", tested), ("Intervals", intervals[0]), ("", intervals[1])]
-    heading = wording.subject(summary), wording.backtest_dates(summary)
+    heading = _subject(summary), wording.backtest_dates(summary)
     verdict = textwrap.fill(summary["verdict"], WIDTH)
     return "\n".join([*heading, "", *table(lines), "", *_comparison(summary), "", verdict])
 
@@ -138,6 +138,10 @@ def backtest(summary: Summary) -> str:
 def written(folder: Path, names: Iterable[str]) -> str:
     """Which of these files a command wrote."""
     return f"Wrote {', '.join(name for name in names if (folder / name).exists())} to {folder}"
+
+
+def _subject(summary: Summary) -> str:
+    return textwrap.fill(wording.subject(summary), WIDTH, break_on_hyphens=False)
 
 
 def _rows(summary: Summary, settings: Summary) -> Iterator[Line]:
