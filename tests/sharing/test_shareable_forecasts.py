@@ -380,3 +380,12 @@ def test_a_category_without_places_is_named_and_all_are_not_claimed(rows):
 @pytest.mark.parametrize(("chance", "words"), [(1e-4, "under 1%"), (0.5, "50%"), (1, "over 99%")])
 def test_a_chance_is_never_a_certainty(chance, words):
     assert wording.chance(chance) == words
+
+
+def test_an_export_without_a_model_does_not_count_the_cells_that_it_replaced(fitted):
+    forecast = fitted.predict(coverage=0.01)
+    counted = f"of the {len(forecast.cells)} cells"
+    assert counted in " ".join(forecast.summary["warnings"])
+    said = " ".join(shareable_layers(Issued.of(forecast), None)[1]["warnings"])
+    assert "few cells are flagged" in said
+    assert counted not in said

@@ -203,11 +203,15 @@ class Listing:
                 "Raise --patrol-size, or use smaller cells.",
             )
         if not budget.top and (count := np.count_nonzero(self.flagged)) < _FEW_CELLS:
-            yield _caution(
-                f"only {count} of the {len(self.flagged):,} cells {'is' if count == 1 else 'are'} "
+            flagged = (
                 f"flagged at a coverage of {100 * budget.coverage:g}%, so chance decides much of "
-                "the map.",
-                "Raise --coverage, or use smaller cells.",
+                "the map."
+            )
+            # An export may share this beside other cells than these, so it is shared uncounted.
+            yield Caution(
+                f"only {count} of the {len(self.flagged):,} cells {'is' if count == 1 else 'are'} "
+                f"{flagged} Raise --coverage, or use smaller cells.",
+                f"few cells are {flagged}",
             )
 
     def _too_large(self) -> Bools:
