@@ -45,7 +45,7 @@ def read(
 ) -> pd.DataFrame:
     """The incidents. `usual` has an earlier run's settings, for any that are not given."""
     # The run's own conditions are applied later, so that an update sees the rows that fail them.
-    settings = (usual or {}) | {"where": None} | given(reading)
+    settings: dict[str, Any] = (usual or {}) | {"where": None} | given(reading)
     for name in "exclude_points", "keep_points":
         if points := getattr(reading, name):
             settings[name] = [text.split(",") for text in points]
