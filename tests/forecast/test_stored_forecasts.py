@@ -81,8 +81,20 @@ def test_format_version_2_still_opens(name, incidents, expected, in_profiles, tr
     assert forecast.draws()[trace].shape == (2, 12)
 
 
+@pytest.mark.parametrize(("name", "expected"), [("blend", 11.3), ("topics", 13.4)])
+@pytest.mark.filterwarnings("ignore:only . of the")
+def test_format_version_3_still_opens(name, expected):
+    loaded = ct.Forecaster.load(STORED / f"forecast-{name}-3.crimetopics")
+    forecast = loaded.predict(coverage=0.1)
+    first, (gap,) = forecast.hotspots().iloc[0], forecast.summary["data_coverage"]
+    assert loaded.counts_.sum() == 322
+    assert (first["name"], first["expected"]) == ("Mill Lane", pytest.approx(expected, rel=0.05))
+    assert (gap["cause"], gap["first"], gap["last"]) == ("district", "2022-04-30", "2022-07-31")
+
+
 @pytest.mark.parametrize("path", sorted(STORED.glob("forecast-*")), ids=lambda path: path.stem)
 @pytest.mark.filterwarnings("ignore:the last month")  # Its last night runs into March.
+@pytest.mark.filterwarnings("ignore:nothing is reported")
 def test_a_model_in_any_format_can_be_updated_and_saved_again(path, tmp_path):
     loaded = ct.Forecaster.load(path)
     before = loaded.counts_.toarray()

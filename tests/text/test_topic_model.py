@@ -146,7 +146,7 @@ def test_a_loaded_model_checks_a_tables_columns(corpus, tmp_path):
         loaded.transform(table.iloc[:, ::-1])
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_every_format_still_opens(version):
     model = ct.TopicModel.load(STORED / f"text-{version}.crimetopics")
     new = ct.read_corpus(
