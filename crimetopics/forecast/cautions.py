@@ -22,7 +22,7 @@ from crimetopics.mesh.holding import holding
 _FEW_PERIODS, _FEW_INCIDENTS = 12, 100
 _MANY_STRAYS, _MANY_OUTSIDE = 0.02, 0.5
 _MOST_PLACES_A_ROW = 0.8
-_MOST_NAMED = 3
+_MOST_NAMED, _COMMON = 3, 5
 # Categories that come or go are mentioned if they have this share of the chosen incidents.
 _NOTABLE = 0.01
 _COMPASS = (
@@ -217,12 +217,15 @@ def _cautions_of_use(history: History) -> Iterator[str]:
         sizes = {name: counts.sum() for name, counts in history.by_category.items()}
         found.sort(key=lambda name: -sizes.get(name, 0))
         text = (
-            f"patrols themselves discover most incidents of {some(found, 2, ' and ')}, so these "
-            "show where officers have looked. Sending officers back there will seem to confirm "
-            "the map."
+            "patrols themselves discover most incidents of {}, so these show where officers have "
+            "looked. Sending officers back there will seem to confirm the map."
         )
         advice = " Leave them out with --category." * (len(found) < len(history.categories))
-        yield Caution(text + advice, text)
+        # A rare category may be a row's own words.
+        common = [name for name in found if sizes.get(name, 0) >= _COMMON] or ["some categories"]
+        yield Caution(
+            text.format(some(found, 2)) + advice, text.format(some(common, 2))
+        )
     if looks_anonymised(history):
         yield Caution(
             "the locations look anonymised: each was moved to a nearby street or block. Read a "

@@ -42,6 +42,8 @@ _NEVER_EMPTY = 10
 # A category has no places if fewer than this share of so many incidents have one, or none at all.
 _MANY_INCIDENTS = 20
 _MIX_KINDS = 8
+# Totals with a row for this share of their places and periods are a panel, and not scattered.
+_PANEL = 0.8
 _DAY = pd.Timedelta(days=1)
 
 
@@ -364,7 +366,7 @@ class Coverage:
 def _clump(rows: Rows, places: int) -> float:
     """How many incidents are one piece of evidence. Scattered totals come and go as a whole."""
     counts = rows.table["count"].to_numpy(float)
-    if counts.max() <= 1 or 2 * len(counts) > places * rows.times.nunique():
+    if counts.max() <= 1 or len(counts) >= _PANEL * places * rows.times.nunique():
         return 1.0
     return float(counts @ counts / counts.sum())
 

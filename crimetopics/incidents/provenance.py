@@ -83,7 +83,11 @@ class Provenance:
 
     def followed_by(self, later: Self) -> Self:
         """Take in the account of later rows. The warnings become theirs."""
-        self.rows += later.rows
+        # The rows after this one's end are the later ones' to account for.
+        self.rows += later.rows - self.dropped.pop("after_until", 0)
+        for month, reasons in list(self.dropped_by_period.items()):
+            if reasons.pop("after_until", 0) and not reasons:
+                del self.dropped_by_period[month]
         for month, reasons in later.dropped_by_period.items():
             for reason, rows in reasons.items():
                 self.drop(reason, rows, month)

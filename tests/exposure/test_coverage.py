@@ -93,6 +93,12 @@ def test_a_shop_that_shuts_is_no_district(rows):
     assert gaps(pd.concat([rows[list(shop)], shop])) == []
 
 
+def test_scattered_totals_show_no_gap():
+    rng, months = RNG(0), pd.date_range("2022-01", periods=18, freq="MS").repeat(35)
+    rows = town.table(months, rng.choice(town.ADDRESSES[:60], len(months)))
+    assert gaps(rows.assign(incident_count=rng.integers(1, 30, len(rows)))) == []
+
+
 def test_a_long_stretch_without_places_is_refused_and_a_short_one_is_missing(rows):
     def unlocated_from(month):
         return rows.assign(longitude=rows["longitude"].mask(rows["time"] >= month))

@@ -69,6 +69,12 @@ def test_a_row_that_no_longer_meets_the_runs_condition_replaces_its_old_copy():
     assert np.array_equal(forecaster.counts_.toarray(), fit(ROWS[~LATE]).counts_.toarray())
 
 
+def test_rows_after_the_runs_end_are_not_dropped_once_an_update_has_them():
+    forecaster = ct.Forecaster(model="counts", cells=GRID)
+    forecaster.fit(ct.read_incidents(ROWS, until="2022-11")).update(ct.read_incidents(ROWS))
+    assert forecaster.predict().summary["dropped"] == {"repeated_row": EARLY.sum()}
+
+
 def test_a_part_full_month_is_replaced_by_the_whole_one():
     months = spoiling.months_alone(ROWS, None).drop(columns="Case Number")
     updated = fit(months[ROWS["time"] < "2022-11-07"]).update(months[ROWS["time"] >= "2022-11"])

@@ -151,7 +151,7 @@ def test_saved_files_read_back_and_a_baseline_leaves_no_stale_topics(rows, forec
     assert json.loads((tmp_path / "summary.json").read_text()) == forecast.summary
     assert (tmp_path / "topics.png").exists()
     town.forecast(rows, model="counts").save(tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {
         "forecast.gpkg",
         "hotspots.xlsx",
         "map.png",
