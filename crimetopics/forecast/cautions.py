@@ -223,9 +223,7 @@ def _cautions_of_use(history: History) -> Iterator[str]:
         advice = " Leave them out with --category." * (len(found) < len(history.categories))
         # A rare category may be a row's own words.
         common = [name for name in found if sizes.get(name, 0) >= _COMMON] or ["some categories"]
-        yield Caution(
-            text.format(some(found, 2)) + advice, text.format(some(common, 2))
-        )
+        yield Caution(text.format(some(found, 2)) + advice, text.format(some(common, 2)))
     if looks_anonymised(history):
         yield Caution(
             "the locations look anonymised: each was moved to a nearby street or block. Read a "

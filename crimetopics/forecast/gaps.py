@@ -62,10 +62,8 @@ class Gap:
     def lost(self, calendar: Calendar) -> Floats:
         """The share of each period's incidents that it takes, where it applies."""
         starts = calendar.periods.start_time.to_numpy("datetime64[D]")
-        ends = np.minimum(
-            (calendar.periods + 1).start_time, calendar.last_day + pd.Timedelta(days=1)
-        )
-        ends = np.asarray(ends, "datetime64[D]")
+        ends = (calendar.periods + 1).start_time.to_numpy("datetime64[D]")
+        ends = np.minimum(ends, np.datetime64(calendar.last_day, "D") + 1)
         first = starts if self.first is None else np.datetime64(self.first, "D").clip(starts, ends)
         end = ends if self.last is None else (np.datetime64(self.last, "D") + 1).clip(starts, ends)
         week = np.isin(range(7), calendar.unit.shift.days)
@@ -87,7 +85,7 @@ class Gap:
     @classmethod
     def restore(cls, stored: Stored) -> Self:
         """The inverse of `stored`."""
-        days = {end: stored[end] and pd.Timestamp(stored[end]) for end in ("first", "last")}
+        days: Stored = {end: stored[end] and pd.Timestamp(stored[end]) for end in ("first", "last")}
         return cls(**stored | days)
 
 
@@ -126,7 +124,9 @@ def impute(
     imputed = sparse.csr_array(shape, dtype=np.int64)
     for (counts, places, share), size in zip(parts, sizes, strict=True):
         period, place = _spread(counts, size * levels * (1 - share), ended=share[-1] < 0.5)
-        imputed += sparse.csr_array((np.ones_like(period), (period, places[place])), shape=shape)
+        imputed = imputed + sparse.csr_array(
+            (np.ones_like(period), (period, places[place])), shape=shape
+        )
     return imputed, sizes @ kept / (sizes.sum() or 1)
 
 

@@ -53,7 +53,7 @@ class Days:
         named = (firsts == sizes) & (sizes >= _NAMING_A_MONTH)
         named.iloc[-1] &= len(sizes) > 1 and (named.iloc[-2] or 3 * sizes.iloc[-1] > sizes.iloc[-2])
         blurred = named[periods].to_numpy()
-        group = np.cumsum(~blurred | dates.is_month_start)
+        group = np.cumsum(~blurred | dates.is_month_start).astype(np.int64)
         wanted = blurred | ((dates >= times.min().normalize()) & (dates <= times.max()))
         return cls(dates[wanted], group[wanted])
 

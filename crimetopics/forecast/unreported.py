@@ -146,7 +146,8 @@ def _nearest_days(days: slice, usable: Bools, most: int) -> Ints:
     """The usable days that lie outside a stretch and nearest to it."""
     others = np.flatnonzero(usable)
     others = others[(others < days.start) | (others >= days.stop)]
-    return others[np.argsort(np.abs(others - (days.start + days.stop - 1) / 2))[:most]]
+    distances = np.abs(others - (days.start + days.stop - 1) / 2)
+    return np.asarray(others[np.argsort(distances)[:most]])
 
 
 def _holds(leaves: Bools, level: int, zone: int) -> bool:
@@ -195,9 +196,9 @@ def _empty_ground(
     now, then = (np.bincount(place, on[day], len(places)) > 0 for on in (during, around))
     if not now.any() or not then.any():
         return np.zeros(len(places), bool)
-    reach = KDTree(places[now]).query(places)[0]
+    reach = np.asarray(KDTree(places[now]).query(places)[0])
     enough = int(np.ceil(_EMPTY / np.log1p(during.sum() / around.sum())))
-    surely = reach > KDTree(places[then]).query(places, [enough])[0][:, 0]
+    surely = reach > np.ravel(KDTree(places[then]).query(places, [enough])[0])
     if not len(core := np.flatnonzero(surely | (seeds & ~now))):
         return np.zeros(len(places), bool)
 

@@ -48,8 +48,8 @@ class Provenance:
     def from_json(cls, stored: dict[str, Any]) -> Self:
         """The inverse of `to_json`, for whichever version wrote it."""
         known = {one.name: stored[one.name] for one in fields(cls) if one.name in stored}
-        warnings = marked(stored.get("warnings", ()), stored.get("shared_warnings", ()))
-        return cls(**deepcopy(known) | {"warnings": warnings})
+        known["warnings"] = marked(stored.get("warnings", ()), stored.get("shared_warnings", ()))
+        return cls(**deepcopy(known))
 
     def to_json(self) -> dict[str, Any]:
         """With what may be shared of each warning, since JSON would lose their marks."""
