@@ -52,7 +52,8 @@ def open_layers(path: Path, label: str) -> Iterator[Readers]:
             yield _readers(path, label, stack)
             return
         files = _gis_files(path)
-        stems, readers = Counter(file.stem for file in files), {}
+        stems = Counter(file.stem for file in files)
+        readers: dict[str, Callable[[], gpd.GeoDataFrame]] = {}
         for file in files:
             name = file.stem if stems[file.stem] == 1 else "-".join(file.relative_to(path).parts)
             own = _readers(file, label, stack)
