@@ -49,35 +49,35 @@ __all__ = [
 
 # Imported on first use, so that `crimetopics --help` loads neither numba nor geopandas.
 _HOMES = {
-    "Backtest": "forecast.backtesting.result",
-    "Corpus": "text.corpora",
-    "Evaluation": "text.evaluation.result",
+    "Backtest": "evaluation.backtest",
+    "Corpus": "text.corpus.corpus",
+    "Evaluation": "text.evaluation.evaluate",
     "Forecast": "forecast.result",
-    "Forecaster": "forecast.forecaster",
-    "Mesh": "mesh",
+    "Forecaster": "forecaster",
+    "Mesh": "cells.mesh",
     "Priors": "sampling",
-    "Review": "forecast.reviewing.result",
+    "Review": "evaluation.review",
     "TopicModel": "text.topic_model",
-    "backtest": "forecast.forecaster",
-    "build_grid": "mesh",
-    "build_hexagons": "mesh",
-    "build_mesh": "mesh",
+    "backtest": "forecaster",
+    "build_grid": "cells.grid",
+    "build_hexagons": "cells.grid",
+    "build_mesh": "cells.mesh",
     "evaluate_topics": "text.evaluation.evaluate",
     "export": "report.gis.export",
-    "fetch_incidents": "incidents.fetching",
-    "hit_rate": "forecast.measures",
-    "inspect_incidents": "forecast.inspection",
+    "fetch_incidents": "incidents.police_uk.fetch",
+    "hit_rate": "metrics",
+    "inspect_incidents": "counts.quality",
     "k_divergence": "metrics",
     "kl_precision": "metrics",
     "kl_recall": "metrics",
     "l1_distance": "metrics",
-    "log_score": "forecast.measures",
-    "pai": "forecast.measures",
-    "pei": "forecast.measures",
-    "read_corpus": "text.corpora",
+    "log_score": "metrics",
+    "pai": "metrics",
+    "pei": "metrics",
+    "read_corpus": "text.corpus.read",
     "read_incidents": "incidents.read",
     "run_batch": "batch.batch",
-    "score": "forecast.reviewing.score",
+    "score": "evaluation.review",
     "score_intrusion": "text.intrusion",
     "simulate_city": "incidents.simulate",
     "topic_intrusion": "text.intrusion",
@@ -86,23 +86,31 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from crimetopics.batch.batch import run_batch
-    from crimetopics.forecast.backtesting.result import Backtest
-    from crimetopics.forecast.forecaster import Forecaster, backtest
-    from crimetopics.forecast.inspection import inspect_incidents
-    from crimetopics.forecast.measures import hit_rate, log_score, pai, pei
+    from crimetopics.cells.grid import build_grid, build_hexagons
+    from crimetopics.cells.mesh import Mesh, build_mesh
+    from crimetopics.counts.quality import inspect_incidents
+    from crimetopics.evaluation.backtest import Backtest
+    from crimetopics.evaluation.review import Review, score
     from crimetopics.forecast.result import Forecast
-    from crimetopics.forecast.reviewing.result import Review
-    from crimetopics.forecast.reviewing.score import score
-    from crimetopics.incidents.fetching import fetch_incidents
+    from crimetopics.forecaster import Forecaster, backtest
+    from crimetopics.incidents.police_uk.fetch import fetch_incidents
     from crimetopics.incidents.read import read_incidents
     from crimetopics.incidents.simulate import simulate_city
-    from crimetopics.mesh import Mesh, build_grid, build_hexagons, build_mesh
-    from crimetopics.metrics import k_divergence, kl_precision, kl_recall, l1_distance
+    from crimetopics.metrics import (
+        hit_rate,
+        k_divergence,
+        kl_precision,
+        kl_recall,
+        l1_distance,
+        log_score,
+        pai,
+        pei,
+    )
     from crimetopics.report.gis.export import export
     from crimetopics.sampling import Priors
-    from crimetopics.text.corpora import Corpus, read_corpus
-    from crimetopics.text.evaluation.evaluate import evaluate_topics
-    from crimetopics.text.evaluation.result import Evaluation
+    from crimetopics.text.corpus.corpus import Corpus
+    from crimetopics.text.corpus.read import read_corpus
+    from crimetopics.text.evaluation.evaluate import Evaluation, evaluate_topics
     from crimetopics.text.intrusion import score_intrusion, topic_intrusion, word_intrusion
     from crimetopics.text.topic_model import TopicModel
 else:

@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import crimetopics as ct
+from crimetopics.analysis.trends import find_trends, recent_periods
 from crimetopics.arrays import Floats, Ints
-from crimetopics.forecast.changes import find_changes, recent_periods
-from crimetopics.forecast.periods import MONTH, Calendar, Unit
+from crimetopics.incidents.periods import MONTH, Calendar, Frequency
 from geo.cases import CASES, LONDON_BURGLARY
 from studies import arguments, report
 
@@ -35,7 +35,7 @@ PLANTED = {
 REAL_SPELLS = 8
 
 
-def calendar_of(periods: pd.PeriodIndex, unit: Unit = MONTH) -> Calendar:
+def calendar_of(periods: pd.PeriodIndex, unit: Frequency = MONTH) -> Calendar:
     """A calendar of whole periods."""
     return Calendar(unit, periods, unit.days_in(periods), periods[-1].end_time.normalize())
 
@@ -80,7 +80,7 @@ def trial(noise: tuple, planted: dict, rng: np.random.Generator) -> dict[str, fl
     )
     cell = mesh.locate(addresses)
     by_cell = sparse.csr_array(counts) @ sparse.eye_array(len(mesh), dtype=int).tocsr()[cell]
-    changes = find_changes(by_cell, calendar_of(MONTHS), mesh)
+    changes = find_trends(by_cell, calendar_of(MONTHS), mesh)
     hits = np.zeros((len(changes.groups), len(planted)), bool)
     for place, (cells, ratio) in enumerate(
         zip(changes.groups, changes.table["ratio"], strict=True)
@@ -108,11 +108,11 @@ def simulated(runs: int) -> pd.DataFrame:
 def replay(fitted: ct.Forecaster, shuffles: int) -> dict[str, float]:
     """The places found in each of the last spells and how they went on, and a placebo."""
     counts, mesh, rng = fitted.counts_, fitted.mesh_, np.random.default_rng(0)
-    calendar = calendar_of(fitted.periods_, Unit.of(fitted.period))
+    calendar = calendar_of(fitted.periods_, Frequency.of(fitted.period))
     spell, totals = len(recent_periods(calendar)), counts.sum(axis=1)
     found, lasted = [], []
     for end in len(calendar) - spell * np.arange(1, REAL_SPELLS + 1):
-        changes = find_changes(counts[:end], calendar.before(end), mesh)
+        changes = find_trends(counts[:end], calendar.before(end), mesh)
         after = counts[end : end + spell].sum(axis=0)
         trend = after.sum() / totals[end - spell : end].sum()
         found.append(len(changes.groups))
@@ -123,7 +123,7 @@ def replay(fitted: ct.Forecaster, shuffles: int) -> dict[str, float]:
     # The last nine spells are those compared.
     last = np.arange(len(calendar))[-9 * spell :]
     placebo = [
-        bool(find_changes(counts[rng.permutation(last)], calendar.before(len(last)), mesh).groups)
+        bool(find_trends(counts[rng.permutation(last)], calendar.before(len(last)), mesh).groups)
         for _ in range(shuffles)
     ]
     return {

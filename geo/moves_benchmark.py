@@ -13,7 +13,7 @@ from arviz_stats.base import array_stats
 
 import crimetopics as ct
 from crimetopics.sampling import MapSampler
-from crimetopics.sampling.moves import Moves
+from crimetopics.sampling.spatial.model import Moves
 from geo.cases import MERSEYSIDE_BURGLARY
 from geo.timing import LEAST_ESS, QUICK, Problem, advance, run_chain
 from studies import arguments, report

@@ -10,7 +10,7 @@ from arviz_stats.base import array_stats
 from scipy import sparse
 
 import crimetopics as ct
-from crimetopics.forecast.hotspots import flag
+from crimetopics.metrics import flag
 from crimetopics.sampling import MapModel, Workers
 
 QUICK = {"action": "store_true", "help": "only check that it runs"}

@@ -8,23 +8,28 @@ from pathlib import Path
 
 import pandas as pd
 
-from crimetopics.batch.cluster import Cluster, check_dask, existing_cluster, local_cluster
-from crimetopics.batch.dispatch import Dispatch
-from crimetopics.batch.entries import Entry
-from crimetopics.batch.jobs_file import read_jobs
-from crimetopics.batch.record import fingerprint, incident_digests, record_of
-from crimetopics.batch.running import FOLDERS
-from crimetopics.batch.table import Row, check_table, row_of, write_table
-from crimetopics.batch.tasks import Attempt, categories_in, run_quietly
+from crimetopics.batch.cluster import Cluster, Dispatch, check_dask, existing_cluster, local_cluster
+from crimetopics.batch.jobs_file import Entry, read_jobs
+from crimetopics.batch.tasks import (
+    Attempt,
+    Row,
+    categories_in,
+    check_table,
+    row_of,
+    run_quietly,
+    write_table,
+)
 from crimetopics.errors import InputError, check_whole
 from crimetopics.forecast.issued import SUMMARY
-from crimetopics.incidents.sources import PathLike
+from crimetopics.io.atomic import holding, recover
+from crimetopics.io.output import paths_in
+from crimetopics.io.sources import PathLike
+from crimetopics.io.text import read_json
 from crimetopics.progress import track
-from crimetopics.report.wording import count
-from crimetopics.sampling.workers import available_cores
-from crimetopics.storage.atomic import holding, recover
-from crimetopics.storage.documents import read_json
-from crimetopics.storage.output import paths_in
+from crimetopics.report.formatting import count
+from crimetopics.runs.config import fingerprint, incident_digests, record_of
+from crimetopics.runs.run import FOLDERS
+from crimetopics.sampling.core.chains import available_cores
 
 
 def run_batch(

@@ -1,18 +1,26 @@
 """Read a TOML file of jobs, and refuse all that is wrong with it before any work starts."""
 
 import glob
-from collections.abc import Iterator
+import re
+import unicodedata
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from crimetopics.batch.entries import Entry
-from crimetopics.batch.job import Job, absolute_pattern
-from crimetopics.batch.options import INPUT, OPTIONS, Option, suggestion
-from crimetopics.batch.running import check_job
 from crimetopics.errors import InputError
-from crimetopics.incidents.sources import explained
-from crimetopics.storage.documents import LimitError, read_toml
+from crimetopics.io.sources import explained
+from crimetopics.io.text import LimitError, read_toml
+from crimetopics.runs.job import RunConfig, absolute_pattern
+from crimetopics.runs.run import check_job
+from crimetopics.settings import INPUT, OPTIONS, Option, suggestion
+
+_JOB = "{job}"
+# In bytes. Windows allows 260 characters for a whole path.
+_LONGEST = 80
+_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 Table = dict[str, Any]
 
@@ -32,6 +40,46 @@ _NOT_HERE = {
     "scheduler": "give the command --scheduler instead",
     "out": "each job has a folder within the command's --out. Set its name instead",
 }
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A job in one area. It runs once for each of `pools`, or with None for every category."""
+
+    name: str
+    area: str
+    job: RunConfig
+    pools: list[list[str]] | None
+
+    def known_settings(self) -> RunConfig:
+        """The job, less the settings that wait for the name of its folder."""
+        settings = {name: one for name, one in self.job.settings.items() if _JOB not in str(one)}
+        return replace(self.job, settings=settings)
+
+    def fanned_out(self, pools: Sequence[list[str]], taken: dict[str, "Entry"]) -> list[str]:
+        """Add an entry for each pool to `taken`, under a new folder's name. Give those names."""
+        names = []
+        for pool in pools or [[]]:
+            job = self.job.changed({"category": pool} if pool else {})
+            names.append(name := folder_name(self._words(job, pool), taken))
+            taken[name] = replace(self, job=job.filled(_JOB, name))
+        return names
+
+    def _words(self, job: RunConfig, pool: list[str]) -> str:
+        if self.name:
+            return " ".join([self.name, self.area, *pool])
+        place = self.area or Path(job.inputs[0]).name.partition(".")[0]
+        kind = job.kind * (job.kind != "forecast")
+        return " ".join([place, *job.settings.get("category", ()), kind])
+
+
+def folder_name(words: str, taken: Container[str]) -> str:
+    """Lower-case words and hyphens, which every file system takes and tells from those `taken`."""
+    plain = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", words).casefold()))
+    name = plain.encode()[:_LONGEST].decode(errors="ignore").strip("-") or "job"
+    name += "-job" * bool(_DEVICE.fullmatch(name))
+    numbered = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(one for one in numbered if one not in taken)
 
 
 def read_jobs(path: Path) -> list[Entry]:
@@ -138,7 +186,7 @@ def _entries(defaults: Table, own: Table, folder: Path) -> Iterator[Entry]:
             raise InputError(f'a {kind} has no setting "{name}". Remove it, or change the kind.')
     if not table.get("input"):
         raise InputError('there is no input. Name the incidents, as input = "crimes.csv".')
-    job = Job(kind, table["input"])
+    job = RunConfig(kind, table["input"])
     for changes in defaults, own:
         job = job.changed({name: changes[name] for name in changes if name in OPTIONS[kind]})
 

@@ -1,32 +1,53 @@
-"""What runs on a worker."""
+"""What runs on a worker, and its row in the batch's table."""
 
+import re
 import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from crimetopics.batch import steps
-from crimetopics.batch.job import Job
-from crimetopics.batch.running import run_job
-from crimetopics.batch.settings import Reading, Window
+from crimetopics.batch.jobs_file import Entry
+from crimetopics.counts.coverage.account import Coverage
+from crimetopics.counts.study_area import place_rows
 from crimetopics.errors import CrimetopicsWarning, InputError
-from crimetopics.forecast.categories import category_key
-from crimetopics.forecast.coverage import Coverage
-from crimetopics.forecast.periods import Unit
-from crimetopics.forecast.placing import place_rows
-from crimetopics.forecast.rows import check_rows
-from crimetopics.report.wording import Summary
+from crimetopics.incidents.categories import category_key
+from crimetopics.incidents.periods import Frequency
+from crimetopics.incidents.selection import check_rows
+from crimetopics.io.csv import write_csv
+from crimetopics.io.output import Output
+from crimetopics.report.formatting import Summary
+from crimetopics.runs import run
+from crimetopics.runs.job import RunConfig
+from crimetopics.runs.run import run_job
+from crimetopics.settings import Reading, Window
 
 # Warnings, thread limits and matplotlib's settings belong to a process, so its jobs take turns.
 _TURN = threading.Lock()
+
+TABLE_FILE = "batch.csv"
+
+Row = dict[str, Any]
+
+_KIND = "batch"
+_COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(("job", "status", "error", "kind", "area", "category", "model"), "string"),
+    **{"incidents": "Int64", "start": "string", "end": "string", "coverage": float},
+    **{"expected": float, "lower_90": "Int64", "upper_90": "Int64", "hotspots": "Int64"},
+    **{"expected_in_hotspots": float, "converged": "boolean"},
+    **{"hit_rate": float, "baseline": "string", "baseline_hit_rate": float},
+    **{"difference_lower_95": float, "difference_upper_95": float, "result": "string"},
+    **{"seconds": float, "warnings": "string"},
+}
 
 
 @dataclass(frozen=True)
@@ -56,17 +77,17 @@ def attempt(task: Callable[[], object]) -> Attempt:
     return Attempt(value, error, trace, list(dict.fromkeys(ours)), time.monotonic() - began)
 
 
-def run_quietly(job: Job, out: Path) -> Summary:
+def run_quietly(job: RunConfig, out: Path) -> Summary:
     """Run one of a batch's jobs."""
     return run_job(job.changed({"threads": 1}), out, progress=False)
 
 
-def categories_in(job: Job) -> list[str]:
+def categories_in(job: RunConfig) -> list[str]:
     """The categories of a job's incidents that are still in use, each in one of its spellings."""
     reading = job.group(Reading)
-    unit = Unit.of(job.settings.get("period", "month"), job.settings.get("week-start"))
-    steps.hide_future(reading, unit, job.group(Window).start)
-    rows = check_rows(steps.read(job.inputs, reading, progress=False), None, None)
+    unit = Frequency.of(job.settings.get("period", "month"), job.settings.get("week-start"))
+    run.hide_future(reading, unit, job.group(Window).start)
+    rows = check_rows(run.read(job.inputs, reading, progress=False), None, None)
     ended, spellings = Coverage(place_rows(rows, None), unit).discontinued, dict[str, str]()
     for name in rows.categories:
         if name not in ended:
@@ -85,3 +106,66 @@ def _one_thread() -> Iterator[None]:
     finally:
         pa.set_cpu_count(computing)
         pa.set_io_thread_count(reading)
+
+
+def row_of(name: str, entry: Entry, status: str, outcome: Attempt) -> Row:
+    """`outcome` has the job's summary as its value, if it has finished."""
+    row = {
+        "job": name,
+        "status": status,
+        "error": outcome.error,
+        "kind": entry.job.kind,
+        "area": entry.area or None,
+        "category": ", ".join(entry.job.settings.get("category", ())) or None,
+        "seconds": outcome.seconds and round(outcome.seconds, 1),
+        "warnings": "\n".join(outcome.warnings) or None,
+    }
+    if (summary := outcome.value) is None:
+        return row
+    row |= {"model": summary["settings"]["model"], "incidents": summary["incidents"]}
+    return row | (_forecast(summary) if entry.job.kind == "forecast" else _backtest(summary))
+
+
+def check_table(out: Path, inputs: list[Path]) -> None:
+    """Refuse a folder in which the table would replace someone's file."""
+    Output(out, _KIND, partial(_unlisted, out), inputs).check([TABLE_FILE])
+
+
+def write_table(rows: Iterable[Row], out: Path) -> pd.DataFrame:
+    """Replace the folder's table, and give it."""
+    table = pd.DataFrame(list(rows), columns=list(_COLUMNS)).astype(_COLUMNS)
+    with Output(out, _KIND, partial(_unlisted, out)).replacing([TABLE_FILE]) as scratch:
+        write_csv(table, scratch / TABLE_FILE)
+    return table
+
+
+def _unlisted(out: Path) -> dict[str, bool]:
+    with suppress(OSError), (out / TABLE_FILE).open("rb") as file:
+        if re.fullmatch(rb"job,status,error,kind,[\w,]*,warnings\s*", file.readline(1000)):
+            return {TABLE_FILE: True}
+    return {}
+
+
+def _forecast(summary: Summary) -> Row:
+    hotspots = summary["hotspots"]
+    return {
+        **{name: summary[name] for name in ("start", "end")},
+        **{name: summary["total"][name] for name in ("expected", "lower_90", "upper_90")},
+        "coverage": hotspots["coverage"],
+        "hotspots": hotspots["count"],
+        "expected_in_hotspots": hotspots["expected"],
+        "converged": (summary["diagnostics"] or {}).get("converged"),
+    }
+
+
+def _backtest(summary: Summary) -> Row:
+    coverage = summary["settings"]["coverage"]
+    (headline,) = (row for row in summary["comparison"] if row["coverage"] == coverage)
+    return {
+        "start": summary["test_periods"][0],
+        "end": summary["test_periods"][-1],
+        **{name: headline[name] for name in ("coverage", "baseline", "result")},
+        "hit_rate": headline["score"],
+        "baseline_hit_rate": headline["baseline_score"],
+        **{f"difference_{end}": headline[end] for end in ("lower_95", "upper_95")},
+    }

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from crimetopics.cli import options, printout
-from crimetopics.report.wording import count, expectation
+from crimetopics.report.formatting import count, expectation
 
 Row = dict[str, Any]
 
@@ -25,7 +25,7 @@ def batch(
 ) -> None:
     """Run many areas and categories from one file. Run it again to resume."""
     from crimetopics.batch.batch import run_batch
-    from crimetopics.batch.table import TABLE_FILE
+    from crimetopics.batch.tasks import TABLE_FILE
     from crimetopics.forecast.summaries import records
 
     try:

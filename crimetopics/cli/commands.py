@@ -7,8 +7,10 @@ from typing import Annotated, Any
 import typer
 
 import crimetopics as ct
-from crimetopics.batch.job import Job
-from crimetopics.batch.settings import (
+from crimetopics.cli import batch_command, fetch_command, options, printout, text_commands
+from crimetopics.cli.options import grouped, with_settings
+from crimetopics.runs.job import RunConfig
+from crimetopics.settings import (
     Category,
     Days,
     Flagging,
@@ -20,8 +22,6 @@ from crimetopics.batch.settings import (
     WeekStart,
     Weights,
 )
-from crimetopics.cli import batch_command, fetch_command, options, printout, text_commands
-from crimetopics.cli.options import grouped, with_settings
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -47,8 +47,8 @@ def root(
 def demo(out: options.Out = Path("crimetopics-demo")) -> None:
     """Forecast burglary in a simulated city. Needs no download."""
     from crimetopics.incidents.simulate import CATEGORY
-    from crimetopics.report.folder import FORECAST
-    from crimetopics.storage.atomic import holding
+    from crimetopics.io.atomic import holding
+    from crimetopics.report.crime_folders import FORECAST
 
     with holding(out := out.expanduser()):
         FORECAST.check(out, None, without=["briefing.html"])
@@ -77,7 +77,7 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
 ) -> None:
     """Show what a forecast would use and drop, and what looks wrong in the data."""
-    from crimetopics.batch.steps import read
+    from crimetopics.runs.run import read
 
     found = ct.inspect_incidents(
         read(inputs, reading, progress=True),
@@ -116,8 +116,8 @@ def update(
     threads: Annotated[int | None, typer.Option(metavar="N", help="Default: all cores.")] = None,
 ) -> None:
     """Continue a run's model with later incidents, and forecast again as that run did."""
-    from crimetopics.batch.following import run_update
-    from crimetopics.report.folder import FORECAST
+    from crimetopics.report.crime_folders import FORECAST
+    from crimetopics.runs.run import run_update
 
     out, groups = out.expanduser(), (reading, flagging, issuing)
     summary = run_update(run, inputs, out, *groups, start=start, horizon=horizon, threads=threads)
@@ -154,8 +154,8 @@ def score(
     weights: Weights = None,
 ) -> None:
     """Check maps against what then happened. A forecast's own dates and choices are the default."""
-    from crimetopics.batch.following import run_review
-    from crimetopics.report.folder import REVIEW
+    from crimetopics.report.crime_folders import REVIEW
+    from crimetopics.runs.run import run_review
 
     choices = {"category": category, "hours": hours, "days": days, "weights": weights}
     summary = run_review(maps, incidents, out := out.expanduser(), reading, **choices)
@@ -172,11 +172,11 @@ def _run(
 ) -> None:
     if not inputs and config is None:
         raise ct.InputError("no INPUT was given. Name a file, a folder or a zip, or give --config.")
-    from crimetopics.batch.repeating import Earlier
-    from crimetopics.batch.running import FOLDERS, run_job
+    from crimetopics.runs.config import PreviousRun
+    from crimetopics.runs.run import FOLDERS, run_job
 
-    earlier = None if config is None else Earlier.read(config, kind)
-    job = Job(kind, inputs, settings) if earlier is None else earlier.again(inputs, settings)
+    earlier = None if config is None else PreviousRun.read(config, kind)
+    job = RunConfig(kind, inputs, settings) if earlier is None else earlier.again(inputs, settings)
     summary = run_job(job, out := out.expanduser(), progress=True, earlier=earlier)
     paragraphs = [printout.forecast(summary) if kind == "forecast" else printout.backtest(summary)]
     if earlier and earlier.input_digest and summary["input_digest"] == earlier.input_digest:

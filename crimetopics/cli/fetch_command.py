@@ -36,8 +36,7 @@ def fetch(
     timeout: Annotated[float, option(_SERVICE, "SECONDS", "How long to wait for an answer.")] = 60,
 ) -> None:
     """Fetch street crime from data.police.uk, as a CSV file a month. Run it again to resume."""
-    from crimetopics.incidents.fetching import fetch_incidents
-    from crimetopics.incidents.fetching.choices import month_spans
+    from crimetopics.incidents.police_uk.fetch import fetch_incidents, month_spans
 
     try:
         fetched = fetch_incidents(

@@ -9,8 +9,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from crimetopics.batch.options import OPTIONS
-from crimetopics.batch.settings import GROUPS, Help
+from crimetopics.settings import GROUPS, OPTIONS, Help
 
 Command = Callable[..., None]
 

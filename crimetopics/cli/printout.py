@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from crimetopics.report import wording
-from crimetopics.report.wording import Summary
+from crimetopics.report import formatting
+from crimetopics.report.formatting import Summary
 
 # A label, which may be empty, and its text.
 Line = tuple[str, str]
@@ -37,7 +37,7 @@ def inspection(found: Summary) -> str:
     described = [
         (
             f"in {month}: "
-            + ", ".join(f"{n:,} {wording.reason(why, found)}" for why, n in dropped.items()),
+            + ", ".join(f"{n:,} {formatting.reason(why, found)}" for why, n in dropped.items()),
             sum(dropped.values()),
         )
         for month, dropped in worst[:_STRONGEST]
@@ -57,19 +57,19 @@ def _counted(label: str, counts: list[tuple[str, int]]) -> Iterator[Line]:
 def forecast(summary: Summary) -> str:
     """The data used, the values chosen for the user, and the result."""
     hotspots, top = summary["hotspots"], summary["settings"]["top"]
-    parts = wording.count(hotspots["count"], "patrol area" if top else "place")
+    parts = formatting.count(hotspots["count"], "patrol area" if top else "place")
     lines = [
         *_data(summary),
         *_model(summary),
-        ("Expected", f"{wording.expectation(summary['total'])} incidents in all"),
-        ("", f"{wording.expectation(hotspots)} in the hotspots"),
+        ("Expected", f"{formatting.expectation(summary['total'])} incidents in all"),
+        ("", f"{formatting.expectation(hotspots)} in the hotspots"),
         *_harm(summary),
-        ("Hotspots", f"{wording.hotspot_extent(summary)}, in {parts}"),
+        ("Hotspots", f"{formatting.hotspot_extent(summary)}, in {parts}"),
         ("Changes", _changes(summary)),
         *_residents(summary),
-        *([("Sharing", wording.sharing(summary))] if summary["shareable"] else ()),
+        *([("Sharing", formatting.sharing(summary))] if summary["shareable"] else ()),
     ]
-    return "\n".join([_subject(summary), wording.dates(summary), "", *table(lines)])
+    return "\n".join([_subject(summary), formatting.dates(summary), "", *table(lines)])
 
 
 def review(summary: Summary) -> str:
@@ -81,9 +81,8 @@ def review(summary: Summary) -> str:
         f"{row['hit_rate']:>9.1%}{row['pai']:>7.1f}"
         for row in summary["scores"]
     ]
-    dates = (
-        f"{wording.review_dates(summary)} {wording.count(summary['incidents'], 'incident')} came."
-    )
+    incidents = formatting.count(summary["incidents"], "incident")
+    dates = f"{formatting.review_dates(summary)} {incidents} came."
     verdict = textwrap.fill(summary["verdict"], WIDTH)
     return "\n".join([_subject(summary), dates, "", *lines, "", verdict])
 
@@ -91,7 +90,7 @@ def review(summary: Summary) -> str:
 def _harm(summary: Summary) -> Iterator[Line]:
     if harm := summary["harm"]:
         share = harm["in_hotspots"] / harm["expected"]
-        yield "Harm", f"{wording.expectation(harm)} in all, {share:.0%} of it in the hotspots"
+        yield "Harm", f"{formatting.expectation(harm)} in all, {share:.0%} of it in the hotspots"
         parts = (
             f"{row['category']} {row['weight'] * row['expected'] / harm['expected']:.0%}"
             for row in harm["categories"][:_STRONGEST]
@@ -104,8 +103,9 @@ def _changes(summary: Summary) -> str:
     if changes["reason"]:
         return f"not tested: {changes['reason']}"
     return (
-        f"{wording.count(changes['rising'], 'place')} rising and {changes['cooling']:,} cooling, "
-        f"over the last {wording.count(recent['periods'], summary['settings']['period'])}"
+        f"{formatting.count(changes['rising'], 'place')} rising and {changes['cooling']:,} "
+        "cooling, over the last "
+        f"{formatting.count(recent['periods'], summary['settings']['period'])}"
     )
 
 
@@ -130,7 +130,7 @@ def backtest(summary: Summary) -> str:
         for ours, naive in pairs
     ]
     lines = [*_data(summary), ("Tested", tested), ("Intervals", intervals[0]), ("", intervals[1])]
-    heading = _subject(summary), wording.backtest_dates(summary)
+    heading = _subject(summary), formatting.backtest_dates(summary)
     verdict = textwrap.fill(summary["verdict"], WIDTH)
     return "\n".join([*heading, "", *table(lines), "", *_comparison(summary), "", verdict])
 
@@ -141,19 +141,19 @@ def written(folder: Path, names: Iterable[str]) -> str:
 
 
 def _subject(summary: Summary) -> str:
-    return textwrap.fill(wording.subject(summary), WIDTH, break_on_hyphens=False)
+    return textwrap.fill(formatting.subject(summary), WIDTH, break_on_hyphens=False)
 
 
 def _rows(summary: Summary, settings: Summary) -> Iterator[Line]:
     if columns := summary["columns"]:
         yield "Columns", _listed(f'{role} "{heading}"' for role, heading in columns.items())
     read, used, incidents = (
-        wording.recorded(summary[key], summary) for key in ("rows", "used", "incidents")
+        formatting.recorded(summary[key], summary) for key in ("rows", "used", "incidents")
     )
     totals = f", which are totals of {incidents} incidents" * (incidents != used)
     yield "Rows", f"{read} read, {used} used{totals}"
-    if dropped := sorted(wording.dropped(summary), key=lambda item: -(item[0] or 0)):
-        yield "Dropped", _listed(f"{wording.recorded(n, summary)} {why}" for n, why in dropped)
+    if dropped := sorted(formatting.dropped(summary), key=lambda item: -(item[0] or 0)):
+        yield "Dropped", _listed(f"{formatting.recorded(n, summary)} {why}" for n, why in dropped)
     periods = list(summary["periods"])
     missing = f", {len(summary['missing_periods'])} missing" if summary["missing_periods"] else ""
     span = f"{len(periods):,} from {periods[0]} to {periods[-1]}{missing}"
@@ -166,13 +166,13 @@ def _data(summary: Summary) -> Iterator[Line]:
     source = "outlined from the data" if area["boundary"] is None else "within the boundary"
     source = "of your polygons" if settings["cells"] == "polygons" else source
     size = f" of {settings['cell_size']:g} m" if "cell_size" in settings else ""
-    cells = f"{wording.count(area['cells'], 'cell')}{size} in {area['crs']}"
+    cells = f"{formatting.count(area['cells'], 'cell')}{size} in {area['crs']}"
     yield "Area", f"{area['area_km2']:,.1f} sq km {source}; {cells}"
 
 
 def _model(summary: Summary) -> Iterator[Line]:
     settings, topics = summary["settings"], len(summary["topics"])
-    name = settings["model"] + (f" with {wording.count(topics, 'topic')}" if topics else "")
+    name = settings["model"] + (f" with {formatting.count(topics, 'topic')}" if topics else "")
     shares: Counter[str] = Counter()
     for part in summary.get("tuning", ()):
         days, kernel = part["half_life_days"], part["kernel_m"]
@@ -183,7 +183,7 @@ def _model(summary: Summary) -> Iterator[Line]:
     parts = [f"{part} {share:.0%}" for part, share in shares.most_common() if share >= _SLIGHT]
     yield "Model", f"{name}: {_listed(parts)}" if parts else name
     if summary["diagnostics"]:
-        yield "Chains", f"{wording.chains(summary['diagnostics'])}; seed {summary['seed']}"
+        yield "Chains", f"{formatting.chains(summary['diagnostics'])}; seed {summary['seed']}"
 
     own = [row for row in summary["effects"] if row["covariate"] in settings.get("covariates", ())]
     if own:

@@ -105,8 +105,8 @@ def fit(
     ] = False,
 ) -> None:
     """Find topics, and write a report, each document's proportions and the model."""
-    from crimetopics.report.text_folder import FIT, write_fit
-    from crimetopics.storage.atomic import holding
+    from crimetopics.io.atomic import holding
+    from crimetopics.report.text_folders import FIT, write_fit
     from crimetopics.text.topic_model import checked_settings
 
     estimator = ct.TopicModel(
@@ -132,8 +132,8 @@ def infer(
     reading: Reading,
 ) -> None:
     """Give new documents' proportions of a fitted model's topics."""
-    from crimetopics.report.text_folder import INFERENCE, write_inference
-    from crimetopics.storage.atomic import holding, recover
+    from crimetopics.io.atomic import holding, recover
+    from crimetopics.report.text_folders import INFERENCE, write_inference
 
     with holding(out := out.expanduser()):
         INFERENCE.check(out, corpus, model, reading.vocab)
@@ -167,8 +167,8 @@ def evaluate(
     gamma: Annotated[list[str] | None, _list("Default: 0.01.")] = None,
 ) -> None:
     """Score every combination of the lists on held-out documents, beside baselines."""
-    from crimetopics.report.text_folder import EVALUATION
-    from crimetopics.storage.atomic import holding
+    from crimetopics.io.atomic import holding
+    from crimetopics.report.text_folders import EVALUATION
 
     lists: dict[str, Any] = {
         "n_components": _values("--topics", topics, int),

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from crimetopics.cli.printout import WIDTH, Line, table
-from crimetopics.report.wording import Summary, count
+from crimetopics.report.formatting import Summary, count
 
 _TOPICS_SHOWN = 10
 # Each column's heading and format.

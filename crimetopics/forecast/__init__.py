@@ -1,1 +1,1 @@
-"""From incidents to a forecast of where the next ones will be."""
+"""A finished forecast: its summary, its shareable copy and its stored model."""

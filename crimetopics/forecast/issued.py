@@ -9,12 +9,12 @@ import geopandas as gpd
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from crimetopics.errors import InputError
-from crimetopics.forecast.selection import Selection
-from crimetopics.forecast.tasking.streets import without_addresses
-from crimetopics.gdal_paths import gdal_source
-from crimetopics.incidents.sources import PathLike
-from crimetopics.storage.atomic import recover
-from crimetopics.storage.documents import read_json
+from crimetopics.hotspots.streets import without_addresses
+from crimetopics.incidents.selection import Selection
+from crimetopics.io.atomic import recover
+from crimetopics.io.sources import PathLike
+from crimetopics.io.text import read_json
+from crimetopics.io.vector import gdal_source
 
 GEOPACKAGE, SUMMARY = "forecast.gpkg", "summary.json"
 

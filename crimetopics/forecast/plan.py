@@ -6,27 +6,25 @@ from typing import Any, Self
 
 import pandas as pd
 
+from crimetopics.cells.mesh import Mesh
+from crimetopics.counts.coverage.account import Coverage
+from crimetopics.counts.space_time import SpaceTimeCounts, build_history
+from crimetopics.counts.study_area import CellChoice, place_rows
 from crimetopics.errors import InputError
-from crimetopics.forecast.categories import match_categories
-from crimetopics.forecast.cells import Cells
-from crimetopics.forecast.coverage import Coverage
-from crimetopics.forecast.events import Events
-from crimetopics.forecast.history import History, build_history
-from crimetopics.forecast.models.baselines import BASELINES, Baseline
-from crimetopics.forecast.models.blend import Blend
-from crimetopics.forecast.models.outlook import Model
-from crimetopics.forecast.models.rehearsal import Rehearsal
-from crimetopics.forecast.models.settings import TopicSettings
-from crimetopics.forecast.models.topic_model import TopicForecast
-from crimetopics.forecast.options import Options
-from crimetopics.forecast.periods import Unit
-from crimetopics.forecast.placing import place_rows
-from crimetopics.forecast.rows import Rows, names_of
-from crimetopics.forecast.weights import read_weights, weights_of
-from crimetopics.incidents.boundary import BoundaryLike
-from crimetopics.incidents.parsing.zones import check_zone
+from crimetopics.incidents.categories import match_categories, read_weights, weights_of
+from crimetopics.incidents.events import Events
+from crimetopics.incidents.layers import BoundaryLike
+from crimetopics.incidents.periods import Frequency
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.mesh import Mesh
+from crimetopics.incidents.selection import Rows, names_of
+from crimetopics.incidents.timing import check_zone
+from crimetopics.models.base import Model
+from crimetopics.models.baselines import BASELINES, Baseline
+from crimetopics.models.ensemble import Ensemble
+from crimetopics.models.options import Options
+from crimetopics.models.topic.model import TopicForecast
+from crimetopics.models.topic.settings import TopicSettings
+from crimetopics.models.validation import RollingValidation
 
 _MODELS = ("blend", "topics", "paper", *BASELINES)
 
@@ -37,8 +35,8 @@ class Plan:
 
     categories: list[str]
     model: str
-    unit: Unit
-    cells: Cells
+    unit: Frequency
+    cells: CellChoice
     sampling: TopicSettings
     weights: dict[str, float] | None
 
@@ -51,10 +49,12 @@ class Plan:
         return cls(
             names_of(options.category),
             model,
-            Unit.of(options.period, options.week_start, options.hours, options.days),
+            Frequency.of(options.period, options.week_start, options.hours, options.days),
             weights=None if options.weights is None else read_weights(options.weights),
             sampling=TopicSettings.of(options),
-            cells=Cells.choose(options.cells, options.cutoff, options.max_edge, options.cell_size),
+            cells=CellChoice.choose(
+                options.cells, options.cutoff, options.max_edge, options.cell_size
+            ),
         )
 
     def quiet(self) -> Self:
@@ -76,17 +76,17 @@ class Plan:
         """What the rows cover within the mesh, or else within their study area."""
         return Coverage(place_rows(rows, mesh), self.unit)
 
-    def count(self, coverage: Coverage) -> History:
+    def count(self, coverage: Coverage) -> SpaceTimeCounts:
         """The rows by period and place."""
         return build_history(coverage, self.cells, self.categories)
 
-    def fit(self, history: History) -> Model:
+    def fit(self, history: SpaceTimeCounts) -> Model:
         """The chosen model, fitted."""
         if self.model not in ("blend", *BASELINES):
             return TopicForecast.fit(history, self.sampling)
-        rehearsal = Rehearsal.of(history, self.cells)
+        rehearsal = RollingValidation.of(history, self.cells)
         if self.model == "blend":
-            return Blend.fit(history, rehearsal, self.sampling)
+            return Ensemble.fit(history, rehearsal, self.sampling)
         return Baseline(self.model, rehearsal)
 
     def describe(self, provenance: Provenance) -> dict[str, Any]:

@@ -10,26 +10,23 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from crimetopics.analysis.trends import compared_periods, find_trends
 from crimetopics.arrays import Floats
 from crimetopics.errors import CrimetopicsWarning, shared_wordings, warn
 from crimetopics.forecast import summaries
-from crimetopics.forecast.categories import column_names
-from crimetopics.forecast.changes import compared_periods, find_changes
-from crimetopics.forecast.expectation import Expectation
-from crimetopics.forecast.fitted import Fitted
-from crimetopics.forecast.intervals import chance_of_any, interval_90
+from crimetopics.forecast.orders import Orders
 from crimetopics.forecast.sharing import disclosure
-from crimetopics.forecast.sharing.cells import Spots, public_cells
 from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
-from crimetopics.forecast.sharing.pooling import pooled_expectation
+from crimetopics.forecast.sharing.pooling import Spots, pooled_expectation, public_cells
 from crimetopics.forecast.sharing.reused import follows_incidents
-from crimetopics.forecast.tasking.budget import Budget
-from crimetopics.forecast.tasking.ground import Ground
-from crimetopics.forecast.tasking.lineage import last_id, lineage
-from crimetopics.forecast.tasking.listing import Listing
-from crimetopics.forecast.tasking.orders import Orders
+from crimetopics.hotspots.select import Budget, CellPieces
+from crimetopics.hotspots.tables import HotspotTables
+from crimetopics.hotspots.tracking import last_id, lineage
+from crimetopics.incidents.categories import column_names
 from crimetopics.incidents.layers import LayerLike
-from crimetopics.incidents.sources import PathLike
+from crimetopics.io.sources import PathLike
+from crimetopics.models.per_category import Fitted
+from crimetopics.models.prediction import Expectation, chance_of_any, interval_90
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,10 +70,10 @@ class Forecast:
         """Choose the hotspots, and make the tables and the summary."""
         history, orders = fitted.history, self._orders
         self._fitted, self.mesh = fitted, history.mesh
-        ground = Ground.of(self.mesh, orders.budget)
+        ground = CellPieces.of(self.mesh, orders.budget)
         counts = history.comparable(compared_periods(history.calendar))
-        changes = find_changes(counts, history.calendar, self.mesh)
-        self._listing = listing = Listing(ground, history, expectation, changes)
+        changes = find_trends(counts, history.calendar, self.mesh)
+        self._listing = listing = HotspotTables(ground, history, expectation, changes)
         self.cells = _cells(listing, self._dates, topics)
         self._hotspots = self._list(listing, warnings)
         self.districts, self.changes = listing.districts(), listing.changed_places()
@@ -105,7 +102,7 @@ class Forecast:
         )
 
     def _repr_html_(self) -> str:
-        from crimetopics.report.pages import forecast_card
+        from crimetopics.report.html.forecast import forecast_card
 
         return forecast_card(self)
 
@@ -121,7 +118,7 @@ class Forecast:
         if coverage is not None or top is not None:
             asked = Budget.of(budget.coverage if coverage is None else coverage, top)
             budget = replace(budget, coverage=asked.coverage, top=asked.top)
-            table = self._list(replace(self._listing, ground=Ground.of(self.mesh, budget)), [])
+            table = self._list(replace(self._listing, ground=CellPieces.of(self.mesh, budget)), [])
         return disclosure.shareable_table(table) if self.summary["shareable"] else table
 
     def shareable(self) -> Self:
@@ -177,13 +174,13 @@ class Forecast:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the expected density and the hotspots, on `ax` or a new figure."""
-        from crimetopics.report.plots import plot_forecast
+        from crimetopics.report.plots.forecast import plot_forecast
 
         return plot_forecast(self, ax)
 
     def plot_topics(self, figure: "Figure | None" = None) -> "list[Axes]":
         """Draw each topic's map and, on the last axes, the topics' proportions over time."""
-        from crimetopics.report.plots import plot_topics
+        from crimetopics.report.plots.forecast import plot_topics
 
         return plot_topics(self, figure)
 
@@ -195,11 +192,11 @@ class Forecast:
         Behind the report's map can lie a `backdrop` of your own streets or boundaries, or `tiles`
         from a URL template, whose server then learns where each reader looks.
         """
-        from crimetopics.report.folder import write_forecast
+        from crimetopics.report.crime_folders import write_forecast
 
         write_forecast(self, self._fitted, Path(folder).expanduser(), tiles, backdrop)
 
-    def _list(self, listing: Listing, warnings: list[str]) -> gpd.GeoDataFrame:
+    def _list(self, listing: HotspotTables, warnings: list[str]) -> gpd.GeoDataFrame:
         for caution in listing.cautions():
             warn(caution, warnings)
         table = listing.hotspots(self._dates)
@@ -210,7 +207,9 @@ class Forecast:
         return table
 
 
-def _cells(listing: Listing, dates: dict[str, str], topics: dict[str, Floats]) -> gpd.GeoDataFrame:
+def _cells(
+    listing: HotspotTables, dates: dict[str, str], topics: dict[str, Floats]
+) -> gpd.GeoDataFrame:
     expectation, district = listing.expectation, listing.district_of_cells()
     lower, upper = interval_90(expectation.draws)
     columns = {

@@ -6,24 +6,97 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 
-from crimetopics.forecast.covariates import Layer
-from crimetopics.forecast.details import Details
-from crimetopics.forecast.events import Events
-from crimetopics.forecast.fitted import POOLED, Fitted
-from crimetopics.forecast.gaps import Gap
-from crimetopics.forecast.history import History
-from crimetopics.forecast.models.outlook import Model
-from crimetopics.forecast.options import Options
-from crimetopics.forecast.periods import Calendar, Unit
+from crimetopics.cells.mesh import Mesh, read_mesh, read_shapes, store_mesh, store_shapes
+from crimetopics.counts.coverage.gaps import Gap
+from crimetopics.counts.space_time import PlaceDetails, SpaceTimeCounts
 from crimetopics.forecast.plan import Plan
-from crimetopics.forecast.stored_models import restore_model, store_model
+from crimetopics.incidents.events import Events
+from crimetopics.incidents.periods import Calendar, Frequency
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.mesh import Mesh
-from crimetopics.mesh.stored import read_mesh, read_shapes, store_mesh, store_shapes
-from crimetopics.sampling import Priors
-from crimetopics.storage.archive import Stored, reading_archive, write_archive
+from crimetopics.io.archive import Stored, fields_of, reading_archive, write_archive
+from crimetopics.models.base import Model
+from crimetopics.models.baselines import BASELINES, Baseline
+from crimetopics.models.covariates import Layer
+from crimetopics.models.ensemble import Ensemble
+from crimetopics.models.options import Options
+from crimetopics.models.per_category import POOLED, Fitted
+from crimetopics.models.topic.model import Recalibration, TopicForecast
+from crimetopics.models.topic.posterior import FinalStates, Posterior, Topics
+from crimetopics.models.validation import RollingValidation
+from crimetopics.sampling import MapState, Priors
+from crimetopics.sampling.core.stopping import ChainRun, Diagnostic, Stopping
 
 _KIND = "forecast"
+
+
+def store_model(model: Model) -> Stored:
+    """What the model learnt, and needs for an update. A baseline is tuned again when it is read."""
+    stored: Stored = {}
+    if model.posterior:
+        stored["posterior"] = _posterior(model.posterior)
+    if rehearsal := model.rehearsal:
+        mesh = store_mesh(rehearsal.history.mesh) if rehearsal.has_own_mesh else None
+        stored["rehearsal"] = {"cut": rehearsal.cut, "mesh": mesh}
+    if isinstance(model, Ensemble):
+        stored["rehearsal"] |= {"shares": model.earlier, "certainty": model.certainty}
+    elif isinstance(model, TopicForecast) and model.recalibration:
+        stored |= {"recalibration": fields_of(model.recalibration), "calibrated": model.calibrated}
+    return stored
+
+
+def restore_model(stored: Stored, plan: Plan, history: SpaceTimeCounts) -> Model:
+    """The inverse of `store_model`."""
+    if plan.model in BASELINES:
+        return Baseline(plan.model, _read_rehearsal(stored.get("rehearsal"), plan, history))
+    posterior, lam = _read_posterior(stored["posterior"], plan), plan.sampling.lam
+    if plan.model != "blend":
+        recalibration = Recalibration(**stored["recalibration"]) if lam else None
+        calibrated = stored.get("calibrated", len(history.calendar))
+        return TopicForecast(history, lam, posterior, recalibration, calibrated)
+    earlier = stored["rehearsal"]
+    rehearsal = _read_rehearsal(earlier, plan, history)
+    return Ensemble(rehearsal, earlier["shares"], earlier["certainty"], posterior)
+
+
+def _read_rehearsal(
+    stored: Stored | None, plan: Plan, history: SpaceTimeCounts
+) -> RollingValidation:
+    if stored is None:  # A baseline in format 1.
+        return RollingValidation.of(history, plan.cells)
+    mesh = history.mesh if stored["mesh"] is None else read_mesh(stored["mesh"])
+    return RollingValidation(history, stored["cut"], mesh, plan.cells)
+
+
+def _posterior(posterior: Posterior) -> Stored:
+    ends = posterior.ends
+    return fields_of(posterior) | {
+        "topics": fields_of(posterior.topics),
+        "diagnostics": {name: asdict(found) for name, found in posterior.diagnostics.items()},
+        "run": asdict(posterior.run),
+        "ends": ends and {"states": list(map(fields_of, ends.states)), "pinned": ends.pinned},
+    }
+
+
+def _read_posterior(stored: Stored, plan: Plan) -> Posterior:
+    if "run" not in stored:
+        stored = _from_format_1(stored, plan.sampling.stopping)
+    ends = stored["ends"]
+    parts: Stored = {
+        "topics": Topics(**stored["topics"]),
+        "diagnostics": {name: Diagnostic(**found) for name, found in stored["diagnostics"].items()},
+        "run": ChainRun(**stored["run"]),
+        "ends": ends
+        and FinalStates([MapState(**state) for state in ends["states"]], ends["pinned"]),
+    }
+    return Posterior(**stored | parts)
+
+
+def _from_format_1(stored: Stored, stopping: Stopping) -> Stored:
+    """It ran as its options say, and kept no states, and no traces but the effects'."""
+    (schedule,) = stopping.looks()
+    effects = {name: one.reshape(schedule.chains, -1) for name, one in stored["effects"].items()}
+    run = asdict(schedule) | {"stopped_by": "as asked", "budget": None}
+    return stored | {"scalars": {}, "effects": effects, "run": run, "ends": None}
 
 
 def write_model(path: Path, fitted: Fitted) -> None:
@@ -49,7 +122,7 @@ def read_model(path: Path) -> tuple[Options, Fitted]:
         if history.counts.shape != (len(history.calendar), len(mesh)):
             raise ValueError("its parts differ in size")
 
-        def restore(name: str, own: History) -> Model:
+        def restore(name: str, own: SpaceTimeCounts) -> Model:
             return restore_model(stored["models"][name], plan, own)
 
         return options, Fitted.assemble(plan, history, restore)
@@ -99,7 +172,7 @@ def _layer(layer: Layer) -> Stored:
     return {"name": layer.name, "shapes": shapes, "crs": crs, "values": layer.values}
 
 
-def _history(history: History) -> Stored:
+def _history(history: SpaceTimeCounts) -> Stored:
     calendar = history.calendar
     return {
         "places": history.places,
@@ -122,12 +195,12 @@ def _history(history: History) -> Stored:
     }
 
 
-def _read_history(stored: Stored, unit: Unit, mesh: Mesh) -> History:
+def _read_history(stored: Stored, unit: Frequency, mesh: Mesh) -> SpaceTimeCounts:
     dates = stored["calendar"]
     periods = pd.period_range(dates["first_day"], periods=len(dates["days"]), freq=unit.freq)
     calendar = Calendar(unit, periods, dates["days"], pd.Timestamp(dates["last_day"]))
     provenance = Provenance.from_json(stored["provenance"])
-    details = Details.restore(stored["details"], len(stored["places"]))
+    details = PlaceDetails.restore(stored["details"], len(stored["places"]))
     parts: Stored = {
         "calendar": calendar,
         "mesh": mesh,
@@ -137,4 +210,4 @@ def _read_history(stored: Stored, unit: Unit, mesh: Mesh) -> History:
         "events": stored.get("events") and Events.restore(stored["events"]),
         "gaps": [*map(Gap.restore, stored.get("gaps", ()))],
     }
-    return History(**stored | parts)
+    return SpaceTimeCounts(**stored | parts)

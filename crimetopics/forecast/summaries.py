@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crimetopics.forecast.categories import column_names
-from crimetopics.forecast.cautions import looks_anonymised
-from crimetopics.forecast.changes import recent_periods
-from crimetopics.forecast.fitted import Fitted
-from crimetopics.forecast.intervals import summarise
-from crimetopics.forecast.periods import Calendar
-from crimetopics.forecast.tasking.listing import Listing
+from crimetopics.analysis.trends import recent_periods
+from crimetopics.counts.quality import looks_anonymised
+from crimetopics.hotspots.tables import HotspotTables
+from crimetopics.incidents.categories import column_names
+from crimetopics.incidents.periods import Calendar
+from crimetopics.models.per_category import Fitted
+from crimetopics.models.prediction import summarise
 
 Summary = dict[str, Any]
 
@@ -34,11 +34,11 @@ def records(table: pd.DataFrame) -> list[Any]:
 
 
 def of_forecast(
-    fitted: Fitted, listing: Listing, window: pd.PeriodIndex, warnings: list[str]
+    fitted: Fitted, listing: HotspotTables, window: pd.PeriodIndex, warnings: list[str]
 ) -> Summary:
     """The settings, the headline figures, how the chains did and what became of the rows."""
     history, expectation, flagged = fitted.history, listing.expectation, listing.flagged
-    calendar, areas = history.calendar, history.mesh.areas
+    calendar, areas = history.calendar, history.mesh.size
     recent = calendar.labels[recent_periods(calendar)]
     about = fitted.plan.describe(history.provenance)
     about["settings"] |= {"start": calendar.unit.label(window[0]), "horizon": len(window)}
@@ -71,7 +71,7 @@ def of_forecast(
     return copy.deepcopy(summary)
 
 
-def _harm(fitted: Fitted, listing: Listing) -> Summary | None:
+def _harm(fitted: Fitted, listing: HotspotTables) -> Summary | None:
     harm, weights = listing.expectation.harm, fitted.weights
     if harm is None or weights is None:
         return None

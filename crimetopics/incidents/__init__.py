@@ -1,1 +1,1 @@
-"""Police files in, one checked table out."""
+"""Police exports in, one checked table out."""

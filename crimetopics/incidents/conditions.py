@@ -9,10 +9,10 @@ import pandas as pd
 
 from crimetopics.arrays import Bools
 from crimetopics.errors import InputError, warn
-from crimetopics.incidents.columns.choice import Choice
+from crimetopics.incidents.columns.mapping import ColumnMapping
 from crimetopics.incidents.columns.sample import heading_key
+from crimetopics.incidents.filters import drop
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.incidents.screening import drop
 
 _FORM = re.compile(r"\s*(.*?\S)\s*(!=|==?)\s*(.*?)\s*", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d*)?")
@@ -41,7 +41,7 @@ def as_conditions(where: str | Iterable[str] | None) -> list[Condition]:
     return found
 
 
-def check_column(choice: Choice, column: str, flag: str) -> None:
+def check_column(choice: ColumnMapping, column: str, flag: str) -> None:
     """Refuse a file that lacks the column, or that needs it for its dates or places."""
     sample = choice.sample
     if heading_key(column) == "category":

@@ -12,15 +12,15 @@ from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import InputError
 from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents import values
-from crimetopics.incidents.columns.choice import Choice
+from crimetopics.incidents.columns.location import in_degrees
+from crimetopics.incidents.columns.mapping import ColumnMapping
 from crimetopics.incidents.columns.sample import heading_key
 from crimetopics.incidents.columns.streets import area_columns, street_columns
-from crimetopics.incidents.columns.where import in_degrees
-from crimetopics.incidents.formats.table import Block, Table
+from crimetopics.incidents.formats.tables import Block, Table
 from crimetopics.incidents.layout import ADDRESS, ONE_CATEGORY, Layout
-from crimetopics.incidents.limits import Allowance
 from crimetopics.incidents.parsing.coordinates import Places, read_places, to_degrees
-from crimetopics.incidents.parsing.times import Stamps, read_stamps
+from crimetopics.incidents.parsing.times import ParsedTimes, read_stamps
+from crimetopics.io.sources import ReadLimits
 
 _BLOCKS_AHEAD = 6
 # Two names for one grid put a point this close, in degrees, whatever their datums' details.
@@ -28,7 +28,7 @@ _SAME_GRID = 1e-4
 
 
 @dataclass
-class File:
+class ParsedFile:
     """One table's rows, whose order of day and month is not yet settled."""
 
     label: str
@@ -36,7 +36,7 @@ class File:
     part: str
     headings: dict[str, str]
     malformed: int
-    stamps: Stamps
+    stamps: ParsedTimes
     points: Floats
     categories: pa.ChunkedArray
     counts: Ints | None
@@ -51,7 +51,7 @@ class File:
 @dataclass(frozen=True)
 class _Parsed:
     malformed: int
-    stamps: Stamps
+    stamps: ParsedTimes
     places: Places
     categories: pa.DictionaryArray
     counts: Ints | None
@@ -60,8 +60,8 @@ class _Parsed:
 
 
 def read_table(
-    table: Table, layout: Layout, allowance: Allowance, pool: Executor, alone: bool
-) -> File:
+    table: Table, layout: Layout, allowance: ReadLimits, pool: Executor, alone: bool
+) -> ParsedFile:
     """`alone` says that there is no other table, so that `--crs` is meant for this one."""
     choice, label = table.choice, table.choice.sample.label
     if (
@@ -82,7 +82,7 @@ def read_table(
     categories = pa.chunked_array([block.categories for block in blocks])
     if malformed and not len(categories):
         raise InputError(f"no row of {label} has as many fields as its header. Export it again.")
-    stamps = Stamps.joined([block.stamps for block in blocks])
+    stamps = ParsedTimes.joined([block.stamps for block in blocks])
     if len(categories) and all(np.isnat(t).all() for t in (stamps.day_first, stamps.month_first)):
         raise _undated(f'{label}: the column "{headings["time"]}"', stamps.unread, layout)
     columns = " and ".join(dict.fromkeys(f'"{headings[axis]}"' for axis in "xy"))
@@ -90,7 +90,7 @@ def read_table(
     points = to_degrees([block.places for block in blocks], choice.place.crs, where, pool)
     counts = [block.counts for block in blocks if block.counts is not None]
     ids = [block.ids for block in blocks if block.ids is not None]
-    return File(
+    return ParsedFile(
         label,
         table.sha256(),
         table.part,
@@ -107,7 +107,7 @@ def read_table(
 
 
 def _parsed_blocks(
-    table: Table, choice: Choice, layout: Layout, pool: Executor
+    table: Table, choice: ColumnMapping, layout: Layout, pool: Executor
 ) -> Iterator[_Parsed]:
     """Each block in order. There is always one, though it may be empty."""
     others = _kept_columns(choice, layout)
@@ -142,7 +142,7 @@ def _parsed_blocks(
     yield from (future.result() for future in pending)
 
 
-def _kept_columns(choice: Choice, layout: Layout) -> dict[str, int]:
+def _kept_columns(choice: ColumnMapping, layout: Layout) -> dict[str, int]:
     """Those of the other columns that the user wants."""
     others, keys = choice.others(), layout.keep_columns
     if isinstance(keys, bool):
@@ -167,7 +167,7 @@ def _undated(where: str, first: str | None, layout: Layout) -> InputError:
     )
 
 
-def _contradictions(choice: Choice, layout: Layout, points: Floats) -> list[str]:
+def _contradictions(choice: ColumnMapping, layout: Layout, points: Floats) -> list[str]:
     """A warning if `--crs` would put a file that has its own system somewhere else."""
     own, given = choice.place.crs, layout.crs
     if own is None or given is None or own is given:

@@ -1,4 +1,4 @@
-"""Read a user's GIS file into one table with a known coordinate system."""
+"""Read a user's GIS layer or boundary, with a known coordinate system."""
 
 import os
 import re
@@ -16,12 +16,18 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from crimetopics.errors import CrimetopicsWarning, InputError, some
-from crimetopics.geometry import DEGREES, all_repaired
-from crimetopics.incidents.formats.layer_files import Readers, open_layers
-from crimetopics.incidents.formats.points import as_points
-from crimetopics.incidents.sources import PathLike
+from crimetopics.geometry import DEGREES, all_repaired, project_shape, repaired, utm_zone
+from crimetopics.incidents.formats.layer_files import Readers, as_points, open_layers
+from crimetopics.io.sources import PathLike
 
 LayerLike: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
+
+BoundaryLike: TypeAlias = LayerLike
+
+# Neighbouring districts seldom touch exactly. Gaps of up to twice this, in metres, are closed.
+_HAIRLINE = 0.5
+# In degrees. A longer edge would bend away from its neighbour's when projected.
+_LONGEST_EDGE = 0.005
 
 
 class _Wish(NamedTuple):
@@ -253,3 +259,40 @@ def _with_crs(layer: gpd.GeoDataFrame, label: str) -> gpd.GeoDataFrame:
     if layer.crs is not None and layer.crs.is_geographic:
         return layer
     return layer.set_crs(DEGREES, allow_override=True)
+
+
+def read_boundary(boundary: BoundaryLike) -> shapely.Geometry:
+    """All of the boundary's polygons as one valid shape, in degrees."""
+    label = layer_label(boundary, "the boundary")
+    layer = read_layer(boundary, "the boundary")
+    shapes = [shape for shape in layer.geometry if shape is not None and not shape.is_empty]
+    # KML and CAD files often draw an outline as a closed line.
+    polygons = _polygons(shapes) or _polygons([shapely.build_area(shapely.union_all(shapes))])
+    if not polygons:
+        raise InputError(f"{label} holds no polygon. Give a file with the study area's outline.")
+    if shapeless := len(layer) - len(shapes):
+        message = (
+            f"{label} has no readable shape for {shapeless:,} of its {len(layer):,} features. "
+            "Check that the study area is whole."
+        )
+        warnings.warn(message, CrimetopicsWarning, stacklevel=3)
+    degrees = gpd.GeoSeries(polygons, crs=layer.crs).to_crs(DEGREES)
+    if not np.isfinite(degrees.total_bounds).all():
+        raise InputError(
+            f"{label} has coordinates that its coordinate system, {layer.crs.name}, cannot hold. "
+            "Set the right CRS in your GIS and save it again."
+        )
+    parts = shapely.get_parts(_polygons(list(degrees)))
+    if len(parts) == 1:
+        return parts[0]
+    centre = shapely.GeometryCollection(list(parts)).centroid
+    metres = utm_zone(centre.x, centre.y)
+    dense = gpd.GeoSeries(shapely.segmentize(parts, _LONGEST_EDGE), crs=DEGREES)
+    parts = _polygons(list(dense.to_crs(metres)))
+    # Growing each part first spares the union a sliver between every two districts.
+    grown = shapely.union_all(shapely.buffer(parts, _HAIRLINE, join_style="mitre"))
+    return project_shape(grown.buffer(-_HAIRLINE, join_style="mitre"), metres, DEGREES)
+
+
+def _polygons(shapes: list[shapely.Geometry]) -> list[shapely.Geometry]:
+    return [polygon for shape in shapes if not (polygon := repaired(shape)).is_empty]

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.errors import Caution, InputError, warn
-from crimetopics.incidents.boundary import BoundaryLike, read_boundary
 from crimetopics.incidents.columns.sample import heading_key
 from crimetopics.incidents.conditions import as_conditions, keep_matching
-from crimetopics.incidents.gathering import Input, gather, name_of
+from crimetopics.incidents.duplicates import note_withdrawn
+from crimetopics.incidents.filters import as_points, drop, keep_located, without_points
+from crimetopics.incidents.inputs import Input, gather, name_of
+from crimetopics.incidents.layers import BoundaryLike, read_boundary
 from crimetopics.incidents.layout import COUNT, Layout
 from crimetopics.incidents.parsing.clocks import DAY, as_zones
 from crimetopics.incidents.parsing.coordinates import as_crs
 from crimetopics.incidents.parsing.times import check_date_format
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.incidents.repeats.withdrawals import note_withdrawn
-from crimetopics.incidents.screening import as_points, drop, keep_located, without_points
 from crimetopics.incidents.values import as_span
 
 _UNREADABLE = ("malformed_row", "invalid_date", "invalid_count", "invalid_location")

@@ -14,9 +14,9 @@ from pyproj import CRS
 from crimetopics.arrays import Floats
 from crimetopics.errors import check_whole
 from crimetopics.geometry import DEGREES, project
-from crimetopics.incidents.sources import PathLike
-from crimetopics.storage.manifest import SIMULATION
-from crimetopics.storage.output import Output
+from crimetopics.io.atomic import SIMULATION
+from crimetopics.io.output import Output
+from crimetopics.io.sources import PathLike
 
 CATEGORY = "Burglary (simulated)"
 

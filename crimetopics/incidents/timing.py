@@ -1,27 +1,39 @@
-"""Turn the files' written times into local starts and ends, by what they all show together."""
+"""Turn the files' written times into local starts and ends, by what they all show together.
 
+Some portals put a Z on local times. Recorded crime is low in the early morning, so the true
+reading is the one that is quiet then.
+"""
+
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crimetopics.arrays import Bools, Floats
-from crimetopics.errors import Caution, warn
+from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.errors import Caution, InputError, warn
 from crimetopics.incidents.columns.sample import heading_key
-from crimetopics.incidents.columns.when import promises_months
-from crimetopics.incidents.files import File
+from crimetopics.incidents.columns.time import promises_months
+from crimetopics.incidents.files import ParsedFile
 from crimetopics.incidents.layout import END, Layout
 from crimetopics.incidents.parsing import clocks
-from crimetopics.incidents.parsing.clocks import AS_WRITTEN, DAY, HOUR, PROBABLY, UTC, Times
-from crimetopics.incidents.parsing.order import is_day_first
-from crimetopics.incidents.parsing.times import Stamps
-from crimetopics.incidents.parsing.zones import is_in_doubt, judge_zone, zone_at
+from crimetopics.incidents.parsing.clocks import AS_WRITTEN, DAY, HOUR, PROBABLY, UTC, Times, moved
+from crimetopics.incidents.parsing.dates import is_day_first
+from crimetopics.incidents.parsing.times import ParsedTimes
 from crimetopics.incidents.provenance import Provenance
+
+_POINTS_ASKED = 100
+# The early morning is the quietest of the spells of this many hours that begin at these.
+_SPELL, _EARLY = 3, [3, 4, 5]
+# One spell is busier than another by this ratio and this many standard errors.
+_RATIO, _ERRORS = 1.3, 3
+# So many rows with the same clock are dates, and not times.
+_SAME_CLOCK = 5
 
 _NO_TIME = np.datetime64("NaT", "s")
 _SECOND = np.timedelta64(1, "s")
@@ -32,16 +44,71 @@ _MOST_EARLY_REPORTS = 0.05
 _BARE_DATES, _BARE_RATIO = 10, 3
 
 
+def zone_at(points: Floats) -> str | None:
+    """The zone that holds most of the points[2, n], in degrees."""
+    import tzfpy  # Its polygons take 30 MB, and few files need them.
+
+    located = points[:, np.isfinite(points).all(axis=0) & (np.abs(points) > 1).any(axis=0)]
+    asked = located[:, :: 1 + located.shape[1] // _POINTS_ASKED].T
+    names = Counter(tzfpy.get_tz(*point) for point in asked.tolist())
+    known = available_timezones()
+    return next((name for name, _ in names.most_common() if name in known), None)
+
+
+def judge_zone(marked: Times, zone: str, declared: bool) -> str:
+    """The setting of `time_zone` that suits these times, which are marked as UTC.
+
+    `declared` says that more than the mark calls them UTC, so only their cycle can overrule it.
+    """
+    written, local = (t.view(np.int64) % DAY for t in (marked, moved(marked, UTC, ZoneInfo(zone))))
+    if not local.any() or (written == local).all():
+        return zone
+    if not written.any() or (len(written) >= _SAME_CLOCK and not np.ptp(written)):
+        return AS_WRITTEN
+    kept, converted = _spells(written), _spells(local)
+    for setting, ours, other in (zone, converted, kept), (AS_WRITTEN, kept, converted):
+        early = ours[_EARLY].min()
+        if _is_busier(other[_EARLY].min(), early) and not _is_busier(early, ours.min()):
+            return setting
+    return zone if declared else PROBABLY + zone
+
+
+def is_in_doubt(provenance: Provenance) -> bool:
+    """Whether the times were taken to be in UTC only because they are marked so."""
+    return str(provenance.reading.get("time_zone")).startswith(PROBABLY)
+
+
+def check_zone(provenance: Provenance) -> None:
+    """Refuse times whose hours are in doubt, for a result that depends on them."""
+    if is_in_doubt(provenance):
+        zone = provenance.reading["time_zone"].removeprefix(PROBABLY)
+        raise InputError(
+            f"{provenance.inputs} marks its times as UTC, but some portals do that to local times, "
+            f"and its daily cycle does not show which these are. Give --time-zone {zone} if they "
+            f"are in UTC, or --time-zone {AS_WRITTEN} if they are local."
+        )
+
+
+def _spells(seconds: Ints) -> Ints:
+    """The incidents in the spell that begins at each hour."""
+    hourly = np.bincount(seconds // HOUR, minlength=24)
+    return np.convolve(np.tile(hourly, 2), np.ones(_SPELL, int), "valid")[:24]
+
+
+def _is_busier(one: int, other: int) -> bool:
+    return bool(one > _RATIO * other and one - other > _ERRORS * np.sqrt(one + other))
+
+
 @dataclass(frozen=True)
 class _Column:
-    """`Stamps` whose order of day and month is settled."""
+    """`ParsedTimes` whose order of day and month is settled."""
 
     times: Times
     timed: Bools
     offsets: NDArray[np.float32]
 
     @classmethod
-    def of(cls, stamps: Stamps, day_first: bool | None) -> "_Column":
+    def of(cls, stamps: ParsedTimes, day_first: bool | None) -> "_Column":
         times = stamps.day_first if day_first else stamps.month_first
         if day_first is None and times is not stamps.day_first:
             times = np.where(times == stamps.day_first, times, _NO_TIME)
@@ -76,7 +143,7 @@ class _Column:
 
 
 def settle_times(
-    files: Sequence[File], layout: Layout, provenance: Provenance
+    files: Sequence[ParsedFile], layout: Layout, provenance: Provenance
 ) -> list[dict[str, Times]]:
     """Each file's `time` and, if any row of any file is not a moment, its `END`."""
     orders = [_is_day_first(file, files) for file in files]
@@ -129,7 +196,7 @@ def in_zone_of_run(
     return incidents.assign(**{name: np.where(days, columns[name], moved[name]) for name in moved})
 
 
-def _is_day_first(file: File, files: Sequence[File]) -> bool | None:
+def _is_day_first(file: ParsedFile, files: Sequence[ParsedFile]) -> bool | None:
     """None if the start reads alike in both orders, and nothing beside it shows which is meant."""
     heading, stamps = file.headings["time"], file.stamps
     own, key = stamps.evidence, heading_key(heading)
@@ -143,7 +210,7 @@ def _is_day_first(file: File, files: Sequence[File]) -> bool | None:
 
 
 def _choose_zone(
-    files: Sequence[File], starts: Sequence[_Column], provenance: Provenance
+    files: Sequence[ParsedFile], starts: Sequence[_Column], provenance: Provenance
 ) -> str | None:
     """Decide what a mark of UTC means, say so, and record it for later files."""
     marked = [

@@ -1,11 +1,10 @@
 """The sampler core. It works on arrays, and knows nothing of files, places or words."""
 
-from crimetopics.sampling.documents import Routes
-from crimetopics.sampling.hyperparameters import Priors
-from crimetopics.sampling.map_model import MapModel
-from crimetopics.sampling.map_sampler import MapSampler
-from crimetopics.sampling.map_state import MapState
-from crimetopics.sampling.text_sampler import TextSampler
-from crimetopics.sampling.workers import Workers
+from crimetopics.sampling.core.chains import Workers
+from crimetopics.sampling.spatial.model import MapModel, MapState
+from crimetopics.sampling.spatial.priors import Priors
+from crimetopics.sampling.spatial.sampler import MapSampler
+from crimetopics.sampling.text.documents import Routes
+from crimetopics.sampling.text.sampler import TextSampler
 
 __all__ = ["MapModel", "MapSampler", "MapState", "Priors", "Routes", "TextSampler", "Workers"]

@@ -41,7 +41,7 @@ _Fit = tuple[Floats, _Allocate]
 
 
 @dataclass(frozen=True, eq=False)
-class Baseline:
+class TextBaseline:
     """A fitted baseline. `topics` is [topics, terms], by falling size, in rows that sum to 1."""
 
     name: str
@@ -59,7 +59,9 @@ class Baseline:
         return _smoothed(tokens[:, self._order], _PRIOR_TOKENS)
 
 
-def fit_baseline(name: str, counts: csr_array, topics: int, *, gamma: float, seed: int) -> Baseline:
+def fit_baseline(
+    name: str, counts: csr_array, topics: int, *, gamma: float, seed: int
+) -> TextBaseline:
     """Fit one of `BASELINES`, adding `gamma` to the count of every term in every topic."""
     if name not in BASELINES:
         raise InputError(f"there is no baseline {name!r}. Choose from {', '.join(BASELINES)}.")
@@ -75,7 +77,7 @@ def fit_baseline(name: str, counts: csr_array, topics: int, *, gamma: float, see
     with _fixed_budget():
         tokens, allocate = fit(counts, topics, int(np.random.default_rng(seed).integers(2**31)))
     order = np.argsort(-tokens.sum(axis=1), kind="stable")
-    return Baseline(name, _smoothed(tokens[order], gamma), allocate, order)
+    return TextBaseline(name, _smoothed(tokens[order], gamma), allocate, order)
 
 
 def _nmf(counts: csr_array, topics: int, seed: int) -> _Fit:

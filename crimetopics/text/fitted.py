@@ -1,8 +1,9 @@
-"""Fitted topics, and the fit that gives them."""
+"""Fitted topics: the fit that gives them, what they say of documents, and their stored form."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,14 @@ from scipy import sparse
 
 from crimetopics.arrays import Floats, Floats32
 from crimetopics.errors import Caution, InputError
+from crimetopics.io.archive import reading_archive, write_archive
 from crimetopics.progress import track
-from crimetopics.sampling.chains import Schedule, run_chains
-from crimetopics.sampling.diagnostics import diagnose
-from crimetopics.sampling.text_sampler import TextSampler
+from crimetopics.sampling.core.chains import Schedule, Workers, run_chains
+from crimetopics.sampling.core.stopping import diagnose
+from crimetopics.sampling.text.documents import Documents, random_keys
+from crimetopics.sampling.text.fold_in import Folded, fold_in
+from crimetopics.sampling.text.sampler import TextSampler
+from crimetopics.text.corpus.corpus import Vocabulary
 from crimetopics.text.settings import Settings
 
 # Single precision counts exactly up to here.
@@ -24,9 +29,14 @@ _MOST_MEAN_COUNT = 1000
 _SETTLED = 0.02
 _MOSTLY_OWN, _MANY_WITHOUT_TOPICS = 0.9, 0.15
 
+_BURN_IN, _SAMPLES = 25, 75
+
+_KIND = "text"
+_PARTS = ("spread", "floors", "gamma", "tokens", "frequencies", "about")
+
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class FittedTopics:
     """Posterior means, with topics by falling size. Routes K and K + 1 are own and background.
 
     η[k, d] = spread[d, k] + gamma[d] · floors[k], which is sparse but for one outer product.
@@ -69,7 +79,7 @@ def fit_topics(
     *,
     progress: str | None = None,
     observe: Callable[[TextSampler], None] | None = None,
-) -> Fitted:
+) -> FittedTopics:
     """Sample, showing progress under the name `progress`. `observe` sees each sample."""
     frequencies, topics = np.asarray(counts.sum(axis=0), float), settings.topics
     check_size(counts, topics)
@@ -112,10 +122,10 @@ def fit_topics(
         "entropy": asdict(diagnose(trace[None])),
         "entropy_drift": float(halves[1].mean() - halves[0].mean()) if length > 1 else None,
     }
-    return Fitted(settings, spread, floors[order], gamma, tokens[order], frequencies, about)
+    return FittedTopics(settings, spread, floors[order], gamma, tokens[order], frequencies, about)
 
 
-def unsettled(fitted: Fitted) -> str | None:
+def unsettled(fitted: FittedTopics) -> str | None:
     """A warning if the topics were still taking shape while they were sampled."""
     drift = fitted.about["entropy_drift"]
     # A small corpus wanders by chance, which is no sign of too short a run.
@@ -128,7 +138,7 @@ def unsettled(fitted: Fitted) -> str | None:
     )
 
 
-def starved(fitted: Fitted) -> str | None:
+def starved(fitted: FittedTopics) -> str | None:
     """A warning if the documents' own parts left the topics little to learn from."""
     share, without = fitted.about["empirical_share"], fitted.about["documents_without_topics"]
     if not fitted.settings.lam or (share < _MOSTLY_OWN and without < _MANY_WITHOUT_TOPICS):
@@ -165,3 +175,51 @@ def _without_topics(sampler: TextSampler, topics: int) -> float:
     """The share of non-empty documents that have no token in any topic, in the last sample."""
     starts = np.unique(sampler.documents.starts)[:-1]
     return float((np.minimum.reduceat(sampler.routes, starts) >= topics).mean())
+
+
+def infer(fitted: FittedTopics, counts: sparse.csr_array) -> Folded:
+    """Sample each document's routes with η fixed."""
+    check_size(counts, fitted.settings.topics)
+    settings, size = fitted.settings, counts.shape[0]
+    documents, keys = (
+        Documents.from_counts(counts, settings.lam),
+        random_keys(counts, settings.seed),
+    )
+    own = np.zeros(len(documents.terms), np.float32)
+    folded = Folded(np.zeros((size, settings.topics)), np.zeros((size, 3)), own)
+    model = fitted.eta, fitted.background, settings.routes(counts.shape[1]), (_BURN_IN, _SAMPLES)
+    with Workers(settings.threads) as workers:
+        workers.in_batches(lambda which: fold_in(which, documents, keys, *model, folded), size)
+    return folded
+
+
+def write_model(path: Path, fitted: FittedTopics, vocabulary: Vocabulary | None) -> None:
+    """Write the file in place."""
+    content = {
+        "settings": asdict(fitted.settings),
+        "vocabulary": vocabulary and vocabulary.to_dict(),
+    }
+    write_archive(path, _KIND, content | {name: getattr(fitted, name) for name in _PARTS})
+
+
+def read_model(path: Path) -> tuple[FittedTopics, Vocabulary | None]:
+    """Read and check a model, since kernels trust its shapes."""
+    with reading_archive(path, _KIND) as stored:
+        fitted = FittedTopics(
+            Settings(**stored["settings"]), **{name: stored[name] for name in _PARTS}
+        )
+        vocabulary = stored["vocabulary"] and Vocabulary.from_dict(stored["vocabulary"])
+        terms, routes = (
+            len((vocabulary and vocabulary.terms) or fitted.gamma),
+            fitted.settings.topics + 2,
+        )
+        shapes = [stored[name].shape for name in _PARTS[:-1]]
+        if shapes != [(terms, routes), (routes,), (terms,), (routes,), (terms,)]:
+            raise ValueError("its parts differ in size")
+        if terms * fitted.settings.topics > MOST_NUMBERS:
+            raise ValueError(f"its topics times its terms pass the limit of {MOST_NUMBERS:,}")
+        if not (
+            np.allclose(fitted.eta.sum(axis=0, dtype=float), 1, atol=1e-2) and fitted.eta.min() > 0
+        ):
+            raise ValueError("its topics are not distributions")
+    return fitted, vocabulary

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import get_type_hints
 
 from crimetopics.errors import InputError, check_positive, check_whole
-from crimetopics.sampling.chains import Schedule
-from crimetopics.sampling.documents import Routes
-from crimetopics.sampling.mixture import check_lambda
+from crimetopics.sampling.core.chains import Schedule
+from crimetopics.sampling.core.mixture import check_lambda
+from crimetopics.sampling.text.documents import Routes
 
 MODELS = ("balanced", "sw", "swb")
 BURN_IN, SAMPLES = 800, 200

@@ -15,15 +15,20 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from crimetopics.arrays import Floats
 from crimetopics.errors import ConvergenceWarning, InputError, warn
-from crimetopics.incidents.sources import PathLike
-from crimetopics.storage.output import replacing_model
-from crimetopics.text.corpora import Corpus, Vocabulary
-from crimetopics.text.corpora.corpus import Numbering
-from crimetopics.text.fitted import Fitted, fit_topics, starved, unsettled
-from crimetopics.text.inference import infer
-from crimetopics.text.measures.topic_quality import top_term_ids
+from crimetopics.io.output import replacing_model
+from crimetopics.io.sources import PathLike
+from crimetopics.text.corpus.corpus import Corpus, Numbering, Vocabulary
+from crimetopics.text.fitted import (
+    FittedTopics,
+    fit_topics,
+    infer,
+    read_model,
+    starved,
+    unsettled,
+    write_model,
+)
+from crimetopics.text.measures.topics import top_term_ids
 from crimetopics.text.settings import BURN_IN, SAMPLES, Settings
-from crimetopics.text.stored import read_model, write_model
 
 _PARAMETERS = {"topics": "n_components", "seed": "random_state"}
 
@@ -180,7 +185,7 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """A fitted model shows its topics in a notebook, and another its parameters."""
         if not hasattr(self, "components_"):
             return str(estimator_html_repr(self))
-        from crimetopics.report.pages.topics import topics_card
+        from crimetopics.report.html.text import topics_card
 
         return topics_card(self)
 
@@ -193,7 +198,7 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
 
-    def _adopt(self, fitted: Fitted, vocabulary: Vocabulary | None) -> Self:
+    def _adopt(self, fitted: FittedTopics, vocabulary: Vocabulary | None) -> Self:
         self._fitted, self.vocabulary_ = fitted, vocabulary
         self.n_features_in_, self.components_ = len(fitted.gamma), fitted.eta.T
         self.topic_shares_ = fitted.tokens[:-2] / (fitted.tokens[:-2].sum() or 1)

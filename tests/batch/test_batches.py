@@ -16,7 +16,8 @@ import saboteur
 from threadpoolctl import threadpool_limits
 
 import crimetopics as ct
-from crimetopics.batch import batch, cluster, dispatch
+from crimetopics.batch import batch, cluster
+from crimetopics.batch import cluster as dispatch
 from crimetopics.batch.batch import run_batch
 from crimetopics.batch.tasks import attempt
 
@@ -168,7 +169,7 @@ def test_an_unfit_worker_is_named_before_any_work(
     def spoil():
         from unittest import mock
 
-        import crimetopics.batch.job  # noqa: F401
+        import crimetopics.runs.job  # noqa: F401
 
         mock.patch(f"{module}.{name}", **answer).start()
 

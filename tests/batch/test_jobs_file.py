@@ -3,8 +3,7 @@ import re
 import pytest
 
 import crimetopics as ct
-from crimetopics.batch.entries import folder_name
-from crimetopics.batch.jobs_file import read_jobs
+from crimetopics.batch.jobs_file import folder_name, read_jobs
 
 
 def jobs(folder, text, encoding="utf-8"):

@@ -15,11 +15,10 @@ import pytest
 import town
 
 import crimetopics as ct
-from crimetopics.batch import steps
-from crimetopics.forecast.backtesting.checkpoints import remove_checkpoints
-from crimetopics.report.folder import FORECAST
-from crimetopics.storage.atomic import holding
-from crimetopics.storage.manifest import MANIFEST
+from crimetopics.evaluation.checkpoints import remove_checkpoints
+from crimetopics.io.atomic import MANIFEST, holding
+from crimetopics.report.crime_folders import FORECAST
+from crimetopics.runs import run as steps
 
 QUICK = "--model counts --cells grid --cell-size 1000 --coverage 0.2"
 FIT = "--topics 4 --burn-in 2 --samples 2 --min-df 1"

@@ -144,7 +144,7 @@ def test_help_loads_no_compiler():
 
 
 KERNEL = (
-    "from crimetopics.sampling.walk import np, squared_steps as f\n"
+    "from crimetopics.sampling.spatial.random_walk import np, squared_steps as f\n"
     "print(f(np.array([[1.0], [4.0]])), len(f.stats.cache_hits))"
 )
 

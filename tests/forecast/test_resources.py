@@ -5,7 +5,7 @@ import pytest
 import town
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from crimetopics.forecast.blas import serial_blas
+from crimetopics.forecaster import serial_blas
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def test_a_very_large_model_keeps_half_the_draws_and_the_same_map(rows, monkeypa
         return town.forecast(rows, model="topics", topics=1, samples=400).cells
 
     usual = cells()
-    monkeypatch.setattr("crimetopics.forecast.models.fitting._MANY_SITES", 10)
+    monkeypatch.setattr("crimetopics.models.topic.fitting._MANY_SITES", 10)
     large = cells()
     assert np.allclose(large["expected"], usual["expected"], rtol=1e-4)
     for found, in_hundredths in (large, True), (usual, False):

@@ -13,7 +13,7 @@ import shapely
 import town
 
 import crimetopics as ct
-from crimetopics.forecast.backtesting import rolling
+from crimetopics.evaluation import rolling_origin
 
 STORED = Path(__file__).parents[1] / "stored"
 PUBS = town.shapes(shapely.points(town.ADDRESSES[:60]), seats=range(60))
@@ -121,7 +121,7 @@ def test_a_damaged_model_or_one_of_the_other_mode_is_refused(tmp_path):
 
 
 def test_a_backtest_resumes_from_its_finished_periods_and_only_its_own(tmp_path, monkeypatch):
-    rows, made, original = town.incidents(), [], rolling._outcome
+    rows, made, original = town.incidents(), [], rolling_origin._outcome
 
     def run(table, stop_after=None, **design):
         def counted(*arguments):
@@ -131,7 +131,7 @@ def test_a_backtest_resumes_from_its_finished_periods_and_only_its_own(tmp_path,
             return outcome
 
         made.clear()
-        monkeypatch.setattr(rolling, "_outcome", counted)
+        monkeypatch.setattr(rolling_origin, "_outcome", counted)
         return town.backtest(table, 3, settings={"model": "kde"}, **design)
 
     with pytest.raises(KeyboardInterrupt):

@@ -6,8 +6,7 @@ import shapely
 from incident_files import SQUARE, assert_says, layer, refusal, write, zipped
 
 from crimetopics.errors import CrimetopicsWarning
-from crimetopics.incidents.boundary import read_boundary
-from crimetopics.incidents.layers import read_layer
+from crimetopics.incidents.layers import read_boundary, read_layer
 
 EAST = shapely.box(0.1, 51.4, 0.2, 51.6)
 HOLE = shapely.box(-0.15, 51.45, -0.1, 51.5)

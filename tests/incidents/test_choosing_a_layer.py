@@ -6,11 +6,10 @@ import pytest
 import shapely
 from incident_files import SQUARE, assert_says, layer, refusal, zipped
 
+from crimetopics.cells.mesh import Mesh
 from crimetopics.errors import CrimetopicsWarning
-from crimetopics.forecast.covariates import check_layers, read_covariates
-from crimetopics.incidents.boundary import read_boundary
-from crimetopics.incidents.layers import read_layer
-from crimetopics.mesh import Mesh
+from crimetopics.incidents.layers import read_boundary, read_layer
+from crimetopics.models.covariates import check_layers, read_covariates
 
 EAST, COUNTY = shapely.box(0.0, 51.4, 0.2, 51.6), shapely.box(-1, 51, 1, 52)
 PUBS = layer(shapely.Point(-0.1, 51.5), shapely.Point(-0.15, 51.45), seats=[40, 12])
@@ -82,9 +81,9 @@ def test_folders_of_a_kml_file_are_joined_only_as_parts_of_one_outline(tmp_path)
 
 
 def test_each_option_takes_its_own_layer_of_a_forecast(tmp_path):
-    from crimetopics.forecast.cells import _own_cells
-    from crimetopics.forecast.own_map import OwnMap
-    from crimetopics.forecast.tasking.budget import Budget
+    from crimetopics.counts.study_area import _own_cells
+    from crimetopics.evaluation.observed import OwnMap
+    from crimetopics.hotspots.select import Budget
 
     cells, hotspot = layer(SQUARE, EAST).to_crs(32630), SQUARE.buffer(-0.05)
     districts = layer(SQUARE | EAST, COUNTY - SQUARE - EAST, district=["Town", "Country"])

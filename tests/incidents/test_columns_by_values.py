@@ -6,7 +6,7 @@ import pytest
 from incident_files import account, assert_says, made_up, read_quietly, refusal, zipped
 
 from crimetopics import read_incidents
-from crimetopics.incidents.addresses import name_columns
+from crimetopics.incidents.events import name_columns
 from crimetopics.incidents.provenance import Provenance
 
 ROWS = made_up(60).rename(columns={"time": "date"})

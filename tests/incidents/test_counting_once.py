@@ -7,9 +7,9 @@ import pytest
 from incident_files import account, assert_same, assert_says, made_up, refusal
 
 from crimetopics import read_incidents
+from crimetopics.incidents.duplicates import repeated_incidents
 from crimetopics.incidents.layout import COUNT, ID
-from crimetopics.incidents.repeats.overlaps import replaced_rows
-from crimetopics.incidents.repeats.within import repeated_incidents
+from crimetopics.incidents.overlaps import replaced_rows
 from crimetopics.incidents.values import hash_ids
 
 ROWS = made_up(120, days=60).rename(columns={"time": "Occurred"})

@@ -19,9 +19,8 @@ from incident_files import (
     zipped,
 )
 
-from crimetopics.gdal_paths import gdal_target
-from crimetopics.incidents.boundary import read_boundary
-from crimetopics.incidents.layers import read_layer
+from crimetopics.incidents.layers import read_boundary, read_layer
+from crimetopics.io.vector import gdal_target
 
 ROWS = made_up(30)
 MARK = {"exceededTransferLimit": True}

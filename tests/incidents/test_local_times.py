@@ -7,9 +7,8 @@ from incident_files import account, assert_says, read_quietly, refusal
 
 from crimetopics import read_incidents
 from crimetopics.errors import CrimetopicsWarning
-from crimetopics.incidents.parsing.zones import check_zone
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.incidents.timing import in_zone_of_run
+from crimetopics.incidents.timing import check_zone, in_zone_of_run
 
 CHICAGO, SYDNEY = (-87.65, 41.85), (151.2, -33.87)
 FLAT = np.ones(24)

@@ -4,7 +4,7 @@ import pytest
 from incident_files import account, assert_same, assert_says, refusal
 
 from crimetopics import read_incidents
-from crimetopics.incidents.boundary import read_boundary
+from crimetopics.incidents.layers import read_boundary
 
 # Round figures in km², good to 5%.
 AREAS = {

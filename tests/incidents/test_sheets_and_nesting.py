@@ -5,8 +5,8 @@ import json
 import pytest
 import xlsxwriter
 
-from crimetopics import decoding
-from crimetopics.incidents.formats.sheets import read_sheets
+from crimetopics.io import text as decoding
+from crimetopics.io.sheets import read_sheets
 
 
 def test_far_cells_that_take_no_memory_are_no_fault(tmp_path):

@@ -4,8 +4,8 @@ from monte_carlo import lattice
 from scipy import sparse
 
 from crimetopics.sampling import MapModel, MapSampler, Workers
-from crimetopics.sampling.chains import Schedule, run_chains
-from crimetopics.sampling.diagnostics import describe_failures, diagnose
+from crimetopics.sampling.core.chains import Schedule, run_chains
+from crimetopics.sampling.core.stopping import describe_failures, diagnose
 
 
 class Counter:

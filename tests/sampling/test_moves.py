@@ -15,16 +15,13 @@ from scipy.special import softmax
 
 from crimetopics.errors import InputError
 from crimetopics.sampling import MapModel, MapSampler, Workers
-from crimetopics.sampling.assignment import Counts, Tokens
-from crimetopics.sampling.gmrf import Maps, Weights
-from crimetopics.sampling.lanes import padded
-from crimetopics.sampling.map_rescaling import rescale_maps
-from crimetopics.sampling.moves import Moves
-from crimetopics.sampling.period_fits import PeriodFits
-from crimetopics.sampling.regression import draw_effects, set_trend
-from crimetopics.sampling.trend_shifting import shift_trend
-from crimetopics.sampling.walk_bridging import bridge_walk
-from crimetopics.sampling.walk_rescaling import rescale_walk
+from crimetopics.sampling.core.simd import padded
+from crimetopics.sampling.spatial.assignment import Counts, Tokens
+from crimetopics.sampling.spatial.gmrf import Maps, Weights
+from crimetopics.sampling.spatial.map_moves import rescale_maps, shift_trend
+from crimetopics.sampling.spatial.model import Moves
+from crimetopics.sampling.spatial.regression import draw_effects, set_trend
+from crimetopics.sampling.spatial.walk_moves import PeriodFits, bridge_walk, rescale_walk
 
 
 def town(periods=6, rate=0.3, topics=2, covariates=2, **settings):

@@ -8,17 +8,17 @@ from monte_carlo import FIRM, LIMIT, assert_mean, lattice, structure
 from scipy import sparse, stats
 
 from crimetopics.sampling import Workers
-from crimetopics.sampling.assignment import Counts, Tokens, assign
-from crimetopics.sampling.colouring import ColouredGraph
-from crimetopics.sampling.elementary import exp32, log32
-from crimetopics.sampling.gmrf import Maps
-from crimetopics.sampling.hyperparameters import step_steadiness
-from crimetopics.sampling.lanes import padded
-from crimetopics.sampling.langevin import Point, langevin_step
-from crimetopics.sampling.random import RandomSource, Step, fill_uniforms, philox
-from crimetopics.sampling.reflection import reflect_sites
-from crimetopics.sampling.slice import slice_sites
-from crimetopics.sampling.walk import continue_walk
+from crimetopics.sampling.core.fast_math import exp32, log32
+from crimetopics.sampling.core.random import RandomSource, Step, fill_uniforms, philox
+from crimetopics.sampling.core.simd import padded
+from crimetopics.sampling.spatial.assignment import Counts, Tokens, assign
+from crimetopics.sampling.spatial.colouring import ColouredGraph
+from crimetopics.sampling.spatial.gmrf import Maps
+from crimetopics.sampling.spatial.map_moves import Point, langevin_step
+from crimetopics.sampling.spatial.overrelaxation import reflect_sites
+from crimetopics.sampling.spatial.priors import step_steadiness
+from crimetopics.sampling.spatial.random_walk import continue_walk
+from crimetopics.sampling.spatial.slice import slice_sites
 
 RARE = 1e-5
 

@@ -2,8 +2,14 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from crimetopics.sampling.diagnostics import LEAST_ESS, Diagnostic, diagnose
-from crimetopics.sampling.stopping import BUDGET, Run, Stopping
+from crimetopics.sampling.core.stopping import (
+    BUDGET,
+    LEAST_ESS,
+    ChainRun,
+    Diagnostic,
+    Stopping,
+    diagnose,
+)
 
 GOOD, BAD = {"x": Diagnostic(0, 1.0, 5000)}, {"x": Diagnostic(0, 1.5, 5)}
 
@@ -15,7 +21,7 @@ def finish(stopping, judge):
 def test_a_run_ends_when_it_passes_or_at_the_budget_and_says_which():
     free = Stopping(None, None, 4)
     passed = finish(free, lambda look: GOOD if look.length >= 1000 else BAD)
-    assert passed == Run(4, 200, 800, "diagnostics", BUDGET)
+    assert passed == ChainRun(4, 200, 800, "diagnostics", BUDGET)
     spent = finish(free, lambda _: BAD)
     assert (spent.stopped_by, spent.burn_in + spent.samples) == ("budget", BUDGET)
 
@@ -23,7 +29,9 @@ def test_a_run_ends_when_it_passes_or_at_the_budget_and_says_which():
 @pytest.mark.parametrize("warm", [False, True])
 @pytest.mark.parametrize("found", [GOOD, BAD])
 def test_what_is_given_is_run_exactly(found, warm):
-    assert finish(Stopping(7, 30, 2, warm=warm), lambda _: found) == Run(2, 7, 30, "as asked", None)
+    assert finish(Stopping(7, 30, 2, warm=warm), lambda _: found) == ChainRun(
+        2, 7, 30, "as asked", None
+    )
     assert finish(Stopping(0, None, 2, warm=warm), lambda _: found).burn_in == 0
     assert finish(Stopping(None, 30, 2, warm=warm), lambda _: found).samples == 30
 

@@ -8,10 +8,11 @@ from monte_carlo import assert_mean, assert_same_mean
 from scipy import sparse
 from scipy.special import gammaln, logsumexp, softmax
 
-from crimetopics.sampling import Workers, collapsed_dense
-from crimetopics.sampling.documents import Documents, Routes
-from crimetopics.sampling.fold_in import Folded, fold_in
-from crimetopics.sampling.text_sampler import TextSampler
+from crimetopics.sampling import Workers
+from crimetopics.sampling.text import collapsed_dense
+from crimetopics.sampling.text.documents import Documents, Routes
+from crimetopics.sampling.text.fold_in import Folded, fold_in
+from crimetopics.sampling.text.sampler import TextSampler
 from crimetopics.text.measures import log_likelihoods
 
 COUNTS = np.array([[2, 1, 0], [0, 1, 2]])

@@ -7,9 +7,8 @@ import themes
 from scipy import sparse
 
 import crimetopics as ct
-from crimetopics.text.evaluation.held_out import Split
-from crimetopics.text.fitted import fit_topics
-from crimetopics.text.inference import infer
+from crimetopics.text.evaluation.scoring import Split
+from crimetopics.text.fitted import fit_topics, infer
 from crimetopics.text.measures import log_likelihoods
 from crimetopics.text.topic_model import checked_settings
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.errors import Caution, shared_cautions
-from crimetopics.forecast.tasking.profiles import Profiles
+from crimetopics.hotspots.profiles import Profiles
 
 # A count from 1 to below this could point to one person's report. Others are rounded to it.
 LEAST_SHOWN = 5

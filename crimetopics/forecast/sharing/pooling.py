@@ -1,22 +1,36 @@
-"""Pool the expected counts of quiet cells, which are their few past incidents in another unit."""
+"""Cells whose edges and expected counts say nothing of any one incident."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import shapely
 from scipy import sparse
 
 from crimetopics.arrays import Bools, Floats, Ints
-from crimetopics.forecast.expectation import Expectation
-from crimetopics.forecast.fitted import POOLED, Fitted
-from crimetopics.forecast.history import History
-from crimetopics.forecast.models.past import decay
-from crimetopics.forecast.sharing.cells import transfer
+from crimetopics.cells.clip import centres_of
+from crimetopics.cells.grid import build_grid, build_hexagons
+from crimetopics.cells.lattice import SQUARES
+from crimetopics.cells.mesh import Mesh
+from crimetopics.cells.overlay import area_shares
+from crimetopics.counts.space_time import SpaceTimeCounts
+from crimetopics.counts.study_area import CellChoice
 from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN, coarse
-from crimetopics.mesh import Mesh
+from crimetopics.forecast.sharing.reused import is_reused
+from crimetopics.hotspots.select import Budget
+from crimetopics.models.features import decay
+from crimetopics.models.per_category import POOLED, Fitted
+from crimetopics.models.prediction import Expectation
+
+# In metres. A square's side is so much of a mesh's longest edge, in whole steps.
+_SIDE_OF_EDGE, _STEP, _LEAST_SIDE = 0.625, 50, 100
+# An outline of the data is redrawn in blocks at least this wide. Its margin around a lone incident
+# fills half of one, which is too little for the block to be kept.
+_BLOCK, _FILLED = 500, 2 / 3
+_NEARLY_ALL = 0.99
 
 _LEAST_IN_POOL = 2 * LEAST_SHOWN
 # Densities are rounded to powers of this, since their last digits would undo a kernel or a decay.
@@ -25,6 +39,87 @@ _RUNG = 1.05
 _THINNEST = 1e-3
 # The cells of a pool differ. In the draws, each varies as a gamma of this shape.
 _UNEVENNESS = 2
+
+
+class Spots(NamedTuple):
+    """So many `incidents` at each of points[n, 2]."""
+
+    points: Floats
+    incidents: Floats
+
+
+def public_cells(mesh: Mesh, cells: CellChoice, budget: Budget, outlined: Spots | None) -> Mesh:
+    """The user's own cells, or else regular ones within the boundary or a coarse outline.
+
+    `outlined` has the incidents, if the study area was drawn around them.
+    """
+    if cells.kind in ("grid", "hex"):
+        if outlined is None:
+            return mesh
+        size = cells.size
+    elif not cells.follow_incidents and _are_users_own(mesh):
+        return mesh
+    else:
+        size = max(_STEP * math.ceil(_SIDE_OF_EDGE * cells.max_edge / _STEP), _LEAST_SIDE)
+        if budget.top:  # A patrol area has room for four squares.
+            size = min(size, math.ceil(math.sqrt(budget.size[1] * 1e6) / 2))
+    outline = mesh.outline if outlined is None else _blocks(mesh.outline, outlined, size)
+    return (build_hexagons if cells.kind == "hex" else build_grid)(outline, size, crs=mesh.crs)
+
+
+def transfer(source: Mesh, target: Mesh) -> sparse.csr_array:
+    """[target, source]: each cell's value goes to those that it overlaps, or else the nearest."""
+    if source is target:
+        return sparse.eye_array(len(source), format="csr")
+    shares = area_shares(source.polygons, target.polygons)
+    beyond = np.flatnonzero(shares.sum(axis=0) == 0)
+    _, nearest = shapely.STRtree(target.polygons).query_nearest(
+        source.polygons[beyond], all_matches=False
+    )
+    shares = shares + sparse.csr_array((np.ones(len(beyond)), (nearest, beyond)), shares.shape)
+    return sparse.csr_array(shares / shares.sum(axis=0))
+
+
+def _are_users_own(mesh: Mesh) -> bool:
+    """Not so a run's cells that were given again, which their centres or their columns show."""
+    return not is_reused(mesh) and np.allclose(
+        mesh.centres, centres_of(mesh.polygons), rtol=0, atol=1
+    )
+
+
+def _blocks(outline: shapely.Geometry, spots: Spots, cell_size: float) -> shapely.Geometry:
+    """The squares of a fixed grid that hold enough incidents, or that the outline mostly fills."""
+    shapely.prepare(outline)
+    size = cell_size * math.ceil(_BLOCK / cell_size)
+    sites = SQUARES.sites(outline, size, "cell-size")
+    blocks = shapely.polygons(SQUARES.centres(sites[:, None] + SQUARES.corners, size))
+    filled = area_shares(blocks, shapely.get_parts(outline)).sum(axis=0) >= _FILLED
+    middles = SQUARES.centres(sites, size)
+    kept = shapely.intersects_xy(_busy_squares(spots, size)[0], *middles.T)
+    kept |= filled & shapely.intersects_xy(_extent(spots, size, outline), *middles.T)
+    return shapely.coverage_union_all(blocks[kept] if kept.any() else blocks)
+
+
+def _extent(spots: Spots, size: float, outline: shapely.Geometry) -> shapely.Geometry:
+    """The hull of the finest busy squares that hold nearly all the incidents.
+
+    An outline runs out to a point at each outlying incident, and this cuts those points off.
+    """
+    while size < outline.length:
+        squares, incidents = _busy_squares(spots, size)
+        if incidents > _NEARLY_ALL * spots.incidents.sum():
+            return squares.convex_hull
+        size *= 2
+    return outline
+
+
+def _busy_squares(spots: Spots, size: float) -> tuple[shapely.Geometry, float]:
+    """The squares of this size that have no small count, and the incidents in them."""
+    corners, square = np.unique(spots.points // size, axis=0, return_inverse=True)
+    counts = np.bincount(square.ravel(), spots.incidents)
+    busy = corners[counts >= LEAST_SHOWN]
+    squares = shapely.union_all(shapely.box(*(size * busy).T, *(size * (busy + 1)).T))
+    return squares, float(counts[counts >= LEAST_SHOWN].sum())
 
 
 def pooled_expectation(
@@ -60,13 +155,13 @@ def pools(incidents: Floats, mesh: Mesh) -> Ints:
     pool = np.where(quiet, -1, cells)
     # A pool whose cells all had the most that a quiet one can have would give each away.
     room = LEAST_SHOWN - 1 - incidents
-    places, width = mesh.centres - mesh.centres.min(axis=0), math.sqrt(mesh.areas.min())
+    places, width = mesh.centres - mesh.centres.min(axis=0), math.sqrt(mesh.size.min())
     while (waiting := cells[pool < 0]).size and width <= places.max():
         width *= 2
         block = pd.factorize((places // width) @ [1, 1j])[0]
         own, target = block[waiting], np.full(block.max() + 1, -1)
         hosts = cells[quiet & (pool >= 0)]
-        held, areas = (np.bincount(pool[hosts], one[hosts]) for one in (incidents, mesh.areas))
+        held, areas = (np.bincount(pool[hosts], one[hosts]) for one in (incidents, mesh.size))
         hosts = hosts[np.argsort(-held[pool[hosts]] / areas[pool[hosts]], kind="stable")]
         target[block[hosts]] = pool[hosts]  # The last assignment to a block stays.
         sums, spare = (np.bincount(own, one[waiting])[own] for one in (incidents, room))
@@ -101,7 +196,7 @@ def coarsened(expected: Floats, pool: Ints, areas: Floats, total: float) -> Floa
 
 
 def _of_a_few(
-    part: Expectation, history: History, window: pd.PeriodIndex, rng: np.random.Generator
+    part: Expectation, history: SpaceTimeCounts, window: pd.PeriodIndex, rng: np.random.Generator
 ) -> Expectation:
     """The forecast with the total that any small count of past incidents is given."""
     calendar, shares = history.calendar, part.expected / part.expected.sum()
@@ -117,7 +212,7 @@ def _spread(
     """The forecast summed to the pools, coarsened, and spread evenly over each."""
     members = sparse.csr_array((np.ones(len(pool)), (pool, np.arange(len(pool)))))
     to_pools, total = members @ moving, coarse(float(part.totals.mean()))
-    expected = coarsened(moving @ part.expected, pool, mesh.areas, total)
+    expected = coarsened(moving @ part.expected, pool, mesh.size, total)
 
     draws = np.ascontiguousarray((to_pools.astype(np.float32) @ part.draws.T)[pool].T)
     draws[:, ~draws.any(axis=0)] = 1

@@ -8,9 +8,9 @@ from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from warnings import catch_warnings
 
+from crimetopics.cells.mesh import Mesh
 from crimetopics.errors import InputError
 from crimetopics.incidents.layers import read_layer
-from crimetopics.mesh import Mesh
 
 
 def of_a_full_run(columns: Iterable[Hashable]) -> bool:

@@ -10,20 +10,25 @@ import pandas as pd
 import shapely
 
 from crimetopics.arrays import Floats
+from crimetopics.cells.clip import adjacency_of, centres_of
+from crimetopics.cells.mesh import Mesh
+from crimetopics.cells.polygons import closed_union
+from crimetopics.counts.study_area import CellChoice
 from crimetopics.errors import marked
-from crimetopics.forecast.cells import Cells
 from crimetopics.forecast.issued import Issued
-from crimetopics.forecast.periods import Unit
 from crimetopics.forecast.sharing import disclosure
-from crimetopics.forecast.sharing.cells import Spots, public_cells, transfer
 from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN, Summary
-from crimetopics.forecast.sharing.pooling import coarsened, memory, pools
+from crimetopics.forecast.sharing.pooling import (
+    Spots,
+    coarsened,
+    memory,
+    pools,
+    public_cells,
+    transfer,
+)
 from crimetopics.forecast.sharing.reused import follows_incidents
-from crimetopics.forecast.tasking.budget import Budget
-from crimetopics.forecast.tasking.ground import Ground
-from crimetopics.mesh import Mesh
-from crimetopics.mesh.clipping import adjacency_of, centres_of
-from crimetopics.mesh.own_polygons import closed_union
+from crimetopics.hotspots.select import Budget, CellPieces
+from crimetopics.incidents.periods import Frequency
 
 # These models count all of the past alike, or mix so many maps that no spell of it stands out.
 _UNFORGETTING = ("counts", "blend", "topics", "paper")
@@ -39,10 +44,10 @@ def shareable_layers(
     estimates = _incidents(run.cells["expected"].to_numpy(), run, source)
     spots = Spots(source.centres, estimates)
     outlined = spots if follows_incidents(source, summary["study_area"]["boundary"]) else None
-    mesh = public_cells(source, Cells(settings["cells"], *spacings), budget, outlined)
+    mesh = public_cells(source, CellChoice(settings["cells"], *spacings), budget, outlined)
     amounts = _pooled(run, source, mesh)
 
-    ground, served = Ground.of(mesh, budget), np.ones(1, bool)
+    ground, served = CellPieces.of(mesh, budget), np.ones(1, bool)
     if budget.districts is not None:
         served = budget.districts.index.isin(run.hotspots["district"])
     ranked = amounts["harm" if summary["harm"] else "expected"].to_numpy()
@@ -50,7 +55,7 @@ def shareable_layers(
     groups.sort(key=lambda group: (ground.district[group[0]], -ground.spread(ranked)[group].sum()))
     sums, district = ground.totals(groups, len(mesh)), ground.district[[one[0] for one in groups]]
     dates = {name: summary[name] for name in ("data_end", "start", "end")}
-    totals = {"area_m2": mesh.areas}
+    totals = {"area_m2": mesh.size}
     totals |= {name: amounts[name].to_numpy() for name in ("expected", "harm") if name in amounts}
 
     cells = mesh.to_frame()
@@ -119,7 +124,7 @@ def _pooled(run: Issued, source: Mesh, mesh: Mesh) -> pd.DataFrame:
         pool = pools(moving @ _incidents(expected, run, source) / (2 if harm else 1), mesh)
         few = expected.sum() < LEAST_SHOWN * an_incident
         total = LEAST_SHOWN / 2 * an_incident if few else expected.sum()
-        each[column] = coarsened(moving @ expected, pool, mesh.areas, disclosure.coarse(total))
+        each[column] = coarsened(moving @ expected, pool, mesh.size, disclosure.coarse(total))
         in_pools &= np.bincount(pool)[pool] > 1
     harms = {"harm": each @ pd.Series(weights)} if harm else {}
     return each.assign(expected=each.sum(axis="columns"), **harms, pooled=in_pools)
@@ -130,7 +135,7 @@ def _incidents(expected: Floats, run: Issued, mesh: Mesh) -> Floats:
     summary, settings = run.summary, run.summary["settings"]
     counts = pd.Series(summary["periods"], dtype=float).fillna(0)
     unknown = {"weight": 1, "half_life_days": None if settings["model"] in _UNFORGETTING else 0}
-    whole, days = ~counts.index.isin(summary["partial_periods"]), Unit.described(settings).days
+    whole, days = ~counts.index.isin(summary["partial_periods"]), Frequency.described(settings).days
     remembered = memory(summary.get("tuning", [unknown]), whole, days) @ counts.to_numpy()
-    excess = expected - (expected / mesh.areas).min() * mesh.areas
+    excess = expected - (expected / mesh.size).min() * mesh.size
     return np.asarray(np.maximum(excess, 0) / run.cells["expected"].sum() * remembered)

@@ -1,1 +1,1 @@
-"""Find the time, place and category among a table's columns, by heading and by value."""
+"""Find the time, place, category and id among a table's columns."""

@@ -12,7 +12,7 @@ from pyproj import CRS
 
 from crimetopics.errors import InputError
 from crimetopics.incidents.layout import COLUMNS, ID, LayoutError
-from crimetopics.incidents.parsing.days import plain_letters
+from crimetopics.incidents.parsing.dates import plain_letters
 from crimetopics.incidents.values import BLANKS
 
 SAMPLE_ROWS = 500

@@ -16,14 +16,13 @@ import pyarrow.csv
 
 from crimetopics.arrays import Bools
 from crimetopics.errors import InputError
-from crimetopics.incidents.columns.choice import MOST_TITLE_LINES, find_header
+from crimetopics.incidents.columns.mapping import MOST_TITLE_LINES, find_header
 from crimetopics.incidents.columns.sample import SAMPLE_ROWS, Sample
-from crimetopics.incidents.formats import lines
-from crimetopics.incidents.formats.table import Block, Blocks, Table
+from crimetopics.incidents.formats.tables import Block, Blocks, Table
 from crimetopics.incidents.layout import Layout, LayoutError
-from crimetopics.incidents.limits import Allowance, check_columns
-from crimetopics.incidents.sources import Source
 from crimetopics.incidents.values import is_blank
+from crimetopics.io import csv as lines
+from crimetopics.io.sources import ReadLimits, Source, check_columns
 
 BLOCK_BYTES = 2**22
 _HEAD_BYTES = 2**19
@@ -114,7 +113,7 @@ def _one_line(label: str) -> LayoutError:
 
 def _line_number(source: Source, position: int) -> int:
     number = 1
-    for block in lines.whole_lines(replace(source, allowance=Allowance()).pieces(), source.label):
+    for block in lines.whole_lines(replace(source, allowance=ReadLimits()).pieces(), source.label):
         number += block.count(b"\n", 0, position)
         if (position := position - len(block)) <= 0:
             break

@@ -1,4 +1,4 @@
-"""Read times of day and their offsets from UTC, and move times between zones."""
+"""Read times of day, their offsets from UTC, and intervals that are written in one cell."""
 
 from typing import Literal, NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -27,6 +27,22 @@ CLOCK = (
     rf"[\s{chr(0xA0)}{chr(0x202F)}]*(?:(?P<half>[ap])\.? ?m\.?)?{ZONE}"
 )
 DAY_AND_CLOCK = rf"(?is)^(?P<day>.*?)(?:(?:\s+at)?[T\s,:]+{CLOCK})?$"
+
+# Python and Arrow both read these patterns.
+_DATE = (
+    r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[-. ]+[a-z]{3,9}[-., ]+\d{4}|\d\d?-[a-z]{3}-\d\d"
+    r"|[a-z]{3,9}\.? \d\d?,? \d{4}"
+)
+_HALF = r"\s*[ap]\.?m\b\.?"
+_CLOCK = rf"\d\d?[:.h]\d\d(?::\d\d(?:z|[+-]\d\d:\d\d)?)?(?:{_HALF}|z)?|\d\d?{_HALF}"
+# Any words may lie between the parts. The clocks follow their own dates, or both follow the last.
+RANGE = (
+    rf"(?is)^\D*?(?P<day>{_DATE})(?:\D+?(?P<clock>{_CLOCK}))?(?:\D+?(?P<last_day>{_DATE}))?"
+    rf"(?:\D+?(?P<second>{_CLOCK}))?(?:\D+?(?P<third>{_CLOCK}))?\D*$"
+)
+TO = rf"(?i)\s*(?:[-{chr(0x2013)}{chr(0x2014)}]|\b(?:to|until|till|bis|tot|a|à)\b)\s*"
+# A dash with no spaces may also begin an offset from UTC.
+DASHED = r"((?:^|\s)\d\d?:\d\d)-(\d\d?:\d\d)$"
 
 
 class Clocks(NamedTuple):
@@ -125,3 +141,39 @@ def moved(times: Times, source: ZoneInfo, target: ZoneInfo) -> Times:
 
 def _whole(parts: pa.StructArray, name: str) -> NDArray[np.int64]:
     return np.asarray(pc.cast(pc.utf8_lpad(parts.field(name), 1, "0"), pa.int64()))
+
+
+class Range(NamedTuple):
+    """The texts of the first and last days, which are empty where there is none, and the clocks."""
+
+    day: pa.Array
+    clock: Clocks
+    last_day: pa.Array
+    last_clock: Clocks
+
+
+def split_ranges(texts: pa.Array) -> Range:
+    """The parts of each text. One date with a remark, such as "time unknown", is a range too."""
+    for word, clock in ("noon", "12:00 PM"), ("midnight", "12:00 AM"):
+        texts = pc.replace_substring_regex(texts, rf"(?i)\b(12(:00)? ?)?{word}\b", clock)
+    found = pc.extract_regex(texts, RANGE)
+    day, clock, last_day, second, third = (pc.fill_null(part, "") for part in found.flatten())
+    both_last = pc.and_(pc.equal(clock, ""), pc.not_equal(third, ""))
+    first, last = pc.if_else(both_last, second, clock), pc.if_else(both_last, third, second)
+    clocks = _paired(first, last, "dotted")
+    return Range(day, clocks[0], last_day, clocks[1])
+
+
+def split_clock_ranges(column: pa.Array, notation: Notation) -> tuple[Clocks, Clocks]:
+    """The start and the end in a column of times such as "18:00-20:00" or "1800 to 2000"."""
+    parted = pc.replace_substring_regex(column, TO, "|", max_replacements=1)
+    found = pc.extract_regex(parted, r"(?s)^(?P<first>[^|]*)\|?(?P<last>.*)$")
+    return _paired(found.field("first"), found.field("last"), notation)
+
+
+def _paired(first: pa.Array, last: pa.Array, notation: Notation) -> tuple[Clocks, Clocks]:
+    """In "9:00 to 11:00 PM", the PM is meant for both."""
+    start, end = read_clock_column(first, notation), read_clock_column(last, notation)
+    shared = matches(last, r"(?i)p\.?m") & ~matches(first, r"(?i)[ap]\.?m")
+    shared &= (start.seconds >= HOUR) & (start.seconds + NOON <= end.seconds)
+    return Clocks(np.where(shared, start.seconds + NOON, start.seconds), start.offsets), end

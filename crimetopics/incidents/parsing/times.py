@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from crimetopics.arrays import Bools, Floats
 from crimetopics.errors import InputError
 from crimetopics.incidents.layout import END, Layout
-from crimetopics.incidents.parsing import clocks, ranges
+from crimetopics.incidents.parsing import clocks
+from crimetopics.incidents.parsing import clocks as ranges
 from crimetopics.incidents.parsing.clocks import DAY, HOUR, NOON, Clocks, Notation, Times
-from crimetopics.incidents.parsing.days import read_day
-from crimetopics.incidents.parsing.order import Evidence
+from crimetopics.incidents.parsing.dates import DateOrderHints, read_day
 from crimetopics.incidents.values import cast_whole, is_blank, matches, parse_numbers
 
 # A spreadsheet's count of days, with the time of day as a fraction.
@@ -74,7 +74,7 @@ class TimeColumns:
 
 
 @dataclass
-class Stamps:
+class ParsedTimes:
     """Some rows' times as written, or NaT. The two readings are one array unless order matters."""
 
     day_first: Times
@@ -82,30 +82,32 @@ class Stamps:
     # Which rows have a time of day, and how many seconds it is marked as ahead of UTC, or NaN.
     timed: Bools
     offsets: NDArray[np.float32]
-    evidence: Evidence
+    evidence: DateOrderHints
     # The first value that is not blank, if no time could be read.
     unread: str | None = None
     # As in `TimeColumns`. The offence's clock is in seconds since midnight.
     universal: bool = False
-    end: "Stamps | None" = None
-    report: "Stamps | None" = None
+    end: "ParsedTimes | None" = None
+    report: "ParsedTimes | None" = None
     offence: Floats | None = None
 
     @staticmethod
-    def joined(blocks: "Sequence[Stamps]") -> "Stamps":
+    def joined(blocks: "Sequence[ParsedTimes]") -> "ParsedTimes":
         """The rows of all the blocks."""
 
-        def part(found: "list[Stamps | None]") -> Stamps | None:
+        def part(found: "list[ParsedTimes | None]") -> ParsedTimes | None:
             if not any(found):
                 return None
             pairs = zip(found, blocks, strict=True)
-            return Stamps.joined([one or _Parts.blank(len(of.timed)).stamps() for one, of in pairs])
+            return ParsedTimes.joined(
+                [one or _Parts.blank(len(of.timed)).stamps() for one, of in pairs]
+            )
 
         day_first = month_first = np.concatenate([block.day_first for block in blocks])
         if any(block.month_first is not block.day_first for block in blocks):
             month_first = np.concatenate([block.month_first for block in blocks])
         offence = [block.offence for block in blocks if block.offence is not None]
-        return Stamps(
+        return ParsedTimes(
             day_first,
             month_first,
             np.concatenate([block.timed for block in blocks]),
@@ -127,7 +129,7 @@ class _Parts:
     month_first: Times
     seconds: Floats
     offsets: Floats
-    evidence: Evidence = field(default_factory=Evidence)
+    evidence: DateOrderHints = field(default_factory=DateOrderHints)
 
     @classmethod
     def blank(cls, size: int) -> "_Parts":
@@ -154,7 +156,7 @@ class _Parts:
     def arrays(self) -> tuple[Times, Times, Floats, Floats]:
         return self.day_first, self.month_first, self.seconds, self.offsets
 
-    def stamps(self) -> Stamps:
+    def stamps(self) -> ParsedTimes:
         timed, wrong = np.isfinite(self.seconds), np.isinf(self.seconds)
         clock = np.where(timed, self.seconds, 0).astype(np.int64).view("timedelta64[s]")
 
@@ -165,7 +167,7 @@ class _Parts:
 
         first = times(self.day_first)
         second = first if self.month_first is self.day_first else times(self.month_first)
-        return Stamps(first, second, timed, self.offsets.astype(np.float32), self.evidence)
+        return ParsedTimes(first, second, timed, self.offsets.astype(np.float32), self.evidence)
 
 
 def check_date_format(form: str | None) -> None:
@@ -184,7 +186,7 @@ def check_date_format(form: str | None) -> None:
         )
 
 
-def read_stamps(block: Mapping[int, pa.Array], columns: TimeColumns, layout: Layout) -> Stamps:
+def read_stamps(block: Mapping[int, pa.Array], columns: TimeColumns, layout: Layout) -> ParsedTimes:
     """The times of a block of rows, to the second. A month is its first midnight."""
     start, end = _read_columns(block, columns, layout)
     if columns.end is not None:
@@ -297,7 +299,9 @@ def _read(texts: pa.Array, form: str | None) -> _Parts:
     if form is None and (iso := cast_whole(texts, pa.timestamp("us"))) is not None:
         days, seconds = _split(np.asarray(iso).astype("datetime64[s]"))
         seconds[np.asarray(pc.binary_length(texts)) <= _ISO_DAY] = np.nan
-        return _Parts(days, days, seconds, np.full(len(days), np.nan), Evidence.of_written(days))
+        return _Parts(
+            days, days, seconds, np.full(len(days), np.nan), DateOrderHints.of_written(days)
+        )
     # Times are nearly all distinct but their days and clocks are few, so each is read once.
     if len(texts) and len(texts[0].as_py()) > _ISO_DAY:
         after = pc.dictionary_encode(pc.utf8_slice_codeunits(texts, _ISO_DAY))
@@ -369,7 +373,7 @@ def _read_days(texts: pa.Array, read: Clocks, form: str | None) -> _Parts:
         read = Clocks(np.where(timed, seconds[rows], read.seconds), offsets)
     # A placeholder such as 01/01/1900 or 12/31/9999 is no evidence of the order.
     readings[:, ((readings < _EARLIEST) | (readings >= _FAR_FUTURE)).any(axis=0)] = _NO_TIME
-    evidence = Evidence.of(written, readings, numeric)
+    evidence = DateOrderHints.of(written, readings, numeric)
     day_first = readings[0, rows]
     return _Parts(day_first, readings[1, rows] if numeric.any() else day_first, *read, evidence)
 

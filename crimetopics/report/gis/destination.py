@@ -9,16 +9,15 @@ from typing import Any, NamedTuple
 
 from pyproj import CRS
 
-from crimetopics.report.unlisted import is_unchanged
-from crimetopics.storage.atomic import holding, writing_to
-from crimetopics.storage.documents import read_json
-from crimetopics.storage.manifest import EXPORT_RECORD
-from crimetopics.storage.output import Output, paths_in
+from crimetopics.io.atomic import EXPORT_RECORD, holding, writing_to
+from crimetopics.io.output import Output, paths_in
+from crimetopics.io.text import read_json
+from crimetopics.report.folders import is_unchanged
 
 _ROWS = "incidents"
 
 
-class File(NamedTuple):
+class ExportFile(NamedTuple):
     """How to write a file, unless another's writer makes it too, and the CRS of any shapes."""
 
     name: str
@@ -40,7 +39,7 @@ def check_destination(
 
 
 def write_files(
-    folder: Path, files: Sequence[File], record: dict[str, Any], inputs: Collection[object]
+    folder: Path, files: Sequence[ExportFile], record: dict[str, Any], inputs: Collection[object]
 ) -> list[Path]:
     """Write all the files or none, and the `record` with a list of them.
 

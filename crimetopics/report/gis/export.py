@@ -9,24 +9,22 @@ from pathlib import Path
 from warnings import catch_warnings
 
 from crimetopics.errors import CrimetopicsWarning, InputError, shared_cautions
-from crimetopics.forecast.forecaster import Forecaster
 from crimetopics.forecast.issued import GEOPACKAGE, Issued, folder_of
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.sharing.saved import shareable_layers
-from crimetopics.incidents.gathering import Input
+from crimetopics.forecaster import Forecaster
+from crimetopics.incidents.inputs import Input
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.parsing.coordinates import as_crs
-from crimetopics.incidents.sources import PathLike
-from crimetopics.report import wording
-from crimetopics.report.gis.areas import summed_to
+from crimetopics.io.archive import MODEL_FILE
+from crimetopics.io.atomic import holding
+from crimetopics.io.sources import PathLike
+from crimetopics.report import formatting
 from crimetopics.report.gis.destination import check_destination, write_files
 from crimetopics.report.gis.formats import Files, chosen_formats
 from crimetopics.report.gis.geopackage import read_layers
-from crimetopics.report.gis.incidents import incidents_in_hotspots
-from crimetopics.report.gis.layers import Layers, layers_of, plain
-from crimetopics.report.gis.projection import check_crs
-from crimetopics.storage.archive import MODEL_FILE
-from crimetopics.storage.atomic import holding
+from crimetopics.report.gis.joins import incidents_in_hotspots, summed_to
+from crimetopics.report.gis.layers import Layers, check_crs, layers_of, plain
 
 
 def export(
@@ -81,7 +79,10 @@ def export(
         if incidents is not None:
             layers["incidents"] = incidents_in_hotspots(issued, incidents)
         if record["shareable"]:
-            record |= {"sharing": wording.sharing(summary), "warnings": shared_cautions(warnings)}
+            record |= {
+                "sharing": formatting.sharing(summary),
+                "warnings": shared_cautions(warnings),
+            }
 
         files = Files(layers, summary, target, warnings)
         planned = [file for one in formats for file in files.of(one)]
@@ -90,28 +91,28 @@ def export(
         return write_files(folder, planned, record, inputs)
 
 
-def _record(summary: wording.Summary) -> wording.Summary:
+def _record(summary: formatting.Summary) -> formatting.Summary:
     """What export.json says of the forecast."""
     return {
         "kind": "export",
-        "subject": wording.subject(summary),
+        "subject": formatting.subject(summary),
         **{key: summary[key] for key in ("data_end", "start", "end")},
         "unlocated_categories": summary.get("unlocated_categories", {}),
         "digest": hashlib.sha256(json.dumps(summary, sort_keys=True).encode()).hexdigest(),
         # A folder may call itself shareable without having had its cells pooled.
         "shareable": "sharing" in summary,
-        "responsible_use": wording.RESPONSIBLE_USE,
+        "responsible_use": formatting.RESPONSIBLE_USE,
         "run_warnings": summary["warnings"],
     }
 
 
-def _as_issued(run: PathLike | Forecast, issued: Issued) -> tuple[Layers, wording.Summary]:
+def _as_issued(run: PathLike | Forecast, issued: Issued) -> tuple[Layers, formatting.Summary]:
     if isinstance(run, Forecast):
         return layers_of(run), run.summary
     return read_layers(issued, folder_of(run) / GEOPACKAGE), issued.summary
 
 
-def _shareable(run: PathLike | Forecast, issued: Issued) -> tuple[Layers, wording.Summary]:
+def _shareable(run: PathLike | Forecast, issued: Issued) -> tuple[Layers, formatting.Summary]:
     if not isinstance(run, Forecast):
         if not os.access(folder_of(run) / MODEL_FILE, os.R_OK):
             neighbours = _as_issued(run, issued)[0].get("neighbours")

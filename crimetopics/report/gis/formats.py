@@ -1,9 +1,12 @@
 """The formats of an export, and the files that each makes of a forecast's layers."""
 
-from collections.abc import Iterator, Sequence
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import geopandas as gpd
@@ -11,23 +14,105 @@ import numpy as np
 import pandas as pd
 import shapely
 from pyproj import CRS
+from pyproj.exceptions import CRSError
 
 from crimetopics.errors import InputError, warn
 from crimetopics.geometry import DEGREES
-from crimetopics.report.gis import kml, shapefile
-from crimetopics.report.gis.destination import File
-from crimetopics.report.gis.geopackage import write_layers
-from crimetopics.report.gis.layers import Layers, making_way, values_of
-from crimetopics.report.gis.looks import looks, topic_looks
-from crimetopics.report.gis.projection import in_degrees, places, reprojected
-from crimetopics.report.spreadsheets import write_csv
-from crimetopics.report.wording import Summary
+from crimetopics.io.csv import write_csv
+from crimetopics.report.formatting import Summary
+from crimetopics.report.gis import kml
+from crimetopics.report.gis.destination import ExportFile
+from crimetopics.report.gis.geopackage import write_layers, write_with_gdal
+from crimetopics.report.gis.layers import (
+    Layers,
+    field,
+    in_degrees,
+    is_ours,
+    making_way,
+    places,
+    reprojected,
+    values_of,
+)
+from crimetopics.report.gis.styles import looks, topic_looks
+
+PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+
+_NAME_BYTES, _TEXT_BYTES, _MOST_FIELDS = 10, 254, 255
 
 FORMATS = ("gpkg", "geojson", "shapefile", "parquet", "kml", "csv", "weights")
 
 _ALIASES = {"geopackage": "gpkg", "shp": "shapefile", "geoparquet": "parquet", "gal": "weights"}
 _DEGREES_ONLY = ("geojson", "kml")
 _LONGEST_CELL = 32_767
+
+
+def check_shapefile_crs(crs: CRS) -> None:
+    """Refuse a system that a .prj file cannot describe."""
+    try:
+        crs.to_wkt("WKT1_ESRI")
+    except CRSError as error:
+        raise InputError(
+            f"a shapefile cannot describe {crs.name}. Give another --crs, or use --format gpkg."
+        ) from error
+
+
+def write_shapefile(table: gpd.GeoDataFrame, path: Path, warnings: list[str]) -> None:
+    """Write a layer in UTF-8, under the names that `key` lists."""
+    values = values_of(table)
+    if values.shape[1] > _MOST_FIELDS:
+        raise InputError(
+            f"{path.name} would have {values.shape[1]} fields, and a shapefile holds "
+            f"{_MOST_FIELDS}. Use --format gpkg."
+        )
+    for name in values.columns:
+        column = values[name]
+        if column.dtype.kind == "b":
+            values[name] = column.astype("Int32")
+        elif column.dtype.kind not in "iuf":
+            values[name] = _fitted(column.astype("string"), path, warnings)
+    values = values.rename(columns=short_names(values.columns))
+    write_with_gdal(gpd.GeoDataFrame(values, geometry=table.geometry), path, encoding="UTF-8")
+
+
+def key(table: gpd.GeoDataFrame) -> pd.DataFrame:
+    """Each field's name in the shapefile, its name in the other formats, and its meaning."""
+    names = short_names(values_of(table).columns)
+    rows = [(short, name, field(name).heading) for name, short in names.items()]
+    return pd.DataFrame(rows, columns=["field", "column", "meaning"])
+
+
+def short_names(columns: Iterable[str]) -> dict[str, str]:
+    """A distinct name for each column. Ours come first, and then those that need no change."""
+    wanted = {name: _plain(field(name).short or name) for name in columns}
+    taken, names = {"fid", "shape", "geometry"}, {}
+    for name in sorted(wanted, key=lambda name: (not is_ours(name), wanted[name] != name)):
+        short, endings = wanted[name], (f"_{number}" for number in count(2))
+        while short.lower() in taken:
+            ending = next(endings)
+            short = wanted[name][: _NAME_BYTES - len(ending)] + ending
+        taken.add(short.lower())
+        names[name] = short
+    return {name: names[name] for name in wanted}
+
+
+def _plain(name: str) -> str:
+    """ArcGIS takes only unaccented letters, digits and underscores, and a letter first."""
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    letters = re.sub(r"\W+", "_", letters).lstrip("_")
+    return (letters if letters[:1].isalpha() else f"f{letters}")[:_NAME_BYTES]
+
+
+def _fitted(text: pd.Series, path: Path, warnings: list[str]) -> pd.Series:
+    fitted = text.map(
+        lambda cell: cell.encode()[:_TEXT_BYTES].decode(errors="ignore"), "ignore"
+    ).astype("string")
+    if cut := (fitted != text).sum():
+        warn(
+            f'{path.name} has {cut:,} values of "{text.name}" cut to {_TEXT_BYTES} bytes, which '
+            "is all that a shapefile holds. The other formats keep them whole.",
+            warnings,
+        )
+    return fitted
 
 
 def chosen_formats(given: str | Sequence[str], crs: CRS | None) -> list[str]:
@@ -45,7 +130,7 @@ def chosen_formats(given: str | Sequence[str], crs: CRS | None) -> list[str]:
                 "Export it apart without --crs, or choose gpkg, shapefile, parquet or csv."
             )
         if crs and name == "shapefile":
-            shapefile.check_shapefile_crs(crs)
+            check_shapefile_crs(crs)
     return names
 
 
@@ -58,40 +143,40 @@ class Files:
     crs: CRS | None
     warnings: list[str]
 
-    def of(self, format: str) -> Iterator[File]:
+    def of(self, format: str) -> Iterator[ExportFile]:
         """The files of one format."""
         if format == "gpkg":
-            yield File("export.gpkg", self._geopackage, self._projected)
+            yield ExportFile("export.gpkg", self._geopackage, self._projected)
         elif format == "weights":
-            yield File("cells.gal", self._weights)
+            yield ExportFile("cells.gal", self._weights)
         else:
             for name in self.layers:
                 if name != "neighbours":
                     yield from self.of_layer(name, format)
 
-    def of_layer(self, name: str, format: str) -> Iterator[File]:
+    def of_layer(self, name: str, format: str) -> Iterator[ExportFile]:
         """The files of one layer. A table without shapes is CSV beside formats that need them."""
         table, path = self.layers[name], f"{name}.{format}"
         if not isinstance(table, gpd.GeoDataFrame):
             ending, write = (format, self._parquet) if format == "parquet" else ("csv", self._csv)
-            yield File(f"{name}.{ending}", partial(write, table))
+            yield ExportFile(f"{name}.{ending}", partial(write, table))
         elif format == "parquet":
-            yield File(path, partial(self._parquet, table), self._projected)
+            yield ExportFile(path, partial(self._parquet, table), self._projected)
         elif format == "csv":
-            yield File(path, partial(self._csv, table), self.crs or DEGREES)
+            yield ExportFile(path, partial(self._csv, table), self.crs or DEGREES)
         elif format == "geojson":
-            yield File(path, partial(_geojson, table), DEGREES)
+            yield ExportFile(path, partial(_geojson, table), DEGREES)
         elif format == "shapefile":
-            yield File(f"{name}.shp", partial(self._shapefile, table), self._projected)
-            yield from (File(name + part, None) for part in shapefile.PARTS[1:])
-            yield File(f"{name}_fields.csv", partial(self._csv, shapefile.key(table)))
+            yield ExportFile(f"{name}.shp", partial(self._shapefile, table), self._projected)
+            yield from (ExportFile(name + part, None) for part in PARTS[1:])
+            yield ExportFile(f"{name}_fields.csv", partial(self._csv, key(table)))
         else:
             look = looks(name, table, self.summary)[0]
-            yield File(path, partial(kml.write_kml, table, look, self.summary), DEGREES)
+            yield ExportFile(path, partial(kml.write_kml, table, look, self.summary), DEGREES)
             topics = topic_looks(table, self.summary) if name == "cells" else {}
             for topic, look in topics.items():
                 write_topic = partial(kml.write_bands, table, look, self.summary)
-                yield File(f"{topic}.kml", write_topic, DEGREES)
+                yield ExportFile(f"{topic}.kml", write_topic, DEGREES)
 
     @property
     def _projected(self) -> CRS:
@@ -108,7 +193,7 @@ class Files:
         self._moved(table).to_parquet(path, index=False)
 
     def _shapefile(self, table: gpd.GeoDataFrame, path: Path) -> None:
-        shapefile.write_shapefile(self._moved(table), path, self.warnings)
+        write_shapefile(self._moved(table), path, self.warnings)
 
     def _csv(self, table: gpd.GeoDataFrame, path: Path) -> None:
         if isinstance(table, gpd.GeoDataFrame):

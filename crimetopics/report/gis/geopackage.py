@@ -10,10 +10,10 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from crimetopics.errors import InputError
 from crimetopics.forecast.issued import Issued, named_by_streets
-from crimetopics.gdal_paths import gdal_source, gdal_target
-from crimetopics.report import wording
+from crimetopics.io.vector import gdal_source, gdal_target
+from crimetopics.report import formatting
 from crimetopics.report.gis.layers import Layers, layers_of, plain
-from crimetopics.report.gis.qgis import layer_styles
+from crimetopics.report.gis.styles import layer_styles
 
 if TYPE_CHECKING:
     from crimetopics.forecast.result import Forecast
@@ -26,9 +26,9 @@ def write_geopackage(forecast: "Forecast", path: Path) -> None:
     write_layers(layers_of(forecast), forecast.summary, path)
 
 
-def write_layers(layers: Layers, summary: wording.Summary, path: Path) -> None:
+def write_layers(layers: Layers, summary: formatting.Summary, path: Path) -> None:
     """Write the layers in order, then their styles."""
-    description = f"{wording.subject(summary)}. {wording.dates(summary)}"
+    description = f"{formatting.subject(summary)}. {formatting.dates(summary)}"
     for name, table in layers.items():
         write_with_gdal(
             table,

@@ -11,11 +11,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crimetopics.report import wording
-from crimetopics.report.gis.fields import field
-from crimetopics.report.gis.layers import values_of
-from crimetopics.report.gis.looks import Look, Paint
-from crimetopics.report.gis.projection import in_degrees
+from crimetopics.report import formatting
+from crimetopics.report.gis.layers import field, in_degrees, values_of
+from crimetopics.report.gis.styles import LayerStyle, Symbol
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # Some viewers take a name for HTML and some do not, so no escape would suit both.
@@ -26,12 +24,16 @@ _IN_THE_TITLE = ["data_end", "start", "end"]
 _OF_A_CELL = ("expected", "lower_90", "upper_90", "harm", "hotspot_probability")
 
 
-def write_kml(table: gpd.GeoDataFrame, look: Look, summary: wording.Summary, path: Path) -> None:
+def write_kml(
+    table: gpd.GeoDataFrame, look: LayerStyle, summary: formatting.Summary, path: Path
+) -> None:
     """Write a layer, named by the file: a placemark for each row, with a balloon and its values."""
     root, layer = Element("kml", xmlns="http://www.opengis.net/kml/2.2"), path.stem
     document = SubElement(root, "Document")
-    _add(document, "name", f"{look.name}: {wording.subject(summary)}".translate(_NO_TAGS))
-    _add(document, "description", _html(f"{wording.dates(summary)} {wording.RESPONSIBLE_USE}"))
+    _add(document, "name", f"{look.name}: {formatting.subject(summary)}".translate(_NO_TAGS))
+    _add(
+        document, "description", _html(f"{formatting.dates(summary)} {formatting.RESPONSIBLE_USE}")
+    )
     document.extend(_style(paint, number) for number, paint in enumerate(look.paints))
     values = values_of(table)
     schema = SubElement(document, "Schema", name=layer, id=layer)
@@ -58,7 +60,9 @@ def write_kml(table: gpd.GeoDataFrame, look: Look, summary: wording.Summary, pat
     ElementTree(root).write(path, "UTF-8", xml_declaration=True)
 
 
-def write_bands(cells: gpd.GeoDataFrame, look: Look, summary: wording.Summary, path: Path) -> None:
+def write_bands(
+    cells: gpd.GeoDataFrame, look: LayerStyle, summary: formatting.Summary, path: Path
+) -> None:
     """Write a topic's map with one shape for each class, since KML has one look to a file."""
     used = np.unique(look.classes)
     bands = gpd.GeoDataFrame(
@@ -69,7 +73,7 @@ def write_bands(cells: gpd.GeoDataFrame, look: Look, summary: wording.Summary, p
         geometry=[cells.geometry[look.classes == paint].union_all() for paint in used],
         crs=cells.crs,
     )
-    write_kml(bands, Look(look.name, look.paints, used), summary, path)
+    write_kml(bands, LayerStyle(look.name, look.paints, used), summary, path)
 
 
 def _title(layer: str, row: dict[str, Any]) -> str:
@@ -95,7 +99,7 @@ def _line(name: str, value: object) -> str:
     if isinstance(value, bool):
         value = "yes" if value else "no"
     if name in ("incident_probability", "hotspot_probability") and isinstance(value, float):
-        value = wording.chance(value)
+        value = formatting.chance(value)
     form = field(name).form if isinstance(value, int | float) else ""
     return f"{field(name).heading}: {value:{form}}"
 
@@ -110,7 +114,7 @@ def _type(column: pd.Series) -> str:
     return "double" if kind == "int" and (column.abs() >= 2**31).any() else kind
 
 
-def _style(paint: Paint, number: int) -> Element:
+def _style(paint: Symbol, number: int) -> Element:
     def colour(rgb: str, opacity: float) -> str:
         return (bytes.fromhex(rgb[1:]) + bytes([round(255 * opacity)]))[::-1].hex()
 

@@ -1,24 +1,145 @@
-"""Fit every combination of settings to one split of a corpus."""
+"""Fit every combination of settings to one split of a corpus, and compare them."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import product
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import pandas as pd
 
 from crimetopics.errors import InputError, warn
+from crimetopics.io.sources import PathLike
 from crimetopics.progress import track
 from crimetopics.text.baselines import BASELINES
-from crimetopics.text.corpora import Corpus
-from crimetopics.text.evaluation.result import Evaluation, Run
+from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.evaluation.scoring import Bench, Scored
 from crimetopics.text.fitted import check_size
+from crimetopics.text.measures import compare
 from crimetopics.text.settings import MODELS, Settings
 from crimetopics.text.topic_model import TopicModel, checked_settings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+SELF_CONDITIONED = ("recall", "precision", "r_at_j", "p_at_j", "l1")
+NOTE = (
+    "recall, precision, r_at_j, p_at_j and l1 score each document with proportions inferred from "
+    "that same document, and log_likelihood is the model's own probability only at lambda 0. "
+    "Only completion perplexity compares fairly across lambda."
+)
+
+_LOWER_IS_BETTER = ("l1", "entropy")
 
 Value = TypeVar("Value", int, float, str)
 
 _USUAL_MODELS = ("balanced", "sw", *BASELINES)
+
+
+class Candidate(NamedTuple):
+    """One model's settings. Only the balanced model has a `lam`."""
+
+    model: str
+    topics: int
+    lam: float | None
+    alpha: float
+    gamma: float
+
+    def __str__(self) -> str:
+        lam = "" if self.lam is None else f", lambda {self.lam:g}"
+        return f"{self.model}, {self.topics} topics{lam}"
+
+    def columns(self) -> dict[str, Any]:
+        """The settings as the first columns of a table."""
+        return dict(zip(("model", "topics", "lambda", "alpha", "gamma"), self, strict=True))
+
+
+class Evaluation:
+    """What `evaluate_topics` returns. A measure that a model does not have is blank.
+
+    Attributes:
+        scores: A row for each model, and with labels one for a classifier on TF-IDF.
+        samples: Coherence, entropy and ARI in single posterior samples.
+        tests: One-sided Wilcoxon tests that each λ > 0 beats each other sampler of equal settings.
+        alignment: With labels, each class's share of the documents that each topic leads.
+        summary: The settings, corpus and scores, ready for JSON.
+    """
+
+    def __init__(
+        self,
+        results: dict[Candidate, Scored],
+        tfidf: dict[str, float] | None,
+        about: dict[str, Any],
+    ) -> None:
+        rows = [run.columns() | scored.scores for run, scored in results.items()]
+        self.scores = pd.DataFrame(rows + ([{"model": "tfidf", **tfidf}] if tfidf else []))
+        self.scores = self.scores.astype({"topics": "Int64", "lambda": float})
+        self.samples = _stacked({run: scored.samples for run, scored in results.items()})
+        self.alignment = _stacked(
+            {
+                run: scored.alignment.melt(
+                    var_name="label", value_name="share", ignore_index=False
+                ).reset_index()
+                for run, scored in results.items()
+                if scored.alignment is not None
+            }
+        )
+        settings = [*next(iter(results)).columns()]
+        columns = [*settings, "against", "measure", "difference", "p_value", "over"]
+        self.tests = pd.DataFrame(_tests(results), columns=columns)
+        scores = json.loads(self.scores.to_json(orient="records"))
+        self.summary: dict[str, Any] = {**about, "note": NOTE, "scores": scores}
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {len(self.scores)} models>"
+
+    def _repr_html_(self) -> str:
+        from crimetopics.report.html.text import evaluation_card
+
+        return evaluation_card(self)
+
+    def plot(self, figure: "Figure | None" = None) -> "list[Axes]":
+        """Draw the measures against λ, or against whichever setting has most values."""
+        from crimetopics.report.plots.text import plot_curves
+
+        return plot_curves(self, figure)
+
+    def save(self, folder: PathLike) -> None:
+        """Write the report, the tables as CSV, curves.png and summary.json: all, or none."""
+        from crimetopics.report.text_folders import write_evaluation
+
+        write_evaluation(self, Path(folder).expanduser())
+
+
+def _stacked(tables: dict[Candidate, pd.DataFrame]) -> pd.DataFrame:
+    return pd.DataFrame(
+        run.columns() | row for run, table in tables.items() for row in table.to_dict("records")
+    )
+
+
+def _tests(results: dict[Candidate, Scored]) -> Iterator[dict[str, Any]]:
+    for run, ours in results.items():
+        for rival, theirs in results.items():
+            alike = rival._replace(model=run.model, lam=run.lam) == run
+            if not run.lam or rival.lam or not alike or theirs.samples.empty:
+                continue
+            pairs = {"documents": (ours.documents, theirs.documents)}
+            for over, (first, second) in (
+                pairs | {"samples": (ours.samples, theirs.samples)}
+            ).items():
+                for measure in first:
+                    sign = -1 if measure in _LOWER_IS_BETTER else 1
+                    both = (sign * table[measure].to_numpy() for table in (first, second))
+                    yield run.columns() | {
+                        "against": "lda" if rival.model == "balanced" else rival.model,
+                        "measure": measure,
+                        "difference": first[measure].mean() - second[measure].mean(),
+                        "p_value": compare(*both, paired=over == "documents"),
+                        "over": over,
+                    }
 
 
 def evaluate_topics(
@@ -48,7 +169,7 @@ def evaluate_topics(
         Bench(corpus.counts, corpus.labels, common.seed),
         list(corpus.summary["warnings"]),
     )
-    results: dict[Run, Scored] = {}
+    results: dict[Candidate, Scored] = {}
     for number, (run, chosen) in enumerate(runs.items(), 1):
         doing = f"Model {number} of {len(runs)} ({run})"
         if run.model in BASELINES:
@@ -91,7 +212,7 @@ def _runs(
     models: list[str],
     lambdas: list[float],
     grid: Iterator[tuple[int, float, float]],
-) -> Iterator[tuple[Run, Settings]]:
+) -> Iterator[tuple[Candidate, Settings]]:
     if unknown := [name for name in models if name not in (*MODELS, *BASELINES)]:
         choices = ", ".join((*MODELS, *BASELINES))
         raise InputError(f'there is no model "{unknown[0]}". Choose from {choices}.')
@@ -102,4 +223,4 @@ def _runs(
                 common, model=sampler, topics=topics, lam=lam, alpha=alpha, gamma=gamma
             )
             shown = chosen.lam if name == "balanced" else None
-            yield Run(name, chosen.topics, shown, chosen.alpha, chosen.gamma), chosen
+            yield Candidate(name, chosen.topics, shown, chosen.alpha, chosen.gamma), chosen

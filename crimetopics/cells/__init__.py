@@ -1,0 +1,1 @@
+"""The spatial units on which incidents are counted."""

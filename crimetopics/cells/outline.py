@@ -1,0 +1,145 @@
+"""Outline a study area from the incidents themselves, leaving out strays."""
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import Delaunay, KDTree
+
+from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.cells.base import as_counts, as_points
+from crimetopics.errors import InputError
+from crimetopics.geometry import distinct_rows
+
+# All in metres. Locations are rounded to a grid, and the outline lies a margin beyond them.
+_GRID = 100.0
+_MARGIN = 200.0
+# The widest empty ground that counts as within the area: least in a city, most in open country.
+_SPANS = 2_000.0, 15_000.0
+# Locations on the far side of the globe would cost the triangulation its precision.
+_FARTHEST = 2_000_000.0
+
+# A detached group with fewer of the locations than this is made of strays.
+_LEAST_SHARE = 0.01
+_LEAST_LOCATIONS = 3
+# Unless it is a district: so many incidents, with this share of all for each so many metres of the
+# gap, up to the widest. Or one site, such as an airport, with so many and such a share, close by.
+_DISTRICT, _DISTRICT_SHARE, _DISTRICT_GAPS = 5, 0.0005, (5_000.0, 40_000.0)
+_SITE, _SITE_SHARE = 10, 0.005
+# Shares of the incidents: the most that a short span may cut off, and that specks may hold.
+_CUT_OFF_SHARE = 0.005
+_SPECK_SHARE = 0.0001
+# The most scattered incidents, up to this share, are strays if they multiply the area this much.
+_HALO_SHARE, _HALO_GROWTH = 0.02, 5.0
+_HALO_NEIGHBOURS = 8
+
+
+def outline_of(points: ArrayLike, counts: ArrayLike | None = None) -> shapely.Geometry:
+    """The ground covered by points[n, 2] (in metres), without holes. Strays lie outside it.
+
+    Each point has one incident, or as many as `counts` says.
+    """
+    points = as_points(points)
+    places, sizes = _rounded(points, as_counts(counts, len(points)))
+    # The cap tames a default address.
+    weights = np.minimum(sizes, np.quantile(sizes, 0.99, method="lower"))
+    whole = _outline(places, sizes, weights)
+    within = shapely.intersects_xy(whole, *places.T)
+    places, sizes, weights = places[within], sizes[within], weights[within]
+    # A small force records a few incidents all over its neighbours' ground, close enough to link.
+    dense = ~_most_scattered(places, weights)
+    core = _outline(places[dense], sizes[dense], weights[dense])
+    return core if whole.area > _HALO_GROWTH * core.area else whole
+
+
+def _rounded(points: Floats, counts: Ints) -> tuple[Floats, Ints]:
+    """The distinct rounded locations and their incidents."""
+    used = np.isfinite(points).all(axis=1) & (counts > 0)
+    if not used.any():
+        raise InputError("no incident has coordinates to outline. Check the location columns.")
+    places, codes = distinct_rows(np.round(points[used] / _GRID) * _GRID)
+    middle = places[np.abs(places - np.median(places, axis=0)).max(axis=1).argmin()]
+    near = np.abs(places - middle).max(axis=1) < _FARTHEST
+    return places[near], np.bincount(codes, counts[used]).astype(np.int64)[near]
+
+
+def _most_scattered(places: Floats, weights: Ints) -> Bools:
+    """The places with the fewest incidents per area around them."""
+    if len(places) <= _HALO_NEIGHBOURS:
+        return np.zeros(len(places), bool)
+    distances, nearest = KDTree(places).query(places, k=list(range(1, _HALO_NEIGHBOURS + 1)))
+    density = weights[nearest].sum(axis=1) / np.max(distances, axis=1) ** 2
+    return _lowest(density, weights, _HALO_SHARE)
+
+
+def _lowest(scores: Floats | Ints, weights: Ints, share: float) -> Bools:
+    """The items of lowest score that together hold no more than a share of the weight."""
+    order = np.argsort(scores, kind="stable")
+    chosen = np.empty(len(order), bool)
+    chosen[order] = np.cumsum(weights[order]) <= share * weights.sum()
+    return chosen
+
+
+def _outline(places: Floats, sizes: Ints, weights: Ints) -> shapely.Geometry:
+    """Link places that are closer than a span, and draw round the linked groups that matter."""
+    origin, size = places[len(places) // 2], len(places)
+    # Four far points let any set be triangulated, and their edges are too long to be links.
+    reach = 2 * np.abs(places - origin).max() + 2 * _SPANS[1]
+    frame = origin + reach * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    nodes = np.concatenate([places, frame])
+    triangles = Delaunay(nodes - origin).simplices
+    following = np.roll(triangles, 1, axis=1)
+    lengths = np.linalg.norm(nodes[triangles] - nodes[following], axis=2)
+
+    def linked(span: float) -> Bools:
+        short = lengths <= span
+        links = np.ones(short.sum()), (triangles[short], following[short])
+        graph = sparse.coo_array(links, shape=(len(nodes),) * 2)
+        group = connected_components(graph, directed=False)[1][:size].astype(np.int64)
+        members = np.bincount(group)
+        least = min(max(_LEAST_SHARE * size, _LEAST_LOCATIONS), members.max())
+        large = members[group] >= least
+        return np.asarray(large | _outlying(places, sizes, weights, group, large))
+
+    to_nearest = np.minimum(KDTree(places).query(places, k=[2])[0], _SPANS[1])
+    span = float(np.clip(10 * np.quantile(to_nearest, 0.9), *_SPANS))
+    # Villages are dense within and far apart, so the spacing of locations alone would lose them.
+    enough = (1 - _CUT_OFF_SHARE) * weights[linked(_SPANS[1])].sum()
+    while weights[kept := linked(span)].sum() < enough:
+        span = min(1.5 * span, _SPANS[1])
+
+    solid = triangles[(lengths <= span).all(axis=1)]
+    solid = solid[kept[solid[:, 0]]]
+    ground = shapely.get_parts(shapely.coverage_union_all(shapely.polygons(nodes[solid])))
+    loose = shapely.points(nodes[np.setdiff1d(np.flatnonzero(kept), solid)])
+    grown = shapely.union_all(shapely.buffer([*ground, *loose], _MARGIN, quad_segs=4))
+    busy = sizes >= _SITE_SHARE * sizes.sum()
+    return _without_specks(_without_holes(grown), places, np.where(busy, sizes, weights))
+
+
+def _outlying(places: Floats, sizes: Ints, weights: Ints, group: Ints, large: Bools) -> Bools:
+    """The places of the small groups that are islands, outlying districts or busy sites."""
+    members, incidents = np.bincount(group), np.bincount(group, sizes)
+    share = np.bincount(group, weights) / weights.sum()
+    district = (members >= _LEAST_LOCATIONS) & (incidents >= _DISTRICT) & (share >= _DISTRICT_SHARE)
+    site = incidents >= max(_SITE, _SITE_SHARE * sizes.sum())
+    asked = (district | site)[group] & ~large
+    if not asked.any():
+        return np.asarray(asked)
+    gap = np.full(len(members), np.inf)
+    np.minimum.at(gap, group[asked], KDTree(places[large]).query(places[asked])[0])
+    step, widest = _DISTRICT_GAPS
+    district &= (gap <= widest) & (share >= _DISTRICT_SHARE * gap / step)
+    return np.asarray((district | (site & (gap <= _SPANS[1])))[group])
+
+
+def _without_holes(shape: shapely.Geometry) -> shapely.Geometry:
+    return shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(shape))))
+
+
+def _without_specks(shape: shapely.Geometry, places: Floats, weights: Ints) -> shapely.Geometry:
+    parts = shapely.get_parts(shape)
+    part, place = shapely.STRtree(shapely.points(places)).query(parts, "intersects")
+    held = np.bincount(part, weights[place], len(parts)).astype(np.int64)
+    return shapely.union_all(parts[~_lowest(held, held, _SPECK_SHARE)])

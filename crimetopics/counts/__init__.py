@@ -1,0 +1,1 @@
+"""Incidents counted by period and cell, and what the counts cover."""

@@ -1,0 +1,1 @@
+"""What the data covers, by period, district and category."""

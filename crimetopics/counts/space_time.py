@@ -1,0 +1,337 @@
+"""Count incidents by period and cell, with what the rows say of each place."""
+
+import hashlib
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from operator import add
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.cells.mesh import Mesh
+from crimetopics.counts.coverage.account import Coverage
+from crimetopics.counts.coverage.gaps import CATEGORY, DISTRICT, Gap, impute
+from crimetopics.counts.study_area import CellChoice, Placed
+from crimetopics.errors import InputError, some
+from crimetopics.incidents.aoristic import hours_of_week
+from crimetopics.incidents.events import Events, has_times, resolution
+from crimetopics.incidents.periods import Calendar
+from crimetopics.incidents.placeholders import Placeholder
+from crimetopics.incidents.provenance import Provenance
+from crimetopics.incidents.selection import provenance_summary
+from crimetopics.incidents.timing import is_in_doubt
+from crimetopics.io.archive import Stored
+
+# A forecast needs so many periods, and so many periods' worth of data in them.
+LEAST_PERIODS, _LEAST_WORTH = 3, 1.75
+# Of the categories that are not forecast, the largest are kept apart and the rest are pooled.
+_MOST_OTHERS, _THE_REST = 16, "(the other categories)"
+OTHER_TIMES = "(the same, at other times)"
+
+
+@dataclass(frozen=True)
+class PlaceDetails:
+    """`names` has each place's `street` and `area`, where the input gave them.
+
+    `hours` is counts[hour of the week, place] of the chosen incidents, or None without sure times.
+    An incident of vague time counts in fractions.
+    """
+
+    names: pd.DataFrame
+    hours: sparse.csr_array | None
+
+    @classmethod
+    def of(cls, placed: Placed) -> Self:
+        """Gather them from the rows."""
+        rows, size = placed.rows, len(placed.places)
+        names = pd.DataFrame(index=pd.RangeIndex(size))
+        for role in rows.table.columns.intersection(["street", "area"]):
+            names[role] = _commonest(rows.table[role], placed.place, size)
+        if not has_times(rows.times) or is_in_doubt(rows.provenance):
+            return cls(names, None)
+        hours = hours_of_week(rows.table, rows.shift, rows.in_category, placed.place, size)
+        return cls(names, hours)
+
+    def stored(self) -> Stored:
+        """For a model's file."""
+        names = {
+            role: {"values": list(column.cat.categories), "codes": column.cat.codes.to_numpy()}
+            for role, column in self.names.items()
+        }
+        return {"names": names, "hours": self.hours}
+
+    @classmethod
+    def restore(cls, stored: Stored, places: int) -> Self:
+        """The inverse of `stored`."""
+        names = {
+            role: pd.Categorical.from_codes(column["codes"], column["values"])
+            for role, column in stored["names"].items()
+        }
+        return cls(pd.DataFrame(names, pd.RangeIndex(places)), stored["hours"])
+
+
+def _commonest(names: "pd.Series[str]", place: Ints, size: int) -> pd.Categorical:
+    """Each place's most frequent name. A tie goes to the first in the alphabet."""
+    codes, values = names.cat.codes.to_numpy(np.int64), names.cat.categories
+    named = codes >= 0
+    pairs, rows = np.unique(place[named] * len(values) + codes[named], return_counts=True)
+    where, code = np.divmod(pairs[np.lexsort((-pairs, rows))], max(len(values), 1))
+    best = np.full(size, -1)
+    best[where] = code  # The last assignment to a place stays.
+    return pd.Categorical.from_codes(best, values).remove_unused_categories()
+
+
+@dataclass(frozen=True)
+class SpaceTimeCounts:
+    """Incidents as counts[period, place]: the chosen ones `by_category`, and the `others`.
+
+    `calendar` allows for the `gaps` of the whole record, and `covered` for those of districts and
+    categories too. The `events` that were counted are kept for an update.
+    """
+
+    places: Floats
+    by_category: dict[str, sparse.csr_array]
+    others: dict[str, sparse.csr_array]
+    calendar: Calendar
+    mesh: Mesh
+    categories: list[str]
+    details: PlaceDetails
+    provenance: Provenance
+    digest: str
+    events: Events | None = None
+    gaps: list[Gap] = field(default_factory=list)
+    default_points: list[Placeholder] = field(default_factory=list)
+    unlocated_categories: dict[str, int] = field(default_factory=dict)
+    # For one category among several, the counts of them all.
+    pooled: sparse.csr_array | None = None
+    # In a `completed` history, the part of `own` that nobody recorded.
+    imputed: sparse.csr_array | None = None
+
+    @cached_property
+    def own(self) -> sparse.csr_array:
+        """counts[period, place] of all the chosen incidents."""
+        return reduce(add, self.by_category.values())
+
+    @property
+    def meshed(self) -> sparse.csr_array:
+        """counts[period, place] of the incidents that a mesh follows."""
+        return self.own if self.pooled is None else self.pooled
+
+    @cached_property
+    def to_cells(self) -> sparse.csr_array:
+        """The 0/1 matrix [place, cell] that sums places into cells."""
+        cell = self.mesh.locate(self.places)
+        entries = np.ones((cell >= 0).sum(), np.int64), (np.flatnonzero(cell >= 0), cell[cell >= 0])
+        return sparse.csr_array(entries, shape=(len(cell), len(self.mesh)))
+
+    @cached_property
+    def counts(self) -> sparse.csr_array:
+        """counts[period, cell] of the chosen categories."""
+        counts = sparse.csr_array(self.own @ self.to_cells)
+        counts.sort_indices()
+        return counts
+
+    @property
+    def totals(self) -> Ints:
+        """Each period's incidents."""
+        return np.asarray(self.own.sum(axis=1), np.int64)
+
+    @cached_property
+    def covered(self) -> Calendar:
+        """The days' worth of the chosen incidents that each period has."""
+        if self._imputation is None:
+            return self.calendar
+        return self.calendar.scaled(self._imputation[1])
+
+    @cached_property
+    def completed(self) -> Self:
+        """The history that maps are made from, with silent districts and categories filled in."""
+        if self._imputation is None:
+            return self
+        districts = [gap for gap in self.gaps if gap.cause == DISTRICT]
+        others = {
+            name: counts + impute({name: counts}, districts, self.calendar)[0]
+            if districts
+            else counts
+            for name, counts in self.others.items()
+        }
+        imputed = self._imputation[0]
+        own = {"": self.own + imputed}
+        return self._with(by_category=own, others=others, pooled=self.meshed, imputed=imputed)
+
+    def shares_at(self, members: sparse.csr_array) -> Floats:
+        """[period, group]: how much the record covers for each group of members[place, group]."""
+        shares = np.tile(self.calendar.shares[:, None], members.shape[1])
+        for gap in self.gaps:
+            if gap.places is not None:
+                silent = 2 * members[gap.places].sum(axis=0) > members.sum(axis=0)
+                shares[:, silent] *= 1 - gap.lost(self.calendar)[:, None]
+            elif gap.cause == CATEGORY:
+                shares *= 1 - gap.share * gap.lost(self.calendar)[:, None]
+        return shares
+
+    def recorded(self, periods: slice) -> Floats:
+        """Each cell's chosen incidents in some periods, without any that were imputed."""
+        counts = self.counts[periods].sum(axis=0).astype(float)
+        if self.imputed is not None:
+            counts -= self.imputed[periods].sum(axis=0) @ self.to_cells
+        return np.asarray(counts)
+
+    def comparable(self, periods: slice) -> sparse.csr_array:
+        """counts[period, cell], without any district or category that is silent in some periods."""
+        gaps = [gap for gap in self.gaps if gap.lost(self.calendar)[periods].any()]
+        silent = {name for gap in gaps for name in gap.categories}
+        kept = [counts for name, counts in self.by_category.items() if name not in silent]
+        counts = reduce(add, kept) @ self.to_cells if silent and kept else self.counts
+        return sparse.csr_array(counts * (self.reporting(periods) == 1).astype(np.int64))
+
+    def reporting(self, periods: slice) -> Floats:
+        """The share of some periods for which each cell's district reports."""
+        shares = np.ones(len(self.mesh))
+        for gap, cells in self._silent_cells:
+            shares[cells] *= 1 - gap.lost(self.calendar)[periods].mean()
+        return shares
+
+    @cached_property
+    def _silent_cells(self) -> list[tuple[Gap, Bools]]:
+        """Each gap of a district, with the cells whose nearest place lies in it."""
+        if not (gaps := [gap for gap in self.gaps if gap.places is not None]):
+            return []
+        nearest = KDTree(self.places).query(self.mesh.centres)[1]
+        return [(gap, np.isin(nearest, np.asarray(gap.places))) for gap in gaps]
+
+    @cached_property
+    def _imputation(self) -> tuple[sparse.csr_array, Floats] | None:
+        gaps = [gap for gap in self.gaps if gap.is_partial]
+        if not gaps or self.imputed is not None:
+            return None
+        return impute(self.by_category, gaps, self.calendar)
+
+    def before(self, end: int) -> Self:
+        """The first `end` periods."""
+        own, others = (
+            {name: counts[:end] for name, counts in group.items()}
+            for group in (self.by_category, self.others)
+        )
+        imputed = None if self.imputed is None else self.imputed[:end]
+        calendar = self.calendar.before(end)
+        return self._with(by_category=own, others=others, calendar=calendar, imputed=imputed)
+
+    def of_category(self, name: str) -> Self:
+        """One of the chosen categories, with the rest among the others."""
+        rest = {other: counts for other, counts in self.by_category.items() if other != name}
+        own, others = {name: self.by_category[name]}, _largest(rest | self.others)
+        return self._with(by_category=own, others=others, pooled=self.own)
+
+    def _with(self, **counts: Any) -> Self:
+        """Other counts at the same places, which need not be located again."""
+        changed = replace(self, **counts)
+        vars(changed)["to_cells"] = self.to_cells
+        return changed
+
+    def describe(self) -> dict[str, Any]:
+        """The account of the data in a run's summary."""
+        provenance = self.provenance
+        return {
+            "input_digest": self.digest,
+            "categories": self.categories,
+            "dated": provenance.dated,
+            **provenance_summary(provenance, int(self.totals.sum())),
+            **self.covered.describe(self.totals),
+            "data_coverage": [gap.describe() for gap in self.gaps],
+            "default_points": self.default_points,
+            "unlocated_categories": self.unlocated_categories,
+            "study_area": {
+                "boundary": provenance.boundary,
+                "crs": str(self.mesh.crs),
+                "area_km2": float(self.mesh.size.sum() / 1e6),
+                "cells": len(self.mesh),
+            },
+        }
+
+
+def build_history(coverage: Coverage, cells: CellChoice, wanted: list[str]) -> SpaceTimeCounts:
+    """Choose the cells, unless the rows were placed on a mesh, and count.
+
+    `wanted` has the categories as the user named them, which may have no located incidents.
+    """
+    placed, calendar = coverage.placed, coverage.calendar
+    rows, chosen, provenance = placed.rows, placed.rows.chosen, deepcopy(placed.rows.provenance)
+    provenance.dated = resolution(rows.times, provenance) is None
+    _check_length(calendar, provenance)
+    if (mesh := placed.mesh) is None:
+        weights = rows.table["count"].to_numpy() * chosen
+        at_places = np.bincount(placed.place, weights, len(placed.places)).astype(np.int64)
+        mesh = cells.build(placed.places, at_places, placed.outline, placed.crs)
+    rows.count_unchosen(provenance)
+    own, others = count_by_category(placed, calendar)
+    sizes, period = rows.table["count"].to_numpy(), rows.times.to_period(calendar.unit.freq).asi8
+    return SpaceTimeCounts(
+        placed.places,
+        own,
+        _largest(others),
+        calendar,
+        mesh,
+        rows.categories,
+        PlaceDetails.of(placed),
+        provenance,
+        _digest(period[chosen], rows.degrees[chosen], sizes[chosen]),
+        replace(rows.events, provenance=replace(rows.events.provenance, dated=provenance.dated)),
+        coverage.gaps,
+        rows.placeholders.points,
+        coverage.unlocated_among(wanted),
+    )
+
+
+def count_by_category(
+    placed: Placed, calendar: Calendar
+) -> tuple[dict[str, sparse.csr_array], dict[str, sparse.csr_array]]:
+    """counts[period, place] of each chosen category, and of each of the others."""
+    rows, sizes = placed.rows, placed.rows.table["count"].to_numpy()
+    row = rows.times.to_period(calendar.unit.freq).asi8 - calendar.periods[0].ordinal
+    counted = np.flatnonzero((row >= 0) & (row < len(calendar)) & (sizes > 0))
+
+    def count(which: Ints) -> sparse.csr_array:
+        entries = sizes[which], (row[which], placed.place[which])
+        return sparse.csr_array(entries, shape=(len(calendar), len(placed.places)))
+
+    other_time = rows.in_category[counted] & ~rows.chosen[counted]
+    within = counted[~other_time]
+    groups = pd.Series(within).groupby(rows.table["category"].array[within], observed=True)
+    others = {str(name): count(which.to_numpy()) for name, which in groups}
+    own = {name: others.pop(name, count(counted[:0])) for name in rows.categories}
+    if other_time.any():
+        others[OTHER_TIMES] = count(counted[other_time])
+    return own, others
+
+
+def _largest(groups: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
+    """The largest groups, in order of name, and then the rest as one."""
+    by_size = sorted(groups.keys() - {_THE_REST}, key=lambda name: (-groups[name].sum(), name))
+    kept = {name: groups[name] for name in sorted(by_size[:_MOST_OTHERS])}
+    rest = [counts for name, counts in groups.items() if name not in kept]
+    return kept | ({_THE_REST: reduce(add, rest)} if rest else {})
+
+
+def _check_length(calendar: Calendar, provenance: Provenance) -> None:
+    if calendar.observed.sum() < LEAST_PERIODS or calendar.shares.sum() < _LEAST_WORTH:
+        unit, labels = calendar.unit.name, calendar.labels
+        main = labels[calendar.shares >= min(0.5, calendar.shares.max())]
+        shorter = {"month": "week", "week": "day"}.get(unit) if provenance.dated else None
+        raise InputError(
+            f"too few periods: {provenance.inputs} covers only {some([*main], 3, ' and ')}, and a "
+            f"forecast needs {LEAST_PERIODS} {unit}s or more. "
+            + (f"Give --period {shorter} or more data" if shorter else "Give more data")
+            + ", or widen --since and --until."
+        )
+
+
+def _digest(periods: Ints, degrees: Floats, sizes: Ints) -> str:
+    """A SHA-256 of the incidents used, whatever their order or the files that they came in."""
+    table = np.column_stack([periods, degrees + 0.0, sizes])
+    return hashlib.sha256(table[np.lexsort(table.T)].astype("<f8").tobytes()).hexdigest()

@@ -1,0 +1,1 @@
+"""Judge maps against what happened."""

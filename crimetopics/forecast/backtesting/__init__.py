@@ -1,1 +1,0 @@
-"""Score forecasts of past periods, each made from its own past alone."""

@@ -1,1 +1,0 @@
-"""The models that turn a history into each cell's share of the coming incidents."""

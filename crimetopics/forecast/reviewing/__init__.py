@@ -1,1 +1,0 @@
-"""Check issued forecasts, and a force's own maps, against what then happened."""

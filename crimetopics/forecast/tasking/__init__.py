@@ -1,1 +1,0 @@
-"""From expected counts to places that can be patrolled, and the reasons for each."""

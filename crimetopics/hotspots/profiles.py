@@ -1,0 +1,220 @@
+"""Why here? What was recorded in each hotspot, and when it is busier than chance.
+
+The null is that incidents fall evenly over the time that the forecast covers. Each day, and each
+spell of up to four hours, has a binomial test. Bonferroni's bound allows for the search within a
+hotspot, and Benjamini and Hochberg's procedure for the number of hotspots.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special, stats
+
+from crimetopics.analysis.trends import recent_periods
+from crimetopics.arrays import Bools, Floats, Geometries
+from crimetopics.cells.overlay import holding
+from crimetopics.counts.space_time import SpaceTimeCounts
+from crimetopics.hotspots.streets import street_of
+from crimetopics.incidents.periods import YEAR_DAYS, TimeOfWeekFilter
+
+_SPARKLINE = {"month": 24, "week": 52, "day": 56}
+# So many periods back lies the same time of year, on the same days of the week.
+_YEAR = {"month": 12, "week": 52, "day": 364}
+_MOST_STREETS, _MOST_CATEGORIES = 2, 3
+
+# Days and hours have half each. If times are random, at most this share of forecasts name any.
+FALSE_DISCOVERY_RATE = 0.05
+
+_LONGEST, _SCALINGS = 4, 5
+_STARTS, _LENGTHS = (axis.ravel() for axis in np.mgrid[:24, 1 : _LONGEST + 1])
+# [spell, hour]: which hours each spell takes in, round midnight too.
+_SPELLS = (np.arange(24) - _STARTS[:, None]) % 24 < _LENGTHS[:, None]
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Tables with a row for each hotspot.
+
+    Attributes:
+        history: Its incidents in each of the last periods. One not covered whole is NaN.
+        categories: Its incidents of each category in the last year.
+        hours: All its incidents by the clock's weekday (0 is Monday) and hour. None without times.
+            An incident known only to an interval is shared over its hours.
+    """
+
+    history: pd.DataFrame
+    categories: pd.DataFrame
+    hours: pd.DataFrame | None
+
+
+@dataclass(frozen=True)
+class RecordedIncidents:
+    """A history, and the 0/1 matrix [place, shape] of which of its places lie in some shapes."""
+
+    history: SpaceTimeCounts
+    members: sparse.csr_array
+
+    @classmethod
+    def within(cls, shapes: Geometries, history: SpaceTimeCounts) -> Self:
+        """Find the places in each of the shapes, which do not overlap."""
+        owner = holding(shapes, history.places)
+        inside = np.flatnonzero(owner >= 0)
+        entries = np.ones(len(inside), np.int64), (inside, owner[inside])
+        return cls(history, sparse.csr_array(entries, shape=(len(owner), len(shapes))))
+
+    def columns(self) -> dict[str, object]:
+        """The recent and year-ago counts, the busiest place's share and the mix of categories."""
+        history, calendar = self.history, self.history.calendar
+        counts, recent = (history.own @ self.members).toarray(), np.array(recent_periods(calendar))
+        before = recent - _YEAR[calendar.unit.name]
+        shares = history.shares_at(self.members)
+        covered, year_ago = shares[recent], np.full(counts.shape[1], np.nan)
+        reported = covered.any(axis=0)
+        if before[0] >= 0:
+            # A year-ago count means something only over as many days as the recent one.
+            alike = reported & (np.isclose(shares[before], 1) | (covered == 0)).all(axis=0)
+            year_ago[alike] = (covered * counts[before]).sum(axis=0).round()[alike]
+
+        at_places = self.members.multiply(self._last_year(history.own)[:, None]).tocsc()
+        totals = pd.Series(at_places.sum(axis=0), dtype="Float64")
+        return {
+            "recent": pd.array(np.where(reported, counts[recent].sum(axis=0), np.nan), "Int64"),
+            "year_ago": pd.array(year_ago, "Int64"),
+            "busiest_share": (at_places.max(axis=0).toarray() / totals.mask(totals == 0)).array,
+            "categories": [_mix(row) for _, row in self._categories().iterrows()],
+        }
+
+    def names(self) -> list[str] | None:
+        """Each shape's busiest streets and its area, or None if the input named none."""
+        names, history = self.history.details.names, self.history
+        if not len(names.columns):
+            return None
+        # Older incidents break ties, and then places with incidents of other kinds.
+        weights = self._last_year(history.own) + 1e-3 * history.own.sum(axis=0) + 1e-6
+        place, shape = self.members.nonzero()
+        table = names.iloc[place].assign(weight=weights[place], shape=shape)
+        if "street" in table:
+            streets = {text: street_of(str(text)) for text in table["street"].dropna().unique()}
+            spellings = {street.casefold(): street for street in sorted(streets.values())}
+            streets = {text: spellings[street.casefold()] for text, street in streets.items()}
+            table["street"] = table["street"].astype(object).map(streets)
+
+        def busiest(role: str, most: int) -> "pd.Series[str]":
+            found = pd.Series("", pd.RangeIndex(self.members.shape[1]), dtype=str)
+            if role in table:
+                text = table[role].astype("string")
+                sizes = table["weight"].groupby([table["shape"], text.mask(text == "")]).sum()
+                first = (
+                    sizes.sort_values(ascending=False, kind="stable").groupby("shape").head(most)
+                )
+                found.update(first.reset_index().groupby("shape")[role].agg(", ".join))
+            return found
+
+        pairs = zip(busiest("street", _MOST_STREETS), busiest("area", 1), strict=True)
+        return [
+            f"{street} ({area})" if street and area else street or area for street, area in pairs
+        ]
+
+    def profiles(self, index: "pd.Index[int]") -> Profiles:
+        """The tables behind the sparklines and the other small charts."""
+        calendar, hours = self.history.calendar, self.history.details.hours
+        last = slice(-_SPARKLINE[calendar.unit.name], None)
+        counts = (self.history.own @ self.members).toarray().T
+        whole = np.isclose(self.history.shares_at(self.members), 1).T
+        history = pd.DataFrame(np.where(whole, counts, np.nan)[:, last], index)
+        week = pd.MultiIndex.from_product([range(7), range(24)], names=["weekday", "hour"])
+        return Profiles(
+            history.set_axis(calendar.labels[last], axis=1),
+            self._categories().set_axis(index),
+            None
+            if hours is None
+            else pd.DataFrame((hours @ self.members).toarray().T, index, week),
+        )
+
+    def _categories(self) -> pd.DataFrame:
+        parts = self.history.by_category.items()
+        return pd.DataFrame({name: self._last_year(own) @ self.members for name, own in parts})
+
+    def _last_year(self, counts: sparse.csr_array) -> Floats:
+        periods = round(YEAR_DAYS / self.history.calendar.unit.days)
+        return np.asarray(counts[max(counts.shape[0] - periods, 0) :].sum(axis=0))
+
+
+def _mix(counts: "pd.Series[int]") -> str:
+    largest = counts[counts > 0].nlargest(_MOST_CATEGORIES)
+    shares = (largest / counts.sum()).clip(0.01, 0.99 if len(largest) > 1 else 1)
+    return ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+
+
+class Peak(NamedTuple):
+    """A hotspot's busy days, of which Monday is 0, and the start and end of its busiest hours."""
+
+    days: list[int]
+    hours: tuple[int, int] | None
+
+
+def find_peaks(counts: Floats, shift: TimeOfWeekFilter, weeks: int) -> list[Peak]:
+    """The peak of each of counts[hotspot, weekday, hour], which span so many whole `weeks`."""
+    minutes = pd.date_range("2024-01-01", periods=7 * 24 * 60, freq="min")  # From a Monday
+    exposure = shift.holds(minutes - shift.offset).reshape(7, 24, 60).sum(axis=2)
+    exposure = exposure / exposure.sum()
+    counts = counts * (exposure > 0)
+    counts = counts / _dispersion(counts, exposure)[:, None, None]
+    hours = _busiest_hours(counts.sum(axis=1), exposure.sum(axis=0))
+
+    # Hours that run past midnight count for the day on which they start.
+    dawns = np.array([spell[1] if spell and spell[1] < spell[0] else 0 for spell in hours])
+    week = (np.arange(7 * 24) + dawns[:, None]) % (7 * 24)
+    by_day = np.take_along_axis(counts.reshape(week.shape), week, 1).reshape(-1, 7, 24).sum(axis=2)
+    shares = exposure.ravel()[week].reshape(-1, 7, 24).sum(axis=2)
+    # The days beyond the whole weeks may hold one more of any weekday.
+    shares = shares * (weeks + 1) / (weeks + shares.clip(1e-9))
+    days = _beyond_chance(by_day, by_day.sum(axis=1, keepdims=True), shares)
+    return [
+        Peak(np.flatnonzero(busy).tolist(), spell) for busy, spell in zip(days, hours, strict=True)
+    ]
+
+
+def _busiest_hours(counts: Floats, exposure: Floats) -> list[tuple[int, int] | None]:
+    """The start and end of the most striking spell in each of counts[hotspot, hour], if any is."""
+    spells = np.flatnonzero(~_SPELLS[:, exposure == 0].any(axis=1))
+    inside, shares = counts @ _SPELLS[spells].T, (_SPELLS[spells] @ exposure).clip(max=1)
+    totals = counts.sum(axis=1, keepdims=True)
+    passed = _beyond_chance(inside, totals, shares)
+    # By likelihood ratio, as in a scan statistic, since the p-values of busy places underflow.
+    ratios = special.rel_entr(inside, totals * shares)
+    ratios += special.rel_entr((totals - inside).clip(0), totals * (1 - shares))
+    best = spells[np.where(passed, ratios, -1).argmax(axis=1)]
+    starts, ends = _STARTS[best].tolist(), ((_STARTS + _LENGTHS - 1)[best] % 24 + 1).tolist()
+    return [
+        (start, end) if row.any() else None
+        for start, end, row in zip(starts, ends, passed, strict=True)
+    ]
+
+
+def _beyond_chance(inside: Floats, totals: Floats, shares: Floats) -> Bools:
+    """Which of inside[hotspot, window] are too many, given each window's share of the time."""
+    # The binomial's upper tail, in the form that takes fractional counts.
+    tails = special.betainc(inside, (totals - inside).clip(0) + 1, shares.clip(max=1))
+    windows = np.count_nonzero(shares, axis=-1, keepdims=True)
+    p_values = np.where(inside > totals * shares, tails * windows, 1).clip(max=1)
+    level = FALSE_DISCOVERY_RATE / 2
+    found = stats.false_discovery_control(p_values.min(axis=1)) <= level
+    return np.asarray((p_values <= level * found.mean()) & found[:, None])
+
+
+def _dispersion(counts: Floats, exposure: Floats) -> Floats:
+    """How many incidents count as one in each hotspot, since a spree's come in the same hour.
+
+    It is Pearson's statistic over its degrees of freedom, once the exposure is scaled to the
+    hotspot's totals by day and by hour (iterative proportional fitting).
+    """
+    usual = np.tile(exposure, (len(counts), 1, 1))
+    for axis in (1, 2) * _SCALINGS:
+        usual *= counts.sum(axis, keepdims=True) / usual.sum(axis, keepdims=True).clip(1e-9)
+    pearson = ((counts - usual) ** 2 / usual.clip(1e-9)).sum(axis=(1, 2))
+    scaled = usual.any(axis=1).sum(axis=1) + usual.any(axis=2).sum(axis=1) - 1
+    freedom = np.count_nonzero(usual, axis=(1, 2)) - scaled
+    return np.asarray(np.maximum(pearson / np.maximum(freedom, 1), 1))

@@ -1,0 +1,1 @@
+"""Fetch street crime from the data.police.uk service."""

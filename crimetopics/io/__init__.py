@@ -1,0 +1,1 @@
+"""Files in and out. It knows nothing of crime or topics."""

@@ -1,0 +1,355 @@
+"""Find the files behind the user's paths, within limits: wildcards, folders, zips and gzips."""
+
+import glob
+import gzip
+import hashlib
+import lzma
+import os
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Self, cast
+
+from crimetopics.errors import InputError
+from crimetopics.incidents.layout import LayoutError
+from crimetopics.io.atomic import is_result
+from crimetopics.io.paging import Page, check_pages
+from crimetopics.io.text import TOO_DEEP, is_too_deep
+
+MOST_ROWS = 50_000_000
+# The bytes of all inputs together, after unpacking.
+MOST_BYTES = 32 * 2**30
+# A workbook or JSON file is held in memory whole, at several times its size.
+MOST_BYTES_AT_ONCE = 2**30
+LONGEST_ROW = 2**24
+# As many as a GeoPackage can hold.
+MOST_COLUMNS = 2000
+# An empty cell takes memory, though it takes no room in a workbook or a JSON file.
+MOST_SPARSE_CELLS, _CELLS_A_VALUE = 10_000_000, 20
+MOST_FILES = 100_000
+DEEPEST_NESTING = 4
+# Police tables shrink about 5 to 30 times. Small files may shrink by any amount.
+MOST_COMPRESSION, SMALL_FILE = 200, 2**26
+
+_SPLIT = "Give fewer or smaller files, such as one force or a few years."
+
+PathLike = str | os.PathLike[str]
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+_ENDINGS = (
+    *(".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".geoparquet"),
+    *(".gpkg", ".geojson", ".shp", ".json", ".jsonl", ".ndjson", ".zip"),
+)
+_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
+# The publisher's downloads hold these beside the street files. Their rows are not incidents.
+_NOT_INCIDENTS = ("-outcomes.csv", "-stop-and-search.csv")
+_WORKBOOK_MEMBERS = {"[Content_Types].xml", "META-INF/manifest.xml"}
+_PIECE = 2**20
+
+
+@dataclass
+class ReadLimits:
+    """What one reading has used so far."""
+
+    rows: int = 0
+    size: int = 0
+    files: int = 0
+
+    def spend(self, label: str, *, rows: int = 0, size: int = 0, files: int = 0) -> None:
+        """Count what is about to be read, and refuse it if that passes a limit."""
+        self.check(label, rows=rows, size=size, files=files)
+        self.rows += rows
+        self.size += size
+        self.files += files
+
+    def check(self, label: str, *, rows: int = 0, size: int = 0, files: int = 0) -> None:
+        """Refuse a file that declares more than is left."""
+        for total, most, unit in (
+            (self.rows + rows, MOST_ROWS, "rows"),
+            (self.size + size, MOST_BYTES, "unpacked bytes"),
+            (self.files + files, MOST_FILES, "files"),
+        ):
+            if total > most:
+                raise InputError(
+                    f"{label} takes the input past the limit of {most:,} {unit}. {_SPLIT}"
+                )
+
+
+def check_compression(label: str, packed: int, unpacked: int) -> None:
+    """Refuse a large file that has shrunk more than real data can."""
+    if unpacked > max(SMALL_FILE, MOST_COMPRESSION * packed):
+        raise InputError(
+            f"{label} unpacks to more than the limit of {MOST_COMPRESSION} times its size. "
+            "If you trust it, unpack it yourself and give the result."
+        )
+
+
+def check_nesting(label: str, depth: int) -> None:
+    """Refuse archives within too many archives."""
+    if depth > DEEPEST_NESTING:
+        raise InputError(
+            f"{label} is packed more than the limit of {DEEPEST_NESTING} archives deep. "
+            "If you trust it, unpack it yourself and give the folder."
+        )
+
+
+def check_loadable(label: str, size: int) -> None:
+    """Refuse a file that is too large to hold in memory whole."""
+    if size > MOST_BYTES_AT_ONCE:
+        raise InputError(
+            f"{label} holds more than the limit of {MOST_BYTES_AT_ONCE:,} bytes for its format. "
+            "Save it as CSV or Parquet."
+        )
+
+
+def check_columns(label: str, columns: int) -> None:
+    """Refuse a table that is too wide, as one is that has lost its line breaks."""
+    if columns > MOST_COLUMNS:
+        raise LayoutError(
+            f"{label} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Check that each "
+            "row is on a line of its own, and export only the columns that are needed."
+        )
+
+
+def check_json(label: str, text: bytes) -> None:
+    """Refuse JSON that no parser could follow."""
+    if is_too_deep(text):
+        raise InputError(f"cannot read {label}: {TOO_DEEP}. Export it again as a plain table.")
+
+
+def is_too_sparse(cells: int, values: int) -> bool:
+    """Whether a table would be large, and nearly all of it empty."""
+    return cells > max(MOST_SPARSE_CELLS, _CELLS_A_VALUE * values)
+
+
+def check_records(label: str, records: Sequence[Collection[str]]) -> None:
+    """Refuse records that have too few keys in common to make a table."""
+    keys = len(set().union(*records))
+    check_columns(label, keys)
+    if is_too_sparse(keys * len(records), sum(map(len, records))):
+        raise InputError(
+            f"{label} has {len(records):,} records with {keys:,} different keys, past the limit of "
+            f"{MOST_SPARSE_CELLS:,} cells for a table that is nearly empty. Export fewer keys."
+        )
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file, which may lie inside archives. It can be read until the next one is asked for."""
+
+    label: str
+    open: Opener
+    allowance: ReadLimits
+    # Whether the user asked for it by its own name, and whether it is the only input.
+    named: bool = False
+    alone: bool = False
+    # Its own path, unless it is packed.
+    path: Path | None = None
+    # The size of the gzip that it comes from, whose contents have no declared size.
+    packed: int | None = None
+    # A shapefile's other files, by their endings.
+    parts: dict[str, Opener] = field(default_factory=dict)
+    # The JSON tables of the whole reading so far, which may be pages of one query.
+    pages: list[Page] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """The file's name without folders or `.gz`, in lower case."""
+        return _plain_name(self.label)
+
+    def head(self, size: int) -> bytes:
+        """The first bytes."""
+        with explained(self.label), self.open() as stream:
+            return stream.read(size)
+
+    def pieces(self, size: int = _PIECE) -> Iterator[bytes]:
+        """All the bytes, within the limits."""
+        total = 0
+        with explained(self.label), self.open() as stream:
+            while piece := stream.read(size):
+                total += len(piece)
+                self.allowance.spend(self.label, size=len(piece))
+                if self.packed is not None:
+                    check_compression(self.label, self.packed, total)
+                yield piece
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """A path to the unpacked file, for the libraries that need one."""
+        if self.path is not None:
+            yield self.path
+            return
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            ending = PurePosixPath(self.name).suffix
+            path = Path(folder, "unpacked" + (ending if ending[1:].isalnum() else ""))
+            with explained(self.label):
+                with path.open("wb") as copy:
+                    copy.writelines(self.pieces())
+                for ending, part in self.parts.items():
+                    with part() as stream, path.with_suffix(ending).open("wb") as copy:
+                        shutil.copyfileobj(stream, copy)
+            yield path
+
+    def sha256(self) -> str:
+        """The digest of the unpacked bytes, followed by those of a shapefile's other files."""
+        digest = hashlib.sha256()
+        for opener in (self.open, *self.parts.values()):
+            with explained(self.label), opener() as stream:
+                while piece := stream.read(_PIECE):
+                    digest.update(piece)
+        return digest.hexdigest()
+
+    def unzipped(self, packed: int) -> Self:
+        """The contents of this gzip, which has `packed` bytes."""
+
+        @contextmanager
+        def contents() -> Iterator[IO[bytes]]:
+            with self.open() as stream, gzip.GzipFile(fileobj=stream) as unpacked:
+                yield cast("IO[bytes]", unpacked)
+
+        return replace(self, open=contents, path=None, packed=packed)
+
+
+def open_sources(
+    inputs: Iterable[PathLike], allowance: ReadLimits, *, alone: bool
+) -> Iterator[Source]:
+    """Each file in turn. A file that two of the inputs lead to is read once."""
+    paths: dict[Path, tuple[Path, bool]] = {}
+    for given in inputs:
+        with explained(str(given)):
+            for path, named in _expand(Path(given).expanduser()):
+                paths.setdefault(path.resolve(), (path, named))
+    pages: list[Page] = []
+    for path, named in paths.values():
+        if path.suffix.lower() in _SHAPEFILE_PARTS and _beside(path, ".shp") in paths:
+            continue
+        parts: dict[str, Opener] = {
+            ending: partial(_open, part)
+            for ending in (_SHAPEFILE_PARTS if path.suffix.lower() == ".shp" else ())
+            if (part := _beside(path, ending))
+        }
+        only = alone and len(paths) == 1
+        source = Source(str(path), partial(_open, path), allowance, named, only, path, pages=pages)
+        allowance.spend(source.label, files=1)
+        with explained(source.label):
+            yield from _unpack(replace(source, parts=parts), path.stat().st_size, depth=0)
+    check_pages(pages)
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
+def _beside(path: Path, ending: str) -> Path | None:
+    others = (path.with_suffix(case) for case in (ending, ending.upper()))
+    return next((other.resolve() for other in others if other.exists()), None)
+
+
+def _expand(given: Path) -> list[tuple[Path, bool]]:
+    if given.is_dir():
+        inside = [
+            path
+            for path in sorted(given.rglob("*"))
+            if _wanted(path.relative_to(given).as_posix())
+            and path.is_file()
+            and not is_result(path)
+        ]
+        if not inside:
+            raise InputError(
+                f"{given} holds no .csv, .zip, workbook or GIS file of incidents. Check the path."
+            )
+        return [(path, False) for path in inside]
+    if given.exists():
+        return [(given, True)]
+    # Windows shells pass wildcards on as typed. pathlib cannot take an absolute pattern.
+    matches = [Path(match) for match in sorted(glob.glob(str(given), recursive=True))]  # noqa: PTH207
+    if not matches:
+        raise InputError(f"{given} does not exist. Check the path, and put it in quotes.")
+    return [found for match in matches if match.exists() for found in _expand(match)]
+
+
+def _unpack(source: Source, size: int, depth: int) -> Iterator[Source]:
+    """`size` is what the source takes up in the outermost file, so that ratios multiply."""
+    check_nesting(source.label, depth)
+    magic = source.head(4)
+    if magic.startswith(b"\x1f\x8b"):
+        yield from _unpack(source.unzipped(size), size, depth + 1)
+    elif magic in (b"PK\x03\x04", b"PK\x05\x06"):
+        with source.on_disk() as path, zipfile.ZipFile(path) as archive:
+            if _WORKBOOK_MEMBERS.isdisjoint(archive.namelist()):
+                yield from _members(source, archive, size / path.stat().st_size, depth + 1)
+                return
+            unpacked = sum(member.file_size for member in archive.infolist())
+            check_compression(source.label, size, unpacked)
+            check_loadable(source.label, unpacked)
+            yield replace(source, path=path)
+    elif not source.name.endswith(_NOT_INCIDENTS):
+        yield source
+
+
+def _members(
+    outer: Source, archive: zipfile.ZipFile, shrunk: float, depth: int
+) -> Iterator[Source]:
+    members = {member.filename.lower(): member for member in archive.infolist()}
+    wanted = sorted(
+        (member for member in archive.infolist() if _wanted(member.filename)),
+        key=lambda member: member.filename,
+    )
+    # Padding makes up nearly all of a shapefile's table, which can shrink hundreds of times.
+    tables = sum(member.file_size for name, member in members.items() if name.endswith(".dbf"))
+    # zipfile never gives more than a member declares.
+    declared = sum(member.file_size for member in wanted)
+    outer.allowance.check(outer.label, size=declared + tables)
+    outer.allowance.spend(outer.label, files=len(wanted))
+    packed = min(sum(member.compress_size for member in wanted), archive.start_dir)
+    check_compression(outer.label, int(packed * shrunk), declared)
+    for member in wanted:
+        stem = member.filename.lower().removesuffix(".shp")
+        parts: dict[str, Opener] = {
+            ending: partial(archive.open, members[stem + ending])
+            for ending in _SHAPEFILE_PARTS
+            if stem + ending in members
+        }
+        label = f"{outer.label}/{member.filename}"
+        opener = partial(archive.open, member)
+        source = Source(label, opener, outer.allowance, parts=parts, pages=outer.pages)
+        with explained(label):
+            yield from _unpack(source, int(member.compress_size * shrunk), depth)
+
+
+def _plain_name(label: str) -> str:
+    return PurePosixPath(label.replace("\\", "/")).name.lower().removesuffix(".gz")
+
+
+def _wanted(relative: str) -> bool:
+    name = _plain_name(relative)
+    # macOS and Office leave hidden companions, which share a real file's ending.
+    hidden = any(part.startswith((".", "~$")) for part in PurePosixPath(relative).parts)
+    folder = relative.endswith("/")
+    return name.endswith(_ENDINGS) and not (hidden or folder or name.endswith(_NOT_INCIDENTS))
+
+
+@contextmanager
+def explained(label: str) -> Iterator[None]:
+    """Turn a failure to open or unpack a file into advice."""
+    try:
+        yield
+    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+        raise InputError(
+            f"{label} is damaged or cut short ({error}). Download it again."
+        ) from error
+    except (RuntimeError, NotImplementedError) as error:  # zipfile: a password, or a rare method.
+        raise InputError(
+            f"cannot unpack {label} ({error}). Unzip it, and give the folder."
+        ) from error
+    except OSError as error:
+        raise InputError(
+            f"cannot read {label} ({error.strerror or error}). Close any program that has it open, "
+            "and check that you may read it."
+        ) from error

@@ -1,0 +1,178 @@
+"""What is known of each cell besides its own incidents."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self, TypeAlias
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from pyproj import CRS
+
+from crimetopics.arrays import Floats, Geometries, Ints
+from crimetopics.cells.mesh import Mesh
+from crimetopics.counts.space_time import SpaceTimeCounts
+from crimetopics.errors import InputError, warn
+from crimetopics.incidents.layers import LayerLike, file_and_layer, read_layer
+
+# A layer, or a layer and the name of a column of numbers in it.
+CovariateLike: TypeAlias = LayerLike | tuple[LayerLike, str]
+CovariatesLike: TypeAlias = CovariateLike | Sequence[CovariateLike] | Mapping[str, CovariateLike]
+
+_POINTS, _LINES, _POLYGONS = 0, 1, 2
+# Lines are counted in stretches of this many metres.
+_STRETCH = 100.0
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A user's shapes, all of one dimension, with a number for each if a column was named."""
+
+    name: str
+    shapes: gpd.GeoSeries
+    dimension: int
+    values: Floats | None
+    _known: dict[Mesh, Floats] = field(default_factory=dict, repr=False, compare=False)
+
+    @classmethod
+    def read(cls, given: CovariateLike, name: str | None, position: int) -> Self:
+        """Read and check a layer. Without a `name`, it takes its file's and its column's."""
+        source, column = given if isinstance(given, tuple) else (given, None)
+        if name is None:
+            name = f"layer {position}"
+            if isinstance(source, str | os.PathLike):
+                file, layer = file_and_layer(source)
+                name = layer or file.stem
+            name += "" if column is None else f": {column}"
+        table = read_layer(source, "the covariate", needs_crs=False)
+        placed = shapely.get_num_coordinates(table.geometry.array) > 0
+        if not placed.all():
+            warn(
+                f'the covariate "{name}" has no place for {np.count_nonzero(~placed):,} of its '
+                f"{len(table):,} rows, which are left out.",
+                [],
+            )
+        table = table[placed]
+        dimensions = np.unique(shapely.get_dimensions(table.geometry.array))
+        if len(dimensions) > 1:
+            raise InputError(f'the covariate "{name}" mixes points, lines or polygons. Split it.')
+        values = None if column is None else _numbers(table, column, name, dimensions[0])
+        return cls(name, table.geometry, int(dimensions[0]), values)
+
+    def on(self, mesh: Mesh) -> Floats:
+        """The layer's value in each cell. It is kept for two meshes, as a rehearsal has its own."""
+        self._known[mesh] = self._known.pop(mesh) if mesh in self._known else self._measure(mesh)
+        for oldest in list(self._known)[:-2]:
+            del self._known[oldest]
+        return self._known[mesh]
+
+    def _measure(self, mesh: Mesh) -> Floats:
+        shapes = shapely.make_valid(self.shapes.to_crs(mesh.crs).to_numpy())
+        values = np.ones(len(shapes)) if self.values is None else self.values
+        if self.dimension == _POINTS:
+            points, shape = shapely.get_coordinates(shapes, return_index=True)
+            cell = mesh.locate(points)
+            counts = np.bincount(cell[cell >= 0], values[shape][cell >= 0], len(mesh))
+            return np.asarray(np.log(counts + 0.5))
+
+        shape, cell, sizes = _overlay(shapes, mesh, self.dimension)
+        total = np.bincount(cell, sizes * values[shape], len(mesh))
+        if self.dimension == _LINES:
+            return np.log(total / _STRETCH + 0.5)
+        if self.values is None:
+            return np.asarray(np.minimum(total / mesh.size, 1))
+        covered = np.bincount(cell, sizes, len(mesh))
+        typical = total.sum() / max(covered.sum(), 1)
+        return np.asarray(np.divide(total, covered, np.full(len(mesh), typical), where=covered > 0))
+
+
+def read_covariates(given: CovariatesLike | None) -> list[Layer]:
+    """The layers of a `covariates` setting."""
+    named: list[tuple[str | None, CovariateLike]]
+    if isinstance(given, Mapping):
+        named = list(given.items())
+    elif isinstance(given, list) or (isinstance(given, tuple) and not _names_a_column(given)):
+        named = [(None, one) for one in given]
+    else:
+        named = [] if given is None else [(None, given)]
+    layers = [Layer.read(one, name, position) for position, (name, one) in enumerate(named, 1)]
+    names = [layer.name for layer in layers]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f'two covariates are named "{twice[0]}". Leave one out, or rename it.')
+    return layers
+
+
+def check_layers(layers: Sequence[Layer], mesh: Mesh, grid: str | None = None) -> None:
+    """Refuse a layer that cannot tell the cells apart.
+
+    Points that name no coordinate system take `grid`, the one that the incidents were read in.
+    """
+    for layer in layers:
+        if layer.shapes.crs is None:
+            if grid is None or not CRS(grid).is_projected:
+                raise InputError(
+                    f'the covariate "{layer.name}" has coordinates that are not degrees. Give it '
+                    "columns of longitude and latitude, or a .prj file of the same name. If the "
+                    "incidents are on the same grid, name it with --crs."
+                )
+            layer.shapes.set_crs(grid, inplace=True)
+        if not _varies(layer.on(mesh)):
+            raise InputError(
+                f'the covariate "{layer.name}" is the same in every cell. Check that it lies in '
+                "the study area; for polygons that cover it all, name a column as FILE:COLUMN."
+            )
+
+
+def covariate_table(
+    history: SpaceTimeCounts, layers: Sequence[Layer], built_in: bool
+) -> pd.DataFrame:
+    """X[cell, covariate], standardised. A column that does not vary is left out."""
+    columns = {}
+    if built_in:
+        columns["cell area"] = np.log(history.mesh.size)
+        for name, counts in history.others.items():
+            columns[f"category: {name}"] = np.log(counts.sum(axis=0) @ history.to_cells + 0.5)
+    columns |= {layer.name: layer.on(history.mesh) for layer in layers}
+    return pd.DataFrame(
+        {name: (x - x.mean()) / x.std() for name, x in columns.items() if _varies(x)}
+    )
+
+
+def _names_a_column(given: tuple[object, ...]) -> bool:
+    """Whether this is a layer and a column, as against several layers."""
+    if len(given) != 2 or not isinstance(given[1], str):
+        return False
+    return not file_and_layer(given[1])[0].exists()
+
+
+def _varies(values: Floats) -> bool:
+    return bool(np.ptp(values) > 1e-6 * np.abs(values).max())
+
+
+def _numbers(table: gpd.GeoDataFrame, column: str, name: str, dimension: int) -> Floats:
+    alike = [other for other in table if str(other).casefold() == column.casefold()]
+    column = alike[0] if len(alike) == 1 else column
+    if column not in table:
+        have = ", ".join(map(str, table.columns.drop(table.active_geometry_name))) or "none"
+        raise InputError(f'the covariate "{name}" has no column "{column}". Its columns: {have}.')
+    values: Floats = pd.to_numeric(table[column], errors="coerce").astype(float).to_numpy()
+    unusable = ~np.isfinite(values) | ((values < 0) & (dimension != _POLYGONS))
+    if unusable.any():
+        raise InputError(
+            f'the covariate "{name}" has {unusable.sum():,} unusable values in "{column}", such as '
+            f'"{table[column].iloc[unusable.argmax()]}". Give every row a number'
+            f"{'' if dimension == _POLYGONS else ' of 0 or more'}, or remove those rows."
+        )
+    return values
+
+
+def _overlay(shapes: Geometries, mesh: Mesh, dimension: int) -> tuple[Ints, Ints, Floats]:
+    """Each pair of a shape and a cell that meet, and the length or area that they share."""
+    shape, cell = shapely.STRtree(mesh.polygons).query(shapes, "intersects")
+    shapely.prepare(shapes)
+    pieces = mesh.polygons[cell]
+    cut = ~shapely.contains_properly(shapes[shape], pieces)
+    pieces[cut] = shapely.intersection(shapes[shape][cut], pieces[cut])
+    return shape, cell, (shapely.length if dimension == _LINES else shapely.area)(pieces)

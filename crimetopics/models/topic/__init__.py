@@ -1,0 +1,1 @@
+"""The paper's topic model, as a forecast."""

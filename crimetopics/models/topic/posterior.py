@@ -1,0 +1,236 @@
+"""What is kept of the topic model's chains and posterior. Its size ignores their length."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from crimetopics.arrays import Bools, Floats, Floats32
+from crimetopics.incidents.periods import ForecastWindow
+from crimetopics.sampling import MapSampler, MapState
+from crimetopics.sampling.core.chains import Schedule
+from crimetopics.sampling.core.stopping import (
+    BUDGET,
+    LEAST_ESS,
+    ChainRun,
+    Diagnostic,
+    describe_failures,
+)
+from crimetopics.sampling.spatial.random_walk import continue_walk, softmax
+
+# Whole draws kept, over all chains.
+DRAWS = 200
+
+
+@dataclass
+class Sums:
+    """Over a stretch of one chain: its sweeps, and η, θ, and the last period's q and its square."""
+
+    sweeps: int
+    maps: Floats  # [K, D]
+    proportions: Floats  # [M, K]
+    latest: Floats  # [D]
+    squares: Floats  # [D]
+
+
+class DrawRecorder:
+    """Follows chains from one of the `looks` to the next, and forgets what becomes burn-in.
+
+    `totals[M]` sizes the topics. q's share in the `watched` cells is traced, after δ and τ and
+    before the covariates' effects. Each chain has room for up to `draws` whole draws.
+    """
+
+    def __init__(
+        self,
+        samplers: Sequence[MapSampler],
+        looks: Sequence[Schedule],
+        totals: Floats,
+        watched: Bools,
+        draws: int,
+    ) -> None:
+        self._samplers, self._borders = samplers, sorted({look.burn_in for look in looks})
+        self._totals, self._watched = totals / totals.sum(), np.flatnonzero(watched)
+        model, self._end = samplers[0].model, looks[-1].length
+        room = len(samplers), min(draws, len(looks[0].observed))
+        self.maps = np.empty((*room, model.topics, model.cells), np.float32)
+        self.last_walk, self.steadiness = np.empty((*room, model.topics)), np.empty(room)
+        self._slots: dict[int, int] = {}
+        self._scalars: list[dict[int, Floats]] = [{} for _ in samplers]
+        self._sums: list[dict[int, Sums]] = [{} for _ in samplers]
+
+    def extend(self, look: Schedule, done: int) -> None:
+        """Prepare to run on from sweep `done` to the end of the look."""
+        self._observed = observed = look.observed
+        self._scalars = [{s: kept[s] for s in kept if s in observed} for kept in self._scalars]
+        self._sums = [{s: kept[s] for s in kept if s >= look.burn_in} for kept in self._sums]
+
+        # In order of their reversed bits, the first few of any run of numbers are evenly spread.
+        on_offer = [sweep for sweep in observed if sweep > done or sweep in self._slots]
+        on_offer.sort(key=lambda sweep: f"{self._end - sweep:032b}"[::-1])
+        wanted = on_offer[: self.maps.shape[1]]
+        held = {sweep: self._slots[sweep] for sweep in wanted if sweep in self._slots}
+        free = sorted(set(range(len(wanted))) - set(held.values()))
+        self._slots = held | dict(zip(sorted(set(wanted) - set(held)), free, strict=True))
+
+    def observe(self, chain: int, sweep: int) -> None:
+        """Take note of a chain. Several may be observed at once, each on its own thread."""
+        sampler, stride = self._samplers[chain], self._observed.step
+        maps, proportions = sampler.maps(), sampler.proportions()
+        # einsum, unlike BLAS, sums in one order however many threads the machine offers.
+        q = np.einsum("k,kd->d", proportions[-1].astype(np.float32), maps).astype(np.float64)
+        effects = np.einsum("m,mk,kp->p", self._totals, proportions, sampler.effects)
+        scalars = sampler.smoothness, sampler.steadiness, q[self._watched].sum()
+        self._scalars[chain][sweep] = np.concatenate([scalars, effects])
+
+        border = max(border for border in self._borders if border < sweep)
+        if border not in self._sums[chain]:
+            shapes = maps.shape, proportions.shape, q.shape, q.shape
+            self._sums[chain][border] = Sums(0, *map(np.zeros, shapes))
+        sums, weighted = self._sums[chain][border], stride * q
+        sums.sweeps += stride
+        sums.maps += stride * maps
+        sums.proportions += stride * proportions
+        sums.latest += weighted
+        sums.squares += weighted * q
+
+        if (slot := self._slots.get(sweep)) is not None:
+            self.maps[chain, slot] = maps
+            self.last_walk[chain, slot] = sampler.walk[-1]
+            self.steadiness[chain, slot] = sampler.steadiness
+
+    def traces(self) -> Floats:
+        """The scalars[quantity, chain, draw] since the burn-in."""
+        rows = [[kept[sweep] for sweep in self._observed] for kept in self._scalars]
+        return np.ascontiguousarray(np.moveaxis(np.array(rows), 2, 0))
+
+    def mean(self, name: str) -> Floats:
+        """Each chain's mean, since the burn-in, of one of the `Sums`."""
+
+        def total(field: str, stretches: dict[int, Sums]) -> Floats:
+            return np.asarray(sum(getattr(sums, field) for sums in stretches.values()))
+
+        return np.array([total(name, kept) / total("sweeps", kept) for kept in self._sums])
+
+
+@dataclass(frozen=True)
+class Topics:
+    """One chain's mean topics, largest first. Chains find different ones, so they are not pooled.
+
+    `stability` is each topic's mean correlation with its match in the other chains, after the map
+    that all topics share is taken away. It is None with one chain or one topic.
+    """
+
+    maps: Floats  # [K, D]
+    proportions: Floats  # [M, K]
+    sizes: Floats  # [K]
+    stability: Floats | None  # [K]
+
+    @classmethod
+    def of(cls, maps: Floats, proportions: Floats, totals: Floats) -> Self:
+        """From every chain's maps[chain, K, D], and the first one's proportions."""
+        maps = maps / maps.sum(axis=2, keepdims=True)
+        sizes = np.average(proportions, axis=0, weights=totals)
+        order = np.argsort(-sizes, kind="stable")
+        stability = _stability(maps)[order] if min(maps.shape) > 1 else None
+        return cls(maps[0, order], proportions[:, order], sizes[order], stability)
+
+
+@dataclass(frozen=True)
+class FinalStates:
+    """Where each chain stopped, with the cell that was `pinned`."""
+
+    states: list[MapState]
+    pinned: int | None
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Thinned draws of η, the walk's last value and τ, and the mean of the last period's q.
+
+    `scalars` has the diagnosed quantities' traces, and `effects` those of each covariate's w,
+    averaged over the topics by their sizes. `updates` counts the fits that led up to this one.
+    """
+
+    maps: Floats32  # [S, K, D]
+    last_walk: Floats  # [S, K]
+    steadiness: Floats  # [S]
+    latest: Floats  # [D]
+    topics: Topics
+    scalars: dict[str, Floats]  # [chain, draw]
+    effects: dict[str, Floats]  # [chain, draw]
+    diagnostics: dict[str, Diagnostic]
+    run: ChainRun
+    ends: FinalStates | None
+    updates: int = 0
+    topics_chosen_by: str = "setting"
+
+    @property
+    def converged(self) -> bool:
+        """Whether every diagnostic passes."""
+        return all(found.passes() for found in self.diagnostics.values())
+
+    def describe(self) -> dict[str, Any]:
+        """How the chains ran and fared, for a summary."""
+        return {
+            "converged": self.converged,
+            **asdict(self.run),
+            "updates": self.updates,
+            "topics": len(self.topics.sizes),
+            "topics_chosen_by": self.topics_chosen_by,
+            **{name: asdict(found) for name, found in self.diagnostics.items()},
+        }
+
+    def caution(self) -> str | None:
+        """A warning's text if the chains have not converged."""
+        run = self.run
+        if run.budget is None and run.samples < BUDGET / 2:
+            remedy = "Raise --burn-in and --samples, or leave both out to run until they converge."
+            return describe_failures(self.diagnostics, remedy)
+        # Twice what the slowest quantity would need at its present pace, to one figure.
+        least = min(found.ess or 1 for found in self.diagnostics.values())
+        needed = run.samples * np.clip(2 * LEAST_ESS / least, 2, 20)
+        samples = int(round(needed, -int(math.log10(needed))))
+        remedy = f"--burn-in {samples // 4} --samples {samples}"
+        if len(self.topics.sizes) > 1:
+            remedy = f"Give fewer --topics, since one converges soonest, or try {remedy}."
+        else:
+            remedy = f"Give {remedy}."
+        spent = "" if run.budget is None else f"The budget of {run.budget:,} sweeps is spent. "
+        return describe_failures(self.diagnostics, spent + remedy)
+
+    def traces(self) -> dict[str, Floats]:
+        """Draws[chain, draw] of the scalars, as ArviZ takes them."""
+        traces = dict(self.scalars)
+        for covariate, draws in self.effects.items():
+            name = "_".join(["effect", *re.findall(r"\w+", covariate)])
+            while name in traces:
+                name += "_"
+            traces[name] = draws
+        return traces
+
+    def look_ahead(self, lead: ForecastWindow, rng: np.random.Generator) -> tuple[Floats, Floats32]:
+        """The mean[D] and draws[S, D] of q, averaged over the periods to forecast."""
+        weights = np.append(np.zeros(lead.gap), lead.weights)
+        ahead = [
+            np.average(continue_walk(last, steadiness, len(weights), rng), axis=0, weights=weights)
+            for last, steadiness in zip(self.last_walk, self.steadiness, strict=True)
+        ]
+        draws = np.einsum("sk,skd->sd", np.array(ahead, np.float32), self.maps)
+        now = np.einsum("sk,skd->d", softmax(self.last_walk).astype(np.float32), self.maps)
+        # `latest` averages many more sweeps than are kept, so the draws only supply the change.
+        mean = self.latest * draws.sum(axis=0, dtype=np.float64) / now
+        return mean / mean.sum(), draws
+
+
+def _stability(maps: Floats) -> Floats:
+    """How well each of the first chain's topics in maps[chain, K, D] recurs in the others."""
+    roots = np.sqrt(maps)
+    patterns = roots - roots.mean(axis=1, keepdims=True)
+    patterns /= np.linalg.norm(patterns, axis=2, keepdims=True).clip(min=1e-300)
+    likeness = np.einsum("kd,cjd->ckj", patterns[0], patterns[1:])
+    matches = [pairs[linear_sum_assignment(pairs, maximize=True)] for pairs in likeness]
+    return np.asarray(np.mean(matches, axis=0))

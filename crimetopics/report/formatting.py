@@ -1,0 +1,265 @@
+"""How pictures, pages, files and printouts word a result, and write its numbers."""
+
+import re
+import textwrap
+from collections.abc import Callable
+from datetime import date
+from pathlib import PureWindowsPath
+from typing import Any
+
+from crimetopics.errors import Caution, some
+
+Summary = dict[str, Any]
+
+RESPONSIBLE_USE = (
+    "This forecasts recorded incidents at places, never people. Records reflect what is reported "
+    "and where officers patrol, and an accurate forecast does not show that crime is prevented."
+)
+HIDDEN = "under 5"
+_FLAG = re.compile(r"(?<![\w-])--(?=[a-z])")
+_MOST_UNLOCATED = 3
+_REASONS = {
+    "repeated_file": "in a file that was given twice",
+    "repeated_row": "as repeats of rows in another file",
+    "repeated_incident": "as further rows of an incident that is counted",
+    "withdrawal": "as withdrawals (a count of -1)",
+    "withdrawn": "as withdrawn",
+    "invalid_count": "without a whole count",
+    "excluded_point": "at an excluded point",
+    "swapped_axes": "with longitude and latitude swapped",
+    "malformed_row": "with the wrong number of fields",
+    "invalid_date": "without a possible date",
+    "before_since": "before {since}",
+    "after_until": "after {until}",
+    "not_matching": "by a condition on a column",
+    "filtered_out": "by your own filter",
+    "no_location": "without a location",
+    "invalid_location": "with an impossible location",
+    "outside_boundary": "outside the boundary",
+    "outside_cells": "outside the cells",
+    "stray_date": "with a date far from the rest",
+    "barely_begun": "in a period that has barely begun",
+    "default_point": "at a placeholder point",
+    "stray": "far from the rest (strays)",
+    "broken_night": "in a night that began before the data",
+    "already_fitted": "as already in the model",
+    "other_category": "in other categories",
+    "other_time": "at other hours or on other days",
+}
+
+_DASH = "\N{EN DASH}"
+_MODELS = {
+    "blend": "Blend",
+    "topics": "Topic model",
+    "paper": "Paper's model",
+    "last_period": "Last period",
+    "counts": "All past counts",
+    "decayed_counts": "Fading counts",
+    "kde": "Kernel density",
+    "self_exciting": "Near repeats",
+    "own_map": "Your own map",
+}
+
+
+def subject(summary: Summary) -> str:
+    """What was forecast."""
+    names, settings = summary["categories"], summary["settings"]
+    asked = settings["category"] or ()
+    # A pattern says more than the first few of the dozens of names that it may pool.
+    pooled = any("*" in name and name not in names for name in asked)
+    what = textwrap.shorten(" + ".join(asked if pooled else names), 70, placeholder=" ...")
+    unlocated = [*summary.get("unlocated_categories", ())]
+    if (not asked or "*" in asked) and len(names) > 1:
+        whole = not settings["weights"] and not unlocated
+        what = "All categories" if whole else f"{len(names)} categories"
+    if unlocated:
+        short = [name if len(name) <= 30 else f"{name[:27]}..." for name in unlocated]
+        what += f" (without {some(short, _MOST_UNLOCATED)}: no places recorded)"
+    days = (settings["days"] or "").title().replace(",", ", ")
+    when = " ".join(filter(None, [days, (settings["hours"] or "").replace("-", " to ")]))
+    limits = ["weighted by harm" * bool(settings["weights"]), when, *(settings["where"] or ())]
+    return ", ".join(filter(None, [what, *limits]))
+
+
+def reason(name: str, settings: Summary) -> str:
+    """Why rows were dropped, as it would follow "12 rows dropped"."""
+    limits = {"since": settings["since"] or "the start", "until": settings["until"] or "the end"}
+    return _REASONS[name].format(**limits)
+
+
+def dropped(summary: Summary) -> list[tuple[int | None, str]]:
+    """How many rows were dropped for each reason."""
+    settings = summary.get("settings", summary)
+    return [(rows, reason(name, settings)) for name, rows in summary["dropped"].items()]
+
+
+def unlocated(summary: Summary) -> str:
+    """Each category that is left out for having no places, with its rows."""
+    counts = summary.get("unlocated_categories", {})
+    return ", ".join(f"{name} ({recorded(rows, summary)} rows)" for name, rows in counts.items())
+
+
+def recorded(number: int | None, summary: Summary) -> str:
+    """One of a summary's counts of rows or incidents. A shareable one is rounded, or hidden."""
+    if number is None:
+        return HIDDEN
+    return f"about {number:,}" if number and summary.get("shareable") else f"{number:,}"
+
+
+def sharing(summary: Summary) -> str:
+    """How a shareable forecast differs from the full one."""
+    pooled = summary["sharing"]["pooled_area"]
+    return (
+        "This copy is for sharing. It names no address, and no edge follows an incident. Counts "
+        f"are rounded to the nearest 5, and those {HIDDEN} are hidden."
+    ) + (
+        " Cells with few incidents are pooled with others nearby and share their forecast evenly."
+        if pooled
+        else ""
+    )
+
+
+def cautions(summary: Summary) -> list[str]:
+    """The warnings for readers who run no commands, so without the advice that names a flag."""
+    plain = []
+    for text in summary["warnings"]:
+        finding, *advice = re.split(r"(?<=[.?]) (?=[A-Z]|--)", text)
+        if isinstance(text, Caution) and _FLAG.search(finding):
+            plain.append(text.shared)
+        else:
+            kept = (sentence for sentence in advice if not _FLAG.search(sentence))
+            plain.append(" ".join([_FLAG.sub("", finding), *kept]))
+    return plain
+
+
+def chains(diagnostics: Summary) -> str:
+    """How long the chains ran, why they stopped, and whether they agree."""
+    if each := diagnostics.get("categories"):
+        passed = sum(one["converged"] for one in each.values())
+        return f"converged for {passed} of the {len(each)} categories"
+    ran = "{chains} of {burn_in:,} + {samples:,} sweeps".format(**diagnostics)
+    stopped = {"diagnostics": "until they passed", "budget": "the whole budget"}
+    why = stopped.get(diagnostics["stopped_by"], "as asked")
+    return f"{ran} ({why}): {'converged' if diagnostics['converged'] else 'not converged'}"
+
+
+def dates(summary: Summary) -> str:
+    """Which dates are forecast, and when the data ends."""
+    start, end, data_end = (_day(summary[key]) for key in ("start", "end", "data_end"))
+    return f"Forecast for {start} to {end}. The data ends on {data_end}."
+
+
+def review_dates(summary: Summary) -> str:
+    """Which dates a review scored."""
+    return f"Review of {_day(summary['start'])} to {_day(summary['end'])}."
+
+
+def backtest_dates(summary: Summary) -> str:
+    """Which periods a backtest forecast, and when the data ends."""
+    settings, tested = summary["settings"], summary["test_periods"]
+    unit, gap = settings["period"], settings["gap"]
+    return (
+        f"Backtest of {count(len(tested), 'forecast')} of {count(settings['horizon'], unit)}"
+        + (f" after a gap of {gap}" if gap else "")
+        + f", starting {tested[0]} to {tested[-1]}. The data ends on {_day(summary['data_end'])}."
+    )
+
+
+def count(number: int, noun: str) -> str:
+    """Such as "1 cell" or "2,000 cells"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def chance(probability: float) -> str:
+    """A chance in whole percent, which is never rounded to a certainty."""
+    if probability < 0.01:
+        return "under 1%"
+    return "over 99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def expectation(total: dict[str, float]) -> str:
+    """An expected count with its interval."""
+    expected = f"{total['expected']:,.{0 if total['expected'] >= 10 else 1}f}"
+    return f"{expected} (90% interval {total['lower_90']:,} to {total['upper_90']:,})"
+
+
+def hotspot_extent(summary: Summary) -> str:
+    """How much ground is flagged."""
+    hotspots = summary["hotspots"]
+    return f"{hotspots['area_km2']:,.2f} sq km, {hotspots['coverage']:.2%} of the area"
+
+
+def _day(iso: str) -> str:
+    day = date.fromisoformat(iso)
+    return f"{day.day} {day:%B %Y}"
+
+
+def number(value: float | None, form: str = ",.0f") -> str:
+    """In any format, by default whole."""
+    return _DASH if value is None else format(value, form).replace("-", "−")
+
+
+def amount(value: float | None) -> str:
+    """With no more digits than a reader needs: 1,234, 12, 1.2 or 0.012."""
+    size = abs(value or 0)
+    return number(value, ",.0f" if size >= 9.95 or not size else ".1f" if size >= 0.995 else ".2g")
+
+
+def percent(share: float | None, decimals: int = 0) -> str:
+    """A share, of which a little is never written as none, nor nearly all as all."""
+    step = 10**-decimals
+    if share and 0 < 100 * share <= step / 2:
+        return f"<{step:g}%"
+    # A share that is whole but for the last bits of a sum is whole.
+    if share and 1e-4 < 100 * (1 - share) <= step / 2 + 1e-9:
+        return f">{100 - step:g}%"
+    return number(share, f".{decimals}%")
+
+
+def coverage(share: float) -> str:
+    """A share of the area, such as 0.25% or 1%."""
+    return f"{float(f'{100 * share:.2g}' if share < 0.1 else f'{100 * share:.3g}'):g}%"
+
+
+def area(square_metres: float | None) -> str:
+    """In hectares, or from one square kilometre in those."""
+    if square_metres is None:
+        return _DASH
+    size, unit = (1e6, "km²") if square_metres >= 1e6 else (1e4, "ha")
+    return f"{amount(square_metres / size)}\N{NO-BREAK SPACE}{unit}"
+
+
+def day(iso: str) -> str:
+    """Such as 1 Feb 2025."""
+    parsed = date.fromisoformat(iso)
+    return f"{parsed.day} {parsed:%b %Y}"
+
+
+def sentence(text: str) -> str:
+    """With a capital first letter, and the rest untouched."""
+    return text[:1].upper() + text[1:]
+
+
+def file_name(path: str) -> str:
+    """Without its folders, which tell a reader only about the analyst's computer."""
+    return PureWindowsPath(path).name  # It splits at either kind of slash.
+
+
+def district_name(name: str | None) -> str | None:
+    """A bare number would be taken for a rank or a count."""
+    return f"District {name}" if name and name.isdecimal() else name
+
+
+def model_name(model: str) -> str:
+    """What a reader calls a model."""
+    return _MODELS.get(model, model)
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    one.__name__: one
+    for group in [
+        (number, amount, percent, coverage, area, day),
+        (sentence, file_name, district_name, model_name),
+    ]
+    for one in group
+}

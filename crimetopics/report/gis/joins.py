@@ -1,0 +1,154 @@
+"""Sum a forecast to the user's own polygons, and list the incidents in its hotspots."""
+
+from collections.abc import Iterable
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from pyproj import CRS
+
+from crimetopics.arrays import Bools, Geometries
+from crimetopics.cells.overlay import area_shares, holding
+from crimetopics.errors import Caution, InputError, warn
+from crimetopics.forecast.issued import Issued
+from crimetopics.forecast.sharing.reused import check_not_reused
+from crimetopics.geometry import DEGREES, all_repaired, project, project_shapes, repaired
+from crimetopics.incidents.inputs import Input
+from crimetopics.incidents.layers import LayerLike, layer_label, names_in, read_polygons
+from crimetopics.incidents.layout import ID
+from crimetopics.incidents.placeholders import at_placeholders
+from crimetopics.incidents.provenance import Provenance
+from crimetopics.incidents.read import read_incidents
+from crimetopics.report import formatting
+from crimetopics.report.formatting import Summary
+from crimetopics.report.gis.layers import making_way, plain, topic_columns, values_of
+
+_ROLE = "the areas"
+# Less than this share of the forecast is lost or doubled by digitising alone.
+_NEGLIGIBLE = 0.001
+
+
+def summed_to(
+    areas: LayerLike,
+    column: str | None,
+    cells: gpd.GeoDataFrame,
+    summary: Summary,
+    warnings: list[str],
+) -> tuple[gpd.GeoDataFrame, dict[str, float]]:
+    """The areas with what lies in each, and the account of the incidents expected.
+
+    A cell is shared out by area. Where areas overlap, each gets all that lies in it, so in the
+    account `total` = `in_areas` − `counted_again` + `outside`.
+    """
+    label = layer_label(areas, _ROLE)
+    given = read_polygons(areas, _ROLE)
+    if "sharing" in summary:
+        check_not_reused(given.columns, label)
+    table = _laid_out(given, column, cells.crs, label)
+    shapes, sources = table.geometry.to_numpy(), cells.geometry.to_numpy()
+    shares = area_shares(sources, shapes)
+    if not shares.sum() > 0:
+        raise InputError(
+            f"{label} lie outside the study area. "
+            "Check that they are of the same place, and that their CRS is right."
+        )
+    amounts = _amounts(cells, summary)
+    sums = pd.DataFrame(shares @ amounts.to_numpy(float), columns=amounts.columns)
+    covered = sums.pop("covered_m2")
+    # Ground that was not forecast is not ground without crime.
+    sums = sums.mask(covered == 0).assign(expected_per_km2=lambda t: t["expected"] / covered * 1e6)
+    ours = {
+        "area_m2": shapely.area(shapes),
+        "covered_m2": covered,
+        **{name: summary[name] for name in ("data_end", "start", "end")},
+        **{name: sums[name] for name in sums.columns},
+    }
+    theirs = making_way(values_of(table), ours)
+    summed = gpd.GeoDataFrame(theirs.assign(**ours), geometry=shapes, crs=cells.crs)
+
+    expected = cells["expected"].to_numpy()
+    total, inside = float(expected.sum()), float(sums["expected"].sum())
+    again = float((area_shares(sources, _repeated(shapes)) @ expected).sum())
+    outside = max(total - inside + again, 0.0)
+    for amount, what in (
+        (outside, "lie outside {}, and are in none of their sums"),
+        (again, "are counted again where {} overlap, so do not add the areas up"),
+    ):
+        if amount > _NEGLIGIBLE * total:
+            text = f"{amount:,.1f} of the {total:,.1f} incidents expected {what}."
+            warn(Caution(text.format(label), text.format(_ROLE)), warnings)
+    account = {"total": total, "in_areas": inside, "outside": outside, "counted_again": again}
+    return plain(summed), account
+
+
+def _amounts(cells: gpd.GeoDataFrame, summary: Summary) -> pd.DataFrame:
+    """The cells' values that add up. Intervals and probabilities do not."""
+    # The user's own columns stand before `expected`.
+    ours = cells.columns[cells.columns.get_loc("expected") :]
+    names = [name for name in ours if name == "harm" or name.startswith("expected")]
+    flagged = cells[["area_m2", *(name for name in ("expected", "harm") if name in names)]]
+    flagged = flagged.mul(cells["hotspot"], axis="index").add_prefix("hotspot_")
+    parts = [cells["area_m2"].rename("covered_m2"), cells[names], flagged]
+    return pd.DataFrame(pd.concat([*parts, cells[topic_columns(summary)]], axis="columns"))
+
+
+def _laid_out(
+    table: gpd.GeoDataFrame, column: str | None, crs: CRS, label: str
+) -> gpd.GeoDataFrame:
+    """Valid polygons in `crs`. With a column, one for each of its values."""
+    values, shapes = values_of(table), table.geometry.to_numpy()
+    if table.crs != crs:
+        shapes = project_shapes(shapes, table.crs, crs)
+    if column is not None:
+        values = names_in(table, column, label).to_frame()
+    moved = gpd.GeoDataFrame(making_way(values, ()), geometry=shapes, crs=crs)
+    # A polygon that the run's CRS cannot hold is far from the study area.
+    moved = moved[~moved.is_empty].reset_index(drop=True)
+    return moved if column is None else moved.dissolve(moved.columns[0], as_index=False, sort=False)
+
+
+def _repeated(shapes: Geometries) -> Geometries:
+    """The ground of each shape that earlier ones already cover."""
+    later, earlier = shapely.STRtree(shapes).query(shapes, "intersects")
+    later, earlier = later[earlier < later], earlier[earlier < later]
+    overlaps = shapely.intersection(shapes[later], shapes[earlier])
+    real = shapely.area(overlaps) > 0
+    groups = pd.Series(all_repaired(overlaps[real])).groupby(later[real])
+    return np.array([repaired(shapely.union_all(parts.to_numpy())) for _, parts in groups], object)
+
+
+def incidents_in_hotspots(run: Issued, inputs: Input | Iterable[Input]) -> gpd.GeoDataFrame:
+    """Rows of the kind and the dates that the run learnt from, by hotspot and then by time."""
+    selection, summary, hotspots = run.selection, run.summary, run.hotspots
+    if not (isinstance(inputs, pd.DataFrame) and "crimetopics" in inputs.attrs):
+        inputs = read_incidents(inputs, **selection.reading)
+    rows, first = selection.rows_of(inputs), next(iter(summary["periods"]))
+    times = pd.DatetimeIndex(rows["time"]).tz_localize(None)
+    settings = summary["settings"]
+    wanted = _between(times - selection.shift.offset, first, summary["data_end"])
+    rows = rows[wanted & _between(times, settings["since"], settings["until"])]
+    if placeholders := summary.get("default_points"):
+        rows = rows[~at_placeholders(rows, placeholders)]
+
+    points = project(rows[["longitude", "latitude"]].to_numpy(float), DEGREES, hotspots.crs)
+    found = holding(hotspots.geometry.to_numpy(), points)
+    if not (inside := found >= 0).any():
+        raise InputError(
+            f"no row of {Provenance.of(inputs).inputs} lies in a hotspot and fits the run "
+            f"({formatting.subject(summary)}, {first} to {summary['data_end']}). "
+            "Give --incidents the files that the forecast was made from."
+        )
+    found_rows = pd.DataFrame(rows[inside]).drop(columns=ID, errors="ignore")
+    table = making_way(found_rows, ["hotspot_id"]).set_axis(found[inside])
+    table.attrs = {}
+    table.insert(0, "hotspot_id", hotspots["hotspot_id"].to_numpy()[found[inside]])
+    located = gpd.GeoDataFrame(table, geometry=shapely.points(points[inside]), crs=hotspots.crs)
+    in_order = located.sort_values("time", kind="stable").sort_index(kind="stable")
+    return plain(in_order.reset_index(drop=True))
+
+
+def _between(times: pd.DatetimeIndex, first: str | None, last: str | None) -> Bools:
+    since = pd.Period(first).start_time if first else times.min()
+    until = pd.Period(last).end_time if last else times.max()
+    return (times >= since) & (times <= until)

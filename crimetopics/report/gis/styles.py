@@ -1,0 +1,208 @@
+"""How each layer is coloured, in QGIS and in KML alike. All suit colour-blind readers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, Context
+from itertools import pairwise
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import to_hex, to_rgb
+
+from crimetopics.arrays import Floats, Ints
+from crimetopics.report.formatting import Summary
+from crimetopics.report.gis.layers import Layers, topic_columns
+from crimetopics.report.plots.style import COLOURS, MUTED
+
+_HOTSPOT, _RISING, _COOLING = "#0033A0", COLOURS[5], COLOURS[4]
+# Classes by share of the ground keep the darkest for the top 1%, whatever the city.
+_AREA_SHARES = (0.5, 0.75, 0.9, 0.95, 0.99)
+_FIFTHS = (0.2, 0.4, 0.6, 0.8)
+_ROUNDED_UP = Context(prec=2, rounding=ROUND_CEILING)
+_PROBABILITIES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_MULTIPLES = (0.5, 1, 2, 5, 10)
+
+# QGIS wants a number at the top of the last class.
+_NO_LIMIT = 1e15
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """One entry of a legend. The outline has a `width` in points, and may have its own colour."""
+
+    label: str
+    colour: str
+    opacity: float
+    width: float = 0.0
+    edge: str = ""
+
+
+@dataclass(frozen=True)
+class LayerStyle:
+    """A way to draw a layer: `classes` gives each row's place in `paints`.
+
+    QGIS finds the class from `expression`: by `breaks`, each the top of its class, or else by
+    matching the paints' labels. `label` is the column to write on each shape.
+    """
+
+    name: str
+    paints: Sequence[Symbol]
+    classes: Ints
+    expression: str = ""
+    breaks: Sequence[float] = ()
+    label: str = ""
+
+
+def looks(name: str, table: gpd.GeoDataFrame, summary: Summary) -> list[LayerStyle]:
+    """The looks of the layer of this name. The first is its default."""
+    alike = np.zeros(len(table), np.int64)
+    match name:
+        case "cells":
+            probability = table["hotspot_probability"].to_numpy(float)
+            return [
+                *_densities(table, summary, "area_m2", _AREA_SHARES),
+                _graded(
+                    "Hotspot probability", probability, '"hotspot_probability"', _PROBABILITIES
+                ),
+                *topic_looks(table, summary).values(),
+            ]
+        case "areas":
+            return [
+                replace(
+                    look, paints=[replace(paint, edge=MUTED, width=0.3) for paint in look.paints]
+                )
+                for look in _densities(table, summary, "covered_m2", _FIFTHS)
+            ]
+        case "hotspots":
+            return [
+                LayerStyle("Hotspots", [Symbol("Hotspot", _HOTSPOT, 0.1, 1.4)], alike, label="rank")
+            ]
+        case "changes":
+            paints = [Symbol("rising", _RISING, 0.5, 1.4), Symbol("cooling", _COOLING, 0.5, 1.4)]
+            cooling = (table["trend"] == "cooling").to_numpy(np.int64)
+            return [LayerStyle("Rising and cooling places", paints, cooling, "trend")]
+        case "districts":
+            return [
+                LayerStyle("Districts", [Symbol("District", MUTED, 0, 1)], alike, label="district")
+            ]
+    return [LayerStyle("Incidents", [Symbol("Incident", COLOURS[-1], 0.6)], alike)]
+
+
+def topic_looks(cells: gpd.GeoDataFrame, summary: Summary) -> dict[str, LayerStyle]:
+    """Each topic's map by its column, all on one scale."""
+    areas = cells["area_m2"].to_numpy()
+    return {
+        column: _graded(
+            f"Topic {number}, as a multiple of its average density",
+            cells[column].to_numpy() / areas * areas.sum(),
+            f'"{column}" / "area_m2" * {areas.sum()}',
+            _MULTIPLES,
+        )
+        for number, column in enumerate(topic_columns(summary), 1)
+    }
+
+
+def _densities(
+    table: gpd.GeoDataFrame, summary: Summary, area: str, shares: Sequence[float]
+) -> list[LayerStyle]:
+    measures = {"harm": "harm"} if summary["harm"] else {}
+    areas, found = table[area].to_numpy(), []
+    for column, noun in (measures | {"expected": "incidents"}).items():
+        density = (table[column] / table[area] * 1e6).to_numpy(float, na_value=np.nan)
+        known = np.isfinite(density)
+        tops = np.quantile(density[known], shares, weights=areas[known], method="inverted_cdf")
+        breaks = sorted({float(_ROUNDED_UP.create_decimal(str(top))) for top in tops})
+        expression = f'"{column}" / "{area}" * 1000000'
+        found.append(_graded(f"Expected {noun} per km²", density, expression, breaks, "YlOrBr"))
+    return found
+
+
+def _graded(
+    name: str, values: Floats, expression: str, breaks: Sequence[float], ramp: str = "Purples"
+) -> LayerStyle:
+    marks = [f"{top:,.0f}" if top >= 1000 else f"{top:g}" for top in breaks]
+    labels = [f"up to {marks[0]}", *map(" to ".join, pairwise(marks)), f"over {marks[-1]}"]
+    colours = colormaps[ramp](np.linspace(0.04, 0.96, len(labels)))
+    paints = [Symbol(label, to_hex(one), 0.75) for label, one in zip(labels, colours, strict=True)]
+    return LayerStyle(
+        name, paints, np.searchsorted(breaks, np.nan_to_num(values)), expression, breaks
+    )
+
+
+def layer_styles(layers: Layers, summary: Summary) -> pd.DataFrame:
+    """A row for each look of each layer."""
+    return pd.DataFrame(
+        {
+            "f_table_catalog": "",
+            "f_table_schema": "",
+            "f_table_name": name,
+            "f_geometry_column": "geom",
+            "styleName": look.name,
+            "styleQML": _qml(look, "marker" if name == "incidents" else "fill"),
+            "styleSLD": "",
+            "useAsDefault": place == 0,
+            "description": look.name,
+            "owner": "",
+            "ui": "",
+            "update_time": pd.Timestamp(summary["data_end"], tz="UTC"),
+        }
+        for name, table in layers.items()
+        if isinstance(table, gpd.GeoDataFrame)
+        for place, look in enumerate(looks(name, table, summary))
+    )
+
+
+def _qml(look: LayerStyle, kind: str) -> str:
+    root = Element("qgis", version="3.22.0", styleCategories="Symbology|Labeling")
+    renderer = SubElement(root, "renderer-v2", type="singleSymbol")
+    entries = [{"symbol": str(n), "label": paint.label} for n, paint in enumerate(look.paints)]
+    if look.breaks:
+        renderer.attrib.update(type="graduatedSymbol", attr=look.expression)
+        ranges = SubElement(renderer, "ranges")
+        for entry, (low, top) in zip(entries, pairwise([0, *look.breaks, _NO_LIMIT]), strict=True):
+            SubElement(ranges, "range", entry, lower=str(low), upper=str(top), render="true")
+    elif look.expression:
+        renderer.attrib.update(type="categorizedSymbol", attr=look.expression)
+        categories = SubElement(renderer, "categories")
+        for entry in entries:
+            SubElement(categories, "category", entry, value=entry["label"], render="true")
+    symbols = SubElement(renderer, "symbols")
+    symbols.extend(_symbol(paint, kind, str(n)) for n, paint in enumerate(look.paints))
+    if look.label:
+        root.set("labelsEnabled", "1")
+        settings = SubElement(SubElement(root, "labeling", type="simple"), "settings")
+        colour = _rgba(look.paints[0].colour, 1)
+        text = SubElement(
+            settings,
+            "text-style",
+            fieldName=look.label,
+            fontSize="10",
+            fontWeight="75",
+            textColor=colour,
+        )
+        halo = _rgba("white", 1)
+        SubElement(text, "text-buffer", bufferDraw="1", bufferSize="0.8", bufferColor=halo)
+    return tostring(root, "unicode")
+
+
+def _symbol(paint: Symbol, kind: str, name: str) -> Element:
+    symbol = Element("symbol", type=kind, name=name, alpha="1")
+    layer = SubElement(symbol, "layer", {"class": f"Simple{kind.title()}"}, enabled="1")
+    options = SubElement(layer, "Option", type="Map")
+    settings = {
+        "color": _rgba(paint.colour, paint.opacity),
+        "outline_color": _rgba(paint.edge or paint.colour, 1),
+        "outline_style": "solid" if paint.width else "no",
+        "outline_width": str(paint.width),
+        "outline_width_unit": "Point",
+    }
+    for setting, value in settings.items():
+        SubElement(options, "Option", name=setting, value=value, type="QString")
+    return symbol
+
+
+def _rgba(colour: str, opacity: float) -> str:
+    return ",".join(str(round(255 * part)) for part in (*to_rgb(colour), opacity))

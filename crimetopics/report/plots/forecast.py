@@ -1,0 +1,260 @@
+"""Pictures of a forecast."""
+
+import math
+import textwrap
+from itertools import pairwise
+from weakref import WeakKeyDictionary
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.path import Path
+from matplotlib.patheffects import withStroke
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from crimetopics.arrays import Floats, Geometries
+from crimetopics.cells.mesh import Mesh
+from crimetopics.errors import InputError
+from crimetopics.forecast.result import Forecast
+from crimetopics.incidents.periods import Frequency
+from crimetopics.report import formatting
+from crimetopics.report.plots.style import (
+    MUTED,
+    label_places,
+    line_style,
+    measure,
+    new_figure,
+    scale_bar,
+)
+
+# The ramp darkens steadily, which suits colour-blind readers.
+_RAMP, _HOTSPOT = "YlOrBr", "#0033A0"
+_LABELLED_HOTSPOTS, _LABELLED_IN_DISTRICTS = 10, 40
+_COLUMNS, _MOST_IN_LEGEND, _TITLE_WIDTH = 3, 20, 85
+_STABILITY = (
+    "Stability near 1: the other chains found the same topic. Below 0.5: read little into it"
+)
+# A city's paths take a second to make, and every picture of it needs them.
+_PATHS: WeakKeyDictionary[Mesh, list[Path]] = WeakKeyDictionary()
+
+
+def map_size(forecast: Forecast) -> tuple[float, float]:
+    """A figure size, in inches, that suits the study area's shape."""
+    return 10.0, 1.5 + 8.6 * _aspect(forecast.mesh)
+
+
+def topics_size(forecast: Forecast) -> tuple[float, float]:
+    """A figure size, in inches, for the topics' maps and proportions."""
+    rows, columns = _grid(forecast)
+    return 12.0, 4 + rows * (0.4 + min(10.8 / columns, 5) * _aspect(forecast.mesh))
+
+
+def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
+    """Draw expected incidents or harm per km², with the districts and the ranked hotspots."""
+    ax = ax or new_figure(map_size(forecast)).add_subplot()
+    mesh, summary, hotspots = forecast.mesh, forecast.summary, forecast.hotspots()
+    column, noun = measure(summary)
+    density = forecast.cells[column].to_numpy() / mesh.areas * 1e6
+    shading = _shade(ax, mesh, density, _log_scale(density, mesh.areas))
+    _add_colour_bar([ax], shading, f"Expected {noun} per km²")
+    ax.add_collection(LineCollection(_rings(hotspots.geometry.array), colors=_HOTSPOT, lw=0.7))
+    ranks = f"Numbers rank them by {noun} expected"
+    if (districts := forecast.districts) is not None:
+        borders = LineCollection(_rings(districts.geometry.array), colors=MUTED, lw=0.5)
+        ax.add_collection(borders, autolim=False)
+        each = _LABELLED_IN_DISTRICTS // len(districts)
+        ranks = f"{ranks} in each district" if each else "Grey lines are districts"
+    else:
+        each = _LABELLED_HOTSPOTS
+    _number(ax, hotspots[hotspots["rank"] <= min(each, _LABELLED_HOTSPOTS)])
+    _add_scale_bar(ax, mesh)
+
+    subject = textwrap.fill(formatting.subject(summary), _TITLE_WIDTH)
+    ax.set_title(f"{subject}\n{formatting.dates(summary)}", loc="left", parse_math=False)
+    caption = (
+        f"Hotspots: {formatting.hotspot_extent(summary)}. {ranks}.\n"
+        f"Incidents expected: {formatting.expectation(summary['hotspots'])} in hotspots, "
+        f"{formatting.expectation(summary['total'])} in all."
+    )
+    if summary["diagnostics"] and not summary["diagnostics"]["converged"]:
+        caption += "\nThe chains have not converged: another seed may move some hotspots."
+    if summary["shareable"]:
+        caption += "\nFor sharing: cells with few incidents are pooled, and so shaded alike."
+    key = Line2D([], [], ls="", marker="s", ms=10, mfc="none", mec=_HOTSPOT, label=caption)
+    ax.legend(handles=[key], loc="upper left", bbox_to_anchor=(0, 0), frameon=False, fontsize=9)
+    return ax
+
+
+def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
+    """Draw each topic's map on one colour scale, and below them the proportions over time."""
+    if forecast.summary["shareable"]:
+        raise InputError("a shareable forecast has no topics. Plot those of the full one.")
+    if not forecast.summary["topics"]:
+        raise InputError("a baseline has no topics. Choose the model blend, topics or paper.")
+    figure = figure or new_figure(topics_size(forecast))
+    mesh, summary = forecast.mesh, forecast.summary
+    rows, columns = _grid(forecast)
+    map_height = (topics_size(forecast)[1] - 4) / rows
+    grid = figure.add_gridspec(rows + 1, columns, height_ratios=[map_height] * rows + [2.6])
+    shares = forecast.cells[forecast.proportions.columns].to_numpy().T
+    densities = shares / mesh.areas * mesh.areas.sum()
+    scale = _log_scale(densities.max(axis=0), mesh.areas)
+
+    axes = []
+    for index, topic in enumerate(summary["topics"]):
+        ax = figure.add_subplot(grid[divmod(index, columns)])
+        shading = _shade(ax, mesh, densities[index], scale)
+        stability = "" if topic["stability"] is None else f", stability {topic['stability']:.2f}"
+        ax.set_title(f"Topic {topic['topic']}: {topic['share']:.0%} share{stability}", size=10)
+        axes.append(ax)
+    _add_colour_bar(axes, shading, "Density, as a multiple of the area's average")
+    for ax in axes:
+        ax.set_anchor("C")  # The colour bar pulls them to its side.
+    axes.append(figure.add_subplot(grid[-1, :]))
+    if len(summary["topics"]) == 1:  # Its proportions would be flat.
+        plot_totals(forecast, axes[-1])
+        note = "One topic has the same map in every period"
+    else:
+        plot_proportions(forecast, axes[-1])
+        note = "" if summary["topics"][0]["stability"] is None else _STABILITY
+    axes[-1].set_title(note, loc="left", size=9, color=MUTED)
+    subject = textwrap.fill(f"{formatting.subject(summary)}: topics", _TITLE_WIDTH)
+    title = f"{subject}\n{formatting.dates(summary)}"
+    figure.suptitle(title, x=0.01, ha="left", parse_math=False)
+    return axes
+
+
+def plot_totals(forecast: Forecast, ax: Axes) -> Axes:
+    """Draw the incidents of each past period."""
+    totals = _totals(forecast)
+    # A period that the data covers in part would look like a fall.
+    totals = totals.mask(totals.index.isin(forecast.summary["partial_periods"]))
+    ax.plot(_time_axis(forecast, ax), totals.to_numpy(), marker=".", ms=3, **line_style(0))
+    ax.set(ylabel=f"Incidents a {forecast.summary['settings']['period']}", ylim=(0, None))
+    return ax
+
+
+def plot_proportions(forecast: Forecast, ax: Axes) -> Axes:
+    """Draw each topic's share of each past period."""
+    starts, missing = _time_axis(forecast, ax), _totals(forecast).isna().to_numpy()
+    for index, (_, shares) in enumerate(forecast.proportions.items()):
+        style = {"marker": ".", "ms": 3, **line_style(index)}
+        ax.plot(starts, shares.mask(missing), label=f"Topic {index + 1}", **style)
+    ax.set(ylabel=f"Share of the {forecast.summary['settings']['period']}", ylim=(0, None))
+    ax.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
+    if (topics := forecast.proportions.shape[1]) <= _MOST_IN_LEGEND:
+        below = {"bbox_to_anchor": (0.5, -0.12), "ncols": min(topics, 4)}
+        ax.legend(loc="upper center", frameon=False, fontsize=9, **below)
+    return ax
+
+
+def _totals(forecast: Forecast) -> "pd.Series[float]":
+    """Each past period's incidents by its label, or NaN if it is missing."""
+    summary = forecast.summary
+    labels = map(Frequency.described(summary["settings"]).label, forecast.proportions.index)
+    return pd.Series(summary["periods"], dtype=float).reindex([*labels])
+
+
+def _time_axis(forecast: Forecast, ax: Axes) -> "pd.Index[pd.Timestamp]":
+    """Lay out the axes for a series over the past periods, and give their starts."""
+    locator = dates.AutoDateLocator(minticks=2, maxticks=8)  # type: ignore[no-untyped-call]
+    formatter = dates.ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+    ax.xaxis.set(major_locator=locator, major_formatter=formatter)
+    ax.spines[["top", "right"]].set_visible(False)
+    return forecast.proportions.to_timestamp().index
+
+
+def _grid(forecast: Forecast) -> tuple[int, int]:
+    topics = forecast.proportions.shape[1]
+    columns = min(topics, max(_COLUMNS, math.ceil(math.sqrt(topics))))
+    return math.ceil(topics / columns), columns
+
+
+def _aspect(mesh: Mesh) -> float:
+    west, south, east, north = mesh.outline.bounds
+    return float(np.clip((north - south) / (east - west), 0.4, 1.2))
+
+
+def _log_scale(density: Floats, areas: Floats) -> LogNorm:
+    """From a quarter of the mean density to the top, less the very densest ground."""
+    low = np.average(density, weights=areas) / 4
+    high = np.quantile(density, 0.9995, weights=areas, method="inverted_cdf")
+    return LogNorm(low, max(high, 8 * low))
+
+
+def _rings(shapes: Geometries) -> list[Floats]:
+    rings = shapely.get_rings(shapely.get_parts(shapes))
+    points, ends = shapely.get_coordinates(rings), np.cumsum(shapely.get_num_coordinates(rings))
+    return [points[start:end] for start, end in pairwise([0, *ends.tolist()])]
+
+
+def _paths(shapes: Geometries) -> list[Path]:
+    """One path for each shape. Holes run against their outlines, which leaves them unfilled."""
+    rings = iter(_rings(shapely.orient_polygons(shapes)))
+    parts, owners = shapely.get_parts(shapes, return_index=True)
+    counts = np.bincount(owners, 1 + shapely.get_num_interior_rings(parts)).astype(int)
+    return [
+        Path(next(rings))
+        if count == 1
+        else Path.make_compound_path(*(Path(next(rings), closed=True) for _ in range(count)))
+        for count in counts
+    ]
+
+
+def _shade(ax: Axes, mesh: Mesh, values: Floats, scale: LogNorm) -> PathCollection:
+    if mesh not in _PATHS:
+        _PATHS[mesh] = _paths(mesh.polygons)
+    cells = PathCollection(_PATHS[mesh], array=values, cmap=_RAMP, norm=scale, lw=0)
+    cells.set(antialiased=False, in_layout=False)
+    ax.add_collection(cells, autolim=False)
+    ax.add_collection(LineCollection(_rings(mesh.outline), colors=MUTED, lw=0.5))
+    ax.margins(0.02)
+    ax.set_aspect("equal")
+    ax.set_axis_off()
+    return cells
+
+
+def _add_colour_bar(axes: list[Axes], shading: ScalarMappable, label: str) -> None:
+    bar = axes[0].figure.colorbar(
+        shading, ax=axes, label=label, shrink=0.6, extend="both", pad=0.02
+    )
+    bar.set_ticks(ticker.LogLocator(subs=(1, 2, 5)))
+    bar.formatter = ticker.FormatStrFormatter("%g")
+    bar.minorticks_off()
+
+
+def _number(ax: Axes, hotspots: gpd.GeoDataFrame) -> None:
+    """Write each hotspot's rank beside it."""
+    places = shapely.get_coordinates(hotspots.representative_point().to_numpy())
+    spots = label_places(places, 0.022 * max(ax.dataLim.width, ax.dataLim.height))
+    for rank, place, spot in zip(hotspots["rank"], places, spots, strict=True):
+        ax.annotate(
+            str(rank),
+            tuple(place),
+            tuple(spot),
+            ha="center",
+            va="center",
+            size=9,
+            weight="bold",
+            path_effects=[withStroke(linewidth=2.5, foreground="white")],
+            arrowprops={"arrowstyle": "-", "lw": 0.6, "shrinkA": 0, "shrinkB": 0},
+        )
+
+
+def _add_scale_bar(ax: Axes, mesh: Mesh) -> None:
+    metres, label = scale_bar(mesh.outline.bounds[2] - mesh.outline.bounds[0])
+    font = FontProperties(size=9)
+    ax.add_artist(
+        AnchoredSizeBar(
+            ax.transData, metres, label, "lower left", frameon=False, fontproperties=font
+        )
+    )

@@ -1,0 +1,73 @@
+"""What all pictures and maps share."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from crimetopics.arrays import Floats
+from crimetopics.report.formatting import Summary
+
+# Okabe and Ito's colours suit colour-blind readers.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
+MUTED, RANGE = "#555555", "#A9D3F0"
+
+_LINE_STYLES = ("-", "--", ":", "-.")
+_MARKERS = "os^vDPX"
+
+
+def line_style(index: int) -> dict[str, Any]:
+    """A distinct look for each line of a chart."""
+    style, colour = divmod(index, len(COLOURS))
+    return {"color": COLOURS[colour], "ls": _LINE_STYLES[style % len(_LINE_STYLES)]}
+
+
+def marked_style(index: int) -> dict[str, Any]:
+    """The same with a marker, so that colour is not needed. The first line stands out."""
+    weight = {"lw": 1, "ms": 3.5} if index else {"lw": 2.2, "ms": 5, "zorder": 3}
+    return line_style(index) | {"marker": _MARKERS[index % len(_MARKERS)]} | weight
+
+
+def new_figure(size: tuple[float, float]) -> Figure:
+    """A figure that pyplot, and so a notebook, will show."""
+    import matplotlib.pyplot as plt  # Importing it starts a window system, which files do not need.
+
+    return plt.figure(figsize=size, layout="constrained")
+
+
+def draw(path: Path, size: tuple[float, float], plot: Callable[[Figure], object]) -> None:
+    """Write a picture."""
+    # Not through pyplot, whose global state two threads cannot share.
+    figure = Figure(size, layout="constrained")
+    plot(figure)
+    figure.savefig(path, dpi=150, bbox_inches="tight", pad_inches=0.2)
+
+
+def measure(summary: Summary) -> tuple[str, str]:
+    """The column that ranks a forecast's hotspots and cells, and what it counts."""
+    return ("harm", "harm") if summary["harm"] else ("expected", "incidents")
+
+
+def label_places(places: Floats, reach: float) -> Floats:
+    """A spot beside each place: the nearest that is clear of the others and of their labels."""
+    angles = np.radians(np.arange(45, 405, 45))
+    around = np.column_stack([np.cos(angles), np.sin(angles)])
+    taken = places
+    for place in places:
+        for distance in reach * np.arange(1, 5):
+            options = place + distance * around
+            room = (np.linalg.norm(options[:, None] - taken, axis=2).min(axis=1) / reach).round(3)
+            if room.max() >= 0.95:
+                break
+        taken = np.vstack([taken, options[room.argmax()]])
+    return taken[len(places) :]
+
+
+def scale_bar(width: float) -> tuple[float, str]:
+    """A round length of up to a fifth of a map's width, in metres and in words."""
+    power = 10.0 ** math.floor(math.log10(width / 5))
+    metres = max(step * power for step in (1, 2, 5) if step == 1 or step * power <= width / 5)
+    return metres, f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"

@@ -1,0 +1,187 @@
+"""Write the folders of the text commands."""
+
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crimetopics.arrays import Bools
+from crimetopics.errors import Caution, shared_cautions, warn
+from crimetopics.io.archive import MODEL_FILE
+from crimetopics.io.csv import write_csv
+from crimetopics.report.folders import ResultFolder
+from crimetopics.report.html.text import LEAST_SHARED, SEARCHED, Typical, topics_page
+from crimetopics.text.corpus.corpus import Corpus
+from crimetopics.text.corpus.tables import numbers
+from crimetopics.text.evaluation.evaluate import Evaluation
+from crimetopics.text.intrusion import topic_intrusion, word_intrusion
+from crimetopics.text.topic_model import TopicModel
+
+_BLOCK = 2000
+_REPORT = "report.html"
+_SHEETS = [f"{kind}_intrusion{part}.csv" for kind in ("word", "topic") for part in ("", "_key")]
+FIT = ResultFolder(
+    "text fit",
+    [_REPORT, "topics.csv", "documents.csv"],
+    [MODEL_FILE, "empirical_terms.csv", *_SHEETS],
+)
+INFERENCE = ResultFolder("text inference", ["documents.csv"])
+EVALUATION = ResultFolder(
+    "text evaluation",
+    [_REPORT, "scores.csv"],
+    ["tests.csv", "samples.csv", "alignment.csv", "curves.png"],
+)
+
+_TERMS_LISTED, _TERMS_SUMMARISED = 20, 10
+# What a shareable summary has, of its own keys and of the corpus's. Any other is withheld.
+_SHARED = (
+    *("kind", "version", "seed", "settings", "topics", "empirical_share", "background_share"),
+    *("documents_without_topics", "entropy", "entropy_drift"),
+)
+_SHARED_OF_CORPUS = (
+    *("format", "text_column", "language", "language_detected", "min_df", "max_df"),
+    *("documents", "terms", "tokens"),
+)
+
+
+def write_fit(
+    model: TopicModel, corpus: Corpus, folder: Path, *, intrusion: bool, shareable: bool = False
+) -> dict[str, Any]:
+    """Write a model with its own corpus's proportions, and return the summary.
+
+    A `shareable` folder has no document's text or id, no rare term, and no model, which has those.
+    """
+    shown, left_out = np.ones(corpus.counts.shape[1], bool), list[str]()
+    if shareable:
+        shown = np.asarray((corpus.counts > 0).sum(axis=0)) >= LEAST_SHARED
+        corpus = _without_text(corpus, left_out, intrusion=intrusion)
+    names = np.array(corpus.vocabulary.terms, object)[shown]
+    terms, empirical = (
+        table[table["term"].isin(names)]
+        for table in (model.topic_table(SEARCHED), model.empirical_terms())
+    )
+    summary = _summary(FIT, model, corpus, terms)
+    summary["shareable"] = shareable
+    summary["warnings"] += [*model.summary_["warnings"], *left_out]
+    if shareable:
+        summary = _shareable_summary(summary)
+
+    with FIT.writing(folder, summary, private=_quoting(corpus)) as scratch:
+        write_csv(terms.groupby("topic").head(_TERMS_LISTED), scratch / "topics.csv")
+        typical = _write_documents(model, corpus, scratch)
+        if not shareable:
+            model.save(scratch / MODEL_FILE)
+        if len(empirical):
+            write_csv(empirical, scratch / "empirical_terms.csv")
+        if intrusion and shown.any():
+            _write_sheets(model, corpus, shown, scratch)
+        report = topics_page(
+            model, corpus, summary, terms=terms, empirical=empirical, typical=typical
+        )
+        (scratch / _REPORT).write_text(report, "utf-8")
+    return summary
+
+
+def write_inference(model: TopicModel, corpus: Corpus, folder: Path) -> dict[str, Any]:
+    """Write new documents' proportions, and return the summary."""
+    summary = _summary(INFERENCE, model, corpus, model.topic_table(_TERMS_SUMMARISED))
+    with INFERENCE.writing(folder, summary, private=_quoting(corpus)) as scratch:
+        _write_documents(model, corpus, scratch)
+    return summary
+
+
+def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
+    """Write the report, the tables that have rows, and the curves if there was a sampler."""
+    # A fit draws nothing, and is spared matplotlib's memory.
+    from crimetopics.report.html.text import evaluation_page
+    from crimetopics.report.plots.style import draw
+    from crimetopics.report.plots.text import CURVES_SIZE
+
+    with EVALUATION.writing(folder, evaluation.summary) as scratch:
+        for name in "scores", "tests", "samples", "alignment":
+            if len(table := getattr(evaluation, name)):
+                write_csv(table, scratch / f"{name}.csv")
+        if len(evaluation.samples):
+            draw(scratch / "curves.png", CURVES_SIZE, evaluation.plot)
+        (scratch / _REPORT).write_text(evaluation_page(evaluation), "utf-8")
+
+
+def _quoting(corpus: Corpus) -> list[str]:
+    """The files that are the owner's alone, since kept columns may hold the documents' text."""
+    return ["documents.csv"] * (len(corpus.documents.columns) > 1)
+
+
+def _without_text(corpus: Corpus, warnings: list[str], *, intrusion: bool) -> Corpus:
+    """The corpus less its texts, its kept columns and its ids, any of which may name a person."""
+    documents = corpus.documents[["id"]].assign(id=numbers(len(corpus.documents)))
+    if kept := list(corpus.documents.columns[1:]):
+        message = f"--shareable leaves the kept columns out: {', '.join(kept)}."
+        warn(Caution(message, "the kept columns are left out."), warnings)
+    if (documents["id"] != corpus.documents["id"].astype(str)).any():
+        finding = (
+            "the documents are numbered from 1, in their order, since an id may name a person."
+        )
+        warn(Caution(finding), warnings)
+    if intrusion and corpus.texts is not None:
+        warn(Caution("the topic-intrusion sheet is left out, since it quotes documents."), warnings)
+    return replace(corpus, documents=documents, texts=None)
+
+
+def _shareable_summary(summary: dict[str, Any]) -> dict[str, Any]:
+    """Without the names and digests of files, or small counts."""
+    corpus, empty = summary["corpus"], summary["corpus"]["empty_documents"]
+    return {key: summary[key] for key in _SHARED} | {
+        "shareable": True,
+        "corpus": {
+            "input": "Documents",
+            **{key: corpus[key] for key in _SHARED_OF_CORPUS},
+            "empty_documents": None if 0 < empty < LEAST_SHARED else empty,
+        },
+        "warnings": shared_cautions(summary["warnings"]),
+    }
+
+
+def _summary(
+    kind: ResultFolder, model: TopicModel, corpus: Corpus, terms: pd.DataFrame
+) -> dict[str, Any]:
+    first = terms.groupby("topic").head(_TERMS_SUMMARISED).groupby("topic")["term"].agg(list)
+    return {
+        "kind": kind.kind,
+        "version": version("crimetopics"),
+        **model.summary_,
+        "corpus": corpus.summary,
+        "topics": [
+            {"topic": number, "share": float(share), "terms": first.get(number, [])}
+            for number, share in enumerate(model.topic_shares_, 1)
+        ],
+        "warnings": list(corpus.summary["warnings"]),
+    }
+
+
+def _write_documents(model: TopicModel, corpus: Corpus, folder: Path) -> Typical:
+    """A block at a time, so that memory does not grow with documents times topics."""
+    typical = Typical(len(model.components_))
+    with (folder / "documents.csv").open("w", encoding="utf-8", newline="") as file:
+        for first in range(0, len(corpus.documents), _BLOCK):
+            block = slice(first, first + _BLOCK)
+            rows, counts = corpus.documents[block], corpus.counts[block]
+            proportions, worded = model.transform(counts), np.flatnonzero(counts.sum(axis=1))
+            typical.add(first + worded, proportions[worded])
+            topics = pd.DataFrame(proportions, rows.index, model.get_feature_names_out())
+            write_csv(rows.join(topics), file, header=not first, float_format="%.8g")
+    return typical
+
+
+def _write_sheets(model: TopicModel, corpus: Corpus, shown: Bools, folder: Path) -> None:
+    topics, seed = model.get_topics()[:, shown], model.summary_["seed"]
+    words = topics / topics.sum(axis=1)[:, None], np.array(corpus.vocabulary.terms, object)[shown]
+    tables = [*word_intrusion(*words, seed=seed)]
+    if corpus.texts is not None:
+        proportions, ids = model.transform(corpus), corpus.documents["id"].tolist()
+        tables += topic_intrusion(*words, proportions, ids, corpus.texts, seed=seed)
+    for name, table in zip(_SHEETS, tables, strict=False):
+        # The mark tells Excel that the file is UTF-8.
+        write_csv(table, folder / name, encoding="utf-8-sig")

@@ -1,0 +1,1 @@
+"""One command, from its settings to its folder."""

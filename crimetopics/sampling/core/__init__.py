@@ -1,0 +1,1 @@
+"""What both modes' samplers share: chains, stopping, random numbers and compiling."""

@@ -1,0 +1,1 @@
+"""The crime model's sampler: maps over cells, and proportions over time."""

@@ -1,0 +1,1 @@
+"""The text models' collapsed Gibbs sampler."""

@@ -1,1 +1,0 @@
-"""Writing results so that earlier ones survive any failure."""

@@ -1,0 +1,1 @@
+"""Documents in any common format in, one matrix of counts out."""

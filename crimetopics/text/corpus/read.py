@@ -1,0 +1,379 @@
+"""Read a corpus from any source."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from crimetopics.errors import InputError, warn
+from crimetopics.text.corpus import tables
+from crimetopics.text.corpus.corpus import Corpus, Counts, Numbering, Vocabulary
+from crimetopics.text.corpus.count_files import find_vocab, read_counts, read_labels, read_terms
+from crimetopics.text.corpus.files import (
+    COUNT_FORMATS,
+    PathLike,
+    TextFile,
+    check_encoding,
+    check_format,
+    recognise,
+)
+from crimetopics.text.corpus.tables import (
+    describe_documents,
+    find_column,
+    find_text_column,
+    numbers,
+)
+from crimetopics.text.corpus.terms import (
+    JOINER,
+    StopWords,
+    Tokeniser,
+    check_language,
+    choose_stop_words,
+    detect_language,
+    normalise,
+)
+from crimetopics.text.corpus.vocabulary import TermCounts, check_limit, default_limits
+
+# What the summary says of whatever does not apply to a source.
+_BLANK_SUMMARY: dict[str, Any] = {
+    **dict.fromkeys(("input", "sha256", "format", "vocab", "text_column", "label_column")),
+    **dict.fromkeys(("language", "min_df", "max_df")),
+    **dict.fromkeys(("language_detected", "bigrams"), False),
+    **dict.fromkeys(("unseen_terms", "unseen_tokens"), 0),
+}
+
+
+@dataclass(frozen=True)
+class _Request:
+    """The user's settings, and the summary that reading fills in."""
+
+    vocab: PathLike | None
+    labels: PathLike | None
+    text_column: str | None
+    label_column: str | None
+    id_column: str | None
+    keep_columns: Sequence[str] | None
+    language: str | None
+    stop_words: StopWords | None
+    bigrams: bool
+    min_df: float | None
+    max_df: float | None
+    encoding: str | None
+    vocabulary: Vocabulary | None
+    summary: dict[str, Any]
+    warnings: list[str]
+
+    def given(self, *names: str) -> str:
+        """The flags of those settings that the user gave."""
+        values = {name: getattr(self, name) for name in names}
+        chosen = (
+            name for name, value in values.items() if value is not None and value is not False
+        )
+        return ", ".join("--" + name.replace("_", "-") for name in chosen)
+
+    @property
+    def column_flags(self) -> str:
+        return self.given("text_column", "label_column", "id_column", "keep_columns")
+
+
+def read_corpus(
+    source: PathLike | pd.DataFrame | Iterable[str],
+    *,
+    format: str | None = None,
+    vocab: PathLike | None = None,
+    labels: PathLike | None = None,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    id_column: str | None = None,
+    keep_columns: Sequence[str] = (),
+    language: str | None = None,
+    stop_words: StopWords | None = None,
+    bigrams: bool = False,
+    min_df: float | None = None,
+    max_df: float | None = None,
+    encoding: str | None = None,
+    vocabulary: Vocabulary | None = None,
+) -> Corpus:
+    """Read and count the documents of a folder, a file, a DataFrame or a list of strings.
+
+    `format` is one of `FORMATS`, and is recognised if left out. `vocab` is the file of terms for a
+    file of counts, and `labels` a file with a label a line. `stop_words` is a file, a list or
+    "none". `min_df` and `max_df` are numbers of documents (int) or shares of them (float).
+    With a fitted model's `vocabulary`, documents are counted on its terms with its tokeniser.
+    """
+    check_encoding(encoding)
+    if labels is not None and label_column is not None:
+        raise InputError("both --labels and --label-column are given. Give one of them.")
+    request = _Request(
+        vocab=vocab,
+        labels=labels,
+        text_column=text_column,
+        label_column=label_column,
+        id_column=id_column,
+        keep_columns=(keep_columns,)
+        if isinstance(keep_columns, str)
+        else tuple(keep_columns) or None,
+        language=None if language is None else check_language(language),
+        stop_words=stop_words,
+        bigrams=bool(bigrams),
+        min_df=check_limit("--min-df", min_df, zero=True),
+        max_df=check_limit("--max-df", max_df, zero=False),
+        encoding=encoding,
+        vocabulary=vocabulary,
+        summary={**_BLANK_SUMMARY, "stop_words": {"count": 0, "source": "none"}},
+        warnings=[],
+    )
+    if vocabulary:
+        request = _defer_to_model(request, vocabulary)
+    if isinstance(source, pd.DataFrame):
+        return _from_table(tables.from_frame(source), request)
+    if not isinstance(source, str | os.PathLike):
+        return _from_table(tables.from_strings(source), request)
+
+    path, kind = Path(source).expanduser(), format and check_format(format)
+    request.summary["input"] = Path(os.path.abspath(path)).name  # noqa: PTH100 (Keeps links.)
+    if kind in (None, "folder") and source and os.path.isdir(path):  # noqa: PTH112
+        beside = [Path(p).resolve() for p in (labels, stop_words) if isinstance(p, str | Path)]
+        return _from_table(tables.from_folder(path, encoding, beside, request.warnings), request)
+    file = TextFile.at(path, encoding)
+    if kind == "folder":
+        raise file.error("this is a file, not a folder. Leave out --format.")
+    kind = kind or recognise(file, bool(request.column_flags))
+    if kind in COUNT_FORMATS:
+        return _from_counts(file, kind, request)
+    return _from_table(tables.from_file(file, kind, text_column, request.warnings), request)
+
+
+def _defer_to_model(request: _Request, vocabulary: Vocabulary) -> _Request:
+    """Drop the settings that a fitted model has already settled."""
+    settled: dict[str, Any] = {"min_df": None, "max_df": None, "bigrams": False}
+    if vocabulary.tokeniser:
+        settled |= {"language": None, "stop_words": None}
+    if flags := request.given(*settled):
+        warn(f"{flags} ignored: documents are read as the model's own were.", request.warnings)
+    return replace(request, **settled)
+
+
+def _from_table(table: tables.DocumentTable, request: _Request) -> Corpus:
+    if not any(table.columns.values()):
+        raise InputError(f"{table.label} holds no documents. Check that it is the right input.")
+    if request.vocab is not None:
+        raise InputError(
+            f"{table.label} is read as text ({table.format}), and --vocab is for files of counts. "
+            "Leave it out, or give --format uci, ldac or mm."
+        )
+    id_column = "id" if table.format == "folder" else None
+    if request.id_column is not None:
+        id_column = find_column(table, request.id_column, "--id-column")
+    label_column = None
+    if request.label_column is not None:
+        label_column = find_column(table, request.label_column, "--label-column")
+    text_column = find_text_column(table, request.text_column, (id_column, label_column))
+    texts = table.columns[text_column]
+    documents = describe_documents(table, id_column, request.keep_columns or (), request.warnings)
+    labels = table.columns[label_column] if label_column else _labels_file(request, len(texts))
+
+    request.summary.update(
+        input=request.summary["input"] or table.format,
+        sha256=table.sha256,
+        format=table.format,
+        text_column=None if table.format in ("folder", "lines", "list") else text_column,
+        label_column=label_column,
+    )
+    tokeniser = _tokeniser(texts, request)
+    least, most = default_limits(len(texts))
+    request = replace(
+        request,
+        min_df=least if request.min_df is None else request.min_df,
+        max_df=request.max_df or most,
+    )
+    counted = TermCounts.of_texts(texts, tokeniser)
+    return _corpus(
+        *_settle_terms(table.label, counted, tokeniser, request), documents, labels, texts, request
+    )
+
+
+def _from_counts(file: TextFile, kind: str, request: _Request) -> Corpus:
+    if flags := request.column_flags or request.given("bigrams"):
+        raise file.error(
+            f"a file of counts has neither columns nor word order. Leave out {flags}. "
+            "Labels can come from a file, with --labels."
+        )
+    request.summary.update(sha256=file.sha256(), format=kind)
+    counted = _name_terms(file, kind, request)
+    listed = counted.terms
+    size = counted.counts.shape[0]
+    if not size:
+        raise file.error("it holds no documents. Check that it is the right input.")
+    if request.given("language", "stop_words"):
+        tokeniser = _tokeniser((), request)
+        plain = (normalise(term, tokeniser.language) for term in counted.terms)
+        counted = counted.where(np.array([term not in tokeniser.stop_words for term in plain]))
+    labels = _labels_file(request, size)
+    counts, vocabulary = _settle_terms(str(file.path), counted, None, request)
+    if request.vocabulary is None:
+        ids = {term: index for index, term in enumerate(listed)}
+        numbering = Numbering(len(listed), tuple(ids[term] for term in vocabulary.terms))
+        vocabulary = replace(vocabulary, numbering=numbering)
+    return _corpus(counts, vocabulary, pd.DataFrame({"id": numbers(size)}), labels, None, request)
+
+
+def _name_terms(file: TextFile, kind: str, request: _Request) -> TermCounts:
+    """A file's counts, with terms from its own vocabulary, else the model's, else numbers."""
+    model, terms, origin = request.vocabulary, None, ""
+    if request.vocab is None:
+        vocab = find_vocab(file)
+    else:
+        vocab = TextFile.at(request.vocab, request.encoding, "--vocab")
+    # A model whose terms are numbers may have lost some to pruning, so those go by name.
+    if model and all(map(str.isdecimal, model.terms)) and request.vocab is None:
+        vocab = None
+    elif vocab:
+        terms, origin = read_terms(vocab), str(vocab.path)
+        request.summary["vocab"] = {"name": vocab.path.name, "found": request.vocab is None}
+    elif model:
+        return _numbered_as(model, file, kind, request)
+
+    counts = read_counts(file, kind, len(terms) if terms else None)
+    documents, size = counts.shape
+    if terms is None:
+        if counts.nnz and not model:
+            warn(
+                f"{file.path} has no vocabulary beside it, so terms are numbered from 1. "
+                "Give --vocab a file with a term a line.",
+                request.warnings,
+            )
+        return TermCounts(counts, tuple(numbers(size)))
+    if size != len(terms):
+        mismatch = f"its term ids run to {size:,}, and {origin} has {len(terms):,} terms"
+        if size > len(terms):
+            turned = " Documents must be the rows." * (documents == len(terms))
+            raise file.error(
+                f"{mismatch}. For ids beyond the vocabulary, give the right --vocab.{turned}"
+            )
+        warn(f"{file.path}: {mismatch}. Check that they belong together.", request.warnings)
+        counts = csr_array((counts.data, counts.indices, counts.indptr), (documents, len(terms)))
+    return TermCounts(counts, terms)
+
+
+def _numbered_as(model: Vocabulary, file: TextFile, kind: str, request: _Request) -> TermCounts:
+    """Counts without a vocabulary, whose ids are those of the counts that the model was fitted to.
+
+    A header that promises exactly the model's number of terms means the model's own order.
+    """
+    counts = read_counts(file, kind, None)
+    documents, size = counts.shape
+    if kind != "ldac" and size == len(model.terms):
+        return TermCounts(counts, model.terms)
+    if model.numbering is None or size > model.numbering.listed:
+        known = (
+            "the model does not record how its terms were numbered"
+            if model.numbering is None
+            else f"its term ids run to {size:,}, beyond the vocabulary of "
+            f"{model.numbering.listed:,} terms that the model was fitted with"
+        )
+        raise file.error(
+            f"it has no vocabulary beside it, and {known}. Give --vocab the file that names its "
+            "ids, with a term a line."
+        )
+    listed, ids = model.numbering
+    # No term has a line break, so these stand for the pruned ones and match nothing.
+    terms = [f"\n{index}" for index in range(listed)]
+    for index, term in zip(ids, model.terms, strict=True):
+        terms[index] = term
+    warn(
+        f"{file.path} has no vocabulary beside it, so its ids are taken as those of the counts "
+        "that the model was fitted to. If they are not, give --vocab.",
+        request.warnings,
+    )
+    wide = csr_array((counts.data, counts.indices, counts.indptr), (documents, listed))
+    return TermCounts(wide, tuple(terms))
+
+
+def _labels_file(request: _Request, documents: int) -> list[str] | None:
+    if request.labels is None:
+        return None
+    return read_labels(TextFile.at(request.labels, request.encoding, "--labels"), documents)
+
+
+def _tokeniser(texts: Sequence[str], request: _Request) -> Tokeniser:
+    model, detected = request.vocabulary, None
+    if model and model.tokeniser:
+        tokeniser, origin = model.tokeniser, "model"
+    else:
+        detected = None if request.language else detect_language(texts)
+        language = request.language or detected or "en"
+        stop_words, origin = choose_stop_words(request.stop_words, language, request.encoding)
+        if model:
+            stop_words = stop_words.difference(model.columns())
+        tokeniser = Tokeniser(language, stop_words, request.bigrams)
+    request.summary.update(
+        language=tokeniser.language,
+        language_detected=detected is not None,
+        stop_words={"count": len(tokeniser.stop_words), "source": origin},
+        bigrams=tokeniser.bigrams,
+    )
+    return tokeniser
+
+
+def _settle_terms(
+    label: str, counted: TermCounts, tokeniser: Tokeniser | None, request: _Request
+) -> tuple[Counts, Vocabulary]:
+    """Move the counts on to a model's terms, or else prune them."""
+    if model := request.vocabulary:
+        own = model.tokeniser or Tokeniser()
+        # Most pairs of known words are new, which says nothing of how foreign a text is.
+        moved = counted.onto(
+            model, lambda term: term in own.stop_words or (own.bigrams and JOINER in term)
+        )
+        request.summary.update(unseen_terms=moved.unseen_terms, unseen_tokens=moved.unseen_tokens)
+        if not moved.counts.nnz:
+            warn(
+                f"{label} holds none of the model's terms, so every document is empty. "
+                "Check that it is the right input, in the model's language.",
+                request.warnings,
+            )
+        return moved.counts, model
+
+    if not counted.counts.nnz:
+        cause = "no words but stop words, numbers and single letters" if tokeniser else "no counts"
+        remedy = "Check --text-column, or give --stop-words none" if tokeniser else "Check the file"
+        raise InputError(f"{label}: the vocabulary is empty, since it holds {cause}. {remedy}.")
+    kept = counted.pruned(request.min_df, request.max_df)
+    if not kept.counts.nnz:
+        raise InputError(
+            f"{label}: the vocabulary is empty. None of its {len(counted.terms):,} terms is within "
+            f"--min-df {request.min_df or 1} and --max-df {request.max_df or 1.0} of its "
+            f"{counted.counts.shape[0]:,} documents. Lower --min-df, or raise --max-df."
+        )
+    request.summary.update(min_df=request.min_df, max_df=request.max_df)
+    return kept.counts, Vocabulary(kept.terms, tokeniser)
+
+
+def _corpus(
+    counts: Counts,
+    vocabulary: Vocabulary,
+    documents: pd.DataFrame,
+    labels: list[str] | None,
+    texts: list[str] | None,
+    request: _Request,
+) -> Corpus:
+    counts.sum_duplicates()
+    summary = request.summary | {
+        "documents": len(documents),
+        "empty_documents": int(np.count_nonzero(np.diff(counts.indptr) == 0)),
+        "terms": len(vocabulary.terms),
+        "tokens": int(counts.data.sum()),
+        "warnings": request.warnings,
+    }
+    series = None
+    if labels is not None:
+        series = pd.Series(
+            [label.strip() or None for label in labels], name="label", dtype="string"
+        )
+    return Corpus(counts, vocabulary, documents, series, texts, summary)

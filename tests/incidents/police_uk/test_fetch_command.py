@@ -1,0 +1,75 @@
+import inspect
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+import typer
+from fetched_files import ids_by_month
+from police_service import MONTHS, Reply
+
+from crimetopics import cli
+from crimetopics.cli import fetch_command
+from crimetopics.incidents.police_uk import fetch as fetching
+
+
+@pytest.fixture
+def command(service, out, monkeypatch, capsys):
+    """Run the command against the loopback service. Give its exit code, output and messages."""
+    app = typer.Typer()
+    app.command()(fetch_command.fetch)
+    monkeypatch.setattr(cli, "app", app)
+    timed = partial(fetching.fetch_incidents, sleep=lambda seconds: service.sleep(seconds))
+    monkeypatch.setattr(fetching, "fetch_incidents", partial(timed, clock=lambda: service.now))
+
+    def command(*arguments):
+        fixed = "--api-url", service.url, "--out", str(out), "--force", "mid-shire"
+        monkeypatch.setattr(sys, "argv", ["crimetopics", *fixed, *arguments])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return command
+
+
+def test_it_prints_what_it_fetched_and_the_next_step(service, command, out):
+    service.crimes = [record for record in service.crimes if record["month"] != MONTHS[2]]
+    code, printed, messages = command("--since", MONTHS[1], "--category", "Burglary")
+    assert code == 0
+    assert list(ids_by_month(out)) == [MONTHS[1]]
+    assert "Empty      2024-03 (no file)" in printed
+    assert f'forecast "{out}" --boundary "{out / "mid-shire-boundary.kml"}"' in printed
+    assert "warning: the service lists 2024-03" in messages
+
+
+def test_a_failure_exits_with_its_cause_and_the_way_to_resume(service, command):
+    service.fault = lambda request: Reply(502) if "poly" in request.form else None
+    code, printed, messages = command()
+    assert (code, printed) == (2, "")
+    assert "HTTP 502" in messages
+    assert "run the same command later to resume" in messages
+
+
+def test_ctrl_c_says_how_to_resume(service, command):
+    def press(_):
+        raise KeyboardInterrupt
+
+    service.sleep = press
+    code, _, messages = command()
+    assert code == 130
+    assert "Run the same command to resume" in messages
+
+
+def test_the_command_and_the_function_share_their_defaults():
+    function = inspect.signature(fetching.fetch_incidents).parameters
+    for name, option in inspect.signature(fetch_command.fetch).parameters.items():
+        assert option.default == function[name].default
+
+
+def test_help_loads_no_heavy_library():
+    script = (
+        "import sys, typer; from crimetopics.cli.fetch_command import fetch;"
+        "app = typer.Typer(); app.command()(fetch); app(['--help'], standalone_mode=False);"
+        "sys.exit(bool({'geopandas', 'httpx'} & set(sys.modules)))"
+    )
+    subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)

@@ -1,0 +1,112 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import town
+from histories import history_of, plan_of
+
+import crimetopics as ct
+from crimetopics.forecast.stored import restore_model, store_model
+from crimetopics.incidents.periods import ForecastWindow
+
+STORED = Path(__file__).parents[1] / "stored"
+ROWS = town.incidents("2020-01-01")
+MONTHS = pd.period_range("2021-12", "2022-12", freq="M")
+
+
+def until(month, mesh=None, rows=ROWS):
+    return history_of(rows[rows["time"] <= month.end_time], mesh)
+
+
+def shares(model):
+    return model.outlook(ForecastWindow(0, np.ones(1)), np.random.default_rng(0)).shares
+
+
+@pytest.fixture(scope="module")
+def first():
+    return until(MONTHS[0])
+
+
+def test_a_dozen_updates_follow_a_change_as_a_fresh_fit_does(first):
+    moved = town.incidents("2022-01-01", risk=town.RISK[::-1], seed=1)
+    rows = pd.concat([ROWS[ROWS["time"] < "2022"], moved])
+    plan = plan_of(built_in_covariates=False, threads=1)
+    models = [plan.fit(first)]
+    for month in MONTHS[1:]:
+        history = until(month, first.mesh, rows)
+        models.append(models[-1].update(history, plan.sampling))
+    updated, fresh = models[-1], plan.fit(history)
+
+    assert all(model.posterior.converged for model in models)
+    assert updated.posterior.updates == 12
+    assert ct.l1_distance(models[0].posterior.latest, fresh.posterior.latest) > 0.2
+    assert ct.l1_distance(updated.posterior.latest, fresh.posterior.latest) < 0.02
+    assert ct.l1_distance(shares(updated), shares(fresh)) < 0.05
+    assert min(model.posterior.run.burn_in for model in models) < fresh.posterior.run.burn_in
+    # The rehearsal is renewed once it is more than half of its own length behind.
+    assert [model.rehearsal.cut for model in models] == [16] * 8 + [22] * 5
+    assert models[7].rehearsal.history.mesh is models[0].rehearsal.history.mesh
+    assert models[7].rehearsal.stage(ForecastWindow(0, np.ones(1))).folds[-1].past.targets == range(
+        30, 31
+    )
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"model": "topics", "topics": 2, "lam": 0.2}, {"model": "paper"}, {"model": "kde"}],
+    ids=str,
+)
+def test_a_stored_model_is_updated_as_the_one_in_memory_is(first, settings):
+    plan, later = plan_of(**town.QUICK, **settings, threads=1), until(MONTHS[2], first.mesh)
+    model = plan.fit(first)
+    restored = restore_model(store_model(model), plan, first)
+    updated, again = (one.update(later, plan.sampling) for one in (model, restored))
+    reread = restore_model(store_model(updated), plan, later)
+    assert np.array_equal(shares(updated), shares(again))
+    assert np.array_equal(shares(updated), shares(reread))
+    assert not np.array_equal(shares(updated), shares(model))
+    assert ct.l1_distance(shares(updated), town.true_counts(first.mesh, 1)) < 0.35
+
+
+def test_an_update_goes_on_from_the_chains_with_new_random_numbers(first):
+    def smoothness(model):
+        return model.posterior.traces()["smoothness"]
+
+    fitted = plan_of(model="topics", burn_in=300, samples=10, threads=1).fit(first)
+    brief = plan_of(model="topics", burn_in=0, samples=10, threads=1)
+    once = fitted.update(first, brief.sampling)
+    twice = once.update(first, brief.sampling)
+    assert np.median(smoothness(once)[:, 0]) > 3 * np.median(smoothness(brief.fit(first))[:, 0])
+    steps = (np.diff(np.log(smoothness(model))).ravel() for model in (once, twice))
+    assert np.corrcoef(*steps)[0, 1] < 0.6
+
+
+def test_other_categories_may_come_and_go(first):
+    plan = plan_of(**town.QUICK, threads=1)
+    model = plan.fit(first)
+    for rows, covariates in [
+        (ROWS.replace("Theft", "Arson"), ["cell area", "category: Arson"]),
+        (ROWS[ROWS["category"] == "Burglary"], ["cell area"]),
+    ]:
+        model = model.update(until(MONTHS[1], first.mesh, rows), plan.sampling)
+        assert list(model.posterior.effects) == covariates
+        assert ct.l1_distance(shares(model), town.true_counts(first.mesh, 1)) < 0.35
+
+
+def test_a_recalibration_is_renewed_when_it_is_old(first):
+    plan = plan_of(**town.QUICK, model="topics", lam=0.2, threads=1)
+    model = plan.fit(first)
+    soon, late = (model.update(until(MONTHS[n], first.mesh), plan.sampling) for n in (6, 7))
+    assert soon.recalibration is model.recalibration is not late.recalibration
+
+
+@pytest.mark.parametrize("name", ["blend", "topics"])
+def test_a_model_of_format_1_is_updated_from_a_cold_start(name):
+    forecaster = ct.Forecaster.load(STORED / f"forecast-{name}-1.crimetopics")
+    before = forecaster.predict(coverage=0.5)
+    with town.short_chains():
+        forecaster.update(town.incidents("2023-01-01", "2023-01-31", daily=1))
+    after = forecaster.predict(coverage=0.5)
+    assert [one.summary["diagnostics"]["updates"] for one in (before, after)] == [0, 1]
+    assert ct.l1_distance(before.cells["expected"], after.cells["expected"]) < 0.3

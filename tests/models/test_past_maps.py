@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+import shapely
+import town
+from histories import history_of
+from scipy import stats
+
+import crimetopics as ct
+from crimetopics.cells.smoothing import CellSamples, Smoother
+from crimetopics.counts.study_area import CellChoice
+from crimetopics.incidents.periods import MONTH, ForecastWindow
+from crimetopics.models.features import LaggedCounts, OriginSeries
+from crimetopics.models.stacking import fit_weights
+from crimetopics.models.validation import Fold, PredictiveDispersion, RollingValidation
+
+MESH = CellChoice("mesh", 100, 400, 250)
+
+
+@pytest.fixture(scope="module")
+def history():
+    return history_of(town.incidents())
+
+
+@pytest.mark.parametrize("width", [100, 200, 400])
+def test_kernel_density_is_the_gaussians_mass_in_each_cell(width):
+    grid = ct.build_grid(shapely.box(0, 0, 6000, 6000), 300)
+    places = np.random.default_rng(0).normal(3000, 300, (200, 2))
+    low, high = np.split(shapely.bounds(grid.polygons)[:, None], 2, axis=2)
+    kernel = stats.norm(places, width)
+    exact = (kernel.cdf(high) - kernel.cdf(low)).prod(axis=2).sum(axis=1)
+    assert (
+        np.abs(Smoother(CellSamples(grid), places).spread(np.ones(200), width) - exact).sum()
+        < 0.07 * 200
+    )
+
+
+def test_stretches_add_up_to_smoothing_the_decayed_past_at_once(history):
+    smoother = Smoother(CellSamples(history.mesh), history.places)
+    past = LaggedCounts(OriginSeries(history, smoother, np.arange(12, 25)), 7, range(19, 20))
+    weights = 0.5 ** (np.arange(19)[::-1] * MONTH.days / 91) @ history.own[:19].toarray()
+    assert ct.l1_distance(past.own(91, 100), smoother.spread(weights, 100)) < 0.005
+    assert ct.l1_distance(past.own(91), weights @ history.to_cells) < 1e-12
+
+
+def test_a_rehearsals_mesh_and_maps_have_not_seen_what_they_forecast(history):
+    rehearsal, rows = RollingValidation.of(history, MESH), town.incidents()
+    earlier = history_of(rows[rows["time"] < history.calendar.periods[rehearsal.cut].start_time])
+    assert np.array_equal(rehearsal.history.mesh.centres, earlier.mesh.centres)
+    assert len(rehearsal.history.mesh) != len(history.mesh)
+    for gap in 0, 2:
+        folds = rehearsal.stage(ForecastWindow(gap, np.ones(1))).folds
+        assert {fold.past.targets[0] - fold.past.end for fold in folds} == {gap}
+
+
+def test_sparse_days_are_rehearsed_one_at_a_time():
+    days = history_of(town.incidents(daily=0.5, dated=True), period="day")
+    stage = RollingValidation.of(days, MESH).stage(ForecastWindow(1, np.ones(1)))
+    assert stage.half_lives[0] == 2
+    assert {(f.past.targets[0] - f.past.end, len(f.past.targets)) for f in stage.folds} == {(1, 1)}
+
+
+def test_em_finds_known_weights():
+    rng = np.random.default_rng(0)
+    maps = rng.dirichlet(np.ones(300), 3)
+    counts = rng.multinomial(200_000, [0.6, 0.4, 0] @ maps)
+    weights, _ = fit_weights(maps, counts, np.full(3, 200_000.0), 300)
+    assert weights == pytest.approx([0.6, 0.4, 0], abs=0.015)
+    assert weights.sum() == pytest.approx(1)
+
+
+def test_spread_is_recovered_from_its_own_draws(history):
+    rng, areas = np.random.default_rng(0), history.mesh.areas
+    shares = rng.dirichlet(np.full(len(areas), 2.0))
+    past = LaggedCounts(OriginSeries(history, None, np.array([12])), 0, range(12, 13))
+    draws = PredictiveDispersion(estimation=0.3, drift=0.1, tilt=0.15, total=2000).draw(
+        shares, areas, rng
+    )
+    folds = [Fold(past, rng.poisson(2000 * draw).astype(float)) for draw in draws]
+    found = PredictiveDispersion.fit(folds, [shares] * len(folds))
+    assert [found.estimation, found.drift, found.tilt] == pytest.approx([0.3, 0.1, 0.15], rel=0.35)
