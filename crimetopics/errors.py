@@ -2,10 +2,12 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 from numbers import Integral, Real
-from typing import Self
+from typing import Any, Self, TypedDict
+
+from crimetopics.warning_codes import Code
 
 
 class InputError(ValueError):
@@ -13,19 +15,102 @@ class InputError(ValueError):
 
 
 class CrimetopicsWarning(UserWarning):
-    """The run went on, but its reader should know something."""
+    """The run went on, but its reader should know something.
+
+    Attributes:
+        code: The kind of warning, such as "few_incidents". Wordings may change, but codes do not.
+    """
+
+    code: str = str(Code.UNKNOWN)
 
 
 class ConvergenceWarning(CrimetopicsWarning):
     """The chains disagree, or hold too few independent samples."""
 
 
-class Caution(str):
-    """A warning's text, marked as safe to share. Shareable output withholds any other warning.
+class Notice(str):
+    """A warning as a record."""
 
-    `shared` is what that output says in its stead, by default the same. It has no place, address,
-    id, file name, value of a row, count that could be under 5, or command-line flag.
-    """
+    code: Code
+    message: str
+    shared: str | None
+
+    def __new__(cls, code: Code, message: str, shared: str | None = None) -> Self:
+        """`shared` is what shareable output says instead. Without it, the warning is withheld."""
+        notice = super().__new__(cls, message)
+        notice.code, notice.message, notice.shared = code, str(message), shared
+        return notice
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.code, self.message, self.shared
+
+    @classmethod
+    def public(cls, code: Code, message: str) -> Self:
+        """A warning that may be shared as it is."""
+        return cls(code, message, message)
+
+
+class WarningLists(TypedDict):
+    """Warnings as JSON holds them: three lists in step."""
+
+    warnings: list[str]
+    warning_codes: list[str]
+    shared_warnings: list[str | None]
+
+
+def warn(notice: str, record: list[Any] | None = None, kind: object = None) -> None:
+    """Warn now, and keep the notice in `record` for the run's summary."""
+    if record is not None:
+        record.append(notice)
+    found = _notice(notice)
+    converging = found.code is Code.NOT_CONVERGED or kind is ConvergenceWarning
+    warning = (ConvergenceWarning if converging else CrimetopicsWarning)(found.message)
+    warning.code = str(found.code)
+    warnings.warn(warning, stacklevel=3)
+
+
+def warning_lists(notices: Sequence[str]) -> WarningLists:
+    """The keys that hold these warnings in a summary, a stored model or a table's `attrs`."""
+    found = [*map(_notice, notices)]
+    return {
+        "warnings": [notice.message for notice in found],
+        "warning_codes": [str(notice.code) for notice in found],
+        "shared_warnings": [notice.shared for notice in found],
+    }
+
+
+def read_notices(stored: Mapping[str, Any]) -> list[Notice]:
+    """The inverse of `warning_lists`. Earlier versions wrote no codes, and some no wordings."""
+    codes = {str(code): code for code in Code}
+    lists = (stored.get(key, ()) for key in ("warning_codes", "warnings", "shared_warnings"))
+    return [
+        Notice(codes.get(code, _notice(message).code), message, shared or _notice(message).shared)
+        for code, message, shared in zip_longest(*lists)
+        if message
+    ]
+
+
+def shareable_notices(notices: Iterable[str]) -> list[Notice]:
+    """The warnings as shareable output gives them, which says so if any is withheld."""
+    withheld = Notice.public(
+        Code.WITHHELD,
+        "this copy withholds a warning that may quote the data. Its author can explain.",
+    )
+    shown = (
+        Notice.public(one.code, one.shared) if one.shared else withheld
+        for one in map(_notice, notices)
+    )
+    return [*dict.fromkeys(shown)]
+
+
+def _notice(text: str) -> Notice:
+    if isinstance(text, Notice):
+        return text
+    return Notice(Code.UNKNOWN, text, getattr(text, "shared", None))
+
+
+class Caution(str):
+    """A warning without a code, which `Notice` replaces."""
 
     shared: str
 
@@ -38,27 +123,17 @@ class Caution(str):
 
 def shared_wordings(messages: Iterable[str]) -> list[str | None]:
     """What may be shared of each warning, to keep beside it in JSON."""
-    return [text.shared if isinstance(text, Caution) else None for text in messages]
+    return [_notice(text).shared for text in messages]
 
 
 def shared_cautions(messages: Iterable[str]) -> list[str]:
-    """The warnings as shareable output gives them, which says so if any is withheld."""
-    withheld = "this copy withholds a warning that may quote the data. Its author can explain."
-    return [*dict.fromkeys(Caution(text or withheld) for text in shared_wordings(messages))]
+    """The warnings as shareable output gives them."""
+    return [*shareable_notices(messages)]
 
 
 def marked(messages: Iterable[str], wordings: Iterable[str | None]) -> list[str]:
     """Warnings that were read from JSON, marked again with their `shared_wordings`."""
-    pairs = zip_longest(messages, wordings)
-    return [Caution(text, shared) if shared else text for text, shared in pairs if text]
-
-
-def warn(
-    message: str, record: list[str], kind: type[CrimetopicsWarning] = CrimetopicsWarning
-) -> None:
-    """Warn now, and keep the message in `record` for the run's summary."""
-    record.append(message)
-    warnings.warn(str(message), kind, stacklevel=3)
+    return [*read_notices({"warnings": messages, "shared_warnings": wordings})]
 
 
 def some(items: Sequence[str], most: int = 8, between: str = ", ") -> str:

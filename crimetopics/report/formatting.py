@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import PureWindowsPath
 from typing import Any
 
-from crimetopics.errors import Caution, some
+from crimetopics.errors import some
 
 Summary = dict[str, Any]
 
@@ -124,7 +124,7 @@ def cautions(summary: Summary) -> list[str]:
     plain = []
     for text in summary["warnings"]:
         finding, *advice = re.split(r"(?<=[.?]) (?=[A-Z]|--)", text)
-        if isinstance(text, Caution) and _FLAG.search(finding):
+        if getattr(text, "shared", None) and _FLAG.search(finding):
             plain.append(text.shared)
         else:
             kept = (sentence for sentence in advice if not _FLAG.search(sentence))
