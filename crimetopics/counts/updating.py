@@ -24,7 +24,7 @@ from crimetopics.incidents.selection import Rows, Selection
 # A table that has this share of a month's rows again is a new edition of that month, if there are
 # so many. So is one with as many rows, if both together would make so many usual months.
 _AGAIN, _ENOUGH, _TOO_MANY = 0.8, 20, 1.5
-# In degrees, about a kilometre: an edition speaks only for the ground near its rows.
+# In degrees, about a kilometre: an edition speaks only for the area near its rows.
 _NEAR = 0.01
 _NAMES = ["category", "street", "area"]
 

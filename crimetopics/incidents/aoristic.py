@@ -20,7 +20,7 @@ from crimetopics.incidents.periods import TimeOfWeekFilter
 
 # The wall-clock time that was recorded, which `share_out` keeps beside the one that counts.
 START = "time_start"
-HOURS_A_WEEK = 7 * 24
+_HOURS_A_WEEK = 7 * 24
 
 _MINUTE, _HOUR, _DAY, _WEEK = 60, 3600, 86_400, 604_800
 # Times are held as seconds since a Monday.
@@ -67,7 +67,7 @@ def hours_of_week(
     table: pd.DataFrame, shift: TimeOfWeekFilter, chosen: Bools, place: Ints, places: int
 ) -> sparse.csr_array:
     """incidents[hour of the week, place] within the shift, in exact shares of the `chosen` rows."""
-    counts, shape = table["count"].to_numpy(float) * chosen, (HOURS_A_WEEK, places)
+    counts, shape = table["count"].to_numpy(float) * chosen, (_HOURS_A_WEEK, places)
     recorded = pd.DatetimeIndex(table[START])
     exact = counts * shift.holds(recorded - shift.offset)
     hours = sparse.csr_array(shape, dtype=float)
@@ -78,7 +78,7 @@ def hours_of_week(
             which, hour, share = week.by_hour(vague.kind[part], vague.start[part], vague.end[part])
             row = vague.rows[part][which]
             hours = hours + sparse.csr_array((share * counts[row], (hour, place[row])), shape)
-    hour = _seconds(table[START]) // _HOUR % HOURS_A_WEEK
+    hour = _seconds(table[START]) // _HOUR % _HOURS_A_WEEK
     return sparse.csr_array(hours + sparse.csr_array((exact, (hour, place)), shape=shape))
 
 
@@ -253,9 +253,9 @@ class _Week:
         """Each row with each hour of the week that it reaches, and its share then in the shift."""
         total = self.between(2 * kind, start, end) + self.between(2 * kind + 1, start, end)
         first = start // _HOUR
-        spans = np.minimum((end - 1) // _HOUR - first + 1, HOURS_A_WEEK)
+        spans = np.minimum((end - 1) // _HOUR - first + 1, _HOURS_A_WEEK)
         row = np.repeat(np.arange(len(spans)), spans)
-        hour = (first[row] + np.arange(len(row)) - (spans.cumsum() - spans)[row]) % HOURS_A_WEEK
+        hour = (first[row] + np.arange(len(row)) - (spans.cumsum() - spans)[row]) % _HOURS_A_WEEK
         line, opens = 2 * kind[row] + 1, hour * _HOUR
         whole = self._before(line, opens + _HOUR) - self._before(line, opens)
 

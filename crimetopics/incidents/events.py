@@ -29,6 +29,76 @@ _SILENT_GAPS, _NIGHT = 4, pd.Timedelta(hours=6)
 _LATER_ROWS = 5
 
 
+@dataclass(frozen=True)
+class Events:
+    """The dated and located rows of all categories, and a tally of the `unlocated` incidents.
+
+    Besides reading's columns, `table` has each row's `count` of incidents, and its `street` and
+    `area` if they are known. `closed` says that the record went on after its last row here.
+    """
+
+    table: pd.DataFrame
+    unlocated: pd.DataFrame
+    provenance: Provenance
+    closed: bool = False
+
+    @classmethod
+    def from_table(cls, incidents: pd.DataFrame, boundary: BoundaryLike | None) -> Self:
+        """Apply reading's rules again, since the table may have been changed or made by hand."""
+        table = _standard_columns(incidents)
+        provenance = Provenance.of(incidents)
+        for role, column in name_columns(incidents, provenance).items():
+            table[role] = _tidy(column)
+        if boundary is not None:
+            provenance.set_boundary(boundary, read_boundary(boundary))
+        table = drop(table, table["time"].isna().to_numpy(), "invalid_date", provenance)
+        months = [*map(str, table["time"].dt.to_period("M").unique())]
+        closed = provenance.dropped.get("after_until", 0) >= _LATER_ROWS or (
+            "filtered_out" in provenance.dropped
+            and max(months) < max(provenance.months, default="")
+        )
+        provenance.months = sorted({*provenance.months, *months})
+        table = keep_located(table, provenance)
+
+        if not 0 < (total := table["count"].to_numpy().sum(dtype=float)) <= MOST_ROWS:
+            raise InputError(
+                f"{provenance.inputs} counts {total:,.0f} located incidents, and a forecast takes "
+                f"1 to {MOST_ROWS:,}. Check --count-column."
+            )
+        unlocated = unlocated_beside(table, provenance)
+        provenance.geocoding = None
+        return cls(table, unlocated, provenance, closed)
+
+    def until(self, end: pd.Timestamp, label: str) -> Self:
+        """The record as it stood at a moment, which ends a period. `label` stands for --until."""
+        provenance = deepcopy(self.provenance)
+        provenance.until = label
+        # Only later rows may vouch for a month that has not ended.
+        provenance.months = [m for m in provenance.months if pd.Period(m).end_time <= end]
+        table = drop(self.table, (self.table["time"] > end).to_numpy(), "after_until", provenance)
+        unlocated = self.unlocated[self.unlocated["time"] + pd.Timedelta(hours=23) < end]
+        return replace(self, table=table, unlocated=unlocated, provenance=provenance, closed=True)
+
+    def stored(self) -> Stored:
+        """For a model's file."""
+        places, place = distinct_rows(self.table[["longitude", "latitude"]].to_numpy())
+        table = self.table.drop(columns=["longitude", "latitude"]).assign(place=place)
+        return {
+            "places": places,
+            "table": _stored_columns(table),
+            "unlocated": _stored_columns(self.unlocated),
+            "provenance": self.provenance.to_json(),
+            "closed": self.closed,
+        }
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        """The inverse of `stored`."""
+        table, unlocated = (_restored_columns(stored[name]) for name in ("table", "unlocated"))
+        table["longitude"], table["latitude"] = stored["places"][table.pop("place")].T
+        return cls(table, unlocated, Provenance.from_json(stored["provenance"]), stored["closed"])
+
+
 def name_columns(incidents: pd.DataFrame, provenance: Provenance) -> "dict[str, pd.Series[str]]":
     """The table's `street` and `area`, for those that it has."""
     others = incidents.loc[:, ~incidents.columns.isin([*COLUMNS, COUNT, END, ID])]
@@ -102,103 +172,6 @@ def _after(period: pd.Period) -> pd.Timestamp:
     return (period + 1).start_time
 
 
-@dataclass(frozen=True)
-class Events:
-    """The dated and located rows of all categories, and a tally of the `unlocated` incidents.
-
-    Besides reading's columns, `table` has each row's `count` of incidents, and its `street` and
-    `area` if they are known. `closed` says that the record went on after its last row here.
-    """
-
-    table: pd.DataFrame
-    unlocated: pd.DataFrame
-    provenance: Provenance
-    closed: bool = False
-
-    @classmethod
-    def from_table(cls, incidents: pd.DataFrame, boundary: BoundaryLike | None) -> Self:
-        """Apply reading's rules again, since the table may have been changed or made by hand."""
-        table = _standard_columns(incidents)
-        provenance = Provenance.of(incidents)
-        for role, column in name_columns(incidents, provenance).items():
-            table[role] = _tidy(column)
-        if boundary is not None:
-            provenance.set_boundary(boundary, read_boundary(boundary))
-        table = drop(table, table["time"].isna().to_numpy(), "invalid_date", provenance)
-        months = [*map(str, table["time"].dt.to_period("M").unique())]
-        closed = provenance.dropped.get("after_until", 0) >= _LATER_ROWS or (
-            "filtered_out" in provenance.dropped
-            and max(months) < max(provenance.months, default="")
-        )
-        provenance.months = sorted({*provenance.months, *months})
-        table = keep_located(table, provenance)
-
-        if not 0 < (total := table["count"].to_numpy().sum(dtype=float)) <= MOST_ROWS:
-            raise InputError(
-                f"{provenance.inputs} counts {total:,.0f} located incidents, and a forecast takes "
-                f"1 to {MOST_ROWS:,}. Check --count-column."
-            )
-        unlocated = unlocated_beside(table, provenance)
-        provenance.geocoding = None
-        return cls(table, unlocated, provenance, closed)
-
-    def until(self, end: pd.Timestamp, label: str) -> Self:
-        """The record as it stood at a moment, which ends a period. `label` stands for --until."""
-        provenance = deepcopy(self.provenance)
-        provenance.until = label
-        # Only later rows may vouch for a month that has not ended.
-        provenance.months = [m for m in provenance.months if pd.Period(m).end_time <= end]
-        table = drop(self.table, (self.table["time"] > end).to_numpy(), "after_until", provenance)
-        unlocated = self.unlocated[self.unlocated["time"] + pd.Timedelta(hours=23) < end]
-        return replace(self, table=table, unlocated=unlocated, provenance=provenance, closed=True)
-
-    def stored(self) -> Stored:
-        """For a model's file."""
-        places, place = distinct_rows(self.table[["longitude", "latitude"]].to_numpy())
-        table = self.table.drop(columns=["longitude", "latitude"]).assign(place=place)
-        return {
-            "places": places,
-            "table": _stored_columns(table),
-            "unlocated": _stored_columns(self.unlocated),
-            "provenance": self.provenance.to_json(),
-            "closed": self.closed,
-        }
-
-    @classmethod
-    def restore(cls, stored: Stored) -> Self:
-        """The inverse of `stored`."""
-        table, unlocated = (_restored_columns(stored[name]) for name in ("table", "unlocated"))
-        table["longitude"], table["latitude"] = stored["places"][table.pop("place")].T
-        return cls(table, unlocated, Provenance.from_json(stored["provenance"]), stored["closed"])
-
-
-def _stored_columns(table: pd.DataFrame) -> Stored:
-    return {
-        name: {"values": list(column.cat.categories), "codes": column.cat.codes.to_numpy()}
-        if isinstance(column.dtype, pd.CategoricalDtype)
-        else column.to_numpy()
-        for name, column in ((name, table[name]) for name in table.columns)
-    }
-
-
-def _restored_columns(stored: Stored) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            name: pd.Categorical.from_codes(column["codes"], column["values"])
-            if isinstance(column, dict)
-            else column
-            for name, column in stored.items()
-        }
-    )
-
-
-def _tidy(names: "pd.Series[str]") -> pd.Categorical:
-    """Names without outer spaces, in the order of the alphabet. A blank one is missing."""
-    codes, distinct = pd.factorize(names)
-    tidied = pd.Categorical([*(" ".join(str(name).split()) or None for name in distinct), None])
-    return pd.Categorical.from_codes(tidied.codes[codes], tidied.categories)
-
-
 def _standard_columns(incidents: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(incidents, pd.DataFrame):
         raise InputError("incidents must be a table. Read a file with read_incidents first.")
@@ -232,3 +205,30 @@ def _counts(incidents: pd.DataFrame) -> Ints | int:
             "count each row once."
         )
     return counts.clip(max=2**53).astype(np.int64)
+
+
+def _tidy(names: "pd.Series[str]") -> pd.Categorical:
+    """Names without outer spaces, in the order of the alphabet. A blank one is missing."""
+    codes, distinct = pd.factorize(names)
+    tidied = pd.Categorical([*(" ".join(str(name).split()) or None for name in distinct), None])
+    return pd.Categorical.from_codes(tidied.codes[codes], tidied.categories)
+
+
+def _stored_columns(table: pd.DataFrame) -> Stored:
+    return {
+        name: {"values": list(column.cat.categories), "codes": column.cat.codes.to_numpy()}
+        if isinstance(column.dtype, pd.CategoricalDtype)
+        else column.to_numpy()
+        for name, column in ((name, table[name]) for name in table.columns)
+    }
+
+
+def _restored_columns(stored: Stored) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            name: pd.Categorical.from_codes(column["codes"], column["values"])
+            if isinstance(column, dict)
+            else column
+            for name, column in stored.items()
+        }
+    )

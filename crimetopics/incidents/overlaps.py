@@ -25,7 +25,7 @@ from crimetopics.incidents.values import WITHDRAWAL, Hashes, is_long, mixed
 # Two tables overlap if this share of one's rows is in the other, during the time that both cover.
 _NEARLY_ALL = 0.9
 # Within a part of that time, or the categories and area that both cover, it takes this many rows.
-MANY = 20
+_MANY = 20
 # Row numbers, and numbers that restart each year, would have more than this share in common.
 _FEW = 0.1
 # About 200 m: a later edition may have moved an incident to another anonymous point.
@@ -41,7 +41,65 @@ _SUSPICIOUS = 0.25
 _COARSE = STEPS_A_DEGREE // 1000
 
 
-class Copies(NamedTuple):
+class Download(NamedTuple):
+    """One file's rows, and the heading of its ids."""
+
+    label: str
+    records: Records
+    id_heading: str | None
+
+
+def find_repeats(downloads: Sequence[Download]) -> tuple[list[Bools], list[str]]:
+    """Which rows of each file another file replaces, and warnings about doubtful pairs of files.
+
+    The file that runs later keeps a shared row, since it is likely to be the newer edition.
+    """
+    tables = [download.records for download in downloads]
+    kept = [np.ones(len(table), bool) for table in tables]
+    pairs = _related(tables) if len(tables) > 1 else []
+    recency = [(table.span[1], table.resolution < DAY) for table in tables]
+    for first, second in pairs:
+        if _corrects(tables[second], tables[first]):
+            recency[second] = max(recency[first], recency[second])
+    doubts = []
+    for pair in pairs:
+        older, newer = sorted(pair, key=lambda index: (recency[index], index))
+        alike = same_ids(downloads[newer].id_heading, downloads[older].id_heading)
+        # A copy that is itself replaced still replaces those before it.
+        copies = _find_copies(tables[newer], tables[older], same_ids=alike, same_series=False)
+        kept[older] &= ~copies.replaced
+        if copies.share >= _SUSPICIOUS and copies.alike >= _MANY:
+            doubts.append(
+                f"{downloads[newer].label} and {downloads[older].label} have {copies.alike:,} rows "
+                "alike, but differ in too many others to be one download twice. All were kept: if "
+                "they do overlap, give only one."
+            )
+    return [~rows for rows in kept], doubts + _twins(downloads, kept)
+
+
+def replaced_rows(
+    earlier: pd.DataFrame,
+    later: pd.DataFrame,
+    as_read: pd.DataFrame | None = None,
+    id_headings: tuple[str | None, str | None] = ("id", "id"),
+) -> Bools:
+    """Which of a model's `earlier` rows the `later` ones replace or withdraw.
+
+    Both have their incidents in `count`. `as_read` is the table that reading gave for the later
+    rows, which remembers their withdrawals.
+    """
+    older, withdrawn = (
+        Records.of(earlier, "count"),
+        withdrawn_from(later if as_read is None else as_read),
+    )
+    newer = Records.of(later, "count") + withdrawn
+    replaced = _find_copies(newer, older, same_ids=same_ids(*id_headings), same_series=True).replaced
+    if len(unsettled := withdrawn[cancel(withdrawn)[1]]):
+        replaced[~replaced] = cancel(unsettled + older[~replaced])[0][len(unsettled) :]
+    return replaced
+
+
+class _Copies(NamedTuple):
     """Rows of the older table. `alike` matched by value, but too few to show an overlap."""
 
     replaced: Bools
@@ -50,7 +108,7 @@ class Copies(NamedTuple):
     share: float
 
 
-def find_copies(newer: Records, older: Records, *, same_ids: bool, same_series: bool) -> Copies:
+def _find_copies(newer: Records, older: Records, *, same_ids: bool, same_series: bool) -> _Copies:
     """The older rows that the newer table replaces.
 
     `same_ids` says that the ids of both come from one column, so that they part two incidents even
@@ -80,7 +138,7 @@ def find_copies(newer: Records, older: Records, *, same_ids: bool, same_series: 
         old_free & (old_during | old_undated),
     )
     if not same_series and 2 * np.sum(newer.counts[ours] != older.counts[theirs]) > len(ours):
-        return Copies(replaced, 0, 0)
+        return _Copies(replaced, 0, 0)
     # Chance does not give two rows one id, nor one minute and one place.
     to_the_minute = max(newer.resolution, older.resolution) <= 60
     timed = to_the_minute & (older.seconds[theirs] % 3600 != 0) & ~old_undated[theirs]
@@ -95,7 +153,7 @@ def find_copies(newer: Records, older: Records, *, same_ids: bool, same_series: 
         older.days[old_during & shared],
     )
     replaced[theirs] |= overlap
-    return Copies(replaced, int(np.sum(~replaced[theirs])), share)
+    return _Copies(replaced, int(np.sum(~replaced[theirs])), share)
 
 
 def _amended(records: Records) -> Hashes:
@@ -233,7 +291,7 @@ def _overlap(newer: Records, older: Records, shared: Ints) -> tuple[bool, float]
     both, *own = (
         len(days) - np.searchsorted(np.sort(days), starts) for days in (shared, *comparable)
     )
-    return bool(np.any((both >= MANY) & (both >= _NEARLY_ALL * np.minimum(*own)))), share
+    return bool(np.any((both >= _MANY) & (both >= _NEARLY_ALL * np.minimum(*own)))), share
 
 
 def _within(records: Records, other: Records) -> Bools:
@@ -243,64 +301,6 @@ def _within(records: Records, other: Records) -> Bools:
         if len(theirs := theirs[other.located]):
             inside &= (own >= theirs.min()) & (own <= theirs.max())
     return inside
-
-
-class Download(NamedTuple):
-    """One file's rows, and the heading of its ids."""
-
-    label: str
-    records: Records
-    id_heading: str | None
-
-
-def replaced_rows(
-    earlier: pd.DataFrame,
-    later: pd.DataFrame,
-    as_read: pd.DataFrame | None = None,
-    id_headings: tuple[str | None, str | None] = ("id", "id"),
-) -> Bools:
-    """Which of a model's `earlier` rows the `later` ones replace or withdraw.
-
-    Both have their incidents in `count`. `as_read` is the table that reading gave for the later
-    rows, which remembers their withdrawals.
-    """
-    older, withdrawn = (
-        Records.of(earlier, "count"),
-        withdrawn_from(later if as_read is None else as_read),
-    )
-    newer = Records.of(later, "count") + withdrawn
-    replaced = find_copies(newer, older, same_ids=same_ids(*id_headings), same_series=True).replaced
-    if len(unsettled := withdrawn[cancel(withdrawn)[1]]):
-        replaced[~replaced] = cancel(unsettled + older[~replaced])[0][len(unsettled) :]
-    return replaced
-
-
-def find_repeats(downloads: Sequence[Download]) -> tuple[list[Bools], list[str]]:
-    """Which rows of each file another file replaces, and warnings about doubtful pairs of files.
-
-    The file that runs later keeps a shared row, since it is likely to be the newer edition.
-    """
-    tables = [download.records for download in downloads]
-    kept = [np.ones(len(table), bool) for table in tables]
-    pairs = _related(tables) if len(tables) > 1 else []
-    recency = [(table.span[1], table.resolution < DAY) for table in tables]
-    for first, second in pairs:
-        if _corrects(tables[second], tables[first]):
-            recency[second] = max(recency[first], recency[second])
-    doubts = []
-    for pair in pairs:
-        older, newer = sorted(pair, key=lambda index: (recency[index], index))
-        alike = same_ids(downloads[newer].id_heading, downloads[older].id_heading)
-        # A copy that is itself replaced still replaces those before it.
-        copies = find_copies(tables[newer], tables[older], same_ids=alike, same_series=False)
-        kept[older] &= ~copies.replaced
-        if copies.share >= _SUSPICIOUS and copies.alike >= MANY:
-            doubts.append(
-                f"{downloads[newer].label} and {downloads[older].label} have {copies.alike:,} rows "
-                "alike, but differ in too many others to be one download twice. All were kept: if "
-                "they do overlap, give only one."
-            )
-    return [~rows for rows in kept], doubts + _twins(downloads, kept)
 
 
 def _corrects(later: Records, whole: Records) -> bool:
@@ -356,7 +356,7 @@ def _twins(downloads: Sequence[Download], kept: Sequence[Bools]) -> list[str]:
     seen: dict[tuple[int, int], str] = {}
     doubts = []
     for (label, records, _), rows in zip(downloads, kept, strict=True):
-        if np.count_nonzero(rows) < max(MANY, len(rows) / 2):
+        if np.count_nonzero(rows) < max(_MANY, len(rows) / 2):
             continue
         days = records.days
         # In a file of one month or day, only the categories can tell it from another.

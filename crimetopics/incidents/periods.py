@@ -13,7 +13,7 @@ from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError, check_whole
 from crimetopics.incidents.values import as_span
 
-WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 _DAY = 24 * 60
 _CLOCK = r"\s*([01]?\d|2[0-4])(?::?([0-5]\d))?\s*"
@@ -45,7 +45,7 @@ class TimeOfWeekFilter:
     @property
     def has_days(self) -> bool:
         """Whether some days are left out."""
-        return len(self.days) < len(WEEKDAYS)
+        return len(self.days) < len(_WEEKDAYS)
 
     @property
     def offset(self) -> pd.Timedelta:
@@ -74,7 +74,7 @@ class TimeOfWeekFilter:
     def describe(self) -> dict[str, str | None]:
         """The settings that give this shift."""
         hours = "-".join("{:02}:{:02}".format(*divmod(at, 60)) for at in (self.start, self.end))
-        days = ",".join(WEEKDAYS[day] for day in self.days)
+        days = ",".join(_WEEKDAYS[day] for day in self.days)
         return {"hours": hours if self.has_hours else None, "days": days if self.has_days else None}
 
     def __str__(self) -> str:
@@ -90,7 +90,7 @@ def weekday(name: object, setting: str) -> int:
     for number, full in enumerate(_FULL_NAMES):
         if len(text) >= 3 and full.startswith(text):
             return number
-    raise InputError(f'{setting} has "{name}", which is no day. Choose from {", ".join(WEEKDAYS)}.')
+    raise InputError(f'{setting} has "{name}", which is no day. Choose from {", ".join(_WEEKDAYS)}.')
 
 
 def _minutes(hours: object) -> tuple[int, int]:
@@ -148,7 +148,7 @@ class Frequency:
             return replace(unit, shift=shift)
         if unit is not WEEK:
             raise InputError("--week-start applies only to --period week.")
-        last_day = WEEKDAYS[weekday(week_start, "week-start") - 1]
+        last_day = _WEEKDAYS[weekday(week_start, "week-start") - 1]
         return replace(unit, freq=f"W-{last_day.upper()}", shift=shift)
 
     @classmethod
@@ -159,7 +159,7 @@ class Frequency:
     def describe(self) -> dict[str, str | None]:
         """The settings that give this unit."""
         first_day = pd.Period("2024", self.freq).start_time.day_of_week
-        week_start = WEEKDAYS[first_day] if self.name == "week" else None
+        week_start = _WEEKDAYS[first_day] if self.name == "week" else None
         return {"period": self.name, "week_start": week_start, **self.shift.describe()}
 
     def last_begun(self, moment: pd.Timestamp) -> pd.Period:

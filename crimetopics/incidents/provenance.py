@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from crimetopics.errors import marked, shared_wordings
 
 _KEY = "crimetopics"
-UNDATED = "unknown"
+_UNDATED = "unknown"
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Provenance:
 
     rows: int
     dropped: dict[str, int] = field(default_factory=dict)
-    # The same rows by month, such as "2024-03", or `UNDATED`.
+    # The same rows by month, such as "2024-03", or `_UNDATED`.
     dropped_by_period: dict[str, dict[str, int]] = field(default_factory=dict)
     # The headings that were read as time, x, y, category, count and id.
     columns: dict[str, str] = field(default_factory=dict)
@@ -69,7 +69,7 @@ class Provenance:
         """Store this on the table."""
         incidents.attrs[_KEY] = self.to_json()
 
-    def drop(self, reason: str, rows: SupportsInt, month: str = UNDATED) -> None:
+    def drop(self, reason: str, rows: SupportsInt, month: str = _UNDATED) -> None:
         """Count rows of one month as dropped."""
         if rows:
             for counts in (self.dropped, self.dropped_by_period.setdefault(month, {})):
@@ -79,7 +79,7 @@ class Provenance:
         """Count one row as dropped for each of these times, under its month."""
         months = np.asarray(times, "datetime64[s]").astype("datetime64[M]")
         for month, rows in zip(*np.unique(months, return_counts=True), strict=True):
-            self.drop(reason, rows, UNDATED if np.isnat(month) else str(month))
+            self.drop(reason, rows, _UNDATED if np.isnat(month) else str(month))
 
     def followed_by(self, later: Self) -> Self:
         """Take in the account of later rows. The warnings become theirs."""

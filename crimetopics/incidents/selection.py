@@ -162,7 +162,7 @@ def provenance_summary(provenance: Provenance, incidents: int) -> dict[str, Any]
     }
 
 
-def check_times(times: pd.DatetimeIndex, shift: TimeOfWeekFilter, provenance: Provenance) -> None:
+def _check_times(times: pd.DatetimeIndex, shift: TimeOfWeekFilter, provenance: Provenance) -> None:
     """Refuse times that are too coarse, or too doubtful, to tell whether they fall in the shift."""
     inputs = provenance.inputs
     if shift.has_hours and not has_times(times):
@@ -183,7 +183,7 @@ def _on_the_clock_of(
     shift: TimeOfWeekFilter, table: pd.DataFrame, until: pd.Timestamp | None, provenance: Provenance
 ) -> pd.DataFrame:
     """Share vague times out, and set all back. A night that began before the record is dropped."""
-    check_times(recorded := pd.DatetimeIndex(table["time"]), shift, provenance)
+    _check_times(recorded := pd.DatetimeIndex(table["time"]), shift, provenance)
     table = share_out(table, shift, until)
     if until is not None:  # A row of unknown hour may have been put later on the last day.
         late = (table["time"] + shift.offset > until).to_numpy()
@@ -250,7 +250,7 @@ class Selection:
         """A table's own rows, with all their columns, that are of the categories and the shift."""
         table = self.screened(incidents)
         times = pd.DatetimeIndex(table["time"]).tz_localize(None)
-        check_times(times, self.shift, Provenance.of(table))
+        _check_times(times, self.shift, Provenance.of(table))
         counted = share_out(table.assign(time=times, count=1), self.shift)["time"]
         return table[
             self.shift.holds(pd.DatetimeIndex(counted)) & self.in_category(table["category"])

@@ -28,9 +28,9 @@ from crimetopics.incidents.parsing.times import ParsedTimes
 from crimetopics.incidents.provenance import Provenance
 
 _POINTS_ASKED = 100
-# The early morning is the quietest of the spells of this many hours that begin at these.
-_SPELL, _EARLY = 3, [3, 4, 5]
-# One spell is busier than another by this ratio and this many standard errors.
+# The early morning is the quietest of the windows of this many hours that begin at these.
+_WINDOW_HOURS, _EARLY = 3, [3, 4, 5]
+# One window is busier than another by this ratio and this many standard errors.
 _RATIO, _ERRORS = 1.3, 3
 # So many rows with the same clock are dates, and not times.
 _SAME_CLOCK = 5
@@ -44,61 +44,6 @@ _MOST_EARLY_REPORTS = 0.05
 _BARE_DATES, _BARE_RATIO = 10, 3
 
 
-def zone_at(points: Floats) -> str | None:
-    """The zone that holds most of the points[2, n], in degrees."""
-    import tzfpy  # Its polygons take 30 MB, and few files need them.
-
-    located = points[:, np.isfinite(points).all(axis=0) & (np.abs(points) > 1).any(axis=0)]
-    asked = located[:, :: 1 + located.shape[1] // _POINTS_ASKED].T
-    names = Counter(tzfpy.get_tz(*point) for point in asked.tolist())
-    known = available_timezones()
-    return next((name for name, _ in names.most_common() if name in known), None)
-
-
-def judge_zone(marked: Times, zone: str, declared: bool) -> str:
-    """The setting of `time_zone` that suits these times, which are marked as UTC.
-
-    `declared` says that more than the mark calls them UTC, so only their cycle can overrule it.
-    """
-    written, local = (t.view(np.int64) % DAY for t in (marked, moved(marked, UTC, ZoneInfo(zone))))
-    if not local.any() or (written == local).all():
-        return zone
-    if not written.any() or (len(written) >= _SAME_CLOCK and not np.ptp(written)):
-        return AS_WRITTEN
-    kept, converted = _spells(written), _spells(local)
-    for setting, ours, other in (zone, converted, kept), (AS_WRITTEN, kept, converted):
-        early = ours[_EARLY].min()
-        if _is_busier(other[_EARLY].min(), early) and not _is_busier(early, ours.min()):
-            return setting
-    return zone if declared else PROBABLY + zone
-
-
-def is_in_doubt(provenance: Provenance) -> bool:
-    """Whether the times were taken to be in UTC only because they are marked so."""
-    return str(provenance.reading.get("time_zone")).startswith(PROBABLY)
-
-
-def check_zone(provenance: Provenance) -> None:
-    """Refuse times whose hours are in doubt, for a result that depends on them."""
-    if is_in_doubt(provenance):
-        zone = provenance.reading["time_zone"].removeprefix(PROBABLY)
-        raise InputError(
-            f"{provenance.inputs} marks its times as UTC, but some portals do that to local times, "
-            f"and its daily cycle does not show which these are. Give --time-zone {zone} if they "
-            f"are in UTC, or --time-zone {AS_WRITTEN} if they are local."
-        )
-
-
-def _spells(seconds: Ints) -> Ints:
-    """The incidents in the spell that begins at each hour."""
-    hourly = np.bincount(seconds // HOUR, minlength=24)
-    return np.convolve(np.tile(hourly, 2), np.ones(_SPELL, int), "valid")[:24]
-
-
-def _is_busier(one: int, other: int) -> bool:
-    return bool(one > _RATIO * other and one - other > _ERRORS * np.sqrt(one + other))
-
-
 @dataclass(frozen=True)
 class _Column:
     """`ParsedTimes` whose order of day and month is settled."""
@@ -108,7 +53,7 @@ class _Column:
     offsets: NDArray[np.float32]
 
     @classmethod
-    def of(cls, stamps: ParsedTimes, day_first: bool | None) -> "_Column":
+    def from_parsed(cls, stamps: ParsedTimes, day_first: bool | None) -> "_Column":
         times = stamps.day_first if day_first else stamps.month_first
         if day_first is None and times is not stamps.day_first:
             times = np.where(times == stamps.day_first, times, _NO_TIME)
@@ -147,7 +92,7 @@ def settle_times(
 ) -> list[dict[str, Times]]:
     """Each file's `time` and, if any row of any file is not a moment, its `END`."""
     orders = [_is_day_first(file, files) for file in files]
-    starts = [_Column.of(file.stamps, order) for file, order in zip(files, orders, strict=True)]
+    starts = [_Column.from_parsed(file.stamps, order) for file, order in zip(files, orders, strict=True)]
     zones = layout.time_zone, layout.written_zone
     if "time_zone" not in provenance.reading:
         zones = clocks.as_zones(_choose_zone(files, starts, provenance))
@@ -158,7 +103,7 @@ def settle_times(
     for file, order, written in zip(files, orders, starts, strict=True):
         stamps, start = file.stamps, written.local(*zones)
         end, report = (
-            None if part is None else _Column.of(part, order).local(*zones)
+            None if part is None else _Column.from_parsed(part, order).local(*zones)
             for part in (stamps.end, stamps.report)
         )
         if stamps.offence is not None:
@@ -196,6 +141,22 @@ def in_zone_of_run(
     return incidents.assign(**{name: np.where(days, columns[name], moved[name]) for name in moved})
 
 
+def is_in_doubt(provenance: Provenance) -> bool:
+    """Whether the times were taken to be in UTC only because they are marked so."""
+    return str(provenance.reading.get("time_zone")).startswith(PROBABLY)
+
+
+def check_zone(provenance: Provenance) -> None:
+    """Refuse times whose hours are in doubt, for a result that depends on them."""
+    if is_in_doubt(provenance):
+        zone = provenance.reading["time_zone"].removeprefix(PROBABLY)
+        raise InputError(
+            f"{provenance.inputs} marks its times as UTC, but some portals do that to local times, "
+            f"and its daily cycle does not show which these are. Give --time-zone {zone} if they "
+            f"are in UTC, or --time-zone {AS_WRITTEN} if they are local."
+        )
+
+
 def _is_day_first(file: ParsedFile, files: Sequence[ParsedFile]) -> bool | None:
     """None if the start reads alike in both orders, and nothing beside it shows which is meant."""
     heading, stamps = file.headings["time"], file.stamps
@@ -218,11 +179,11 @@ def _choose_zone(
         for file, start in zip(files, starts, strict=True)
         if len(times := start.times[start.in_utc()])
     ]
-    if not marked or (zone := zone_at(np.hstack([file.points for file, _ in marked]))) is None:
+    if not marked or (zone := _zone_at(np.hstack([file.points for file, _ in marked]))) is None:
         return None
     declared = all(file.stamps.universal for file, _ in marked)
     times = np.concatenate([times for _, times in marked])
-    provenance.reading["time_zone"] = setting = judge_zone(times, zone, declared)
+    provenance.reading["time_zone"] = setting = _judge_zone(times, zone, declared)
     if setting == AS_WRITTEN:
         text = Caution("the times are marked as UTC but look local, so they were kept as written.")
     elif (clocks.moved(times, UTC, ZoneInfo(zone)) == times).all():
@@ -233,6 +194,45 @@ def _choose_zone(
         text = Caution(done + doubt * setting.startswith(PROBABLY), done)
     warn(text, provenance.warnings)
     return setting
+
+
+def _zone_at(points: Floats) -> str | None:
+    """The zone that holds most of the points[2, n], in degrees."""
+    import tzfpy  # Its polygons take 30 MB, and few files need them.
+
+    located = points[:, np.isfinite(points).all(axis=0) & (np.abs(points) > 1).any(axis=0)]
+    asked = located[:, :: 1 + located.shape[1] // _POINTS_ASKED].T
+    names = Counter(tzfpy.get_tz(*point) for point in asked.tolist())
+    known = available_timezones()
+    return next((name for name, _ in names.most_common() if name in known), None)
+
+
+def _judge_zone(marked: Times, zone: str, declared: bool) -> str:
+    """The setting of `time_zone` that suits these times, which are marked as UTC.
+
+    `declared` says that more than the mark calls them UTC, so only their cycle can overrule it.
+    """
+    written, local = (t.view(np.int64) % DAY for t in (marked, moved(marked, UTC, ZoneInfo(zone))))
+    if not local.any() or (written == local).all():
+        return zone
+    if not written.any() or (len(written) >= _SAME_CLOCK and not np.ptp(written)):
+        return AS_WRITTEN
+    kept, converted = _in_windows(written), _in_windows(local)
+    for setting, ours, other in (zone, converted, kept), (AS_WRITTEN, kept, converted):
+        early = ours[_EARLY].min()
+        if _is_busier(other[_EARLY].min(), early) and not _is_busier(early, ours.min()):
+            return setting
+    return zone if declared else PROBABLY + zone
+
+
+def _in_windows(seconds: Ints) -> Ints:
+    """The incidents in the window that begins at each hour."""
+    hourly = np.bincount(seconds // HOUR, minlength=24)
+    return np.convolve(np.tile(hourly, 2), np.ones(_WINDOW_HOURS, int), "valid")[:24]
+
+
+def _is_busier(one: int, other: int) -> bool:
+    return bool(one > _RATIO * other and one - other > _ERRORS * np.sqrt(one + other))
 
 
 def _check_marked(starts: Sequence[_Column], provenance: Provenance) -> None:

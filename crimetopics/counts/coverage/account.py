@@ -242,8 +242,8 @@ class Coverage:
         covered = unit.shift.covered(days, self._begin, self._end)
         # A last week whose chosen days are still to come is the next to forecast, not missing.
         chosen = np.isin(days.day_of_week, unit.shift.days) & (covered > 0)
-        worth = pd.Series(covered * self._on(days, reported))[chosen]
-        sums = worth.groupby(days[chosen].to_period(unit.freq)).sum()
+        weights = pd.Series(covered * self._on(days, reported))[chosen]
+        sums = weights.groupby(days[chosen].to_period(unit.freq)).sum()
         return Calendar(unit, pd.PeriodIndex(sums.index), np.asarray(sums, np.float64), days[-1])
 
     def _on(self, dates: pd.DatetimeIndex, values: Floats) -> Floats:

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.counts.coverage.silences import Days, dispersion, in_season, runs, silent
 
-# A part is silent if so many incidents were due, and no more than this share of them came.
+# A part is silent if so many incidents were due, and no more than this share of them were observed.
 _DUE, _TRICKLE = 20, 0.05
 # A district is drawn around whatever is empty, so it needs more. It starts from a zone with fewer.
 _DISTRICT_DUE, _ZONE_DUE = 30, 16
@@ -100,7 +100,7 @@ def silent_districts(
 ) -> Iterator[tuple[slice, Bools]]:
     """Each stretch of days in which a district has no rows, and which of the places lie in it.
 
-    No borders are needed. Silent zones give the days, and the district is then the empty ground
+    No borders are needed. Silent zones give the days, and the district is then the empty area
     around those zones. `leaf` has the `zones_of` the places.
     """
     if not (depth := int(leaf.max()).bit_length()):
@@ -117,9 +117,9 @@ def silent_districts(
             return
         level, zone = zones[(first := waiting.pop(0)).series]
         stretch, inside = first.days, leaf >> level == zone
-        # The ground sharpens the days, and the days the ground.
+        # The area sharpens the days, and the days the area.
         for _ in range(2):
-            inside = _empty_ground(stretch, inside, days, totals, day, place, places)
+            inside = _empty_area(stretch, inside, days, totals, day, place, places)
             own = days.tally(day, sizes * inside[place])
             again = [
                 one
@@ -130,8 +130,8 @@ def silent_districts(
                 break
             stretch = again[0].days
         if again and _is_district(own[0], totals, stretch, at_places[inside], len(places)):
-            for earlier, ground in found:
-                inside &= ~(ground & _meet(earlier, stretch))
+            for earlier, area in found:
+                inside &= ~(area & _meet(earlier, stretch))
             if inside.any():
                 found.append((stretch, inside))
                 yield stretch, inside
@@ -191,7 +191,7 @@ def zones_of(places: Floats) -> Ints:
     return zone
 
 
-def _empty_ground(
+def _empty_area(
     stretch: slice, seeds: Bools, days: Days, totals: Floats, day: Ints, place: Ints, places: Floats
 ) -> Bools:
     """The places in discs that have no row on these days, around the seeds and next to them."""

@@ -30,50 +30,6 @@ _NOT_INCIDENTS = {"Outcome type": "outcomes", "Object of search": "stops and sea
 _T = TypeVar("_T")
 
 
-def is_a_row(cells: Sequence[str]) -> bool:
-    """Whether a line has a date and two coordinates, as no header does."""
-    numbers = sum(len(_COORDINATE.findall(cell)) for cell in cells)
-    return len(cells) > 1 and numbers >= 2 and any(map(_DATE.match, cells))
-
-
-def resembles_incidents(sample: Sample) -> bool:
-    """Whether a table's values tell of incidents, and not of stations, codes or monthly totals."""
-    columns = range(len(sample.headings))
-    # A run's own tables have places and offences too.
-    if "expected" in sample.keys:
-        return False
-    dates = [index for index in columns if sample.mostly(index, _DATE.match)]
-    busy = any(_are_frequent(sample.cells(index)) for index in dates)
-    offences = any(
-        _recur(sample.cells(index))
-        for index in columns
-        if category.offence_share(sample, index) >= 0.5
-        or category.promises_offences(sample.keys[index])
-    )
-    coordinates = sum(
-        len(_COORDINATE.findall(sample.values[index][0]))
-        for index in columns
-        if index not in dates and sample.mostly(index, _COORDINATE.search)
-        if len(set(sample.values[index])) > 1 or len(sample.rows) < _MANY
-    )
-    if coordinates >= 2 or sample.shaped:
-        return offences or busy
-    if street_columns(sample, set(dates)):
-        return bool(dates) and (offences or busy)
-    return bool(dates) and offences and category.choose_count(sample, set()) is None
-
-
-def _recur(cells: Sequence[str]) -> bool:
-    """A list of offences or their codes has each one once."""
-    return len(cells) < _MANY or 2 * len(set(cells)) <= len(cells)
-
-
-def _are_frequent(dates: Sequence[str]) -> bool:
-    """Whether there are many rows to a year. The days on which stations opened are spread out."""
-    years = {found[0] for date in dates if (found := re.search(r"(19|20)\d\d", date))}
-    return len(dates) >= _MANY * max(1, len(years)) and len(set(dates)) > 1
-
-
 @dataclass(frozen=True)
 class ColumnMapping:
     """Which of the sample's columns hold what."""
@@ -128,10 +84,10 @@ class _NotIncidentsError(LayoutError):
 def find_header(
     samples: Iterable[tuple[Sample, _T]], layout: Layout
 ) -> tuple[ColumnMapping, _T] | None:
-    """The first of these possible header lines that has the columns needed. None if none came."""
+    """The first of these possible header lines that has the columns needed. None if there is no line."""
     failures: list[tuple[Sample, LayoutError]] = []
     for sample, position in samples:
-        if is_a_row(sample.headings):
+        if _is_a_row(sample.headings):
             # Only a line that is about as wide as the rows can be their header.
             if not any(2 * _words(above) > len(sample.headings) for above, _ in failures):
                 raise MisfitError(
@@ -165,7 +121,7 @@ def choose(sample: Sample, layout: Layout) -> ColumnMapping:
 
 
 def _judged(sample: Sample, error: LayoutError) -> LayoutError:
-    return MisfitError(str(error)) if resembles_incidents(sample) else error
+    return MisfitError(str(error)) if _resembles_incidents(sample) else error
 
 
 def _choose(sample: Sample, layout: Layout) -> ColumnMapping:
@@ -245,3 +201,47 @@ def _lacking(sample: Sample, time: bool, place: bool) -> LayoutError:
         f"{sample.label} has {' and '.join(causes)}. {sample.listed()} Give a table of incidents, "
         f"and name its columns with {', '.join(causes.values())}."
     )
+
+
+def _is_a_row(cells: Sequence[str]) -> bool:
+    """Whether a line has a date and two coordinates, as no header does."""
+    numbers = sum(len(_COORDINATE.findall(cell)) for cell in cells)
+    return len(cells) > 1 and numbers >= 2 and any(map(_DATE.match, cells))
+
+
+def _resembles_incidents(sample: Sample) -> bool:
+    """Whether a table's values tell of incidents, and not of stations, codes or monthly totals."""
+    columns = range(len(sample.headings))
+    # A run's own tables have places and offences too.
+    if "expected" in sample.keys:
+        return False
+    dates = [index for index in columns if sample.mostly(index, _DATE.match)]
+    busy = any(_are_frequent(sample.cells(index)) for index in dates)
+    offences = any(
+        _recur(sample.cells(index))
+        for index in columns
+        if category.offence_share(sample, index) >= 0.5
+        or category.promises_offences(sample.keys[index])
+    )
+    coordinates = sum(
+        len(_COORDINATE.findall(sample.values[index][0]))
+        for index in columns
+        if index not in dates and sample.mostly(index, _COORDINATE.search)
+        if len(set(sample.values[index])) > 1 or len(sample.rows) < _MANY
+    )
+    if coordinates >= 2 or sample.shaped:
+        return offences or busy
+    if street_columns(sample, set(dates)):
+        return bool(dates) and (offences or busy)
+    return bool(dates) and offences and category.choose_count(sample, set()) is None
+
+
+def _recur(cells: Sequence[str]) -> bool:
+    """A list of offences or their codes has each one once."""
+    return len(cells) < _MANY or 2 * len(set(cells)) <= len(cells)
+
+
+def _are_frequent(dates: Sequence[str]) -> bool:
+    """Whether there are many rows to a year. The days on which stations opened are spread out."""
+    years = {found[0] for date in dates if (found := re.search(r"(19|20)\d\d", date))}
+    return len(dates) >= _MANY * max(1, len(years)) and len(set(dates)) > 1
