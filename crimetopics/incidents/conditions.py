@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Bools
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import InputError, Notice, warn
 from crimetopics.incidents.columns.mapping import ColumnMapping
 from crimetopics.incidents.columns.sample import heading_key
 from crimetopics.incidents.filters import drop
 from crimetopics.incidents.provenance import Provenance
+from crimetopics.warning_codes import Code
 
 _FORM = re.compile(r"\s*(.*?\S)\s*(!=|==?)\s*(.*?)\s*", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d*)?")
@@ -95,7 +96,9 @@ def keep_matching(
     for name, column, idle in seen:
         for condition in idle:
             message = f'{condition} has no effect: no row has "{condition.value}".'
-            warn(f"{message} {_values(name, column)}", provenance.warnings)
+            warn(
+                Notice(Code.IDLE_FILTER, f"{message} {_values(name, column)}"), provenance.warnings
+            )
     return drop(rows, ~kept, "not_matching", provenance)
 
 

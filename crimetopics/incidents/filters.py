@@ -12,11 +12,12 @@ import pandas as pd
 import shapely
 
 from crimetopics.arrays import Bools, Floats
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import InputError, Notice, warn
 from crimetopics.incidents.duplicates import repeated_incidents
 from crimetopics.incidents.layout import COUNT, ID
 from crimetopics.incidents.parsing.coordinates import filled_in
 from crimetopics.incidents.provenance import Provenance
+from crimetopics.warning_codes import Code
 
 # A degree of latitude is about 111 km, so this is a little over a metre.
 _SAME_POINT = 1e-5
@@ -75,11 +76,11 @@ def without_points(rows: pd.DataFrame, points: Floats, provenance: Provenance) -
     excluded = at_points(x, y, points)
     for point in points:
         if not at_points(x[excluded], y[excluded], point[None]).any():
-            warn(
+            message = (
                 f"no incident lies at the excluded point {point[0]},{point[1]}. Give its "
-                "longitude first, and both numbers to six decimal places.",
-                provenance.warnings,
+                "longitude first, and both numbers to six decimal places."
             )
+            warn(Notice(Code.IDLE_FILTER, message), provenance.warnings)
     if excluded.all():
         raise InputError(
             f"every incident of {provenance.inputs} lies at an excluded point. "

@@ -93,7 +93,9 @@ def replaced_rows(
         withdrawn_from(later if as_read is None else as_read),
     )
     newer = Records.of(later, "count") + withdrawn
-    replaced = _find_copies(newer, older, same_ids=same_ids(*id_headings), same_series=True).replaced
+    replaced = _find_copies(
+        newer, older, same_ids=same_ids(*id_headings), same_series=True
+    ).replaced
     if len(unsettled := withdrawn[cancel(withdrawn)[1]]):
         replaced[~replaced] = cancel(unsettled + older[~replaced])[0][len(unsettled) :]
     return replaced

@@ -90,7 +90,9 @@ def weekday(name: object, setting: str) -> int:
     for number, full in enumerate(_FULL_NAMES):
         if len(text) >= 3 and full.startswith(text):
             return number
-    raise InputError(f'{setting} has "{name}", which is no day. Choose from {", ".join(_WEEKDAYS)}.')
+    raise InputError(
+        f'{setting} has "{name}", which is no day. Choose from {", ".join(_WEEKDAYS)}.'
+    )
 
 
 def _minutes(hours: object) -> tuple[int, int]:

@@ -18,9 +18,10 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from crimetopics.arrays import Bools, Floats, Ints
-from crimetopics.errors import Caution
+from crimetopics.errors import Notice
 from crimetopics.incidents.filters import at_points
 from crimetopics.incidents.parsing.coordinates import says_nothing, says_unknown
+from crimetopics.warning_codes import Code
 
 # Only so many of the busiest places, and of the commonest categories, are examined.
 _EXAMINED, _CATEGORIES = 2_000, 500
@@ -100,13 +101,14 @@ class Placeholders:
             [places.point(at, "size") for at in np.flatnonzero(doubtful)],
         )
 
-    def cautions(self) -> Iterator[str]:
+    def cautions(self) -> Iterator[Notice]:
         """A line on what was set aside, and one on what might have to be."""
         if self.points:
-            yield notice(self.points)
+            yield _set_aside(self.points)
         if self.doubtful:
             incidents, where = _totalled(self.doubtful)
-            yield Caution(
+            yield Notice(
+                Code.POSSIBLE_PLACEHOLDER,
                 f"{incidents} lie at {where}, far more than at any other place, and were kept. "
                 "If that is a geocoder's default point or a police station, leave it out with "
                 f"--exclude-point={_written(self.doubtful[0])}",
@@ -120,12 +122,13 @@ def at_placeholders(table: pd.DataFrame, points: Sequence[Placeholder]) -> Bools
     return at_points(table["longitude"].to_numpy(), table["latitude"].to_numpy(), degrees)
 
 
-def notice(points: Sequence[Placeholder]) -> str:
+def _set_aside(points: Sequence[Placeholder]) -> Notice:
     """What became of the incidents at one or more placeholders, and how to overrule it."""
     incidents, where = _totalled(points)
     signs = " or ".join(dict.fromkeys(_REASONS[point["reason"]] for point in points))
     kind, which = ("a placeholder", "it") if len(points) == 1 else ("placeholders", "one")
-    return Caution(
+    return Notice(
+        Code.PLACEHOLDER,
         f"{incidents} count as unlocated: they lie at {where}, {kind} with {signs}. "
         f"If {which} is a real place, give --keep-point={_written(points[0])}",
         "incidents at a placeholder, such as a geocoder's default point, count as unlocated.",

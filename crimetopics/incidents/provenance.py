@@ -1,7 +1,7 @@
 """What reading knows that the rows themselves do not say."""
 
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Self, SupportsInt
 
 import numpy as np
@@ -9,10 +9,15 @@ import pandas as pd
 import shapely
 from numpy.typing import ArrayLike
 
-from crimetopics.errors import marked, shared_wordings
+from crimetopics.errors import Notice, read_notices, warning_lists
 
 _KEY = "crimetopics"
 _UNDATED = "unknown"
+# Users' tables and stored models have these keys, so none may be renamed.
+_STORED = (
+    *("rows", "dropped", "dropped_by_period", "columns", "files", "months", "reading", "inputs"),
+    *("since", "until", "dated", "last_time", "boundary", "boundary_wkb", "geocoding"),
+)
 
 
 @dataclass
@@ -40,21 +45,19 @@ class Provenance:
     last_time: str | None = None
     boundary: str | None = None
     boundary_wkb: str | None = None
-    warnings: list[str] = field(default_factory=list)
-    # The tally of `geocoding.record_unlocated`, if any row had no place.
+    warnings: list[Notice] = field(default_factory=list)
+    # The tally of `filters.record_unlocated`, if any row had no place.
     geocoding: str | None = None
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         """The inverse of `to_json`, for whichever version wrote it."""
-        known = {one.name: stored[one.name] for one in fields(cls) if one.name in stored}
-        known["warnings"] = marked(stored.get("warnings", ()), stored.get("shared_warnings", ()))
-        return cls(**deepcopy(known))
+        known = {key: stored[key] for key in _STORED if key in stored}
+        return cls(**deepcopy(known), warnings=read_notices(stored))
 
     def to_json(self) -> dict[str, Any]:
-        """With what may be shared of each warning, since JSON would lose their marks."""
-        plain = [*map(str, self.warnings)]
-        return asdict(self) | {"warnings": plain, "shared_warnings": shared_wordings(self.warnings)}
+        """As a table's `attrs` and a stored model hold it."""
+        return {key: deepcopy(getattr(self, key)) for key in _STORED} | warning_lists(self.warnings)
 
     @classmethod
     def of(cls, incidents: pd.DataFrame) -> Self:

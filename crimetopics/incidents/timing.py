@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crimetopics.arrays import Bools, Floats, Ints
-from crimetopics.errors import Caution, InputError, warn
+from crimetopics.errors import InputError, Notice, warn
 from crimetopics.incidents.columns.sample import heading_key
 from crimetopics.incidents.columns.time import promises_months
 from crimetopics.incidents.files import ParsedFile
@@ -26,6 +26,7 @@ from crimetopics.incidents.parsing.clocks import AS_WRITTEN, DAY, HOUR, PROBABLY
 from crimetopics.incidents.parsing.dates import is_day_first
 from crimetopics.incidents.parsing.times import ParsedTimes
 from crimetopics.incidents.provenance import Provenance
+from crimetopics.warning_codes import Code
 
 _POINTS_ASKED = 100
 # The early morning is the quietest of the windows of this many hours that begin at these.
@@ -92,7 +93,9 @@ def settle_times(
 ) -> list[dict[str, Times]]:
     """Each file's `time` and, if any row of any file is not a moment, its `END`."""
     orders = [_is_day_first(file, files) for file in files]
-    starts = [_Column.from_parsed(file.stamps, order) for file, order in zip(files, orders, strict=True)]
+    starts = [
+        _Column.from_parsed(file.stamps, order) for file, order in zip(files, orders, strict=True)
+    ]
     zones = layout.time_zone, layout.written_zone
     if "time_zone" not in provenance.reading:
         zones = clocks.as_zones(_choose_zone(files, starts, provenance))
@@ -114,7 +117,8 @@ def settle_times(
         spans.append((start.times, _ends(start, end)))
     if redated:
         text = f"{redated:,} rows have no usable date of occurrence, and are dated by their report."
-        warn(Caution(text, "some rows are dated by their report."), provenance.warnings)
+        shared = "some rows are dated by their report."
+        warn(Notice(Code.DATED_BY_REPORT, text, shared), provenance.warnings)
     if all(end is None for _, end in spans):
         return [{"time": start} for start, _ in spans]
     return [
@@ -133,7 +137,7 @@ def in_zone_of_run(
     provenance.reading["time_zone"] = run["time_zone"]
     if (wanted := clocks.as_zones(run["time_zone"])[0] or UTC) == taken:
         return incidents
-    provenance.warnings = [text for text in provenance.warnings if not text.startswith(_CONVERTED)]
+    provenance.warnings = [w for w in provenance.warnings if not w.message.startswith(_CONVERTED)]
     columns = {name: incidents[name].to_numpy() for name in ("time", END) if name in incidents}
     # Whole days were never moved.
     days = columns[END] == _last_second(columns[END]) if END in columns else False
@@ -185,14 +189,14 @@ def _choose_zone(
     times = np.concatenate([times for _, times in marked])
     provenance.reading["time_zone"] = setting = _judge_zone(times, zone, declared)
     if setting == AS_WRITTEN:
-        text = Caution("the times are marked as UTC but look local, so they were kept as written.")
+        text = shared = "the times are marked as UTC but look local, so they were kept as written."
     elif (clocks.moved(times, UTC, ZoneInfo(zone)) == times).all():
         return setting
     else:
-        done = f"{_CONVERTED} {zone}."
+        shared = f"{_CONVERTED} {zone}."
         doubt = f" If they were local already, give --time-zone {AS_WRITTEN}."
-        text = Caution(done + doubt * setting.startswith(PROBABLY), done)
-    warn(text, provenance.warnings)
+        text = shared + doubt * setting.startswith(PROBABLY)
+    warn(Notice(Code.TIME_ZONE, text, shared), provenance.warnings)
     return setting
 
 
@@ -239,11 +243,11 @@ def _check_marked(starts: Sequence[_Column], provenance: Provenance) -> None:
     offsets = [one.offsets[one.timed & (one.times != _midnight(one.times))] for one in starts]
     if any(map(len, offsets)) and all(np.isnan(part).all() for part in offsets):
         zone = provenance.reading["time_zone"].removeprefix(PROBABLY)
-        warn(
+        message = (
             f"the times of {provenance.inputs} carry no zone, so they were taken as local. If "
-            f'they are in UTC, give --time-zone "UTC to {zone}".',
-            provenance.warnings,
+            f'they are in UTC, give --time-zone "UTC to {zone}".'
         )
+        warn(Notice(Code.TIME_ZONE, message), provenance.warnings)
 
 
 def _before_report(report: _Column, offence: Floats) -> _Column:

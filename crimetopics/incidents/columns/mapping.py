@@ -84,7 +84,7 @@ class _NotIncidentsError(LayoutError):
 def find_header(
     samples: Iterable[tuple[Sample, _T]], layout: Layout
 ) -> tuple[ColumnMapping, _T] | None:
-    """The first of these possible header lines that has the columns needed. None if there is no line."""
+    """The first of these possible header lines that has the columns needed, if there are any."""
     failures: list[tuple[Sample, LayoutError]] = []
     for sample, position in samples:
         if _is_a_row(sample.headings):
