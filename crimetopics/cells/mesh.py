@@ -1,9 +1,9 @@
-"""The polygons on which incidents are counted, cut into pieces and stored."""
+"""Polygons as cells, and the Voronoi mesh that follows the incidents."""
 
 import io
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import geopandas as gpd
 import numpy as np
@@ -15,9 +15,19 @@ from scipy import sparse
 
 from crimetopics.arrays import Bools, Floats, Geometries, Ints
 from crimetopics.cells import polygons as own_polygons
-from crimetopics.cells.base import CRSLike, as_counts, as_points, as_study_area, metric_crs
+from crimetopics.cells.base import (
+    AREA,
+    CRSLike,
+    Measure,
+    Smoother,
+    as_counts,
+    as_points,
+    as_study_area,
+    metric_crs,
+)
 from crimetopics.cells.clip import adjacency_of, centres_of, clip
-from crimetopics.cells.overlay import Locator
+from crimetopics.cells.overlay import Locator, holding
+from crimetopics.cells.smoothing import CellSamples, RasterSmoother
 from crimetopics.cells.voronoi import distinct_by_count, fill, tessellate, thin
 from crimetopics.errors import InputError, check_positive
 from crimetopics.io.archive import Stored
@@ -40,10 +50,12 @@ class Mesh:
             or a point on the surface if the centroid lies outside.
         polygons: Each cell's valid polygon or multipolygon.
         adjacency: The symmetric matrix with 1 between neighbours (A in the paper).
-        outline: The ground that the cells cover.
+        outline: The area that the cells cover.
         crs: The coordinate system, if known.
         attributes: The other columns of the table that `from_polygons` was given.
     """
+
+    measure: ClassVar[Measure] = AREA
 
     centres: Floats
     polygons: Geometries
@@ -57,7 +69,7 @@ class Mesh:
         """Take each row of a table, such as beats or LSOAs, as a cell, and keep its columns.
 
         The polygons are repaired and projected to `crs`, by default their UTM zone. Hairline gaps
-        and sliver overlaps are tolerated. Rows without ground and real overlaps are refused.
+        and sliver overlaps are tolerated. Rows without area and real overlaps are refused.
         """
         cells, target = own_polygons.projected(polygons, metric_crs(crs))
         adjacency = own_polygons.neighbours(cells)
@@ -81,9 +93,10 @@ class Mesh:
         """Each cell's exposure, which for polygons is their area."""
         return self.areas
 
-    @cached_property
-    def _locator(self) -> Locator:
-        return Locator(self.polygons, self.outline)
+    @property
+    def geometry(self) -> Geometries:
+        """Each cell's shape, which is its polygon."""
+        return self.polygons
 
     def locate(self, points: ArrayLike) -> Ints:
         """The cell of each of points[n, 2], or -1 for one that is outside or not finite.
@@ -92,6 +105,50 @@ class Mesh:
         cells gets the nearest.
         """
         return self._locator.locate(as_points(points))
+
+    def locate_in(self, shapes: Geometries, points: Floats) -> Ints:
+        """The first of the shapes that holds each of points[n, 2], or -1."""
+        return holding(shapes, points)
+
+    def size_within(self, polygons: Geometries) -> Floats:
+        """The area of each of some polygons that lie within the outline."""
+        return np.asarray(shapely.area(polygons))
+
+    def smoother(self, points: Floats) -> Smoother:
+        """Prepare to spread weights from points[n, 2] over the cells, with a Gaussian kernel."""
+        return RasterSmoother(self._samples, points)
+
+    def split(self, districts: Geometries | None) -> tuple["Mesh", Ints, Ints]:
+        """The pieces, each one's cell, and its district. Neighbours share a border and a district.
+
+        Districts must not overlap. What lies in none is left out.
+        """
+        cell, district = np.arange(len(self)), np.zeros(len(self), np.int64)
+        shapes = self.polygons
+        if districts is not None:
+            shapely.prepare(districts)
+            district, cell = shapely.STRtree(shapes).query(districts, "intersects")
+            shapes = shapes[cell]
+            for number, area in enumerate(districts):
+                shapes[district == number] = clip(shapes[district == number], area)
+        parts, owner = shapely.get_parts(shapes, return_index=True)
+        kept = shapely.area(parts) >= _LEAST_AREA
+        parts, cell, district = parts[kept], cell[owner[kept]], district[owner[kept]]
+
+        # The user's own polygons are neighbours even if they meet only at a corner.
+        doubtful = ~np.isclose(shapely.area(parts), self.areas[cell]) | (
+            self.attributes is not None
+        )
+        pairs = _pairs(self, parts, cell, district, doubtful)
+        adjacency = adjacency_of(pairs, len(parts))
+        return Mesh(centres_of(parts), parts, adjacency, self.outline, self.crs), cell, district
+
+    def join(self, cells: Ints, *, contiguous: bool = False) -> shapely.Geometry:
+        """Some cells as one shape. If they are `contiguous`, hairline gaps do not part it."""
+        shape = shapely.union_all(self.polygons[cells])
+        if contiguous and shape.geom_type != "Polygon":
+            return own_polygons.closed_union(self.polygons[cells])
+        return shape
 
     def to_frame(self) -> gpd.GeoDataFrame:
         """The cells, with `cell_id`, `area_m2` and then any `attributes`."""
@@ -114,6 +171,31 @@ class Mesh:
     def precision_graph(self, smoothness: float = 1.0, kappa: float = 0.01) -> "Graph":
         """Q as a libpysal graph, with its diagonal as self-weights."""
         return _graph(self.precision(smoothness, kappa))
+
+    def stored(self) -> Stored:
+        """The cells for a model's file, with their own columns as Parquet bytes."""
+        assert self.crs is not None
+        attributes = None
+        if (table := self.attributes) is not None:
+            # A column of mixed objects has no type in Parquet, or in a GeoPackage.
+            mixed = {name: "string" for name in table if table[name].dtype == object}
+            attributes = np.frombuffer(table.astype(mixed).to_parquet(), np.uint8)
+        return {
+            "centres": self.centres,
+            "polygons": store_shapes(self.polygons),
+            "adjacency": self.adjacency,
+            "outline": store_shapes(np.array([self.outline])),
+            "crs": self.crs.srs,
+            "attributes": attributes,
+        }
+
+    @cached_property
+    def _locator(self) -> Locator:
+        return Locator(self.polygons, self.outline)
+
+    @cached_property
+    def _samples(self) -> CellSamples:
+        return CellSamples(self)
 
 
 def _graph(matrix: sparse.csr_array) -> "Graph":
@@ -148,7 +230,7 @@ def build_mesh(
 ) -> Mesh:
     """Make cells from the incidents at points[n, 2] within a polygon, both in metres.
 
-    No two vertices lie within `cutoff` of each other. Empty ground gets vertices `max_edge` apart.
+    No two vertices lie within `cutoff` of each other. Empty areas get vertices `max_edge` apart.
     Each point has one incident, or as many as `counts` says. Their order has no effect.
     """
     check_spacing(cutoff, max_edge)
@@ -172,30 +254,6 @@ def build_mesh(
     return Mesh(vertices, polygons, adjacency, outline, crs)
 
 
-def cut_cells(mesh: Mesh, districts: Geometries | None) -> tuple[Mesh, Ints, Ints]:
-    """The pieces, each one's cell, and its district. Neighbours share a border and a district.
-
-    Districts must not overlap. Ground that lies in none is left out.
-    """
-    cell, district = np.arange(len(mesh)), np.zeros(len(mesh), np.int64)
-    shapes = mesh.polygons
-    if districts is not None:
-        shapely.prepare(districts)
-        district, cell = shapely.STRtree(shapes).query(districts, "intersects")
-        shapes = shapes[cell]
-        for number, area in enumerate(districts):
-            shapes[district == number] = clip(shapes[district == number], area)
-    parts, owner = shapely.get_parts(shapes, return_index=True)
-    kept = shapely.area(parts) >= _LEAST_AREA
-    parts, cell, district = parts[kept], cell[owner[kept]], district[owner[kept]]
-
-    # The user's own polygons are neighbours even if they meet only at a corner.
-    doubtful = ~np.isclose(shapely.area(parts), mesh.areas[cell]) | (mesh.attributes is not None)
-    pairs = _pairs(mesh, parts, cell, district, doubtful)
-    adjacency = adjacency_of(pairs, len(parts))
-    return Mesh(centres_of(parts), parts, adjacency, mesh.outline, mesh.crs), cell, district
-
-
 def _pairs(mesh: Mesh, parts: Geometries, cell: Ints, district: Ints, doubtful: Bools) -> Ints:
     """Pieces of neighbouring cells adjoin, unless one is `doubtful` and proves not to."""
     first, second = mesh.adjacency[cell][:, cell].nonzero()
@@ -209,25 +267,12 @@ def _pairs(mesh: Mesh, parts: Geometries, cell: Ints, district: Ints, doubtful: 
 
 
 def store_mesh(mesh: Mesh) -> Stored:
-    """The cells, with their own columns as Parquet bytes."""
-    assert mesh.crs is not None
-    attributes = None
-    if (table := mesh.attributes) is not None:
-        # A column of mixed objects has no type in Parquet, or in a GeoPackage.
-        mixed = {name: "string" for name in table if table[name].dtype == object}
-        attributes = np.frombuffer(table.astype(mixed).to_parquet(), np.uint8)
-    return {
-        "centres": mesh.centres,
-        "polygons": store_shapes(mesh.polygons),
-        "adjacency": mesh.adjacency,
-        "outline": store_shapes(np.array([mesh.outline])),
-        "crs": mesh.crs.srs,
-        "attributes": attributes,
-    }
+    """The cells for a model's file."""
+    return mesh.stored()
 
 
 def read_mesh(stored: Stored) -> Mesh:
-    """The inverse of `store_mesh`."""
+    """The inverse of `Mesh.stored`."""
     attributes = stored["attributes"]
     return Mesh(
         stored["centres"],

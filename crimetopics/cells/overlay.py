@@ -8,6 +8,7 @@ import shapely
 from scipy import sparse
 
 from crimetopics.arrays import Floats, Geometries, Ints
+from crimetopics.cells.base import AREA, LENGTH, measure_of
 from crimetopics.geometry import distinct_rows
 
 # Points become GEOS objects this many at a time, to bound the memory that they take.
@@ -94,6 +95,20 @@ def rasterise(polygons: Geometries, origin: Floats, spacing: float, shape: Ints)
     np.add.at(depth, marks, entering)
     np.add.at(sums, marks, entering * polygon[part[ring[edge]]])
     return np.where(depth.cumsum(axis=0) == 1, sums.cumsum(axis=0), -1)[:-1]
+
+
+def intersections(shapes: Geometries, cells: Geometries) -> tuple[Ints, Ints, Floats]:
+    """Each pair of a shape and a cell that meet, and the size of what they share.
+
+    That is an area if both are polygons, and otherwise a length.
+    """
+    shape, cell = shapely.STRtree(cells).query(shapes, "intersects")
+    shapely.prepare(shapes)
+    pieces = cells[cell]
+    cut = ~shapely.contains_properly(shapes[shape], pieces)
+    pieces[cut] = shapely.intersection(shapes[shape][cut], pieces[cut])
+    measure = AREA if measure_of(shapes) is measure_of(cells) is AREA else LENGTH
+    return shape, cell, measure.size_of(pieces)
 
 
 def area_shares(sources: Geometries, targets: Geometries) -> sparse.csr_array:

@@ -1,4 +1,7 @@
-"""Check a user's own polygons, such as beats, and derive what a mesh needs from them."""
+"""Cells from a table of polygons: a user's own, such as beats, or those of a saved forecast."""
+
+from functools import cached_property
+from typing import ClassVar
 
 import geopandas as gpd
 import numpy as np
@@ -8,8 +11,10 @@ from pyproj import CRS
 from pyproj.exceptions import ProjError
 from scipy import sparse
 
-from crimetopics.arrays import Geometries, Ints
+from crimetopics.arrays import Floats, Geometries, Ints
+from crimetopics.cells.base import AREA, Measure
 from crimetopics.cells.clip import adjacency_of
+from crimetopics.cells.overlay import holding
 from crimetopics.errors import InputError
 from crimetopics.geometry import DEGREES, all_repaired, project, project_shapes, repaired, utm_zone
 
@@ -20,6 +25,35 @@ _SLIVER_WIDTH, _SLIVER_SHARE = 20.0, 0.05
 # The cells' own columns, and those of a GeoPackage, which ignores case.
 _RESERVED = "cell_id", "area_m2", "fid", "geom", "geometry"
 _MOST_NAMED = 5
+
+
+class PolygonLayer:
+    """A forecast's layer of cells. A user's own polygons are `gapped` by hairlines."""
+
+    measure: ClassVar[Measure] = AREA
+
+    def __init__(self, layer: gpd.GeoDataFrame, *, gapped: bool = False) -> None:
+        self.geometry: Geometries = layer.geometry.to_numpy()
+        self.size: Floats = shapely.area(self.geometry)
+        self.crs: CRS | None = layer.crs
+        self._gapped = gapped
+
+    @cached_property
+    def outline(self) -> shapely.Geometry:
+        """The area that the cells cover."""
+        return (closed_union if self._gapped else shapely.union_all)(self.geometry)
+
+    def locate(self, points: Floats) -> Ints:
+        """The cell of each point, or -1."""
+        return holding(self.geometry, points, self._gapped * _HAIRLINE / 2)
+
+    def locate_in(self, shapes: Geometries, points: Floats) -> Ints:
+        """The first of the shapes that holds each point, or -1."""
+        return holding(shapes, points)
+
+    def size_within(self, polygons: Geometries) -> Floats:
+        """The area of each of some polygons that lie within the outline."""
+        return np.asarray(shapely.area(polygons))
 
 
 def projected(table: gpd.GeoDataFrame, crs: CRS | None) -> tuple[Geometries, CRS]:
@@ -94,7 +128,7 @@ def check_overlaps(cells: Geometries, adjacency: sparse.csr_array, table: gpd.Ge
 
 
 def closed_union(cells: Geometries) -> shapely.Geometry:
-    """The ground that the cells cover, with the hairline gaps between them."""
+    """The area that the cells cover, with the hairline gaps between them."""
     grown = shapely.union_all(shapely.buffer(cells, _HAIRLINE / 2, join_style="mitre"))
     return repaired(shapely.buffer(grown, -_HAIRLINE / 2, join_style="mitre"))
 

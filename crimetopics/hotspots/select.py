@@ -13,7 +13,7 @@ from pyproj import CRS
 from scipy import sparse
 
 from crimetopics.arrays import Bools, Floats, Floats32, Geometries, Ints
-from crimetopics.cells.mesh import Mesh, cut_cells
+from crimetopics.cells.mesh import Mesh
 from crimetopics.cells.polygons import closed_union
 from crimetopics.errors import InputError, check_whole
 from crimetopics.geometry import all_repaired, project_shapes
@@ -182,7 +182,7 @@ class CellPieces:
         if budget.districts is not None:
             districts = laid_out(budget.districts, mesh.crs)
             check_within(districts, mesh.outline, budget.source)
-        pieces, cell, district = cut_cells(mesh, districts)
+        pieces, cell, district = mesh.split(districts)
         if budget.top and pieces.size.min() > budget.size[1] * _KM2:
             raise InputError(
                 f"the smallest cell has {pieces.size.min() / _KM2:.2g} km², and a patrol area may "
