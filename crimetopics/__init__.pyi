@@ -1,0 +1,39 @@
+# The public names. lazy-loader reads this list, and so do type checkers.
+from .batch.batch import run_batch as run_batch
+from .cells.grid import build_grid as build_grid
+from .cells.grid import build_hexagons as build_hexagons
+from .cells.mesh import Mesh as Mesh
+from .cells.mesh import build_mesh as build_mesh
+from .counts.quality import inspect_incidents as inspect_incidents
+from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import CrimetopicsWarning as CrimetopicsWarning
+from .errors import InputError as InputError
+from .evaluation.backtest import Backtest as Backtest
+from .evaluation.review import Review as Review
+from .evaluation.review import score as score
+from .forecast.result import Forecast as Forecast
+from .forecaster import Forecaster as Forecaster
+from .forecaster import backtest as backtest
+from .incidents.police_uk.fetch import fetch_incidents as fetch_incidents
+from .incidents.read import read_incidents as read_incidents
+from .incidents.simulate import simulate_city as simulate_city
+from .metrics import hit_rate as hit_rate
+from .metrics import k_divergence as k_divergence
+from .metrics import kl_precision as kl_precision
+from .metrics import kl_recall as kl_recall
+from .metrics import l1_distance as l1_distance
+from .metrics import log_score as log_score
+from .metrics import pai as pai
+from .metrics import pei as pei
+from .report.gis.export import export as export
+from .sampling import Priors as Priors
+from .text.corpus.corpus import Corpus as Corpus
+from .text.corpus.read import read_corpus as read_corpus
+from .text.evaluation.evaluate import Evaluation as Evaluation
+from .text.evaluation.evaluate import evaluate_topics as evaluate_topics
+from .text.intrusion import score_intrusion as score_intrusion
+from .text.intrusion import topic_intrusion as topic_intrusion
+from .text.intrusion import word_intrusion as word_intrusion
+from .text.topic_model import TopicModel as TopicModel
+
+__version__: str
