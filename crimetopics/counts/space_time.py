@@ -112,6 +112,30 @@ class SpaceTimeCounts:
     # In a `completed` history, the part of `own` that nobody recorded.
     imputed: sparse.csr_array | None = None
 
+    @property
+    def cells(self) -> Mesh:
+        """The spatial units."""
+        return self.mesh
+
+    @property
+    def target(self) -> sparse.csr_array:
+        """counts[period, place] of all the incidents to forecast."""
+        return self.own
+
+    @property
+    def auxiliary(self) -> dict[str, sparse.csr_array]:
+        """counts[period, place] of each other category."""
+        return self.others
+
+    @property
+    def record(self) -> Events | None:
+        """The rows that an update adds to."""
+        return self.events
+
+    def on_cells(self, cells: Mesh) -> Self:
+        """The same incidents, counted on other cells."""
+        return replace(self, mesh=cells)
+
     @cached_property
     def own(self) -> sparse.csr_array:
         """counts[period, place] of all the chosen incidents."""
