@@ -1,306 +1,512 @@
-"""The settings of a forecast or a backtest, each declared once.
+"""Every setting, once: its type, default, check and help.
 
-The command line makes its options from these, and a TOML file or a summary uses the same names.
+Flags, Python keywords, TOML, `--config`, summaries, stored models and the manual's page of options
+all come from these groups. A value that only a numerical or GIS library can read, such as a date or
+a layer, is kept as it was given, and is checked by the code that reads it.
 """
 
-import difflib
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
-from datetime import date
+import re
+import secrets
+from numbers import Real
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, get_args
+from typing import Annotated, Any, Self
 
-from crimetopics.errors import InputError
+from pydantic import SkipValidation, model_validator
 
-_READING, _CELLS, _FORECAST, _SAMPLING = "Reading", "Cells", "Forecast", "Sampling"
-_CHOOSING, _HOTSPOTS, _REPORT = "Choosing incidents", "Hotspots", "Report"
+from crimetopics.errors import InputError, check_whole
+from crimetopics.options import Option, Settings, one_of, positive, whole
 
-_WANTED = {
-    bool: "true or false, without quotes",
-    int: "a whole number, without quotes",
-    float: "a number, without quotes",
-    str: "one value, in quotes",
-    Path: "one path, in quotes",
-    list[str]: 'a value in quotes, or a list such as ["a", "b"]',
-}
-_POINTS = ("exclude-point", "keep-point")
-# The command line joins the parts of these values, and a file may list them instead.
-_JOINS = {"days": ",", "patrol-size": "-"} | dict.fromkeys(_POINTS, ",")
+CELL_SIZE = 250.0
+# In km². The larger is a square of 500 m, which two officers can walk in a quarter of an hour.
+PATROL_SIZE = (0.05, 0.25)
+MOST_SWEEPS, MOST_CHAINS = 1_000_000, 64
+TEXT_MODELS = ("balanced", "sw", "swb")
+MOST_TEXT_TOPICS = 2000
 
-
-class Help(NamedTuple):
-    """How a setting is presented. Its `name` is by default that of its field, with hyphens."""
-
-    panel: str
-    metavar: str
-    text: str
-    name: str | None = None
+Text = SkipValidation[str | None]
+_CHOOSING, _FORECAST, _HOTSPOTS = "Choosing incidents", "Forecast", "Hotspots"
+_LAYER = "Or a GeoDataFrame."
 
 
-def _column(what: str) -> Help:
-    return Help(_READING, "NAME", f"The column of {what}. Default: by heading and values.")
+def check_coverage(coverage: Any) -> float:
+    """Refuse a coverage outside (0, 1]."""
+    if not isinstance(coverage, Real) or not 0 < float(coverage) <= 1:
+        raise InputError(
+            f"coverage is {coverage!r}. Give a share of the area above 0 and up to 1: 0.01 is 1%."
+        )
+    return float(coverage)
 
 
-Category = Annotated[
-    list[str] | None,
-    Help(_CHOOSING, "NAME", "What to forecast. Repeat it to pool several. Default: all."),
+def check_lambda(lam: Any) -> float:
+    """Refuse a λ outside [0, 1)."""
+    if not isinstance(lam, Real) or not 0 <= float(lam) < 1:
+        raise InputError(
+            f"lambda is {lam!r}, but must be at least 0 and below 1. "
+            "0 is the standard model; the paper tries values up to 0.5."
+        )
+    return float(lam)
+
+
+def _lambda(text: str) -> Option:
+    return Option("NUMBER", text, flag="lambda", key="lambda", check=lambda _, v: check_lambda(v))
+
+
+def _seed(text: str) -> Option:
+    def check(name: str, seed: Any) -> Any:
+        return whole(0)(name, secrets.randbits(32) if seed is None else seed)
+
+    python = "None takes a fresh one, which the summary records."
+    return Option("N", text, python=python, keyword="random_state", check=check)
+
+
+def _column(what: str) -> Option:
+    return Option("NAME", f"The column of {what}. Default: by heading and values.")
+
+
+def _points(text: str, flag: str) -> Option:
+    return Option(
+        "LON,LAT",
+        f"{text} Give one or more.",
+        python="Each is a pair (longitude, latitude).",
+        flag=flag,
+        holds=list[str],
+        joiner=",",
+        parse=lambda _, points: [point.split(",") for point in points],
+    )
+
+
+def _patrol_size(name: str, given: Any) -> tuple[float, float]:
+    """A most alone leaves the least at the usual share of it."""
+    text = "-".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
+    if found := re.fullmatch(r"\s*(?:(\d*\.?\d+)\s*-)?\s*(\d*\.?\d+)\s*", text):
+        most = float(found[2])
+        least = most * PATROL_SIZE[0] / PATROL_SIZE[1] if found[1] is None else float(found[1])
+        if least < most:
+            return least, most
+    raise InputError(f"{name} is {given!r}. Give the least and a larger most in km², as 0.05-0.25.")
+
+
+_Progress = Annotated[
+    bool, Option(None, "Whether to show progress on standard error.", recorded=False)
 ]
-Period = Annotated[str, Help(_FORECAST, "UNIT", "month, week or day.")]
-WeekStart = Annotated[str | None, Help(_FORECAST, "DAY", "A week's first day. Default: mon.")]
-Hours = Annotated[
-    str | None,
-    Help(_CHOOSING, "HH-HH", "Such as 22-04. A night belongs to the day on which it starts."),
-]
-Days = Annotated[str | None, Help(_CHOOSING, "DAYS", "Such as fri,sat or mon-fri.")]
-Weights = Annotated[
-    Path | None, Help(_CHOOSING, "FILE", "Each category's harm, to rank by the weighted sum.")
-]
-Start = Annotated[
-    str | None, Help(_FORECAST, "DATE", "The first period to forecast. Default: the next.")
-]
-Horizon = Annotated[int, Help(_FORECAST, "N", "How many periods a forecast totals.")]
+# Its limit depends on the period.
+_Horizon = Annotated[SkipValidation[int], Option("N", "How many periods a forecast totals.")]
 
 
-@dataclass
-class Reading:
-    """The arguments of `read_incidents`."""
+class ReadSettings(Settings):
+    """How files of incidents are read, and which of their rows are kept."""
+
+    panel = "Reading"
 
     boundary: Annotated[
-        Path | None,
-        Help(_READING, "FILE", "The study area, as a GIS file. Default: outline the data."),
+        Any,
+        Option(
+            "FILE",
+            "The study area, as a GIS file. Default: outline the data.",
+            python=_LAYER,
+            holds=Path,
+        ),
     ] = None
     since: Annotated[
-        str | None, Help(_CHOOSING, "DATE", "The first year, month or day to use.")
+        Any, Option("DATE", "The first year, month or day to use.", panel=_CHOOSING)
     ] = None
-    until: Annotated[str | None, Help(_CHOOSING, "DATE", "The last one to use.")] = None
-    where: Annotated[
-        list[str] | None,
-        Help(_CHOOSING, "COLUMN=VALUE", "Keep these rows; with != drop them. Repeat it."),
-    ] = None
-    crs: Annotated[
-        str | None, Help(_READING, "CODE", "That of projected coordinates, as EPSG:27700.")
-    ] = None
-    time_column: Annotated[str | None, _column("dates")] = None
-    x_column: Annotated[str | None, _column("longitudes or eastings")] = None
-    y_column: Annotated[str | None, _column("latitudes or northings")] = None
-    category_column: Annotated[str | None, _column("categories")] = None
-    address_column: Annotated[str | None, _column("streets or addresses")] = None
+    until: Annotated[Any, Option("DATE", "The last one to use.", panel=_CHOOSING)] = None
+    crs: Annotated[Any, Option("CODE", "That of projected coordinates, as EPSG:27700.")] = None
+    time_column: Annotated[Text, _column("dates")] = None
+    x_column: Annotated[Text, _column("longitudes or eastings")] = None
+    y_column: Annotated[Text, _column("latitudes or northings")] = None
+    category_column: Annotated[Text, _column("categories")] = None
     count_column: Annotated[
-        str | None, Help(_READING, "NAME", "The column of counts if rows are totals, or none.")
+        Text, Option("NAME", "The column of counts if rows are totals, or none.")
     ] = None
     id_column: Annotated[
-        str | None,
-        Help(_READING, "NAME", "The column of incidents' ids, or none to count every row."),
+        Text, Option("NAME", "The column of incidents' ids, or none to count every row.")
     ] = None
-    exclude_points: Annotated[
-        list[str] | None,
-        Help(_READING, "LON,LAT", "Drop the rows at this place. Repeat it.", "exclude-point"),
+    address_column: Annotated[Text, _column("streets or addresses")] = None
+    where: Annotated[
+        Any,
+        Option(
+            "COLUMN=VALUE",
+            "Keep these rows; with != drop them. Give one or more.",
+            holds=list[str],
+            panel=_CHOOSING,
+        ),
     ] = None
-    keep_points: Annotated[
-        list[str] | None,
-        Help(_READING, "LON,LAT", "A real place, and no placeholder. Repeat it.", "keep-point"),
-    ] = None
+    exclude_points: Annotated[Any, _points("Drop the rows at this place.", "exclude-point")] = ()
+    keep_points: Annotated[Any, _points("A real place, and no placeholder.", "keep-point")] = ()
+    date_format: Annotated[Text, Option("FORMAT", "How dates are written, as %d/%m/%Y.")] = None
     time_zone: Annotated[
-        str | None,
-        Help(_READING, "ZONE", "For UTC times: as Europe/London, or as-written. Default: found."),
+        Any, Option("ZONE", "For UTC times: as Europe/London, or as-written. Default: found.")
     ] = None
-    date_format: Annotated[
-        str | None, Help(_READING, "FORMAT", "How dates are written, as %d/%m/%Y.")
+    keep_columns: Annotated[
+        Any, Option(None, "The files' other columns to keep: all, none, or those named.")
+    ] = True
+
+
+class Selection(Settings):
+    """Which incidents are forecast, and in what periods they are counted."""
+
+    panel = _CHOOSING
+
+    category: Annotated[
+        Any,
+        Option(
+            "NAME",
+            "What to forecast. Several are pooled, and a star stands for any text. Default: all.",
+            holds=list[str],
+        ),
+    ] = None
+    period: Annotated[
+        SkipValidation[str], Option("UNIT", "month, week or day.", panel=_FORECAST)
+    ] = "month"
+    week_start: Annotated[
+        Text, Option("DAY", "A week's first day. Default: mon.", panel=_FORECAST)
+    ] = None
+    hours: Annotated[
+        Text, Option("HH-HH", "Such as 22-04. A night belongs to the day on which it starts.")
+    ] = None
+    days: Annotated[Any, Option("DAYS", "Such as fri,sat or mon-fri.", joiner=",")] = None
+    weights: Annotated[
+        Any,
+        Option(
+            "FILE",
+            "Each category's harm, to rank by the weighted sum.",
+            python="Or a table or dict.",
+            holds=Path,
+        ),
     ] = None
 
 
-@dataclass
-class Modelling:
-    """The arguments of `Forecaster`."""
+class CellSettings(Settings):
+    """The spatial units in which incidents are counted."""
 
-    category: Category = None
-    period: Period = "month"
-    week_start: WeekStart = None
-    hours: Hours = None
-    days: Days = None
-    weights: Weights = None
+    panel = "Cells"
+
     cells: Annotated[
-        str, Help(_CELLS, "KIND", "mesh, grid, hex, or a GIS file of your own polygons.")
+        Any,
+        Option(
+            "KIND",
+            "mesh, grid, hex, or a GIS file of your own polygons.",
+            python="Or a GeoDataFrame or Mesh.",
+        ),
     ] = "mesh"
     cutoff: Annotated[
-        float, Help(_CELLS, "METRES", "In a mesh, the least distance between cells' centres.")
+        float,
+        Option("METRES", "In a mesh, the least distance between cells' centres.", check=positive),
     ] = 100.0
     max_edge: Annotated[
-        float, Help(_CELLS, "METRES", "In a mesh, their distance on empty ground.")
+        float,
+        Option("METRES", "In a mesh, their distance where nothing happens.", check=positive),
     ] = 400.0
     cell_size: Annotated[
-        float | None, Help(_CELLS, "METRES", "The width of squares or hexagons. Default: 250.")
-    ] = None
-    model: Annotated[
-        str,
-        Help(
-            _FORECAST,
-            "NAME",
-            "blend, topics or paper; or a baseline: last_period, counts, decayed_counts, kde or "
-            "self_exciting.",
+        float | None,
+        Option(
+            "METRES", f"The width of squares or hexagons. Default: {CELL_SIZE:g}.", check=positive
         ),
+    ] = None
+
+    @model_validator(mode="after")
+    def _check_spacing(self) -> Self:
+        if self.max_edge <= self.cutoff:
+            raise InputError(
+                f"max-edge ({self.max_edge:g} m) must be longer than the cutoff "
+                f"({self.cutoff:g} m). Try --max-edge {4 * self.cutoff:g}."
+            )
+        return self
+
+
+class ModelSettings(Settings):
+    """The forecasting model, and how it is fitted."""
+
+    panel = "Sampling"
+
+    model: Annotated[
+        Any,
+        Option("NAME", "The forecasting model.", python="Or a model of your own.", panel=_FORECAST),
     ] = "blend"
     covariates: Annotated[
-        list[str] | None,
-        Help(_FORECAST, "FILE[:COLUMN]", "A GIS layer of your own. Repeat it.", "covariate"),
+        Any,
+        Option(
+            "FILE[:COLUMN]",
+            "A GIS layer of your own. Give one or more.",
+            python="In a list or by name in a dict, each is a layer or a pair (layer, column).",
+            flag="covariate",
+            holds=list[str],
+            panel=_FORECAST,
+        ),
     ] = None
     built_in_covariates: Annotated[
         bool,
-        Help("Options", "", "Whether the topic model has cell area and the other categories."),
+        Option("", "Whether cell area and the other categories are covariates.", panel=_FORECAST),
     ] = True
     topics: Annotated[
         int | None,
-        Help(_SAMPLING, "N", "Maps that each period mixes. Default: the data chooses."),
+        Option("N", "Maps that each period mixes. Default: the data chooses.", check=whole(1, 50)),
     ] = None
-    lam: Annotated[
-        float, Help(_SAMPLING, "NUMBER", "Sharpens the topics; from 0 to below 1.", "lambda")
-    ] = 0.0
-    burn_in: Annotated[int | None, Help(_SAMPLING, "N", "Sweeps discarded from each chain.")] = None
+    lam: Annotated[float, _lambda("Sharpens the topics; from 0 to below 1.")] = 0.0
+    burn_in: Annotated[
+        int | None, Option("N", "Sweeps discarded from each chain.", check=whole(0, MOST_SWEEPS))
+    ] = None
     samples: Annotated[
-        int | None, Help(_SAMPLING, "N", "Sweeps kept. Default: until the chains converge.")
+        int | None,
+        Option(
+            "N", "Sweeps kept. Default: until the chains converge.", check=whole(1, MOST_SWEEPS)
+        ),
     ] = None
-    chains: Annotated[int, Help(_SAMPLING, "N", "Chains to pool and compare.")] = 4
+    chains: Annotated[
+        int, Option("N", "Chains to pool and compare.", check=whole(1, MOST_CHAINS))
+    ] = 4
     threads: Annotated[
-        int | None, Help(_SAMPLING, "N", "Never changes the result. Default: all cores.")
+        int | None,
+        Option(
+            "N",
+            "Never changes the result. Default: all cores.",
+            check=whole(1, 4096),
+            recorded=False,
+        ),
     ] = None
-    random_state: Annotated[
-        int, Help(_SAMPLING, "N", "The same seed gives the same result.", "seed")
-    ] = 0
+    priors: Annotated[Any, Option(None, "The topic model's `Priors`. Default: the paper's.")] = None
+    seed: Annotated[int, _seed("The same seed gives the same result.")] = 0
+    progress: _Progress = False
 
 
-@dataclass
-class Flagging:
-    """The arguments that choose hotspots, in a forecast or a backtest."""
+class HotspotSettings(Settings):
+    """How much area is flagged, and where."""
+
+    panel = _HOTSPOTS
 
     coverage: Annotated[
-        float | None, Help(_HOTSPOTS, "SHARE", "How much area to flag. Default: 0.01, or 1%.")
-    ] = None
+        float,
+        Option(
+            "SHARE",
+            "How much of the area to flag: 0.01 is 1%.",
+            check=lambda _, share: check_coverage(share),
+        ),
+    ] = 0.01
     top: Annotated[
-        int | None, Help(_HOTSPOTS, "N", "Flag so many compact patrol areas instead.")
+        int | None,
+        Option("N", "Flag so many compact patrol areas instead.", check=whole(1, 10_000)),
     ] = None
     patrol_size: Annotated[
-        str | None, Help(_HOTSPOTS, "KM2-KM2", "Their least and most size. Default: 0.05-0.25.")
+        tuple[float, float] | None,
+        Option(
+            "KM2-KM2",
+            "Their least and most size. Default: {}-{}.".format(*PATROL_SIZE),
+            python="Or a pair of numbers.",
+            check=_patrol_size,
+            holds=str,
+            joiner="-",
+        ),
     ] = None
     areas: Annotated[
-        Path | None, Help(_HOTSPOTS, "FILE", "Districts, each of which gets that budget.")
+        Any, Option("FILE", "Districts, each of which gets that budget.", python=_LAYER, holds=Path)
     ] = None
-    area_column: Annotated[str | None, Help(_HOTSPOTS, "NAME", "The column of their names.")] = None
+    area_column: Annotated[
+        Text, Option("NAME", "The column of their names. Default: the likeliest.")
+    ] = None
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        if self.top is None and self.patrol_size is not None:
+            raise InputError("--patrol-size sizes the patrol areas of --top. Give that too.")
+        if self.areas is None and self.area_column is not None:
+            raise InputError("--area-column names the districts of --areas. Give that too.")
+        return self
 
 
-@dataclass
-class Issuing:
-    """What goes into a forecast's files besides the forecast."""
+class ForecastSettings(Settings):
+    """Which periods a forecast is for, and what it is compared with."""
 
+    panel = _FORECAST
+
+    horizon: _Horizon = 1
+    start: Annotated[Any, Option("DATE", "The first period to forecast. Default: the next.")] = None
     previous: Annotated[
-        Path | None, Help(_HOTSPOTS, "RUN", "The last run, whose hotspots' ids carry on.")
+        Any,
+        Option(
+            "RUN",
+            "The last run, whose hotspots' ids carry on.",
+            python="Or a Forecast.",
+            holds=Path,
+            panel=_HOTSPOTS,
+            recorded=False,
+        ),
     ] = None
     population: Annotated[
-        str | None,
-        Help(_REPORT, "FILE[:COLUMNS]", "Residents by group, to compare with the hotspots'."),
+        Any,
+        Option(
+            "FILE[:COLUMNS]",
+            "Residents by group, to compare with the hotspots'.",
+            python=_LAYER,
+            panel="Report",
+            recorded=False,
+        ),
     ] = None
+
+
+class ReportSettings(Settings):
+    """How a forecast's folder is written."""
+
+    panel = "Report"
+
     backdrop: Annotated[
-        Path | None, Help(_REPORT, "FILE", "Your streets or boundaries, behind the map.")
+        Any, Option("FILE", "Your streets or boundaries, behind the map.", holds=Path)
     ] = None
     tiles: Annotated[
-        str | None,
-        Help(_REPORT, "URL", "Background tiles. Their server learns where each reader looks."),
+        Text, Option("URL", "Background tiles. Their server learns where each reader looks.")
     ] = None
-    shareable: Annotated[
-        bool,
-        Help(_REPORT, "", "Give away no place and no small count."),
-    ] = False
+    shareable: Annotated[bool, Option("", "Give away no place and no small count.")] = False
 
 
-@dataclass
-class Window:
-    """Which periods a forecast is for."""
+class BacktestSettings(Settings):
+    """Which past periods a backtest forecasts, and what else it scores."""
 
-    start: Start = None
-    horizon: Horizon = 1
+    panel = _FORECAST
 
-
-@dataclass
-class Testing:
-    """The arguments of `Forecaster.backtest`, besides those of `Flagging`."""
-
-    own_map: Annotated[
-        Path | None, Help(_HOTSPOTS, "FILE", "Your own hotspot polygons, as one more baseline.")
-    ] = None
     test_periods: Annotated[
-        int, Help(_FORECAST, "N", "How many of the last periods to forecast.")
+        int, Option("N", "How many of the last periods to forecast.", check=whole(1))
     ] = 12
+    horizon: _Horizon = 1
     gap: Annotated[
-        int, Help(_FORECAST, "N", "Periods between the data's end and each forecast.")
+        SkipValidation[int], Option("N", "Periods between the data's end and each forecast.")
     ] = 0
-    horizon: Horizon = 1
+    own_map: Annotated[
+        Any,
+        Option(
+            "FILE",
+            "Your own hotspot polygons, as one more baseline.",
+            python=_LAYER,
+            holds=Path,
+            panel=_HOTSPOTS,
+        ),
+    ] = None
 
-
-GROUPS: dict[str, tuple[type, ...]] = {
-    "forecast": (Reading, Modelling, Flagging, Issuing, Window),
-    "backtest": (Reading, Modelling, Flagging, Testing),
-}
-
-
-@dataclass(frozen=True)
-class Option:
-    """A setting's `name` on the command line, and its `field` in one of the groups."""
-
-    name: str
-    field: str
-    holds: Any
-    default: Any
-
-    def checked(self, value: object) -> Any:
-        """A value from TOML or JSON, in the form that the command line gives."""
-        if self.holds == list[str]:
-            several = value if isinstance(value, list) else [value]
-            if self.name in _POINTS and all(type(one) in (int, float) for one in several):
-                several = [several] if several else []
-            return [self._text(one) for one in several]
-        if self.holds in (str, Path):
-            return self._text(value)
-        if type(value) is self.holds or (self.holds, type(value)) == (float, int):
-            return self.holds(value)
-        raise self._refusal(value)
-
-    def _text(self, value: object) -> str:
-        if isinstance(value, list) and self.name in _JOINS:
-            return _JOINS[self.name].join(map(self._text, value))
-        if isinstance(value, bool) or not isinstance(value, str | int | float | date):
-            raise self._refusal(value)
-        if not (text := str(value)).strip():
-            raise InputError(f"{self.name} is empty. Give a value, or leave it out.")
-        if min(text) < " ":
+    def within(self, most_ahead: int) -> Self:
+        """The same, checked for periods of which at most so many can be forecast."""
+        check_whole("horizon", self.horizon, 1, min(self.test_periods, most_ahead))
+        check_whole("gap", self.gap, 0, most_ahead - self.horizon)
+        if self.test_periods % self.horizon:
             raise InputError(
-                f"{self.name} is {text!r}, in which a backslash was read as an escape. Write a "
-                "Windows path in 'single quotes'."
+                f"test-periods ({self.test_periods}) must be a multiple of the horizon "
+                f"({self.horizon})."
             )
-        return text
-
-    def _refusal(self, value: object) -> InputError:
-        return InputError(f"{self.name} is {value!r}. Give {_WANTED[self.holds]}.")
+        return self.changed(horizon=int(self.horizon), gap=int(self.gap))
 
 
-def options_of(group: type) -> list[Option]:
-    """One for each field of a group."""
-    options = []
-    for field in fields(group):
-        holds, shown = get_args(field.type)
-        if type(None) in get_args(holds):
-            holds = get_args(holds)[0]
-        name = shown.name or field.name.replace("_", "-")
-        options.append(Option(name, field.name, holds, field.default))
-    return options
+def _split(_: str, texts: list[str]) -> list[str]:
+    return [part.strip() for text in texts for part in text.split(",")]
 
 
-INPUT = Option("input", "inputs", list[str], None)
-OPTIONS = {
-    kind: {option.name: option for group in groups for option in options_of(group)}
-    for kind, groups in GROUPS.items()
-}
+def _documents(name: str, text: str) -> float:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError as error:
+        raise InputError(
+            f"--{name} is {text}. Give a number of documents, such as 5, or a share of them, such "
+            "as 0.1."
+        ) from error
 
 
-def suggestion(given: str, known: Iterable[str], otherwise: str) -> str:
-    """The sentence that ends the refusal of a name."""
-    close = difflib.get_close_matches(given.lower(), list(known), n=1)
-    return f'Did you mean "{close[0]}"?' if close else otherwise
+def _prior(metavar: str | None, text: str) -> Option:
+    def check(name: str, value: Any) -> float:
+        # The kernels work in single precision.
+        least, most = 1e-8, 1e6
+        if not least <= positive(name, value) <= most:
+            raise InputError(f"{name} is {value}. Give {least:g} to {most:g}.")
+        return float(value)
+
+    return Option(metavar, text, check=check)
+
+
+class CorpusSettings(Settings):
+    """How documents are read."""
+
+    panel = "Reading"
+
+    format: Annotated[Text, Option("NAME", "The format, if its name and content mislead.")] = None
+    vocab: Annotated[
+        Any, Option("FILE", "The terms of a file of counts, one a line.", holds=Path)
+    ] = None
+    text_column: Annotated[Text, Option("NAME", "The column of text. Default: the longest.")] = None
+    id_column: Annotated[Text, Option("NAME", "The column of ids. Default: count from 1.")] = None
+    keep_columns: Annotated[
+        Any,
+        Option("LIST", "Columns to copy to documents.csv, as a,b.", holds=list[str], parse=_split),
+    ] = ()
+    encoding: Annotated[Text, Option("NAME", "Such as cp1252. Default: found.")] = None
+
+
+class VocabularySettings(Settings):
+    """Which terms are counted, and each document's class."""
+
+    panel = "Words"
+
+    label_column: Annotated[
+        Text, Option("NAME", "The column of each document's class.", panel="Reading")
+    ] = None
+    labels: Annotated[Any, Option("FILE", "Classes, one a line.", holds=Path, panel="Reading")] = (
+        None
+    )
+    language: Annotated[Text, Option("CODE", "Such as en. Default: detect it.")] = None
+    stop_words: Annotated[
+        Any, Option("FILE", "Your own, or none. Default: the language's.", python="Or a list.")
+    ] = None
+    bigrams: Annotated[bool, Option("", "Count pairs of words too.")] = False
+    min_df: Annotated[
+        Any, Option("N", "Drop terms in fewer documents: a number, or a share.", parse=_documents)
+    ] = None
+    max_df: Annotated[Any, Option("N", "Drop terms in more documents.", parse=_documents)] = None
+
+
+class TextModelSettings(Settings):
+    """The topic model of text, and how it is fitted."""
+
+    panel = "Model"
+
+    model: Annotated[
+        str,
+        Option(
+            "NAME",
+            "balanced; or sw or swb, which infer each document's lambda.",
+            check=one_of(*TEXT_MODELS),
+        ),
+    ] = "balanced"
+    topics: Annotated[
+        int,
+        Option("N", "How many topics.", keyword="n_components", check=whole(1, MOST_TEXT_TOPICS)),
+    ] = 20
+    lam: Annotated[
+        float,
+        _lambda("From 0 (LDA) to below 1. The paper takes 0.1, which starves short documents."),
+    ] = 0.0
+    alpha: Annotated[float, _prior("NUMBER", "The prior of a topic in a document.")] = 0.1
+    gamma: Annotated[float, _prior("NUMBER", "The prior of a term in a topic.")] = 0.01
+    term_prior: Annotated[
+        str,
+        Option(
+            "NAME",
+            "symmetric, or frequency to share gamma out by term frequency.",
+            check=one_of("symmetric", "frequency"),
+        ),
+    ] = "symmetric"
+    route_prior: Annotated[
+        float, _prior(None, "In sw and swb, the prior of each of a document's routes.")
+    ] = 0.3
+    special_prior: Annotated[
+        float, _prior(None, "In sw and swb, the prior of each term in a document's own part.")
+    ] = 1e-4
+    burn_in: Annotated[int, Option("N", "Sweeps discarded.", check=whole(0, MOST_SWEEPS))] = 800
+    samples: Annotated[
+        int, Option("N", "Sweeps averaged after that.", check=whole(1, MOST_SWEEPS))
+    ] = 200
+    threads: Annotated[
+        int, Option("N", "1 is exact. More change the result.", check=whole(1, 64))
+    ] = 1
+    seed: Annotated[int, _seed("The same seed and threads give the same result.")] = 0
+    progress: _Progress = False
+
+    @model_validator(mode="after")
+    def _check_lambda_applies(self) -> Self:
+        if self.lam and self.model != "balanced":
+            raise InputError(f"{self.model} infers each document's lambda. Leave lambda out.")
+        return self

@@ -14,8 +14,8 @@ from crimetopics.errors import InputError
 from crimetopics.io.sources import explained
 from crimetopics.io.text import LimitError, read_toml
 from crimetopics.runs.job import RunConfig, absolute_pattern
+from crimetopics.runs.old_settings import INPUT, OPTIONS, Option, suggestion
 from crimetopics.runs.run import check_job
-from crimetopics.settings import INPUT, OPTIONS, Option, suggestion
 
 _JOB = "{job}"
 # In bytes. Windows allows 260 characters for a whole path.

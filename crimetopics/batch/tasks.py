@@ -28,8 +28,8 @@ from crimetopics.io.output import Output
 from crimetopics.report.formatting import Summary
 from crimetopics.runs import run
 from crimetopics.runs.job import RunConfig
+from crimetopics.runs.old_settings import Reading, Window
 from crimetopics.runs.run import run_job
-from crimetopics.settings import Reading, Window
 
 # Warnings, thread limits and matplotlib's settings belong to a process, so its jobs take turns.
 _TURN = threading.Lock()

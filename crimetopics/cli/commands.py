@@ -10,7 +10,7 @@ import crimetopics as ct
 from crimetopics.cli import batch_command, fetch_command, options, printout, text_commands
 from crimetopics.cli.options import grouped, with_settings
 from crimetopics.runs.job import RunConfig
-from crimetopics.settings import (
+from crimetopics.runs.old_settings import (
     Category,
     Days,
     Flagging,

@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from crimetopics.settings import GROUPS, OPTIONS, Help
+from crimetopics.runs.old_settings import GROUPS, OPTIONS, Help
 
 Command = Callable[..., None]
 

@@ -21,8 +21,8 @@ from crimetopics.io.sources import ReadLimits, explained, open_sources
 from crimetopics.io.text import read_json
 from crimetopics.report.formatting import Summary
 from crimetopics.runs.job import RunConfig
+from crimetopics.runs.old_settings import INPUT, OPTIONS
 from crimetopics.sampling import Priors
-from crimetopics.settings import INPUT, OPTIONS
 
 Record = dict[str, Any]
 # Each file's SHA-256, by its path.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from crimetopics.settings import OPTIONS, options_of
+from crimetopics.runs.old_settings import OPTIONS, options_of
 
 Group = TypeVar("Group")
 

@@ -36,7 +36,7 @@ from crimetopics.report.formatting import Summary
 from crimetopics.report.html.document import check_tiles
 from crimetopics.runs.config import PreviousRun, fingerprint, record_of
 from crimetopics.runs.job import RunConfig, file_and_columns
-from crimetopics.settings import Flagging, Issuing, Modelling, Reading, Testing, Window
+from crimetopics.runs.old_settings import Flagging, Issuing, Modelling, Reading, Testing, Window
 
 FOLDERS = {"forecast": FORECAST, "backtest": BACKTEST}
 
