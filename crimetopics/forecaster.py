@@ -127,7 +127,9 @@ class Forecaster(Options):
         """
         fitted = self._state()
         with track("Adding the incidents", show=self.progress):
-            rows = updated_rows(fitted.history, fitted.plan, incidents)
+            rows = updated_rows(
+                fitted.history, incidents, fitted.plan.categories, fitted.plan.weights
+            )
             (coverage := fitted.plan.cover(rows, fitted.history.mesh)).check()
             history = fitted.plan.count(coverage)
         for caution in cautions(history, coverage):

@@ -12,14 +12,13 @@ from crimetopics.arrays import Bools
 from crimetopics.counts.reconstruction import APPROXIMATE, reconstruct_events
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError
-from crimetopics.forecast.plan import Plan
 from crimetopics.incidents.categories import category_key, weights_of
 from crimetopics.incidents.events import Events
 from crimetopics.incidents.filters import as_points, at_points, drop, keep_located
 from crimetopics.incidents.layout import ID
 from crimetopics.incidents.overlaps import replaced_rows
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.incidents.selection import Rows, Selection
+from crimetopics.incidents.selection import RowFilter, Rows
 
 # A table that has this share of a month's rows again is a new edition of that month, if there are
 # so many. So is one with as many rows, if both together would make so many usual months.
@@ -29,13 +28,16 @@ _NEAR = 0.01
 _NAMES = ["category", "street", "area"]
 
 
-def updated_rows(history: SpaceTimeCounts, plan: Plan, incidents: pd.DataFrame) -> Rows:
+def updated_rows(
+    history: SpaceTimeCounts,
+    incidents: pd.DataFrame,
+    categories: list[str],
+    weights: dict[str, float] | None,
+) -> Rows:
     """The history's events and the table's together, chosen and spelt as the history's were."""
-    held, shift = history.events or reconstruct_events(history), plan.unit.shift
+    held, unit = history.record or reconstruct_events(history), history.calendar.unit
     earlier = held.provenance
-    selection = Selection(
-        plan.categories or None, shift, plan.weights, earlier.reading, earlier.dated
-    )
+    selection = RowFilter(categories or None, unit.shift, weights, earlier.reading, earlier.dated)
     later = Events.from_table(selection.screened(incidents), None)
     if (where := later.provenance.reading.get("where")) != earlier.reading.get("where"):
         raise InputError(
@@ -47,7 +49,7 @@ def updated_rows(history: SpaceTimeCounts, plan: Plan, incidents: pd.DataFrame) 
     if where and "where" not in Provenance.of(incidents).reading:
         rest = replace(selection, reading=earlier.reading | {"where": []})
         unscreened = _spelt_as(held, Events.from_table(rest.screened(incidents), None))
-    events = _joined(held, later, _replaced(held, unscreened, incidents, plan.unit.freq))
+    events = _joined(held, later, _replaced(held, unscreened, incidents, unit.freq))
     selection.check_names(later, strictly=False)
     if _digest(events.table) == _digest(held.table):
         raise InputError(
@@ -55,9 +57,9 @@ def updated_rows(history: SpaceTimeCounts, plan: Plan, incidents: pd.DataFrame) 
             f"{history.calendar.last_day:%Y-%m-%d}, where the model's data ends. Give later ones."
         )
     names = sorted(map(str, events.table["category"][events.table["count"] > 0].unique()))
-    categories = sorted({*selection.among(names), *(history.by_category.keys() & names)})
-    weights = None if plan.weights is None else weights_of(categories, plan.weights)
-    return Rows.from_events(events, categories, shift, weights)
+    chosen = sorted({*selection.among(names), *(history.by_category.keys() & names)})
+    harms = None if weights is None else weights_of(chosen, weights)
+    return Rows.from_events(events, chosen, unit.shift, harms)
 
 
 def _spelt_as(held: Events, later: Events) -> Events:

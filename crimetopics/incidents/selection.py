@@ -199,10 +199,11 @@ def _on_the_clock_of(
 
 
 @dataclass(frozen=True)
-class Selection:
-    """`categories` is None for all. `reading` has arguments of `read_incidents`.
+class RowFilter:
+    """A run's choice of rows, to apply to later ones.
 
-    `dated` says that the run's rows had full dates.
+    `categories` is None for all. `reading` has arguments of `read_incidents`. `dated` says that the
+    run's rows had full dates.
     """
 
     categories: list[str] | None = None
@@ -281,3 +282,6 @@ class Selection:
             "weights": self.weights,
             "where": where,
         }
+
+
+Selection = RowFilter

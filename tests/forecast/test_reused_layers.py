@@ -12,8 +12,8 @@ from crimetopics.forecast.sharing.saved import shareable_layers
 from crimetopics.report import html
 from crimetopics.report.gis.export import export
 from crimetopics.report.gis.geopackage import write_geopackage
+from crimetopics.runs.old_settings import Issuing
 from crimetopics.runs.run import check_orders
-from crimetopics.settings import Issuing
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
 
