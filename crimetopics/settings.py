@@ -177,6 +177,11 @@ class Selection(Settings):
     ] = None
 
 
+# The parts of a selection that an inspection and a review take.
+INSPECTED = ("category", "period", "week_start", "hours", "days")
+SCORED = ("category", "hours", "days", "weights")
+
+
 class CellSettings(Settings):
     """The spatial units in which incidents are counted."""
 
