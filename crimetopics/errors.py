@@ -1,5 +1,6 @@
 """What crimetopics raises and warns of, and the checks that settings share."""
 
+import difflib
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -140,6 +141,14 @@ def some(items: Sequence[str], most: int = 8, between: str = ", ") -> str:
     """The first few of a list, for a message."""
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return between.join(items[:most]) + more
+
+
+def suggestion(given: str, known: Iterable[str] | Mapping[str, str], otherwise: str = "") -> str:
+    """The sentence that ends the refusal of a name. A mapping gives what to show for each."""
+    names = known if isinstance(known, Mapping) else {name: name for name in known}
+    shown = {name.casefold(): text for name, text in names.items()}
+    close = difflib.get_close_matches(given.casefold(), shown, n=1)
+    return f'Did you mean "{shown[close[0]]}"?' if close else otherwise
 
 
 def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:

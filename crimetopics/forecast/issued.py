@@ -77,6 +77,11 @@ class Issued:
         return cls(str(folder), summary, cells, hotspots, districts)
 
     @property
+    def issued_hotspots(self) -> gpd.GeoDataFrame:
+        """The hotspots, under the name that a `Forecast` gives them."""
+        return self.hotspots
+
+    @property
     def selection(self) -> Selection:
         """Which incidents it is about."""
         return Selection.of_run(self.summary)

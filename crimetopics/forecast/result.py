@@ -136,7 +136,7 @@ class Forecast:
         expectation, pooled = pooled_expectation(
             fitted, self._listing.expectation, self._window, mesh
         )
-        history, outdated = replace(history, mesh=mesh), list(self._listing.cautions())
+        history, outdated = history.on_cells(mesh), list(self._listing.cautions())
         cautions = [text for text in self.summary["warnings"] if text not in outdated]
         shared.proportions, shared.effects = self.proportions[[]], _effects({})
         with catch_warnings(action="ignore", category=CrimetopicsWarning):

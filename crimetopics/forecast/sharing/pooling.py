@@ -131,7 +131,7 @@ def pooled_expectation(
     """
     parts = fitted.expect_each(window) if fitted.weights else {POOLED: expectation}
     moving, rng = transfer(fitted.history.mesh, mesh), np.random.default_rng(0)
-    calendar, to_cells = fitted.history.calendar, replace(fitted.history, mesh=mesh).to_cells
+    calendar, to_cells = fitted.history.calendar, fitted.history.on_cells(mesh).to_cells
     pooled, in_pools = {}, np.ones(len(mesh), bool)
     for name, part in parts.items():
         strand = fitted.strands[name]

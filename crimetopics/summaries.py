@@ -1,0 +1,553 @@
+"""The keys of each kind of result's summary, which is a plain dict that is ready for JSON.
+
+A key is not required if only some runs have it, or if a folder of an earlier version may lack it.
+"""
+
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, Required, TypeAlias, TypedDict
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A count of rows or incidents. A shareable summary has None for a small one.
+Count: TypeAlias = int | None
+
+
+def records(table: "pd.DataFrame") -> list[Any]:
+    """A table's rows without their shapes, with None for what is missing."""
+    values = table.drop(columns="geometry", errors="ignore")
+    return values.astype(object).where(values.notna(), None).to_dict("records")
+
+
+class Warned(TypedDict):
+    """The warnings, with each one's code and what shareable output may say of it."""
+
+    warnings: list[str]
+    warning_codes: NotRequired[list[str]]
+    shared_warnings: NotRequired[list[str | None]]
+
+
+class Stamp(TypedDict, total=False):
+    """What a command adds to a result's summary, so that the run can be repeated."""
+
+    job: dict[str, Any]
+    job_digest: str
+
+
+class FrequencyKeys(TypedDict):
+    """The settings that say what a period is."""
+
+    period: str
+    week_start: str | None
+    hours: str | None
+    days: str | None
+
+
+class SubjectKeys(TypedDict):
+    """The settings that say which incidents count."""
+
+    category: list[str] | None
+    hours: str | None
+    days: str | None
+    weights: dict[str, float] | None
+    where: list[str] | None
+
+
+_Lambda = TypedDict("_Lambda", {"lambda": float}, total=False)
+
+
+class RunKeys(SubjectKeys, _Lambda):
+    """The settings of a forecast or a backtest. Those of other cells and models are absent."""
+
+    since: str | None
+    until: str | None
+    period: str
+    week_start: str | None
+    cells: str
+    cutoff: NotRequired[float]
+    max_edge: NotRequired[float]
+    cell_size: NotRequired[float]
+    model: str
+    covariates: NotRequired[list[str]]
+    built_in_covariates: NotRequired[bool]
+    topics: NotRequired[int | None]
+    burn_in: NotRequired[int | None]
+    samples: NotRequired[int | None]
+    chains: NotRequired[int]
+    priors: NotRequired[dict[str, float]]
+    horizon: int
+    coverage: float
+    top: int | None
+    patrol_size: list[float] | None
+    areas: str | None
+    area_column: str | None
+
+
+class ForecastKeys(RunKeys):
+    """A forecast's settings."""
+
+    start: str
+
+
+class BacktestKeys(RunKeys):
+    """A backtest's settings."""
+
+    test_periods: int
+    gap: int
+    own_map: str | None
+
+
+class StudyArea(TypedDict):
+    """`boundary` is None if the area was outlined from the data. An inspection has no cells."""
+
+    boundary: str | None
+    crs: str
+    area_km2: float
+    cells: NotRequired[int]
+
+
+class GapRow(TypedDict):
+    """Some dates that the data covers in part or not at all."""
+
+    cause: str
+    first: str | None
+    last: str | None
+    reported: NotRequired[float]
+    share: NotRequired[float]
+    categories: list[str]
+
+
+class Placeholder(TypedDict):
+    """A place in degrees, its incidents and their share of all, and why it was singled out."""
+
+    longitude: float
+    latitude: float
+    incidents: int
+    share: float
+    reason: str
+
+
+class RowAccount(TypedDict):
+    """What became of the rows. `incidents` differs from `used` where rows are totals."""
+
+    input_files: list[dict[str, str]]
+    columns: dict[str, str]
+    reading: dict[str, Any]
+    rows: Count
+    used: Count
+    incidents: Count
+    dropped: dict[str, Count]
+    dropped_by_period: dict[str, dict[str, int]]
+
+
+class PeriodAccount(TypedDict):
+    """Each period's incidents, and which periods are missing or covered in part."""
+
+    periods: dict[str, Count]
+    missing_periods: list[str]
+    partial_periods: list[str]
+
+
+class DataAccount(RowAccount, PeriodAccount):
+    """What was read, and what it covers."""
+
+    study_area: StudyArea
+    data_coverage: NotRequired[list[GapRow]]
+    default_points: NotRequired[list[Placeholder]]
+    unlocated_categories: NotRequired[dict[str, Count]]
+
+
+class FittedAccount(DataAccount):
+    """The data that a model was fitted to."""
+
+    input_digest: str | None
+    categories: list[str]
+    dated: bool
+
+
+class CategoryChangeRow(TypedDict):
+    """The first month without the categories that `ended`, and with those that `began`."""
+
+    month: str
+    ended: list[str]
+    began: list[str]
+
+
+class InspectionSummary(DataAccount, FrequencyKeys, Warned):
+    """What `inspect_incidents` returns. `bounds` are west, south, east and north."""
+
+    since: str | None
+    until: str | None
+    categories: dict[str, int]
+    bounds: list[float]
+    thin_periods: dict[str, dict[str, int]]
+    category_changes: list[CategoryChangeRow]
+    midnight_share: float | None
+
+
+class Estimate(TypedDict):
+    """An expected amount with its 90% interval."""
+
+    expected: float
+    lower_90: int
+    upper_90: int
+
+
+class HotspotTotals(Estimate):
+    """All the hotspots together. `last_id` is the highest id that this or an earlier run gave."""
+
+    count: int
+    cells: int
+    area_km2: float
+    coverage: float
+    last_id: int
+
+
+class CategoryHarm(TypedDict):
+    """A weighted category, with the column of the cells that holds its expected counts."""
+
+    category: str
+    column: str
+    weight: float
+    expected: float
+
+
+class HarmTotals(Estimate):
+    """The harm of the whole area, and its categories from the most harmful."""
+
+    in_hotspots: float
+    categories: list[CategoryHarm]
+
+
+class RecentPeriods(TypedDict):
+    """The periods whose incidents count as recent."""
+
+    periods: int
+    first: str
+    last: str
+
+
+class TrendTotals(TypedDict):
+    """The search for rising and cooling places, or the `reason` why there was none."""
+
+    rising: int
+    cooling: int
+    tested: int
+    false_discovery_rate: float
+    reason: str | None
+
+
+class ChainAccount(TypedDict, total=False):
+    """How the chains ran, or with weights each category's. Each diagnosed quantity adds a key."""
+
+    converged: Required[bool]
+    chains: int
+    burn_in: int
+    samples: int
+    stopped_by: str
+    budget: int | None
+    updates: int
+    topics: int
+    topics_chosen_by: str
+    categories: dict[str, "ChainAccount"]
+
+
+class TopicRow(TypedDict):
+    """A spatial topic's share of the incidents, and how well other chains found it again."""
+
+    topic: int
+    share: float
+    stability: float | None
+
+
+class EffectRow(TypedDict):
+    """A covariate's effect on the log rate, per standard deviation."""
+
+    covariate: str
+    effect: float
+    lower_90: float
+    upper_90: float
+
+
+class ResidentRow(TypedDict):
+    """A group's residents, in the study area and in the hotspots."""
+
+    group: str
+    residents: float
+    flagged_residents: float
+    share_overall: float
+    share_of_flagged: float | None
+    ratio: float | None
+
+
+class TuningRow(TypedDict):
+    """One of a baseline's maps."""
+
+    half_life_days: float | None
+    kernel_m: float
+    weight: float
+
+
+class ComponentRow(TypedDict):
+    """The share of the incidents that one of the blend's maps places."""
+
+    family: str
+    map: str
+    weight: float
+    in_sparse_cells: float
+    in_busy_cells: float
+
+
+class Sharing(TypedDict):
+    """How a shareable copy was coarsened."""
+
+    rounded_to: int
+    pooled_area: float
+
+
+class ForecastSummary(FittedAccount, Warned, Stamp):
+    """A forecast's summary. A user's own model may add keys.
+
+    The first release called a run `shareable` without pooling its cells. It has no `sharing`.
+    """
+
+    kind: Literal["forecast"]
+    version: str
+    seed: int
+    settings: ForecastKeys
+    data_end: str
+    start: str
+    end: str
+    shareable: bool
+    sharing: NotRequired[Sharing]
+    withheld: list[str]
+    anonymised: bool
+    updated: NotRequired[bool]
+    total: Estimate
+    hotspots: HotspotTotals
+    harm: HarmTotals | None
+    recent: RecentPeriods
+    changes: TrendTotals
+    diagnostics: ChainAccount | None
+    topics: list[TopicRow]
+    effects: list[EffectRow]
+    population: list[ResidentRow] | None
+    tuning: NotRequired[list[TuningRow]]
+    weights: NotRequired[list[ComponentRow]]
+
+
+class ComparisonRow(TypedDict):
+    """The model against a rival on one measure. The log score has no `coverage`."""
+
+    measure: str
+    coverage: float | None
+    model: str
+    baseline: str
+    score: float
+    baseline_score: float
+    difference: float
+    lower_95: float | None
+    upper_95: float | None
+    result: str
+
+
+class LayoutRow(TypedDict):
+    """What a map's hotspots caught, and what scattered cells would have on as much area."""
+
+    model: str
+    layout: str
+    coverage: float
+    incidents: float
+    hits: float
+    hit_rate: float
+    pai: float
+    scattered_hit_rate: float
+    free_hit_rate: float
+
+
+class IntervalRow(TypedDict):
+    """How often the 90% intervals of a quantity held, and their mean score."""
+
+    quantity: str
+    model: str
+    held: float
+    interval_score: float
+
+
+class BacktestInputs(FittedAccount):
+    """What a backtest was asked, and of which data."""
+
+    version: str
+    seed: int
+    settings: BacktestKeys
+    data_end: str
+
+
+class BacktestSummary(BacktestInputs, Warned, Stamp):
+    """A backtest's summary."""
+
+    kind: Literal["backtest"]
+    test_periods: list[str]
+    empty_periods: list[str]
+    test_incidents: int
+    outside_cells: int
+    comparison: list[ComparisonRow]
+    own_map: ComparisonRow | None
+    layouts: list[LayoutRow]
+    intervals: list[IntervalRow]
+    verdict: str
+
+
+class ScoreRow(TypedDict):
+    """What a map caught on as much area as the map `area_of` took."""
+
+    map: str
+    layout: str
+    area_of: str
+    area_km2: float
+    coverage: float
+    incidents: int
+    hits: float
+    hit_rate: float
+    pai: float
+    pei: float | None
+    log_score: float | None
+
+
+class ReviewSummary(Warned):
+    """The summary of a review, which `score` makes."""
+
+    kind: Literal["review"]
+    version: str
+    settings: SubjectKeys
+    categories: list[str]
+    start: str
+    end: str
+    maps: list[str]
+    incidents: int
+    forecast_total: Estimate | None
+    study_area_km2: float
+    unlocated_categories: dict[str, int]
+    input_files: list[dict[str, str]]
+    verdict: str
+    scores: list[ScoreRow]
+
+
+class AreaAccount(TypedDict):
+    """The incidents expected: `total` = `in_areas` − `counted_again` + `outside`."""
+
+    total: float
+    in_areas: float
+    outside: float
+    counted_again: float
+
+
+class ExportSummary(Warned):
+    """export.json. `files` gives the coordinate system of each file that has shapes."""
+
+    kind: Literal["export"]
+    subject: str
+    data_end: str
+    start: str
+    end: str
+    unlocated_categories: dict[str, Count]
+    digest: str
+    shareable: bool
+    sharing: NotRequired[str]
+    responsible_use: str
+    run_warnings: list[str]
+    areas: NotRequired[AreaAccount]
+    files: dict[str, str | None]
+
+
+class CorpusSummary(TypedDict, total=False):
+    """How the documents were read. A shareable summary has only some of the keys."""
+
+    input: str | None
+    sha256: str | None
+    format: str | None
+    text_column: str | None
+    label_column: str | None
+    vocab: dict[str, str | bool] | None
+    language: str | None
+    language_detected: bool
+    stop_words: dict[str, str | int]
+    bigrams: bool
+    min_df: float | None
+    max_df: float | None
+    unseen_terms: int
+    unseen_tokens: int
+    documents: int
+    empty_documents: Count
+    terms: int
+    tokens: int
+    warnings: list[str]
+    warning_codes: list[str]
+    shared_warnings: list[str | None]
+
+
+class TextSamplerKeys(TypedDict):
+    """The settings that all the models of an evaluation share."""
+
+    term_prior: str
+    route_prior: float
+    special_prior: float
+    burn_in: int
+    samples: int
+    threads: int
+
+
+class TextModelKeys(TextSamplerKeys, _Lambda):
+    """A text model's settings."""
+
+    model: str
+    topics: int
+    alpha: float
+    gamma: float
+
+
+class TopicModelSummary(Warned):
+    """`TopicModel.summary_`."""
+
+    seed: int
+    settings: TextModelKeys
+    empirical_share: float
+    background_share: float
+    documents_without_topics: float
+    entropy: dict[str, float | None]
+    entropy_drift: float | None
+
+
+class TermsRow(TypedDict):
+    """A text topic's share of the tokens, and its likeliest terms."""
+
+    topic: int
+    share: float
+    terms: list[str]
+
+
+class TextSummary(TopicModelSummary):
+    """The summary of a text fit or of an inference. Only a fit has `shareable`."""
+
+    kind: str
+    version: str
+    corpus: CorpusSummary
+    topics: list[TermsRow]
+    shareable: NotRequired[bool]
+
+
+class TextEvaluationSummary(Warned):
+    """The summary of `evaluate_topics`. `scores` has the rows of its table of that name."""
+
+    kind: Literal["text evaluation"]
+    version: str
+    seed: int
+    settings: TextSamplerKeys
+    corpus: CorpusSummary
+    held_out: dict[str, int]
+    note: str
+    scores: list[dict[str, Any]]
+
+
+# What a run of crime data, and any run, writes as summary.json.
+CrimeSummary: TypeAlias = ForecastSummary | BacktestSummary | ReviewSummary
+RunSummary: TypeAlias = CrimeSummary | TextSummary | TextEvaluationSummary
