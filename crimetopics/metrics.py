@@ -1,24 +1,21 @@
 """Measures of a map or a distribution against what was observed.
 
-Each takes `expected` (q) and `observed` (p) at any scale, one number to a cell or term.
-
-Every function takes one number to a cell: `expected` at any scale, `observed` as counts, and
-`areas` in any one unit. `outside` counts the incidents that fell in no cell, which are misses.
-Cells are ranked by expected incidents per area, and `coverage` of the area is flagged. The last
-cell, or the last group of tied cells, is taken pro rata.
+Each takes one number to a cell or term: `expected` (q) at any scale, and `observed` (p) as counts.
+`areas` are the cells' sizes in any one unit, and may be lengths. `outside` counts the incidents
+that fell in no cell, which are misses. Cells are ranked by expected incidents per size, and
+`coverage` of the total size is flagged. The last cell, or group of tied cells, is taken pro rata.
 """
 
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.special import rel_entr
 
-from crimetopics.arrays import Bools, Floats, Floats32, Ints
+from crimetopics.arrays import Bools, Floats, Floats32
 from crimetopics.errors import InputError
 from crimetopics.sampling.core.mixture import check_lambda, mix
+from crimetopics.settings import check_coverage
 
 # The paper adds a small number to the counts, and does not say which.
 COUNT_FLOOR = 1e-40
@@ -27,101 +24,9 @@ COUNT_FLOOR = 1e-40
 _SLACK = 1 + 1e-9
 
 # The log score mixes this much of the uniform map into every forecast, so that it is finite.
-UNIFORM_SHARE = 0.02
+_UNIFORM_SHARE = 0.02
 # Densities this close, relatively, tie: otherwise rounding would decide their order.
 _TIE = 1e-9
-
-
-def amounts(**named: ArrayLike) -> list[Floats]:
-    """Each argument as a row of finite numbers, none negative, and all rows of one length."""
-    rows = []
-    for name, given in named.items():
-        try:
-            row = np.asarray(given, float)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{name} must hold numbers ({error}).") from error
-        if row.ndim != 1 or not len(row):
-            raise InputError(f"{name} has the shape {row.shape}. Give one row of numbers.")
-        if (bad := np.flatnonzero(~np.isfinite(row) | (row < 0))).size:
-            raise InputError(
-                f"{name} has {row[bad[0]]} at position {bad[0]}. Give finite numbers of 0 or more."
-            )
-        rows.append(row)
-    if len({len(row) for row in rows}) > 1:
-        lengths = ", ".join(
-            f"{name} has {len(row):,}" for name, row in zip(named, rows, strict=True)
-        )
-        raise InputError(
-            f"the lengths differ: {lengths}. Give them in one order, with none left out."
-        )
-    return rows
-
-
-def normalised(name: str, row: Floats) -> Floats:
-    """A row scaled to sum to 1."""
-    if not row.any():
-        raise InputError(f"{name} is 0 everywhere, so there is nothing to score. Leave it out.")
-    return np.asarray(row / row.sum())
-
-
-def kl_recall(expected: ArrayLike, observed: ArrayLike) -> float:
-    """−KL(p, q): 0 at best, and −inf if anything came where nothing was expected."""
-    q, p = _distributions(expected, observed)
-    return -float(rel_entr(p, q).sum())
-
-
-def kl_precision(expected: ArrayLike, observed: ArrayLike) -> float:
-    """−KL(q, p), with 1e-40 added to each count. That sets its level: compare differences only."""
-    q, _ = _distributions(expected, observed)
-    counts = np.asarray(observed, float) + COUNT_FLOOR
-    return -float(rel_entr(q, counts / counts.sum()).sum())
-
-
-def l1_distance(expected: ArrayLike, observed: ArrayLike) -> float:
-    """Σ |q − p|, from 0 to 2."""
-    q, p = _distributions(expected, observed)
-    return float(np.abs(q - p).sum())
-
-
-def k_divergence(expected: ArrayLike, observed: ArrayLike, lam: float) -> float:
-    """KL(p, (1 − λ) q + λ p), from 0 to −log λ."""
-    check_lambda(lam)
-    q, p = _distributions(expected, observed)
-    return float(rel_entr(p, mix(q, p, lam)).sum())
-
-
-def _distributions(expected: ArrayLike, observed: ArrayLike) -> tuple[Floats, Floats]:
-    q, p = amounts(expected=expected, observed=observed)
-    return normalised("expected", q), normalised("observed", p)
-
-
-def check_coverage(coverage: object) -> None:
-    """Refuse a coverage outside (0, 1]."""
-    if not isinstance(coverage, Real) or not 0 < float(coverage) <= 1:
-        raise InputError(
-            f"coverage is {coverage!r}. Give a share of the area above 0 and up to 1: 0.01 is 1%."
-        )
-
-
-def flag(
-    expected: Floats | Floats32, areas: Floats, coverage: float, *, quick: bool = False
-) -> Bools:
-    """The densest whole cells that fit within `coverage` of the area, and at least one.
-
-    Ties go to the first cell or, if `quick`, to any.
-    """
-    ranked = np.argsort(-expected / areas, stable=not quick)
-    fitting = np.searchsorted(np.cumsum(areas[ranked]), coverage * areas.sum() * _SLACK, "right")
-    flagged = np.zeros(len(areas), bool)
-    flagged[ranked[: max(fitting, 1)]] = True
-    return flagged
-
-
-def merge(flagged: Bools, adjacency: sparse.csr_array) -> list[Ints]:
-    """The cells of each connected group of flagged cells."""
-    cells = np.flatnonzero(flagged)
-    _, group = connected_components(adjacency[cells][:, cells], directed=False)
-    return np.split(cells[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
 
 
 def hit_rate(
@@ -132,7 +37,7 @@ def hit_rate(
     *,
     outside: float = 0,
 ) -> float:
-    """The share of all incidents that fell on flagged ground."""
+    """The share of all incidents that fell in flagged cells."""
     shares, counts, sizes = _checked(expected, observed, areas, outside)
     return caught(counts, Ranking(shares, sizes).flagged(coverage)) / float(counts.sum() + outside)
 
@@ -160,7 +65,7 @@ def pei(
     """The predictive efficiency index: incidents caught, over the most that any map could catch."""
     shares, counts, sizes = _checked(expected, observed, areas, outside)
     hits, best = (caught(counts, Ranking(by, sizes).flagged(coverage)) for by in (shares, counts))
-    return efficiency(hits, best)
+    return _efficiency(hits, best)
 
 
 def log_score(
@@ -168,8 +73,48 @@ def log_score(
 ) -> float:
     """The nats that an incident gains, on average, over a uniform map."""
     shares, counts, sizes = _checked(expected, observed, areas, outside)
-    gains = caught(counts, log_gains(shares, sizes)) + outside * np.log(UNIFORM_SHARE)
+    gains = caught(counts, log_gains(shares, sizes)) + outside * np.log(_UNIFORM_SHARE)
     return float(gains / (counts.sum() + outside))
+
+
+def kl_recall(expected: ArrayLike, observed: ArrayLike) -> float:
+    """−KL(p, q): 0 at best, and −inf if anything was observed where nothing was expected."""
+    q, p = _distributions(expected, observed)
+    return -float(rel_entr(p, q).sum())
+
+
+def kl_precision(expected: ArrayLike, observed: ArrayLike) -> float:
+    """−KL(q, p), with 1e-40 added to each count. That sets its level: compare differences only."""
+    q, _ = _distributions(expected, observed)
+    counts = np.asarray(observed, float) + COUNT_FLOOR
+    return -float(rel_entr(q, counts / counts.sum()).sum())
+
+
+def l1_distance(expected: ArrayLike, observed: ArrayLike) -> float:
+    """Σ |q − p|, from 0 to 2."""
+    q, p = _distributions(expected, observed)
+    return float(np.abs(q - p).sum())
+
+
+def k_divergence(expected: ArrayLike, observed: ArrayLike, lam: float) -> float:
+    """KL(p, (1 − λ) q + λ p), from 0 to −log λ."""
+    check_lambda(lam)
+    q, p = _distributions(expected, observed)
+    return float(rel_entr(p, mix(q, p, lam)).sum())
+
+
+def flag(
+    expected: Floats | Floats32, areas: Floats, coverage: float, *, quick: bool = False
+) -> Bools:
+    """The densest whole cells that fit within `coverage` of the area, and at least one.
+
+    Ties go to the first cell or, if `quick`, to any.
+    """
+    ranked = np.argsort(-expected / areas, stable=not quick)
+    fitting = np.searchsorted(np.cumsum(areas[ranked]), coverage * areas.sum() * _SLACK, "right")
+    flagged = np.zeros(len(areas), bool)
+    flagged[ranked[: max(fitting, 1)]] = True
+    return flagged
 
 
 class Ranking:
@@ -194,20 +139,24 @@ def caught(counts: Floats, credit: Floats) -> float:
     return float((counts * credit).sum())
 
 
-def efficiency(hits: float, best: float) -> float:
+def _efficiency(hits: float, best: float) -> float:
     """PEI. Where no map could catch anything, it is 0."""
     return min(hits / best, 1.0) if best else 0.0
 
 
 def rates(hits: float, most: float, total: float, coverage: float) -> dict[str, float]:
     """The hit rate, PAI and PEI, given the `most` of the `total` that any map could catch."""
-    return {"hit_rate": hits / total, "pai": hits / total / coverage, "pei": efficiency(hits, most)}
+    return {
+        "hit_rate": hits / total,
+        "pai": hits / total / coverage,
+        "pei": _efficiency(hits, most),
+    }
 
 
 def cushioned(expected: Floats, areas: Floats) -> Floats:
-    """A forecast's shares, with `UNIFORM_SHARE` of the uniform map mixed in."""
+    """A forecast's shares, with a little of the uniform map mixed in."""
     uniform = areas / areas.sum()
-    return np.asarray((1 - UNIFORM_SHARE) * expected / expected.sum() + UNIFORM_SHARE * uniform)
+    return np.asarray((1 - _UNIFORM_SHARE) * expected / expected.sum() + _UNIFORM_SHARE * uniform)
 
 
 def log_gains(expected: Floats, areas: Floats) -> Floats:
@@ -215,14 +164,51 @@ def log_gains(expected: Floats, areas: Floats) -> Floats:
     return np.asarray(np.log(cushioned(expected, areas) / areas * areas.sum()))
 
 
+def _distributions(expected: ArrayLike, observed: ArrayLike) -> tuple[Floats, Floats]:
+    q, p = _amounts(expected=expected, observed=observed)
+    return _normalised("expected", q), _normalised("observed", p)
+
+
 def _checked(
     expected: ArrayLike, observed: ArrayLike, areas: ArrayLike, outside: float
 ) -> tuple[Floats, Floats, Floats]:
-    values, counts, sizes = amounts(expected=expected, observed=observed, areas=areas)
+    values, counts, sizes = _amounts(expected=expected, observed=observed, areas=areas)
     if not sizes.all():
         raise InputError(f"the cell at position {sizes.argmin()} has no area. Leave it out.")
     if not isinstance(outside, Real) or not 0 <= outside < np.inf:
         raise InputError(f"outside is {outside!r}. Give a count of 0 or more.")
     if not outside:
-        normalised("observed", counts)
-    return normalised("expected", values), counts, sizes
+        _normalised("observed", counts)
+    return _normalised("expected", values), counts, sizes
+
+
+def _amounts(**named: ArrayLike) -> list[Floats]:
+    """Each argument as a row of finite numbers, none negative, and all rows of one length."""
+    rows = []
+    for name, given in named.items():
+        try:
+            row = np.asarray(given, float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{name} must hold numbers ({error}).") from error
+        if row.ndim != 1 or not len(row):
+            raise InputError(f"{name} has the shape {row.shape}. Give one row of numbers.")
+        if (bad := np.flatnonzero(~np.isfinite(row) | (row < 0))).size:
+            raise InputError(
+                f"{name} has {row[bad[0]]} at position {bad[0]}. Give finite numbers of 0 or more."
+            )
+        rows.append(row)
+    if len({len(row) for row in rows}) > 1:
+        lengths = ", ".join(
+            f"{name} has {len(row):,}" for name, row in zip(named, rows, strict=True)
+        )
+        raise InputError(
+            f"the lengths differ: {lengths}. Give them in one order, with none left out."
+        )
+    return rows
+
+
+def _normalised(name: str, row: Floats) -> Floats:
+    """A row scaled to sum to 1."""
+    if not row.any():
+        raise InputError(f"{name} is 0 everywhere, so there is nothing to score. Leave it out.")
+    return np.asarray(row / row.sum())

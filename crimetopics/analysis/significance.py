@@ -1,9 +1,9 @@
-"""How surprising a place's last spell is, given its total and how unevenly its incidents come.
+"""How surprising a place's last time window is, given its total and how bursty it is.
 
-With no change, a place's total is split between the spells as a Dirichlet-multinomial around the
-force's shares, and so is each spell between its parts. The place's dispersion, which is its
+With no change, a place's total is split between the windows as a Dirichlet-multinomial around the
+force's shares, and so is each window between its parts. The place's dispersion, which is its
 variance as a multiple of Poisson's, shows in both splits. It is averaged over and not estimated,
-because the far tail depends on it most. Serial correlation makes spells vary more than their parts
+because the far tail depends on it most. Serial correlation makes windows vary more than their parts
 imply, by a factor that is measured on all places of a similar size.
 """
 
@@ -19,30 +19,30 @@ _SIMILAR = 4
 # A prior starts as this many places spread over all dispersions, so that none is ruled out.
 _DOUBT = 4
 _EM_STEPS = 100
-# Over the root of the number of patches, about one standard error of the log of their median ratio.
+# Over the root of the number of places, about one standard error of the log of their median ratio.
 _MARGIN = 1.5
-# A part this many Poisson standard deviations above the rest of its spell is a burst.
+# A part this many Poisson standard deviations above the rest of its window is a burst.
 _BURST = 2
 # Stands in for the share or count of nothing, where a ratio or a gamma function needs one.
 _TINY = 1e-12
 
 
 def chance_of_last(counts: Ints, force: Floats, rising: Bools, wanted: Bools) -> Floats:
-    """The chance of a last spell so high, or so low where not `rising`, and 1 where not `wanted`.
+    """The chance of a last window so high, or so low where not `rising`, and 1 where not `wanted`.
 
-    `counts` is [place, spell, part], and `force` has the share of each [spell, part].
+    `counts` is [place, window, part], and `force` has the share of each [window, part].
     """
     sizes = counts.sum(axis=(1, 2))
     band = np.floor(np.emath.logn(_SIMILAR, sizes / sizes.min()) + 1e-9)
-    spells, shares = _without_bursts(counts, force).sum(axis=2), force.sum(axis=1)
-    totals, chances = spells.sum(axis=1), np.ones(len(counts))
+    windows, shares = _without_bursts(counts, force).sum(axis=2), force.sum(axis=1)
+    totals, chances = windows.sum(axis=1), np.ones(len(counts))
     for similar in band == np.unique(band[wanted])[:, None]:
         between = _DISPERSIONS * _persistence(counts[similar], force)
         weights = _posterior(_log_likelihood(counts[similar], force, between))[wanted[similar]]
         places = np.flatnonzero(similar & wanted)
         for total in np.unique(totals[places]):
             same = totals[places] == total
-            masses, last = _beta_binomial(total, shares[-1], between), spells[places[same], -1]
+            masses, last = _beta_binomial(total, shares[-1], between), windows[places[same], -1]
             at_most, at_least = masses.cumsum(axis=0), masses[::-1].cumsum(axis=0)[::-1]
             tails = np.where(rising[places[same], None], at_least[last], at_most[last])
             chances[places[same]] = (tails * weights[same]).sum(axis=1)
@@ -50,7 +50,7 @@ def chance_of_last(counts: Ints, force: Floats, rising: Bools, wanted: Bools) ->
 
 
 def _without_bursts(counts: Ints, force: Floats) -> Ints:
-    """The counts, with each part cut back to what the rest of its spell makes plausible.
+    """The counts, with each part cut back to what the rest of its window makes plausible.
 
     A place's calm past is no proof against one night's run of offences, nor is such a run a trend.
     """
@@ -61,7 +61,7 @@ def _without_bursts(counts: Ints, force: Floats) -> Ints:
 
 
 def _persistence(counts: Ints, force: Floats) -> float:
-    """How much more the typical place varies between its past spells than within its spells."""
+    """How much more the typical place varies between its past windows than within its windows."""
     between, between_df = _pearson(counts.sum(axis=2)[:, :-1], force.sum(axis=1)[:-1])
     within, within_df = (each.sum(axis=1) for each in _pearson(counts, force))
     known = (between_df > 0) & (within > 0)
@@ -82,12 +82,12 @@ def _pearson(counts: Ints, shares: Floats) -> tuple[Floats, Floats]:
 
 
 def _log_likelihood(counts: Ints, force: Floats, between: Floats) -> Floats:
-    """[place, dispersion], from all but the last spell's size, which is what is to be tested."""
-    spells, shares = counts.sum(axis=2), force.sum(axis=1)
-    of_spells = np.outer(spells.sum(axis=1), shares[:-1])
-    of_parts = spells[:, :, None] * force / shares[:, None]
+    """[place, dispersion], from all but the last window's size, which is what is to be tested."""
+    windows, shares = counts.sum(axis=2), force.sum(axis=1)
+    of_windows = np.outer(windows.sum(axis=1), shares[:-1])
+    of_parts = windows[:, :, None] * force / shares[:, None]
     columns = [
-        _log_split(spells[:, :-1], of_spells / (across - 1))
+        _log_split(windows[:, :-1], of_windows / (across - 1))
         + _log_split(counts, of_parts / (within - 1)).sum(axis=1)
         for across, within in zip(between, _DISPERSIONS, strict=True)
     ]

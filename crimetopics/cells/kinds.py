@@ -6,40 +6,63 @@ from functools import partial
 
 import geopandas as gpd
 import shapely
+from pyproj import CRS
 
-from crimetopics.cells.base import CellLayer, Cells
+from crimetopics.arrays import Floats, Ints
+from crimetopics.cells.base import AREA, CellLayer, Cells
 from crimetopics.cells.grid import build_grid, build_hexagons
-from crimetopics.cells.mesh import Mesh, read_mesh
+from crimetopics.cells.mesh import Mesh, build_mesh, read_mesh
 from crimetopics.cells.polygons import PolygonLayer
 from crimetopics.io.archive import Stored
+from crimetopics.settings import CELL_SIZE, CellSettings
+
+Builder = Callable[[CellSettings, Floats, Ints, shapely.Geometry, CRS | None], Cells]
 
 
 @dataclass(frozen=True)
 class CellKind:
-    """How to make cells of one kind. A kind that cannot be `read` is built for the study area.
+    """How to make cells of one kind. They are either read or built.
 
     Attributes:
         cells: Their class.
-        restore: Make them from what their `stored` gave.
-        reopen: Make as much of them as scoring needs from a forecast's layer of cells.
-        read: Make them from a user's layer.
-        tile: Cover an outline with cells of one width, in a `crs`.
+        restore: Makes them from what their `stored` gave.
+        reopen: Makes as much of them as scoring needs from a forecast's layer of cells.
+        read: Makes them from a user's layer.
+        build: Makes them for a study area, given the settings and the incidents at some places.
+        adaptive: Whether their shapes depend on those incidents.
+        options: The fields of `CellSettings` that only some kinds take, and this one does.
     """
 
     cells: type[Cells]
     restore: Callable[[Stored], Cells]
     reopen: Callable[[gpd.GeoDataFrame], CellLayer]
     read: Callable[[gpd.GeoDataFrame], Cells] | None = None
-    tile: Callable[..., Cells] | None = None
+    build: Builder | None = None
+    adaptive: bool = False
+    options: tuple[str, ...] = ()
 
 
-_of_polygons = partial(CellKind, Mesh, read_mesh)
+def _voronoi(
+    settings: CellSettings, places: Floats, counts: Ints, outline: shapely.Geometry, crs: CRS | None
+) -> Mesh:
+    inside = counts * shapely.intersects_xy(outline, *places.T)
+    cutoff, max_edge = settings.cutoff, settings.max_edge
+    return build_mesh(places, outline, counts=inside, cutoff=cutoff, max_edge=max_edge, crs=crs)
+
+
+def _tiling(tile: Callable[..., Mesh]) -> Builder:
+    return lambda settings, _places, _counts, outline, crs: tile(
+        outline, settings.cell_size or CELL_SIZE, crs=crs
+    )
+
+
+_polygonal = partial(CellKind, Mesh, read_mesh, reopen=PolygonLayer)
 
 KINDS = {
-    "mesh": _of_polygons(PolygonLayer),
-    "grid": _of_polygons(PolygonLayer, tile=build_grid),
-    "hex": _of_polygons(PolygonLayer, tile=build_hexagons),
-    "polygons": _of_polygons(partial(PolygonLayer, gapped=True), read=Mesh.from_polygons),
+    "mesh": _polygonal(build=_voronoi, adaptive=True, options=("cutoff", "max_edge")),
+    "grid": _polygonal(build=_tiling(build_grid), options=("cell_size",)),
+    "hex": _polygonal(build=_tiling(build_hexagons), options=("cell_size",)),
+    "polygons": _polygonal(read=Mesh.from_polygons, reopen=partial(PolygonLayer, gapped=True)),
 }
 
 
@@ -58,4 +81,4 @@ def cells_from_layer(layer: gpd.GeoDataFrame) -> Cells:
     """A user's layer as the kind that its shapes suit. Polygons refuse what suits none."""
     readers = {kind.cells.measure.dimension: kind.read for kind in KINDS.values() if kind.read}
     dimension = shapely.get_dimensions(layer.geometry.to_numpy()).max(initial=-1)
-    return readers.get(dimension, Mesh.from_polygons)(layer)
+    return (readers.get(dimension) or readers[AREA.dimension])(layer)

@@ -31,6 +31,7 @@ from crimetopics.cells.smoothing import CellSamples, RasterSmoother
 from crimetopics.cells.voronoi import distinct_by_count, fill, tessellate, thin
 from crimetopics.errors import InputError, check_positive
 from crimetopics.io.archive import Stored
+from crimetopics.settings import CellSettings
 
 if TYPE_CHECKING:
     from libpysal.graph import Graph
@@ -152,7 +153,7 @@ class Mesh:
 
     def to_frame(self) -> gpd.GeoDataFrame:
         """The cells, with `cell_id`, `area_m2` and then any `attributes`."""
-        table = pd.DataFrame({"cell_id": np.arange(len(self)), "area_m2": self.areas})
+        table = pd.DataFrame({"cell_id": np.arange(len(self)), AREA.size_column: self.areas})
         if self.attributes is not None:
             table = table.join(self.attributes)
         return gpd.GeoDataFrame(table, geometry=self.polygons.copy(), crs=self.crs)
@@ -208,17 +209,6 @@ def _graph(matrix: sparse.csr_array) -> "Graph":
     return Graph.from_arrays(cell[order], other[order], weight[order])
 
 
-def check_spacing(cutoff: float, max_edge: float) -> None:
-    """Refuse spacings that cannot make a mesh."""
-    check_positive("cutoff", cutoff)
-    check_positive("max-edge", max_edge)
-    if max_edge <= cutoff:
-        raise InputError(
-            f"max-edge ({max_edge:g} m) must be longer than the cutoff ({cutoff:g} m). "
-            f"Try --max-edge {4 * cutoff:g}."
-        )
-
-
 def build_mesh(
     points: ArrayLike,
     outline: shapely.Geometry,
@@ -233,7 +223,7 @@ def build_mesh(
     No two vertices lie within `cutoff` of each other. Empty areas get vertices `max_edge` apart.
     Each point has one incident, or as many as `counts` says. Their order has no effect.
     """
-    check_spacing(cutoff, max_edge)
+    CellSettings(cutoff=cutoff, max_edge=max_edge)  # Refuses spacings that cannot make a mesh.
     places, outline, crs = as_points(points), as_study_area(outline), metric_crs(crs)
     sizes = as_counts(counts, len(places))
     places, sizes = places[sizes > 0], sizes[sizes > 0]

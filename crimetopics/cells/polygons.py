@@ -1,7 +1,7 @@
 """Cells from a table of polygons: a user's own, such as beats, or those of a saved forecast."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import geopandas as gpd
 import numpy as np
@@ -23,7 +23,7 @@ _HAIRLINE = 1.0
 # So does an overlap within both limits: its width in metres, and its share of the smaller polygon.
 _SLIVER_WIDTH, _SLIVER_SHARE = 20.0, 0.05
 # The cells' own columns, and those of a GeoPackage, which ignores case.
-_RESERVED = "cell_id", "area_m2", "fid", "geom", "geometry"
+_RESERVED = "cell_id", AREA.size_column, "fid", "geom", "geometry"
 _MOST_NAMED = 5
 
 
@@ -34,9 +34,16 @@ class PolygonLayer:
 
     def __init__(self, layer: gpd.GeoDataFrame, *, gapped: bool = False) -> None:
         self.geometry: Geometries = layer.geometry.to_numpy()
-        self.size: Floats = shapely.area(self.geometry)
+        self.size: Floats = layer[AREA.size_column].to_numpy()
         self.crs: CRS | None = layer.crs
         self._gapped = gapped
+
+    @classmethod
+    def from_outline(cls, outline: shapely.Geometry, crs: CRS) -> Self:
+        """A study area as one cell."""
+        return cls(
+            gpd.GeoDataFrame({AREA.size_column: [outline.area]}, geometry=[outline], crs=crs)
+        )
 
     @cached_property
     def outline(self) -> shapely.Geometry:

@@ -1,25 +1,24 @@
 """Choose the study area and its cells, and set aside the rows that lie beyond it."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import shapely
 from pyproj import CRS
 
 from crimetopics.arrays import Bools, Floats, Ints
-from crimetopics.cells.grid import build_grid, build_hexagons
-from crimetopics.cells.mesh import Mesh, build_mesh, check_spacing
+from crimetopics.cells.base import Cells
+from crimetopics.cells.kinds import KINDS, cells_from_layer, is_given, kind_of
 from crimetopics.cells.outline import outline_of
-from crimetopics.errors import InputError, check_positive, some
+from crimetopics.errors import InputError, some
 from crimetopics.geometry import DEGREES, distinct_rows, project, project_shape, utm_zone
 from crimetopics.incidents.filters import at_points
 from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
 from crimetopics.incidents.placeholders import precinct_points
 from crimetopics.incidents.selection import Rows
+from crimetopics.settings import CELL_SIZE, CellSettings
 
-_LATTICES = {"grid": build_grid, "hex": build_hexagons}
-_CELL_SIZE = 250.0
 # Cells are too fine for the points of precincts if this many fit from one point to the next.
 _CELLS_BETWEEN = 3
 
@@ -33,7 +32,7 @@ class Placed:
     place: Ints
     outline: shapely.Geometry
     crs: CRS
-    mesh: Mesh | None
+    mesh: Cells | None
 
     def only(self, kept: Bools, unlocated: Bools, reason: str) -> Self:
         """Some of the rows, and of the tally of the unlocated. The rest are counted as dropped."""
@@ -44,15 +43,15 @@ class Placed:
         return replace(self, rows=rows, places=self.places[used], place=place)
 
 
-def place_rows(rows: Rows, mesh: Mesh | None) -> Placed:
-    """The study area is the mesh's, or else the boundary, or else an outline of all categories."""
+def place_rows(rows: Rows, cells: Cells | None) -> Placed:
+    """The study area is the cells', or else the boundary, or else an outline of all categories."""
     provenance, degrees = rows.provenance, rows.degrees
-    crs = utm_zone(*np.median(degrees, axis=0)) if mesh is None else mesh.crs
+    crs = utm_zone(*np.median(degrees, axis=0)) if cells is None else cells.crs
     assert crs is not None
     pairs, place = distinct_rows(degrees)
     places = project(pairs, DEGREES, crs)
-    if mesh is not None:
-        outline, reason = mesh.outline, "outside_cells"
+    if cells is not None:
+        outline, reason = cells.outline, "outside_cells"
     elif (area := provenance.study_area()) is not None:
         outline, reason = project_shape(area, DEGREES, crs), "outside_boundary"
     else:
@@ -61,7 +60,9 @@ def place_rows(rows: Rows, mesh: Mesh | None) -> Placed:
 
     def within(points: Floats) -> Bools:
         inside = (
-            shapely.intersects_xy(outline, *points.T) if mesh is None else mesh.locate(points) >= 0
+            shapely.intersects_xy(outline, *points.T)
+            if cells is None
+            else cells.locate(points) >= 0
         )
         return np.asarray(inside)
 
@@ -73,11 +74,13 @@ def place_rows(rows: Rows, mesh: Mesh | None) -> Placed:
     # As large a share of the unlocated incidents is taken to lie outside.
     unlocated = rows.unlocated.assign(count=rows.unlocated["count"] * kept[place].mean())
     rows = replace(rows, unlocated=unlocated)
-    if mesh is None:
+    if cells is None:
         _check_any(rows, "outside the study area", "Check --boundary")
     else:
         _check_any(rows, "in none of the cells", "Give --cells for the same area")
-    return Placed(rows, places[kept], (np.cumsum(kept) - 1)[place[kept[place]]], outline, crs, mesh)
+    return Placed(
+        rows, places[kept], (np.cumsum(kept) - 1)[place[kept[place]]], outline, crs, cells
+    )
 
 
 def _check_any(rows: Rows, where: str, remedy: str) -> None:
@@ -90,32 +93,67 @@ def _check_any(rows: Rows, where: str, remedy: str) -> None:
 
 @dataclass(frozen=True)
 class CellChoice:
-    """`kind` is "mesh", "grid", "hex" or "polygons". The last comes with its `given` cells."""
+    """The settings, with the name of their `kind`, and the user's own cells if they are `given`."""
 
+    settings: CellSettings
     kind: str
-    cutoff: float
-    max_edge: float
-    size: float
-    given: Mesh | None = None
+    given: Cells | None = None
 
     @classmethod
-    def choose(
-        cls, cells: str | LayerLike | Mesh, cutoff: float, max_edge: float, size: float | None
-    ) -> Self:
-        """Check the settings, and read the user's polygons if `cells` names none of the kinds."""
-        check_spacing(cutoff, max_edge)
-        kind = cells if isinstance(cells, str) and cells in ("mesh", *_LATTICES) else "polygons"
-        if size is not None:
-            check_positive("cell-size", size)
-            if kind not in _LATTICES:
-                raise InputError("a cell size applies only to --cells grid or --cells hex.")
-        spacings = float(cutoff), float(max_edge), float(size or _CELL_SIZE)
-        return cls(kind, *spacings, _own_cells(cells) if kind == "polygons" else None)
+    def from_settings(cls, settings: CellSettings) -> Self:
+        """Read the user's cells, unless the settings name a kind that is built."""
+        named = settings.cells
+        built = isinstance(named, str) and named in KINDS and not is_given(named)
+        if settings.cell_size is not None and not (built and "cell_size" in KINDS[named].options):
+            raise InputError("a cell size applies only to --cells grid or --cells hex.")
+        if built:
+            return cls(settings, named)
+        given: Cells = named if kind_of(named) else _read_cells(named)
+        if given.crs is None:
+            raise InputError("the cells have no CRS. Build them with crs=...")
+        return cls(settings, str(kind_of(given)), given)
+
+    @classmethod
+    def choose(cls, cells: Any, cutoff: float, max_edge: float, size: float | None) -> Self:  # OLD
+        """Use `from_settings`."""
+        return cls.from_settings(
+            CellSettings(cells=cells, cutoff=cutoff, max_edge=max_edge, cell_size=size)
+        )
+
+    @property
+    def cutoff(self) -> float:  # OLD
+        """Use `settings`."""
+        return self.settings.cutoff
+
+    @property
+    def max_edge(self) -> float:  # OLD
+        """Use `settings`."""
+        return self.settings.max_edge
+
+    @property
+    def size(self) -> float:
+        """The width of squares or hexagons, in metres."""
+        return self.settings.cell_size or CELL_SIZE
 
     @property
     def follow_incidents(self) -> bool:
         """Whether the cells' shapes depend on where the incidents were."""
-        return self.kind == "mesh"
+        return KINDS[self.kind].adaptive
+
+    def build(
+        self, places: Floats, counts: Ints, outline: shapely.Geometry, crs: CRS | None
+    ) -> Cells:
+        """The cells for so many incidents at each of places[n, 2]. They must not be `given`."""
+        build = KINDS[self.kind].build
+        assert build is not None
+        return build(self.settings, places, counts, outline, crs)
+
+    def describe(self) -> dict[str, Any]:
+        """The settings that apply to this kind, for a summary."""
+        idle = {name for kind in KINDS.values() for name in kind.options}
+        idle -= set(KINDS[self.kind].options)
+        settings = self.settings.to_summary(cells=self.kind, cell_size=self.size)
+        return {name: value for name, value in settings.items() if name not in idle}
 
     def check_precision(self, placed: Placed) -> None:
         """Refuse cells far finer than rows that have one point for each precinct or the like."""
@@ -138,34 +176,14 @@ class CellChoice:
         )
 
     def _too_fine(self, points: Floats, apart: float) -> bool:
-        if self.given is None:
-            return _CELLS_BETWEEN * (self.cutoff if self.follow_incidents else self.size) < apart
-        width = np.sqrt(np.median(self.given.size[self.given.locate(points)]))
-        return len(self.given) > _CELLS_BETWEEN * len(points) and _CELLS_BETWEEN * width < apart
-
-    def build(
-        self, places: Floats, sizes: Ints, outline: shapely.Geometry, crs: CRS | None
-    ) -> Mesh:
-        """A mesh, grid or hexagons for so many incidents at each of places[n, 2]."""
-        if self.follow_incidents:
-            inside = sizes * shapely.intersects_xy(outline, *places.T)
-            return build_mesh(
-                places, outline, counts=inside, cutoff=self.cutoff, max_edge=self.max_edge, crs=crs
-            )
-        return _LATTICES[self.kind](outline, self.size, crs=crs)
-
-    def describe(self) -> dict[str, str | float]:
-        """The settings that apply to this kind."""
-        if self.follow_incidents:
-            return {"cells": self.kind, "cutoff": self.cutoff, "max_edge": self.max_edge}
-        return {"cells": self.kind} | ({"cell_size": self.size} if self.given is None else {})
+        if (given := self.given) is None:
+            width = self.settings.cutoff if self.follow_incidents else self.size
+            return _CELLS_BETWEEN * width < apart
+        width = given.measure.width(float(np.median(given.size[given.locate(points)])))
+        return len(given) > _CELLS_BETWEEN * len(points) and _CELLS_BETWEEN * width < apart
 
 
-def _own_cells(cells: str | LayerLike | Mesh) -> Mesh:
-    if isinstance(cells, Mesh):
-        if cells.crs is None:
-            raise InputError("the cells have no CRS. Build them with crs=...")
-        return cells
+def _read_cells(cells: LayerLike) -> Cells:
     try:
         layer = read_layer(cells, "the file of cells")
     except InputError as error:
@@ -173,6 +191,6 @@ def _own_cells(cells: str | LayerLike | Mesh) -> Mesh:
             raise InputError(f"{error} --cells takes mesh, grid, hex or a GIS file.") from error
         raise
     try:
-        return Mesh.from_polygons(layer)
+        return cells_from_layer(layer)
     except InputError as error:
         raise InputError(f"{layer_label(cells, 'in the layer')}, {error}") from error

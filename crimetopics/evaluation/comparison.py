@@ -10,7 +10,7 @@ import shapely
 from scipy import stats
 
 from crimetopics.arrays import Bools, Floats
-from crimetopics.cells.mesh import Mesh
+from crimetopics.cells.base import Cells
 from crimetopics.evaluation.observed import Observed, OwnMap
 from crimetopics.hotspots.select import Budget, CellPieces
 from crimetopics.metrics import (
@@ -35,9 +35,9 @@ _CONFIDENCE = 0.95
 
 @dataclass(frozen=True)
 class FoldResult:
-    """`expected` has each model's values[D], and `observed` what came, with harm weights if any.
+    """`expected` has each model's values[D], and `observed` the incidents, weighted by any harm.
 
-    `outside` is what came to no cell, and `squares` each cell's sum of squared weights. `own` has
+    `outside` is what fell in no cell, and `squares` each cell's sum of squared weights. `own` has
     both for the part of each cell that the force's own map takes, as [2, D]. `intervals`,
     `calibration` and `layouts` are this period's rows of the tables of those names.
     """
@@ -56,70 +56,77 @@ class FoldResult:
 
     @property
     def total(self) -> float:
-        """All that came."""
+        """All that was observed."""
         return float(self.observed.sum() + self.outside)
 
 
 @dataclass(frozen=True)
 class Layouts:
-    """The budget's ground, and that of the force's own map if there is one."""
+    """The pieces on which a budget is spent, and the force's `own` map if there is one."""
 
-    mesh: Mesh
-    ground: CellPieces
+    pieces: CellPieces
     own: shapely.Geometry | None
+    own_size: float
 
     @classmethod
-    def of(cls, mesh: Mesh, budget: Budget, own_map: OwnMap | None) -> Self:
+    def from_budget(cls, cells: Cells, budget: Budget, own_map: OwnMap | None) -> Self:
         """Lay both on the backtest's cells."""
-        assert mesh.crs is not None
-        own = own_map and shapely.union_all(own_map.within(mesh.outline, mesh.crs))
-        return cls(mesh, CellPieces.of(mesh, budget), own)
+        own = own_map and shapely.union_all(own_map.within(cells))
+        size = 0.0 if own is None else float(cells.size_within(np.array([own]))[0])
+        return cls(CellPieces.from_cells(cells, budget), own, size)
+
+    @property
+    def cells(self) -> Cells:
+        """The cells that all models share."""
+        return self.pieces.cells
+
+    of, mesh = from_budget, cells  # OLD
+
+    @property
+    def ground(self) -> CellPieces:  # OLD
+        """Use `pieces`."""
+        return self.pieces
 
     @property
     def own_coverage(self) -> float | None:
-        """The share of the study area that the force's map takes."""
-        return None if self.own is None else min(self.own.area / self.mesh.size.sum(), 1.0)
+        """The share of the cells' size that the force's map takes."""
+        return None if self.own is None else min(self.own_size / self.cells.size.sum(), 1.0)
 
-    def score(self, maps: dict[str, Floats], served: Bools, came: Observed) -> pd.DataFrame:
+    def score(self, maps: dict[str, Floats], served: Bools, observed: Observed) -> pd.DataFrame:
         """A row for each of the maps, of which the first is the model's, and for the force's.
 
-        `scattered` is what the densest cells catch on as much ground in each district, and `free`
-        what they catch on as much ground anywhere.
+        `scattered` is what the densest cells catch at the same size in each district, and `free`
+        what they catch at the same size anywhere.
         """
-        mesh, ground, rows = self.mesh, self.ground, []
-        in_cells = came.tally(mesh.locate(came.points), len(mesh))
+        cells, pieces, rows = self.cells, self.pieces, []
+        in_cells = observed.tally(cells.locate(observed.points), len(cells))
 
-        def row(values: Floats, area: float, hits: float) -> dict[str, Any]:
-            free = _catch(values, mesh.size, in_cells, area)
-            return {
-                "coverage": area / mesh.size.sum(),
-                "hits": hits,
-                "scattered": free,
-                "free": free,
-            }
+        def row(values: Floats, size: float, hits: float) -> dict[str, Any]:
+            free, coverage = _catch(values, cells.size, in_cells, size), size / cells.size.sum()
+            return {"coverage": coverage, "hits": hits, "scattered": free, "free": free}
 
-        areas = ground.pieces.size
-        in_pieces = came.tally(ground.pieces.locate(came.points), len(areas))
+        sizes = pieces.parts.size
+        in_pieces = observed.tally(pieces.parts.locate(observed.points), len(sizes))
         for name, values in maps.items():
-            flagged, spread = ground.flagged(values, served), ground.spread(values)
-            spent = np.bincount(ground.district[flagged], areas[flagged], len(ground.members))
+            flagged, spread = pieces.flagged(values, served), pieces.spread(values)
+            spent = np.bincount(pieces.district[flagged], sizes[flagged], len(pieces.members))
             scattered = sum(
-                _catch(spread[own], areas[own], in_pieces[own], area)
-                for own, area in zip(ground.members, spent, strict=True)
+                _catch(spread[own], sizes[own], in_pieces[own], size)
+                for own, size in zip(pieces.members, spent, strict=True)
             )
             found = row(values, spent.sum(), in_pieces[flagged].sum()) | {"scattered": scattered}
-            rows.append({"model": name, "layout": ground.budget.layout, **found})
+            rows.append({"model": name, "layout": pieces.budget.layout, **found})
         if self.own is not None:
-            hits = came.worth[shapely.intersects_xy(self.own, *came.points.T)].sum()
-            found = row(next(iter(maps.values())), self.own.area, hits)
+            hits = observed.weight[shapely.intersects_xy(self.own, *observed.points.T)].sum()
+            found = row(next(iter(maps.values())), self.own_size, hits)
             rows.append({"model": OWN_MAP, "layout": "the force's own map", **found})
         table = pd.DataFrame(rows, columns=["model", "layout", "coverage", *_RATES.values()])
-        return table.assign(incidents=int(came.counts.sum()), total=came.worth.sum())
+        return table.assign(incidents=int(observed.counts.sum()), total=observed.weight.sum())
 
 
-def _catch(values: Floats, areas: Floats, observed: Floats, area: float) -> float:
-    coverage = min(area / areas.sum(), 1.0) if area else 0.0
-    return coverage and caught(observed, Ranking(values, areas).flagged(coverage))
+def _catch(values: Floats, sizes: Floats, observed: Floats, size: float) -> float:
+    coverage = min(size / sizes.sum(), 1.0) if size else 0.0
+    return coverage and caught(observed, Ranking(values, sizes).flagged(coverage))
 
 
 def layout_rates(counts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -133,43 +140,43 @@ def layout_rates(counts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 
 
 def score_periods(
-    outcomes: Sequence[FoldResult],
-    areas: Floats,
+    folds: Sequence[FoldResult],
+    sizes: Floats,
     coverages: list[float],
     own_coverage: float | None,
 ) -> pd.DataFrame:
-    """A row for each model, period and coverage. Every outcome has an incident in some cell.
+    """A row for each model, period and coverage. Every fold has an incident in some cell.
 
     `harm` is the weighted total. The force's own map has no ranking, so it has one coverage.
     """
     rows = []
-    for outcome in outcomes:
-        observed, oracle = outcome.observed, Ranking(outcome.observed, areas)
+    for fold in folds:
+        observed, oracle = fold.observed, Ranking(fold.observed, sizes)
         best = {coverage: caught(observed, oracle.flagged(coverage)) for coverage in coverages}
-        for model, expected in outcome.expected.items():
-            ranking, shares = Ranking(expected, areas), cushioned(expected, areas)
-            overall = {"log_score": log_score(expected, observed, areas, outside=outcome.outside)}
+        for model, expected in fold.expected.items():
+            ranking, shares = Ranking(expected, sizes), cushioned(expected, sizes)
+            overall = {"log_score": log_score(expected, observed, sizes, outside=fold.outside)}
             overall |= {name: measure(shares, observed) for name, measure in _DIVERGENCES.items()}
             for coverage, most in best.items():
                 hits = caught(observed, ranking.flagged(coverage))
-                rows.append(_row(model, outcome, coverage, hits, most, overall))
-        if outcome.own is not None and own_coverage is not None:
-            hits, most = outcome.own[0].sum(), best[own_coverage]
-            rows.append(_row(OWN_MAP, outcome, own_coverage, hits, most, {}))
+                rows.append(_row(model, fold, coverage, hits, most, overall))
+        if fold.own is not None and own_coverage is not None:
+            hits, most = fold.own[0].sum(), best[own_coverage]
+            rows.append(_row(OWN_MAP, fold, own_coverage, hits, most, {}))
     return pd.DataFrame(rows)
 
 
 def _row(
     model: str,
-    came: FoldResult,
+    fold: FoldResult,
     coverage: float,
     hits: float,
     most: float,
     overall: dict[str, float],
 ) -> dict[str, Any]:
-    key = {"model": model, "period": came.period, "coverage": coverage, "incidents": came.incidents}
-    counts = {"hits": hits, "most_possible": most, "outside": came.outside, "harm": came.total}
-    return {**key, **rates(hits, most, came.total, coverage), **overall, **counts}
+    key = {"model": model, "period": fold.period, "coverage": coverage, "incidents": fold.incidents}
+    counts = {"hits": hits, "most_possible": most, "outside": fold.outside, "harm": fold.total}
+    return {**key, **rates(hits, most, fold.total, coverage), **overall, **counts}
 
 
 def pool(scores: pd.DataFrame) -> pd.DataFrame:
@@ -189,16 +196,16 @@ def pool(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def compare(
-    model: str, outcomes: Sequence[FoldResult], areas: Floats, pooled: pd.DataFrame
+    model: str, folds: Sequence[FoldResult], sizes: Floats, pooled: pd.DataFrame
 ) -> pd.DataFrame:
     """The model against whichever baseline did best: on each hit rate, and on the log score."""
     tables = [table for _, table in pooled.groupby("coverage")]
-    rows = [duel(model, outcomes, areas, table, "hit_rate") for table in tables]
-    return pd.DataFrame([*rows, duel(model, outcomes, areas, tables[0], "log_score")])
+    rows = [duel(model, folds, sizes, table, "hit_rate") for table in tables]
+    return pd.DataFrame([*rows, duel(model, folds, sizes, tables[0], "log_score")])
 
 
 def duel(
-    model: str, outcomes: Sequence[FoldResult], areas: Floats, pooled: pd.DataFrame, measure: str
+    model: str, folds: Sequence[FoldResult], sizes: Floats, pooled: pd.DataFrame, measure: str
 ) -> dict[str, Any]:
     """The model against the best of the others in `pooled`, whose rows have one coverage."""
     values = pooled.set_index("model")[measure]
@@ -207,8 +214,8 @@ def duel(
 
     def credit(expected: Floats) -> Floats:
         if coverage is None:
-            return log_gains(expected, areas)
-        return Ranking(expected, areas).flagged(coverage)
+            return log_gains(expected, sizes)
+        return Ranking(expected, sizes).flagged(coverage)
 
     def advantage(one: FoldResult) -> tuple[float, float]:
         """The sum over incidents of the model's credit less the rival's, and of its square."""
@@ -220,8 +227,8 @@ def duel(
         spread = caught(one.squares - squares, edge**2) + caught(squares, (edge - 1) ** 2)
         return caught(one.observed, edge) - inside.sum(), spread
 
-    gains, squares = np.array([advantage(one) for one in outcomes]).T
-    difference, reach = _paired(gains, np.array([one.total for one in outcomes]), squares.sum())
+    gains, squares = np.array([advantage(one) for one in folds]).T
+    difference, reach = _paired(gains, np.array([one.total for one in folds]), squares.sum())
     return {
         "measure": measure,
         "coverage": coverage,

@@ -10,6 +10,7 @@ import shapely
 from pyproj import CRS
 
 from crimetopics.arrays import Bools, Floats, Geometries, Ints
+from crimetopics.cells.base import CellLayer
 from crimetopics.errors import InputError
 from crimetopics.geometry import DEGREES, all_repaired, project, project_shapes
 from crimetopics.incidents.categories import weights_of
@@ -20,14 +21,14 @@ _ROLE = "the map"
 
 @dataclass(frozen=True)
 class Observed:
-    """Each row's place, its count of incidents, and the weight of each of them."""
+    """Each row's place, its count of incidents, and the `harm` that each of them weighs."""
 
     points: Floats
     counts: Floats
-    weights: Floats
+    harm: Floats
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, crs: CRS, weights: dict[str, float] | None) -> Self:
+    def from_rows(cls, rows: pd.DataFrame, crs: CRS, weights: dict[str, float] | None) -> Self:
         """From checked rows. Without `weights`, every incident weighs 1."""
         points = project(rows[["longitude", "latitude"]].to_numpy(), DEGREES, crs)
         codes, names = pd.factorize(rows["category"].astype(str))
@@ -36,17 +37,23 @@ class Observed:
         return cls(points, rows["count"].to_numpy(float), each)
 
     @property
-    def worth(self) -> Floats:
-        """What each row counts for in a score."""
-        return self.counts * self.weights
+    def weight(self) -> Floats:
+        """What each row counts for in a score: its incidents' total weight."""
+        return self.counts * self.harm
 
     def only(self, kept: Bools) -> Self:
         """Some of the rows."""
-        return type(self)(self.points[kept], self.counts[kept], self.weights[kept])
+        return type(self)(self.points[kept], self.counts[kept], self.harm[kept])
+
+    def within(self, cells: CellLayer) -> Self:
+        """The rows that lie in some cell."""
+        return self.only(cells.locate(self.points) >= 0)
+
+    of, worth = from_rows, weight  # OLD
 
     def tally(self, where: Ints, size: int, power: int = 1) -> Floats:
         """The sum of weights to this power in each of `size` bins, given each row's bin or −1."""
-        return np.bincount(where + 1, self.counts * self.weights**power, size + 1)[1:].astype(float)
+        return np.bincount(where + 1, self.counts * self.harm**power, size + 1)[1:].astype(float)
 
 
 @dataclass(frozen=True)
@@ -63,10 +70,11 @@ class OwnMap:
         layer, label = read_polygons(given, _ROLE), layer_label(given, _ROLE)
         return cls(label, layer.geometry, names_in(layer, None, label))
 
-    def within(self, outline: shapely.Geometry, crs: CRS) -> Geometries:
-        """Each polygon's part of a study area. Some may be empty."""
-        shapes = project_shapes(self.shapes.to_numpy(), self.shapes.crs, crs)
-        clipped = all_repaired(shapely.intersection(shapes, outline))
+    def within(self, cells: CellLayer) -> Geometries:
+        """Each polygon's part of the cells' study area. Some may be empty."""
+        assert cells.crs is not None
+        shapes = project_shapes(self.shapes.to_numpy(), self.shapes.crs, cells.crs)
+        clipped = all_repaired(shapely.intersection(shapes, cells.outline))
         if shapely.is_empty(clipped).all():
             raise InputError(
                 f"{self.label} lies outside the study area. Give a map of the same place, and "

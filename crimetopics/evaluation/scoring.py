@@ -1,4 +1,4 @@
-"""What each hotspot caught, and what each map catches on as much ground as the others took."""
+"""What each hotspot caught, and what each map catches at the size that the others took."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,131 +8,154 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from pyproj import CRS
 
 from crimetopics.arrays import Floats, Geometries, Ints
-from crimetopics.cells.overlay import holding
+from crimetopics.cells.base import CellLayer, shapes_in
+from crimetopics.cells.kinds import KINDS
+from crimetopics.errors import InputError
 from crimetopics.evaluation.observed import Observed, OwnMap
-from crimetopics.forecast.issued import Issued
-from crimetopics.geometry import project, project_shapes
+from crimetopics.geometry import project
 from crimetopics.metrics import Ranking, caught, log_score, rates
 
-ISSUED, DENSEST = "as issued", "densest cells"
+ISSUED, _DENSEST = "as issued", "densest cells"
 
-_KEPT = ("rank", "hotspot_id", "district", "name", "area_m2", "expected", "lower_90", "upper_90")
-# A point this many metres from a cell lies in a hairline gap between the user's own polygons.
-_HAIRLINE = 0.5
+_KEPT = ("rank", "hotspot_id", "district", "name", "expected", "lower_90", "upper_90", "harm")
 
 
 @dataclass(frozen=True)
 class RankedCells:
-    """A forecast's cells, and which of them each arrival fell in."""
+    """A forecast's cells, the `values` that rank them, and the `cell` of each observed row."""
 
     values: Floats
-    areas: Floats
+    sizes: Floats
     cell: Ints
-
-    @classmethod
-    def of(cls, run: Issued, points: Floats, crs: CRS) -> Self:
-        """`points` are in `crs`."""
-        cells = run.cells
-        points = points if crs == cells.crs else project(points, crs, cells.crs)
-        gap = _HAIRLINE * (run.summary["settings"]["cells"] == "polygons")
-        values = cells["harm" if run.summary["harm"] else "expected"].to_numpy()
-        cell = holding(cells.geometry.to_numpy(), points, gap)
-        return cls(values, cells["area_m2"].to_numpy(), cell)
 
     @cached_property
     def ranking(self) -> Ranking:
         """The cells, densest first."""
-        return Ranking(self.values, self.areas)
+        return Ranking(self.values, self.sizes)
+
+    def catch(self, observed: Observed, size: float, *, hindsight: bool = False) -> float:
+        """What the densest cells of this total size catch, or with `hindsight` the best ones."""
+        counts = observed.tally(self.cell, len(self.sizes))
+        ranking = Ranking(counts, self.sizes) if hindsight else self.ranking
+        return caught(counts, ranking.flagged(min(size / self.sizes.sum(), 1)))
+
+    def log_score(self, observed: Observed) -> float:
+        """The nats that an incident gains over a uniform map."""
+        counts, outside = observed.tally(self.cell, len(self.sizes)), self.cell < 0
+        return log_score(self.values, counts, self.sizes, outside=observed.weight[outside].sum())
 
 
 @dataclass(frozen=True)
 class ScoredMap:
-    """One map's hotspots with what came to each, and the area and the catch of them all."""
+    """One map's hotspots with what was observed in each, and the size and the catch of them all.
+
+    Its constructors take the cells of the `study` area, in whose CRS the incidents are.
+    """
 
     hotspots: gpd.GeoDataFrame
-    area: float
+    size: float
     hits: float
-    sheet: RankedCells | None
+    ranked: RankedCells | None
 
     @classmethod
-    def of_forecast(cls, run: Issued, came: Observed, crs: CRS) -> Self:
-        """Mark the hotspots that were issued."""
-        issued = run.hotspots
-        shapes = issued.geometry.to_numpy()
-        shapes = shapes if crs == issued.crs else project_shapes(shapes, issued.crs, crs)
-        table = pd.DataFrame(issued[issued.columns.intersection([*_KEPT, "harm"])])
-        return cls._mark(table, shapes, came, crs, RankedCells.of(run, came.points, crs))
-
-    @classmethod
-    def of_polygons(cls, own: OwnMap, came: Observed, outline: shapely.Geometry, crs: CRS) -> Self:
-        """Mark the polygons' parts within the study area."""
-        shapes = own.within(outline, crs)
-        table = pd.DataFrame({"name": own.names.to_numpy(), "area_m2": shapely.area(shapes)})
-        return cls._mark(table, shapes, came, crs, None)
-
-    @classmethod
-    def _mark(
+    def from_forecast(
         cls,
-        table: pd.DataFrame,
-        shapes: Geometries,
-        came: Observed,
-        crs: CRS,
-        sheet: RankedCells | None,
+        hotspots: gpd.GeoDataFrame,
+        layer: gpd.GeoDataFrame,
+        kind: str,
+        harm: bool,
+        observed: Observed,
+        study: CellLayer,
     ) -> Self:
-        shape, row = shapely.STRtree(shapely.points(came.points)).query(shapes, "intersects")
-        observed, harm = (
-            np.bincount(shape, one[row], len(shapes)) for one in (came.counts, came.worth)
-        )
-        table = table.assign(observed=observed.astype(np.int64), observed_harm=harm)
-        # Where polygons overlap, the ground and its incidents count once.
-        area, hits = shapely.union_all(shapes).area, came.worth[np.unique(row)].sum()
-        return cls(gpd.GeoDataFrame(table, geometry=shapes, crs=crs), area, float(hits), sheet)
+        """Score the hotspots that were issued from a `layer` of cells of some `kind`."""
+        cells, measure, points = KINDS[kind].reopen(layer), study.measure, observed.points
+        assert study.crs is not None
+        if cells.measure is not measure:
+            raise InputError(
+                f"one forecast's coverage is a share of {measure.noun} and another's of "
+                f"{cells.measure.noun}, so they cannot be compared. Score them one at a time."
+            )
+        if layer.crs != study.crs:
+            points = project(points, study.crs, layer.crs)
+        values = layer["harm" if harm else "expected"].to_numpy()
+        ranked = RankedCells(values, cells.size, cells.locate(points))
+
+        owner = cells.locate_in(hotspots.geometry.to_numpy(), points)
+        shapes, row = shapes_in(hotspots, study.crs), np.flatnonzero(owner >= 0)
+        table = pd.DataFrame(hotspots[hotspots.columns.intersection([*_KEPT, measure.size_column])])
+        scored = _with_observed(table, shapes, owner[row], row, observed, study)
+        size = measure.size_of(np.array([shapely.union_all(shapes)]))[0]
+        return cls(scored, float(size), float(observed.weight[row].sum()), ranked)
+
+    @classmethod
+    def from_own_map(cls, own: OwnMap, observed: Observed, study: CellLayer) -> Self:
+        """Score the polygons' parts within the study area."""
+        shapes = own.within(study)
+        columns = {
+            "name": own.names.to_numpy(),
+            study.measure.size_column: study.size_within(shapes),
+        }
+        shape, row = shapely.STRtree(shapely.points(observed.points)).query(shapes, "intersects")
+        scored = _with_observed(pd.DataFrame(columns), shapes, shape, row, observed, study)
+        # Where polygons overlap, the place and its incidents count once.
+        size = study.size_within(np.array([shapely.union_all(shapes)]))[0]
+        return cls(scored, float(size), float(observed.weight[np.unique(row)].sum()), None)
 
 
-def equal_area_scores(
-    marked: dict[str, ScoredMap], came: Observed, study_area: float
+def equal_size_scores(
+    maps: dict[str, ScoredMap], observed: Observed, study: CellLayer
 ) -> pd.DataFrame:
-    """Each map as issued, and every map at the area of each.
+    """Each map as issued, and every map at the size of each.
 
-    A forecast flags its densest cells there. Plain polygons have no order, so on less ground they
-    are credited pro rata, and on more they have no score.
+    A forecast flags its densest cells there. Plain polygons have no order, so at a smaller size
+    they are credited pro rata, and at a larger one they have no score.
     """
-    total, rows = came.worth.sum(), []
-    sheets = [one.sheet for one in marked.values() if one.sheet]
-
-    def catch(sheet: RankedCells, ranking: Ranking | None, area: float) -> float:
-        observed = came.tally(sheet.cell, len(sheet.areas))
-        flagged = (ranking or Ranking(observed, sheet.areas)).flagged(
-            min(area / sheet.areas.sum(), 1)
-        )
-        return caught(observed, flagged)
+    first = next((one.ranked for one in maps.values() if one.ranked), None)
+    total, whole, rows = observed.weight.sum(), study.size.sum(), []
 
     def row(name: str, basis: str, layout: str, hits: float) -> dict[str, Any]:
-        area, own = marked[basis].area, marked[name].sheet
-        most = catch(own or sheets[0], None, area) if sheets else np.nan
-        found = {"map": name, "layout": layout, "area_of": basis, "area_km2": area / 1e6}
-        found |= {"coverage": area / study_area, "incidents": int(came.counts.sum()), "hits": hits}
-        return found | rates(hits, most, total, area / study_area) | {"log_score": _log(own, came)}
+        size, own = maps[basis].size, maps[name].ranked
+        most = (own or first).catch(observed, size, hindsight=True) if first else np.nan
+        return {
+            "map": name,
+            "layout": layout,
+            "area_of": basis,
+            **study.measure.total(size),
+            "coverage": size / whole,
+            "incidents": int(observed.counts.sum()),
+            "hits": hits,
+            **rates(hits, most, total, size / whole),
+            "log_score": own.log_score(observed) if own else np.nan,
+        }
 
-    for basis, reference in marked.items():
-        if not reference.area:
+    for basis, reference in maps.items():
+        if not reference.size:
             continue
         rows.append(row(basis, basis, ISSUED, reference.hits))
-        for name, one in marked.items():
-            if one.sheet:
-                rows.append(
-                    row(name, basis, DENSEST, catch(one.sheet, one.sheet.ranking, reference.area))
-                )
-            elif name != basis and one.area >= reference.area:
-                rows.append(row(name, basis, "pro rata", one.hits * reference.area / one.area))
+        for name, one in maps.items():
+            if one.ranked:
+                rows.append(row(name, basis, _DENSEST, one.ranked.catch(observed, reference.size)))
+            elif name != basis and one.size >= reference.size:
+                rows.append(row(name, basis, "pro rata", one.hits * reference.size / one.size))
     return pd.DataFrame(rows)
 
 
-def _log(sheet: RankedCells | None, came: Observed) -> float:
-    if sheet is None:
-        return np.nan
-    observed, outside = came.tally(sheet.cell, len(sheet.areas)), came.worth[sheet.cell < 0].sum()
-    return log_score(sheet.values, observed, sheet.areas, outside=outside)
+def _with_observed(
+    table: pd.DataFrame,
+    shapes: Geometries,
+    shape: Ints,
+    row: Ints,
+    observed: Observed,
+    study: CellLayer,
+) -> gpd.GeoDataFrame:
+    """The table of some shapes, given each pair of a shape and an observed row that lies in it."""
+    counts, harm = (
+        np.bincount(shape, one[row], len(shapes)) for one in (observed.counts, observed.weight)
+    )
+    table = table.assign(observed=counts.astype(np.int64), observed_harm=harm)
+    return gpd.GeoDataFrame(table, geometry=shapes, crs=study.crs)
+
+
+equal_area_scores = equal_size_scores  # OLD

@@ -1,13 +1,14 @@
-"""Grow compact patrol areas from the densest ground, and take the best one after another."""
+"""Grow compact patrol areas from the densest cells, and take the best one after another."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.cells.base import Cells, Measure
 from crimetopics.sampling.core.jit import kernel
 
-# No piece's centre lies farther from the area's than this many radii of a disc of the most size.
+# No piece's centre lies farther from the area's than this many radii of the largest compact area.
 _REACH = 1.4
 # A quick search starts from so many of the densest pieces for each area wanted. In London that
 # finds 99% of what a full search does, in a fifth of the time.
@@ -15,28 +16,49 @@ _SEEDS = 20
 
 
 class CellGraph(NamedTuple):
-    """Pieces of ground: areas[n], centres[n, 2], and each one's neighbours in its district."""
+    """Pieces of cells: sizes[n], centres[n, 2], and each one's neighbours in its district."""
 
-    areas: Floats
+    sizes: Floats
     centres: Floats
     starts: Ints
     neighbours: Ints
 
+    @classmethod
+    def from_cells(cls, cells: Cells) -> Self:
+        """In the arrays that compiled code takes."""
+        starts, neighbours = cells.adjacency.indptr, cells.adjacency.indices
+        centres = np.ascontiguousarray(cells.centres)
+        return cls(cells.size, centres, starts.astype(np.int64), neighbours.astype(np.int64))
+
+
+class PatrolSize(NamedTuple):
+    """A patrol area's least and most size, as the cells' are given, and the radius of the most."""
+
+    least: float
+    most: float
+    squared_radius: float
+
+    @classmethod
+    def from_units(cls, least: float, most: float, measure: Measure) -> Self:
+        """From km² or km."""
+        least, most = least * measure.scale, most * measure.scale
+        return cls(least, most, measure.squared_radius(most))
+
 
 def best_areas(
-    terrain: CellGraph,
+    graph: CellGraph,
     values: Floats,
     seeds: Ints,
     top: int,
-    size: tuple[float, float],
+    limits: PatrolSize,
     quick: bool,
 ) -> list[Ints]:
-    """Up to `top` areas that do not overlap, each of `size` m², given one district's pieces."""
-    areas = terrain.areas[seeds]
-    seeds = seeds[np.argsort(-values[seeds] / areas, kind="stable")]
-    average = values[seeds].sum() / areas.sum()
+    """Up to `top` areas that do not overlap, given one district's pieces."""
+    sizes = graph.sizes[seeds]
+    seeds = seeds[np.argsort(-values[seeds] / sizes, kind="stable")]
+    average = values[seeds].sum() / sizes.sum()
     for tried in seeds[: _SEEDS * top if quick else None], seeds:
-        found = _take_best(terrain, values, tried, top, *size, average)
+        found = _take_best(graph, values, tried, top, limits, average)
         if len(found) == top or len(tried) == len(seeds):
             break
     return list(found)
@@ -44,25 +66,24 @@ def best_areas(
 
 @kernel
 def _take_best(
-    terrain: CellGraph,
+    graph: CellGraph,
     values: Floats,
     seeds: Ints,
     top: int,
-    least: float,
-    most: float,
+    limits: PatrolSize,
     average: float,
 ) -> list[Ints]:
     """Taking an area can only spoil the others, so just the best is grown again to check it."""
     taken, links = np.zeros(len(values), np.bool_), np.zeros(len(values), np.int64)
-    worth, found = np.full(len(seeds), np.inf), [seeds[:0].copy() for _ in range(0)]
+    totals, found = np.full(len(seeds), np.inf), [seeds[:0].copy() for _ in range(0)]
     for index, seed in enumerate(seeds):
-        pieces = _grow(terrain, values, seed, taken, links, least, most, average)
-        worth[index] = values[pieces].sum() if len(pieces) else -1
-    while len(found) < top and worth.max() >= 0:
-        index = int(worth.argmax())
-        pieces = _grow(terrain, values, seeds[index], taken, links, least, most, average)
-        worth[index] = values[pieces].sum() if len(pieces) else -1
-        if len(pieces) and worth[index] >= worth.max():
+        pieces = _grow(graph, values, seed, taken, links, limits, average)
+        totals[index] = values[pieces].sum() if len(pieces) else -1
+    while len(found) < top and totals.max() >= 0:
+        index = int(totals.argmax())
+        pieces = _grow(graph, values, seeds[index], taken, links, limits, average)
+        totals[index] = values[pieces].sum() if len(pieces) else -1
+        if len(pieces) and totals[index] >= totals.max():
             found.append(pieces)
             for piece in pieces:
                 taken[piece] = True
@@ -71,13 +92,12 @@ def _take_best(
 
 @kernel
 def _grow(
-    terrain: CellGraph,
+    graph: CellGraph,
     values: Floats,
     seed: int,
     taken: Bools,
     links: Ints,
-    least: float,
-    most: float,
+    limits: PatrolSize,
     average: float,
 ) -> Ints:
     """The pieces of the area around `seed`, or none if it cannot reach the least size.
@@ -86,15 +106,16 @@ def _grow(
     least size it must be denser than the district's `average`, or fill a gap. `links` counts each
     piece's neighbours in the area, and is left at zero.
     """
-    areas, centres, starts, neighbours = terrain
+    sizes, centres, starts, neighbours = graph
+    least, most, squared_radius = limits
     members, met = [seed for _ in range(0)], [seed]
-    size, x, y, radius = 0.0, 0.0, 0.0, most / np.pi
-    best = -1 if taken[seed] or areas[seed] > most else seed
+    size, x, y = 0.0, 0.0, 0.0
+    best = -1 if taken[seed] or sizes[seed] > most else seed
     while best >= 0:
         members.append(best)
-        size += areas[best]
-        x += (centres[best, 0] - x) * areas[best] / size
-        y += (centres[best, 1] - y) * areas[best] / size
+        size += sizes[best]
+        x += (centres[best, 0] - x) * sizes[best] / size
+        y += (centres[best, 1] - y) * sizes[best] / size
         links[best] = -len(links)
         for other in neighbours[starts[best] : starts[best + 1]]:
             if links[other] == 0:
@@ -103,11 +124,11 @@ def _grow(
 
         best, best_score = -1, 0.0
         for piece in met:
-            if links[piece] < 0 or taken[piece] or size + areas[piece] > most:
+            if links[piece] < 0 or taken[piece] or size + sizes[piece] > most:
                 continue
-            density = values[piece] / areas[piece]
+            density = values[piece] / sizes[piece]
             snug = links[piece] / (starts[piece + 1] - starts[piece])
-            away = ((centres[piece, 0] - x) ** 2 + (centres[piece, 1] - y) ** 2) / radius
+            away = ((centres[piece, 0] - x) ** 2 + (centres[piece, 1] - y) ** 2) / squared_radius
             wanted = size < least or density >= average or snug > 0.5
             score = (density + average) * snug / (1 + away)
             if wanted and away <= _REACH**2 and score > best_score:

@@ -12,10 +12,12 @@ import shapely
 from pyproj import CRS
 
 from crimetopics.arrays import Bools, Floats, Geometries
+from crimetopics.cells.base import AREA, measure_of
 from crimetopics.cells.overlay import area_shares
-from crimetopics.errors import Caution, InputError, warn
+from crimetopics.errors import InputError, Notice, warn
 from crimetopics.geometry import all_repaired, project_shapes
 from crimetopics.incidents.layers import LayerLike, file_and_layer, layer_label, read_layer
+from crimetopics.warning_codes import Code
 
 EVERYONE = "All residents"
 
@@ -82,24 +84,27 @@ class Population:
         hotspots: Geometries | gpd.GeoSeries,
         outline: shapely.Geometry,
         crs: CRS,
-        warnings: list[str] | None = None,
+        warnings: list[Notice] | None = None,
     ) -> pd.DataFrame:
         """Each group's share of the hotspots' residents, beside its share of the study area's.
 
         The shapes are in `crs`. A polygon's residents are spread evenly over it. The first row is
         everyone. A share of nobody is NaN.
         """
+        if measure_of(np.asarray(hotspots)) is not AREA:
+            raise InputError("nobody lives in hotspots that are lines. Leave --population out.")
         shapes, counts = self._projected(crs), self.counts.to_numpy()
         inside = self._within(shapes, outline)
-        flagged_ground = shapely.intersection(shapely.union_all(np.asarray(hotspots)), outline)
-        residents, flagged = inside @ counts, _shares(shapes, flagged_ground) @ counts
+        flagged_area = shapely.intersection(shapely.union_all(np.asarray(hotspots)), outline)
+        residents, flagged = inside @ counts, _shares(shapes, flagged_area) @ counts
         if 0 < (cover := inside @ shapely.area(shapes) / outline.area) < _LEAST_COVER:
             rest = "Whoever lives in the rest is left out of the comparison of residents."
-            caution = Caution(
+            notice = Notice(
+                Code.PARTIAL_POPULATION,
                 f"{self.label} covers only {cover:.0%} of the study area. {rest}",
                 f"{_ROLE} covers only part of the study area. {rest}",
             )
-            warn(caution, [] if warnings is None else warnings)
+            warn(notice, warnings)
         table = pd.DataFrame(
             {"group": self.counts.columns, "residents": residents, "flagged_residents": flagged}
         )
@@ -126,12 +131,12 @@ def _are_points(shapes: Geometries) -> bool:
     return bool(shapely.get_dimensions(shapes).max() == 0)
 
 
-def _shares(shapes: Geometries, ground: shapely.Geometry) -> Floats:
-    """How much of each shape lies on the ground."""
+def _shares(shapes: Geometries, area: shapely.Geometry) -> Floats:
+    """How much of each shape lies in the area."""
     if _are_points(shapes):
-        found = shapely.STRtree(shapes).query(ground, "intersects")
+        found = shapely.STRtree(shapes).query(area, "intersects")
         return np.bincount(found, minlength=len(shapes)).astype(float)
-    return np.asarray(area_shares(shapes, shapely.get_parts(ground)).sum(axis=0))
+    return np.asarray(area_shares(shapes, shapely.get_parts(area)).sum(axis=0))
 
 
 def _shapes(given: gpd.GeoSeries, lived_in: Bools, label: str) -> gpd.GeoSeries:

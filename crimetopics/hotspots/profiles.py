@@ -1,7 +1,7 @@
 """Why here? What was recorded in each hotspot, and when it is busier than chance.
 
 The null is that incidents fall evenly over the time that the forecast covers. Each day, and each
-spell of up to four hours, has a binomial test. Bonferroni's bound allows for the search within a
+window of up to four hours, has a binomial test. Bonferroni's bound allows for the search within a
 hotspot, and Benjamini and Hochberg's procedure for the number of hotspots.
 """
 
@@ -14,7 +14,6 @@ from scipy import sparse, special, stats
 
 from crimetopics.analysis.trends import recent_periods
 from crimetopics.arrays import Bools, Floats, Geometries
-from crimetopics.cells.overlay import holding
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.hotspots.streets import street_of
 from crimetopics.incidents.periods import YEAR_DAYS, TimeOfWeekFilter
@@ -25,12 +24,12 @@ _YEAR = {"month": 12, "week": 52, "day": 364}
 _MOST_STREETS, _MOST_CATEGORIES = 2, 3
 
 # Days and hours have half each. If times are random, at most this share of forecasts name any.
-FALSE_DISCOVERY_RATE = 0.05
+_FALSE_DISCOVERY_RATE = 0.05
 
 _LONGEST, _SCALINGS = 4, 5
 _STARTS, _LENGTHS = (axis.ravel() for axis in np.mgrid[:24, 1 : _LONGEST + 1])
-# [spell, hour]: which hours each spell takes in, round midnight too.
-_SPELLS = (np.arange(24) - _STARTS[:, None]) % 24 < _LENGTHS[:, None]
+# [window, hour]: which hours each window takes in, round midnight too.
+_WINDOWS = (np.arange(24) - _STARTS[:, None]) % 24 < _LENGTHS[:, None]
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class RecordedIncidents:
     @classmethod
     def within(cls, shapes: Geometries, history: SpaceTimeCounts) -> Self:
         """Find the places in each of the shapes, which do not overlap."""
-        owner = holding(shapes, history.places)
+        owner = history.cells.locate_in(shapes, history.places)
         inside = np.flatnonzero(owner >= 0)
         entries = np.ones(len(inside), np.int64), (inside, owner[inside])
         return cls(history, sparse.csr_array(entries, shape=(len(owner), len(shapes))))
@@ -67,7 +66,10 @@ class RecordedIncidents:
     def columns(self) -> dict[str, object]:
         """The recent and year-ago counts, the busiest place's share and the mix of categories."""
         history, calendar = self.history, self.history.calendar
-        counts, recent = (history.own @ self.members).toarray(), np.array(recent_periods(calendar))
+        counts, recent = (
+            (history.target @ self.members).toarray(),
+            np.array(recent_periods(calendar)),
+        )
         before = recent - _YEAR[calendar.unit.name]
         shares = history.shares_at(self.members)
         covered, year_ago = shares[recent], np.full(counts.shape[1], np.nan)
@@ -77,7 +79,7 @@ class RecordedIncidents:
             alike = reported & (np.isclose(shares[before], 1) | (covered == 0)).all(axis=0)
             year_ago[alike] = (covered * counts[before]).sum(axis=0).round()[alike]
 
-        at_places = self.members.multiply(self._last_year(history.own)[:, None]).tocsc()
+        at_places = self.members.multiply(self._last_year(history.target)[:, None]).tocsc()
         totals = pd.Series(at_places.sum(axis=0), dtype="Float64")
         return {
             "recent": pd.array(np.where(reported, counts[recent].sum(axis=0), np.nan), "Int64"),
@@ -92,13 +94,13 @@ class RecordedIncidents:
         if not len(names.columns):
             return None
         # Older incidents break ties, and then places with incidents of other kinds.
-        weights = self._last_year(history.own) + 1e-3 * history.own.sum(axis=0) + 1e-6
+        weights = self._last_year(history.target) + 1e-3 * history.target.sum(axis=0) + 1e-6
         place, shape = self.members.nonzero()
         table = names.iloc[place].assign(weight=weights[place], shape=shape)
         if "street" in table:
             streets = {text: street_of(str(text)) for text in table["street"].dropna().unique()}
-            spellings = {street.casefold(): street for street in sorted(streets.values())}
-            streets = {text: spellings[street.casefold()] for text, street in streets.items()}
+            windowings = {street.casefold(): street for street in sorted(streets.values())}
+            streets = {text: windowings[street.casefold()] for text, street in streets.items()}
             table["street"] = table["street"].astype(object).map(streets)
 
         def busiest(role: str, most: int) -> "pd.Series[str]":
@@ -121,7 +123,7 @@ class RecordedIncidents:
         """The tables behind the sparklines and the other small charts."""
         calendar, hours = self.history.calendar, self.history.details.hours
         last = slice(-_SPARKLINE[calendar.unit.name], None)
-        counts = (self.history.own @ self.members).toarray().T
+        counts = (self.history.target @ self.members).toarray().T
         whole = np.isclose(self.history.shares_at(self.members), 1).T
         history = pd.DataFrame(np.where(whole, counts, np.nan)[:, last], index)
         week = pd.MultiIndex.from_product([range(7), range(24)], names=["weekday", "hour"])
@@ -165,7 +167,7 @@ def find_peaks(counts: Floats, shift: TimeOfWeekFilter, weeks: int) -> list[Peak
     hours = _busiest_hours(counts.sum(axis=1), exposure.sum(axis=0))
 
     # Hours that run past midnight count for the day on which they start.
-    dawns = np.array([spell[1] if spell and spell[1] < spell[0] else 0 for spell in hours])
+    dawns = np.array([window[1] if window and window[1] < window[0] else 0 for window in hours])
     week = (np.arange(7 * 24) + dawns[:, None]) % (7 * 24)
     by_day = np.take_along_axis(counts.reshape(week.shape), week, 1).reshape(-1, 7, 24).sum(axis=2)
     shares = exposure.ravel()[week].reshape(-1, 7, 24).sum(axis=2)
@@ -173,20 +175,21 @@ def find_peaks(counts: Floats, shift: TimeOfWeekFilter, weeks: int) -> list[Peak
     shares = shares * (weeks + 1) / (weeks + shares.clip(1e-9))
     days = _beyond_chance(by_day, by_day.sum(axis=1, keepdims=True), shares)
     return [
-        Peak(np.flatnonzero(busy).tolist(), spell) for busy, spell in zip(days, hours, strict=True)
+        Peak(np.flatnonzero(busy).tolist(), window)
+        for busy, window in zip(days, hours, strict=True)
     ]
 
 
 def _busiest_hours(counts: Floats, exposure: Floats) -> list[tuple[int, int] | None]:
-    """The start and end of the most striking spell in each of counts[hotspot, hour], if any is."""
-    spells = np.flatnonzero(~_SPELLS[:, exposure == 0].any(axis=1))
-    inside, shares = counts @ _SPELLS[spells].T, (_SPELLS[spells] @ exposure).clip(max=1)
+    """The start and end of the most striking window in each of counts[hotspot, hour], if any is."""
+    windows = np.flatnonzero(~_WINDOWS[:, exposure == 0].any(axis=1))
+    inside, shares = counts @ _WINDOWS[windows].T, (_WINDOWS[windows] @ exposure).clip(max=1)
     totals = counts.sum(axis=1, keepdims=True)
     passed = _beyond_chance(inside, totals, shares)
     # By likelihood ratio, as in a scan statistic, since the p-values of busy places underflow.
     ratios = special.rel_entr(inside, totals * shares)
     ratios += special.rel_entr((totals - inside).clip(0), totals * (1 - shares))
-    best = spells[np.where(passed, ratios, -1).argmax(axis=1)]
+    best = windows[np.where(passed, ratios, -1).argmax(axis=1)]
     starts, ends = _STARTS[best].tolist(), ((_STARTS + _LENGTHS - 1)[best] % 24 + 1).tolist()
     return [
         (start, end) if row.any() else None
@@ -198,9 +201,9 @@ def _beyond_chance(inside: Floats, totals: Floats, shares: Floats) -> Bools:
     """Which of inside[hotspot, window] are too many, given each window's share of the time."""
     # The binomial's upper tail, in the form that takes fractional counts.
     tails = special.betainc(inside, (totals - inside).clip(0) + 1, shares.clip(max=1))
-    windows = np.count_nonzero(shares, axis=-1, keepdims=True)
-    p_values = np.where(inside > totals * shares, tails * windows, 1).clip(max=1)
-    level = FALSE_DISCOVERY_RATE / 2
+    tests = np.count_nonzero(shares, axis=-1, keepdims=True)
+    p_values = np.where(inside > totals * shares, tails * tests, 1).clip(max=1)
+    level = _FALSE_DISCOVERY_RATE / 2
     found = stats.false_discovery_control(p_values.min(axis=1)) <= level
     return np.asarray((p_values <= level * found.mean()) & found[:, None])
 

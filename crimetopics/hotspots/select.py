@@ -1,124 +1,79 @@
-"""How much area may be flagged and where, and the pieces of cells that hotspots are made of."""
+"""Choose hotspots: how much may be flagged and where, and which pieces of cells get it."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import geopandas as gpd
 import numpy as np
-import pandas as pd
 import shapely
 from pyproj import CRS
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from crimetopics.arrays import Bools, Floats, Floats32, Geometries, Ints
-from crimetopics.cells.mesh import Mesh
-from crimetopics.cells.polygons import closed_union
-from crimetopics.errors import InputError, check_whole
-from crimetopics.geometry import all_repaired, project_shapes
-from crimetopics.hotspots.patrol_areas import CellGraph, best_areas
-from crimetopics.incidents.layers import LayerLike, layer_label, layer_name, names_in, read_polygons
-from crimetopics.metrics import check_coverage, flag, merge
+from crimetopics.cells.base import Cells
+from crimetopics.errors import InputError
+from crimetopics.hotspots.districts import check_within, project_districts, read_districts
+from crimetopics.hotspots.patrol_areas import CellGraph, PatrolSize, best_areas
+from crimetopics.incidents.layers import layer_name
+from crimetopics.metrics import flag
+from crimetopics.settings import PATROL_SIZE, HotspotSettings
 
-_ROLE = "the file of districts"
-# Districts that share less than this much of the smaller one were merely drawn roughly.
-_SLIVER = 0.05
-
-# In km². The larger is a square of 500 m, which two officers can walk in a quarter of an hour.
-_SIZE = (0.05, 0.25)
-_MOST_AREAS = 10_000
-_RANGE = re.compile(r"\s*(?:(\d*\.?\d+)\s*-)?\s*(\d*\.?\d+)\s*")
-
-SizeLike = str | float | tuple[float, float]
+SizeLike = str | float | tuple[float, float]  # OLD
 
 # A piece with less of its cell than this is an offcut. It may round a patrol area off, but is no
 # hotspot by itself: its density was measured mostly across the border.
 _OFFCUT = 0.25
-_KM2 = 1e6
-
-
-def read_districts(areas: LayerLike, column: str | None) -> gpd.GeoSeries:
-    """Each district's ground, by name. Rows with one name are one district."""
-    layer = read_polygons(areas, _ROLE)
-    names = names_in(layer, column, layer_label(areas, _ROLE))
-    shapes = layer.geometry.groupby(names).apply(lambda parts: shapely.union_all(parts.array))
-    order = pd.to_numeric(shapes.index, errors="coerce").argsort(kind="stable")
-    districts = gpd.GeoSeries(shapes, crs=layer.crs).iloc[order]
-
-    ground = districts.to_numpy()
-    first, second = _touching(ground)
-    sizes = shapely.area(ground)
-    shared = shapely.area(shapely.intersection(ground[first], ground[second]))
-    if (real := shared > _SLIVER * np.minimum(sizes[first], sizes[second])).any():
-        one, other = districts.index[[first[real][0], second[real][0]]]
-        raise InputError(
-            f'in {layer_label(areas, _ROLE)}, "{one}" and "{other}" overlap. A hotspot can belong '
-            "to only one district: keep one level of areas, or trim the overlap."
-        )
-    return districts
-
-
-def laid_out(districts: gpd.GeoSeries, crs: CRS) -> Geometries:
-    """The districts in `crs`. Ground that two of them claim goes to the first."""
-    ground = project_shapes(districts.to_numpy(), districts.crs, crs)
-    for first, second in zip(*_touching(ground), strict=True):
-        ground[second] = ground[second].difference(ground[first])
-    return all_repaired(ground)
-
-
-def check_within(districts: Geometries, area: shapely.Geometry, source: str | None) -> None:
-    """Refuse districts that all lie outside the area."""
-    near = districts[shapely.intersects(districts, area)]
-    if not any(district.intersection(area).area for district in near):
-        raise InputError(
-            f"no district of {source} lies in the study area. Give --areas the districts of the "
-            "same place, and check their CRS."
-        )
-
-
-def _touching(shapes: Geometries) -> np.ndarray:
-    pairs: np.ndarray = shapely.STRtree(shapes).query(shapes, "intersects")
-    return pairs[:, pairs[0] < pairs[1]]
 
 
 @dataclass(frozen=True)
 class Budget:
-    """A `coverage` of scattered cells or else, with `top`, so many patrol areas of `size` km².
+    """The settings, with their `districts` read from the file that messages call `source`.
 
-    With `districts`, each of them gets the whole budget.
+    It is a coverage of scattered cells or else so many patrol areas. Each district gets all of it.
     """
 
-    coverage: float
-    top: int | None = None
-    size: tuple[float, float] = _SIZE
+    settings: HotspotSettings
     districts: gpd.GeoSeries | None = None
     source: str | None = None
 
     @classmethod
-    def of(
-        cls,
-        coverage: float,
-        top: int | None = None,
-        patrol_size: SizeLike | None = None,
-        areas: LayerLike | None = None,
-        area_column: str | None = None,
-    ) -> Self:
-        """Check the settings, and read the districts."""
-        check_coverage(coverage)
-        if top is not None:
-            check_whole("top", top, 1, _MOST_AREAS)
-        elif patrol_size is not None:
-            raise InputError("--patrol-size sizes the patrol areas of --top. Give that too.")
-        if areas is None and area_column is not None:
-            raise InputError("--area-column names the districts of --areas. Give that too.")
-        return cls(
-            float(coverage),
-            None if top is None else int(top),
-            _SIZE if patrol_size is None else _size(patrol_size),
-            None if areas is None else read_districts(areas, area_column),
-            None if areas is None else layer_name(areas),
+    def from_settings(cls, settings: HotspotSettings) -> Self:
+        """Read the districts, if there are any."""
+        if (areas := settings.areas) is None:
+            return cls(settings)
+        return cls(settings, read_districts(areas, settings.area_column), layer_name(areas))
+
+    @classmethod
+    def of(cls, *given: Any, **named: Any) -> Self:  # OLD
+        """Use `from_settings`."""
+        names = "coverage", "top", "patrol_size", "areas", "area_column"
+        return cls.from_settings(HotspotSettings(**dict(zip(names, given, strict=False)), **named))
+
+    def instead(self, coverage: float | None, top: int | None) -> Self:
+        """Another coverage, or number of patrol areas, in the same districts."""
+        settings = self.settings.changed(
+            coverage=self.coverage if coverage is None else coverage,
+            top=top,
+            patrol_size=None if top is None else self.settings.patrol_size,
         )
+        return replace(self, settings=settings)
+
+    @property
+    def coverage(self) -> float:
+        """The share of the cells' size to flag, unless there is a `top`."""
+        return self.settings.coverage
+
+    @property
+    def top(self) -> int | None:
+        """How many patrol areas to flag."""
+        return self.settings.top
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """A patrol area's least and most size, in the unit of the cells' measure."""
+        return self.settings.patrol_size or PATROL_SIZE
 
     @property
     def is_free(self) -> bool:
@@ -132,121 +87,121 @@ class Budget:
         what = what if self.top else "whole cells"
         return what + " in each district" * (self.districts is not None)
 
+    def check_near(self, area: shapely.Geometry, crs: CRS) -> None:
+        """Refuse districts that all lie outside an area."""
+        if self.districts is not None:
+            check_within(project_districts(self.districts, crs), area, self.source)
+
     def describe(self) -> dict[str, Any]:
         """The settings, for a summary."""
-        return {
-            "coverage": self.coverage,
-            "top": self.top,
-            "patrol_size": None if self.top is None else list(self.size),
-            "areas": self.source,
-            "area_column": None if self.districts is None else self.districts.index.name,
-        }
-
-
-def _size(given: SizeLike) -> tuple[float, float]:
-    """A most alone leaves the least at the usual share of it."""
-    text = "-".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
-    if found := _RANGE.fullmatch(text):
-        most = float(found[2])
-        least = most * _SIZE[0] / _SIZE[1] if found[1] is None else float(found[1])
-        if least < most:
-            return least, most
-    raise InputError(
-        f"patrol-size is {given!r}. Give the least and a larger most in km², as 0.05-0.25."
-    )
+        return self.settings.to_summary(
+            patrol_size=None if self.top is None else list(self.size),
+            areas=self.source,
+            area_column=None if self.districts is None else self.districts.index.name,
+        )
 
 
 @dataclass(frozen=True)
 class CellPieces:
-    """Each of the `pieces` lies in one `cell`, holds a `share` of it, and has one `district`.
+    """The `cells`, cut into `parts` as far as the budget needs.
 
-    Without districts, all of the study area is district 0.
+    Each piece lies in one `cell`, holds a `share` of it, and has one `district`. Without
+    districts, all of the study area is district 0.
     """
 
     budget: Budget
-    pieces: Mesh
+    cells: Cells
+    parts: Cells
     cell: Ints
     share: Floats
     district: Ints
     districts: Geometries
 
     @classmethod
-    def of(cls, mesh: Mesh, budget: Budget) -> Self:
-        """Cut the cells as far as the budget needs."""
-        assert mesh.crs is not None
-        whole = np.array([mesh.outline])
+    def from_cells(cls, cells: Cells, budget: Budget) -> Self:
+        """Cut the cells at the districts' borders, and where they are not connected."""
+        assert cells.crs is not None
+        whole = np.array([cells.outline])
         if budget.is_free:
-            cells = np.arange(len(mesh))
-            return cls(budget, mesh, cells, np.ones(len(mesh)), np.zeros_like(cells), whole)
+            ids = np.arange(len(cells))
+            return cls(budget, cells, cells, ids, np.ones(len(cells)), np.zeros_like(ids), whole)
         districts = None
         if budget.districts is not None:
-            districts = laid_out(budget.districts, mesh.crs)
-            check_within(districts, mesh.outline, budget.source)
-        pieces, cell, district = mesh.split(districts)
-        if budget.top and pieces.size.min() > budget.size[1] * _KM2:
+            districts = project_districts(budget.districts, cells.crs)
+            check_within(districts, cells.outline, budget.source)
+        parts, cell, district = cells.split(districts)
+        scale, unit = cells.measure.scale, cells.measure.unit
+        if budget.top and parts.size.min() > budget.size[1] * scale:
             raise InputError(
-                f"the smallest cell has {pieces.size.min() / _KM2:.2g} km², and a patrol area may "
-                f"have {budget.size[1]:g}. Raise --patrol-size, or use smaller cells."
+                f"the smallest cell has {parts.size.min() / scale:.2g} {unit}, and a patrol area "
+                f"may have {budget.size[1]:g}. Raise --patrol-size, or use smaller cells."
             )
-        share = pieces.size / mesh.size[cell]
-        return cls(budget, pieces, cell, share, district, whole if districts is None else districts)
-
-    def spread(self, values: Floats | Floats32) -> Floats:
-        """Each piece's part of its cell's value."""
-        return np.asarray(values[self.cell] * self.share)
+        share, districts = parts.size / cells.size[cell], whole if districts is None else districts
+        return cls(budget, cells, parts, cell, share, district, districts)
 
     def choose(self, values: Floats | Floats32, served: Bools) -> list[Ints]:
-        """The pieces of each hotspot, given the cells' values and which districts get any."""
-        groups = self._spend(values, served, quick=False)
-        if self.budget.top:
-            return groups
-        return merge(
-            np.isin(np.arange(len(self.pieces)), np.concatenate(groups)), self.pieces.adjacency
-        )
+        """The pieces of each hotspot, by district and then rank.
+
+        `values` has one for each cell, and `served` says which districts get hotspots.
+        """
+        groups, spread = self._spend(values, served, quick=False), self.spread(values)
+        if not self.budget.top:
+            groups = _connected(np.unique(np.concatenate(groups)), self.parts.adjacency)
+        return sorted(groups, key=lambda group: (self.district[group[0]], -spread[group].sum()))
 
     def flagged(self, values: Floats | Floats32, served: Bools, *, quick: bool = False) -> Ints:
         """The pieces of all the hotspots. A `quick` search may miss the very best."""
         return np.concatenate([self.cell[:0], *self._spend(values, served, quick)])
 
-    def totals(self, groups: list[Ints], cells: int) -> sparse.csr_array:
-        """The matrix [cell, hotspot] that sums the cells' values into these hotspots."""
+    def spread(self, values: Floats | Floats32) -> Floats:
+        """Each piece's part of its cell's value."""
+        return np.asarray(values[self.cell] * self.share)
+
+    def totals(self, groups: list[Ints], cells: int = 0) -> sparse.csr_array:
+        """The matrix [cell, group] that sums the cells' values into these groups of pieces."""
         pieces = np.concatenate([self.cell[:0], *groups])
         owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         entries = self.share[pieces], (self.cell[pieces], owners)
-        return sparse.csr_array(entries, shape=(cells, len(groups)))
+        return sparse.csr_array(entries, shape=(len(self.cells), len(groups)))
 
-    def outline_of(self, group: Ints) -> shapely.Geometry:
-        """One hotspot's shape."""
-        shape = shapely.union_all(self.pieces.polygons[group])
-        if self.budget.top and shape.geom_type != "Polygon":
-            return closed_union(self.pieces.polygons[group])  # Hairline gaps part its pieces.
-        return shape
+    def shapes(self, groups: list[Ints]) -> Geometries:
+        """Each hotspot's shape."""
+        contiguous = bool(self.budget.top)
+        return np.array([self.parts.join(group, contiguous=contiguous) for group in groups], object)
+
+    def district_of_cells(self) -> Ints:
+        """The district that holds most of each cell, or -1."""
+        # A cell's largest piece comes last, and the last assignment stays.
+        order, district = np.argsort(self.share, kind="stable"), np.full(len(self.cells), -1)
+        district[self.cell[order]] = self.district[order]
+        return district
 
     @cached_property
     def members(self) -> list[Ints]:
         """The pieces of each district."""
-        sizes = np.bincount(self.district, minlength=len(self.districts))
-        return np.split(np.argsort(self.district, kind="stable"), np.cumsum(sizes)[:-1])
+        counts = np.bincount(self.district, minlength=len(self.districts))
+        return np.split(np.argsort(self.district, kind="stable"), np.cumsum(counts)[:-1])
 
     def _spend(self, values: Floats | Floats32, served: Bools, quick: bool) -> list[Ints]:
         """Each patrol area, or else each district's flagged pieces."""
-        budget, areas, spread, groups = self.budget, self.pieces.size, self.spread(values), []
+        budget, sizes, spread, groups = self.budget, self.parts.size, self.spread(values), []
+        (least, most), measure = budget.size, self.cells.measure
         for pieces, eligible, is_served in zip(self.members, self._eligible, served, strict=True):
             if not is_served or not len(pieces):
                 continue
             if budget.top:
-                size = budget.size[0] * _KM2, budget.size[1] * _KM2
-                groups += best_areas(self._terrain, spread, eligible, budget.top, size, quick)
+                limits = PatrolSize.from_units(least, most, measure)
+                groups += best_areas(self._graph, spread, eligible, budget.top, limits, quick)
             else:
-                coverage = budget.coverage * areas[pieces].sum() / areas[eligible].sum()
+                coverage = budget.coverage * sizes[pieces].sum() / sizes[eligible].sum()
                 eligible = pieces if coverage >= 1 else eligible
                 groups.append(
-                    eligible[flag(spread[eligible], areas[eligible], coverage, quick=quick)]
+                    eligible[flag(spread[eligible], sizes[eligible], coverage, quick=quick)]
                 )
         if not groups and not quick:
             raise InputError(
-                f"no patrol area of {budget.size[0]:g} to {budget.size[1]:g} km² fits in the study "
-                "area or any district. Change --patrol-size, or use smaller cells."
+                f"no patrol area of {least:g} to {most:g} {measure.unit} fits in the study area or "
+                "any district. Change --patrol-size, or use smaller cells."
             )
         return groups
 
@@ -257,9 +212,25 @@ class CellPieces:
         return [some if len(some) else own for some, own in zip(main, self.members, strict=True)]
 
     @cached_property
-    def _terrain(self) -> CellGraph:
-        starts, neighbours = self.pieces.adjacency.indptr, self.pieces.adjacency.indices
-        centres = np.ascontiguousarray(self.pieces.centres)
-        return CellGraph(
-            self.pieces.size, centres, starts.astype(np.int64), neighbours.astype(np.int64)
-        )
+    def _graph(self) -> CellGraph:
+        return CellGraph.from_cells(self.parts)
+
+    of = from_cells  # OLD
+
+    @property
+    def pieces(self) -> Cells:  # OLD
+        """Use `parts`."""
+        return self.parts
+
+    def outline_of(self, group: Ints) -> shapely.Geometry:  # OLD
+        """Use `shapes`."""
+        return self.shapes([group])[0]
+
+
+def _connected(pieces: Ints, adjacency: sparse.csr_array) -> list[Ints]:
+    """Some pieces, in groups that adjoin."""
+    _, group = connected_components(adjacency[pieces][:, pieces], directed=False)
+    return np.split(pieces[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
+
+
+laid_out = project_districts  # OLD

@@ -1,20 +1,58 @@
 """Let hotspots keep their ids from one run to the next."""
 
+from typing import Any, NamedTuple
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
-from crimetopics.errors import Caution, InputError, warn
-from crimetopics.forecast.issued import Issued
-from crimetopics.geometry import project_shapes
+from crimetopics.arrays import Geometries
+from crimetopics.cells.base import measure_of, shapes_in
+from crimetopics.errors import InputError, Notice, warn
+from crimetopics.summaries import ForecastSummary
+from crimetopics.warning_codes import Code
 
 # Two hotspots are the same one if they share this much of the smaller.
 _SAME = 1 / 3
 
 
+class EarlierRun(NamedTuple):
+    """The run whose hotspots' ids carry on. `name` is what messages call it."""
+
+    name: str
+    summary: ForecastSummary
+    hotspots: gpd.GeoDataFrame
+
+
+def track_hotspots(
+    hotspots: gpd.GeoDataFrame, start: str, previous: EarlierRun | None
+) -> gpd.GeoDataFrame:
+    """The table, with each hotspot's id, when its run of flags began, and how many runs that is.
+
+    If one splits or several merge, the id follows the largest overlap. No id is used twice.
+    """
+    columns = {"hotspot_id": 0, "flagged_since": start, "runs_flagged": 1}
+    tracks = pd.DataFrame(columns, hotspots.index)
+    if previous is not None:
+        earlier = previous.hotspots
+        heirs = _heirs(shapes_in(earlier, hotspots.crs), hotspots.geometry.to_numpy())
+        inherited = earlier.iloc[list(heirs)].set_axis(hotspots.index[list(heirs.values())])
+        tracks.loc[inherited.index] = inherited[tracks.columns]
+        # A run made again for the same dates is not one more run.
+        tracks.loc[inherited.index, "runs_flagged"] += int(previous.summary["start"] < start)
+    fresh = tracks["hotspot_id"] == 0
+    tracks.loc[fresh, "hotspot_id"] = last_id(previous) + 1 + np.arange(fresh.sum())
+
+    table = hotspots.copy()
+    table.insert(1, "hotspot_id", tracks.pop("hotspot_id"))
+    for name, column in tracks.items():
+        table.insert(len(table.columns) - 1, name, column)
+    return table
+
+
 def check_previous(
-    previous: Issued, start: pd.Timestamp, categories: list[str], record: list[str]
+    previous: EarlierRun, start: pd.Timestamp, categories: list[str], record: list[Notice]
 ) -> None:
     """Refuse a run that is not earlier, and warn of one on another subject."""
     summary = previous.summary
@@ -26,38 +64,29 @@ def check_previous(
     if not set(summary["categories"]) & set(categories):
         theirs = ", ".join(summary["categories"])
         text = f"the previous run, {previous.name}, forecast other categories: {theirs}."
-        warn(Caution(text, "the previous run forecast other categories."), record)
+        shared = "the previous run forecast other categories."
+        warn(Notice(Code.OTHER_CATEGORIES, text, shared), record)
 
 
-def lineage(shapes: gpd.GeoSeries, start: str, previous: Issued | None) -> pd.DataFrame:
-    """Each hotspot's id, when its run of flags began, and how many runs that has lasted.
-
-    If one splits or several merge, the id follows the largest overlap. No id is used twice.
-    """
-    table = pd.DataFrame({"hotspot_id": 0, "flagged_since": start, "runs_flagged": 1}, shapes.index)
-    if previous is not None:
-        earlier = previous.hotspots
-        now, before = (
-            shapes.to_numpy(),
-            project_shapes(earlier.geometry.to_numpy(), earlier.crs, shapes.crs),
-        )
-        new, old = shapely.STRtree(before).query(now, "intersects")
-        shared = shapely.area(shapely.intersection(now[new], before[old]))
-        enough = shared >= _SAME * np.minimum(shapely.area(now[new]), shapely.area(before[old]))
-        # A run made again for the same dates is not one more run.
-        step = int(previous.summary["start"] < start)
-        heirs: dict[int, int] = {}
-        for pair in np.flatnonzero(enough)[np.argsort(-shared[enough], kind="stable")]:
-            if old[pair] not in heirs and new[pair] not in heirs.values():
-                heirs[old[pair]] = new[pair]
-        inherited = earlier.iloc[list(heirs)].set_axis(shapes.index[list(heirs.values())])
-        table.loc[inherited.index] = inherited[table.columns]
-        table.loc[inherited.index, "runs_flagged"] += step
-    fresh = table["hotspot_id"] == 0
-    table.loc[fresh, "hotspot_id"] = last_id(previous) + 1 + np.arange(fresh.sum())
-    return table
-
-
-def last_id(previous: Issued | None) -> int:
+def last_id(previous: EarlierRun | None) -> int:
     """The highest id that has been given out."""
     return 0 if previous is None else int(previous.summary["hotspots"]["last_id"])
+
+
+def _heirs(before: Geometries, now: Geometries) -> dict[int, int]:
+    """For each earlier hotspot that goes on, the one that carries its id."""
+    size_of = measure_of(now).size_of
+    new, old = shapely.STRtree(before).query(now, "intersects")
+    shared = size_of(shapely.intersection(now[new], before[old]))
+    enough = shared >= _SAME * np.minimum(size_of(now[new]), size_of(before[old]))
+    heirs: dict[int, int] = {}
+    for pair in np.flatnonzero(enough)[np.argsort(-shared[enough], kind="stable")]:
+        if old[pair] not in heirs and new[pair] not in heirs.values():
+            heirs[old[pair]] = new[pair]
+    return heirs
+
+
+def lineage(shapes: Any, start: str, previous: Any) -> Any:  # OLD
+    """Use `track_hotspots`."""
+    table = track_hotspots(gpd.GeoDataFrame(geometry=shapes), start, previous)
+    return pd.DataFrame(table[["hotspot_id", "flagged_since", "runs_flagged"]])
