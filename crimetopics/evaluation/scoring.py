@@ -14,6 +14,7 @@ from crimetopics.cells.base import CellLayer, shapes_in
 from crimetopics.cells.kinds import KINDS
 from crimetopics.errors import InputError
 from crimetopics.evaluation.observed import Observed, OwnMap
+from crimetopics.forecast.result import Forecast
 from crimetopics.geometry import project
 from crimetopics.metrics import Ranking, caught, log_score, rates
 
@@ -60,17 +61,10 @@ class ScoredMap:
     ranked: RankedCells | None
 
     @classmethod
-    def from_forecast(
-        cls,
-        hotspots: gpd.GeoDataFrame,
-        layer: gpd.GeoDataFrame,
-        kind: str,
-        harm: bool,
-        observed: Observed,
-        study: CellLayer,
-    ) -> Self:
-        """Score the hotspots that were issued from a `layer` of cells of some `kind`."""
-        cells, measure, points = KINDS[kind].reopen(layer), study.measure, observed.points
+    def from_forecast(cls, run: Forecast, observed: Observed, study: CellLayer) -> Self:
+        """Score the hotspots that were issued."""
+        layer, hotspots = run.cells, run.issued_hotspots
+        cells, measure, points = cells_of(run), study.measure, observed.points
         assert study.crs is not None
         if cells.measure is not measure:
             raise InputError(
@@ -79,7 +73,7 @@ class ScoredMap:
             )
         if layer.crs != study.crs:
             points = project(points, study.crs, layer.crs)
-        values = layer["harm" if harm else "expected"].to_numpy()
+        values = layer["harm" if run.summary["harm"] else "expected"].to_numpy()
         ranked = RankedCells(values, cells.size, cells.locate(points))
 
         owner = cells.locate_in(hotspots.geometry.to_numpy(), points)
@@ -102,6 +96,11 @@ class ScoredMap:
         # Where polygons overlap, the place and its incidents count once.
         size = study.size_within(np.array([shapely.union_all(shapes)]))[0]
         return cls(scored, float(size), float(observed.weight[np.unique(row)].sum()), None)
+
+
+def cells_of(run: Forecast) -> CellLayer:
+    """A forecast's cells, from its layer alone."""
+    return KINDS[run.summary["settings"]["cells"]].reopen(run.cells)
 
 
 def equal_size_scores(
