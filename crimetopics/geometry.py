@@ -1,4 +1,4 @@
-"""Small geometric tools that reading and meshing share."""
+"""Small geometric tools that reading, cells and exports share."""
 
 import numpy as np
 import pandas as pd
@@ -38,15 +38,15 @@ def project_shape(shape: shapely.Geometry, source: CRS, target: CRS) -> shapely.
 
 
 def repaired(shape: shapely.Geometry | None) -> shapely.Geometry:
-    """The ground that a shape encloses, as a valid, flat polygon or multipolygon. May be empty."""
+    """The area that a shape encloses, as a valid, flat polygon or multipolygon. May be empty."""
     if shape is None:
         return shapely.Polygon()
     if shape.geom_type in ("Polygon", "MultiPolygon") and shape.is_valid:
         return shapely.force_2d(shape)
     valid = shapely.make_valid(shapely.force_2d(shape), method="structure", keep_collapsed=False)
     parts = shapely.get_parts(valid)
-    ground = [repaired(part) for part in parts[shapely.area(parts) > 0]]
-    return shapely.union_all(ground) if ground else shapely.Polygon()
+    polygons = [repaired(part) for part in parts[shapely.area(parts) > 0]]
+    return shapely.union_all(polygons) if polygons else shapely.Polygon()
 
 
 def all_repaired(shapes: Geometries) -> Geometries:

@@ -18,10 +18,10 @@ _FEW_SHAPES, _FEW_CORNERS = 8, 64
 
 
 def clip(cells: Geometries, area: shapely.Geometry) -> Geometries:
-    """The ground of each cell that lies within a prepared area. May be empty."""
+    """The part of each cell that lies within a prepared area. May be empty."""
     clipped = cells.copy()
     crossing = ~shapely.contains_properly(area, cells)
-    pieces = shapely.intersection(cells[crossing], _nearby_ground(cells[crossing], area))
+    pieces = shapely.intersection(cells[crossing], _nearby_area(cells[crossing], area))
     clipped[crossing] = all_repaired(pieces)
     return clipped
 
@@ -31,27 +31,27 @@ def length_within(borders: Geometries, area: shapely.Geometry) -> Floats:
     lengths: Floats = shapely.length(borders)
     crossing = ~shapely.contains_properly(area, borders)
     lines = borders[crossing]
-    ground = _nearby_ground(lines, area)
-    inside = shapely.length(shapely.intersection(lines, ground))
+    nearby = _nearby_area(lines, area)
+    inside = shapely.length(shapely.intersection(lines, nearby))
     lengths[crossing] = inside - shapely.length(
-        shapely.intersection(lines, shapely.boundary(ground))
+        shapely.intersection(lines, shapely.boundary(nearby))
     )
     return np.where(lengths > SHORTEST_BORDER, lengths, 0.0)
 
 
-def _nearby_ground(shapes: Geometries, area: shapely.Geometry) -> Geometries:
+def _nearby_area(shapes: Geometries, area: shapely.Geometry) -> Geometries:
     """For each shape, a part of the area that reaches beyond it.
 
     An intersection takes time for every corner of the area, and a force's outline has thousands.
     """
-    ground = np.full(len(shapes), area, object)
+    nearby = np.full(len(shapes), area, object)
     if len(shapes) > _FEW_SHAPES and shapely.get_num_coordinates(area) > _FEW_CORNERS:
         bounds = shapely.bounds(shapes)
         longer = np.ptp(bounds[:, :2], axis=0).argmax()
         for half in np.array_split(np.argsort(bounds[:, longer], kind="stable"), 2):
             window = shapely.box(*bounds[half, :2].min(0) - 1, *bounds[half, 2:].max(0) + 1)
-            ground[half] = _nearby_ground(shapes[half], repaired(area.intersection(window)))
-    return ground
+            nearby[half] = _nearby_area(shapes[half], repaired(area.intersection(window)))
+    return nearby
 
 
 def adjacency_of(pairs: Ints, size: int) -> sparse.csr_array:

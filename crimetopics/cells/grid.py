@@ -41,8 +41,8 @@ def _build(lattice: Lattice, outline: shapely.Geometry, size: float, crs: CRSLik
     sites = lattice.sites(area, size, "cell-size")
     tiles = shapely.polygons(lattice.centres(sites[:, None] + lattice.corners, size))
     pieces = clip(tiles, area)
-    grounded = shapely.area(pieces) > 0
-    sites, tiles, pieces = sites[grounded], tiles[grounded], pieces[grounded]
+    inside = shapely.area(pieces) > 0
+    sites, tiles, pieces = sites[inside], tiles[inside], pieces[inside]
 
     pairs, lengths = _borders(lattice, size, sites, tiles, area)
     cell = join_slivers(pieces, pairs, lengths, _LEAST_SHARE * lattice.tile_area(size), size)

@@ -15,7 +15,7 @@ from crimetopics.geometry import distinct_rows
 # All in metres. Locations are rounded to a grid, and the outline lies a margin beyond them.
 _GRID = 100.0
 _MARGIN = 200.0
-# The widest empty ground that counts as within the area: least in a city, most in open country.
+# The widest empty land that counts as within the area: least in a city, most in open country.
 _SPANS = 2_000.0, 15_000.0
 # Locations on the far side of the globe would cost the triangulation its precision.
 _FARTHEST = 2_000_000.0
@@ -36,7 +36,7 @@ _HALO_NEIGHBOURS = 8
 
 
 def outline_of(points: ArrayLike, counts: ArrayLike | None = None) -> shapely.Geometry:
-    """The ground covered by points[n, 2] (in metres), without holes. Strays lie outside it.
+    """The area covered by points[n, 2] (in metres), without holes. Strays lie outside it.
 
     Each point has one incident, or as many as `counts` says.
     """
@@ -47,7 +47,7 @@ def outline_of(points: ArrayLike, counts: ArrayLike | None = None) -> shapely.Ge
     whole = _outline(places, sizes, weights)
     within = shapely.intersects_xy(whole, *places.T)
     places, sizes, weights = places[within], sizes[within], weights[within]
-    # A small force records a few incidents all over its neighbours' ground, close enough to link.
+    # A small force records a few incidents all over its neighbours' areas, close enough to link.
     dense = ~_most_scattered(places, weights)
     core = _outline(places[dense], sizes[dense], weights[dense])
     return core if whole.area > _HALO_GROWTH * core.area else whole
@@ -111,9 +111,9 @@ def _outline(places: Floats, sizes: Ints, weights: Ints) -> shapely.Geometry:
 
     solid = triangles[(lengths <= span).all(axis=1)]
     solid = solid[kept[solid[:, 0]]]
-    ground = shapely.get_parts(shapely.coverage_union_all(shapely.polygons(nodes[solid])))
+    bodies = shapely.get_parts(shapely.coverage_union_all(shapely.polygons(nodes[solid])))
     loose = shapely.points(nodes[np.setdiff1d(np.flatnonzero(kept), solid)])
-    grown = shapely.union_all(shapely.buffer([*ground, *loose], _MARGIN, quad_segs=4))
+    grown = shapely.union_all(shapely.buffer([*bodies, *loose], _MARGIN, quad_segs=4))
     busy = sizes >= _SITE_SHARE * sizes.sum()
     return _without_specks(_without_holes(grown), places, np.where(busy, sizes, weights))
 

@@ -57,7 +57,7 @@ def _thin_few(points: Floats, cutoff: float) -> Bools:
 
 
 def fill(vertices: Floats, area: shapely.Geometry, cutoff: float, max_edge: float) -> Floats:
-    """Add vertices `max_edge` apart on empty ground, and one on each island that has none."""
+    """Add vertices `max_edge` apart in empty areas, and one on each island that has none."""
     clearance = max(cutoff, max_edge / 2)
     lattice = HEXAGONS.centres(HEXAGONS.sites(area, max_edge, "max-edge"), max_edge)
     for candidates in lattice, _island_centres(area, cutoff):

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -16,10 +15,9 @@ import shapely
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import InputError, Notice, suggestion, warn
 from crimetopics.geometry import DEGREES
 from crimetopics.io.csv import write_csv
-from crimetopics.report.formatting import Summary
 from crimetopics.report.gis import kml
 from crimetopics.report.gis.destination import ExportFile
 from crimetopics.report.gis.geopackage import write_layers, write_with_gdal
@@ -33,9 +31,11 @@ from crimetopics.report.gis.layers import (
     reprojected,
     values_of,
 )
-from crimetopics.report.gis.styles import looks, topic_looks
+from crimetopics.report.gis.styles import styles_of, topic_styles
+from crimetopics.summaries import ForecastSummary
+from crimetopics.warning_codes import Code
 
-PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 
 _NAME_BYTES, _TEXT_BYTES, _MOST_FIELDS = 10, 254, 255
 
@@ -46,75 +46,6 @@ _DEGREES_ONLY = ("geojson", "kml")
 _LONGEST_CELL = 32_767
 
 
-def check_shapefile_crs(crs: CRS) -> None:
-    """Refuse a system that a .prj file cannot describe."""
-    try:
-        crs.to_wkt("WKT1_ESRI")
-    except CRSError as error:
-        raise InputError(
-            f"a shapefile cannot describe {crs.name}. Give another --crs, or use --format gpkg."
-        ) from error
-
-
-def write_shapefile(table: gpd.GeoDataFrame, path: Path, warnings: list[str]) -> None:
-    """Write a layer in UTF-8, under the names that `key` lists."""
-    values = values_of(table)
-    if values.shape[1] > _MOST_FIELDS:
-        raise InputError(
-            f"{path.name} would have {values.shape[1]} fields, and a shapefile holds "
-            f"{_MOST_FIELDS}. Use --format gpkg."
-        )
-    for name in values.columns:
-        column = values[name]
-        if column.dtype.kind == "b":
-            values[name] = column.astype("Int32")
-        elif column.dtype.kind not in "iuf":
-            values[name] = _fitted(column.astype("string"), path, warnings)
-    values = values.rename(columns=short_names(values.columns))
-    write_with_gdal(gpd.GeoDataFrame(values, geometry=table.geometry), path, encoding="UTF-8")
-
-
-def key(table: gpd.GeoDataFrame) -> pd.DataFrame:
-    """Each field's name in the shapefile, its name in the other formats, and its meaning."""
-    names = short_names(values_of(table).columns)
-    rows = [(short, name, field(name).heading) for name, short in names.items()]
-    return pd.DataFrame(rows, columns=["field", "column", "meaning"])
-
-
-def short_names(columns: Iterable[str]) -> dict[str, str]:
-    """A distinct name for each column. Ours come first, and then those that need no change."""
-    wanted = {name: _plain(field(name).short or name) for name in columns}
-    taken, names = {"fid", "shape", "geometry"}, {}
-    for name in sorted(wanted, key=lambda name: (not is_ours(name), wanted[name] != name)):
-        short, endings = wanted[name], (f"_{number}" for number in count(2))
-        while short.lower() in taken:
-            ending = next(endings)
-            short = wanted[name][: _NAME_BYTES - len(ending)] + ending
-        taken.add(short.lower())
-        names[name] = short
-    return {name: names[name] for name in wanted}
-
-
-def _plain(name: str) -> str:
-    """ArcGIS takes only unaccented letters, digits and underscores, and a letter first."""
-    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-    letters = re.sub(r"\W+", "_", letters).lstrip("_")
-    return (letters if letters[:1].isalpha() else f"f{letters}")[:_NAME_BYTES]
-
-
-def _fitted(text: pd.Series, path: Path, warnings: list[str]) -> pd.Series:
-    fitted = text.map(
-        lambda cell: cell.encode()[:_TEXT_BYTES].decode(errors="ignore"), "ignore"
-    ).astype("string")
-    if cut := (fitted != text).sum():
-        warn(
-            f'{path.name} has {cut:,} values of "{text.name}" cut to {_TEXT_BYTES} bytes, which '
-            "is all that a shapefile holds. The other formats keep them whole.",
-            warnings,
-        )
-    return fitted
-
-
 def chosen_formats(given: str | Sequence[str], crs: CRS | None) -> list[str]:
     """The formats asked for. Refuse an unknown one, and one that cannot be in `crs`."""
     asked = [given] if isinstance(given, str) else map(str, given)
@@ -122,7 +53,7 @@ def chosen_formats(given: str | Sequence[str], crs: CRS | None) -> list[str]:
     names = list(dict.fromkeys(_ALIASES.get(name, name) for name in names))
     for name in names or [""]:
         if name not in FORMATS:
-            hint = "".join(f' Did you mean "{x}"?' for x in get_close_matches(name, FORMATS, 1))
+            hint = f" {suggestion(name, FORMATS)}".rstrip()
             raise InputError(f'there is no format "{name}". Choose {", ".join(FORMATS)}.{hint}')
         if crs and name in _DEGREES_ONLY and not crs.equals(DEGREES, ignore_axis_order=True):
             raise InputError(
@@ -130,7 +61,7 @@ def chosen_formats(given: str | Sequence[str], crs: CRS | None) -> list[str]:
                 "Export it apart without --crs, or choose gpkg, shapefile, parquet or csv."
             )
         if crs and name == "shapefile":
-            check_shapefile_crs(crs)
+            _check_shapefile_crs(crs)
     return names
 
 
@@ -139,9 +70,9 @@ class Files:
     """The files of these layers, in `crs` or else in whichever system suits each format."""
 
     layers: Layers
-    summary: Summary
+    summary: ForecastSummary
     crs: CRS | None
-    warnings: list[str]
+    warnings: list[Notice]
 
     def of(self, format: str) -> Iterator[ExportFile]:
         """The files of one format."""
@@ -168,14 +99,14 @@ class Files:
             yield ExportFile(path, partial(_geojson, table), DEGREES)
         elif format == "shapefile":
             yield ExportFile(f"{name}.shp", partial(self._shapefile, table), self._projected)
-            yield from (ExportFile(name + part, None) for part in PARTS[1:])
-            yield ExportFile(f"{name}_fields.csv", partial(self._csv, key(table)))
+            yield from (ExportFile(name + part, None) for part in _PARTS[1:])
+            yield ExportFile(f"{name}_fields.csv", partial(self._csv, _field_key(table)))
         else:
-            look = looks(name, table, self.summary)[0]
-            yield ExportFile(path, partial(kml.write_kml, table, look, self.summary), DEGREES)
-            topics = topic_looks(table, self.summary) if name == "cells" else {}
-            for topic, look in topics.items():
-                write_topic = partial(kml.write_bands, table, look, self.summary)
+            style = styles_of(name, table, self.summary)[0]
+            yield ExportFile(path, partial(kml.write_kml, table, style, self.summary), DEGREES)
+            topics = topic_styles(table, self.summary) if name == "cells" else {}
+            for topic, style in topics.items():
+                write_topic = partial(kml.write_bands, table, style, self.summary)
                 yield ExportFile(f"{topic}.kml", write_topic, DEGREES)
 
     @property
@@ -193,7 +124,7 @@ class Files:
         self._moved(table).to_parquet(path, index=False)
 
     def _shapefile(self, table: gpd.GeoDataFrame, path: Path) -> None:
-        write_shapefile(self._moved(table), path, self.warnings)
+        _write_shapefile(self._moved(table), path, self.warnings)
 
     def _csv(self, table: gpd.GeoDataFrame, path: Path) -> None:
         if isinstance(table, gpd.GeoDataFrame):
@@ -214,8 +145,11 @@ class Files:
         if max(map(len, outlines), default=0) <= _LONGEST_CELL:
             return where | {"wkt": outlines}
         warn(
-            f"{path.name} has no wkt column, because an outline is too long for a spreadsheet's "
-            "cell. The other formats hold the shapes.",
+            Notice(
+                Code.FORMAT_LIMIT,
+                f"{path.name} has no wkt column, because an outline is too long for a "
+                "spreadsheet's cell. The other formats hold the shapes.",
+            ),
             self.warnings,
         )
         return where
@@ -239,3 +173,75 @@ def _geojson(table: gpd.GeoDataFrame, path: Path) -> None:
         moved[name] = moved[name].replace([np.inf, -np.inf], np.nan)
     text = moved.to_json(drop_id=True, default=str, ensure_ascii=False, separators=(",", ":"))
     path.write_text(text, "utf-8")
+
+
+def _check_shapefile_crs(crs: CRS) -> None:
+    """Refuse a system that a .prj file cannot describe."""
+    try:
+        crs.to_wkt("WKT1_ESRI")
+    except CRSError as error:
+        raise InputError(
+            f"a shapefile cannot describe {crs.name}. Give another --crs, or use --format gpkg."
+        ) from error
+
+
+def _write_shapefile(table: gpd.GeoDataFrame, path: Path, warnings: list[Notice]) -> None:
+    """Write a layer in UTF-8, under the names that `_field_key` lists."""
+    values = values_of(table)
+    if values.shape[1] > _MOST_FIELDS:
+        raise InputError(
+            f"{path.name} would have {values.shape[1]} fields, and a shapefile holds "
+            f"{_MOST_FIELDS}. Use --format gpkg."
+        )
+    for name in values.columns:
+        column = values[name]
+        if column.dtype.kind == "b":
+            values[name] = column.astype("Int32")
+        elif column.dtype.kind not in "iuf":
+            values[name] = _fitted(column.astype("string"), path, warnings)
+    values = values.rename(columns=_short_names(values.columns))
+    write_with_gdal(gpd.GeoDataFrame(values, geometry=table.geometry), path, encoding="UTF-8")
+
+
+def _field_key(table: gpd.GeoDataFrame) -> pd.DataFrame:
+    """Each field's name in the shapefile, its name in the other formats, and its meaning."""
+    names = _short_names(values_of(table).columns)
+    rows = [(short, name, field(name).heading) for name, short in names.items()]
+    return pd.DataFrame(rows, columns=["field", "column", "meaning"])
+
+
+def _short_names(columns: Iterable[str]) -> dict[str, str]:
+    """A distinct name for each column. Ours come first, and then those that need no change."""
+    wanted = {name: _plain(field(name).short or name) for name in columns}
+    taken, names = {"fid", "shape", "geometry"}, {}
+    for name in sorted(wanted, key=lambda name: (not is_ours(name), wanted[name] != name)):
+        short, endings = wanted[name], (f"_{number}" for number in count(2))
+        while short.lower() in taken:
+            ending = next(endings)
+            short = wanted[name][: _NAME_BYTES - len(ending)] + ending
+        taken.add(short.lower())
+        names[name] = short
+    return {name: names[name] for name in wanted}
+
+
+def _plain(name: str) -> str:
+    """ArcGIS takes only unaccented letters, digits and underscores, and a letter first."""
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    letters = re.sub(r"\W+", "_", letters).lstrip("_")
+    return (letters if letters[:1].isalpha() else f"f{letters}")[:_NAME_BYTES]
+
+
+def _fitted(text: pd.Series, path: Path, warnings: list[Notice]) -> pd.Series:
+    fitted = text.map(
+        lambda cell: cell.encode()[:_TEXT_BYTES].decode(errors="ignore"), "ignore"
+    ).astype("string")
+    if cut := (fitted != text).sum():
+        warn(
+            Notice(
+                Code.FORMAT_LIMIT,
+                f'{path.name} has {cut:,} values of "{text.name}" cut to {_TEXT_BYTES} bytes, '
+                "which is all that a shapefile holds. The other formats keep them whole.",
+            ),
+            warnings,
+        )
+    return fitted

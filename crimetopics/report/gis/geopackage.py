@@ -14,6 +14,7 @@ from crimetopics.io.vector import gdal_source, gdal_target
 from crimetopics.report import formatting
 from crimetopics.report.gis.layers import Layers, layers_of, plain
 from crimetopics.report.gis.styles import layer_styles
+from crimetopics.summaries import ForecastSummary
 
 if TYPE_CHECKING:
     from crimetopics.forecast.result import Forecast
@@ -26,7 +27,7 @@ def write_geopackage(forecast: "Forecast", path: Path) -> None:
     write_layers(layers_of(forecast), forecast.summary, path)
 
 
-def write_layers(layers: Layers, summary: formatting.Summary, path: Path) -> None:
+def write_layers(layers: Layers, summary: ForecastSummary, path: Path) -> None:
     """Write the layers in order, then their styles."""
     description = f"{formatting.subject(summary)}. {formatting.dates(summary)}"
     for name, table in layers.items():

@@ -14,6 +14,7 @@ import shapely
 from crimetopics.report import formatting
 from crimetopics.report.gis.layers import field, in_degrees, values_of
 from crimetopics.report.gis.styles import LayerStyle, Symbol
+from crimetopics.summaries import ForecastSummary
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # Some viewers take a name for HTML and some do not, so no escape would suit both.
@@ -25,31 +26,31 @@ _OF_A_CELL = ("expected", "lower_90", "upper_90", "harm", "hotspot_probability")
 
 
 def write_kml(
-    table: gpd.GeoDataFrame, look: LayerStyle, summary: formatting.Summary, path: Path
+    table: gpd.GeoDataFrame, style: LayerStyle, summary: ForecastSummary, path: Path
 ) -> None:
     """Write a layer, named by the file: a placemark for each row, with a balloon and its values."""
     root, layer = Element("kml", xmlns="http://www.opengis.net/kml/2.2"), path.stem
     document = SubElement(root, "Document")
-    _add(document, "name", f"{look.name}: {formatting.subject(summary)}".translate(_NO_TAGS))
+    _add(document, "name", f"{style.name}: {formatting.subject(summary)}".translate(_NO_TAGS))
     _add(
         document, "description", _html(f"{formatting.dates(summary)} {formatting.RESPONSIBLE_USE}")
     )
-    document.extend(_style(paint, number) for number, paint in enumerate(look.paints))
+    document.extend(_style(symbol, number) for number, symbol in enumerate(style.symbols))
     values = values_of(table)
     schema = SubElement(document, "Schema", name=layer, id=layer)
     for name in values.columns:
         SubElement(schema, "SimpleField", type=_type(values[name]), name=_NOT_XML.sub("", name))
 
     shown = _OF_A_CELL if layer == "cells" else values.columns.difference(_IN_THE_TITLE, False)
-    for row, shape, paint in zip(
-        values.to_dict("records"), in_degrees(table).geometry, look.classes, strict=True
+    for row, shape, symbol in zip(
+        values.to_dict("records"), in_degrees(table).geometry, style.classes, strict=True
     ):
         known = {str(name): value for name, value in row.items() if not pd.isna(value)}
         placemark = SubElement(document, "Placemark")
         _add(placemark, "name", _title(layer, known).translate(_NO_TAGS))
         lines = (_html(_line(name, known[name])) for name in shown if name in known)
         _add(placemark, "description", "<br/>".join(lines))
-        _add(placemark, "styleUrl", f"#s{paint}")
+        _add(placemark, "styleUrl", f"#s{symbol}")
         data = SubElement(
             SubElement(placemark, "ExtendedData"), "SchemaData", schemaUrl=f"#{layer}"
         )
@@ -61,19 +62,19 @@ def write_kml(
 
 
 def write_bands(
-    cells: gpd.GeoDataFrame, look: LayerStyle, summary: formatting.Summary, path: Path
+    cells: gpd.GeoDataFrame, style: LayerStyle, summary: ForecastSummary, path: Path
 ) -> None:
-    """Write a topic's map with one shape for each class, since KML has one look to a file."""
-    used = np.unique(look.classes)
+    """Write a topic's map with one shape for each class, since KML has one style to a file."""
+    used = np.unique(style.classes)
     bands = gpd.GeoDataFrame(
         {
-            "band": [look.paints[paint].label for paint in used],
-            path.stem: np.bincount(look.classes, cells[path.stem])[used],
+            "band": [style.symbols[symbol].label for symbol in used],
+            path.stem: np.bincount(style.classes, cells[path.stem])[used],
         },
-        geometry=[cells.geometry[look.classes == paint].union_all() for paint in used],
+        geometry=[cells.geometry[style.classes == symbol].union_all() for symbol in used],
         crs=cells.crs,
     )
-    write_kml(bands, LayerStyle(look.name, look.paints, used), summary, path)
+    write_kml(bands, LayerStyle(style.name, style.symbols, used), summary, path)
 
 
 def _title(layer: str, row: dict[str, Any]) -> str:
@@ -114,16 +115,16 @@ def _type(column: pd.Series) -> str:
     return "double" if kind == "int" and (column.abs() >= 2**31).any() else kind
 
 
-def _style(paint: Symbol, number: int) -> Element:
+def _style(symbol: Symbol, number: int) -> Element:
     def colour(rgb: str, opacity: float) -> str:
         return (bytes.fromhex(rgb[1:]) + bytes([round(255 * opacity)]))[::-1].hex()
 
     style = Element("Style", id=f"s{number}")
     line, fill = SubElement(style, "LineStyle"), SubElement(style, "PolyStyle")
-    _add(line, "color", colour(paint.edge or paint.colour, 1))
-    _add(line, "width", f"{2 * paint.width:g}")
-    _add(fill, "color", colour(paint.colour, paint.opacity))
-    _add(fill, "outline", "1" if paint.width else "0")
+    _add(line, "color", colour(symbol.edge or symbol.colour, 1))
+    _add(line, "width", f"{2 * symbol.width:g}")
+    _add(fill, "color", colour(symbol.colour, symbol.opacity))
+    _add(fill, "outline", "1" if symbol.width else "0")
     # The default balloon would show the raw values as HTML.
     _add(SubElement(style, "BalloonStyle"), "text", "<b>$[name]</b><br/>$[description]")
     return style

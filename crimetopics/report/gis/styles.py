@@ -13,12 +13,13 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex, to_rgb
 
 from crimetopics.arrays import Floats, Ints
-from crimetopics.report.formatting import Summary
+from crimetopics.cells.base import Measure, measure_of
 from crimetopics.report.gis.layers import Layers, topic_columns
 from crimetopics.report.plots.style import COLOURS, MUTED
+from crimetopics.summaries import ForecastSummary
 
 _HOTSPOT, _RISING, _COOLING = "#0033A0", COLOURS[5], COLOURS[4]
-# Classes by share of the ground keep the darkest for the top 1%, whatever the city.
+# Classes by share of the area keep the darkest for the top 1%, whatever the city.
 _AREA_SHARES = (0.5, 0.75, 0.9, 0.95, 0.99)
 _FIFTHS = (0.2, 0.4, 0.6, 0.8)
 _ROUNDED_UP = Context(prec=2, rounding=ROUND_CEILING)
@@ -42,48 +43,49 @@ class Symbol:
 
 @dataclass(frozen=True)
 class LayerStyle:
-    """A way to draw a layer: `classes` gives each row's place in `paints`.
+    """A way to draw a layer: `classes` gives each row's place in `symbols`.
 
     QGIS finds the class from `expression`: by `breaks`, each the top of its class, or else by
-    matching the paints' labels. `label` is the column to write on each shape.
+    matching the symbols' labels. `label` is the column to write on each shape.
     """
 
     name: str
-    paints: Sequence[Symbol]
+    symbols: Sequence[Symbol]
     classes: Ints
     expression: str = ""
     breaks: Sequence[float] = ()
     label: str = ""
 
 
-def looks(name: str, table: gpd.GeoDataFrame, summary: Summary) -> list[LayerStyle]:
-    """The looks of the layer of this name. The first is its default."""
+def styles_of(name: str, table: gpd.GeoDataFrame, summary: ForecastSummary) -> list[LayerStyle]:
+    """The styles of the layer of this name. The first is its default."""
     alike = np.zeros(len(table), np.int64)
     match name:
         case "cells":
             probability = table["hotspot_probability"].to_numpy(float)
             return [
-                *_densities(table, summary, "area_m2", _AREA_SHARES),
+                *_densities(table, summary, _measure(table).size_column, _AREA_SHARES),
                 _graded(
                     "Hotspot probability", probability, '"hotspot_probability"', _PROBABILITIES
                 ),
-                *topic_looks(table, summary).values(),
+                *topic_styles(table, summary).values(),
             ]
         case "areas":
             return [
                 replace(
-                    look, paints=[replace(paint, edge=MUTED, width=0.3) for paint in look.paints]
+                    style,
+                    symbols=[replace(symbol, edge=MUTED, width=0.3) for symbol in style.symbols],
                 )
-                for look in _densities(table, summary, "covered_m2", _FIFTHS)
+                for style in _densities(table, summary, "covered_m2", _FIFTHS)
             ]
         case "hotspots":
             return [
                 LayerStyle("Hotspots", [Symbol("Hotspot", _HOTSPOT, 0.1, 1.4)], alike, label="rank")
             ]
         case "changes":
-            paints = [Symbol("rising", _RISING, 0.5, 1.4), Symbol("cooling", _COOLING, 0.5, 1.4)]
+            symbols = [Symbol("rising", _RISING, 0.5, 1.4), Symbol("cooling", _COOLING, 0.5, 1.4)]
             cooling = (table["trend"] == "cooling").to_numpy(np.int64)
-            return [LayerStyle("Rising and cooling places", paints, cooling, "trend")]
+            return [LayerStyle("Rising and cooling places", symbols, cooling, "trend")]
         case "districts":
             return [
                 LayerStyle("Districts", [Symbol("District", MUTED, 0, 1)], alike, label="district")
@@ -91,32 +93,38 @@ def looks(name: str, table: gpd.GeoDataFrame, summary: Summary) -> list[LayerSty
     return [LayerStyle("Incidents", [Symbol("Incident", COLOURS[-1], 0.6)], alike)]
 
 
-def topic_looks(cells: gpd.GeoDataFrame, summary: Summary) -> dict[str, LayerStyle]:
+def topic_styles(cells: gpd.GeoDataFrame, summary: ForecastSummary) -> dict[str, LayerStyle]:
     """Each topic's map by its column, all on one scale."""
-    areas = cells["area_m2"].to_numpy()
+    size = _measure(cells).size_column
+    sizes = cells[size].to_numpy()
     return {
         column: _graded(
             f"Topic {number}, as a multiple of its average density",
-            cells[column].to_numpy() / areas * areas.sum(),
-            f'"{column}" / "area_m2" * {areas.sum()}',
+            cells[column].to_numpy() / sizes * sizes.sum(),
+            f'"{column}" / "{size}" * {sizes.sum()}',
             _MULTIPLES,
         )
         for number, column in enumerate(topic_columns(summary), 1)
     }
 
 
+def _measure(table: gpd.GeoDataFrame) -> Measure:
+    return measure_of(table.geometry.to_numpy())
+
+
 def _densities(
-    table: gpd.GeoDataFrame, summary: Summary, area: str, shares: Sequence[float]
+    table: gpd.GeoDataFrame, summary: ForecastSummary, size: str, shares: Sequence[float]
 ) -> list[LayerStyle]:
     measures = {"harm": "harm"} if summary["harm"] else {}
-    areas, found = table[area].to_numpy(), []
+    scale, unit = _measure(table).scale, _measure(table).unit
+    sizes, found = table[size].to_numpy(), []
     for column, noun in (measures | {"expected": "incidents"}).items():
-        density = (table[column] / table[area] * 1e6).to_numpy(float, na_value=np.nan)
+        density = (table[column] / table[size] * scale).to_numpy(float, na_value=np.nan)
         known = np.isfinite(density)
-        tops = np.quantile(density[known], shares, weights=areas[known], method="inverted_cdf")
+        tops = np.quantile(density[known], shares, weights=sizes[known], method="inverted_cdf")
         breaks = sorted({float(_ROUNDED_UP.create_decimal(str(top))) for top in tops})
-        expression = f'"{column}" / "{area}" * 1000000'
-        found.append(_graded(f"Expected {noun} per km²", density, expression, breaks, "YlOrBr"))
+        expression = f'"{column}" / "{size}" * {scale:.0f}'
+        found.append(_graded(f"Expected {noun} per {unit}", density, expression, breaks, "YlOrBr"))
     return found
 
 
@@ -126,59 +134,59 @@ def _graded(
     marks = [f"{top:,.0f}" if top >= 1000 else f"{top:g}" for top in breaks]
     labels = [f"up to {marks[0]}", *map(" to ".join, pairwise(marks)), f"over {marks[-1]}"]
     colours = colormaps[ramp](np.linspace(0.04, 0.96, len(labels)))
-    paints = [Symbol(label, to_hex(one), 0.75) for label, one in zip(labels, colours, strict=True)]
+    symbols = [Symbol(label, to_hex(one), 0.75) for label, one in zip(labels, colours, strict=True)]
     return LayerStyle(
-        name, paints, np.searchsorted(breaks, np.nan_to_num(values)), expression, breaks
+        name, symbols, np.searchsorted(breaks, np.nan_to_num(values)), expression, breaks
     )
 
 
-def layer_styles(layers: Layers, summary: Summary) -> pd.DataFrame:
-    """A row for each look of each layer."""
+def layer_styles(layers: Layers, summary: ForecastSummary) -> pd.DataFrame:
+    """A row for each style of each layer."""
     return pd.DataFrame(
         {
             "f_table_catalog": "",
             "f_table_schema": "",
             "f_table_name": name,
             "f_geometry_column": "geom",
-            "styleName": look.name,
-            "styleQML": _qml(look, "marker" if name == "incidents" else "fill"),
+            "styleName": style.name,
+            "styleQML": _qml(style, "marker" if name == "incidents" else "fill"),
             "styleSLD": "",
             "useAsDefault": place == 0,
-            "description": look.name,
+            "description": style.name,
             "owner": "",
             "ui": "",
             "update_time": pd.Timestamp(summary["data_end"], tz="UTC"),
         }
         for name, table in layers.items()
         if isinstance(table, gpd.GeoDataFrame)
-        for place, look in enumerate(looks(name, table, summary))
+        for place, style in enumerate(styles_of(name, table, summary))
     )
 
 
-def _qml(look: LayerStyle, kind: str) -> str:
+def _qml(style: LayerStyle, kind: str) -> str:
     root = Element("qgis", version="3.22.0", styleCategories="Symbology|Labeling")
     renderer = SubElement(root, "renderer-v2", type="singleSymbol")
-    entries = [{"symbol": str(n), "label": paint.label} for n, paint in enumerate(look.paints)]
-    if look.breaks:
-        renderer.attrib.update(type="graduatedSymbol", attr=look.expression)
+    entries = [{"symbol": str(n), "label": symbol.label} for n, symbol in enumerate(style.symbols)]
+    if style.breaks:
+        renderer.attrib.update(type="graduatedSymbol", attr=style.expression)
         ranges = SubElement(renderer, "ranges")
-        for entry, (low, top) in zip(entries, pairwise([0, *look.breaks, _NO_LIMIT]), strict=True):
+        for entry, (low, top) in zip(entries, pairwise([0, *style.breaks, _NO_LIMIT]), strict=True):
             SubElement(ranges, "range", entry, lower=str(low), upper=str(top), render="true")
-    elif look.expression:
-        renderer.attrib.update(type="categorizedSymbol", attr=look.expression)
+    elif style.expression:
+        renderer.attrib.update(type="categorizedSymbol", attr=style.expression)
         categories = SubElement(renderer, "categories")
         for entry in entries:
             SubElement(categories, "category", entry, value=entry["label"], render="true")
     symbols = SubElement(renderer, "symbols")
-    symbols.extend(_symbol(paint, kind, str(n)) for n, paint in enumerate(look.paints))
-    if look.label:
+    symbols.extend(_symbol(symbol, kind, str(n)) for n, symbol in enumerate(style.symbols))
+    if style.label:
         root.set("labelsEnabled", "1")
         settings = SubElement(SubElement(root, "labeling", type="simple"), "settings")
-        colour = _rgba(look.paints[0].colour, 1)
+        colour = _rgba(style.symbols[0].colour, 1)
         text = SubElement(
             settings,
             "text-style",
-            fieldName=look.label,
+            fieldName=style.label,
             fontSize="10",
             fontWeight="75",
             textColor=colour,
@@ -188,20 +196,20 @@ def _qml(look: LayerStyle, kind: str) -> str:
     return tostring(root, "unicode")
 
 
-def _symbol(paint: Symbol, kind: str, name: str) -> Element:
-    symbol = Element("symbol", type=kind, name=name, alpha="1")
-    layer = SubElement(symbol, "layer", {"class": f"Simple{kind.title()}"}, enabled="1")
+def _symbol(symbol: Symbol, kind: str, name: str) -> Element:
+    element = Element("symbol", type=kind, name=name, alpha="1")
+    layer = SubElement(element, "layer", {"class": f"Simple{kind.title()}"}, enabled="1")
     options = SubElement(layer, "Option", type="Map")
     settings = {
-        "color": _rgba(paint.colour, paint.opacity),
-        "outline_color": _rgba(paint.edge or paint.colour, 1),
-        "outline_style": "solid" if paint.width else "no",
-        "outline_width": str(paint.width),
+        "color": _rgba(symbol.colour, symbol.opacity),
+        "outline_color": _rgba(symbol.edge or symbol.colour, 1),
+        "outline_style": "solid" if symbol.width else "no",
+        "outline_width": str(symbol.width),
         "outline_width_unit": "Point",
     }
     for setting, value in settings.items():
         SubElement(options, "Option", name=setting, value=value, type="QString")
-    return symbol
+    return element
 
 
 def _rgba(colour: str, opacity: float) -> str:

@@ -12,7 +12,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from crimetopics.arrays import Floats, Geometries, Ints
-from crimetopics.cells.mesh import Mesh
+from crimetopics.cells.base import Cells
 from crimetopics.errors import InputError
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.sharing.reused import check_not_reused
@@ -29,7 +29,7 @@ Line = list[int]
 _ROLE = "the backdrop"
 _FRAME_MARGIN = 0.1
 # In metres. Finer detail would be hidden by the width of a line.
-DETAIL = 2.0
+_DETAIL = 2.0
 
 _MOST_BREAKS = 6
 _CHANCES = [5.0, 20.0, 50.0, 80.0, 95.0]
@@ -43,50 +43,6 @@ _CELL_COLUMNS = ("expected", "lower_90", "upper_90", "incident_probability")
 _WIDTH, _MARGIN, _LABEL_REACH = 2000, 90, 70
 # Hotspots narrower than this would be buried under a bold outline.
 _SPECK = 25
-
-
-def trace(shapes: Geometries, to_pixels: Callable[[Floats], Floats]) -> list[list[Line]]:
-    """Each shape's lines. Holes run against their outlines, which leaves them unfilled."""
-    parts, owners = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
-    rings, ringed = shapely.get_rings(parts, return_index=True)
-    plain = shapely.get_dimensions(parts) < 2
-    lines, owners = np.append(rings, parts[plain]), np.append(owners[ringed], owners[plain])
-    points, line = shapely.get_coordinates(lines, return_index=True)
-    pixels = np.rint(to_pixels(points)).astype(np.int64)
-
-    first = np.diff(line, prepend=-1) > 0
-    steps = np.where(first[:, None], pixels, pixels - np.roll(pixels, 1, axis=0))
-    kept = first | steps.any(axis=1)
-    numbers, starts = steps[kept].ravel().tolist(), 2 * np.flatnonzero(first[kept])
-    traced: list[list[Line]] = [[] for _ in shapes]
-    ends = [*starts[1:], len(numbers)]
-    for owner, start, end in zip(owners[line[first]], starts, ends, strict=False):
-        traced[owner].append(numbers[start:end])
-    return traced
-
-
-def read_backdrop(backdrop: LayerLike | None, mesh: Mesh, *, shareable: bool = False) -> Geometries:
-    """The user's streets or boundaries in and around the study area, as lines in its CRS."""
-    if backdrop is None:
-        return np.empty(0, object)
-    table = read_layer(backdrop, _ROLE)
-    if shareable:
-        check_not_reused(table.columns, layer_label(backdrop, _ROLE))
-    layer: gpd.GeoSeries = table.geometry.to_crs(mesh.crs)
-    # Twice, because a collection may hold multi-part shapes.
-    parts = shapely.get_parts(shapely.get_parts(shapely.force_2d(layer.to_numpy())))
-    lines = np.append(shapely.get_rings(parts), parts[shapely.get_dimensions(parts) < 2])
-    lines = lines[np.isfinite(shapely.bounds(lines)).all(axis=1)]
-    west, south, east, north = mesh.outline.bounds
-    margin = _FRAME_MARGIN * max(east - west, north - south)
-    near = shapely.clip_by_rect(lines, west - margin, south - margin, east + margin, north + margin)
-    near = near[~shapely.is_empty(near)]
-    if not len(near):
-        raise InputError(
-            f"{layer_label(backdrop, _ROLE)} has no line or edge near the study area. Check that "
-            "it is the right file, and that its coordinate system is set."
-        )
-    return np.asarray(shapely.simplify(near, DETAIL))
 
 
 @dataclass(frozen=True)
@@ -107,59 +63,13 @@ class Classification:
     @property
     def colours(self) -> list[str]:
         """Each class's colour. The darkest leaves room for a dark outline."""
-        return palette(self.ramp, len(self.breaks) + 1)
+        return _palette(self.ramp, len(self.breaks) + 1)
 
     @property
     def labels(self) -> list[str]:
         """Each class's range in words."""
         edges = [f"{edge:,.12g}" for edge in self.breaks]
         return [f"Under {edges[0]}", *map(" to ".join, pairwise(edges)), f"{edges[-1]} or more"]
-
-
-def palette(ramp: str, size: int, darkest: float = 0.88) -> list[str]:
-    """Even steps along one of matplotlib's ramps."""
-    return [to_hex(colormaps[ramp](step)) for step in np.linspace(0.04, darkest, size)]
-
-
-def worth(forecast: Forecast) -> Floats:
-    """What ranks each cell, before dividing by its area: its harm, or else its incidents."""
-    return np.asarray(forecast.cells[measure(forecast.summary)[0]], float)
-
-
-def density(forecast: Forecast) -> Classification:
-    """The map by which hotspots are chosen."""
-    name = f"Expected {measure(forecast.summary)[1]}"
-    return _per_area(name, worth(forecast), forecast.mesh.areas)
-
-
-def shadings(forecast: Forecast) -> list[Classification]:
-    """The density, the chance of being a hotspot, and each topic."""
-    cells, areas, found = forecast.cells, forecast.mesh.areas, [density(forecast)]
-    if forecast.summary["harm"]:
-        found.append(_per_area("Expected incidents", cells["expected"].to_numpy(), areas))
-    chances = 100 * cells["hotspot_probability"].to_numpy()
-    found.append(Classification("Chance of being a hotspot", "%", chances, _CHANCES, "RdPu"))
-    for number, column in enumerate(forecast.proportions, 1):
-        times = cells[column].to_numpy() / areas * areas.sum()
-        breaks = _round_breaks(1.0, times.max())
-        found.append(
-            Classification(f"Topic {number}", "× its average density", times, breaks, "Purples")
-        )
-    return found
-
-
-def _per_area(name: str, amounts: Floats, areas: Floats) -> Classification:
-    values = amounts / areas * 1e6
-    breaks = _round_breaks(np.average(values, weights=areas) or 1.0, values.max())
-    return Classification(name, "per km²", values, breaks, "YlOrBr")
-
-
-def _round_breaks(mean: float, top: float) -> list[float]:
-    """Numbers such as 1, 2, 5 and 10, from somewhat under the mean towards the top."""
-    lowest = math.floor(math.log10(mean)) - 1
-    ladder = [float(f"{step}e{power}") for power in range(lowest, lowest + 5) for step in (1, 2, 5)]
-    breaks = [edge for edge in ladder if edge > 0.38 * mean][:_MOST_BREAKS]
-    return [breaks[0], *(edge for edge in breaks[1:] if edge <= top)]
 
 
 def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, backdrop: Geometries) -> Record:
@@ -184,26 +94,161 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, backdrop: Geometrie
             "labels": table[column].astype(str).tolist(),
         }
 
-    layers = [_layer(shading) for shading in shadings(forecast)]
+    layers = [_layer(shading) for shading in _classifications(forecast)]
     if len(changes):
-        greys = palette("Greys", len(layers[0]["colours"]), 0.45)
+        greys = _palette("Greys", len(layers[0]["colours"]), 0.45)
         layers.append(layers[0] | {"colours": greys, "values": None, "changes": True})
     return {
         "zoom": _ZOOM,
         "origin": origin.tolist(),
-        "cells": traced(mesh.polygons),
+        "cells": traced(mesh.geometry),
         "columns": {name: _rounded(forecast.cells[name].to_numpy()) for name in _CELL_COLUMNS},
         "pooled": np.flatnonzero(
             forecast.cells["pooled"] if forecast.summary["shareable"] else []
         ).tolist(),
         "layers": layers,
         **_slider(forecast, hotspots),
-        "outline": traced(shapely.simplify(np.array([mesh.outline]), DETAIL)),
+        "outline": traced(shapely.simplify(np.array([mesh.outline]), _DETAIL)),
         "backdrop": traced(backdrop),
         "hotspots": places(hotspots, "rank"),
         "changes": places(changes, "trend"),
         "districts": None if districts is None else places(districts, "district"),
     }
+
+
+def still_map(
+    mesh: Cells,
+    shading: Classification,
+    area: shapely.Geometry,
+    hotspots: gpd.GeoDataFrame,
+    *,
+    numbered: int,
+    lines: Geometries,
+    height: int,
+) -> Record:
+    """The cells in an `area`, with the hotspots outlined and the first of them `numbered`."""
+    west, south, east, north = area.bounds
+    scale = min((_WIDTH - 2 * _MARGIN) / (east - west), (height - 2 * _MARGIN) / (north - south))
+    middle, centre = np.array([west + east, south + north]) / 2, np.array([_WIDTH, height]) / 2
+
+    def to_pixels(points: Floats) -> Floats:
+        return np.asarray((points - middle) * (scale, -scale) + centre)
+
+    def path(shapes: Geometries) -> str:
+        return _path(trace(shapes, to_pixels))
+
+    frame = shapely.box(*middle - centre / scale, *middle + centre / scale)
+    shown = shapely.intersects(shapely.envelope(area), mesh.geometry)
+    cells, classes = mesh.geometry[shown], shading.classes[shown]
+    labelled = hotspots[:numbered]
+    places = to_pixels(shapely.get_coordinates(labelled.representative_point().to_numpy()))
+    spots = label_places(places, _LABEL_REACH).clip(30, 2 * centre - 30)
+    metres, length = scale_bar(_WIDTH / scale)
+    return {
+        "width": _WIDTH,
+        "height": height,
+        "ground": path(shapely.simplify(np.array([area]), 0.5 / scale)),
+        "fills": [(colour, path(cells[classes == n])) for n, colour in enumerate(shading.colours)],
+        "lines": path(shapely.simplify(lines[shapely.intersects(frame, lines)], 1 / scale)),
+        "hotspots": path(hotspots.geometry.to_numpy()),
+        "labels": [*zip(labelled["rank"], places.round(), spots.round(), strict=True)],
+        "fine": bool(hotspots.area.median() * scale**2 < _SPECK**2),
+        "bar": round(metres * scale),
+        "bar_label": length,
+        "shading": shading,
+    }
+
+
+def density(forecast: Forecast) -> Classification:
+    """The map by which hotspots are chosen."""
+    name = f"Expected {measure(forecast.summary)[1]}"
+    return _per_unit(name, _ranked(forecast), forecast.mesh)
+
+
+def trace(shapes: Geometries, to_pixels: Callable[[Floats], Floats]) -> list[list[Line]]:
+    """Each shape's lines. Holes run against their outlines, which leaves them unfilled."""
+    parts, owners = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
+    rings, ringed = shapely.get_rings(parts, return_index=True)
+    plain = shapely.get_dimensions(parts) < 2
+    lines, owners = np.append(rings, parts[plain]), np.append(owners[ringed], owners[plain])
+    points, line = shapely.get_coordinates(lines, return_index=True)
+    pixels = np.rint(to_pixels(points)).astype(np.int64)
+
+    first = np.diff(line, prepend=-1) > 0
+    steps = np.where(first[:, None], pixels, pixels - np.roll(pixels, 1, axis=0))
+    kept = first | steps.any(axis=1)
+    numbers, starts = steps[kept].ravel().tolist(), 2 * np.flatnonzero(first[kept])
+    traced: list[list[Line]] = [[] for _ in shapes]
+    ends = [*starts[1:], len(numbers)]
+    for owner, start, end in zip(owners[line[first]], starts, ends, strict=False):
+        traced[owner].append(numbers[start:end])
+    return traced
+
+
+def read_backdrop(
+    backdrop: LayerLike | None, mesh: Cells, *, shareable: bool = False
+) -> Geometries:
+    """The user's streets or boundaries in and around the study area, as lines in its CRS."""
+    if backdrop is None:
+        return np.empty(0, object)
+    table = read_layer(backdrop, _ROLE)
+    if shareable:
+        check_not_reused(table.columns, layer_label(backdrop, _ROLE))
+    layer: gpd.GeoSeries = table.geometry.to_crs(mesh.crs)
+    # Twice, because a collection may hold multi-part shapes.
+    parts = shapely.get_parts(shapely.get_parts(shapely.force_2d(layer.to_numpy())))
+    lines = np.append(shapely.get_rings(parts), parts[shapely.get_dimensions(parts) < 2])
+    lines = lines[np.isfinite(shapely.bounds(lines)).all(axis=1)]
+    west, south, east, north = mesh.outline.bounds
+    margin = _FRAME_MARGIN * max(east - west, north - south)
+    near = shapely.clip_by_rect(lines, west - margin, south - margin, east + margin, north + margin)
+    near = near[~shapely.is_empty(near)]
+    if not len(near):
+        raise InputError(
+            f"{layer_label(backdrop, _ROLE)} has no line or edge near the study area. Check that "
+            "it is the right file, and that its coordinate system is set."
+        )
+    return np.asarray(shapely.simplify(near, _DETAIL))
+
+
+def _palette(ramp: str, size: int, darkest: float = 0.88) -> list[str]:
+    """Even steps along one of matplotlib's ramps."""
+    return [to_hex(colormaps[ramp](step)) for step in np.linspace(0.04, darkest, size)]
+
+
+def _ranked(forecast: Forecast) -> Floats:
+    """What ranks each cell, before dividing by its size: its harm, or else its incidents."""
+    return np.asarray(forecast.cells[measure(forecast.summary)[0]], float)
+
+
+def _classifications(forecast: Forecast) -> list[Classification]:
+    """The density, the chance of being a hotspot, and each topic."""
+    cells, sizes, found = forecast.cells, forecast.mesh.size, [density(forecast)]
+    if forecast.summary["harm"]:
+        found.append(_per_unit("Expected incidents", cells["expected"].to_numpy(), forecast.mesh))
+    chances = 100 * cells["hotspot_probability"].to_numpy()
+    found.append(Classification("Chance of being a hotspot", "%", chances, _CHANCES, "RdPu"))
+    for number, column in enumerate(forecast.proportions, 1):
+        times = cells[column].to_numpy() / sizes * sizes.sum()
+        breaks = _round_breaks(1.0, times.max())
+        found.append(
+            Classification(f"Topic {number}", "× its average density", times, breaks, "Purples")
+        )
+    return found
+
+
+def _per_unit(name: str, amounts: Floats, cells: Cells) -> Classification:
+    values = amounts / cells.size * cells.measure.scale
+    breaks = _round_breaks(np.average(values, weights=cells.size) or 1.0, values.max())
+    return Classification(name, f"per {cells.measure.unit}", values, breaks, "YlOrBr")
+
+
+def _round_breaks(mean: float, top: float) -> list[float]:
+    """Numbers such as 1, 2, 5 and 10, from somewhat under the mean towards the top."""
+    lowest = math.floor(math.log10(mean)) - 1
+    ladder = [float(f"{step}e{power}") for power in range(lowest, lowest + 5) for step in (1, 2, 5)]
+    breaks = [edge for edge in ladder if edge > 0.38 * mean][:_MOST_BREAKS]
+    return [breaks[0], *(edge for edge in breaks[1:] if edge <= top)]
 
 
 def _layer(shading: Classification) -> Record:
@@ -223,25 +268,25 @@ def _slider(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> Record:
 
     Whole cells seldom add up to the share asked for, so a stop's label is the share that they take.
     """
-    summary, values, areas = forecast.summary, worth(forecast), forecast.mesh.areas
+    summary, values, sizes = forecast.summary, _ranked(forecast), forecast.mesh.size
     settings, (column, noun) = summary["settings"], measure(summary)
     own = summary["hotspots"]["coverage"] if settings["top"] else settings["coverage"]
     coverages = sorted({*_COVERAGES, own})
-    flagged = np.array([flag(values, areas, share) for share in coverages])
+    flagged = np.array([flag(values, sizes, share) for share in coverages])
 
     def held(area: float, value: float) -> Record:
         share = formatting.percent(value / (values.sum() or 1))
         return {
-            "label": formatting.coverage(area / areas.sum()),
+            "label": formatting.coverage(area / sizes.sum()),
             "text": f"{formatting.area(area)}, with {share} of the expected {noun}",
         }
 
     return {
-        "stops": [held(areas @ cells, values @ cells) for cells in flagged],
+        "stops": [held(sizes @ cells, values @ cells) for cells in flagged],
         "firstStop": (~flagged).sum(axis=0).tolist(),
         "issued": {
             "stop": coverages.index(own),
-            **held(hotspots["area_m2"].sum(), hotspots[column].sum()),
+            **held(hotspots[forecast.mesh.measure.size_column].sum(), hotspots[column].sum()),
             "densest": not settings["top"] and forecast.districts is None,
         },
     }
@@ -260,49 +305,6 @@ def _rounded(values: Floats) -> list[float]:
         round(value) if abs(value) >= 100 or value % 1 == 0 else float(f"{value:.3g}")
         for value in values.tolist()
     ]
-
-
-def still_map(
-    mesh: Mesh,
-    shading: Classification,
-    ground: shapely.Geometry,
-    hotspots: gpd.GeoDataFrame,
-    *,
-    numbered: int,
-    lines: Geometries,
-    height: int,
-) -> Record:
-    """The cells on `ground`, with the hotspots outlined and the first of them `numbered`."""
-    west, south, east, north = ground.bounds
-    scale = min((_WIDTH - 2 * _MARGIN) / (east - west), (height - 2 * _MARGIN) / (north - south))
-    middle, centre = np.array([west + east, south + north]) / 2, np.array([_WIDTH, height]) / 2
-
-    def to_pixels(points: Floats) -> Floats:
-        return np.asarray((points - middle) * (scale, -scale) + centre)
-
-    def path(shapes: Geometries) -> str:
-        return _path(trace(shapes, to_pixels))
-
-    frame = shapely.box(*middle - centre / scale, *middle + centre / scale)
-    shown = shapely.intersects(shapely.envelope(ground), mesh.polygons)
-    cells, classes = mesh.polygons[shown], shading.classes[shown]
-    labelled = hotspots[:numbered]
-    places = to_pixels(shapely.get_coordinates(labelled.representative_point().to_numpy()))
-    spots = label_places(places, _LABEL_REACH).clip(30, 2 * centre - 30)
-    metres, length = scale_bar(_WIDTH / scale)
-    return {
-        "width": _WIDTH,
-        "height": height,
-        "ground": path(shapely.simplify(np.array([ground]), 0.5 / scale)),
-        "fills": [(colour, path(cells[classes == n])) for n, colour in enumerate(shading.colours)],
-        "lines": path(shapely.simplify(lines[shapely.intersects(frame, lines)], 1 / scale)),
-        "hotspots": path(hotspots.geometry.to_numpy()),
-        "labels": [*zip(labelled["rank"], places.round(), spots.round(), strict=True)],
-        "fine": bool(hotspots.area.median() * scale**2 < _SPECK**2),
-        "bar": round(metres * scale),
-        "bar_label": length,
-        "shading": shading,
-    }
 
 
 def _path(shapes: Iterable[list[Line]]) -> str:

@@ -21,7 +21,7 @@ _LEVEL = 0.975
 
 ACCURACY_SIZE, CALIBRATION_SIZE = (11.0, 4.8), (11.0, 8.5)
 
-# A bin in which fewer incidents were expected and came says nothing.
+# A bin in which fewer incidents were expected and observed says nothing.
 _LEAST_INCIDENTS = 5
 # Models stand this far apart at each coverage, as a ratio, so that their intervals can be seen.
 _APART = 1.035
@@ -75,7 +75,7 @@ def plot_accuracy(backtest: Backtest, figure: Figure | None) -> list[Axes]:
 
 
 def plot_calibration(backtest: Backtest, figure: Figure | None) -> list[Axes]:
-    """Draw the cells' counts and chances against what came, and the two totals over time."""
+    """Draw the cells' counts and chances against those observed, and the two totals over time."""
     figure = figure or new_figure(CALIBRATION_SIZE)
     counts, chances, total, hotspots = figure.subplots(2, 2).ravel()
     plot_counts(backtest, counts).set_title("Cells, in bins of expected count")
@@ -103,7 +103,7 @@ def plot_measure(ranges: pd.DataFrame, measure: str, ax: Axes) -> Axes:
         ax.yaxis.set_major_formatter(ticker.PercentFormatter(1))
     ax.set_ylim(0, None)
     ax.legend(frameon=False, fontsize=8, ncols=1 + (measure == "pei"))
-    _area_axis(ax, ranges.loc[ranges["model"] == ranges["model"].iloc[0], "coverage"])
+    _coverage_axis(ax, ranges.loc[ranges["model"] == ranges["model"].iloc[0], "coverage"])
     return ax
 
 
@@ -114,7 +114,7 @@ def plot_gains(backtest: Backtest, ax: Axes) -> Axes:
     ax.axhline(0, color=MUTED, lw=0.8)
     ax.errorbar(hits["coverage"], points, reach, fmt="o", color=COLOURS[0], capsize=3)
     ax.set_ylabel("Percentage points")
-    _area_axis(ax, hits["coverage"])
+    _coverage_axis(ax, hits["coverage"])
     return ax
 
 
@@ -131,7 +131,7 @@ def plot_periods(scores: pd.DataFrame, ax: Axes) -> Axes:
 
 
 def plot_counts(backtest: Backtest, ax: Axes) -> Axes:
-    """What came to the cells in each bin of expected count."""
+    """What was observed in the cells of each bin of expected count."""
     bins = _bins(backtest)
     error = 1.96 * np.sqrt(bins["observed"] / bins["cells"])
     ax.errorbar(bins["expected"], bins["observed"], error, fmt="o", color=COLOURS[0], ms=4)
@@ -149,7 +149,7 @@ def plot_chances(backtest: Backtest, ax: Axes) -> Axes:
 
 
 def plot_totals(backtest: Backtest, quantity: str, ax: Axes) -> Axes:
-    """Each period's interval of the "total" or of the "hotspots", and what came."""
+    """Each period's interval of the "total" or of the "hotspots", and what was observed."""
     table = _intervals(backtest, quantity)
     starts = pd.to_datetime(table["period"])
     ax.vlines(starts, table["lower_90"], table["upper_90"], RANGE, lw=5, label="90% interval")
@@ -181,7 +181,7 @@ def _diagonal(ax: Axes, form: ticker.Formatter) -> Axes:
     return ax
 
 
-def _area_axis(ax: Axes, coverages: "pd.Series[float]") -> None:
+def _coverage_axis(ax: Axes, coverages: "pd.Series[float]") -> None:
     ax.set(xscale="log", xlabel="Area flagged")
     # A coverage of the user's own may lie so near a usual one that their labels would collide.
     ticks = coverages[~(coverages / coverages.shift() < _CROWDED)]

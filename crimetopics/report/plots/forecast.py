@@ -12,7 +12,7 @@ import shapely
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.collections import Collection, LineCollection, PathCollection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -22,7 +22,7 @@ from matplotlib.patheffects import withStroke
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from crimetopics.arrays import Floats, Geometries
-from crimetopics.cells.mesh import Mesh
+from crimetopics.cells.base import AREA, Cells
 from crimetopics.errors import InputError
 from crimetopics.forecast.result import Forecast
 from crimetopics.incidents.periods import Frequency
@@ -39,12 +39,14 @@ from crimetopics.report.plots.style import (
 # The ramp darkens steadily, which suits colour-blind readers.
 _RAMP, _HOTSPOT = "YlOrBr", "#0033A0"
 _LABELLED_HOTSPOTS, _LABELLED_IN_DISTRICTS = 10, 40
+# The width, in points, of cells that are lines.
+_STREET = 2.5
 _COLUMNS, _MOST_IN_LEGEND, _TITLE_WIDTH = 3, 20, 85
 _STABILITY = (
     "Stability near 1: the other chains found the same topic. Below 0.5: read little into it"
 )
 # A city's paths take a second to make, and every picture of it needs them.
-_PATHS: WeakKeyDictionary[Mesh, list[Path]] = WeakKeyDictionary()
+_PATHS: WeakKeyDictionary[Cells, list[Path]] = WeakKeyDictionary()
 
 
 def map_size(forecast: Forecast) -> tuple[float, float]:
@@ -59,24 +61,24 @@ def topics_size(forecast: Forecast) -> tuple[float, float]:
 
 
 def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
-    """Draw expected incidents or harm per km², with the districts and the ranked hotspots."""
+    """Draw expected incidents or harm as a density, with the districts and the ranked hotspots."""
     ax = ax or new_figure(map_size(forecast)).add_subplot()
-    mesh, summary, hotspots = forecast.mesh, forecast.summary, forecast.hotspots()
+    cells, summary, hotspots = forecast.mesh, forecast.summary, forecast.hotspots()
     column, noun = measure(summary)
-    density = forecast.cells[column].to_numpy() / mesh.areas * 1e6
-    shading = _shade(ax, mesh, density, _log_scale(density, mesh.areas))
-    _add_colour_bar([ax], shading, f"Expected {noun} per km²")
-    ax.add_collection(LineCollection(_rings(hotspots.geometry.array), colors=_HOTSPOT, lw=0.7))
+    density = forecast.cells[column].to_numpy() / cells.size * cells.measure.scale
+    shading = _shade(ax, cells, density, _log_scale(density, cells.size))
+    _add_colour_bar([ax], shading, f"Expected {noun} per {cells.measure.unit}")
+    ax.add_collection(LineCollection(_lines(hotspots.geometry.array), colors=_HOTSPOT, lw=0.7))
     ranks = f"Numbers rank them by {noun} expected"
     if (districts := forecast.districts) is not None:
-        borders = LineCollection(_rings(districts.geometry.array), colors=MUTED, lw=0.5)
+        borders = LineCollection(_lines(districts.geometry.array), colors=MUTED, lw=0.5)
         ax.add_collection(borders, autolim=False)
         each = _LABELLED_IN_DISTRICTS // len(districts)
         ranks = f"{ranks} in each district" if each else "Grey lines are districts"
     else:
         each = _LABELLED_HOTSPOTS
     _number(ax, hotspots[hotspots["rank"] <= min(each, _LABELLED_HOTSPOTS)])
-    _add_scale_bar(ax, mesh)
+    _add_scale_bar(ax, cells)
 
     subject = textwrap.fill(formatting.subject(summary), _TITLE_WIDTH)
     ax.set_title(f"{subject}\n{formatting.dates(summary)}", loc="left", parse_math=False)
@@ -87,7 +89,7 @@ def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
     )
     if summary["diagnostics"] and not summary["diagnostics"]["converged"]:
         caption += "\nThe chains have not converged: another seed may move some hotspots."
-    if summary["shareable"]:
+    if "sharing" in summary:
         caption += "\nFor sharing: cells with few incidents are pooled, and so shaded alike."
     key = Line2D([], [], ls="", marker="s", ms=10, mfc="none", mec=_HOTSPOT, label=caption)
     ax.legend(handles=[key], loc="upper left", bbox_to_anchor=(0, 0), frameon=False, fontsize=9)
@@ -101,18 +103,18 @@ def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
     if not forecast.summary["topics"]:
         raise InputError("a baseline has no topics. Choose the model blend, topics or paper.")
     figure = figure or new_figure(topics_size(forecast))
-    mesh, summary = forecast.mesh, forecast.summary
+    cells, summary = forecast.mesh, forecast.summary
     rows, columns = _grid(forecast)
     map_height = (topics_size(forecast)[1] - 4) / rows
     grid = figure.add_gridspec(rows + 1, columns, height_ratios=[map_height] * rows + [2.6])
     shares = forecast.cells[forecast.proportions.columns].to_numpy().T
-    densities = shares / mesh.areas * mesh.areas.sum()
-    scale = _log_scale(densities.max(axis=0), mesh.areas)
+    densities = shares / cells.size * cells.size.sum()
+    scale = _log_scale(densities.max(axis=0), cells.size)
 
     axes = []
     for index, topic in enumerate(summary["topics"]):
         ax = figure.add_subplot(grid[divmod(index, columns)])
-        shading = _shade(ax, mesh, densities[index], scale)
+        shading = _shade(ax, cells, densities[index], scale)
         stability = "" if topic["stability"] is None else f", stability {topic['stability']:.2f}"
         ax.set_title(f"Topic {topic['topic']}: {topic['share']:.0%} share{stability}", size=10)
         axes.append(ax)
@@ -179,27 +181,29 @@ def _grid(forecast: Forecast) -> tuple[int, int]:
     return math.ceil(topics / columns), columns
 
 
-def _aspect(mesh: Mesh) -> float:
-    west, south, east, north = mesh.outline.bounds
+def _aspect(cells: Cells) -> float:
+    west, south, east, north = cells.outline.bounds
     return float(np.clip((north - south) / (east - west), 0.4, 1.2))
 
 
-def _log_scale(density: Floats, areas: Floats) -> LogNorm:
-    """From a quarter of the mean density to the top, less the very densest ground."""
-    low = np.average(density, weights=areas) / 4
-    high = np.quantile(density, 0.9995, weights=areas, method="inverted_cdf")
+def _log_scale(density: Floats, sizes: Floats) -> LogNorm:
+    """From a quarter of the mean density to the top, less the very densest cells."""
+    low = np.average(density, weights=sizes) / 4
+    high = np.quantile(density, 0.9995, weights=sizes, method="inverted_cdf")
     return LogNorm(low, max(high, 8 * low))
 
 
-def _rings(shapes: Geometries) -> list[Floats]:
-    rings = shapely.get_rings(shapely.get_parts(shapes))
-    points, ends = shapely.get_coordinates(rings), np.cumsum(shapely.get_num_coordinates(rings))
+def _lines(shapes: Geometries) -> list[Floats]:
+    """The points of each ring of some polygons, or of each part of some lines."""
+    parts = shapely.get_parts(shapes)
+    lines = np.append(shapely.get_rings(parts), parts[shapely.get_dimensions(parts) < 2])
+    points, ends = shapely.get_coordinates(lines), np.cumsum(shapely.get_num_coordinates(lines))
     return [points[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
 
 def _paths(shapes: Geometries) -> list[Path]:
     """One path for each shape. Holes run against their outlines, which leaves them unfilled."""
-    rings = iter(_rings(shapely.orient_polygons(shapes)))
+    rings = iter(_lines(shapely.orient_polygons(shapes)))
     parts, owners = shapely.get_parts(shapes, return_index=True)
     counts = np.bincount(owners, 1 + shapely.get_num_interior_rings(parts)).astype(int)
     return [
@@ -210,17 +214,22 @@ def _paths(shapes: Geometries) -> list[Path]:
     ]
 
 
-def _shade(ax: Axes, mesh: Mesh, values: Floats, scale: LogNorm) -> PathCollection:
-    if mesh not in _PATHS:
-        _PATHS[mesh] = _paths(mesh.polygons)
-    cells = PathCollection(_PATHS[mesh], array=values, cmap=_RAMP, norm=scale, lw=0)
-    cells.set(antialiased=False, in_layout=False)
-    ax.add_collection(cells, autolim=False)
-    ax.add_collection(LineCollection(_rings(mesh.outline), colors=MUTED, lw=0.5))
+def _shade(ax: Axes, cells: Cells, values: Floats, scale: LogNorm) -> Collection:
+    shading: Collection
+    if cells.measure is AREA:
+        if cells not in _PATHS:
+            _PATHS[cells] = _paths(cells.geometry)
+        shading = PathCollection(_PATHS[cells], array=values, lw=0, antialiased=False)
+    else:
+        parts = shapely.get_num_geometries(cells.geometry)
+        shading = LineCollection(_lines(cells.geometry), array=values.repeat(parts), lw=_STREET)
+    shading.set(cmap=_RAMP, norm=scale, in_layout=False)
+    ax.add_collection(shading, autolim=False)
+    ax.add_collection(LineCollection(_lines(cells.outline), colors=MUTED, lw=0.5))
     ax.margins(0.02)
     ax.set_aspect("equal")
     ax.set_axis_off()
-    return cells
+    return shading
 
 
 def _add_colour_bar(axes: list[Axes], shading: ScalarMappable, label: str) -> None:
@@ -250,8 +259,8 @@ def _number(ax: Axes, hotspots: gpd.GeoDataFrame) -> None:
         )
 
 
-def _add_scale_bar(ax: Axes, mesh: Mesh) -> None:
-    metres, label = scale_bar(mesh.outline.bounds[2] - mesh.outline.bounds[0])
+def _add_scale_bar(ax: Axes, cells: Cells) -> None:
+    metres, label = scale_bar(cells.outline.bounds[2] - cells.outline.bounds[0])
     font = FontProperties(size=9)
     ax.add_artist(
         AnchoredSizeBar(

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from crimetopics.arrays import Floats
-from crimetopics.report.formatting import Summary
+from crimetopics.summaries import ForecastSummary
 
 # Okabe and Ito's colours suit colour-blind readers.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
@@ -20,7 +20,7 @@ _MARKERS = "os^vDPX"
 
 
 def line_style(index: int) -> dict[str, Any]:
-    """A distinct look for each line of a chart."""
+    """A distinct style for each line of a chart."""
     style, colour = divmod(index, len(COLOURS))
     return {"color": COLOURS[colour], "ls": _LINE_STYLES[style % len(_LINE_STYLES)]}
 
@@ -46,7 +46,7 @@ def draw(path: Path, size: tuple[float, float], plot: Callable[[Figure], object]
     figure.savefig(path, dpi=150, bbox_inches="tight", pad_inches=0.2)
 
 
-def measure(summary: Summary) -> tuple[str, str]:
+def measure(summary: ForecastSummary) -> tuple[str, str]:
     """The column that ranks a forecast's hotspots and cells, and what it counts."""
     return ("harm", "harm") if summary["harm"] else ("expected", "incidents")
 
