@@ -56,7 +56,7 @@ class RecordedIncidents:
     members: sparse.csr_array
 
     @classmethod
-    def within(cls, shapes: Geometries, history: SpaceTimeCounts) -> Self:
+    def from_shapes(cls, shapes: Geometries, history: SpaceTimeCounts) -> Self:
         """Find the places in each of the shapes, which do not overlap."""
         owner = history.cells.locate_in(shapes, history.places)
         inside = np.flatnonzero(owner >= 0)

@@ -31,8 +31,8 @@ class HotspotTables:
 
     pieces: CellPieces
     history: SpaceTimeCounts
-    expectation: Expectation
-    changes: Trends
+    prediction: Expectation
+    trends: Trends
 
     @cached_property
     def served(self) -> Bools:
@@ -42,7 +42,7 @@ class HotspotTables:
     @cached_property
     def groups(self) -> list[Ints]:
         """The pieces of each hotspot, by district and then rank."""
-        return self.pieces.choose(self.expectation.ranked, self.served)
+        return self.pieces.choose(self.prediction.ranked, self.served)
 
     @cached_property
     def shapes(self) -> Geometries:
@@ -52,7 +52,7 @@ class HotspotTables:
     @cached_property
     def evidence(self) -> RecordedIncidents:
         """What was recorded in the hotspots."""
-        return RecordedIncidents.within(self.shapes, self.history)
+        return RecordedIncidents.from_shapes(self.shapes, self.history)
 
     @cached_property
     def flagged(self) -> Floats:
@@ -61,17 +61,17 @@ class HotspotTables:
 
     def probability(self) -> Floats:
         """The share of draws in which some of each cell is flagged."""
-        draws, times = self.expectation.ranked_draws, np.zeros(len(self.pieces.cells))
+        draws, times = self.prediction.ranked_draws, np.zeros(len(self.pieces.cells))
         for draw in draws:
             times[self.pieces.cell[self.pieces.flagged(draw, self.served, quick=True)]] += 1
         return times / len(draws)
 
     def hotspot_table(self, dates: dict[str, str]) -> gpd.GeoDataFrame:
         """A row for each hotspot."""
-        pieces, expectation, cells = self.pieces, self.expectation, self.pieces.cells
+        pieces, prediction, cells = self.pieces, self.prediction, self.pieces.cells
         sums, district = pieces.totals(self.groups), self._district_of_hotspots
-        sizes, expected = cells.size @ sums, expectation.expected @ sums
-        lower, upper = interval_90(expectation.draws @ sums)
+        sizes, expected = cells.size @ sums, prediction.expected @ sums
+        lower, upper = interval_90(prediction.draws @ sums)
         columns = {
             "rank": pd.Series(district).groupby(district).cumcount() + 1,
             **self._whereabouts(district, self.evidence),
@@ -82,7 +82,7 @@ class HotspotTables:
             "lower_90": lower,
             "upper_90": upper,
             cells.measure.density_column: expected / sizes * cells.measure.scale,
-            **({} if expectation.harm is None else expectation.harm.columns(sums)),
+            **({} if prediction.harm is None else prediction.harm.columns(sums)),
             **self.evidence.columns(),
             "trend": [self._trend(pieces.cell[group]) for group in self.groups],
         }
@@ -90,12 +90,12 @@ class HotspotTables:
 
     def district_table(self) -> gpd.GeoDataFrame | None:
         """A row for each district."""
-        pieces, cells, harm = self.pieces, self.pieces.cells, self.expectation.harm
+        pieces, cells, harm = self.pieces, self.pieces.cells, self.prediction.harm
         if pieces.budget.districts is None:
             return None
         size, district = len(pieces.districts), self._district_of_hotspots
         whole, flagged = (pieces.totals(groups) for groups in (pieces.members, self.groups))
-        values = {cells.measure.size_column: cells.size, "expected": self.expectation.expected}
+        values = {cells.measure.size_column: cells.size, "expected": self.prediction.expected}
         values |= {} if harm is None else {"harm": harm.expected}
         found = np.bincount(district, minlength=size)
         reasons = {
@@ -124,14 +124,14 @@ class HotspotTables:
 
     def trend_table(self) -> gpd.GeoDataFrame:
         """A row for each rising or cooling place."""
-        cells, groups, table = self.pieces.cells, self.changes.groups, self.changes.table
+        cells, groups, table = self.pieces.cells, self.trends.groups, self.trends.table
         shapes = np.array([cells.join(group) for group in groups], object)
         middles = shapely.get_coordinates(shapely.point_on_surface(shapes))
         columns = {
             "trend": table["trend"],
             **self._whereabouts(
                 holding(self.pieces.districts, middles),
-                RecordedIncidents.within(shapes, self.history),
+                RecordedIncidents.from_shapes(shapes, self.history),
             ),
             "cells": np.array([len(group) for group in groups], np.int64),
             cells.measure.size_column: cells.measure.size_of(shapes),
@@ -200,6 +200,16 @@ class HotspotTables:
     cautions = notices  # OLD
 
     @property
+    def expectation(self) -> Expectation:  # OLD
+        """Use `prediction`."""
+        return self.prediction
+
+    @property
+    def changes(self) -> Trends:  # OLD
+        """Use `trends`."""
+        return self.trends
+
+    @property
     def ground(self) -> CellPieces:  # OLD
         """Use `pieces`."""
         return self.pieces
@@ -207,7 +217,7 @@ class HotspotTables:
     def _too_large(self) -> Bools:
         """The pieces that would beat one of their district's patrol areas, if only they fitted."""
         pieces, weakest = self.pieces, np.full(len(self.pieces.districts), np.inf)
-        sizes, values = pieces.parts.size, pieces.spread(self.expectation.ranked)
+        sizes, values = pieces.parts.size, pieces.spread(self.prediction.ranked)
         densities = [values[group].sum() / sizes[group].sum() for group in self.groups]
         np.minimum.at(weakest, self._district_of_hotspots, densities)
         most = pieces.budget.size[1] * pieces.cells.measure.scale
@@ -230,13 +240,13 @@ class HotspotTables:
     def _direction(self) -> Floats:
         """1 for a cell in a rising place, and −1 in a cooling one."""
         direction = np.zeros(len(self.pieces.cells))
-        for cells, trend in zip(self.changes.groups, self.changes.table["trend"], strict=True):
+        for cells, trend in zip(self.trends.groups, self.trends.table["trend"], strict=True):
             direction[cells] = 1 if trend == "rising" else -1
         return direction
 
     def _trend(self, cells: Ints) -> str:
         """That of the places which hold most of the hotspot's expected incidents."""
-        lean = np.average(self._direction[cells], weights=self.expectation.expected[cells])
+        lean = np.average(self._direction[cells], weights=self.prediction.expected[cells])
         return "rising" if lean > 0.5 else "cooling" if lean < -0.5 else ""
 
 

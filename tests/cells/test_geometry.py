@@ -35,7 +35,7 @@ def test_a_long_edge_bends_when_projected():
         ("POINT (1 1)", 0),
     ],
 )
-def test_repair_leaves_only_valid_flat_ground(text, area):
+def test_repair_leaves_only_valid_flat_polygons(text, area):
     shape = repaired(shapely.from_wkt(text))
     assert shape.geom_type in ("Polygon", "MultiPolygon")
     assert (shape.is_valid, shape.has_z, shape.area) == (True, False, area)

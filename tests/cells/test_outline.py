@@ -88,7 +88,7 @@ def test_a_default_address_within_the_town_does_not_shrink_it():
     assert within(outline_of(np.concatenate([city, town(200_000, 0)])), city).all()
 
 
-def test_distant_towns_are_kept_without_the_ground_between():
+def test_distant_towns_are_kept_without_the_land_between():
     points = np.concatenate([town(3000, 3000), town(500, 1000, 40e3), town(200, 800, 0, 90e3)])
     outline = outline_of(points)
     assert within(outline, points).all()

@@ -17,7 +17,7 @@ def test_agrees_with_locating_each_point():
     assert np.array_equal(rasterise(mesh.polygons, origin, 29.9, shape), expected)
 
 
-def test_overlapping_ground_belongs_to_neither_polygon():
+def test_an_overlap_belongs_to_neither_polygon():
     polygons = np.array([shapely.box(0, 0, 2, 1), shapely.box(1, 0, 3, 1)])
     image = rasterise(polygons, np.array([0.5, 0.5]), 1, np.array([4, 1]))
     assert image.ravel().tolist() == [0, -1, 1, -1]

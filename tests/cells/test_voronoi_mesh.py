@@ -104,7 +104,7 @@ def test_any_points_in_any_area(outline, candidates, cutoff, random):
     assert pairs_of(again) == pairs_of(mesh)
 
 
-def test_empty_ground_is_filled():
+def test_an_empty_area_is_filled():
     area = shapely.box(0, 0, 6000, 6000)
     mesh = build_mesh([(10, 10)], area, max_edge=300)
     assert np.median(mesh.areas) == pytest.approx(300**2 * np.sqrt(3) / 2)

@@ -41,11 +41,11 @@ def check_patrols(areas, least, most):
 @pytest.mark.parametrize("cells", ["mesh", "grid", "hex", "own"])
 def test_patrol_areas_are_contiguous_and_keep_to_their_sizes_and_districts(cells):
     forecast = fitted(cells).predict(top=3, patrol_size="0.04-0.15", areas=DISTRICTS)
-    areas, ground = forecast.hotspots(), DISTRICTS.set_index("NAME").geometry
+    areas, polygons = forecast.hotspots(), DISTRICTS.set_index("NAME").geometry
     check_patrols(areas, 40_000, 150_000)
     assert areas["rank"].tolist() == [1, 2, 3] * 4
-    assert areas["district"].tolist() == sorted([*ground.index] * 3)
-    assert areas.difference(ground[areas["district"]], align=False).area.max() < 1
+    assert areas["district"].tolist() == sorted([*polygons.index] * 3)
+    assert areas.difference(polygons[areas["district"]], align=False).area.max() < 1
     assert (areas.groupby("district")["expected"].diff().dropna() <= 0).all()
 
     summary, districts = forecast.summary, forecast.districts
