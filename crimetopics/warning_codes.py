@@ -64,6 +64,7 @@ class Code(Enum):
     PARTIAL_DATES = "The incidents cover only some of the days that are scored."
 
     # Text.
+    ASSUMED_ENCODING = "A file of text is not in UTF-8, and was taken to be in Windows-1252."
     REPEATED_IDS = "Some documents have the same id."
     RENAMED_COLUMN = "A kept column was renamed, since the results use its name."
     IGNORED_OPTIONS = "Some options were ignored, since documents are read as the model's were."

@@ -13,9 +13,9 @@ import pandas as pd
 
 from crimetopics.errors import InputError
 from crimetopics.incidents.events import Events
-from crimetopics.io.csv import small_table
-from crimetopics.io.sheets import WORKBOOKS, read_sheets
+from crimetopics.io.lines import InputFile
 from crimetopics.io.sources import PathLike
+from crimetopics.io.tables import Header, open_sheets
 
 _MOST_LISTED = 12
 
@@ -140,19 +140,17 @@ def weights_of(categories: Iterable[str], weights: Mapping[str, float]) -> dict[
 
 
 def _read_rows(path: Path, label: str) -> list[list[object]]:
-    try:
-        if path.suffix.lower() in WORKBOOKS:
-            readings = [rows for _, rows in islice(read_sheets(path, label), 1)]
-        else:
-            readings = list(small_table(path, label))
-    except OSError as error:
-        raise InputError(
-            f"cannot read {label} ({error.strerror or error}). Give a CSV file or a workbook."
-        ) from error
-    # Decimal commas make commas the last resort.
-    best = max(
-        readings or [[]], key=lambda rows: sum(len(row) > 1 and _has_number(row) for row in rows)
-    )
+    """The rows of the first sheet, or of a text file by the delimiter that yields most numbers."""
+
+    def numbered(header: Header) -> tuple[int, bool]:
+        rows = (header.cells, *header.sample)
+        # Decimal commas make commas the last resort.
+        return sum(len(row) > 1 and _has_number(row) for row in rows), header.delimiter != ","
+
+    best = []
+    for sheet in islice(open_sheets(InputFile(path, label), typed=True), 1):
+        if header := max(sheet.headers(), key=numbered, default=None):
+            best = [row.cells for row in sheet.rows(header) if any(row.cells)]
     if (cells := len(best) * max(map(len, best), default=0)) > _MOST_CELLS:
         raise InputError(f"{label} has {cells:,} cells, and the limit is {_MOST_CELLS:,}. {_FORM}")
     return [list(row) for row in best]

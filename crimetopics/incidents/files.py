@@ -60,7 +60,7 @@ class _Parsed:
 
 
 def read_table(
-    table: Table, layout: Layout, allowance: ReadLimits, pool: Executor, alone: bool
+    table: Table, layout: Layout, limits: ReadLimits, pool: Executor, alone: bool
 ) -> ParsedFile:
     """`alone` says that there is no other table, so that `--crs` is meant for this one."""
     choice, label = table.choice, table.choice.sample.label
@@ -75,7 +75,7 @@ def read_table(
         choice = replace(choice, place=replace(choice.place, crs=None))
     blocks = []
     for block in _parsed_blocks(table, choice, layout, pool):
-        allowance.spend(label, rows=len(block.categories) + block.malformed)
+        limits.spend(label, rows=len(block.categories) + block.malformed)
         blocks.append(block)
 
     headings, malformed = choice.headings(), sum(block.malformed for block in blocks)

@@ -180,7 +180,7 @@ def _read_files(
     inputs: Sequence[Input], layout: Layout, provenance: Provenance
 ) -> list[tuple[str, ParsedFile]]:
     """Each table of incidents, with a name that only another edition of it has too."""
-    allowance = ReadLimits()
+    limits = ReadLimits()
     files: list[tuple[str, ParsedFile]] = []
     guessed: list[tuple[str, ParsedFile]] = []
     skipped: list[LayoutError] = []
@@ -189,15 +189,15 @@ def _read_files(
         def read(table: Table, alone: bool) -> ParsedFile:
             for column, flag in layout.required.items():
                 check_column(table.choice, column, flag)
-            return read_table(table, layout, allowance, pool, alone and not table.part)
+            return read_table(table, layout, limits, pool, alone and not table.part)
 
         for number, given in enumerate(inputs, 1):
             if isinstance(given, pd.DataFrame):
                 label = "the table" if len(inputs) == 1 else f"table {number}"
-                allowance.check(label, rows=len(given))
+                limits.check(label, rows=len(given))
                 files.append((label, read(open_frame(given, label, layout), len(inputs) == 1)))
         paths = [given for given in inputs if not isinstance(given, pd.DataFrame)]
-        for source in open_sources(paths, allowance, alone=len(paths) == len(inputs)):
+        for source in open_sources(paths, limits, alone=len(paths) == len(inputs)):
             published = _PUBLISHED_NAME.fullmatch(source.name)
             try:
                 for table in open_tables(source, layout, skipped):

@@ -23,8 +23,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import InputError, Notice, warn
 from crimetopics.io.text import read_json
+from crimetopics.warning_codes import Code
 
 OWNER_ONLY = 0o700
 
@@ -369,8 +370,8 @@ def _put_back(earlier: Path) -> None:
     (earlier / _BEGUN).unlink(missing_ok=True)
     earlier.rmdir()
     if taken:
-        warn(
+        message = (
             f"a run was killed in {folder}, and there were two versions of {min(taken)}. The spare "
-            f"files are now in {spare}: delete it if you do not need them.",
-            [],
+            f"files are now in {spare}: delete it if you do not need them."
         )
+        warn(Notice(Code.INTERRUPTED_RUN, message))

@@ -1,84 +1,46 @@
 """Read CSV files in blocks of whole rows, and write ones that a spreadsheet opens safely."""
 
-import codecs
 import csv
-import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from crimetopics.errors import InputError
-from crimetopics.incidents.layout import LayoutError
 from crimetopics.io import sources
-from crimetopics.io.text import encoding_of, escape_formula
 
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+# A spreadsheet that expects another delimiter starts a cell after each semicolon, tab or line
+# break, whatever the quotation marks say. Some take the full-width signs for the usual ones.
+_START = re.compile(r'^(?=[\t\r])|(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
+_HARMLESS = re.compile(r"-+|[+-]([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A delimiter, and the fields in the header, in a usual row, and that a row must have."""
+
+    delimiter: str
+    headings: int
+    usual: int
+    needed: int
 
 
 class OpenQuoteError(Exception):
     """A quotation mark is never closed. Its one argument is its place in the bytes."""
 
 
-def whole_lines(pieces: Iterable[bytes], label: str) -> Iterator[bytes]:
-    """The text in UTF-8 without a byte-order mark, in blocks that end with a line."""
-    encoding, rest = None, b""
-    try:
-        for piece in _narrowed(pieces):
-            end = max(piece.rfind(b"\n"), piece.rfind(b"\r", max(0, piece.rfind(b"\n")))) + 1
-            if not end:
-                rest += piece
-                _check_length(rest, label)
-                continue
-            block, rest = b"".join((rest, memoryview(piece)[:end])), piece[end:]
-            if not block.isascii():
-                encoding = encoding or _encoding(block, label)
-                block = block.decode(encoding).replace("\ufeff", "").encode()
-            yield block
-    except UnicodeError as error:
-        raise InputError(
-            f"{label} mixes two encodings of text, or is damaged. Save it again as CSV in UTF-8."
-        ) from error
-
-
-def _narrowed(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """The bytes with a line break after them, in UTF-8 if they were in UTF-16."""
-    wide = None
-    for number, piece in enumerate(pieces):
-        if not number and piece.startswith(_WIDE_MARKS):
-            wide = codecs.getincrementaldecoder("utf-16")()
-        yield piece if wide is None else wide.decode(piece).encode()
-    yield b"\n"
-
-
-def _encoding(block: bytes, label: str) -> str:
-    if (encoding := encoding_of(block)) is None:
-        raise not_text(label)
-    return encoding
-
-
-def not_text(label: str) -> LayoutError:
-    """The error for a file that cannot be decoded."""
-    return LayoutError(f"{label} is not a text file in a known encoding. Save it as CSV in UTF-8.")
-
-
-def _check_length(row: bytes, label: str) -> None:
-    """Refuse a row that never ends."""
-    if len(row) > sources.LONGEST_ROW:
-        raise InputError(
-            f"{label} has a row longer than the limit of {sources.LONGEST_ROW:,} bytes. "
-            "Check that it is a table, and export it again."
-        )
-
-
-def whole_rows(blocks: Iterable[bytes], delimiter: str, fields: int) -> Iterator[bytes]:
+def whole_rows(blocks: Iterable[bytes], dialect: Dialect) -> Iterator[bytes]:
     """The blocks, cut so that no quoted value is split between two.
 
     A quotation mark that is never closed would swallow the rows after it, so it is refused.
     """
-    mark = delimiter.encode()
+    mark = dialect.delimiter.encode()
     within = b"[^\r\n" + re.escape(mark) + b"]"
     # Everything up to the first quoted value that does not end on its own line.
     harmless = re.compile(rb'(?:[^"]++|(?<=%b)"|"(?:[^"\r\n]++|"")*+")*+' % within)
@@ -95,7 +57,7 @@ def whole_rows(blocks: Iterable[bytes], delimiter: str, fields: int) -> Iterator
                 break
             position = value.end()
             closed = block[position : position + 1] in mark + b"\r\n"
-            if _has_swallowed_rows(value[0], closed, mark, fields):
+            if _has_swallowed_rows(value[0], closed, mark, dialect.headings):
                 raise OpenQuoteError(done + start)
         rest, done = block[end:], done + end
         if len(rest) > sources.LONGEST_ROW:
@@ -122,26 +84,56 @@ def _next_long_value(block: bytes, position: int, harmless: re.Pattern[bytes]) -
     return found.end() if found else len(block)
 
 
-def whole_text(data: bytes, label: str) -> str:
-    """A small file's text."""
-    encoding = "ascii" if data.isascii() else _encoding(data, label)
-    return data.decode(encoding, errors="replace").removeprefix("\ufeff")
+def split_columns(
+    text: bytes, dialect: Dialect, wanted: Sequence[int], label: str
+) -> tuple[dict[int, pa.Array], int]:
+    """The wanted columns of some whole rows, and how many rows were too broken to split."""
+    uneven: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven[row.number - 1] = row.text
+        return "skip"
+
+    names = [str(index) for index in range(dialect.usual)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=len(text) + 1
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.delimiter, newlines_in_values=True, invalid_row_handler=set_aside
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                include_columns=[names[index] for index in wanted],
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{label} is not valid CSV ({error}). Export it again.") from error
+    mended, malformed = _mend(uneven, dialect)
+    if mended:
+        added = {str(index): [cells[index] for cells in mended.values()] for index in wanted}
+        even = np.delete(np.arange(len(table) + len(uneven)), list(uneven))
+        order = np.argsort(np.concatenate([even, list(mended)]))
+        table = pa.concat_tables([table, pa.table(added)]).take(order)
+    return {index: table[str(index)].combine_chunks() for index in wanted}, malformed
 
 
-def small_table(path: Path, label: str) -> Iterator[list[list[str]]]:
-    """A small file's rows that are not empty, by each delimiter in turn, and commas last."""
-    sources.check_loadable(label, path.stat().st_size)
-    text = whole_text(path.read_bytes(), label)
-    for mark in "\t;|,":
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=mark, skipinitialspace=True)
-        try:
-            rows = [row for row in reader if any(row)]
-        except csv.Error as error:
-            if mark != ",":
-                continue
-            raise InputError(f"{label} is not valid CSV ({error}). Export it again.") from error
-        sources.check_columns(label, max(map(len, rows), default=0))
-        yield rows
+def _mend(uneven: dict[int, str], dialect: Dialect) -> tuple[dict[int, list[str]], int]:
+    """The rows that only lack fields at their end, made to fit, and the number of the others."""
+    mended, malformed = {}, 0
+    for number, line in uneven.items():
+        if not line.strip(f'{dialect.delimiter}" \t\x1a'):
+            continue
+        readable = len(line) < csv.field_size_limit()
+        cells = next(csv.reader([line], delimiter=dialect.delimiter)) if readable else []
+        if dialect.needed <= len(cells) <= dialect.usual:
+            mended[number] = cells + [""] * (dialect.usual - len(cells))
+        else:
+            malformed += 1
+    return mended, malformed
 
 
 def write_csv(table: pd.DataFrame, target: Path | IO[str], **options: Any) -> None:
@@ -156,6 +148,11 @@ def write_csv(table: pd.DataFrame, target: Path | IO[str], **options: Any) -> No
         if dtype.kind not in "biufM":
             safe.isetitem(place, table.iloc[:, place].astype(object).map(_cell, "ignore").array)
     safe.rename(columns=_cell).to_csv(target, index=False, **options)
+
+
+def escape_formula(text: str) -> str:
+    """The text with an apostrophe before whatever could be a formula. A signed number is none."""
+    return text if _HARMLESS.fullmatch(text) else _START.sub("'", text)
 
 
 def _cell(value: object) -> str:

@@ -44,7 +44,7 @@ class Page:
     widest_step: float = 1
 
     @classmethod
-    def of(cls, label: str, cut_short: bool, table: pd.DataFrame) -> Self:
+    def from_table(cls, label: str, cut_short: bool, table: pd.DataFrame) -> Self:
         """Describe a table that has rows."""
         about = label, cut_short, len(table), frozenset(map(str, table.columns))
         for heading, column in table.items():

@@ -14,13 +14,12 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Self, cast
+from typing import IO, Literal, Self, cast
 
 from crimetopics.errors import InputError
-from crimetopics.incidents.layout import LayoutError
 from crimetopics.io.atomic import is_result
 from crimetopics.io.paging import Page, check_pages
-from crimetopics.io.text import TOO_DEEP, is_too_deep
+from crimetopics.io.text import TOO_DEEP, UnusableFileError, is_too_deep
 
 MOST_ROWS = 50_000_000
 # The bytes of all inputs together, after unpacking.
@@ -34,7 +33,7 @@ MOST_COLUMNS = 2000
 MOST_SPARSE_CELLS, _CELLS_A_VALUE = 10_000_000, 20
 MOST_FILES = 100_000
 DEEPEST_NESTING = 4
-# Police tables shrink about 5 to 30 times. Small files may shrink by any amount.
+# Real tables shrink about 5 to 30 times. Small files may shrink by any amount.
 MOST_COMPRESSION, SMALL_FILE = 200, 2**26
 
 _SPLIT = "Give fewer or smaller files, such as one force or a few years."
@@ -51,6 +50,15 @@ _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 _NOT_INCIDENTS = ("-outcomes.csv", "-stop-and-search.csv")
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 _PIECE = 2**20
+
+Format = Literal["workbook", "parquet", "gis", "other binary", "text"]
+_GZIP = b"\x1f\x8b"
+_SIGNATURES: dict[Format, tuple[bytes, ...]] = {
+    "workbook": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
+    "parquet": (b"PAR1",),
+    "gis": (b"SQLite format 3\x00", b"\x00\x00\x27\x0a", b"fgb\x03"),
+    "other binary": (b"%PDF-", b"\xfd7zXZ", b"BZh91AY"),
+}
 
 
 @dataclass
@@ -111,7 +119,7 @@ def check_loadable(label: str, size: int) -> None:
 def check_columns(label: str, columns: int) -> None:
     """Refuse a table that is too wide, as one is that has lost its line breaks."""
     if columns > MOST_COLUMNS:
-        raise LayoutError(
+        raise UnusableFileError(
             f"{label} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Check that each "
             "row is on a line of its own, and export only the columns that are needed."
         )
@@ -145,7 +153,7 @@ class Source:
 
     label: str
     open: Opener
-    allowance: ReadLimits
+    limits: ReadLimits
     # Whether the user asked for it by its own name, and whether it is the only input.
     named: bool = False
     alone: bool = False
@@ -163,6 +171,11 @@ class Source:
         """The file's name without folders or `.gz`, in lower case."""
         return _plain_name(self.label)
 
+    def format(self) -> Format:
+        """What the first bytes say that it is. Any zip that is not unpacked is a workbook."""
+        head = self.head(16)
+        return next((name for name, marks in _SIGNATURES.items() if head.startswith(marks)), "text")
+
     def head(self, size: int) -> bytes:
         """The first bytes."""
         with explained(self.label), self.open() as stream:
@@ -174,7 +187,7 @@ class Source:
         with explained(self.label), self.open() as stream:
             while piece := stream.read(size):
                 total += len(piece)
-                self.allowance.spend(self.label, size=len(piece))
+                self.limits.spend(self.label, size=len(piece))
                 if self.packed is not None:
                     check_compression(self.label, self.packed, total)
                 yield piece
@@ -216,8 +229,14 @@ class Source:
         return replace(self, open=contents, path=None, packed=packed)
 
 
+def open_source(path: Path, label: str) -> Source:
+    """One file that the user named, which may be gzipped."""
+    source = Source(label, partial(_open, path), ReadLimits(), named=True, path=path)
+    return source.unzipped(path.stat().st_size) if source.head(2) == _GZIP else source
+
+
 def open_sources(
-    inputs: Iterable[PathLike], allowance: ReadLimits, *, alone: bool
+    inputs: Iterable[PathLike], limits: ReadLimits, *, alone: bool
 ) -> Iterator[Source]:
     """Each file in turn. A file that two of the inputs lead to is read once."""
     paths: dict[Path, tuple[Path, bool]] = {}
@@ -235,8 +254,8 @@ def open_sources(
             if (part := _beside(path, ending))
         }
         only = alone and len(paths) == 1
-        source = Source(str(path), partial(_open, path), allowance, named, only, path, pages=pages)
-        allowance.spend(source.label, files=1)
+        source = Source(str(path), partial(_open, path), limits, named, only, path, pages=pages)
+        limits.spend(source.label, files=1)
         with explained(source.label):
             yield from _unpack(replace(source, parts=parts), path.stat().st_size, depth=0)
     check_pages(pages)
@@ -278,7 +297,7 @@ def _unpack(source: Source, size: int, depth: int) -> Iterator[Source]:
     """`size` is what the source takes up in the outermost file, so that ratios multiply."""
     check_nesting(source.label, depth)
     magic = source.head(4)
-    if magic.startswith(b"\x1f\x8b"):
+    if magic.startswith(_GZIP):
         yield from _unpack(source.unzipped(size), size, depth + 1)
     elif magic in (b"PK\x03\x04", b"PK\x05\x06"):
         with source.on_disk() as path, zipfile.ZipFile(path) as archive:
@@ -305,8 +324,8 @@ def _members(
     tables = sum(member.file_size for name, member in members.items() if name.endswith(".dbf"))
     # zipfile never gives more than a member declares.
     declared = sum(member.file_size for member in wanted)
-    outer.allowance.check(outer.label, size=declared + tables)
-    outer.allowance.spend(outer.label, files=len(wanted))
+    outer.limits.check(outer.label, size=declared + tables)
+    outer.limits.spend(outer.label, files=len(wanted))
     packed = min(sum(member.compress_size for member in wanted), archive.start_dir)
     check_compression(outer.label, int(packed * shrunk), declared)
     for member in wanted:
@@ -318,7 +337,7 @@ def _members(
         }
         label = f"{outer.label}/{member.filename}"
         opener = partial(archive.open, member)
-        source = Source(label, opener, outer.allowance, parts=parts, pages=outer.pages)
+        source = Source(label, opener, outer.limits, parts=parts, pages=outer.pages)
         with explained(label):
             yield from _unpack(source, int(member.compress_size * shrunk), depth)
 
@@ -348,6 +367,8 @@ def explained(label: str) -> Iterator[None]:
         raise InputError(
             f"cannot unpack {label} ({error}). Unzip it, and give the folder."
         ) from error
+    except FileNotFoundError as error:
+        raise InputError(f"cannot read {label} ({error.strerror}). Check the path.") from error
     except OSError as error:
         raise InputError(
             f"cannot read {label} ({error.strerror or error}). Close any program that has it open, "

@@ -9,12 +9,13 @@ import shutil
 import struct
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from crimetopics.io import sources
 from crimetopics.io.paging import is_cut_short
+from crimetopics.io.text import encoding_of
 
 # Surrogates stand for the bytes of a name that is not UTF-8.
 _MARKS = re.compile("[!;?{}\t\r\n\ud800-\udfff]")
@@ -110,7 +111,7 @@ def _examine_json(path: Path, label: str) -> tuple[bytes | None, bool]:
 
 def _is_json(path: Path) -> bool:
     with path.open("rb") as stream:
-        return stream.read(256).lstrip(b"\xef\xbb\xbf\x1e \t\r\n").startswith((b"{", b"["))
+        return stream.read(256).decode("utf-8-sig", "replace").lstrip().startswith(("{", "["))
 
 
 def _unquoted(coordinates: re.Match[bytes]) -> bytes:
@@ -137,9 +138,8 @@ def _unstated_encoding(shapefile: Path) -> str | None:
             while piece[-1] > 0x7F and len(piece) < 2**20 + 256 and (more := table.read(1)):
                 piece += more
             letters += [] if piece.isascii() else _BEYOND_ASCII.findall(piece)
+    found = encoding_of(b" ".join(letters), prose=False) if letters else None
     # Valid UTF-8 is seldom an accident, whatever the driver says.
-    for encoding in ("UTF-8", "CP1252") if driver in _NO_CODE_PAGE else ("UTF-8",):
-        with suppress(UnicodeDecodeError):
-            if b" ".join(letters).decode(encoding):
-                return encoding
-    return None
+    if found == "utf_8":
+        return "UTF-8"
+    return "CP1252" if found == "cp1252" and driver in _NO_CODE_PAGE else None

@@ -3,9 +3,7 @@
 See Chang et al., "Reading Tea Leaves: How Humans Interpret Topic Models" (NeurIPS 2009).
 """
 
-import csv
 import hashlib
-import io
 import math
 import os
 import re
@@ -21,227 +19,24 @@ from numpy.random import Generator
 
 from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import InputError, check_whole
-from crimetopics.io.sources import check_columns
-from crimetopics.io.text import encoding_of, escape_formula
+from crimetopics.io.csv import escape_formula
+from crimetopics.io.lines import InputFile
+from crimetopics.io.tables import Sheet, open_sheets
 from crimetopics.text.measures.arguments import check_sizes, distributions
 from crimetopics.text.measures.topics import top_term_ids
 
-Table = pd.DataFrame | str | os.PathLike[str]
-
-_DELIMITERS = ",;\t|"
+TableLike = pd.DataFrame | str | os.PathLike[str]
 
 # Keeps the log odds finite where a model gives a topic none of a document.
 _LEAST_PROPORTION = 1e-12
 # A question's name at the start of a line, but inside a cell.
 _SWALLOWED_ROW = re.compile(r"[\r\n]Q\d+-[0-9a-f]{6}[,;\t|]")
 
-__all__ = ["score_intrusion", "topic_intrusion", "word_intrusion"]
-
 _OWN_WORDS = 5
 _LENDING_RANKS = 15  # An intruding word ranks this high in another topic.
 _OWN_TOPICS = 3
 _WORDS_A_TOPIC = 8
 _EXCERPT_CHARACTERS = 600
-
-
-@dataclass(frozen=True)
-class Row:
-    """A row's cells by heading, and its place in words, numbered as a spreadsheet shows it."""
-
-    place: str
-    cells: dict[str, str]
-
-
-def one_line(text: str) -> str:
-    """Text for a cell: on one line, and no formula."""
-    return escape_formula(re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip())
-
-
-def plain(cell: str) -> str:
-    """A cell without the differences that typing makes: case, spacing and a leading apostrophe."""
-    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).lstrip("'")
-
-
-def read_rows(table: Table, name: str, needed: Sequence[str]) -> list[Row]:
-    """The rows below the first that has the `needed` headings. `name` stands for a DataFrame."""
-    readings: Iterable[list[list[str]]]
-    if isinstance(table, pd.DataFrame):
-        values = table.astype(object).where(table.notna(), "").to_numpy().tolist()
-        readings = [[[str(cell) for cell in line] for line in (table.columns, *values)]]
-    else:
-        name = os.fspath(table)
-        text = _decode(name)
-        readings = (_split(text, delimiter) for delimiter in _DELIMITERS)
-
-    for lines in readings:
-        for start, line in enumerate(lines):
-            headings = [plain(cell).replace(" ", "_") for cell in line]
-            if all(heading in headings for heading in needed):
-                return _rows(name, headings, lines[start + 1 :], start + 2, needed)
-    raise InputError(
-        f"{name} has no row with the headings {' and '.join(needed)}. "
-        "Check that it is the right file, and keep its headings as they were written."
-    )
-
-
-def _decode(path: str) -> str:
-    try:
-        data = Path(path).expanduser().read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
-    encoding = encoding_of(data)
-    if not encoding or data.startswith(b"PK\x03\x04") or "\0" in (text := data.decode(encoding)):
-        raise InputError(f"{path} is not a CSV file in a known encoding. Save it as CSV in UTF-8.")
-    return text.removeprefix("\ufeff")
-
-
-def _split(text: str, delimiter: str) -> list[list[str]]:
-    try:
-        return list(
-            csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        )
-    except csv.Error:
-        # The wrong delimiter can make one field of the rest of the file.
-        return []
-
-
-def _rows(
-    name: str, headings: list[str], lines: list[list[str]], first: int, needed: Sequence[str]
-) -> list[Row]:
-    check_columns(name, len(headings))
-    for heading in needed:
-        if headings.count(heading) > 1:
-            raise InputError(f"{name} has more than one {heading} column. Keep one to a file.")
-    rows = []
-    for number, line in enumerate(lines, first):
-        place, cells = f"{name}, row {number:,}", [cell.strip() for cell in line]
-        if any(cells[len(headings) :]):
-            raise InputError(
-                f"{place} has more cells than there are headings. Remove the extra ones, "
-                "or put quotation marks round a cell that holds the delimiter."
-            )
-        if any(cells):
-            rows.append(Row(place, dict(zip(headings, cells + [""] * len(headings), strict=False))))
-    return rows
-
-
-@dataclass(frozen=True)
-class _Question:
-    options: list[str]
-    intruder: int
-    log_odds: list[float]  # Of choosing each option. Empty in word intrusion.
-
-
-def score_intrusion(key: Table, sheets: Sequence[Table]) -> dict[str, float]:
-    """Score filled sheets, one for each person, against the key. Each is a DataFrame or a CSV file.
-
-    An answer is an option's text, number or letter. Blank ones are left out, and `answers` counts
-    the rest. `model_precision` (words) or `topic_precision` (topics) is the share that found the
-    intruder, and `chance` is what guessing would score.
-
-    Topics also get `topic_log_odds`, the mean of log θ(intruder) − log θ(chosen), which is 0 at
-    best, and `chance_log_odds`, its expected value under guessing.
-    """
-    if isinstance(sheets, str | os.PathLike | pd.DataFrame):
-        raise InputError("sheets is a single sheet. Give a list, with one for each person.")
-    rows = read_rows(key, "the key", ("question", "intruder"))
-    questions = {plain(row.cells["question"]): _question(row) for row in rows}
-    if not questions:
-        raise InputError("the key has no questions, so there is nothing to score.")
-    answers = [
-        answer
-        for number, sheet in enumerate(sheets, 1)
-        for answer in _answers(sheet, f"sheet {number}", questions)
-    ]
-    if not answers:
-        raise InputError("no sheet has an answer. Fill in the answer column, and save the file.")
-
-    precision = float(np.mean([chosen == question.intruder for question, chosen in answers]))
-    shared = {"answers": len(answers), "chance": 1 / len(answers[0][0].options)}
-    if not answers[0][0].log_odds:
-        return {"model_precision": precision, **shared}
-    return {
-        "topic_log_odds": float(np.mean([asked.log_odds[chosen] for asked, chosen in answers])),
-        "topic_precision": precision,
-        **shared,
-        "chance_log_odds": float(np.mean([asked.log_odds for asked, _ in answers])),
-    }
-
-
-def _numbered(row: Row, stem: str) -> list[str]:
-    """The cells under `stem`_1, `stem`_2 and so on."""
-    cells: list[str] = []
-    while (heading := f"{stem}_{len(cells) + 1}") in row.cells:
-        cells.append(row.cells[heading])
-    return cells
-
-
-def _question(row: Row) -> _Question:
-    options = _numbered(row, "option")
-    damaged = InputError(f"{row.place} is not as the key was written. Use the original key.")
-    intruder = _position(plain(row.cells["intruder"]), len(options))
-    try:
-        shares = [float(cell.replace(",", ".")) for cell in _numbered(row, "proportion")]
-    except ValueError as error:
-        raise damaged from error
-    expected = len(options) if "id" in row.cells else 0
-    if intruder is None or len(shares) != expected or not all(0 <= one <= 1 for one in shares):
-        raise damaged
-    logs = [math.log(max(share, _LEAST_PROPORTION)) for share in shares]
-    return _Question(options, intruder, [logs[intruder] - log for log in logs])
-
-
-def _answers(
-    sheet: Table, name: str, questions: dict[str, _Question]
-) -> Iterator[tuple[_Question, int]]:
-    seen = set()
-    for row in read_rows(sheet, name, ("question", "answer")):
-        given = row.cells["question"]
-        code = plain(given)
-        if any(_SWALLOWED_ROW.search(cell) for cell in row.cells.values()):
-            raise InputError(f"{row.place} opens a quotation mark and never closes it. Remove it.")
-        if code not in questions:
-            raise InputError(
-                f'{row.place}: the key has no question "{given}". If the sheet is from another run '
-                "or task, use the key that was written with it. If the row was added, delete it."
-            )
-        if code in seen:
-            raise InputError(f"{row.place} repeats {given}. Give each person a sheet of their own.")
-        seen.add(code)
-        if row.cells["answer"]:
-            yield questions[code], _choice(row, questions[code].options)
-
-
-def _choice(row: Row, options: list[str]) -> int:
-    """The option that the row's answer names, from 0."""
-    given = row.cells["answer"]
-    answer = plain(given)
-    # A spreadsheet may have rewritten an option, as it does 007, and the answer with it.
-    for texts in (options, _numbered(row, "option")[: len(options)]):
-        meant = {index for index, text in enumerate(texts) if plain(text) == answer}
-        if meant:
-            meant = {index for index in meant if texts[index] == given} or meant
-            break
-    if (position := _position(answer, len(options))) is not None:
-        meant.add(position)
-    if len(meant) > 1:
-        choices = " or ".join(f'"option {index + 1}"' for index in sorted(meant))
-        raise InputError(f'{row.place}: the answer "{given}" fits two options. Write {choices}.')
-    if not meant:
-        raise InputError(
-            f'{row.place}: the answer "{given}" is none of the options. Write one of them, or its '
-            f"number from 1 to {len(options)}, or leave the cell empty."
-        )
-    return meant.pop()
-
-
-def _position(answer: str, options: int) -> int | None:
-    """The option, from 0, that "2", "2.0", "b", "(b)" or "option 2" names."""
-    found = re.fullmatch(r"(?:option[ _]?)?\(?(?:0*([1-9])(?:[.,]0+)?|([a-z]))[.)]?", answer)
-    if not found:
-        return None
-    position = int(found[1]) - 1 if found[1] else ascii_lowercase.index(found[2])
-    return position if position < options else None
 
 
 def word_intrusion(
@@ -275,7 +70,7 @@ def word_intrusion(
         picked = rng.choice(np.flatnonzero(fresh if fresh.any() else foreign))
         on_sheet[picked] = True
         options, place = _shuffled(own, lent[picked], rng)
-        shown.append([one_line(words[term]) for term in options])
+        shown.append([_one_line(words[term]) for term in options])
         hidden.append([topic + 1, place])
     return _sheet_and_key(
         pd.DataFrame(shown, columns=_headings("option", _OWN_WORDS)),
@@ -309,7 +104,7 @@ def topic_intrusion(
     check_sizes("documents", proportions=len(proportions), ids=len(ids), texts=len(texts))
     words, documents = [str(term) for term in terms], list(zip(ids, texts, strict=True))
     summaries = [
-        one_line(", ".join(words[term] for term in top))
+        _one_line(", ".join(words[term] for term in top))
         for top in top_term_ids(topics, _WORDS_A_TOPIC)
     ]
     sizes, rng = proportions.sum(axis=0) + 1e-12, np.random.default_rng(seed)
@@ -330,7 +125,7 @@ def topic_intrusion(
         options, place = _shuffled(own, intruder, rng)
         if len({summaries[topic] for topic in options}) == len(options):
             shown.append([excerpt, *(summaries[topic] for topic in options)])
-            hidden.append([one_line(str(name)), place, *(options + 1), *shares[options]])
+            hidden.append([_one_line(str(name)), place, *(options + 1), *shares[options]])
     scoring = [*_headings("topic", _OWN_TOPICS), *_headings("proportion", _OWN_TOPICS)]
     return _sheet_and_key(
         pd.DataFrame(shown, columns=["excerpt", *_headings("option", _OWN_TOPICS)]),
@@ -340,11 +135,16 @@ def topic_intrusion(
 
 def _excerpt(text: object) -> str:
     """The opening of a document, cut between words where it has spaces."""
-    line = one_line(text) if isinstance(text, str) else ""
+    line = _one_line(text) if isinstance(text, str) else ""
     if len(line) <= _EXCERPT_CHARACTERS:
         return line
     space = line.rfind(" ", _EXCERPT_CHARACTERS // 2, _EXCERPT_CHARACTERS)
     return line[: space if space > 0 else _EXCERPT_CHARACTERS] + " ..."
+
+
+def _one_line(text: str) -> str:
+    """Text for a cell: on one line, and no formula."""
+    return escape_formula(re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip())
 
 
 def _shuffled(own: Ints, intruder: int, rng: Generator) -> tuple[Ints, int]:
@@ -365,3 +165,178 @@ def _sheet_and_key(shown: pd.DataFrame, hidden: pd.DataFrame) -> tuple[pd.DataFr
     sheet = pd.concat([pd.Series(names, name="question", dtype=str), shown], axis=1)
     key = pd.concat([sheet.drop(columns="excerpt", errors="ignore"), hidden], axis=1)
     return sheet.assign(answer=""), key
+
+
+@dataclass(frozen=True)
+class _SheetRow:
+    """A row's cells by heading, and its place in words, numbered as a spreadsheet shows it."""
+
+    place: str
+    cells: dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Question:
+    options: list[str]
+    intruder: int
+    log_odds: list[float]  # Of choosing each option. Empty in word intrusion.
+
+
+def score_intrusion(key: TableLike, sheets: Sequence[TableLike]) -> dict[str, float]:
+    """Score filled sheets, one for each person, against the key. Each is a DataFrame or a file.
+
+    An answer is an option's text, number or letter. Blank ones are left out, and `answers` counts
+    the rest. `model_precision` (words) or `topic_precision` (topics) is the share that found the
+    intruder, and `chance` is what guessing would score.
+
+    Topics also get `topic_log_odds`, the mean of log θ(intruder) − log θ(chosen), which is 0 at
+    best, and `chance_log_odds`, its expected value under guessing.
+    """
+    if isinstance(sheets, str | os.PathLike | pd.DataFrame):
+        raise InputError("sheets is a single sheet. Give a list, with one for each person.")
+    rows = _read_rows(key, "the key", ("question", "intruder"))
+    questions = {_plain(row.cells["question"]): _question(row) for row in rows}
+    if not questions:
+        raise InputError("the key has no questions, so there is nothing to score.")
+    answers = [
+        answer
+        for number, sheet in enumerate(sheets, 1)
+        for answer in _answers(sheet, f"sheet {number}", questions)
+    ]
+    if not answers:
+        raise InputError("no sheet has an answer. Fill in the answer column, and save the file.")
+
+    precision = float(np.mean([chosen == question.intruder for question, chosen in answers]))
+    shared = {"answers": len(answers), "chance": 1 / len(answers[0][0].options)}
+    if not answers[0][0].log_odds:
+        return {"model_precision": precision, **shared}
+    return {
+        "topic_log_odds": float(np.mean([asked.log_odds[chosen] for asked, chosen in answers])),
+        "topic_precision": precision,
+        **shared,
+        "chance_log_odds": float(np.mean([asked.log_odds for asked, _ in answers])),
+    }
+
+
+def _numbered(row: _SheetRow, stem: str) -> list[str]:
+    """The cells under `stem`_1, `stem`_2 and so on."""
+    cells: list[str] = []
+    while (heading := f"{stem}_{len(cells) + 1}") in row.cells:
+        cells.append(row.cells[heading])
+    return cells
+
+
+def _question(row: _SheetRow) -> _Question:
+    options = _numbered(row, "option")
+    damaged = InputError(f"{row.place} is not as the key was written. Use the original key.")
+    intruder = _position(_plain(row.cells["intruder"]), len(options))
+    try:
+        shares = [float(cell.replace(",", ".")) for cell in _numbered(row, "proportion")]
+    except ValueError as error:
+        raise damaged from error
+    expected = len(options) if "id" in row.cells else 0
+    if intruder is None or len(shares) != expected or not all(0 <= one <= 1 for one in shares):
+        raise damaged
+    logs = [math.log(max(share, _LEAST_PROPORTION)) for share in shares]
+    return _Question(options, intruder, [logs[intruder] - log for log in logs])
+
+
+def _answers(
+    sheet: TableLike, name: str, questions: dict[str, _Question]
+) -> Iterator[tuple[_Question, int]]:
+    seen = set()
+    for row in _read_rows(sheet, name, ("question", "answer")):
+        given = row.cells["question"]
+        code = _plain(given)
+        if any(_SWALLOWED_ROW.search(cell) for cell in row.cells.values()):
+            raise InputError(f"{row.place} opens a quotation mark and never closes it. Remove it.")
+        if code not in questions:
+            raise InputError(
+                f'{row.place}: the key has no question "{given}". If the sheet is from another run '
+                "or task, use the key that was written with it. If the row was added, delete it."
+            )
+        if code in seen:
+            raise InputError(f"{row.place} repeats {given}. Give each person a sheet of their own.")
+        seen.add(code)
+        if row.cells["answer"]:
+            yield questions[code], _choice(row, questions[code].options)
+
+
+def _choice(row: _SheetRow, options: list[str]) -> int:
+    """The option that the row's answer names, from 0."""
+    given = row.cells["answer"]
+    answer = _plain(given)
+    # A spreadsheet may have rewritten an option, as it does 007, and the answer with it.
+    for texts in (options, _numbered(row, "option")[: len(options)]):
+        meant = {index for index, text in enumerate(texts) if _plain(text) == answer}
+        if meant:
+            meant = {index for index in meant if texts[index] == given} or meant
+            break
+    if (position := _position(answer, len(options))) is not None:
+        meant.add(position)
+    if len(meant) > 1:
+        choices = " or ".join(f'"option {index + 1}"' for index in sorted(meant))
+        raise InputError(f'{row.place}: the answer "{given}" fits two options. Write {choices}.')
+    if not meant:
+        raise InputError(
+            f'{row.place}: the answer "{given}" is none of the options. Write one of them, or its '
+            f"number from 1 to {len(options)}, or leave the cell empty."
+        )
+    return meant.pop()
+
+
+def _position(answer: str, options: int) -> int | None:
+    """The option, from 0, that "2", "2.0", "b", "(b)" or "option 2" names."""
+    found = re.fullmatch(r"(?:option[ _]?)?\(?(?:0*([1-9])(?:[.,]0+)?|([a-z]))[.)]?", answer)
+    if not found:
+        return None
+    position = int(found[1]) - 1 if found[1] else ascii_lowercase.index(found[2])
+    return position if position < options else None
+
+
+def _plain(cell: str) -> str:
+    """A cell without the differences that typing makes: case, spacing and a leading apostrophe."""
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).lstrip("'")
+
+
+def _read_rows(table: TableLike, name: str, needed: Sequence[str]) -> list[_SheetRow]:
+    """The rows below the first that has the `needed` headings. `name` stands for a DataFrame."""
+    sheets: Iterable[Sheet]
+    if isinstance(table, pd.DataFrame):
+        values = table.astype(object).where(table.notna(), "").to_numpy().tolist()
+        sheets = [Sheet.from_rows([[*map(str, line)] for line in (table.columns, *values)])]
+    else:
+        name = os.fspath(table)
+        sheets = open_sheets(InputFile(Path(name).expanduser(), name), typed=True)
+
+    for sheet in sheets:
+        for header in sheet.headers():
+            headings = [_plain(cell).replace(" ", "_") for cell in header.cells]
+            if all(heading in headings for heading in needed):
+                lines = [row.cells for row in sheet.rows(header)[1:]]
+                return _rows(name, headings, lines, header.line + 1, needed)
+    raise InputError(
+        f"{name} has no row with the headings {' and '.join(needed)}. "
+        "Check that it is the right file, and keep its headings as they were written."
+    )
+
+
+def _rows(
+    name: str, headings: list[str], lines: list[list[str]], first: int, needed: Sequence[str]
+) -> list[_SheetRow]:
+    for heading in needed:
+        if headings.count(heading) > 1:
+            raise InputError(f"{name} has more than one {heading} column. Keep one to a file.")
+    rows = []
+    for number, line in enumerate(lines, first):
+        place, cells = f"{name}, row {number:,}", [cell.strip() for cell in line]
+        if any(cells[len(headings) :]):
+            raise InputError(
+                f"{place} has more cells than there are headings. Remove the extra ones, "
+                "or put quotation marks round a cell that holds the delimiter."
+            )
+        if any(cells):
+            rows.append(
+                _SheetRow(place, dict(zip(headings, cells + [""] * len(headings), strict=False)))
+            )
+    return rows

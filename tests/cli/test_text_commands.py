@@ -13,7 +13,7 @@ def files(tmp_path_factory):
     table.to_csv(folder / "notes.csv", index=False)
     (folder / "new.txt").write_text(f"{table['text'][0]}\nbeer and zebras\n")
     (folder / "stop.txt").write_text("the and\nof the\n")
-    (folder / "latin.txt").write_bytes("café crème\nvolé à l'étalage\n".encode("cp1252"))
+    (folder / "cyrillic.txt").write_bytes("кража велосипеда\n".encode("cp1251"))
     (folder / "docword.cut.txt").write_text("2\n2\n3\n1 1 4\n")
     (folder / "docword.negative.txt").write_text("1\n2\n2\n1 1 4\n1 2 -1\n")
     (folder / "short.labels").write_text("a\nb\n")
@@ -96,7 +96,7 @@ def test_a_shareable_folder_has_no_excerpt_and_no_rare_term(run, tmp_path):
     ("arguments", "message"),
     [
         (["stop.txt"], "--stop-words"),
-        (["latin.txt"], "--encoding"),
+        (["cyrillic.txt"], "--encoding"),
         (["docword.cut.txt"], "docword.cut.txt"),
         (["docword.negative.txt"], "-1"),
         (["notes.csv", "--labels", "short.labels"], "240"),

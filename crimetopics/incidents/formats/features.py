@@ -15,9 +15,9 @@ from crimetopics.errors import InputError
 from crimetopics.incidents.formats.tables import Table, not_points, open_frame
 from crimetopics.incidents.layout import Layout, LayoutError, MisfitError, NoTableError
 from crimetopics.io import sources
-from crimetopics.io.csv import whole_text
 from crimetopics.io.paging import Page, is_cut_short
 from crimetopics.io.sources import Source
+from crimetopics.io.text import Decoder, UnusableFileError
 from crimetopics.io.vector import Dataset, open_dataset
 
 _GIS_MARKS = (b'"FeatureCollection"', b'"Feature"', b'"features"', b'"esriGeometry')
@@ -52,7 +52,7 @@ def _open_layers(source: Source, dataset: Dataset, layout: Layout) -> Iterator[T
                 raise NoTableError(f"{label} has no features. Export it again.")
             table = open_frame(frame, label, layout, source.sha256, part)
             if dataset.is_json:
-                source.pages.append(Page.of(label, dataset.cut_short, frame))
+                source.pages.append(Page.from_table(label, dataset.cut_short, frame))
             yield table
         except LayoutError as error:
             yield error
@@ -66,7 +66,7 @@ def _read(
     # GDAL's notes on a file's conformance are for programmers.
     with warnings.catch_warnings(action="ignore"):
         about = pyogrio.read_info(dataset.data, layer, **dataset.options)
-        source.allowance.check(label, rows=about["features"])
+        source.limits.check(label, rows=about["features"])
         # GDAL would guess at dates, and move times with different offsets to UTC.
         options = {"DATE_AS_STRING": "YES"} if about["driver"] == "GeoJSON" else {}
         frame: pd.DataFrame = pyogrio.read_dataframe(
@@ -110,16 +110,16 @@ def open_json(source: Source, layout: Layout) -> Iterator[Table | LayoutError]:
         contents = features if features in lists else max(lists, key=len, default=[contents])
     if not isinstance(contents, list) or not _are_records(contents):
         raise NoTableError(f"{source.label} holds no list of incidents. Export it again.")
-    source.allowance.check(source.label, rows=len(contents))
+    source.limits.check(source.label, rows=len(contents))
     records = [dict(_flattened(record)) for record in contents]
     try:
         sources.check_records(source.label, records)
         frame = pd.DataFrame(records, dtype=object)
         del records
         table = open_frame(frame, source.label, layout, source.sha256)
-        source.pages.append(Page.of(source.label, cut_short, frame))
+        source.pages.append(Page.from_table(source.label, cut_short, frame))
         yield table
-    except LayoutError as error:
+    except (LayoutError, UnusableFileError) as error:
         # Settings and summaries are objects.
         other = wrapped and not isinstance(error, MisfitError)
         raise (NoTableError(str(error)) if other else error) from None
@@ -127,7 +127,7 @@ def open_json(source: Source, layout: Layout) -> Iterator[Table | LayoutError]:
 
 def _parse(path: Path, label: str) -> tuple[object, bool]:
     """The file's contents, and whether it is an ArcGIS reply that more rows follow."""
-    text = whole_text(path.read_bytes(), label).encode(errors="replace")
+    text = b"".join(Decoder().as_utf8([path.read_bytes()], label))
     sources.check_json(label, text)
     return _load(text, label), is_cut_short(text)
 

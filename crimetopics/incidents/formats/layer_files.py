@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
@@ -24,17 +23,17 @@ from pyproj.exceptions import CRSError
 
 from crimetopics.errors import InputError
 from crimetopics.geometry import DEGREES
-from crimetopics.incidents.columns.location import choose_place
-from crimetopics.incidents.columns.mapping import MOST_TITLE_LINES
+from crimetopics.incidents.columns.location import PlaceColumns, choose_place
 from crimetopics.incidents.columns.sample import SAMPLE_ROWS, Sample
 from crimetopics.incidents.layout import Layout
 from crimetopics.incidents.parsing.coordinates import read_places
 from crimetopics.incidents.values import BLANKS, parse_numbers
 from crimetopics.io import sources
-from crimetopics.io.csv import small_table
+from crimetopics.io.lines import InputFile
 from crimetopics.io.paging import cut_short
-from crimetopics.io.sheets import WORKBOOKS, read_sheets
+from crimetopics.io.sheets import WORKBOOKS
 from crimetopics.io.sources import explained
+from crimetopics.io.tables import Sheet, open_sheets
 from crimetopics.io.vector import Dataset, gdal_source, open_dataset
 
 TEXT_TABLES = (".csv", ".tsv", ".txt")
@@ -58,14 +57,12 @@ def read_point_tables(path: Path, label: str) -> dict[str, gpd.GeoDataFrame]:
     They are in the system of a .prj file beside it, or else in WGS 84 if they can be degrees.
     Otherwise they have no CRS.
     """
-    if path.suffix.lower() in WORKBOOKS:
-        tables = dict(read_sheets(path, label))
-    else:
-        tables = {"": max(small_table(path, label), key=_evenness)}
+    sheets = list(open_sheets(InputFile(path, label), typed=True))
     crs = _stated_crs(path.with_suffix(".prj"))
-    found = {name: _below_a_header(rows, label, crs) for name, rows in tables.items()}
+    found = {sheet.name: _below_a_header(sheet, label, crs) for sheet in sheets}
     if not (layers := {name: layer for name, layer in found.items() if layer is not None}):
-        raise _no_coordinates(label, next(filter(None, tables.values()), [[]])[0])
+        headings = (header.cells for sheet in sheets for header in sheet.headers())
+        raise _no_coordinates(label, next(headings, []))
     return layers
 
 
@@ -73,47 +70,38 @@ def as_points(table: pd.DataFrame, label: str) -> gpd.GeoDataFrame:
     """The same of a DataFrame."""
     headings = [str(name) for name in table.columns]
     rows = table.astype("string").fillna("").to_numpy().tolist()
-    if (layer := _points(headings, rows, label, None)) is None:
+    if (place := _find_place(Sample(label, headings, rows[:SAMPLE_ROWS]), None)) is None:
         raise _no_coordinates(label, headings)
-    return layer
-
-
-def _evenness(rows: list[list[str]]) -> tuple[float, int]:
-    """Greater for the right delimiter, which gives most rows the same number of fields."""
-    widths, counts = np.unique([len(row) for row in rows[:SAMPLE_ROWS]] or [0], return_counts=True)
-    usual = int(widths[counts.argmax()])
-    headed = any(
-        len(row) == usual and not any(char.isdigit() for char in row[-1][:1])
-        for row in rows[:MOST_TITLE_LINES]
-    )
-    return (usual > 1) * (counts.max() / counts.sum() + headed), usual
+    return _points(headings, rows, place, None)
 
 
 def _stated_crs(path: Path) -> CRS | None:
     try:
-        return CRS.from_user_input(path.read_text("utf-8-sig")) if path.is_file() else None
-    except (CRSError, UnicodeError) as error:
+        return CRS.from_user_input(InputFile(path, str(path)).text()) if path.is_file() else None
+    except (CRSError, InputError) as error:
         raise InputError(f"{path} names no known coordinate system. Mend or remove it.") from error
 
 
-def _below_a_header(rows: list[list[str]], label: str, crs: CRS | None) -> gpd.GeoDataFrame | None:
-    tries = (
-        _points([" ".join(cell.split()) for cell in row], rows[number:], label, crs)
-        for number, row in enumerate(islice(rows, MOST_TITLE_LINES), 1)
-    )
-    return next((layer for layer in tries if layer is not None), None)
+def _below_a_header(sheet: Sheet, label: str, crs: CRS | None) -> gpd.GeoDataFrame | None:
+    for header in sheet.headers():
+        sample = [row for row in header.sample if any(row)]
+        if (place := _find_place(Sample(label, header.headings, sample), crs)) is not None:
+            rows = [row.cells for row in sheet.rows(header)[1:] if any(row.cells)]
+            return _points(header.headings, rows, place, crs)
+    return None
 
 
-def _points(
-    headings: list[str], rows: list[list[str]], label: str, crs: CRS | None
-) -> gpd.GeoDataFrame | None:
+def _find_place(sample: Sample, crs: CRS | None) -> PlaceColumns | None:
     try:
-        place = choose_place(Sample(label, headings, rows[:SAMPLE_ROWS]), Layout(crs=crs), set())
+        return choose_place(sample, Layout(crs=crs), set())
     except InputError as error:
         cause = str(error).partition(" Say which with")[0]
         raise InputError(f"{cause} Keep one pair of columns of coordinates.") from error
-    if place is None:
-        return None
+
+
+def _points(
+    headings: list[str], rows: list[list[str]], place: PlaceColumns, crs: CRS | None
+) -> gpd.GeoDataFrame:
     columns = [
         pa.array([row[index].strip() if index < len(row) else "" for row in rows], pa.string())
         for index in range(len(headings))

@@ -16,11 +16,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import shapely
 
-from crimetopics.errors import InputError
 from crimetopics.incidents.columns.mapping import ColumnMapping, choose
 from crimetopics.incidents.columns.sample import SAMPLE_ROWS, Sample
 from crimetopics.incidents.layout import Layout, NoTableError
 from crimetopics.io.sources import Source
+from crimetopics.io.tables import Header, reading_parquet
 
 _BLOCK_ROWS = 2**17
 
@@ -50,6 +50,11 @@ class Table:
     sha256: Callable[[], str]
     # Its sheet or layer, if the file has several.
     part: str = ""
+
+
+def samples_of(headers: Iterable[Header], label: str) -> Iterator[tuple[Sample, Header]]:
+    """Possible headers in the form that `find_header` takes."""
+    return ((Sample(label, header.headings, header.sample), header) for header in headers)
 
 
 def open_frame(
@@ -93,26 +98,19 @@ def open_frame(
 
 def open_parquet(source: Source, path: Path, layout: Layout) -> Iterator[Table]:
     """A Parquet file, a block at a time, or a GeoParquet file whole."""
-    damaged = f"{source.label} is damaged or cut short (%s). Export it again."
 
     def batches(size: int, names: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        try:
+        with reading_parquet(source.label):
             for batch in file.iter_batches(size, columns=names):
                 yield pa.Table.from_batches([batch])
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(damaged % error) from error
 
-    try:
+    with reading_parquet(source.label):
         file = pq.ParquetFile(path)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(damaged % error) from error
     with file:
-        source.allowance.check(source.label, rows=file.metadata.num_rows)
+        source.limits.check(source.label, rows=file.metadata.num_rows)
         if b"geo" in (file.schema_arrow.metadata or {}):
-            try:
+            with reading_parquet(source.label, ValueError, shapely.errors.ShapelyError):
                 frame = gpd.read_parquet(path)
-            except (ValueError, OSError, shapely.errors.ShapelyError) as error:
-                raise InputError(damaged % error) from error
             yield open_frame(frame, source.label, layout, source.sha256)
             return
         head = next(batches(SAMPLE_ROWS), file.schema_arrow.empty_table()).flatten()

@@ -4,27 +4,27 @@ import io
 import re
 from array import array
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 import scipy.io
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array
 
+from crimetopics.io.lines import InputFile
 from crimetopics.text.corpus.corpus import MOST_TERMS, Counts
-from crimetopics.text.corpus.files import TextFile
 
 # PubMed, the largest UCI corpus, has 8.2 million documents, 141,043 terms and 730 million tokens.
 MOST_DOCUMENTS = 20_000_000
 MOST_TOKENS = 2_000_000_000
 
-_BLOCK = 1 << 19
+_BLOCK_LINES = 2**15
 _AGAIN = "Download or export the file again."
 _LDAC_LINE = re.compile(r"\s*\d{1,10}(?:\s+[^\s:]+:[^\s:]+)*+\s*")
 
 
-def find_vocab(corpus: TextFile) -> TextFile | None:
+def find_vocab(corpus: InputFile) -> InputFile | None:
     """The file of terms beside a file of counts, by the names that UCI, LDA-C and gensim use."""
     name, stem = corpus.name, Path(corpus.name).stem
     names = [f"{name}.vocab", f"{stem}.vocab.txt", f"{stem}.vocab", f"vocab.{stem}.txt"]
@@ -33,11 +33,11 @@ def find_vocab(corpus: TextFile) -> TextFile | None:
     for candidate in (*names, "vocab.txt"):
         for path in (corpus.path.with_name(candidate + end) for end in ("", ".gz")):
             if path != corpus.path and path.is_file():
-                return TextFile(path, corpus.encoding)
+                return InputFile(path, str(path), corpus.decoder)
     return None
 
 
-def read_terms(file: TextFile) -> tuple[str, ...]:
+def read_terms(file: InputFile) -> tuple[str, ...]:
     """A term a line, in the order of their ids."""
     terms = _without_blank_end(file.lines(), 0)
     if not terms:
@@ -55,7 +55,7 @@ def read_terms(file: TextFile) -> tuple[str, ...]:
     return tuple(terms)
 
 
-def read_labels(file: TextFile, documents: int) -> list[str]:
+def read_labels(file: InputFile, documents: int) -> list[str]:
     """A label a line, one for each document."""
     labels = _without_blank_end(file.lines(), documents)
     if len(labels) != documents:
@@ -73,13 +73,12 @@ def _without_blank_end(lines: list[str], least: int) -> list[str]:
     return values
 
 
-def read_counts(file: TextFile, kind: str, listed: int | None) -> Counts:
+def read_counts(file: InputFile, kind: str, listed: int | None) -> Counts:
     """The counts in a file whose vocabulary, if it is known, has `listed` terms."""
-    with file.open() as stream:
-        if kind == "ldac":
-            counts = _read_ldac(file, stream, listed)
-        else:
-            counts = (_read_uci if kind == "uci" else _read_matrix_market)(file, stream)
+    if kind == "ldac":
+        counts = _read_ldac(file, file.stream(), listed)
+    else:
+        counts = (_read_uci if kind == "uci" else _read_matrix_market)(file, file.stream())
     counts.sum_duplicates()
     counts.eliminate_zeros()
     if (tokens := int(counts.data.sum())) > MOST_TOKENS:
@@ -89,11 +88,11 @@ def read_counts(file: TextFile, kind: str, listed: int | None) -> Counts:
     return counts
 
 
-def _read_uci(file: TextFile, stream: TextIO) -> Counts:
+def _read_uci(file: InputFile, stream: Iterator[str]) -> Counts:
     return _read_entries(file, stream, *_read_header(file, stream, 0))
 
 
-def _read_matrix_market(file: TextFile, stream: TextIO) -> Counts:
+def _read_matrix_market(file: InputFile, stream: Iterator[str]) -> Counts:
     banner = next(filter(str.strip, stream), "").lower().split()
     if banner[:2] != ["%%matrixmarket", "matrix"] or len(banner) != 5 or "complex" in banner:
         raise file.error(
@@ -105,10 +104,10 @@ def _read_matrix_market(file: TextFile, stream: TextIO) -> Counts:
     if "coordinate" in banner and "general" in banner and "pattern" not in banner:
         return _read_entries(file, stream, sizes, line)
 
-    # The rare layouts go to scipy, which trusts the header and cuts fractions off integers.
+    # Only the rare layouts go to scipy, which trusts the header and cuts fractions off integers.
     if "general" not in banner and sizes[0] != sizes[1]:
         raise file.error(f"a {banner[4]} matrix must be square. Mend the banner or the header.")
-    body = stream.read()
+    body = "".join(stream)
     if (sizes[2] if len(sizes) == 3 else sizes[0] * sizes[1]) > 2 * len(body) + 1:
         raise file.error(f"it is truncated: the header promises more entries. {_AGAIN}")
     text = f"%%MatrixMarket {' '.join(banner[1:])}\n{' '.join(map(str, sizes))}\n{body}\n"
@@ -125,11 +124,11 @@ def _read_matrix_market(file: TextFile, stream: TextIO) -> Counts:
 
 
 def _read_header(
-    file: TextFile, stream: TextIO, line: int, wanted: int = 3
+    file: InputFile, stream: Iterator[str], line: int, wanted: int = 3
 ) -> tuple[list[int], int]:
     """The numbers of documents, terms and entries, and the line on which they end."""
     words: list[str] = []
-    while len(words) < wanted and (text := stream.readline()):
+    while len(words) < wanted and (text := next(stream, "")):
         line += 1
         words += text.partition("%")[0].split()
     if len(words) != wanted or not all(word.isdecimal() and len(word) < 99 for word in words):
@@ -154,10 +153,10 @@ def _read_header(
     return sizes, line
 
 
-def _read_entries(file: TextFile, stream: TextIO, sizes: list[int], line: int) -> Counts:
+def _read_entries(file: InputFile, stream: Iterator[str], sizes: list[int], line: int) -> Counts:
     """Lines of document, term and count, read in blocks so that memory follows the entries."""
     blocks = [np.empty((0, 3), np.int32)]
-    while lines := stream.readlines(_BLOCK):
+    while lines := list(islice(stream, _BLOCK_LINES)):
         block = _parse_entries(lines)
         if block is None or _entry_fault(block, sizes):
             raise next(_line_faults(file, lines, line + 1, sizes))
@@ -185,7 +184,7 @@ def _parse_entries(lines: list[str]) -> NDArray[np.float64] | None:
 
 
 def _line_faults(
-    file: TextFile, lines: list[str], first: int, sizes: list[int]
+    file: InputFile, lines: list[str], first: int, sizes: list[int]
 ) -> Iterator[Exception]:
     for number, text in enumerate(lines, first):
         entry = _parse_entries([text])
@@ -228,7 +227,7 @@ def _count_fault(counts: NDArray[np.float64]) -> tuple[int, str] | None:
     )
 
 
-def _read_ldac(file: TextFile, stream: TextIO, listed: int | None) -> Counts:
+def _read_ldac(file: InputFile, stream: Iterator[str], listed: int | None) -> Counts:
     """A document a line: its number of terms, then `id:count` for each, with ids from 0."""
     numbers, ends, lines = array("d"), [0], []
     for line, text in enumerate(stream, 1):

@@ -10,24 +10,26 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import InputError, Notice, warn, warning_lists
+from crimetopics.io.lines import InputFile
+from crimetopics.io.sources import PathLike
+from crimetopics.io.text import Decoder
 from crimetopics.text.corpus import tables
-from crimetopics.text.corpus.corpus import Corpus, Counts, Numbering, Vocabulary
-from crimetopics.text.corpus.count_files import find_vocab, read_counts, read_labels, read_terms
-from crimetopics.text.corpus.files import (
-    COUNT_FORMATS,
-    PathLike,
-    TextFile,
-    check_encoding,
-    check_format,
-    recognise,
-)
-from crimetopics.text.corpus.tables import (
+from crimetopics.text.corpus.columns import (
     describe_documents,
     find_column,
     find_text_column,
-    numbers,
 )
+from crimetopics.text.corpus.corpus import Corpus, Counts, Numbering, Vocabulary
+from crimetopics.text.corpus.count_files import find_vocab, read_counts, read_labels, read_terms
+from crimetopics.text.corpus.formats import (
+    COUNT_FORMATS,
+    build_decoder,
+    check_format,
+    recognise,
+    warn_of_assumed_encoding,
+)
+from crimetopics.text.corpus.tables import numbers
 from crimetopics.text.corpus.terms import (
     JOINER,
     StopWords,
@@ -38,6 +40,7 @@ from crimetopics.text.corpus.terms import (
     normalise,
 )
 from crimetopics.text.corpus.vocabulary import TermCounts, check_limit, default_limits
+from crimetopics.warning_codes import Code
 
 # What the summary says of whatever does not apply to a source.
 _BLANK_SUMMARY: dict[str, Any] = {
@@ -63,10 +66,10 @@ class _Request:
     bigrams: bool
     min_df: float | None
     max_df: float | None
-    encoding: str | None
+    decoder: Decoder
     vocabulary: Vocabulary | None
     summary: dict[str, Any]
-    warnings: list[str]
+    warnings: list[Notice]
 
     def given(self, *names: str) -> str:
         """The flags of those settings that the user gave."""
@@ -106,7 +109,7 @@ def read_corpus(
     "none". `min_df` and `max_df` are numbers of documents (int) or shares of them (float).
     With a fitted model's `vocabulary`, documents are counted on its terms with its tokeniser.
     """
-    check_encoding(encoding)
+    decoder = build_decoder(encoding)
     if labels is not None and label_column is not None:
         raise InputError("both --labels and --label-column are given. Give one of them.")
     request = _Request(
@@ -123,7 +126,7 @@ def read_corpus(
         bigrams=bool(bigrams),
         min_df=check_limit("--min-df", min_df, zero=True),
         max_df=check_limit("--max-df", max_df, zero=False),
-        encoding=encoding,
+        decoder=decoder,
         vocabulary=vocabulary,
         summary={**_BLANK_SUMMARY, "stop_words": {"count": 0, "source": "none"}},
         warnings=[],
@@ -139,8 +142,8 @@ def read_corpus(
     request.summary["input"] = Path(os.path.abspath(path)).name  # noqa: PTH100 (Keeps links.)
     if kind in (None, "folder") and source and os.path.isdir(path):  # noqa: PTH112
         beside = [Path(p).resolve() for p in (labels, stop_words) if isinstance(p, str | Path)]
-        return _from_table(tables.from_folder(path, encoding, beside, request.warnings), request)
-    file = TextFile.at(path, encoding)
+        return _from_table(tables.from_folder(path, decoder, beside, request.warnings), request)
+    file = InputFile.from_path(path, decoder, "the corpus")
     if kind == "folder":
         raise file.error("this is a file, not a folder. Leave out --format.")
     kind = kind or recognise(file, bool(request.column_flags))
@@ -155,7 +158,8 @@ def _defer_to_model(request: _Request, vocabulary: Vocabulary) -> _Request:
     if vocabulary.tokeniser:
         settled |= {"language": None, "stop_words": None}
     if flags := request.given(*settled):
-        warn(f"{flags} ignored: documents are read as the model's own were.", request.warnings)
+        message = f"{flags} ignored: documents are read as the model's own were."
+        warn(Notice(Code.IGNORED_OPTIONS, message), request.warnings)
     return replace(request, **settled)
 
 
@@ -192,13 +196,13 @@ def _from_table(table: tables.DocumentTable, request: _Request) -> Corpus:
         min_df=least if request.min_df is None else request.min_df,
         max_df=request.max_df or most,
     )
-    counted = TermCounts.of_texts(texts, tokeniser)
+    counted = TermCounts.from_texts(texts, tokeniser)
     return _corpus(
         *_settle_terms(table.label, counted, tokeniser, request), documents, labels, texts, request
     )
 
 
-def _from_counts(file: TextFile, kind: str, request: _Request) -> Corpus:
+def _from_counts(file: InputFile, kind: str, request: _Request) -> Corpus:
     if flags := request.column_flags or request.given("bigrams"):
         raise file.error(
             f"a file of counts has neither columns nor word order. Leave out {flags}. "
@@ -223,13 +227,13 @@ def _from_counts(file: TextFile, kind: str, request: _Request) -> Corpus:
     return _corpus(counts, vocabulary, pd.DataFrame({"id": numbers(size)}), labels, None, request)
 
 
-def _name_terms(file: TextFile, kind: str, request: _Request) -> TermCounts:
+def _name_terms(file: InputFile, kind: str, request: _Request) -> TermCounts:
     """A file's counts, with terms from its own vocabulary, else the model's, else numbers."""
     model, terms, origin = request.vocabulary, None, ""
     if request.vocab is None:
         vocab = find_vocab(file)
     else:
-        vocab = TextFile.at(request.vocab, request.encoding, "--vocab")
+        vocab = InputFile.from_path(request.vocab, request.decoder, "--vocab")
     # A model whose terms are numbers may have lost some to pruning, so those go by name.
     if model and all(map(str.isdecimal, model.terms)) and request.vocab is None:
         vocab = None
@@ -243,11 +247,11 @@ def _name_terms(file: TextFile, kind: str, request: _Request) -> TermCounts:
     documents, size = counts.shape
     if terms is None:
         if counts.nnz and not model:
-            warn(
+            message = (
                 f"{file.path} has no vocabulary beside it, so terms are numbered from 1. "
-                "Give --vocab a file with a term a line.",
-                request.warnings,
+                "Give --vocab a file with a term a line."
             )
+            warn(Notice(Code.NO_VOCABULARY, message), request.warnings)
         return TermCounts(counts, tuple(numbers(size)))
     if size != len(terms):
         mismatch = f"its term ids run to {size:,}, and {origin} has {len(terms):,} terms"
@@ -256,12 +260,13 @@ def _name_terms(file: TextFile, kind: str, request: _Request) -> TermCounts:
             raise file.error(
                 f"{mismatch}. For ids beyond the vocabulary, give the right --vocab.{turned}"
             )
-        warn(f"{file.path}: {mismatch}. Check that they belong together.", request.warnings)
+        message = f"{file.path}: {mismatch}. Check that they belong together."
+        warn(Notice(Code.VOCABULARY_MISMATCH, message), request.warnings)
         counts = csr_array((counts.data, counts.indices, counts.indptr), (documents, len(terms)))
     return TermCounts(counts, terms)
 
 
-def _numbered_as(model: Vocabulary, file: TextFile, kind: str, request: _Request) -> TermCounts:
+def _numbered_as(model: Vocabulary, file: InputFile, kind: str, request: _Request) -> TermCounts:
     """Counts without a vocabulary, whose ids are those of the counts that the model was fitted to.
 
     A header that promises exactly the model's number of terms means the model's own order.
@@ -286,11 +291,11 @@ def _numbered_as(model: Vocabulary, file: TextFile, kind: str, request: _Request
     terms = [f"\n{index}" for index in range(listed)]
     for index, term in zip(ids, model.terms, strict=True):
         terms[index] = term
-    warn(
+    message = (
         f"{file.path} has no vocabulary beside it, so its ids are taken as those of the counts "
-        "that the model was fitted to. If they are not, give --vocab.",
-        request.warnings,
+        "that the model was fitted to. If they are not, give --vocab."
     )
+    warn(Notice(Code.NO_VOCABULARY, message), request.warnings)
     wide = csr_array((counts.data, counts.indices, counts.indptr), (documents, listed))
     return TermCounts(wide, tuple(terms))
 
@@ -298,7 +303,7 @@ def _numbered_as(model: Vocabulary, file: TextFile, kind: str, request: _Request
 def _labels_file(request: _Request, documents: int) -> list[str] | None:
     if request.labels is None:
         return None
-    return read_labels(TextFile.at(request.labels, request.encoding, "--labels"), documents)
+    return read_labels(InputFile.from_path(request.labels, request.decoder, "--labels"), documents)
 
 
 def _tokeniser(texts: Sequence[str], request: _Request) -> Tokeniser:
@@ -308,7 +313,7 @@ def _tokeniser(texts: Sequence[str], request: _Request) -> Tokeniser:
     else:
         detected = None if request.language else detect_language(texts)
         language = request.language or detected or "en"
-        stop_words, origin = choose_stop_words(request.stop_words, language, request.encoding)
+        stop_words, origin = choose_stop_words(request.stop_words, language, request.decoder)
         if model:
             stop_words = stop_words.difference(model.columns())
         tokeniser = Tokeniser(language, stop_words, request.bigrams)
@@ -333,11 +338,11 @@ def _settle_terms(
         )
         request.summary.update(unseen_terms=moved.unseen_terms, unseen_tokens=moved.unseen_tokens)
         if not moved.counts.nnz:
-            warn(
+            message = (
                 f"{label} holds none of the model's terms, so every document is empty. "
-                "Check that it is the right input, in the model's language.",
-                request.warnings,
+                "Check that it is the right input, in the model's language."
             )
+            warn(Notice(Code.NO_KNOWN_TERMS, message), request.warnings)
         return moved.counts, model
 
     if not counted.counts.nnz:
@@ -364,12 +369,13 @@ def _corpus(
     request: _Request,
 ) -> Corpus:
     counts.sum_duplicates()
+    warn_of_assumed_encoding(request.decoder, request.warnings)
     summary = request.summary | {
         "documents": len(documents),
         "empty_documents": int(np.count_nonzero(np.diff(counts.indptr) == 0)),
         "terms": len(vocabulary.terms),
         "tokens": int(counts.data.sum()),
-        "warnings": request.warnings,
+        **warning_lists(request.warnings),
     }
     series = None
     if labels is not None:

@@ -15,7 +15,9 @@ import stopwordsiso
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from crimetopics.errors import InputError
-from crimetopics.text.corpus.files import PathLike, TextFile
+from crimetopics.io.lines import InputFile
+from crimetopics.io.sources import PathLike
+from crimetopics.io.text import Decoder
 
 JOINER = "_"  # Between the words of a bigram. No word holds one.
 
@@ -144,7 +146,7 @@ def detect_language(texts: Sequence[str]) -> str | None:
 
 
 def choose_stop_words(
-    given: StopWords | None, language: str, encoding: str | None
+    given: StopWords | None, language: str, decoder: Decoder
 ) -> tuple[frozenset[str], str]:
     """The stop words, split and normalised as text is, and where they came from."""
     entries: Iterable[str]
@@ -155,7 +157,7 @@ def choose_stop_words(
     elif isinstance(given, str) and given.lower() == "none":
         entries, origin = (), "none"
     elif isinstance(given, str | os.PathLike):
-        file = TextFile.at(given, encoding, "--stop-words")
+        file = InputFile.from_path(given, decoder, "--stop-words")
         entries, origin = (line.partition("#")[0] for line in file.lines()), file.path.name
     else:
         entries, origin = given, "list"

@@ -24,7 +24,8 @@ class TermCounts:
     terms: tuple[str, ...]
 
     @classmethod
-    def of_texts(cls, texts: Sequence[str], tokeniser: Tokeniser) -> Self:
+    def from_texts(cls, texts: Sequence[str], tokeniser: Tokeniser) -> Self:
+        """Count each document's terms."""
         if not any(map(tokeniser, texts)):
             return cls(csr_array((len(texts), 0), dtype=np.int64), ())
         vectoriser = CountVectorizer(analyzer=tokeniser)
@@ -60,6 +61,8 @@ class TermCounts:
 
 @dataclass(frozen=True)
 class Projection:
+    """Counts on a model's terms, and what was lost on the way."""
+
     counts: Counts
     unseen_terms: int
     unseen_tokens: int

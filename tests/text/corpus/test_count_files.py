@@ -98,7 +98,7 @@ def test_bad_vocabularies(save, terms, message):
 def test_a_truncated_gzip_file(save):
     path = save(FILES["uci"], name="counts.txt.gz")
     path.write_bytes(path.read_bytes()[:-12])
-    with pytest.raises(InputError, match="gzip file is truncated"):
+    with pytest.raises(InputError, match="gz is damaged or cut short"):
         read_corpus(path)
 
 

@@ -90,11 +90,17 @@ def test_a_dataframe_keeps_clashing_columns_and_repeated_ids():
     assert corpus.texts == ["car", ""]
 
 
-def test_an_encoding_is_named_never_guessed(write):
+def test_windows_1252_is_assumed_aloud_and_other_encodings_are_named(write):
     path = write("a.txt", "van\ncafé window\n", "cp1252")
-    with pytest.raises(InputError, match=r"a\.txt, line 2: .*--encoding"):
-        read_corpus(path)
+    with pytest.warns(CrimetopicsWarning, match=r"a\.txt: .*Windows-1252.*--encoding"):
+        assert "café" in read_corpus(path).vocabulary.terms
     assert "café" in read_corpus(path, encoding="cp1252").vocabulary.terms
+    with pytest.raises(InputError, match=r"a\.txt .*--encoding"):
+        read_corpus(path, encoding="utf-8")
+    with pytest.raises(InputError, match=r"d\.txt .*--encoding"):
+        read_corpus(write("d.txt", "кража велосипеда", "cp1251"))
+    for encoding in "cp1251", "shift_jis", "iso2022_jp", "utf-16-be":
+        assert read_corpus(write("d.txt", "кража", encoding), encoding=encoding).texts == ["кража"]
     assert read_corpus(write("b.txt", "café"), encoding="cp1252").texts == ["café"]
 
     unmarked = write("c.txt", "van\n", "utf-16-le")

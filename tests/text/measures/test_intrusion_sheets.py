@@ -149,9 +149,9 @@ def test_the_wrong_files_are_refused(tmp_path):
         (pd.concat([sheet, sheet]), "row 10 repeats"),
         (sheet, "no sheet has an answer"),
         (key, "headings question and answer"),
-        (tmp_path / "sheet.xlsx", "Save it as CSV"),
+        (tmp_path / "sheet.xlsx", "save its sheet as CSV"),
         (tmp_path / "open.csv", r"open\.csv, row 2 opens a quotation mark"),
-        (tmp_path / "absent.csv", "cannot be read"),
+        (tmp_path / "absent.csv", "cannot read .*Check the path"),
     ]:
         with pytest.raises(InputError, match=message):
             score_intrusion(key, [given])
