@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 
 from crimetopics.errors import InputError
 from crimetopics.report.plots.style import MUTED, line_style, new_figure
+from crimetopics.settings import TEXT_MODELS
 from crimetopics.text.evaluation.evaluate import SELF_CONDITIONED, Evaluation
-from crimetopics.text.settings import MODELS
 
 CURVES_SIZE = (13.0, 6.8)
 SETTINGS = {"lambda": "λ", "topics": "K", "alpha": "α", "gamma": "γ"}
@@ -37,7 +37,7 @@ def panels(evaluation: Evaluation) -> dict[str, str]:
 
 def plot_curves(evaluation: Evaluation, figure: Figure | None) -> list[Axes]:
     """A panel for each measure."""
-    if not evaluation.scores["model"].isin(MODELS).any():
+    if not evaluation.scores["model"].isin(TEXT_MODELS).any():
         raise InputError("only baselines were evaluated, and they have no curves. See scores.")
     figure = figure or new_figure(CURVES_SIZE)
     axes = list(figure.subplots(2, 4).flat)
@@ -57,7 +57,7 @@ def plot_curves(evaluation: Evaluation, figure: Figure | None) -> list[Axes]:
 
 def plot_curve(evaluation: Evaluation, measure: str, ax: Axes, *, legend: bool) -> Axes:
     """One line for each sampler and each combination of the settings that are not on the axis."""
-    scores = evaluation.scores[evaluation.scores["model"].isin(MODELS)]
+    scores = evaluation.scores[evaluation.scores["model"].isin(TEXT_MODELS)]
     values = {name: scores[name].nunique() for name in SETTINGS}
     axis = max(values, key=lambda name: values[name])
     others = [name for name in SETTINGS if name != axis and values[name] > 1]
