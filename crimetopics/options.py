@@ -63,6 +63,11 @@ class Option:
         return self.metavar is not None
 
     @property
+    def repeats(self) -> bool:
+        """Whether its flag is repeated to give several values. A LIST takes commas too."""
+        return bool(self.holds == list[str] and self.metavar != "LIST")
+
+    @property
     def flag_default(self) -> Any:
         """A repeatable flag that is left out gives None, and no empty list."""
         return None if self.default == () else self.default
@@ -100,15 +105,6 @@ class Settings(BaseModel):
         """From those of these Python keywords that are the group's. Stored options are keywords."""
         options = cls.options().values()
         return cls(**{one.name: given[one.keyword] for one in options if one.keyword in given})
-
-    @classmethod
-    def from_flags(cls, given: Mapping[str, Any]) -> Self:
-        """From those of these flags, named without their dashes, that are the group's."""
-        values = {}
-        for one in cls.options().values():
-            if one.is_flag and (value := given.get(one.flag)) is not None:
-                values[one.name] = one.parse(one.flag, value) if one.parse else value
-        return cls(**values)
 
     def changed(self, **values: Any) -> Self:
         """A checked copy, with other values in some fields."""
@@ -274,7 +270,7 @@ def _part(parameter: inspect.Parameter) -> Part | None:
     group, only = parameter.annotation, None
     if get_origin(group) is Annotated:
         group, only = get_args(group)
-    return Part(group, only) if isinstance(group, type(Settings)) else None  # type: ignore[arg-type]
+    return Part(group, only) if isinstance(group, type(Settings)) else None
 
 
 def _parameter(option: Option, by_position: bool) -> inspect.Parameter:

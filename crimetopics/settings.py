@@ -66,7 +66,7 @@ def _column(what: str) -> Option:
 def _points(text: str, flag: str) -> Option:
     return Option(
         "LON,LAT",
-        f"{text} Give one or more.",
+        text,
         python="Each is a pair (longitude, latitude).",
         flag=flag,
         holds=list[str],
@@ -105,13 +105,15 @@ class ReadSettings(Settings):
             "The study area, as a GIS file. Default: outline the data.",
             python=_LAYER,
             holds=Path,
+            recorded=False,
         ),
     ] = None
     since: Annotated[
-        Any, Option("DATE", "The first year, month or day to use.", panel=_CHOOSING)
+        Any, Option("DATE", "The first year, month or day to use.", panel=_CHOOSING, recorded=False)
     ] = None
-    until: Annotated[Any, Option("DATE", "The last one to use.", panel=_CHOOSING)] = None
-    crs: Annotated[Any, Option("CODE", "That of projected coordinates, as EPSG:27700.")] = None
+    until: Annotated[
+        Any, Option("DATE", "The last one to use.", panel=_CHOOSING, recorded=False)
+    ] = None
     time_column: Annotated[Text, _column("dates")] = None
     x_column: Annotated[Text, _column("longitudes or eastings")] = None
     y_column: Annotated[Text, _column("latitudes or northings")] = None
@@ -127,19 +129,23 @@ class ReadSettings(Settings):
         Any,
         Option(
             "COLUMN=VALUE",
-            "Keep these rows; with != drop them. Give one or more.",
+            "Keep these rows; with != drop them.",
             holds=list[str],
             panel=_CHOOSING,
         ),
     ] = None
     exclude_points: Annotated[Any, _points("Drop the rows at this place.", "exclude-point")] = ()
     keep_points: Annotated[Any, _points("A real place, and no placeholder.", "keep-point")] = ()
+    crs: Annotated[Any, Option("CODE", "That of projected coordinates, as EPSG:27700.")] = None
     date_format: Annotated[Text, Option("FORMAT", "How dates are written, as %d/%m/%Y.")] = None
     time_zone: Annotated[
         Any, Option("ZONE", "For UTC times: as Europe/London, or as-written. Default: found.")
     ] = None
     keep_columns: Annotated[
-        Any, Option(None, "The files' other columns to keep: all, none, or those named.")
+        Any,
+        Option(
+            None, "The files' other columns to keep: all, none, or those named.", recorded=False
+        ),
     ] = True
 
 
@@ -233,7 +239,7 @@ class ModelSettings(Settings):
         Any,
         Option(
             "FILE[:COLUMN]",
-            "A GIS layer of your own. Give one or more.",
+            "A GIS layer of your own.",
             python="In a list or by name in a dict, each is a layer or a pair (layer, column).",
             flag="covariate",
             holds=list[str],
@@ -398,6 +404,28 @@ class BacktestSettings(Settings):
         return self.changed(horizon=int(self.horizon), gap=int(self.gap))
 
 
+class JobSettings(Settings):
+    """What a job in a batch's file may say besides its command's settings."""
+
+    panel = "Job"
+
+    input: Annotated[Any, Option("INPUT", "The incidents: a path, or a list.", holds=list[str])] = (
+        None
+    )
+    kind: Annotated[str, Option("NAME", "The command to run.")] = "forecast"
+    name: Annotated[Text, Option("NAME", "How the name of its folder starts.")] = None
+    each_area: Annotated[
+        Any,
+        Option("LIST", "Make a job for each, with {area} filled in.", holds=list[str]),
+    ] = None
+    each_category: Annotated[
+        Any,
+        Option(
+            "LIST", 'Make a job for each name or list of names, or "*" for all.', holds=list[str]
+        ),
+    ] = None
+
+
 def _split(_: str, texts: list[str]) -> list[str]:
     return [part.strip() for text in texts for part in text.split(",")]
 
@@ -515,3 +543,46 @@ class TextModelSettings(Settings):
         if self.lam and self.model != "balanced":
             raise InputError(f"{self.model} infers each document's lambda. Leave lambda out.")
         return self
+
+
+def _list(kind: type, text: str, **names: Any) -> Option:
+    def parse(name: str, texts: list[str]) -> list[Any]:
+        try:
+            return [kind(part) for part in _split(name, texts)]
+        except ValueError as error:
+            wanted = "whole numbers" if kind is int else "numbers"
+            raise InputError(
+                f"--{name} is {','.join(texts)}. Give {wanted}, with commas."
+            ) from error
+
+    return Option("LIST", text, holds=list[str], parse=parse, **names)
+
+
+class TextGridSettings(Settings):
+    """The values of a text model's settings that an evaluation combines."""
+
+    panel = "Model"
+
+    topics: Annotated[
+        Any, _list(int, "Such as 20,50,100. Default: 20.", keyword="n_components")
+    ] = None
+    lam: Annotated[Any, _list(float, "Default: 0,0.1.", flag="lambda")] = None
+    model: Annotated[
+        Any,
+        _list(
+            str, "Of balanced, sw, swb, nmf, kmeans, embeddings and random. Default: all but swb."
+        ),
+    ] = None
+    alpha: Annotated[Any, _list(float, "Default: 0.1.")] = None
+    gamma: Annotated[Any, _list(float, "Default: 0.01.")] = None
+
+
+class TextReportSettings(Settings):
+    """How the folder of a text model is written."""
+
+    panel = "Report"
+
+    intrusion: Annotated[bool, Option("", "Also write sheets on which people test the topics.")] = (
+        False
+    )
+    shareable: Annotated[bool, Option("", "Leave out excerpts, rare terms and the model.")] = False

@@ -12,7 +12,6 @@ from crimetopics.batch.cluster import Cluster, Dispatch, check_dask, existing_cl
 from crimetopics.batch.jobs_file import Entry, read_jobs
 from crimetopics.batch.tasks import (
     Attempt,
-    Row,
     categories_in,
     check_table,
     row_of,
@@ -27,8 +26,8 @@ from crimetopics.io.sources import PathLike
 from crimetopics.io.text import read_json
 from crimetopics.progress import track
 from crimetopics.report.formatting import count
+from crimetopics.runs.commands import Row
 from crimetopics.runs.config import fingerprint, incident_digests, record_of
-from crimetopics.runs.run import FOLDERS
 from crimetopics.sampling.core.chains import available_cores
 
 
@@ -133,7 +132,7 @@ class _Batch:
         """Refuse to let one job replace what another reads."""
         for path in map(Path.resolve, inputs):
             entry = self._jobs.get(path.parent.name) if path.parent.parent == self._out else None
-            if entry and path.name in FOLDERS[entry.job.kind].names:
+            if entry and path.name in entry.job.command.folder.names:
                 raise InputError(
                     f"the job {path.parent.name} would replace {path}, which is one of the "
                     "batch's inputs. Read a copy of it, or choose another folder with --out."
@@ -144,7 +143,7 @@ class _Batch:
         recover(folder := self._out / name)
         with suppress(OSError, ValueError, LookupError, TypeError):
             summary = read_json(folder / SUMMARY)
-            whole = all((folder / file).exists() for file in FOLDERS[entry.job.kind].files)
+            whole = all((folder / file).exists() for file in entry.job.command.folder.files)
             if whole and summary["job_digest"] == fingerprint(record_of(entry.job, self._digests)):
                 return row_of(
                     name, entry, "skipped", Attempt(summary, warnings=summary["warnings"])

@@ -23,9 +23,10 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from crimetopics.batch.tasks import Attempt, attempt
-from crimetopics.errors import InputError, some, warn
+from crimetopics.errors import InputError, Notice, some, warn
 from crimetopics.io.atomic import drafting
 from crimetopics.runs.job import RunConfig, first_missing
+from crimetopics.warning_codes import Code
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_CONNECT = 15
@@ -92,7 +93,7 @@ class Cluster:
             if theirs != ours:
                 return f"the worker {worker} has crimetopics {theirs}. {remedy}"
             path = self._ask(
-                worker, first_missing, [*self.jobs, RunConfig("forecast", [str(self.marker)])]
+                worker, first_missing, [*self.jobs, RunConfig(inputs=[str(self.marker)])]
             )
         except ImportError as error:
             return f"the worker {worker} lacks crimetopics ({error}). {remedy}"
@@ -285,7 +286,7 @@ class Dispatch(Generic[Key]):
                     if objection and not started:
                         raise InputError(objection)
                     if objection:
-                        warn(objection, [])
+                        warn(Notice(Code.UNFIT_WORKER, objection))
                     self._fit[worker] = objection is None
         return [worker for worker in alive if self._fit.get(worker)]
 

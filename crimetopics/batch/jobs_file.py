@@ -10,12 +10,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from crimetopics.errors import InputError
+from crimetopics.errors import InputError, suggestion
 from crimetopics.io.sources import explained
 from crimetopics.io.text import LimitError, read_toml
-from crimetopics.runs.job import RunConfig, absolute_pattern
-from crimetopics.runs.old_settings import INPUT, OPTIONS, Option, suggestion
-from crimetopics.runs.run import check_job
+from crimetopics.runs.commands import COMMANDS, JOBS
+from crimetopics.runs.job import USUAL_KIND, RunConfig, absolute_pattern, flag_value
+from crimetopics.settings import JobSettings
 
 _JOB = "{job}"
 # In bytes. Windows allows 260 characters for a whole path.
@@ -26,14 +26,8 @@ Table = dict[str, Any]
 
 _AREA, _EVERY = "{area}", "*"
 _MOST_JOBS = 10_000
-_OWN = {
-    "input": INPUT,
-    "kind": Option("kind", "kind", str, "forecast"),
-    "name": Option("name", "name", str, None),
-    "each-area": Option("each-area", "area", list[str], None),
-    "each-category": Option("each-category", "category", list[str], None),
-}
-_KEYS = _OWN | OPTIONS["forecast"] | OPTIONS["backtest"]
+_OWN = {option.flag: option for option in JobSettings.options().values()}
+_KEYS = _OWN | {name: option for kind in JOBS for name, option in COMMANDS[kind].options.items()}
 _NOT_HERE = {
     "threads": "each job takes one thread. Give the command --workers instead",
     "workers": "give the command --workers instead",
@@ -69,7 +63,7 @@ class Entry:
         if self.name:
             return " ".join([self.name, self.area, *pool])
         place = self.area or Path(job.inputs[0]).name.partition(".")[0]
-        kind = job.kind * (job.kind != "forecast")
+        kind = job.kind * (job.kind != USUAL_KIND)
         return " ".join([place, *job.settings.get("category", ()), kind])
 
 
@@ -99,7 +93,7 @@ def read_jobs(path: Path) -> list[Entry]:
                     raise InputError(f"there are more than {_MOST_JOBS:,} jobs. Split the file.")
     for place, entry in entries:
         with _within(place):
-            check_job(entry.known_settings())
+            entry.known_settings().check()
     return [entry for _, entry in entries]
 
 
@@ -140,13 +134,14 @@ def _checked(table: Table) -> Table:
     checked: Table = {}
     for key, value in table.items():
         name = key.replace("_", "-")
-        if name == "no-built-in-covariates" and isinstance(value, bool):
-            name, value = "built-in-covariates", not value
+        negated = _KEYS.get(name.removeprefix("no-")) if name.startswith("no-") else None
+        if negated and negated.default is True and isinstance(value, bool):
+            name, value = negated.flag, not value
         if name in _NOT_HERE:
             raise InputError(f'"{key}" cannot be set here: {_NOT_HERE[name]}.')
         if name not in _KEYS:
             advice = "`crimetopics forecast --help` lists them."
-            raise InputError(f'there is no setting "{key}". {suggestion(name, _KEYS, advice)}')
+            raise InputError(f'there is no setting "{key}". {suggestion(name, [*_KEYS], advice)}')
         if name in checked:
             raise InputError(f'"{name}" is set twice. Keep one.')
         if value is False and _KEYS[name].holds is not bool:
@@ -154,23 +149,23 @@ def _checked(table: Table) -> Table:
         elif name == "each-category":
             checked[name] = _pools(value)
         else:
-            checked[name] = _KEYS[name].checked(value)
+            checked[name] = flag_value(_KEYS[name], value)
         if name.startswith("each-") and checked[name] == []:
             raise InputError(f"{name} is empty. List some, or leave it out.")
     if checked.get("category") and checked.get("each-category"):
         raise InputError(
             "category pools its names in one job, and each-category makes a job of each. Keep one."
         )
-    if (kind := checked.get("kind")) not in (None, *OPTIONS):
-        advice = 'Give "forecast" or "backtest".'
-        raise InputError(f'kind is "{kind}". {suggestion(str(kind), OPTIONS, advice)}')
+    if (kind := checked.get("kind")) not in (None, *JOBS):
+        advice = "Give " + " or ".join(f'"{one}"' for one in JOBS) + "."
+        raise InputError(f'kind is "{kind}". {suggestion(str(kind), [*JOBS], advice)}')
     return checked
 
 
 def _pools(value: object) -> list[list[str]]:
     """Each job's categories."""
     listed = value if isinstance(value, list) else [_EVERY if value is True else value]
-    pools = [_OWN["each-category"].checked(one) for one in listed]
+    pools = [flag_value(_OWN["each-category"], one) for one in listed]
     if [] in pools or (pools != [[_EVERY]] and any(_EVERY in pool for pool in pools)):
         raise InputError(f'each-category is {value!r}. Give names, lists of names, or "*" alone.')
     return pools
@@ -180,15 +175,16 @@ def _entries(defaults: Table, own: Table, folder: Path) -> Iterator[Entry]:
     if own.get("category"):
         own = own | {"each-category": None}
     table = defaults | own
-    kind, pools = table.get("kind") or "forecast", table.get("each-category")
+    kind, pools = table.get("kind") or USUAL_KIND, table.get("each-category")
+    options = COMMANDS[kind].options
     for name in own:
-        if name not in _OWN and name not in OPTIONS[kind]:
+        if name not in _OWN and name not in options:
             raise InputError(f'a {kind} has no setting "{name}". Remove it, or change the kind.')
     if not table.get("input"):
         raise InputError('there is no input. Name the incidents, as input = "crimes.csv".')
     job = RunConfig(kind, table["input"])
     for changes in defaults, own:
-        job = job.changed({name: changes[name] for name in changes if name in OPTIONS[kind]})
+        job = job.changed({name: changes[name] for name in changes if name in options})
 
     areas = _areas(table.get("each-area") or [], folder)
     if bool(areas) != job.mentions(_AREA):

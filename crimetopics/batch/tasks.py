@@ -21,31 +21,23 @@ from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.study_area import place_rows
 from crimetopics.errors import CrimetopicsWarning, InputError
 from crimetopics.incidents.categories import category_key
-from crimetopics.incidents.periods import Frequency
 from crimetopics.incidents.selection import check_rows
 from crimetopics.io.csv import write_csv
 from crimetopics.io.output import Output
-from crimetopics.report.formatting import Summary
-from crimetopics.runs import run
+from crimetopics.runs import crime
+from crimetopics.runs.commands import JOBS, Row
 from crimetopics.runs.job import RunConfig
-from crimetopics.runs.old_settings import Reading, Window
-from crimetopics.runs.run import run_job
 
 # Warnings, thread limits and matplotlib's settings belong to a process, so its jobs take turns.
 _TURN = threading.Lock()
 
 TABLE_FILE = "batch.csv"
 
-Row = dict[str, Any]
-
 _KIND = "batch"
 _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("job", "status", "error", "kind", "area", "category", "model"), "string"),
     **{"incidents": "Int64", "start": "string", "end": "string", "coverage": float},
-    **{"expected": float, "lower_90": "Int64", "upper_90": "Int64", "hotspots": "Int64"},
-    **{"expected_in_hotspots": float, "converged": "boolean"},
-    **{"hit_rate": float, "baseline": "string", "baseline_hit_rate": float},
-    **{"difference_lower_95": float, "difference_upper_95": float, "result": "string"},
+    **{name: kind for job in JOBS.values() for name, kind in job.columns.items()},
     **{"seconds": float, "warnings": "string"},
 }
 
@@ -77,17 +69,17 @@ def attempt(task: Callable[[], object]) -> Attempt:
     return Attempt(value, error, trace, list(dict.fromkeys(ours)), time.monotonic() - began)
 
 
-def run_quietly(job: RunConfig, out: Path) -> Summary:
-    """Run one of a batch's jobs."""
-    return run_job(job.changed({"threads": 1}), out, progress=False)
+def run_quietly(job: RunConfig, out: Path) -> Any:
+    """Run one of a batch's jobs, and give its summary."""
+    return job.changed({"threads": 1}).run(out, progress=False)
 
 
 def categories_in(job: RunConfig) -> list[str]:
     """The categories of a job's incidents that are still in use, each in one of its spellings."""
-    reading = job.group(Reading)
-    unit = Frequency.of(job.settings.get("period", "month"), job.settings.get("week-start"))
-    run.hide_future(reading, unit, job.group(Window).start)
-    rows = check_rows(run.read(job.inputs, reading, progress=False), None, None)
+    # A category is in use even if it has no incident in the job's hours or days.
+    unit = crime.frequency(job.changed({"hours": None, "days": None}))
+    incidents = crime.read(job.inputs, crime.reading_before_start(job, unit), progress=False)
+    rows = check_rows(incidents, None, None)
     ended, spellings = Coverage(place_rows(rows, None), unit).discontinued, dict[str, str]()
     for name in rows.categories:
         if name not in ended:
@@ -123,7 +115,7 @@ def row_of(name: str, entry: Entry, status: str, outcome: Attempt) -> Row:
     if (summary := outcome.value) is None:
         return row
     row |= {"model": summary["settings"]["model"], "incidents": summary["incidents"]}
-    return row | (_forecast(summary) if entry.job.kind == "forecast" else _backtest(summary))
+    return row | JOBS[entry.job.kind].row(summary)
 
 
 def check_table(out: Path, inputs: list[Path]) -> None:
@@ -144,28 +136,3 @@ def _unlisted(out: Path) -> dict[str, bool]:
         if re.fullmatch(rb"job,status,error,kind,[\w,]*,warnings\s*", file.readline(1000)):
             return {TABLE_FILE: True}
     return {}
-
-
-def _forecast(summary: Summary) -> Row:
-    hotspots = summary["hotspots"]
-    return {
-        **{name: summary[name] for name in ("start", "end")},
-        **{name: summary["total"][name] for name in ("expected", "lower_90", "upper_90")},
-        "coverage": hotspots["coverage"],
-        "hotspots": hotspots["count"],
-        "expected_in_hotspots": hotspots["expected"],
-        "converged": (summary["diagnostics"] or {}).get("converged"),
-    }
-
-
-def _backtest(summary: Summary) -> Row:
-    coverage = summary["settings"]["coverage"]
-    (headline,) = (row for row in summary["comparison"] if row["coverage"] == coverage)
-    return {
-        "start": summary["test_periods"][0],
-        "end": summary["test_periods"][-1],
-        **{name: headline[name] for name in ("coverage", "baseline", "result")},
-        "hit_rate": headline["score"],
-        "baseline_hit_rate": headline["baseline_score"],
-        **{f"difference_{end}": headline[end] for end in ("lower_95", "upper_95")},
-    }

@@ -5,10 +5,7 @@ import sys
 import warnings
 
 from crimetopics.cli.commands import app
-from crimetopics.cli.export_command import export
 from crimetopics.errors import CrimetopicsWarning, InputError
-
-app.command()(export)
 
 
 def main() -> None:

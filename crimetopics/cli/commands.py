@@ -1,31 +1,49 @@
-"""The commands. Each imports the library when it runs, so `--help` is quick."""
+"""The commands on incidents. Each imports the library when it runs, so `--help` is quick."""
 
 import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import crimetopics as ct
-from crimetopics.cli import batch_command, fetch_command, options, printout, text_commands
-from crimetopics.cli.options import grouped, with_settings
-from crimetopics.runs.job import RunConfig
-from crimetopics.runs.old_settings import (
-    Category,
-    Days,
-    Flagging,
-    Hours,
-    Issuing,
-    Period,
-    Reading,
-    Start,
-    WeekStart,
-    Weights,
-)
+from crimetopics.cli import printout, text
+from crimetopics.cli.options import Given, Out, SectionedCommand, run_and_print, with_settings
+from crimetopics.progress import track
+from crimetopics.runs.commands import COMMANDS
+from crimetopics.summaries import records
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(text.app, name="text")
 
 _DEMO_TOPICS, _DEMO_COVERAGE = 2, 0.05
+# The exit code of a command that Ctrl-C stopped.
+_INTERRUPTED = 130
+
+_INPUTS = typer.Argument(
+    metavar="INPUT", help="Incidents: CSV, Excel, Parquet, JSON or GIS files, folders or zips."
+)
+Inputs = Annotated[list[str], _INPUTS]
+OptionalInputs = Annotated[list[str] | None, _INPUTS]
+Run = Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a forecast.")]
+
+
+def _option(metavar: str | None, text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text)
+
+
+Config = Annotated[
+    Path | None,
+    _option("FILE", "Repeat the run of this summary.json. INPUT and options override it."),
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -43,15 +61,14 @@ def root(
     """Forecast where recorded crime will concentrate, and find topics in text."""
 
 
-@app.command()
-def demo(out: options.Out = Path("crimetopics-demo")) -> None:
+@app.command(cls=SectionedCommand)
+def demo(out: Out = Path("crimetopics-demo")) -> None:
     """Forecast burglary in a simulated city. Needs no download."""
     from crimetopics.incidents.simulate import CATEGORY
     from crimetopics.io.atomic import holding
-    from crimetopics.report.crime_folders import FORECAST
 
     with holding(out := out.expanduser()):
-        FORECAST.check(out, None, without=["briefing.html"])
+        COMMANDS["forecast"].folder.check(out, None, without=["briefing.html"])
         incidents, boundary = ct.simulate_city(out)
         print(
             "This city and its incidents are simulated. The demo runs:\n\n"
@@ -59,126 +76,209 @@ def demo(out: options.Out = Path("crimetopics-demo")) -> None:
             f'--topics {_DEMO_TOPICS} --coverage {_DEMO_COVERAGE} --out "{out}"\n',
             flush=True,
         )
-        settings: dict[str, Any] = {"boundary": boundary, "category": [CATEGORY]}
-        settings |= {"topics": _DEMO_TOPICS, "coverage": _DEMO_COVERAGE}
-        _run("forecast", [str(incidents)], settings, out)
+        given: Given = {"boundary": boundary, "category": [CATEGORY]}
+        given |= {"topics": _DEMO_TOPICS, "coverage": _DEMO_COVERAGE}
+        run_and_print("forecast", [str(incidents)], given, out, printout.forecast)
 
 
-@app.command()
-@grouped
+@app.command(cls=SectionedCommand)
+@with_settings("inspect")
 def inspect(
-    inputs: options.Inputs,
-    reading: Reading,
-    category: Category = None,
-    period: Period = "month",
-    week_start: WeekStart = None,
-    hours: Hours = None,
-    days: Days = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
+    given: Given,
+    inputs: Inputs,
+    as_json: Annotated[bool, _option(None, "Print JSON instead.", "--json")] = False,
 ) -> None:
     """Show what a forecast would use and drop, and what looks wrong in the data."""
-    from crimetopics.runs.run import read
+    from crimetopics.runs.job import RunConfig
 
-    found = ct.inspect_incidents(
-        read(inputs, reading, progress=True),
-        category,
-        period=period,
-        week_start=week_start,
-        hours=hours,
-        days=days,
-    )
+    found = RunConfig("inspect", inputs, given).run()
     print(json.dumps(found, indent=2) if as_json else printout.inspection(found))
 
 
-@app.command()
+@app.command(cls=SectionedCommand)
 @with_settings("forecast")
-def forecast(
-    settings: dict[str, Any],
-    out: options.Out,
-    inputs: options.OptionalInputs = None,
-    config: options.Config = None,
-) -> None:
+def forecast(given: Given, out: Out, inputs: OptionalInputs = None, config: Config = None) -> None:
     """Forecast hotspots, and write a report, a GeoPackage and a workbook."""
-    _run("forecast", inputs or [], settings, out, config)
+    _run_or_repeat("forecast", inputs or [], given, out, config, printout.forecast)
 
 
-@app.command()
-@grouped
-def update(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="The folder of the last forecast.")],
-    inputs: options.Inputs,
-    out: options.Out,
-    reading: Reading,
-    flagging: Flagging,
-    issuing: Issuing,
-    start: Start = None,
-    horizon: Annotated[int | None, typer.Option(metavar="N", help="Default: the run's.")] = None,
-    threads: Annotated[int | None, typer.Option(metavar="N", help="Default: all cores.")] = None,
-) -> None:
-    """Continue a run's model with later incidents, and forecast again as that run did."""
-    from crimetopics.report.crime_folders import FORECAST
-    from crimetopics.runs.run import run_update
-
-    out, groups = out.expanduser(), (reading, flagging, issuing)
-    summary = run_update(run, inputs, out, *groups, start=start, horizon=horizon, threads=threads)
-    print(printout.forecast(summary), printout.written(out, FORECAST.written(out)), sep="\n\n")
+@app.command(cls=SectionedCommand)
+@with_settings("update")
+def update(given: Given, run: Run, inputs: Inputs, out: Out) -> None:
+    """Continue a run's model with later incidents, and forecast again with its settings."""
+    run_and_print("update", inputs, given, out, printout.forecast, run=run)
 
 
-@app.command()
+@app.command(cls=SectionedCommand)
 @with_settings("backtest")
-def backtest(
-    settings: dict[str, Any],
-    out: options.Out,
-    inputs: options.OptionalInputs = None,
-    config: options.Config = None,
-) -> None:
+def backtest(given: Given, out: Out, inputs: OptionalInputs = None, config: Config = None) -> None:
     """Forecast the last periods, each from its own past, and score them beside simple maps."""
-    _run("backtest", inputs or [], settings, out, config)
+    _run_or_repeat("backtest", inputs or [], given, out, config, printout.backtest)
 
 
-@app.command()
-@grouped
+@app.command(cls=SectionedCommand)
+@with_settings("score")
 def score(
+    given: Given,
     maps: Annotated[
         list[Path],
-        typer.Argument(metavar="MAP...", help="Forecasts' folders, or GIS files of hotspots."),
+        typer.Argument(metavar="MAP", help="Forecasts' folders, or GIS files of hotspots."),
     ],
-    incidents: Annotated[
-        list[str], typer.Option(metavar="INPUT", help="The incidents that came. Repeat it.")
-    ],
-    out: options.Out,
-    reading: Reading,
-    category: Category = None,
-    hours: Hours = None,
-    days: Days = None,
-    weights: Weights = None,
+    incidents: Annotated[list[str], _option("INPUT", "The observed incidents. Repeat it.")],
+    out: Out,
 ) -> None:
     """Check maps against what then happened. A forecast's own dates and choices are the default."""
-    from crimetopics.report.crime_folders import REVIEW
-    from crimetopics.runs.run import run_review
-
-    choices = {"category": category, "hours": hours, "days": days, "weights": weights}
-    summary = run_review(maps, incidents, out := out.expanduser(), reading, **choices)
-    print(printout.review(summary), printout.written(out, REVIEW.written(out)), sep="\n\n")
+    run_and_print("score", incidents, given, out, printout.review, maps=maps)
 
 
-app.command()(batch_command.batch)
-app.command()(fetch_command.fetch)
-app.add_typer(text_commands.app, name="text")
-
-
-def _run(
-    kind: str, inputs: list[str], settings: dict[str, Any], out: Path, config: Path | None = None
+@app.command(cls=SectionedCommand)
+def export(
+    run: Run,
+    out: Out,
+    formats: Annotated[
+        list[str] | None,
+        _option(
+            "FORMAT",
+            "gpkg, geojson, shapefile, parquet, kml, csv or weights. Repeat it. Default: gpkg.",
+            "--format",
+        ),
+    ] = None,
+    crs: Annotated[
+        str | None, _option("CODE", "As EPSG:27700. GeoJSON and KML are always in WGS 84.")
+    ] = None,
+    areas: Annotated[
+        Path | None, _option("FILE", "Also sum the forecast to these polygons.")
+    ] = None,
+    area_column: Annotated[
+        str | None, _option("NAME", "Merge the polygons that share a value of this.")
+    ] = None,
+    incidents: Annotated[
+        list[str] | None, _option("INPUT", "Also write its rows that lie in hotspots. Repeat it.")
+    ] = None,
+    shareable: Annotated[
+        bool, _option(None, "Give away no place and no small count.", "--shareable")
+    ] = False,
 ) -> None:
-    if not inputs and config is None:
-        raise ct.InputError("no INPUT was given. Name a file, a folder or a zip, or give --config.")
-    from crimetopics.runs.config import PreviousRun
-    from crimetopics.runs.run import FOLDERS, run_job
+    """Write a forecast for a GIS, a phone or a spreadsheet, without fitting again."""
+    from crimetopics.report.gis.export import export
 
-    earlier = None if config is None else PreviousRun.read(config, kind)
-    job = RunConfig(kind, inputs, settings) if earlier is None else earlier.again(inputs, settings)
-    summary = run_job(job, out := out.expanduser(), progress=True, earlier=earlier)
-    paragraphs = [printout.forecast(summary) if kind == "forecast" else printout.backtest(summary)]
-    if earlier and earlier.input_digest and summary["input_digest"] == earlier.input_digest:
-        paragraphs.append(f"The incidents used are those of {earlier.path}.")
-    print(*paragraphs, printout.written(out, FOLDERS[kind].written(out)), sep="\n\n")
+    with track("Writing", show=True):
+        *paths, record = export(
+            run,
+            out,
+            formats or "gpkg",
+            crs=crs,
+            areas=areas,
+            area_column=area_column,
+            incidents=incidents or None,
+            shareable=shareable,
+        )
+    if areas:
+        account = json.loads(record.read_text("utf-8"))["areas"]
+        print(
+            "Of {total:,.1f} incidents expected, {outside:,.1f} lie outside the areas, and "
+            "{counted_again:,.1f} are counted again where they overlap.".format(**account)
+        )
+    print(printout.written(record.parent, [path.name for path in (*paths, record)]))
+
+
+@app.command(cls=SectionedCommand)
+def batch(
+    jobs: Annotated[Path, typer.Argument(metavar="JOBS.toml", help="The forecasts and backtests.")],
+    out: Out,
+    workers: Annotated[int | None, _option("N", "Jobs at a time. Default: one to a core.")] = None,
+    scheduler: Annotated[str | None, _option("ADDRESS", "Use this Dask cluster instead.")] = None,
+) -> None:
+    """Run many areas and categories from one file. Run it again to resume."""
+    from crimetopics.batch.batch import run_batch
+    from crimetopics.batch.tasks import TABLE_FILE
+
+    with _resumable():
+        rows = records(run_batch(jobs, out, workers, scheduler, progress=True))
+    print(printout.batch(rows), printout.written(out.expanduser(), [TABLE_FILE]), sep="\n\n")
+    if any(row["status"] == "failed" for row in rows):
+        raise typer.Exit(1)
+
+
+@app.command(cls=SectionedCommand)
+def fetch(
+    out: Annotated[Path, _option("DIR", "The folder for the monthly files.")],
+    force: Annotated[str | None, _option("NAME", "A police force, such as west-yorkshire.")] = None,
+    boundary: Annotated[
+        Path | None, _option("FILE", "Or an area of your own, as a GIS file.")
+    ] = None,
+    since: Annotated[
+        str | None, _option("DATE", "The first year or month. Default: the oldest on offer.")
+    ] = None,
+    until: Annotated[str | None, _option("DATE", "The last one. Default: the latest.")] = None,
+    category: Annotated[
+        list[str] | None, _option("NAME", "Repeat it for several. Default: all.")
+    ] = None,
+    api_url: Annotated[
+        str, _option("URL", "The service's address.")
+    ] = "https://data.police.uk/api",
+    timeout: Annotated[float, _option("SECONDS", "How long to wait for an answer.")] = 60,
+) -> None:
+    """Fetch street crime from data.police.uk, as a CSV file a month. Run it again to resume."""
+    from crimetopics.incidents.police_uk.fetch import fetch_incidents, month_spans
+
+    with _resumable():
+        fetched = fetch_incidents(
+            out,
+            force=force,
+            boundary=boundary,
+            since=since,
+            until=until,
+            category=category,
+            api_url=api_url,
+            timeout=timeout,
+            progress=True,
+        )
+
+    lines = [
+        ("Months", month_spans(fetched.files)),
+        ("Incidents", f"{sum(fetched.incidents.values()):,}"),
+    ]
+    if fetched.empty_months:
+        lines.append(("Empty", f"{month_spans(fetched.empty_months)} (no file)"))
+    print(*printout.table(lines), sep="\n")
+    print(
+        f'\nTo forecast from them:\n\n  crimetopics forecast "{fetched.folder}" '
+        f'--boundary "{fetched.boundary or boundary}" --out forecast'
+    )
+
+
+def _run_or_repeat(
+    kind: str,
+    inputs: list[str],
+    given: Given,
+    out: Path,
+    config: Path | None,
+    describe: Callable[[Any], str],
+) -> None:
+    if config is None:
+        if not inputs:
+            raise ct.InputError(
+                "no INPUT was given. Name a file, a folder or a zip, or give --config."
+            )
+        run_and_print(kind, inputs, given, out, describe)
+        return
+    from crimetopics.runs.config import PreviousRun
+
+    earlier = PreviousRun.read(config, kind)
+    job = earlier.again(inputs, given)
+
+    def compared(summary: Any) -> str:
+        same = f"\n\nThe incidents used are those of {earlier.path}."
+        return describe(summary) + same * earlier.compare_incidents(summary)
+
+    run_and_print(kind, job.inputs, job.settings, out, compared, earlier=earlier)
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Stopped. Run the same command to resume.", file=sys.stderr)
+        raise typer.Exit(_INTERRUPTED) from None

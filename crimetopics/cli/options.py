@@ -1,97 +1,113 @@
-"""Turn the library's settings into typer's options."""
+"""Join typer to the registry: a command's settings become flags, and the flags a run."""
 
 import inspect
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from crimetopics.runs.old_settings import GROUPS, OPTIONS, Help
+from crimetopics.cli.printout import written
+from crimetopics.options import Option
+from crimetopics.runs.commands import COMMANDS
 
-Command = Callable[..., None]
+Callback = Callable[..., None]
+# The flags that were typed, by name. They include any that repeat a default.
+Given = dict[str, Any]
 
-# The exit code of a command that Ctrl-C stopped.
-INTERRUPTED = 130
+# A longer flag has a line to itself.
+_WIDEST_FLAG = 26
 
-_INPUTS = typer.Argument(
-    metavar="INPUT...", help="Incidents: CSV, Excel, Parquet, JSON or GIS files, folders or zips."
-)
-Inputs = Annotated[list[str], _INPUTS]
-OptionalInputs = Annotated[list[str] | None, _INPUTS]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
-Config = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE", help="Repeat the run of this summary.json. INPUT and options override it."
-    ),
-]
 
 
-def option(panel: str, metavar: str, text: str, *flags: str) -> Any:
-    """An option, shown in one of the help's panels."""
-    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel=panel)
+class SectionedCommand(TyperCommand):
+    """Plain help under headings. typer's boxes cut long flags off, and call a switch <bool>."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """List each parameter under the heading of its panel."""
+        sections = defaultdict[str, list[Any]](list, Arguments=[], Options=[])
+        for one in self.get_params(ctx):
+            if one.param_type_name == "argument":
+                sections["Arguments"].append((one.metavar, getattr(one, "help", "")))
+            else:
+                heading = getattr(one, "rich_help_panel", None) or "Options"
+                sections[heading].append(one.get_help_record(ctx))
+        for heading, records in sections.items():
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records, col_max=_WIDEST_FLAG)
+
+    def get_short_help_str(self, limit: int = 0) -> str:
+        """The whole of its help, which the list of commands wraps."""
+        return self.help or ""
 
 
-def grouped(command: Command) -> Command:
-    """Let a command take groups of options as dataclasses. typer sees their fields instead."""
-    groups = {}
-    flat: list[inspect.Parameter] = []
-    for name, parameter in inspect.signature(command).parameters.items():
-        if is_dataclass(group := parameter.annotation) and isinstance(group, type):
-            groups[name] = group
-            flat += _parameters(group)
-        else:
-            flat.append(parameter)
+def with_settings(kind: str) -> Callable[[Callback], Callback]:
+    """Give a function the flags of one of the `COMMANDS`, in place of its parameter `given`."""
+    command = COMMANDS[kind]
+    options = command.options.values()
 
-    @wraps(command)
-    def run(**given: Any) -> None:
-        for name, group in groups.items():
-            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
-        command(**given)
-
-    return _signed(run, flat)
-
-
-def with_settings(kind: str) -> Callable[[Command], Command]:
-    """Give a command a job's options. Its `settings` are those typed, even if they are defaults."""
-
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def run(context: typer.Context, **given: Any) -> None:
-            settings = {}
-            for name, one in OPTIONS[kind].items():
-                value, source = given.pop(one.field), context.get_parameter_source(one.field)
+    def decorate(function: Callback) -> Callback:
+        @wraps(function)
+        def run(context: typer.Context, **values: Any) -> None:
+            given = {}
+            for option in options:
+                value, source = values.pop(option.name), context.get_parameter_source(option.name)
                 if source is not None and source.name == "COMMANDLINE":
-                    settings[name] = value
-            command(settings=settings, **given)
+                    given[option.flag] = value
+            function(given=given, **values)
 
-        flat = [
-            inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
+        own = inspect.signature(function).parameters.values()
+        parameters = [
+            inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context),
+            *(one.replace(kind=one.KEYWORD_ONLY) for one in own if one.name != "given"),
+            *(_parameter(option, not command.inherits) for option in options),
         ]
-        flat += [one for one in _parameters(command) if one.name != "settings"]
-        return _signed(run, flat + [one for group in GROUPS[kind] for one in _parameters(group)])
+        run.__dict__["__signature__"] = inspect.Signature(parameters)
+        run.__annotations__ = {one.name: one.annotation for one in parameters}
+        return run
 
     return decorate
 
 
-def _parameters(of: Callable[..., Any]) -> list[inspect.Parameter]:
-    return list(inspect.signature(of).parameters.values())
+def run_and_print(
+    kind: str,
+    inputs: list[str],
+    given: Given,
+    out: Path,
+    describe: Callable[[Any], str],
+    **own: Any,
+) -> None:
+    """Run a command, with any arguments of its `own`. Print its summary, and what it wrote."""
+    from crimetopics.runs.job import RunConfig
+
+    summary = RunConfig(kind, inputs, given).run(out := out.expanduser(), **own)
+    print(describe(summary), written(out, COMMANDS[kind].folder.written(out)), sep="\n\n")
 
 
-def _signed(run: Command, parameters: list[inspect.Parameter]) -> Command:
-    named = [one.replace(kind=one.KEYWORD_ONLY, annotation=_for_typer(one)) for one in parameters]
-    run.__dict__["__signature__"] = inspect.Signature(named)
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in named}
-    return run
+def flag_help(option: Option) -> str:
+    """What a flag means, and whether it may be repeated."""
+    meaning, label, default = option.help.partition(" Default:")
+    return meaning + " Repeat it." * option.repeats + label + default
 
 
-def _for_typer(parameter: inspect.Parameter) -> Any:
-    match get_args(parameter.annotation):
-        case holds, Help(panel, metavar, text, name):
-            name = name or parameter.name.replace("_", "-")
-            flags = f"--{name}/--no-{name}" if parameter.default is True else f"--{name}"
-            return Annotated[holds, option(panel, metavar, text, flags)]
-    return parameter.annotation
+def _parameter(option: Option, show_default: bool) -> inspect.Parameter:
+    flag = f"--{option.flag}"
+    shown = typer.Option(
+        f"{flag}/--no-{option.flag}" if option.default is True else flag,
+        help=flag_help(option),
+        metavar=option.metavar or None,
+        rich_help_panel=option.panel,
+        show_default=show_default and option.holds is not bool,
+    )
+    holds = option.holds if option.flag_default is not None else option.holds | None
+    return inspect.Parameter(
+        option.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=option.flag_default,
+        annotation=Annotated[holds, shown],
+    )

@@ -1,12 +1,20 @@
 """What the commands print."""
 
 import textwrap
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from crimetopics.report import formatting
-from crimetopics.report.formatting import Summary
+from crimetopics.runs.commands import JOBS, Row
+from crimetopics.summaries import (
+    BacktestSummary,
+    CrimeSummary,
+    DataAccount,
+    ForecastSummary,
+    InspectionSummary,
+    ReviewSummary,
+)
 
 # A label, which may be empty, and its text.
 Line = tuple[str, str]
@@ -20,15 +28,15 @@ _CHOSEN = ("before_since", "after_until", "not_matching", "other_category", "oth
 _QUANTITIES = {"total": "all incidents", "hotspots": "the hotspots"}
 
 
-def inspection(found: Summary) -> str:
+def inspection(found: InspectionSummary) -> str:
     """The rows, the area, the categories and the last periods."""
-    area, lines = found["study_area"], [*_rows(found, found)]
+    area, lines = found["study_area"], [*_rows(found, found["period"])]
     source = "outlined from the data" if area["boundary"] is None else "within the boundary"
     lines.append(("Area", f"{area['area_km2']:,.1f} sq km {source}, in {area['crs']}"))
     west, south, east, north = (f"{degrees:.4f}" for degrees in found["bounds"])
     lines.append(("Bounds", f"longitude {west} to {east}, latitude {south} to {north}"))
     lines += _counted("Categories", [*found["categories"].items()])
-    lines += _counted("Latest", [*found["periods"].items()][::-1])
+    lines += _counted("Latest", [(name, n or 0) for name, n in found["periods"].items()][::-1])
     faults = {
         month: {reason: n for reason, n in dropped.items() if reason not in _CHOSEN}
         for month, dropped in found["dropped_by_period"].items()
@@ -54,7 +62,7 @@ def _counted(label: str, counts: list[tuple[str, int]]) -> Iterator[Line]:
         yield "", f"... and {len(counts) - _MOST_LISTED:,} more, which --json lists"
 
 
-def forecast(summary: Summary) -> str:
+def forecast(summary: ForecastSummary) -> str:
     """The data used, the values chosen for the user, and the result."""
     hotspots, top = summary["hotspots"], summary["settings"]["top"]
     parts = formatting.count(hotspots["count"], "patrol area" if top else "place")
@@ -72,7 +80,7 @@ def forecast(summary: Summary) -> str:
     return "\n".join([_subject(summary), formatting.dates(summary), "", *table(lines)])
 
 
-def review(summary: Summary) -> str:
+def review(summary: ReviewSummary) -> str:
     """Each map as issued and at the others' areas, and the verdict."""
     width = max(len(name) for name in ("Map", *summary["maps"])) + 2
     lines = [f"{'Map':<{width}}{'Flagging':<15}{'sq km':>9}{'of area':>9}{'caught':>9}{'PAI':>7}"]
@@ -87,7 +95,7 @@ def review(summary: Summary) -> str:
     return "\n".join([_subject(summary), dates, "", *lines, "", verdict])
 
 
-def _harm(summary: Summary) -> Iterator[Line]:
+def _harm(summary: ForecastSummary) -> Iterator[Line]:
     if harm := summary["harm"]:
         share = harm["in_hotspots"] / harm["expected"]
         yield "Harm", f"{formatting.expectation(harm)} in all, {share:.0%} of it in the hotspots"
@@ -98,7 +106,7 @@ def _harm(summary: Summary) -> Iterator[Line]:
         yield "", f"mostly {', '.join(parts)}"
 
 
-def _changes(summary: Summary) -> str:
+def _changes(summary: ForecastSummary) -> str:
     changes, recent = summary["changes"], summary["recent"]
     if changes["reason"]:
         return f"not tested: {changes['reason']}"
@@ -109,18 +117,19 @@ def _changes(summary: Summary) -> str:
     )
 
 
-def _residents(summary: Summary) -> Iterator[Line]:
-    everyone, *groups = summary["population"] or [None]
-    if everyone:
-        flagged = f"{everyone['flagged_residents']:,.0f} of {everyone['residents']:,.0f}"
-        yield "Residents", f"about {flagged} live in the hotspots"
+def _residents(summary: ForecastSummary) -> Iterator[Line]:
+    if not summary["population"]:
+        return
+    everyone, *groups = summary["population"]
+    flagged = f"{everyone['flagged_residents']:,.0f} of {everyone['residents']:,.0f}"
+    yield "Residents", f"about {flagged} live in the hotspots"
     for row in groups[:_MOST_LISTED]:
         if row["ratio"] is not None:
             shares = f"{row['share_of_flagged']:.1%} of those, {row['share_overall']:.1%} of all"
             yield "", f"{row['group']}: {shares}"
 
 
-def backtest(summary: Summary) -> str:
+def backtest(summary: BacktestSummary) -> str:
     """The data used, the model beside the best baseline, its intervals and the verdict."""
     tested = f"{summary['test_incidents']:,} incidents, {summary['outside_cells']:,} in no cell"
     pairs = zip(summary["intervals"][::2], summary["intervals"][1::2], strict=True)
@@ -135,16 +144,32 @@ def backtest(summary: Summary) -> str:
     return "\n".join([*heading, "", *table(lines), "", *_comparison(summary), "", verdict])
 
 
+def batch(rows: list[Row]) -> str:
+    """Each job's status and result, and how many there were of each status."""
+    width = max(len(row["job"]) for row in (*rows, {"job": "Job"})) + 2
+    lines = [f"{'Job':<{width}}{'Status':<9}Result"]
+    for row in rows:
+        error = row["error"]
+        result = JOBS[row["kind"]].headline(row) if error is None else " ".join(error.split())
+        lines.append(f"{row['job']:<{width}}{row['status']:<9}{result}")
+    jobs, statuses = formatting.count(len(rows), "job"), [row["status"] for row in rows]
+    done, skipped, failed = map(statuses.count, ("done", "skipped", "failed"))
+    lines += ["", f"{jobs}: {done:,} done, {skipped:,} up to date, {failed:,} failed."]
+    if warned := sum(row["warnings"] is not None for row in rows):
+        lines.append(f"The table has the warnings of {formatting.count(warned, 'job')}.")
+    return "\n".join(lines)
+
+
 def written(folder: Path, names: Iterable[str]) -> str:
     """Which of these files a command wrote."""
     return f"Wrote {', '.join(name for name in names if (folder / name).exists())} to {folder}"
 
 
-def _subject(summary: Summary) -> str:
+def _subject(summary: CrimeSummary) -> str:
     return textwrap.fill(formatting.subject(summary), WIDTH, break_on_hyphens=False)
 
 
-def _rows(summary: Summary, settings: Summary) -> Iterator[Line]:
+def _rows(summary: DataAccount, period: str) -> Iterator[Line]:
     if columns := summary["columns"]:
         yield "Columns", _listed(f'{role} "{heading}"' for role, heading in columns.items())
     read, used, incidents = (
@@ -157,12 +182,12 @@ def _rows(summary: Summary, settings: Summary) -> Iterator[Line]:
     periods = list(summary["periods"])
     missing = f", {len(summary['missing_periods'])} missing" if summary["missing_periods"] else ""
     span = f"{len(periods):,} from {periods[0]} to {periods[-1]}{missing}"
-    yield f"{settings['period'].capitalize()}s", span
+    yield f"{period.capitalize()}s", span
 
 
-def _data(summary: Summary) -> Iterator[Line]:
+def _data(summary: ForecastSummary | BacktestSummary) -> Iterator[Line]:
     area, settings = summary["study_area"], summary["settings"]
-    yield from _rows(summary, settings)
+    yield from _rows(summary, settings["period"])
     source = "outlined from the data" if area["boundary"] is None else "within the boundary"
     source = "of your polygons" if settings["cells"] == "polygons" else source
     size = f" of {settings['cell_size']:g} m" if "cell_size" in settings else ""
@@ -170,17 +195,18 @@ def _data(summary: Summary) -> Iterator[Line]:
     yield "Area", f"{area['area_km2']:,.1f} sq km {source}; {cells}"
 
 
-def _model(summary: Summary) -> Iterator[Line]:
+def _model(summary: ForecastSummary) -> Iterator[Line]:
     settings, topics = summary["settings"], len(summary["topics"])
     name = settings["model"] + (f" with {formatting.count(topics, 'topic')}" if topics else "")
-    shares: Counter[str] = Counter()
+    shares = defaultdict[str, float](float)
     for part in summary.get("tuning", ()):
         days, kernel = part["half_life_days"], part["kernel_m"]
         time = "all time" if days is None else f"half-life {days:g} days" if days else "last period"
         shares[time + (f" with kernel {kernel:g} m" if kernel else "")] += part["weight"]
-    for part in summary.get("weights", ()):
-        shares[part["family"]] += part["weight"]
-    parts = [f"{part} {share:.0%}" for part, share in shares.most_common() if share >= _SLIGHT]
+    for component in summary.get("weights", ()):
+        shares[component["family"]] += component["weight"]
+    largest = sorted(shares.items(), key=lambda item: -item[1])
+    parts = [f"{part} {share:.0%}" for part, share in largest if share >= _SLIGHT]
     yield "Model", f"{name}: {_listed(parts)}" if parts else name
     if summary["diagnostics"]:
         yield "Chains", f"{formatting.chains(summary['diagnostics'])}; seed {summary['seed']}"
@@ -193,7 +219,7 @@ def _model(summary: Summary) -> Iterator[Line]:
         yield "", f"{row['effect']:+.2f} ({interval}) {row['covariate']}"
 
 
-def _comparison(summary: Summary) -> Iterator[str]:
+def _comparison(summary: BacktestSummary) -> Iterator[str]:
     def line(*cells: str) -> str:
         return "{:<17}{:>14}  {:<24}{:<30}{}".format(*cells).rstrip()
 

@@ -1,49 +1,36 @@
 """Read police files into one checked table."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from crimetopics.errors import Caution, InputError, warn
+from crimetopics.arrays import Floats
+from crimetopics.errors import InputError, Notice, warn
 from crimetopics.incidents.columns.sample import heading_key
-from crimetopics.incidents.conditions import as_conditions, keep_matching
+from crimetopics.incidents.conditions import Condition, as_conditions, keep_matching
 from crimetopics.incidents.duplicates import note_withdrawn
 from crimetopics.incidents.filters import as_points, drop, keep_located, without_points
 from crimetopics.incidents.inputs import Input, gather, name_of
-from crimetopics.incidents.layers import BoundaryLike, read_boundary
+from crimetopics.incidents.layers import read_boundary
 from crimetopics.incidents.layout import COUNT, Layout
 from crimetopics.incidents.parsing.clocks import DAY, as_zones
 from crimetopics.incidents.parsing.coordinates import as_crs
 from crimetopics.incidents.parsing.times import check_date_format
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.values import as_span
+from crimetopics.options import with_keywords
+from crimetopics.settings import ReadSettings
+from crimetopics.warning_codes import Code
 
+_ROLES = ("time", "x", "y", "category", "count", "id")
 _UNREADABLE = ("malformed_row", "invalid_date", "invalid_count", "invalid_location")
 
 
-def read_incidents(
-    inputs: Input | Iterable[Input],
-    *,
-    boundary: BoundaryLike | None = None,
-    since: object = None,
-    until: object = None,
-    crs: object = None,
-    time_column: str | None = None,
-    x_column: str | None = None,
-    y_column: str | None = None,
-    category_column: str | None = None,
-    count_column: str | None = None,
-    id_column: str | None = None,
-    address_column: str | None = None,
-    where: str | Iterable[str] | None = None,
-    exclude_points: Iterable[Sequence[float]] = (),
-    keep_points: Iterable[Sequence[float]] = (),
-    date_format: str | None = None,
-    time_zone: object = None,
-    keep_columns: bool | Iterable[str] = True,
-) -> pd.DataFrame:
+@with_keywords()
+def read_incidents(inputs: Input | Iterable[Input], *, settings: ReadSettings) -> pd.DataFrame:
     """Read incidents from files, folders, zips, wildcards, DataFrames or GeoDataFrames.
 
     Files may be CSV, TSV, Excel, Parquet, GeoPackage, GeoJSON, shapefiles or JSON records.
@@ -76,39 +63,7 @@ def read_incidents(
     """
     given = _as_list(inputs)
     provenance = Provenance(rows=0, inputs=name_of(given))
-    first = None if since is None else as_span("since", since)
-    last = None if until is None else as_span("until", until)
-    if first is not None and last is not None and first.start_time > last.end_time:
-        raise InputError(f"since ({first}) is after until ({last}). Swap them.")
-    check_date_format(date_format)
-    excluded = as_points(exclude_points)
-    named = {"time": time_column, "x": x_column, "y": y_column}
-    named |= {"category": category_column, "count": count_column, "id": id_column}
-    headings = {role: str(heading) for role, heading in named.items() if heading is not None}
-    grid = None if crs is None else as_crs(crs)
-    conditions = as_conditions(where)
-    required = {condition.column: "--where" for condition in conditions}
-    required |= {} if address_column is None else {address_column: "--address-column"}
-    kept = _keys_to_keep(keep_columns, required)
-    without = frozenset(
-        role for role in ("count", "id") if headings.get(role, "").lower() == "none"
-    )
-    wanted = {role: heading for role, heading in headings.items() if role not in without}
-    layout = Layout(wanted, grid, date_format, *as_zones(time_zone), kept, required, without)
-    settings = {
-        **{f"{role}_column": heading for role, heading in headings.items()},
-        "address_column": address_column,
-        "where": [str(condition) for condition in conditions],
-        "exclude_points": excluded.tolist(),
-        "keep_points": as_points(keep_points).tolist(),
-        "crs": grid and grid.srs,
-        "date_format": date_format,
-        "time_zone": time_zone and str(time_zone),
-    }
-    provenance.reading = {name: value for name, value in settings.items() if value}
-    if boundary is not None:
-        provenance.set_boundary(boundary, read_boundary(boundary))
-
+    layout, first, last, conditions, excluded = _parse(settings, provenance)
     rows, withdrawn = gather(given, layout, provenance)
     rows = drop(rows, rows["time"].isna().to_numpy(), "invalid_date", provenance)
     rows = _keep_between(rows, first, last, provenance)
@@ -129,9 +84,8 @@ def read_incidents(
     if unreadable := {why: n for why, n in provenance.dropped.items() if why in _UNREADABLE}:
         counts = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in unreadable.items())
         message = f"some rows of {provenance.inputs} could not be read: {counts}."
-        warn(
-            Caution(message, "some rows could not be read, and are left out."), provenance.warnings
-        )
+        shared = "some rows could not be read, and are left out."
+        warn(Notice(Code.UNREADABLE_ROWS, message, shared), provenance.warnings)
     names = rows["category"].cat
     unused = np.bincount(names.codes, minlength=len(names.categories)) == 0
     if unused.any():
@@ -140,6 +94,56 @@ def read_incidents(
     if withdrawn is not None:
         note_withdrawn(rows, withdrawn)
     return rows
+
+
+def check_reading(settings: ReadSettings) -> None:
+    """Refuse settings with which no incidents could be read."""
+    _parse(settings, Provenance(rows=0, inputs=""))
+
+
+class _Parsed(NamedTuple):
+    layout: Layout
+    first: pd.Period | None
+    last: pd.Period | None
+    conditions: list[Condition]
+    excluded: Floats
+
+
+def _parse(settings: ReadSettings, provenance: Provenance) -> _Parsed:
+    """The settings as reading needs them. They and the boundary are noted in `provenance`."""
+    first = None if settings.since is None else as_span("since", settings.since)
+    last = None if settings.until is None else as_span("until", settings.until)
+    if first is not None and last is not None and first.start_time > last.end_time:
+        raise InputError(f"since ({first}) is after until ({last}). Swap them.")
+    check_date_format(settings.date_format)
+    excluded = as_points(settings.exclude_points)
+    named = {role: getattr(settings, f"{role}_column") for role in _ROLES}
+    headings = {role: str(heading) for role, heading in named.items() if heading is not None}
+    grid = None if settings.crs is None else as_crs(settings.crs)
+    conditions = as_conditions(settings.where)
+    required = {condition.column: "--where" for condition in conditions}
+    if settings.address_column is not None:
+        required[settings.address_column] = "--address-column"
+    kept = _keys_to_keep(settings.keep_columns, required)
+    without = frozenset(
+        role for role in ("count", "id") if headings.get(role, "").lower() == "none"
+    )
+    wanted = {role: heading for role, heading in headings.items() if role not in without}
+    zones = as_zones(settings.time_zone)
+    layout = Layout(wanted, grid, settings.date_format, *zones, kept, required, without)
+
+    recorded = settings.to_summary(
+        **{f"{role}_column": heading for role, heading in headings.items()},
+        where=[str(condition) for condition in conditions],
+        exclude_points=excluded.tolist(),
+        keep_points=as_points(settings.keep_points).tolist(),
+        crs=grid and grid.srs,
+        time_zone=settings.time_zone and str(settings.time_zone),
+    )
+    provenance.reading = {name: value for name, value in recorded.items() if value}
+    if settings.boundary is not None:
+        provenance.set_boundary(settings.boundary, read_boundary(settings.boundary))
+    return _Parsed(layout, first, last, conditions, excluded)
 
 
 def _as_list(inputs: Input | Iterable[Input]) -> list[Input]:

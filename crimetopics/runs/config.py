@@ -12,19 +12,22 @@ from typing import Any, Self
 import pyproj
 import shapely
 
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import InputError, Notice, warn
 from crimetopics.forecast.issued import GEOPACKAGE, SUMMARY, folder_of
 from crimetopics.incidents.periods import Frequency
 from crimetopics.incidents.values import as_span
 from crimetopics.io.atomic import recover
 from crimetopics.io.sources import ReadLimits, explained, open_sources
 from crimetopics.io.text import read_json
-from crimetopics.report.formatting import Summary
-from crimetopics.runs.job import RunConfig
-from crimetopics.runs.old_settings import INPUT, OPTIONS
+from crimetopics.runs.commands import COMMANDS, JOBS
+from crimetopics.runs.job import RunConfig, flag_value
 from crimetopics.sampling import Priors
+from crimetopics.settings import JobSettings
+from crimetopics.warning_codes import Code
 
 Record = dict[str, Any]
+# A summary as JSON gave it, which may be of any version, or damaged.
+_Read = Mapping[str, Any]
 # Each file's SHA-256, by its path.
 Digests = dict[str, str]
 
@@ -37,6 +40,14 @@ _COMPANIONS = {
 }
 
 _MOST_NAMED = 3
+
+
+def stamp(job: RunConfig, earlier: "PreviousRun | None") -> tuple[Record, str]:
+    """A summary's `job` and `job_digest`. Warn of what differs from `earlier`."""
+    record = record_of(job)
+    if earlier is not None:
+        earlier.compare(record)
+    return record, fingerprint(record)
 
 
 def incident_digests(inputs: Iterable[str]) -> Digests:
@@ -53,7 +64,7 @@ def record_of(
     for name, path in job.files():
         parts = _parts(path) if name != "previous" else _parts_of_run(path)
         files.setdefault(name, {}).update({str(part): _digest(part) for part in parts})
-    return job.described() | {"files": files, "versions": versions()}
+    return job.described() | {"files": files, "versions": _versions()}
 
 
 def fingerprint(record: Record) -> str:
@@ -62,7 +73,7 @@ def fingerprint(record: Record) -> str:
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 
-def versions() -> dict[str, str]:
+def _versions() -> dict[str, str]:
     """Those that can change a result."""
     return {name: version(name) for name in _PACKAGES} | {
         "Python": platform.python_version(),
@@ -91,23 +102,22 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def rebuild(summary: Summary, path: Path) -> tuple[Record, dict[str, str]]:
+def _rebuild(summary: _Read, path: Path) -> tuple[Record, dict[str, str]]:
     """As much of a record as the summary tells, and a description of each setting it lacks."""
-    told, options = summary["settings"], OPTIONS[summary["kind"]]
+    told, options = summary["settings"], COMMANDS[summary["kind"]].options
     if told.get("priors", asdict(Priors())) != asdict(Priors()):
         raise InputError(f"{path} has its own priors, which only Python can set. Repeat it there.")
     values = told | summary["reading"] | {"boundary": summary["study_area"]["boundary"]}
-    values |= {"lam": told.get("lambda"), "random_state": summary["seed"]}
-    values["shareable"] = summary.get("shareable")
+    values |= {"seed": summary["seed"], "shareable": summary.get("shareable")}
     unit = Frequency.described(told)
     last = as_span("data_end", summary["data_end"]).asfreq(unit.freq)
     if told.get("start") == unit.label(last + 1):
         # That is the default, which moves on with newer incidents.
         del values["start"]
     settings: dict[str, Any] = {
-        name: values[option.field]
+        name: values[option.key]
         for name, option in options.items()
-        if values.get(option.field) not in (None, [])
+        if values.get(option.key) not in (None, [])
     }
 
     lacking = {}
@@ -181,7 +191,7 @@ class PreviousRun:
         try:
             summary = read_json(path)
             _check_kind(summary, path, kind)
-            record, lacking = (summary["job"], {}) if "job" in summary else rebuild(summary, path)
+            record, lacking = (summary["job"], {}) if "job" in summary else _rebuild(summary, path)
             files = {name: _texts(digests) for name, digests in record["files"].items()}
             job, versions = _job(record, kind, path), _texts(record["versions"])
             return cls(path, job, lacking, files, versions, summary["input_digest"])
@@ -221,33 +231,35 @@ class PreviousRun:
         for name, before in self.files.items():
             if changes := _changes(before, record["files"].get(name, {})):
                 what = "the input" if name == "input" else f"--{name}"
-                warn(f"{what} is not as it was in {self.path}: {changes}.", [])
+                message = f"{what} is not as it was in {self.path}: {changes}."
+                warn(Notice(Code.CHANGED_INPUT, message))
         if others := [
             f"{name} {record['versions'][name]} (then {before})"
             for name, before in self.versions.items()
             if record["versions"].get(name, before) != before
         ]:
-            warn(
+            message = (
                 f"the versions are not those of {self.path}, so the result may differ: "
-                f"{', '.join(others)}.",
-                [],
+                f"{', '.join(others)}."
             )
+            warn(Notice(Code.CHANGED_VERSIONS, message))
 
-    def compare_incidents(self, summary: Summary) -> None:
-        """Warn if other incidents were used, whether the files or the settings caused it."""
+    def compare_incidents(self, summary: _Read) -> bool:
+        """Whether the same incidents are known to have been used. Warn if others were."""
         digests = {summary["input_digest"], self.input_digest}
         if None not in digests and len(digests) > 1:
-            warn(f"the incidents used are not those of {self.path}.", [])
+            warn(Notice(Code.CHANGED_INPUT, f"the incidents used are not those of {self.path}."))
+        return bool(self.input_digest) and len(digests) == 1
 
 
-def _check_kind(summary: Summary, path: Path, kind: str) -> None:
+def _check_kind(summary: _Read, path: Path, kind: str) -> None:
     found = summary["kind"]
-    if found in OPTIONS and found != kind:
+    if found in JOBS and found != kind:
         raise InputError(f"{path} is of a {found}. Repeat it with `crimetopics {found} --config`.")
     if found != kind:
         raise InputError(
-            f'{path} is of the kind "{found}", and --config repeats only a forecast or a '
-            "backtest. Run the command that wrote it again."
+            f'{path} is of the kind "{found}", and --config repeats only a '
+            f"{' or a '.join(JOBS)}. Run the command that wrote it again."
         )
     diagnostics = summary.get("diagnostics") or {}
     fits = diagnostics.get("categories", {"": diagnostics}).values()
@@ -259,16 +271,16 @@ def _check_kind(summary: Summary, path: Path, kind: str) -> None:
 
 
 def _job(record: Record, kind: str, path: Path) -> RunConfig:
-    if unknown := sorted(record["settings"].keys() - OPTIONS[kind].keys()):
+    options, given = COMMANDS[kind].options, record["settings"]
+    if unknown := sorted(given.keys() - options.keys()):
         raise InputError(
             f"{path} has settings that this version lacks: {', '.join(unknown)}. Install "
             f"crimetopics {record['versions']['crimetopics']}, which wrote it."
         )
     try:
-        settings = {
-            name: OPTIONS[kind][name].checked(value) for name, value in record["settings"].items()
-        }
-        return RunConfig(kind, INPUT.checked(record["inputs"]), settings)
+        settings = {name: flag_value(options[name], value) for name, value in given.items()}
+        inputs = flag_value(JobSettings.options()["input"], record["inputs"])
+        return RunConfig(kind, inputs, settings)
     except InputError as error:
         raise InputError(f"in {path}, {error}") from error
 

@@ -1,31 +1,75 @@
-"""One forecast or backtest, as the command line, a TOML table or a summary asks for it."""
+"""One run of a command, as the command line, a TOML table or a summary asks for it."""
 
 import glob
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Self, TypeVar
 
-from crimetopics.runs.old_settings import OPTIONS, options_of
+from crimetopics.cells.kinds import KINDS, is_given
+from crimetopics.errors import InputError
+from crimetopics.incidents.layers import file_and_layer
+from crimetopics.io.atomic import holding
+from crimetopics.options import Option, Settings
+from crimetopics.runs.commands import COMMANDS, JOBS, Command
+from crimetopics.settings import JobSettings
 
-Group = TypeVar("Group")
+Group = TypeVar("Group", bound=Settings)
 
-_LATTICES = ("grid", "hex")
-_WITH_COLUMNS = ("covariate", "population")
+USUAL_KIND = JobSettings().kind
+
+_WANTED = {
+    bool: "true or false, without quotes",
+    int: "a whole number, without quotes",
+    float: "a number, without quotes",
+    str: "one value, in quotes",
+    Path: "one path, in quotes",
+    list[str]: 'a value in quotes, or a list such as ["a", "b"]',
+}
 
 
 @dataclass(frozen=True)
 class RunConfig:
-    """`settings` holds the options that were given, under their names on the command line."""
+    """`kind` is one of the `COMMANDS`, and `settings` has the flags that were given, by name."""
 
-    kind: str
+    kind: str = USUAL_KIND
     inputs: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def command(self) -> Command:
+        """Its entry in the registry."""
+        return COMMANDS[self.kind]
+
+    def run(self, out: Path | None = None, **own: Any) -> Any:
+        """Run the command, and give its summary. No other run may write to `out` meanwhile."""
+        function = resolve_name(self.command.function)
+        if out is None:
+            return function(self, **own)
+        with holding(out):
+            return function(self, out, **own)
+
+    def check(self) -> None:
+        """Refuse what can be refused without reading the incidents. Warnings wait for the run."""
+        for name, path in self.missing():
+            raise InputError(f"{name} is {path}, which does not exist. Check the path.")
+        with warnings.catch_warnings(action="ignore"):
+            resolve_name(JOBS[self.kind].check)(self)
+
+    def keywords(self, *groups: type[Settings]) -> dict[str, Any]:
+        """The settings of these groups that were given, as Python takes them."""
+        found = {}
+        for one in (option for group in groups for option in group.options().values()):
+            if (value := self.settings.get(one.flag)) is not None:
+                found[one.keyword] = one.parse(one.flag, value) if one.parse else value
+        return found
+
     def group(self, group: type[Group]) -> Group:
-        """Some of the settings, with the defaults of those that were not given."""
-        given = (option for option in options_of(group) if option.name in self.settings)
-        return group(**{option.field: self.settings[option.name] for option in given})
+        """One group of the settings, checked, with the defaults of those that were not given."""
+        return group.from_keywords(self.keywords(group))
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """With other settings, and without any that only qualified the old ones. None unsets."""
@@ -36,7 +80,7 @@ class RunConfig:
             outdated.add("patrol-size")
         if changes.get("areas", self.settings.get("areas")) != self.settings.get("areas"):
             outdated |= {"area-column"} if "areas" in self.settings else set()
-        if changes.get("cells", "grid") not in _LATTICES:
+        if "cells" in changes and not _takes_a_size(changes["cells"]):
             outdated.add("cell-size")
         if changes.get("period", "week") != "week":
             outdated.add("week-start")
@@ -72,10 +116,11 @@ class RunConfig:
 
     def files(self) -> Iterator[tuple[str, Path]]:
         """Each file or folder that a setting names, with that setting's name."""
+        options = self.command.options
         for name, values in self._paths():
             for value in values:
-                file = file_and_columns(value)[0] if name in _WITH_COLUMNS else value
-                yield name, _without_layer(file)
+                file = file_and_columns(value)[0] if options[name].takes_columns else value
+                yield name, file_and_layer(file)[0]
 
     def layers(self) -> list[Path]:
         """The files that settings name, apart from the previous run, which this one may succeed."""
@@ -92,17 +137,50 @@ class RunConfig:
     def described(self) -> dict[str, Any]:
         """As JSON, with absolute paths, and with the defaults, which a later version may change."""
         job = self.anchored(Path.cwd())
-        usual = {name: option.default for name, option in OPTIONS[self.kind].items()}
-        # Threads never change a result, and suit one machine.
-        settings = usual | job.settings | {"threads": None}
+        usual = {name: option.flag_default for name, option in self.command.options.items()}
+        # A coverage would contradict --top. Threads never change a result, and suit one machine.
+        settings = usual | {"coverage": None} | job.settings | {"threads": None}
         settings = {name: value for name, value in settings.items() if value is not None}
         return {"kind": self.kind, "inputs": job.inputs, "settings": settings}
 
     def _paths(self) -> Iterator[tuple[str, list[str]]]:
         for name, value in self.settings.items():
-            own_cells = name == "cells" and value not in ("mesh", *_LATTICES)
-            if own_cells or name in _WITH_COLUMNS or OPTIONS[self.kind][name].holds is Path:
+            own_cells = name == "cells" and not _is_built(value)
+            if own_cells or self.command.options[name].names_a_file:
                 yield name, value if isinstance(value, list) else [str(value)]
+
+
+def flag_value(option: Option, value: object) -> Any:
+    """A value from TOML or JSON, in the form that the command line gives."""
+    if option.holds == list[str]:
+        several = value if isinstance(value, list) else [value]
+        if option.joiner and all(type(one) in (int, float) for one in several):
+            several = [several] if several else []
+        return [_text(option, one) for one in several]
+    if option.holds in (str, Path):
+        return _text(option, value)
+    if type(value) is option.holds or (option.holds, type(value)) == (float, int):
+        return option.holds(value)
+    raise _refusal(option, value)
+
+
+def _text(option: Option, value: object) -> str:
+    if isinstance(value, list) and option.joiner:
+        return option.joiner.join(_text(option, part) for part in value)
+    if isinstance(value, bool) or not isinstance(value, str | int | float | date):
+        raise _refusal(option, value)
+    if not (text := str(value)).strip():
+        raise InputError(f"{option.flag} is empty. Give a value, or leave it out.")
+    if min(text) < " ":
+        raise InputError(
+            f"{option.flag} is {text!r}, in which a backslash was read as an escape. Write a "
+            "Windows path in 'single quotes'."
+        )
+    return text
+
+
+def _refusal(option: Option, value: object) -> InputError:
+    return InputError(f"{option.flag} is {value!r}. Give {_WANTED[option.holds]}.")
 
 
 def first_missing(jobs: Iterable[RunConfig]) -> str | None:
@@ -113,14 +191,16 @@ def first_missing(jobs: Iterable[RunConfig]) -> str | None:
 def file_and_columns(text: str) -> tuple[str, str | None]:
     """Split FILE or FILE:COLUMN. A Windows drive has a colon too, but names no file."""
     file, _, columns = text.rpartition(":")
-    return (file, columns) if file and _without_layer(file).is_file() else (text, None)
+    return (file, columns) if file and file_and_layer(file)[0].is_file() else (text, None)
 
 
-def _without_layer(text: str) -> Path:
-    # Here, so that `--help` does not wait for geopandas.
-    from crimetopics.incidents.layers import file_and_layer
+def _is_built(cells: str) -> bool:
+    """Whether --cells names a kind of cell, and no file."""
+    return cells in KINDS and not is_given(cells)
 
-    return file_and_layer(text)[0]
+
+def _takes_a_size(cells: str | None) -> bool:
+    return cells in KINDS and "cell_size" in KINDS[cells].options
 
 
 def _absolute(text: str, folder: Path) -> str:

@@ -18,7 +18,7 @@ import crimetopics as ct
 from crimetopics.evaluation.checkpoints import remove_checkpoints
 from crimetopics.io.atomic import MANIFEST, holding
 from crimetopics.report.crime_folders import FORECAST
-from crimetopics.runs import run as steps
+from crimetopics.runs import crime, text
 
 QUICK = "--model counts --cells grid --cell-size 1000 --coverage 0.2"
 FIT = "--topics 4 --burn-in 2 --samples 2 --min-df 1"
@@ -64,7 +64,7 @@ def refusal(run, here):
     def refusal(command):
         before = contents(here)
         with pytest.MonkeyPatch.context() as patch:
-            for owner, name in (steps, "read"), (ct, "read_corpus"), (ct, "simulate_city"):
+            for owner, name in (crime, "read"), (text, "read_corpus"), (ct, "simulate_city"):
                 patch.setattr(owner, name, None)
             code, _, said = run(*command.split())
         assert (code, contents(here)) == (2, before), said
@@ -306,7 +306,7 @@ def test_a_run_holds_its_folder_while_it_reads(here, run, monkeypatch):
         with ThreadPoolExecutor(1) as other:
             other.submit(check, here / "run").result()
 
-    monkeypatch.setattr(steps, "read", read)
+    monkeypatch.setattr(crime, "read", read)
     code, _, said = run("forecast", "north.csv", "--out", "run")
     assert (code, "another run is writing to" in said) == (2, True)
 

@@ -1,11 +1,13 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import geopandas as gpd
+import interface
 import pandas as pd
 import pytest
 import shapely
@@ -13,6 +15,7 @@ import town
 
 import crimetopics as ct
 from crimetopics.cli import printout
+from crimetopics.runs.commands import COMMANDS
 
 QUICK = ["--burn-in", "40", "--samples", "60", "--chains", "2", "--coverage", "0.1"]
 
@@ -132,11 +135,11 @@ def python(code, cwd=None, **environment):
     )
 
 
-def test_help_loads_no_compiler():
+def test_help_loads_no_heavy_library():
     code = (
         "import sys; from crimetopics.cli import app\n"
         "app(['forecast', '--help'], standalone_mode=False)\n"
-        "print(sorted({'numba', 'geopandas', 'dask'} & set(sys.modules)))"
+        "print(sorted({'numba', 'numpy', 'pyproj', 'httpx', 'dask'} & set(sys.modules)))"
     )
     printed = python(code)
     assert "boundary" in printed
@@ -186,3 +189,14 @@ def test_a_long_account_takes_few_lines_and_breaks_between_its_parts(run, tmp_pa
     assert all(f'{role} "{heading}"' in printed for role, heading in summary["columns"].items())
     assert "cell area" not in printed
     assert len(printed.splitlines()) <= 15
+
+
+@pytest.mark.parametrize("command", [*interface.COMMANDS, "text", ""])
+def test_help_fits_80_columns_with_every_flag_whole(run, monkeypatch, command):
+    monkeypatch.setenv("COLUMNS", "80")
+    code, printed, _ = run(*command.split(), "--help")
+    assert code == 0
+    assert max(map(len, printed.splitlines())) <= 80
+    assert not re.search(r"<[a-z\[\]]+>|…|[a-z]\.\.\.\n", printed)
+    for flag in COMMANDS[command].options if command in COMMANDS else ():
+        assert re.search(rf"(?m)^  --{flag}\s", printed)

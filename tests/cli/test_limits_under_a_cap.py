@@ -18,7 +18,7 @@ import xlwt
 # One process runs every command, since importing takes longer than all of them together.
 CHILD = """
 import contextlib, io, json, resource, sys, time
-import crimetopics.runs.run, crimetopics.text.evaluation.evaluate
+import crimetopics.runs.crime, crimetopics.runs.text
 from crimetopics.cli import main
 
 def memory(name):

@@ -12,8 +12,7 @@ from crimetopics.forecast.sharing.saved import shareable_layers
 from crimetopics.report import html
 from crimetopics.report.gis.export import export
 from crimetopics.report.gis.geopackage import write_geopackage
-from crimetopics.runs.old_settings import Issuing
-from crimetopics.runs.run import check_orders
+from crimetopics.runs.job import RunConfig
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
 
@@ -64,7 +63,7 @@ def test_it_is_no_backdrop_and_no_areas(full, layers, tmp_path):
     cause = "forecast that is not shareable"
     shared, hotspots = full.shareable(), f"{layers}#hotspots"
     with pytest.raises(ct.InputError, match=cause):
-        check_orders({}, Issuing(shareable=True, backdrop=hotspots))
+        RunConfig("forecast", [], {"shareable": True, "backdrop": hotspots}).check()
     with pytest.raises(ct.InputError, match=cause):
         html.forecast_page(shared, backdrop=hotspots)
     for areas in layers, hotspots:

@@ -1,30 +1,25 @@
 import inspect
-import subprocess
 import sys
 from functools import partial
 
 import pytest
-import typer
 from fetched_files import ids_by_month
 from police_service import MONTHS, Reply
 
 from crimetopics import cli
-from crimetopics.cli import fetch_command
+from crimetopics.cli import commands
 from crimetopics.incidents.police_uk import fetch as fetching
 
 
 @pytest.fixture
 def command(service, out, monkeypatch, capsys):
     """Run the command against the loopback service. Give its exit code, output and messages."""
-    app = typer.Typer()
-    app.command()(fetch_command.fetch)
-    monkeypatch.setattr(cli, "app", app)
     timed = partial(fetching.fetch_incidents, sleep=lambda seconds: service.sleep(seconds))
     monkeypatch.setattr(fetching, "fetch_incidents", partial(timed, clock=lambda: service.now))
 
     def command(*arguments):
         fixed = "--api-url", service.url, "--out", str(out), "--force", "mid-shire"
-        monkeypatch.setattr(sys, "argv", ["crimetopics", *fixed, *arguments])
+        monkeypatch.setattr(sys, "argv", ["crimetopics", "fetch", *fixed, *arguments])
         with pytest.raises(SystemExit) as stopped:
             cli.main()
         return stopped.value.code, *capsys.readouterr()
@@ -62,14 +57,5 @@ def test_ctrl_c_says_how_to_resume(service, command):
 
 def test_the_command_and_the_function_share_their_defaults():
     function = inspect.signature(fetching.fetch_incidents).parameters
-    for name, option in inspect.signature(fetch_command.fetch).parameters.items():
+    for name, option in inspect.signature(commands.fetch).parameters.items():
         assert option.default == function[name].default
-
-
-def test_help_loads_no_heavy_library():
-    script = (
-        "import sys, typer; from crimetopics.cli.fetch_command import fetch;"
-        "app = typer.Typer(); app.command()(fetch); app(['--help'], standalone_mode=False);"
-        "sys.exit(bool({'geopandas', 'httpx'} & set(sys.modules)))"
-    )
-    subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)

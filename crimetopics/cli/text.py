@@ -1,10 +1,27 @@
-"""What the text commands print."""
+"""The `text` commands, and what they print."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
 
+import typer
+
+import crimetopics as ct
+from crimetopics.cli.options import Given, Out, SectionedCommand, run_and_print, with_settings
 from crimetopics.cli.printout import WIDTH, Line, table
-from crimetopics.report.formatting import Summary, count
+from crimetopics.report.formatting import count
+from crimetopics.summaries import CorpusSummary, TextEvaluationSummary, TextSummary
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Find topics in documents.")
+
+CorpusPath = Annotated[
+    Path,
+    typer.Argument(
+        metavar="CORPUS",
+        help="A folder of texts, a text a line, CSV, JSON Lines, UCI, LDA-C or Matrix Market.",
+    ),
+]
 
 _TOPICS_SHOWN = 10
 # Each column's heading and format.
@@ -21,7 +38,43 @@ _MEASURES = {
 }
 
 
-def fit(summary: Summary) -> str:
+@app.command(cls=SectionedCommand)
+@with_settings("text fit")
+def fit(given: Given, corpus: CorpusPath, out: Out) -> None:
+    """Find topics, and write a report, each document's proportions and the model."""
+    run_and_print("text fit", [str(corpus)], given, out, _topics)
+
+
+@app.command(cls=SectionedCommand)
+@with_settings("text infer")
+def infer(
+    given: Given,
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A fit's folder or model file.")],
+    corpus: CorpusPath,
+    out: Out,
+) -> None:
+    """Give new documents' proportions of a fitted model's topics."""
+    run_and_print("text infer", [str(corpus)], given, out, _inference, fitted=model)
+
+
+@app.command(cls=SectionedCommand)
+@with_settings("text evaluate")
+def evaluate(given: Given, corpus: CorpusPath, out: Out) -> None:
+    """Score every combination of the lists on held-out documents, beside baselines."""
+    run_and_print("text evaluate", [str(corpus)], given, out, _scores)
+
+
+@app.command(cls=SectionedCommand)
+def score_intrusion(
+    key: Annotated[Path, typer.Argument(metavar="KEY", help="A key that fit --intrusion wrote.")],
+    sheets: Annotated[list[Path], typer.Argument(metavar="SHEET", help="Each person's answers.")],
+) -> None:
+    """Score the intrusion sheets that people have filled in."""
+    for measure, value in ct.score_intrusion(key, list(sheets)).items():
+        print(f"{measure:<18}{value:.4g}")
+
+
+def _topics(summary: TextSummary) -> str:
     """The corpus, the settings and the largest topics."""
     settings, topics = summary["settings"], summary["topics"]
     lam = f", lambda {settings['lambda']:g}" if settings["model"] == "balanced" else ""
@@ -41,12 +94,12 @@ def fit(summary: Summary) -> str:
     return "\n".join([*table(lines), "", *table(shown), *more])
 
 
-def inference(summary: Summary) -> str:
+def _inference(summary: TextSummary) -> str:
     """The new corpus, and how much of it the model has never seen."""
     return "\n".join(table([*_corpus(summary["corpus"]), _unseen(summary["corpus"])]))
 
 
-def evaluation(summary: Summary) -> str:
+def _scores(summary: TextEvaluationSummary) -> str:
     """The main scores of each model."""
     held, rows = summary["held_out"], summary["scores"]
     lines = [*_corpus(summary["corpus"]), ("Held out", count(held["documents"], "document"))]
@@ -65,7 +118,7 @@ def evaluation(summary: Summary) -> str:
     return "\n".join([*table([*lines, _unseen(held)]), "", *scores, "", textwrap.fill(note, WIDTH)])
 
 
-def _corpus(corpus: Summary) -> Iterator[Line]:
+def _corpus(corpus: CorpusSummary) -> Iterator[Line]:
     sizes = count(corpus["documents"], "document"), count(corpus["terms"], "term")
     empty = f" ({corpus['empty_documents']:,} empty)" if corpus["empty_documents"] else ""
     column = f', column "{corpus["text_column"]}"' if corpus["text_column"] else ""
@@ -76,6 +129,6 @@ def _corpus(corpus: Summary) -> Iterator[Line]:
         yield "Language", f"{corpus['language']}{how}"
 
 
-def _unseen(found: Summary) -> Line:
+def _unseen(found: Mapping[str, Any]) -> Line:
     terms, tokens = count(found["unseen_terms"], "term"), count(found["unseen_tokens"], "token")
     return "Unseen", f"{terms} not seen in training, in {tokens}"

@@ -1,0 +1,190 @@
+"""The registry of commands, which the command line, `--config` and batches share.
+
+An entry names its code by path, so that `--help` imports none of it.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from crimetopics.options import Option, Part
+from crimetopics.report.formatting import count, expectation
+from crimetopics.settings import (
+    INSPECTED,
+    SCORED,
+    BacktestSettings,
+    CellSettings,
+    CorpusSettings,
+    ForecastSettings,
+    HotspotSettings,
+    ModelSettings,
+    ReadSettings,
+    ReportSettings,
+    Selection,
+    TextGridSettings,
+    TextModelSettings,
+    TextReportSettings,
+    VocabularySettings,
+)
+from crimetopics.summaries import BacktestSummary, ForecastSummary
+
+if TYPE_CHECKING:
+    from crimetopics.report.folders import ResultFolder
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a command needs so that a batch can run it, and `--config` repeat it.
+
+    Attributes:
+        check: The function that refuses a `RunConfig` without reading its incidents.
+        columns: Its own columns in a batch's table, with their types.
+        row: Their values, and any of `start`, `end` and `coverage`, from its summary.
+        headline: Such a row in a line of words.
+    """
+
+    check: str
+    columns: Mapping[str, Any]
+    row: Callable[[Any], Row]
+    headline: Callable[[Row], str]
+
+
+@dataclass(frozen=True)
+class Command:
+    """A command that runs from settings.
+
+    Attributes:
+        settings: Its groups, or parts of them.
+        function: It takes a `RunConfig`, and any folder to write, and gives the summary.
+        files: The `ResultFolder` that it writes, if any.
+        job: None if neither a batch nor `--config` can run it.
+        inherits: Whether a setting that is left out is an earlier run's, and not the default.
+    """
+
+    settings: tuple[Part, ...]
+    function: str
+    files: str | None = None
+    job: Job | None = None
+    inherits: bool = False
+
+    @property
+    def options(self) -> dict[str, Option]:
+        """Those of its settings that are flags, by name."""
+        return {one.flag: one for part in self.settings for one in part.options() if one.is_flag}
+
+    @property
+    def folder(self) -> "ResultFolder":
+        """Its `files`, imported."""
+        folder: ResultFolder = resolve_name(str(self.files))
+        return folder
+
+
+def _forecast_row(summary: ForecastSummary) -> Row:
+    total, hotspots, chains = summary["total"], summary["hotspots"], summary["diagnostics"]
+    return {
+        "start": summary["start"],
+        "end": summary["end"],
+        **total,
+        "coverage": hotspots["coverage"],
+        "hotspots": hotspots["count"],
+        "expected_in_hotspots": hotspots["expected"],
+        "converged": chains["converged"] if chains else None,
+    }
+
+
+def _forecast_headline(row: Row) -> str:
+    share, hotspots = row["expected_in_hotspots"] / row["expected"], row["hotspots"]
+    total: Any = row
+    return (
+        f"expects {expectation(total)}, {share:.0%} of them in {count(hotspots, 'hotspot')}"
+        + "; not converged" * (row["converged"] is False)
+    )
+
+
+def _backtest_row(summary: BacktestSummary) -> Row:
+    coverage = summary["settings"]["coverage"]
+    (headline,) = (row for row in summary["comparison"] if row["coverage"] == coverage)
+    return {
+        "start": summary["test_periods"][0],
+        "end": summary["test_periods"][-1],
+        "coverage": coverage,
+        "hit_rate": headline["score"],
+        "baseline": headline["baseline"],
+        "baseline_hit_rate": headline["baseline_score"],
+        "difference_lower_95": headline["lower_95"],
+        "difference_upper_95": headline["upper_95"],
+        "result": headline["result"],
+    }
+
+
+def _backtest_headline(row: Row) -> str:
+    return (
+        f"{row['result']}: caught {row['hit_rate']:.1%} in {100 * row['coverage']:g}% of the "
+        f"area, against {row['baseline_hit_rate']:.1%} for {row['baseline']}"
+    )
+
+
+_READING, _HOTSPOTS = Part(ReadSettings), Part(HotspotSettings)
+_FITTING = (_READING, Part(Selection), Part(CellSettings), Part(ModelSettings))
+_ISSUING = (_HOTSPOTS, Part(ForecastSettings), Part(ReportSettings))
+_DOCUMENTS = (Part(CorpusSettings), Part(VocabularySettings))
+_UNVARIED = [one for one in TextModelSettings.options() if one not in TextGridSettings.options()]
+
+COMMANDS = {
+    "inspect": Command((_READING, Part(Selection, INSPECTED)), "crimetopics.runs.crime:inspect"),
+    "forecast": Command(
+        (*_FITTING, *_ISSUING),
+        "crimetopics.runs.crime:forecast",
+        "crimetopics.report.crime_folders:FORECAST",
+        Job(
+            "crimetopics.runs.crime:check_forecast",
+            {"expected": float, "lower_90": "Int64", "upper_90": "Int64", "hotspots": "Int64"}
+            | {"expected_in_hotspots": float, "converged": "boolean"},
+            _forecast_row,
+            _forecast_headline,
+        ),
+    ),
+    "update": Command(
+        (_READING, *_ISSUING, Part(ModelSettings, ["threads"])),
+        "crimetopics.runs.crime:update",
+        "crimetopics.report.crime_folders:FORECAST",
+        inherits=True,
+    ),
+    "backtest": Command(
+        (*_FITTING, _HOTSPOTS, Part(BacktestSettings)),
+        "crimetopics.runs.crime:backtest",
+        "crimetopics.report.crime_folders:BACKTEST",
+        Job(
+            "crimetopics.runs.crime:check_backtest",
+            {"hit_rate": float, "baseline": "string", "baseline_hit_rate": float}
+            | {"difference_lower_95": float, "difference_upper_95": float, "result": "string"},
+            _backtest_row,
+            _backtest_headline,
+        ),
+    ),
+    "score": Command(
+        (_READING, Part(Selection, SCORED)),
+        "crimetopics.runs.crime:review",
+        "crimetopics.report.crime_folders:REVIEW",
+        inherits=True,
+    ),
+    "text fit": Command(
+        (*_DOCUMENTS, Part(TextModelSettings), Part(TextReportSettings)),
+        "crimetopics.runs.text:fit",
+        "crimetopics.report.text_folders:FIT",
+    ),
+    "text infer": Command(
+        (Part(CorpusSettings),),
+        "crimetopics.runs.text:infer",
+        "crimetopics.report.text_folders:INFERENCE",
+    ),
+    "text evaluate": Command(
+        (*_DOCUMENTS, Part(TextGridSettings), Part(TextModelSettings, _UNVARIED)),
+        "crimetopics.runs.text:evaluate",
+        "crimetopics.report.text_folders:EVALUATION",
+    ),
+}
+JOBS = {name: command.job for name, command in COMMANDS.items() if command.job}

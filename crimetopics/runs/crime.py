@@ -1,0 +1,239 @@
+"""The commands on incidents, each from its settings to its summary.
+
+Whatever can be refused is refused before the long work: the folder, the settings, then the layers.
+"""
+
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import shapely
+
+from crimetopics.counts.quality import inspect_incidents
+from crimetopics.errors import InputError, check_whole
+from crimetopics.evaluation.checkpoints import remove_checkpoints
+from crimetopics.evaluation.checks import ReviewedMaps
+from crimetopics.evaluation.observed import OwnMap
+from crimetopics.evaluation.review import score
+from crimetopics.forecast.issued import Issued, folder_of
+from crimetopics.forecast.result import Forecast
+from crimetopics.forecast.sharing.reused import check_not_reused
+from crimetopics.forecaster import Forecaster
+from crimetopics.geometry import DEGREES
+from crimetopics.hotspots.population import Population
+from crimetopics.hotspots.select import Budget
+from crimetopics.incidents.layers import layer_label, read_layer
+from crimetopics.incidents.layout import ADDRESS
+from crimetopics.incidents.periods import Frequency, forecast_window, reading_limit
+from crimetopics.incidents.read import check_reading, read_incidents
+from crimetopics.io.archive import MODEL_FILE
+from crimetopics.io.atomic import recover
+from crimetopics.progress import track
+from crimetopics.report.html.document import check_tiles
+from crimetopics.runs.config import PreviousRun, stamp
+from crimetopics.runs.job import RunConfig, file_and_columns
+from crimetopics.settings import (
+    BacktestSettings,
+    CellSettings,
+    ForecastSettings,
+    HotspotSettings,
+    ModelSettings,
+    ReadSettings,
+    ReportSettings,
+    Selection,
+)
+from crimetopics.summaries import (
+    BacktestSummary,
+    ForecastSummary,
+    InspectionSummary,
+    ReviewSummary,
+)
+
+# In degrees: a study area may reach about a kilometre beyond its incidents.
+_MARGIN = 0.01
+_SAMPLED = ("blend", "topics", "paper")
+
+
+def inspect(job: RunConfig) -> InspectionSummary:
+    """What a forecast would use and drop."""
+    incidents = read(job.inputs, job.group(ReadSettings), progress=True)
+    return inspect_incidents(incidents, **job.keywords(Selection))
+
+
+def forecast(
+    job: RunConfig, out: Path, *, progress: bool = True, earlier: PreviousRun | None = None
+) -> ForecastSummary:
+    """Fit, predict and write. Warn of files and versions that differ from those of `earlier`."""
+    asked, report = job.group(ForecastSettings), job.group(ReportSettings)
+    without = _unless("briefing.html", "areas" in job.settings)
+    for name in "topics.png", "draws.nc":
+        without += _unless(name, job.group(ModelSettings).model in _SAMPLED)
+    job.command.folder.check(
+        out, job.inputs, job.layers(), without=without, shareable=report.shareable
+    )
+    forecaster, unit = _forecaster(job, progress), frequency(job)
+    hotspots = job.group(HotspotSettings)
+    check_near = check_layers(hotspots, asked, report)
+    incidents = read(job.inputs, reading_before_start(job, unit), progress)
+    forecast_window(unit, unit.last_begun(incidents["time"].max()), asked.start, asked.horizon)
+    check_near(incidents)
+    stamped = stamp(job, earlier)
+
+    result = forecaster.fit(incidents).predict(**asked.keywords(), **hotspots.keywords())
+    result.summary["job"], result.summary["job_digest"] = stamped
+    return _write(result, out, report, progress)
+
+
+def update(job: RunConfig, out: Path, *, run: Path) -> ForecastSummary:
+    """Continue a run's model, and write a forecast. What is not given is as in that run."""
+    if job.settings.keys() & {"boundary", "since"}:
+        raise InputError("an update keeps the run's area and start. Forecast afresh to move them.")
+    recover(folder_of(run))
+    earlier, report = Issued.of(run), job.group(ReportSettings)
+    if earlier.summary["shareable"]:
+        raise InputError(f"{run} is a shareable run, which keeps no model. Give the full one.")
+    # An update may succeed its own run, unless it is shareable and so would leave no model.
+    layers = job.layers() + [folder_of(run) / MODEL_FILE] * report.shareable
+    without = _unless("briefing.html", earlier.districts is not None or "areas" in job.settings)
+    job.command.folder.check(out, job.inputs, layers, without=without, shareable=report.shareable)
+    forecaster, settings = Forecaster.load(run), earlier.summary["settings"]
+    forecaster.threads, forecaster.progress = job.group(ModelSettings).threads, True
+    usual = {"horizon": settings["horizon"], "previous": run}
+    asked = ForecastSettings.from_keywords(usual | job.keywords(ForecastSettings))
+    hotspots = HotspotSettings.from_keywords(earlier.flagging(job.keywords(HotspotSettings)))
+    check_near = check_layers(hotspots, asked, report)
+    reading = reading_before_start(job, Frequency.described(settings))
+    incidents = read(job.inputs, reading, progress=True, usual=earlier.summary["reading"])
+    check_near(incidents)
+
+    result = forecaster.update(incidents).predict(**asked.keywords(), **hotspots.keywords())
+    result.summary["updated"] = True
+    return _write(result, out, report, progress=True)
+
+
+def backtest(
+    job: RunConfig, out: Path, *, progress: bool = True, earlier: PreviousRun | None = None
+) -> BacktestSummary:
+    """Backtest and write. A run that was stopped resumes from the periods that it finished."""
+    without = _unless("layouts.csv", bool(job.settings.keys() & {"areas", "top", "own-map"}))
+    job.command.folder.check(out, job.inputs, job.layers(), without=without)
+    forecaster = _forecaster(job, progress)
+    with warnings.catch_warnings(action="ignore"):
+        # Their own messages say more of a missing file than a failed digest would.
+        _check_maps(job)
+    incidents, kept = read(job.inputs, job.group(ReadSettings), progress), out / "unfinished"
+    stamped = stamp(job, earlier)
+
+    asked = job.keywords(HotspotSettings, BacktestSettings)
+    result = forecaster.backtest(incidents, **asked, checkpoints=kept)
+    result.summary["job"], result.summary["job_digest"] = stamped
+    with track("Writing", show=progress):
+        result.save(out)
+    remove_checkpoints(kept)
+    return result.summary
+
+
+def review(job: RunConfig, out: Path, *, maps: list[Path]) -> ReviewSummary:
+    """Check maps against the incidents that were then recorded, and write the review."""
+    job.command.folder.check(out, job.inputs, maps, job.layers())
+    given, reading = ReviewedMaps.of(maps), job.group(ReadSettings)
+    usual = given.forecasts[0].summary["reading"] if given.forecasts else {}
+    # The last night ends after the last day, and the other dates help to outline the area.
+    table = read(job.inputs, reading.changed(since=None, until=None), progress=True, usual=usual)
+    result = score(
+        given, table, since=reading.since, until=reading.until, **job.keywords(Selection)
+    )
+    with track("Writing", show=True):
+        result.save(out)
+    return result.summary
+
+
+def check_forecast(job: RunConfig) -> None:
+    """Refuse what can be refused of a forecast without reading its incidents."""
+    _forecaster(job, progress=False)
+    asked, unit = job.group(ForecastSettings), frequency(job)
+    check_layers(job.group(HotspotSettings), asked, job.group(ReportSettings))
+    check_reading(reading_before_start(job, unit))
+    check_whole("horizon", asked.horizon, 1, unit.most_ahead)
+
+
+def check_backtest(job: RunConfig) -> None:
+    """Refuse what can be refused of a backtest without reading its incidents."""
+    _forecaster(job, progress=False)
+    _check_maps(job)
+    check_reading(job.group(ReadSettings))
+    job.group(BacktestSettings).within(frequency(job).most_ahead)
+
+
+def check_layers(
+    hotspots: HotspotSettings, asked: ForecastSettings, report: ReportSettings
+) -> Callable[[pd.DataFrame], None]:
+    """Read what a forecast will need after its fit. Give the check that it lies near incidents."""
+    if report.tiles is not None:
+        check_tiles(report.tiles)
+    if report.backdrop is not None:
+        backdrop = read_layer(report.backdrop, "the backdrop")
+        if report.shareable:
+            check_not_reused(backdrop.columns, layer_label(report.backdrop, "the backdrop"))
+    budget = Budget.from_settings(hotspots)
+    if asked.previous is not None:
+        Issued.of(asked.previous)
+    population = None if asked.population is None else Population.read(asked.population)
+
+    def check_near(incidents: pd.DataFrame) -> None:
+        places = incidents[["longitude", "latitude"]]
+        extent = shapely.box(*places.min(), *places.max()).buffer(_MARGIN)
+        budget.check_near(extent, DEGREES)
+        if population is not None:
+            population.check(extent, DEGREES)
+
+    return check_near
+
+
+def frequency(job: RunConfig) -> Frequency:
+    """The job's periods."""
+    return Frequency.described(dict(job.group(Selection)))
+
+
+def reading_before_start(job: RunConfig, unit: Frequency) -> ReadSettings:
+    """The job's reading, ended before its forecast starts."""
+    reading = job.group(ReadSettings)
+    limit = reading_limit(unit, reading.until, job.group(ForecastSettings).start)
+    return reading.changed(until=str(limit)) if limit else reading
+
+
+def read(
+    inputs: list[str], reading: ReadSettings, progress: bool, usual: Mapping[str, Any] | None = None
+) -> pd.DataFrame:
+    """The incidents. `usual` has an earlier run's settings, for any that are not given."""
+    inherited = dict(usual or {})
+    # The run's own conditions are applied later, so that an update sees the rows that fail them.
+    columns = [ADDRESS, *(text.split("=")[0] for text in inherited.pop("where", ()))]
+    with track("Reading", show=progress):
+        return read_incidents(inputs, **inherited | reading.keywords(), keep_columns=columns)
+
+
+def _forecaster(job: RunConfig, progress: bool) -> Forecaster:
+    given = job.keywords(Selection, CellSettings, ModelSettings)
+    layers = map(file_and_columns, given.get("covariates", ()))
+    given["covariates"] = [file if column is None else (file, column) for file, column in layers]
+    return Forecaster(**given, progress=progress)
+
+
+def _check_maps(job: RunConfig) -> None:
+    Budget.from_settings(job.group(HotspotSettings))
+    if (own_map := job.group(BacktestSettings).own_map) is not None:
+        OwnMap.read(own_map)
+
+
+def _unless(file: str, written: bool) -> list[str]:
+    return [] if written else [file]
+
+
+def _write(result: Forecast, out: Path, report: ReportSettings, progress: bool) -> ForecastSummary:
+    with track("Writing", show=progress):
+        issued = result.shareable() if report.shareable else result
+        issued.save(out, tiles=report.tiles, backdrop=report.backdrop)
+    return issued.summary
