@@ -25,7 +25,7 @@ MOST_TEXT_TOPICS = 2000
 
 Text = SkipValidation[str | None]
 _CHOOSING, _FORECAST, _HOTSPOTS = "Choosing incidents", "Forecast", "Hotspots"
-_LAYER = "Or a GeoDataFrame."
+_LAYER = "In Python it may be a GeoDataFrame."
 
 
 def check_coverage(coverage: Any) -> float:
@@ -55,7 +55,7 @@ def _seed(text: str) -> Option:
     def check(name: str, seed: Any) -> Any:
         return whole(0)(name, secrets.randbits(32) if seed is None else seed)
 
-    python = "None takes a fresh one, which the summary records."
+    python = "In Python, None takes a fresh one, which the summary records."
     return Option("N", text, python=python, keyword="random_state", check=check)
 
 
@@ -67,7 +67,7 @@ def _points(text: str, flag: str) -> Option:
     return Option(
         "LON,LAT",
         text,
-        python="Each is a pair (longitude, latitude).",
+        python="In Python, give a list of pairs (longitude, latitude).",
         flag=flag,
         holds=list[str],
         joiner=",",
@@ -112,7 +112,7 @@ class ReadSettings(Settings):
         Any, Option("DATE", "The first year, month or day to use.", panel=_CHOOSING, recorded=False)
     ] = None
     until: Annotated[
-        Any, Option("DATE", "The last one to use.", panel=_CHOOSING, recorded=False)
+        Any, Option("DATE", "The last year, month or day to use.", panel=_CHOOSING, recorded=False)
     ] = None
     time_column: Annotated[Text, _column("dates")] = None
     x_column: Annotated[Text, _column("longitudes or eastings")] = None
@@ -129,17 +129,25 @@ class ReadSettings(Settings):
         Any,
         Option(
             "COLUMN=VALUE",
-            "Keep these rows; with != drop them.",
+            "Keep the rows that match, or with != drop them.",
             holds=list[str],
             panel=_CHOOSING,
         ),
     ] = None
     exclude_points: Annotated[Any, _points("Drop the rows at this place.", "exclude-point")] = ()
-    keep_points: Annotated[Any, _points("A real place, and no placeholder.", "keep-point")] = ()
-    crs: Annotated[Any, Option("CODE", "That of projected coordinates, as EPSG:27700.")] = None
+    keep_points: Annotated[
+        Any, _points("Never take this place for a placeholder.", "keep-point")
+    ] = ()
+    crs: Annotated[Any, Option("CODE", "The system of projected coordinates, as EPSG:27700.")] = (
+        None
+    )
     date_format: Annotated[Text, Option("FORMAT", "How dates are written, as %d/%m/%Y.")] = None
     time_zone: Annotated[
-        Any, Option("ZONE", "For UTC times: as Europe/London, or as-written. Default: found.")
+        Any,
+        Option(
+            "ZONE",
+            "The zone for UTC times, as Europe/London, or as-written. Default: by the coordinates.",
+        ),
     ] = None
     keep_columns: Annotated[
         Any,
@@ -163,21 +171,24 @@ class Selection(Settings):
         ),
     ] = None
     period: Annotated[
-        SkipValidation[str], Option("UNIT", "month, week or day.", panel=_FORECAST)
+        SkipValidation[str],
+        Option("UNIT", "The length of a period: month, week or day.", panel=_FORECAST),
     ] = "month"
     week_start: Annotated[
         Text, Option("DAY", "A week's first day. Default: mon.", panel=_FORECAST)
     ] = None
     hours: Annotated[
-        Text, Option("HH-HH", "Such as 22-04. A night belongs to the day on which it starts.")
+        Text, Option("HH-HH", "The hours to use, as 22-04. A night belongs to its first day.")
     ] = None
-    days: Annotated[Any, Option("DAYS", "Such as fri,sat or mon-fri.", joiner=",")] = None
+    days: Annotated[Any, Option("DAYS", "The days to use, as fri,sat or mon-fri.", joiner=",")] = (
+        None
+    )
     weights: Annotated[
         Any,
         Option(
             "FILE",
-            "Each category's harm, to rank by the weighted sum.",
-            python="Or a table or dict.",
+            "Each category's harm. Each is forecast alone, and cells rank by the weighted sum.",
+            python="In Python it may be a table or a dict.",
             holds=Path,
         ),
     ] = None
@@ -198,7 +209,7 @@ class CellSettings(Settings):
         Option(
             "KIND",
             "mesh, grid, hex, or a GIS file of your own polygons.",
-            python="Or a GeoDataFrame or Mesh.",
+            python="In Python it may be a GeoDataFrame or a Mesh.",
         ),
     ] = "mesh"
     cutoff: Annotated[
@@ -207,7 +218,11 @@ class CellSettings(Settings):
     ] = 100.0
     max_edge: Annotated[
         float,
-        Option("METRES", "In a mesh, their distance where nothing happens.", check=positive),
+        Option(
+            "METRES",
+            "In a mesh, the distance between cells' centres in empty areas.",
+            check=positive,
+        ),
     ] = 400.0
     cell_size: Annotated[
         float | None,
@@ -233,14 +248,19 @@ class ModelSettings(Settings):
 
     model: Annotated[
         Any,
-        Option("NAME", "The forecasting model.", python="Or a model of your own.", panel=_FORECAST),
+        Option(
+            "NAME",
+            "The forecasting model.",
+            python="In Python it may be a model of your own.",
+            panel=_FORECAST,
+        ),
     ] = "blend"
     covariates: Annotated[
         Any,
         Option(
             "FILE[:COLUMN]",
-            "A GIS layer of your own.",
-            python="In a list or by name in a dict, each is a layer or a pair (layer, column).",
+            "A GIS layer of your own that may explain where incidents fall.",
+            python="In Python, give layers or pairs (layer, column), in a list or a dict.",
             flag="covariate",
             holds=list[str],
             panel=_FORECAST,
@@ -252,7 +272,9 @@ class ModelSettings(Settings):
     ] = True
     topics: Annotated[
         int | None,
-        Option("N", "Maps that each period mixes. Default: the data chooses.", check=whole(1, 50)),
+        Option(
+            "N", "How many maps each period mixes. Default: the data chooses.", check=whole(1, 50)
+        ),
     ] = None
     lam: Annotated[float, _lambda("Sharpens the topics; from 0 to below 1.")] = 0.0
     burn_in: Annotated[
@@ -271,7 +293,7 @@ class ModelSettings(Settings):
         int | None,
         Option(
             "N",
-            "Never changes the result. Default: all cores.",
+            "Threads to use. They never change the result. Default: all cores.",
             check=whole(1, 4096),
             recorded=False,
         ),
@@ -302,18 +324,24 @@ class HotspotSettings(Settings):
         tuple[float, float] | None,
         Option(
             "KM2-KM2",
-            "Their least and most size. Default: {}-{}.".format(*PATROL_SIZE),
-            python="Or a pair of numbers.",
+            "A patrol area's least and most size. Default: {}-{}.".format(*PATROL_SIZE),
+            python="In Python it may be a pair of numbers.",
             check=_patrol_size,
             holds=str,
             joiner="-",
         ),
     ] = None
     areas: Annotated[
-        Any, Option("FILE", "Districts, each of which gets that budget.", python=_LAYER, holds=Path)
+        Any,
+        Option(
+            "FILE",
+            "Districts, each of which gets the whole coverage or top.",
+            python=_LAYER,
+            holds=Path,
+        ),
     ] = None
     area_column: Annotated[
-        Text, Option("NAME", "The column of their names. Default: the likeliest.")
+        Text, Option("NAME", "The column of the districts' names. Default: the likeliest.")
     ] = None
 
     @model_validator(mode="after")
@@ -337,7 +365,7 @@ class ForecastSettings(Settings):
         Option(
             "RUN",
             "The last run, whose hotspots' ids carry on.",
-            python="Or a Forecast.",
+            python="In Python it may be a Forecast.",
             holds=Path,
             panel=_HOTSPOTS,
             recorded=False,
@@ -466,7 +494,9 @@ class CorpusSettings(Settings):
         Any,
         Option("LIST", "Columns to copy to documents.csv, as a,b.", holds=list[str], parse=_split),
     ] = ()
-    encoding: Annotated[Text, Option("NAME", "Such as cp1252. Default: found.")] = None
+    encoding: Annotated[Text, Option("NAME", "The text's encoding, as cp1252. Default: found.")] = (
+        None
+    )
 
 
 class VocabularySettings(Settings):
@@ -477,12 +507,19 @@ class VocabularySettings(Settings):
     label_column: Annotated[
         Text, Option("NAME", "The column of each document's class.", panel="Reading")
     ] = None
-    labels: Annotated[Any, Option("FILE", "Classes, one a line.", holds=Path, panel="Reading")] = (
-        None
-    )
-    language: Annotated[Text, Option("CODE", "Such as en. Default: detect it.")] = None
+    labels: Annotated[
+        Any, Option("FILE", "The documents' classes, one a line.", holds=Path, panel="Reading")
+    ] = None
+    language: Annotated[
+        Text, Option("CODE", "The documents' language, as en. Default: detect it.")
+    ] = None
     stop_words: Annotated[
-        Any, Option("FILE", "Your own, or none. Default: the language's.", python="Or a list.")
+        Any,
+        Option(
+            "FILE",
+            "Words to leave out, or none. Default: the language's.",
+            python="In Python it may be a list.",
+        ),
     ] = None
     bigrams: Annotated[bool, Option("", "Count pairs of words too.")] = False
     min_df: Annotated[
@@ -533,7 +570,8 @@ class TextModelSettings(Settings):
         int, Option("N", "Sweeps averaged after that.", check=whole(1, MOST_SWEEPS))
     ] = 200
     threads: Annotated[
-        int, Option("N", "1 is exact. More change the result.", check=whole(1, 64))
+        int,
+        Option("N", "Threads to use. 1 is exact, and more change the result.", check=whole(1, 64)),
     ] = 1
     seed: Annotated[int, _seed("The same seed and threads give the same result.")] = 0
     progress: _Progress = False
@@ -564,17 +602,17 @@ class TextGridSettings(Settings):
     panel = "Model"
 
     topics: Annotated[
-        Any, _list(int, "Such as 20,50,100. Default: 20.", keyword="n_components")
+        Any, _list(int, "Numbers of topics, as 20,50,100. Default: 20.", keyword="n_components")
     ] = None
-    lam: Annotated[Any, _list(float, "Default: 0,0.1.", flag="lambda")] = None
+    lam: Annotated[Any, _list(float, "Values of lambda. Default: 0,0.1.", flag="lambda")] = None
     model: Annotated[
         Any,
         _list(
             str, "Of balanced, sw, swb, nmf, kmeans, embeddings and random. Default: all but swb."
         ),
     ] = None
-    alpha: Annotated[Any, _list(float, "Default: 0.1.")] = None
-    gamma: Annotated[Any, _list(float, "Default: 0.01.")] = None
+    alpha: Annotated[Any, _list(float, "Values of alpha. Default: 0.1.")] = None
+    gamma: Annotated[Any, _list(float, "Values of gamma. Default: 0.01.")] = None
 
 
 class TextReportSettings(Settings):
