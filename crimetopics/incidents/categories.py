@@ -1,6 +1,5 @@
 """Choose categories by name or pattern, and weigh them as a crime harm index does."""
 
-import difflib
 import math
 import os
 import re
@@ -11,7 +10,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from crimetopics.errors import InputError
+from crimetopics.errors import InputError, suggestion
 from crimetopics.incidents.events import Events
 from crimetopics.io.lines import InputFile
 from crimetopics.io.sources import PathLike
@@ -45,7 +44,7 @@ def match_categories(events: Events, wanted: Sequence[str]) -> list[str]:
         raise InputError(
             f'no incidents match --category "{name}".\n'
             f"From {table['time'].min():%Y-%m} to {table['time'].max():%Y-%m}, {inputs} has: "
-            f"{listed}{', ...' * (len(names) > _MOST_LISTED)}. {_suggestion(name, names)}"
+            f"{listed}{', ...' * (len(names) > _MOST_LISTED)}. {_advice(name, names)}"
         )
     return matching(names, wanted) if wanted else names
 
@@ -79,15 +78,14 @@ def category_key(name: str) -> str:
     return re.sub(r"(?:[^\w<>=+≤≥]|_)+", " ", name).strip().casefold()
 
 
-def _suggestion(wanted: str, names: list[str]) -> str:
+def _advice(wanted: str, names: list[str]) -> str:
     stem = wanted.strip(" *")
     for pattern in f"{stem}*", f"*{stem}*":
         if len(pooled := matching(names, [pattern])) > 1:
             return f'To pool the {len(pooled)} that have that name, give --category "{pattern}".'
     keys = {category_key(name): name for name in reversed(names)}
-    close = difflib.get_close_matches(category_key(wanted), keys, n=1)
-    guess = [keys[key] for key in close] or pooled
-    return f'Did you mean "{guess[0]}"?' if guess else "Choose among those."
+    otherwise = suggestion(pooled[0], pooled) if pooled else "Choose among those."
+    return suggestion(category_key(wanted), keys, otherwise)
 
 
 def read_weights(given: WeightsLike) -> dict[str, float]:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from crimetopics.arrays import Floats, Ints
-from crimetopics.errors import InputError
+from crimetopics.errors import InputError, Notice
 from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents import values
 from crimetopics.incidents.columns.location import in_degrees
@@ -21,6 +21,7 @@ from crimetopics.incidents.layout import ADDRESS, ONE_CATEGORY, Layout
 from crimetopics.incidents.parsing.coordinates import Places, read_places, to_degrees
 from crimetopics.incidents.parsing.times import ParsedTimes, read_stamps
 from crimetopics.io.sources import ReadLimits
+from crimetopics.warning_codes import Code
 
 _BLOCKS_AHEAD = 6
 # Two names for one grid put a point this close, in degrees, whatever their datums' details.
@@ -42,14 +43,14 @@ class ParsedFile:
     counts: Ints | None
     ids: values.Hashes | None
     others: dict[str, pa.ChunkedArray]
-    warnings: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.categories)
 
 
 @dataclass(frozen=True)
-class _Parsed:
+class _ParsedBlock:
     malformed: int
     stamps: ParsedTimes
     places: Places
@@ -108,21 +109,21 @@ def read_table(
 
 def _parsed_blocks(
     table: Table, choice: ColumnMapping, layout: Layout, pool: Executor
-) -> Iterator[_Parsed]:
+) -> Iterator[_ParsedBlock]:
     """Each block in order. There is always one, though it may be empty."""
     others = _kept_columns(choice, layout)
     wanted = list(dict.fromkeys([*choice.needed(), *others.values()]))
     count = choice.likely_count if choice.count is None else choice.count
     read_ids = values.parse_hashes if choice.id == choice.sample.hashed_ids else values.hash_ids
 
-    def parse(split: Callable[[], Block]) -> _Parsed:
+    def parse(split: Callable[[], Block]) -> _ParsedBlock:
         columns, malformed = split()
         names = (
             pa.repeat(ONE_CATEGORY, len(columns[choice.place.x]))
             if choice.category is None
             else columns[choice.category]
         )
-        return _Parsed(
+        return _ParsedBlock(
             malformed,
             read_stamps(columns, choice.time, layout),
             read_places(columns[choice.place.x], columns[choice.place.y], choice.place),
@@ -132,7 +133,7 @@ def _parsed_blocks(
             {name: columns[index] for name, index in others.items()},
         )
 
-    pending: deque[Future[_Parsed]] = deque()
+    pending: deque[Future[_ParsedBlock]] = deque()
     for split in table.blocks(wanted):
         if len(pending) == _BLOCKS_AHEAD:
             yield pending.popleft().result()
@@ -167,7 +168,7 @@ def _undated(where: str, first: str | None, layout: Layout) -> InputError:
     )
 
 
-def _contradictions(choice: ColumnMapping, layout: Layout, points: Floats) -> list[str]:
+def _contradictions(choice: ColumnMapping, layout: Layout, points: Floats) -> list[Notice]:
     """A warning if `--crs` would put a file that has its own system somewhere else."""
     own, given = choice.place.crs, layout.crs
     if own is None or given is None or own is given:
@@ -175,7 +176,8 @@ def _contradictions(choice: ColumnMapping, layout: Layout, points: Floats) -> li
     point = points[:, np.isfinite(points).all(axis=0)][:, :1].T
     if np.allclose(project(project(point, DEGREES, own), given, DEGREES), point, 0, _SAME_GRID):
         return []
-    return [
+    message = (
         f"{choice.sample.label} says that it is in {own.name}, which is used, but --crs is "
         f"{given.name}. If the file is wrong, set its CRS in your GIS and save it again."
-    ]
+    )
+    return [Notice(Code.MALFORMED_FILE, message)]

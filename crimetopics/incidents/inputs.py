@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
 
@@ -10,12 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crimetopics.errors import Caution, InputError, warn
-from crimetopics.incidents.columns import category as what
-from crimetopics.incidents.columns import ids as which
-from crimetopics.incidents.columns import time as when
-from crimetopics.incidents.columns.category import counts_incidents
-from crimetopics.incidents.columns.ids import is_case_heading
+from crimetopics.errors import InputError, Notice, warn
+from crimetopics.incidents.columns.category import counts_incidents, is_vague
+from crimetopics.incidents.columns.ids import is_case_heading, is_id_heading
+from crimetopics.incidents.columns.time import is_recognised
 from crimetopics.incidents.conditions import check_column
 from crimetopics.incidents.duplicates import Records, are_ids, cancel
 from crimetopics.incidents.files import ParsedFile, read_table
@@ -36,7 +34,8 @@ from crimetopics.incidents.overlaps import Download, find_repeats
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.timing import settle_times
 from crimetopics.incidents.values import NO_COUNT, WITHDRAWAL, mixed, usual_spellings
-from crimetopics.io.sources import PathLike, ReadLimits, open_sources
+from crimetopics.io.sources import PathLike, ReadLimits, Source, open_sources
+from crimetopics.warning_codes import Code
 
 # Counts that add less than this share to the rows would hardly change a forecast.
 _SLIGHT = 0.02
@@ -49,34 +48,11 @@ Input: TypeAlias = PathLike | pd.DataFrame
 
 # The publisher's name for one force's month. Two files of one name are two editions of it.
 _PUBLISHED_NAME = re.compile(r"\d{4}-\d\d-.+-street\.csv")
+# The publisher's downloads hold these beside the street files. Their rows are not incidents.
+_NOT_INCIDENTS = ("-outcomes.csv", "-stop-and-search.csv")
 _MOST_THREADS = 4
 # A file of incidents has this many rows, and a tenth as many a day as the files beside it.
 _MANY, _AS_BUSY = 20, 0.1
-
-
-def are_totals(rows: pd.DataFrame, headings: dict[str, str], label: str) -> bool:
-    """Whether each row stands for its count of incidents. Refuse a file that does not show it."""
-    heading, counts = headings["count"], rows[COUNT].to_numpy()
-    records = Records.of(rows)
-    if "id" in headings and (is_case_heading(headings["id"]) or records.resolution <= 60):
-        return False
-    if counts_incidents(heading):
-        return True
-    place = mixed(records.x, records.y)
-    single = len(pd.unique(mixed(place, records.seconds, records.kinds))) >= _SINGLE * len(rows)
-    monthly = records.resolution > 3600 and rows["time"].dropna().dt.is_month_start.all()
-    recurring = records.resolution >= 3600 and 2 * len(pd.unique(place)) <= len(rows)
-    if single and (monthly or recurring):
-        return True
-    if records.resolution <= 60 and np.median(counts) > _MOST_AT_ONCE:
-        return False
-    if (total := np.maximum(counts, 1).sum()) <= (1 + _SLIGHT) * len(rows):
-        return False
-    raise InputError(
-        f'{label} has {len(rows):,} rows, but its column "{heading}" adds up to about {total:,}. '
-        f'If the rows are totals, give --count-column "{heading}". If each is one incident, give '
-        "--count-column none."
-    )
 
 
 def name_of(inputs: Sequence[Input]) -> str:
@@ -99,8 +75,8 @@ def gather(
     for role in ("time", END, "x", "y", "category", "count", "id"):
         if chosen := dict.fromkeys(f.headings[role] for f, _ in files if role in f.headings):
             provenance.columns[role] = " / ".join(chosen)
-    for message in _cautions([file for file, _ in files]):
-        warn(message, provenance.warnings)
+    for notice in _notices([file for file, _ in files]):
+        warn(notice, provenance.warnings)
 
     tables = [rows for _, rows in files]
     _unify_categories(tables)
@@ -119,7 +95,7 @@ def gather(
         repeats = np.concatenate(found)
         for message in doubts[:3]:
             shared = "some rows may be in two of the files, and so counted twice."
-            warn(Caution(message, shared), provenance.warnings)
+            warn(Notice(Code.OVERLAPPING_FILES, message, shared), provenance.warnings)
     rows = drop(pd.concat(tables, ignore_index=True), repeats, "repeated_row", provenance)
     return _without_withdrawn(rows, provenance) if any(withdrawing) else (rows, None)
 
@@ -131,12 +107,12 @@ def _settle_counts(file: ParsedFile, rows: pd.DataFrame, layout: Layout) -> bool
         del rows[name], file.headings[role]
 
     found_ids = ID in rows and "id" not in layout.headings
-    if found_ids and not are_ids(rows, headed=which.is_id_heading(file.headings["id"])):
+    if found_ids and not are_ids(rows, headed=is_id_heading(file.headings["id"])):
         forget("id", ID)
     if COUNT not in rows:
         return False
     counts, named = rows[COUNT].to_numpy(), "count" in layout.headings
-    if counts.max() > 1 and (named or are_totals(rows, file.headings, file.label)):
+    if counts.max() > 1 and (named or _are_totals(rows, file.headings, file.label)):
         if found_ids and ID in rows:
             forget("id", ID)
         rows[COUNT] = np.where(counts == WITHDRAWAL, NO_COUNT, counts)
@@ -146,6 +122,31 @@ def _settle_counts(file: ParsedFile, rows: pd.DataFrame, layout: Layout) -> bool
         if (counts == 1).all():
             forget("count", COUNT)
     return bool((counts == WITHDRAWAL).any())
+
+
+def _are_totals(rows: pd.DataFrame, headings: dict[str, str], label: str) -> bool:
+    """Whether each row stands for its count of incidents. Refuse a file that does not show it."""
+    heading, counts = headings["count"], rows[COUNT].to_numpy()
+    records = Records.of(rows)
+    if "id" in headings and (is_case_heading(headings["id"]) or records.resolution <= 60):
+        return False
+    if counts_incidents(heading):
+        return True
+    place = mixed(records.x, records.y)
+    single = len(pd.unique(mixed(place, records.seconds, records.kinds))) >= _SINGLE * len(rows)
+    monthly = records.resolution > 3600 and rows["time"].dropna().dt.is_month_start.all()
+    recurring = records.resolution >= 3600 and 2 * len(pd.unique(place)) <= len(rows)
+    if single and (monthly or recurring):
+        return True
+    if records.resolution <= 60 and np.median(counts) > _MOST_AT_ONCE:
+        return False
+    if (total := np.maximum(counts, 1).sum()) <= (1 + _SLIGHT) * len(rows):
+        return False
+    raise InputError(
+        f'{label} has {len(rows):,} rows, but its column "{heading}" adds up to about {total:,}. '
+        f'If the rows are totals, give --count-column "{heading}". If each is one incident, give '
+        "--count-column none."
+    )
 
 
 def _without_withdrawn(rows: pd.DataFrame, provenance: Provenance) -> tuple[pd.DataFrame, Records]:
@@ -176,6 +177,13 @@ def _unify_categories(tables: Sequence[pd.DataFrame]) -> None:
         rows["category"] = pd.Categorical.from_codes(codes[own.codes], dtype=shared)
 
 
+def incident_sources(
+    paths: Iterable[PathLike], limits: ReadLimits, *, alone: bool
+) -> Iterator[Source]:
+    """The files behind these paths that may hold incidents."""
+    return open_sources(paths, limits, alone=alone, ignored=_NOT_INCIDENTS)
+
+
 def _read_files(
     inputs: Sequence[Input], layout: Layout, provenance: Provenance
 ) -> list[tuple[str, ParsedFile]]:
@@ -197,13 +205,13 @@ def _read_files(
                 limits.check(label, rows=len(given))
                 files.append((label, read(open_frame(given, label, layout), len(inputs) == 1)))
         paths = [given for given in inputs if not isinstance(given, pd.DataFrame)]
-        for source in open_sources(paths, limits, alone=len(paths) == len(inputs)):
+        for source in incident_sources(paths, limits, alone=len(paths) == len(inputs)):
             published = _PUBLISHED_NAME.fullmatch(source.name)
             try:
                 for table in open_tables(source, layout, skipped):
                     file = read(table, source.alone)
                     heading = table.choice.sample.headings[table.choice.time.date[0]]
-                    sure = "time" in layout.headings or when.is_recognised(heading)
+                    sure = "time" in layout.headings or is_recognised(heading)
                     sure = sure or (source.named and not table.part)
                     name = source.name if published else f"{len(files) + len(guessed)}"
                     (files if sure else guessed).append((name, file))
@@ -235,8 +243,8 @@ def _read_files(
             )
         reasons.append(f"{reason}. To read it, give its path.")
     for reason in reasons:
-        caution = Caution(f"a table was skipped: {reason}", "a table of the input was skipped.")
-        warn(caution, provenance.warnings)
+        message, shared = f"a table was skipped: {reason}", "a table of the input was skipped."
+        warn(Notice(Code.SKIPPED_INPUT, message, shared), provenance.warnings)
     return files or guessed
 
 
@@ -251,7 +259,7 @@ def _is_like(file: ParsedFile, others: Sequence[ParsedFile]) -> bool:
         return len(days) / ((days.max() - days.min()).days + 1) if len(days) else 0
 
     if "category" in file.headings and (
-        not what.is_vague(file.headings["category"].lower())
+        not is_vague(file.headings["category"].lower())
         or any(names(file) & names(other) for other in others)
     ):
         return True
@@ -296,11 +304,12 @@ def _frame(file: ParsedFile, times: Mapping[str, object]) -> pd.DataFrame:
     return pd.DataFrame(columns | dict(others), copy=False)
 
 
-def _cautions(files: Sequence[ParsedFile]) -> Iterator[str]:
-    yield from [message for file in files for message in file.warnings][:3]
+def _notices(files: Sequence[ParsedFile]) -> Iterator[Notice]:
+    yield from [notice for file in files for notice in file.notices][:3]
     plain = [file.label for file in files if "category" not in file.headings]
     if 0 < len(plain) < len(files):
-        yield (
+        yield Notice(
+            Code.NO_CATEGORY_COLUMN,
             f"{name_of(plain)} has no category column, unlike the other files. "
-            f'Its rows are in the category "{ONE_CATEGORY}".'
+            f'Its rows are in the category "{ONE_CATEGORY}".',
         )

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 import zipfile
 from collections.abc import Mapping
 from itertools import combinations
@@ -15,13 +14,13 @@ import pandas as pd
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from crimetopics.errors import CrimetopicsWarning, InputError, some
+from crimetopics.errors import InputError, Notice, some, warn
 from crimetopics.geometry import DEGREES, all_repaired, project_shape, repaired, utm_zone
 from crimetopics.incidents.formats.layer_files import Readers, as_points, open_layers
 from crimetopics.io.sources import PathLike
+from crimetopics.warning_codes import Code
 
 LayerLike: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
-
 BoundaryLike: TypeAlias = LayerLike
 
 # Neighbouring districts seldom touch exactly. Gaps of up to twice this, in metres, are closed.
@@ -30,20 +29,20 @@ _HAIRLINE = 0.5
 _LONGEST_EDGE = 0.005
 
 
-class _Wish(NamedTuple):
+class _Role(NamedTuple):
     """Whether a role needs polygons, and the layers of a forecast's GeoPackage that suit it."""
 
     polygons: bool = False
     ours: tuple[str, ...] = ()
 
 
-_WISHES = {
-    "the boundary": _Wish(True, ("cells",)),
-    "the file of cells": _Wish(True, ("cells",)),
-    "the file of districts": _Wish(True, ("districts",)),
-    "the areas": _Wish(True, ("districts", "hotspots")),
-    "the map": _Wish(True, ("hotspots",)),
-    "the backdrop": _Wish(False, ("districts", "hotspots")),
+_ROLES = {
+    "the boundary": _Role(True, ("cells",)),
+    "the file of cells": _Role(True, ("cells",)),
+    "the file of districts": _Role(True, ("districts",)),
+    "the areas": _Role(True, ("districts", "hotspots")),
+    "the map": _Role(True, ("hotspots",)),
+    "the backdrop": _Role(False, ("districts", "hotspots")),
 }
 # Britain's statistical office ends such headings with NM, as in LAD21NM.
 _NAMING = re.compile(r"name|nm$", re.IGNORECASE)
@@ -68,7 +67,7 @@ def read_layer(given: LayerLike, role: str, *, needs_crs: bool = True) -> gpd.Ge
     elif isinstance(given, pd.DataFrame):
         layer = as_points(given, label)
     elif isinstance(given, str | os.PathLike):
-        layer = _read_file(*file_and_layer(given), label, _WISHES.get(role, _Wish()))
+        layer = _read_file(*file_and_layer(given), label, _ROLES.get(role, _Role()))
     elif isinstance(given, shapely.Geometry):
         raise InputError(f"{role} is a bare shape, with no CRS. Give GeoSeries([shape], crs=...).")
     else:
@@ -100,6 +99,39 @@ def read_polygons(given: LayerLike, role: str) -> gpd.GeoDataFrame:
             "or lines. Give polygons: buffer those rows in your GIS, or remove them."
         )
     return layer.set_geometry(shapes, crs=layer.crs)
+
+
+def read_boundary(boundary: BoundaryLike) -> shapely.Geometry:
+    """All of the boundary's polygons as one valid shape, in degrees."""
+    label = layer_label(boundary, "the boundary")
+    layer = read_layer(boundary, "the boundary")
+    shapes = [shape for shape in layer.geometry if shape is not None and not shape.is_empty]
+    # KML and CAD files often draw an outline as a closed line.
+    polygons = _polygons(shapes) or _polygons([shapely.build_area(shapely.union_all(shapes))])
+    if not polygons:
+        raise InputError(f"{label} holds no polygon. Give a file with the study area's outline.")
+    if shapeless := len(layer) - len(shapes):
+        message = (
+            f"{label} has no readable shape for {shapeless:,} of its {len(layer):,} features. "
+            "Check that the study area is whole."
+        )
+        warn(Notice(Code.REPAIRED_SHAPES, message))
+    degrees = gpd.GeoSeries(polygons, crs=layer.crs).to_crs(DEGREES)
+    if not np.isfinite(degrees.total_bounds).all():
+        raise InputError(
+            f"{label} has coordinates that its coordinate system, {layer.crs.name}, cannot hold. "
+            "Set the right CRS in your GIS and save it again."
+        )
+    parts = shapely.get_parts(_polygons(list(degrees)))
+    if len(parts) == 1:
+        return parts[0]
+    centre = shapely.GeometryCollection(list(parts)).centroid
+    metres = utm_zone(centre.x, centre.y)
+    dense = gpd.GeoSeries(shapely.segmentize(parts, _LONGEST_EDGE), crs=DEGREES)
+    parts = _polygons(list(dense.to_crs(metres)))
+    # Growing each part first spares the union a sliver between every two districts.
+    grown = shapely.union_all(shapely.buffer(parts, _HAIRLINE, join_style="mitre"))
+    return project_shape(grown.buffer(-_HAIRLINE, join_style="mitre"), metres, DEGREES)
 
 
 def names_in(layer: gpd.GeoDataFrame, column: str | None, label: str) -> "pd.Series[str]":
@@ -149,7 +181,7 @@ def layer_label(given: object, role: str) -> str:
     return f"{role} {given}" if isinstance(given, str | os.PathLike) else role
 
 
-def _read_file(path: Path, name: str | None, label: str, wish: _Wish) -> gpd.GeoDataFrame:
+def _read_file(path: Path, name: str | None, label: str, needs: _Role) -> gpd.GeoDataFrame:
     try:
         if not path.exists():
             raise FileNotFoundError
@@ -157,7 +189,7 @@ def _read_file(path: Path, name: str | None, label: str, wish: _Wish) -> gpd.Geo
             if name is not None:
                 return readers[_named(name, readers, path)]()
             if {"cells", "hotspots"} <= readers.keys():
-                for ours in filter(readers.__contains__, wish.ours):
+                for ours in filter(readers.__contains__, needs.ours):
                     return readers[ours]()
             layers = {name: layer for name in readers if _has_shapes(layer := readers[name]())}
     except InputError:
@@ -169,7 +201,7 @@ def _read_file(path: Path, name: str | None, label: str, wish: _Wish) -> gpd.Geo
             f"cannot read {label}: it is damaged, incomplete or not a GIS file "
             f"({str(error).split(';')[0]}). {_FORMATS}"
         ) from error
-    return _only(layers, path, label, wish)
+    return _only(layers, path, label, needs)
 
 
 def _named(name: str, readers: Readers, path: Path) -> str:
@@ -182,7 +214,7 @@ def _named(name: str, readers: Readers, path: Path) -> str:
 
 
 def _only(
-    layers: Mapping[str, gpd.GeoDataFrame], path: Path, label: str, wish: _Wish
+    layers: Mapping[str, gpd.GeoDataFrame], path: Path, label: str, needs: _Role
 ) -> gpd.GeoDataFrame:
     """The one layer that can be meant, or the folders of a KML file that make up one outline."""
     if not layers:
@@ -190,18 +222,18 @@ def _only(
     if len(layers) == 1:
         return next(iter(layers.values()))
     suited = dict(layers)
-    if wish.polygons:
+    if needs.polygons:
         suited = {name: layer for name, layer in layers.items() if _encloses(layer)} or suited
     if len(suited) == 1:
         taken = f'and only "{next(iter(suited))}" holds areas, so that is used'
-    elif path.suffix.lower() in (".kml", ".kmz") and _are_parts(list(suited.values()), wish):
+    elif path.suffix.lower() in (".kml", ".kmz") and _are_parts(list(suited.values()), needs):
         taken = f"which do not overlap, so they are used as one ({some(list(suited))})"
     else:
         raise InputError(
             f"{label} has {len(layers)} layers: {some(list(layers), 20)}. Pick one, as in "
             f'"{path}#{next(iter(suited))}", or merge them in your GIS.'
         )
-    warnings.warn(f"{label} has {len(layers)} layers, {taken}.", CrimetopicsWarning, stacklevel=4)
+    warn(Notice(Code.SEVERAL_LAYERS, f"{label} has {len(layers)} layers, {taken}."))
     return pd.concat(suited.values(), ignore_index=True)
 
 
@@ -216,11 +248,11 @@ def _encloses(layer: gpd.GeoDataFrame) -> bool:
     return bool(shapely.is_closed(shapely.get_parts(layer.geometry.to_numpy())).all())
 
 
-def _are_parts(layers: list[gpd.GeoDataFrame], wish: _Wish) -> bool:
+def _are_parts(layers: list[gpd.GeoDataFrame], needs: _Role) -> bool:
     if not all(map(_encloses, layers)):
         # Each folder may hold a stretch of the outline's edge.
-        return wish.polygons and any(_dimension(layer) == 1 for layer in layers)
-    grounds = [
+        return needs.polygons and any(_dimension(layer) == 1 for layer in layers)
+    areas = [
         shapely.union_all(all_repaired(layer.geometry.to_numpy()))
         if _dimension(layer) == 2
         else shapely.build_area(layer.union_all())
@@ -228,7 +260,7 @@ def _are_parts(layers: list[gpd.GeoDataFrame], wish: _Wish) -> bool:
     ]
     return all(
         one.intersection(other).area <= _SLIVER * min(one.area, other.area)
-        for one, other in combinations(grounds, 2)
+        for one, other in combinations(areas, 2)
     )
 
 
@@ -259,39 +291,6 @@ def _with_crs(layer: gpd.GeoDataFrame, label: str) -> gpd.GeoDataFrame:
     if layer.crs is not None and layer.crs.is_geographic:
         return layer
     return layer.set_crs(DEGREES, allow_override=True)
-
-
-def read_boundary(boundary: BoundaryLike) -> shapely.Geometry:
-    """All of the boundary's polygons as one valid shape, in degrees."""
-    label = layer_label(boundary, "the boundary")
-    layer = read_layer(boundary, "the boundary")
-    shapes = [shape for shape in layer.geometry if shape is not None and not shape.is_empty]
-    # KML and CAD files often draw an outline as a closed line.
-    polygons = _polygons(shapes) or _polygons([shapely.build_area(shapely.union_all(shapes))])
-    if not polygons:
-        raise InputError(f"{label} holds no polygon. Give a file with the study area's outline.")
-    if shapeless := len(layer) - len(shapes):
-        message = (
-            f"{label} has no readable shape for {shapeless:,} of its {len(layer):,} features. "
-            "Check that the study area is whole."
-        )
-        warnings.warn(message, CrimetopicsWarning, stacklevel=3)
-    degrees = gpd.GeoSeries(polygons, crs=layer.crs).to_crs(DEGREES)
-    if not np.isfinite(degrees.total_bounds).all():
-        raise InputError(
-            f"{label} has coordinates that its coordinate system, {layer.crs.name}, cannot hold. "
-            "Set the right CRS in your GIS and save it again."
-        )
-    parts = shapely.get_parts(_polygons(list(degrees)))
-    if len(parts) == 1:
-        return parts[0]
-    centre = shapely.GeometryCollection(list(parts)).centroid
-    metres = utm_zone(centre.x, centre.y)
-    dense = gpd.GeoSeries(shapely.segmentize(parts, _LONGEST_EDGE), crs=DEGREES)
-    parts = _polygons(list(dense.to_crs(metres)))
-    # Growing each part first spares the union a sliver between every two districts.
-    grown = shapely.union_all(shapely.buffer(parts, _HAIRLINE, join_style="mitre"))
-    return project_shape(grown.buffer(-_HAIRLINE, join_style="mitre"), metres, DEGREES)
 
 
 def _polygons(shapes: list[shapely.Geometry]) -> list[shapely.Geometry]:

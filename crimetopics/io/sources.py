@@ -236,13 +236,20 @@ def open_source(path: Path, label: str) -> Source:
 
 
 def open_sources(
-    inputs: Iterable[PathLike], limits: ReadLimits, *, alone: bool
+    inputs: Iterable[PathLike],
+    limits: ReadLimits,
+    *,
+    alone: bool,
+    ignored: tuple[str, ...] = _NOT_INCIDENTS,
 ) -> Iterator[Source]:
-    """Each file in turn. A file that two of the inputs lead to is read once."""
+    """Each file in turn, but for those whose names end in something `ignored`.
+
+    A file that two of the inputs lead to is read once.
+    """
     paths: dict[Path, tuple[Path, bool]] = {}
     for given in inputs:
         with explained(str(given)):
-            for path, named in _expand(Path(given).expanduser()):
+            for path, named in _expand(Path(given).expanduser(), ignored):
                 paths.setdefault(path.resolve(), (path, named))
     pages: list[Page] = []
     for path, named in paths.values():
@@ -257,7 +264,7 @@ def open_sources(
         source = Source(str(path), partial(_open, path), limits, named, only, path, pages=pages)
         limits.spend(source.label, files=1)
         with explained(source.label):
-            yield from _unpack(replace(source, parts=parts), path.stat().st_size, depth=0)
+            yield from _unpack(replace(source, parts=parts), path.stat().st_size, 0, ignored)
     check_pages(pages)
 
 
@@ -270,19 +277,17 @@ def _beside(path: Path, ending: str) -> Path | None:
     return next((other.resolve() for other in others if other.exists()), None)
 
 
-def _expand(given: Path) -> list[tuple[Path, bool]]:
+def _expand(given: Path, ignored: tuple[str, ...]) -> list[tuple[Path, bool]]:
     if given.is_dir():
         inside = [
             path
             for path in sorted(given.rglob("*"))
-            if _wanted(path.relative_to(given).as_posix())
+            if _wanted(path.relative_to(given).as_posix(), ignored)
             and path.is_file()
             and not is_result(path)
         ]
         if not inside:
-            raise InputError(
-                f"{given} holds no .csv, .zip, workbook or GIS file of incidents. Check the path."
-            )
+            raise InputError(f"{given} holds no .csv, .zip, workbook or GIS file. Check the path.")
         return [(path, False) for path in inside]
     if given.exists():
         return [(given, True)]
@@ -290,34 +295,34 @@ def _expand(given: Path) -> list[tuple[Path, bool]]:
     matches = [Path(match) for match in sorted(glob.glob(str(given), recursive=True))]  # noqa: PTH207
     if not matches:
         raise InputError(f"{given} does not exist. Check the path, and put it in quotes.")
-    return [found for match in matches if match.exists() for found in _expand(match)]
+    return [found for match in matches if match.exists() for found in _expand(match, ignored)]
 
 
-def _unpack(source: Source, size: int, depth: int) -> Iterator[Source]:
+def _unpack(source: Source, size: int, depth: int, ignored: tuple[str, ...]) -> Iterator[Source]:
     """`size` is what the source takes up in the outermost file, so that ratios multiply."""
     check_nesting(source.label, depth)
     magic = source.head(4)
     if magic.startswith(_GZIP):
-        yield from _unpack(source.unzipped(size), size, depth + 1)
+        yield from _unpack(source.unzipped(size), size, depth + 1, ignored)
     elif magic in (b"PK\x03\x04", b"PK\x05\x06"):
         with source.on_disk() as path, zipfile.ZipFile(path) as archive:
             if _WORKBOOK_MEMBERS.isdisjoint(archive.namelist()):
-                yield from _members(source, archive, size / path.stat().st_size, depth + 1)
+                yield from _members(source, archive, size / path.stat().st_size, depth + 1, ignored)
                 return
             unpacked = sum(member.file_size for member in archive.infolist())
             check_compression(source.label, size, unpacked)
             check_loadable(source.label, unpacked)
             yield replace(source, path=path)
-    elif not source.name.endswith(_NOT_INCIDENTS):
+    elif not source.name.endswith(ignored):
         yield source
 
 
 def _members(
-    outer: Source, archive: zipfile.ZipFile, shrunk: float, depth: int
+    outer: Source, archive: zipfile.ZipFile, shrunk: float, depth: int, ignored: tuple[str, ...]
 ) -> Iterator[Source]:
     members = {member.filename.lower(): member for member in archive.infolist()}
     wanted = sorted(
-        (member for member in archive.infolist() if _wanted(member.filename)),
+        (member for member in archive.infolist() if _wanted(member.filename, ignored)),
         key=lambda member: member.filename,
     )
     # Padding makes up nearly all of a shapefile's table, which can shrink hundreds of times.
@@ -339,19 +344,19 @@ def _members(
         opener = partial(archive.open, member)
         source = Source(label, opener, outer.limits, parts=parts, pages=outer.pages)
         with explained(label):
-            yield from _unpack(source, int(member.compress_size * shrunk), depth)
+            yield from _unpack(source, int(member.compress_size * shrunk), depth, ignored)
 
 
 def _plain_name(label: str) -> str:
     return PurePosixPath(label.replace("\\", "/")).name.lower().removesuffix(".gz")
 
 
-def _wanted(relative: str) -> bool:
+def _wanted(relative: str, ignored: tuple[str, ...]) -> bool:
     name = _plain_name(relative)
     # macOS and Office leave hidden companions, which share a real file's ending.
     hidden = any(part.startswith((".", "~$")) for part in PurePosixPath(relative).parts)
     folder = relative.endswith("/")
-    return name.endswith(_ENDINGS) and not (hidden or folder or name.endswith(_NOT_INCIDENTS))
+    return name.endswith(_ENDINGS) and not (hidden or folder or name.endswith(ignored))
 
 
 @contextmanager

@@ -23,8 +23,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import InputError, check_positive, check_whole
+from crimetopics.settings import MOST_TEXT_TOPICS
 from crimetopics.text.measures.arguments import check_sizes, narrow_indices, tidy_counts
-from crimetopics.text.settings import MOST_TOPICS
 
 BASELINES = ("nmf", "kmeans", "embeddings", "random")
 
@@ -65,7 +65,7 @@ def fit_baseline(
     """Fit one of `BASELINES`, adding `gamma` to the count of every term in every topic."""
     if name not in BASELINES:
         raise InputError(f"there is no baseline {name!r}. Choose from {', '.join(BASELINES)}.")
-    check_whole("topics", topics, 1, MOST_TOPICS)
+    check_whole("topics", topics, 1, MOST_TEXT_TOPICS)
     check_positive("gamma", gamma)
     check_whole("seed", seed, 0)
     counts = tidy_counts(counts)

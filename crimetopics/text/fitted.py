@@ -1,6 +1,6 @@
 """Fitted topics: the fit that gives them, what they say of documents, and their stored form."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,16 +10,17 @@ import numpy as np
 from scipy import sparse
 
 from crimetopics.arrays import Floats, Floats32
-from crimetopics.errors import Caution, InputError
+from crimetopics.errors import InputError, Notice
 from crimetopics.io.archive import reading_archive, write_archive
 from crimetopics.progress import track
 from crimetopics.sampling.core.chains import Schedule, Workers, run_chains
 from crimetopics.sampling.core.stopping import diagnose
-from crimetopics.sampling.text.documents import Documents, random_keys
+from crimetopics.sampling.text.documents import Documents, Routes, random_keys
 from crimetopics.sampling.text.fold_in import Folded, fold_in
 from crimetopics.sampling.text.sampler import TextSampler
+from crimetopics.settings import TextModelSettings
 from crimetopics.text.corpus.corpus import Vocabulary
-from crimetopics.text.settings import Settings
+from crimetopics.warning_codes import Code
 
 # Single precision counts exactly up to here.
 _MOST_OF_ONE = 2**24
@@ -42,7 +43,7 @@ class FittedTopics:
     η[k, d] = spread[d, k] + gamma[d] · floors[k], which is sparse but for one outer product.
     """
 
-    settings: Settings
+    settings: TextModelSettings
     spread: sparse.csr_array  # [D, K + 2] each route's mean of G / (G_k + Σγ)
     floors: Floats  # [K + 2] the mean of 1 / (G_k + Σγ)
     gamma: Floats  # [D]
@@ -75,7 +76,7 @@ class FittedTopics:
 
 def fit_topics(
     counts: sparse.csr_array,
-    settings: Settings,
+    settings: TextModelSettings,
     *,
     progress: str | None = None,
     observe: Callable[[TextSampler], None] | None = None,
@@ -90,7 +91,7 @@ def fit_topics(
         gamma *= (frequencies + 0.5) / (frequencies + 0.5).mean()
     sampler = TextSampler(
         counts,
-        settings.routes(len(gamma)),
+        _routes(settings, len(gamma)),
         gamma,
         settings.lam,
         seed=settings.seed,
@@ -125,29 +126,24 @@ def fit_topics(
     return FittedTopics(settings, spread, floors[order], gamma, tokens[order], frequencies, about)
 
 
-def unsettled(fitted: FittedTopics) -> str | None:
-    """A warning if the topics were still taking shape while they were sampled."""
+def notices_of(fitted: FittedTopics) -> Iterator[Notice]:
+    """Warnings that the topics were still taking shape, or had little left to learn from."""
     drift = fitted.about["entropy_drift"]
     # A small corpus wanders by chance, which is no sign of too short a run.
-    if drift is None or drift > -max(_SETTLED, 5 / np.sqrt(fitted.tokens[:-2].sum() + 1)):
-        return None
-    return Caution(
-        f"the topics had not settled: their entropy fell by {-drift:.2f} nats while they were "
-        "sampled. Raise --burn-in.",
-        "the topics had not settled while they were sampled.",
-    )
-
-
-def starved(fitted: FittedTopics) -> str | None:
-    """A warning if the documents' own parts left the topics little to learn from."""
+    if drift is not None and drift <= -max(_SETTLED, 5 / np.sqrt(fitted.tokens[:-2].sum() + 1)):
+        yield Notice(
+            Code.NOT_CONVERGED,
+            f"the topics had not settled: their entropy fell by {-drift:.2f} nats while they were "
+            "sampled. Raise --burn-in.",
+            "the topics had not settled while they were sampled.",
+        )
     share, without = fitted.about["empirical_share"], fitted.about["documents_without_topics"]
-    if not fitted.settings.lam or (share < _MOSTLY_OWN and without < _MANY_WITHOUT_TOPICS):
-        return None
-    found = (
-        f"the empirical part explains {share:.0%} of the tokens, and {without:.0%} of the "
-        "documents have none in a topic."
-    )
-    return Caution(f"{found} Short documents need a lower --lambda.", found)
+    if fitted.settings.lam and (share >= _MOSTLY_OWN or without >= _MANY_WITHOUT_TOPICS):
+        found = (
+            f"the empirical part explains {share:.0%} of the tokens, and {without:.0%} of the "
+            "documents have none in a topic."
+        )
+        yield Notice(Code.STARVED_TOPICS, f"{found} Short documents need a lower --lambda.", found)
 
 
 def check_size(counts: sparse.csr_array, topics: int) -> None:
@@ -171,6 +167,13 @@ def check_size(counts: sparse.csr_array, topics: int) -> None:
         )
 
 
+def _routes(settings: TextModelSettings, terms: int) -> Routes:
+    """The priors as kernels take them."""
+    special, background = settings.model != "balanced", settings.model == "swb"
+    priors = settings.route_prior, settings.special_prior
+    return Routes(settings.topics, terms, settings.alpha, special, background, *priors)
+
+
 def _without_topics(sampler: TextSampler, topics: int) -> float:
     """The share of non-empty documents that have no token in any topic, in the last sample."""
     starts = np.unique(sampler.documents.starts)[:-1]
@@ -181,13 +184,12 @@ def infer(fitted: FittedTopics, counts: sparse.csr_array) -> Folded:
     """Sample each document's routes with η fixed."""
     check_size(counts, fitted.settings.topics)
     settings, size = fitted.settings, counts.shape[0]
-    documents, keys = (
-        Documents.from_counts(counts, settings.lam),
-        random_keys(counts, settings.seed),
-    )
+    documents = Documents.from_counts(counts, settings.lam)
+    keys = random_keys(counts, settings.seed)
     own = np.zeros(len(documents.terms), np.float32)
     folded = Folded(np.zeros((size, settings.topics)), np.zeros((size, 3)), own)
-    model = fitted.eta, fitted.background, settings.routes(counts.shape[1]), (_BURN_IN, _SAMPLES)
+    routes = _routes(settings, counts.shape[1])
+    model = fitted.eta, fitted.background, routes, (_BURN_IN, _SAMPLES)
     with Workers(settings.threads) as workers:
         workers.in_batches(lambda which: fold_in(which, documents, keys, *model, folded), size)
     return folded
@@ -196,7 +198,7 @@ def infer(fitted: FittedTopics, counts: sparse.csr_array) -> Folded:
 def write_model(path: Path, fitted: FittedTopics, vocabulary: Vocabulary | None) -> None:
     """Write the file in place."""
     content = {
-        "settings": asdict(fitted.settings),
+        "settings": fitted.settings.model_dump(exclude={"progress"}),
         "vocabulary": vocabulary and vocabulary.to_dict(),
     }
     write_archive(path, _KIND, content | {name: getattr(fitted, name) for name in _PARTS})
@@ -206,13 +208,11 @@ def read_model(path: Path) -> tuple[FittedTopics, Vocabulary | None]:
     """Read and check a model, since kernels trust its shapes."""
     with reading_archive(path, _KIND) as stored:
         fitted = FittedTopics(
-            Settings(**stored["settings"]), **{name: stored[name] for name in _PARTS}
+            TextModelSettings(**stored["settings"]), **{name: stored[name] for name in _PARTS}
         )
         vocabulary = stored["vocabulary"] and Vocabulary.from_dict(stored["vocabulary"])
-        terms, routes = (
-            len((vocabulary and vocabulary.terms) or fitted.gamma),
-            fitted.settings.topics + 2,
-        )
+        terms = len((vocabulary and vocabulary.terms) or fitted.gamma)
+        routes = fitted.settings.topics + 2
         shapes = [stored[name].shape for name in _PARTS[:-1]]
         if shapes != [(terms, routes), (routes,), (terms,), (routes,), (terms,)]:
             raise ValueError("its parts differ in size")

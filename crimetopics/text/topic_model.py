@@ -1,9 +1,7 @@
 """The estimator that users call: a scikit-learn transformer from counts to topic proportions."""
 
-import secrets
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -14,45 +12,37 @@ from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from crimetopics.arrays import Floats
-from crimetopics.errors import ConvergenceWarning, InputError, warn
+from crimetopics.errors import (
+    InputError,
+    Notice,
+    read_notices,
+    warn,
+    warning_lists,
+)
 from crimetopics.io.output import replacing_model
 from crimetopics.io.sources import PathLike
+from crimetopics.options import documented, keyword_attributes
+from crimetopics.settings import TextModelSettings
+from crimetopics.summaries import TopicModelSummary
 from crimetopics.text.corpus.corpus import Corpus, Numbering, Vocabulary
 from crimetopics.text.fitted import (
     FittedTopics,
     fit_topics,
     infer,
+    notices_of,
     read_model,
-    starved,
-    unsettled,
     write_model,
 )
 from crimetopics.text.measures.topics import top_term_ids
-from crimetopics.text.settings import BURN_IN, SAMPLES, Settings
+from crimetopics.warning_codes import Code
 
-_PARAMETERS = {"topics": "n_components", "seed": "random_state"}
+_Parameters = keyword_attributes(TextModelSettings, positional="n_components")
 
 
-class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[misc, valid-type]
     """The precision-recall balanced topic model, fitted by collapsed Gibbs sampling.
 
     It takes counts[document, term], dense or sparse, or a `Corpus`.
-
-    Args:
-        n_components: The number of topics (K).
-        lam: The weight (λ) of precision against recall, from 0 (LDA) up to 1. The paper takes
-            0.1 for documents of a hundred words or more. It starves the topics of short ones.
-        model: "balanced"; or "sw" or "swb", which infer each document's λ instead.
-        alpha: The prior (α) of each topic in a document.
-        gamma: The prior (γ) of each term in a topic.
-        term_prior: "symmetric", or "frequency" to share γ's total out by term frequency.
-        route_prior: In SW and SWB, the prior (ν) of each of a document's routes.
-        special_prior: In SW and SWB, the prior (σ) of each term in a document's own part.
-        burn_in: Sweeps discarded.
-        samples: Sweeps after that, whose topics are averaged.
-        threads: One is exact. More approximate the topics' sizes, and change the result.
-        random_state: The seed. None takes a fresh one, which `summary_` records.
-        progress: Whether to show progress on standard error.
 
     Attributes:
         components_: η[topic, term], in rows that sum to 1. Topics go by falling size.
@@ -61,47 +51,14 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         summary_: The settings and diagnostics, ready for JSON.
     """
 
-    def __init__(
-        self,
-        n_components: int = 20,
-        *,
-        lam: float = 0.0,
-        model: str = "balanced",
-        alpha: float = 0.1,
-        gamma: float = 0.01,
-        term_prior: str = "symmetric",
-        route_prior: float = 0.3,
-        special_prior: float = 1e-4,
-        burn_in: int = BURN_IN,
-        samples: int = SAMPLES,
-        threads: int = 1,
-        random_state: int | np.random.RandomState | None = 0,
-        progress: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.lam = lam
-        self.model = model
-        self.alpha = alpha
-        self.gamma = gamma
-        self.term_prior = term_prior
-        self.route_prior = route_prior
-        self.special_prior = special_prior
-        self.burn_in = burn_in
-        self.samples = samples
-        self.threads = threads
-        self.random_state = random_state
-        self.progress = progress
-
     def fit(self, X: Any, y: object = None) -> Self:  # noqa: N803
         """Learn the topics. `y` is ignored."""
-        settings, record = checked_settings(self), list[str]()
+        settings, record = checked_settings(self), list[Notice]()
         counts = self._counts(X, reset=True)
         fitted = fit_topics(counts, settings, progress="Sampling" if self.progress else None)
-        if message := unsettled(fitted):
-            warn(message, record, ConvergenceWarning)
-        if message := starved(fitted):
-            warn(message, record)
-        fitted.about["warnings"] = record
+        for notice in notices_of(fitted):
+            warn(notice, record)
+        fitted.about.update(warning_lists(record))
 
         vocabulary = X.vocabulary if isinstance(X, Corpus) else None
         if hasattr(self, "feature_names_in_"):
@@ -177,9 +134,7 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def load(cls, path: PathLike) -> Self:
         """Read a model that `save` wrote, or the one in a folder of `crimetopics text fit`."""
         fitted, vocabulary = read_model(Path(path).expanduser())
-        settings = asdict(fitted.settings)
-        model = cls(**{_PARAMETERS.get(name, name): value for name, value in settings.items()})
-        return model._adopt(fitted, vocabulary)
+        return cls(**fitted.settings.to_stored())._adopt(fitted, vocabulary)
 
     def _repr_html_(self) -> str:
         """A fitted model shows its topics in a notebook, and another its parameters."""
@@ -202,10 +157,10 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self._fitted, self.vocabulary_ = fitted, vocabulary
         self.n_features_in_, self.components_ = len(fitted.gamma), fitted.eta.T
         self.topic_shares_ = fitted.tokens[:-2] / (fitted.tokens[:-2].sum() or 1)
-        settings = {
-            key.replace("lam", "lambda"): value for key, value in asdict(fitted.settings).items()
-        }
-        self.summary_ = {"seed": settings.pop("seed"), "settings": settings, **fitted.about}
+        settings = fitted.settings.to_summary()
+        summary = {"seed": settings.pop("seed"), "settings": settings, **fitted.about}
+        # Earlier versions stored warnings without their codes.
+        self.summary_ = cast(TopicModelSummary, summary | warning_lists(read_notices(summary)))
         return self
 
     def _terms(self) -> NDArray[np.object_]:
@@ -228,27 +183,27 @@ class TopicModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return _as_whole_numbers(counts)
 
 
+TopicModel.__doc__ = documented(TopicModel.__doc__, TextModelSettings.options().values())
+
+
+def checked_settings(model: TopicModel) -> TextModelSettings:
+    """The model's parameters, checked, with the seed chosen."""
+    given = model.get_params()
+    if isinstance(model.random_state, np.random.RandomState):
+        given["random_state"] = model.random_state.randint(2**31 - 1)
+    return TextModelSettings.from_keywords(given)
+
+
 def _as_whole_numbers(given: sparse.csr_array) -> sparse.csr_array:
     counts: sparse.csr_array = given.astype(float, copy=True)
     counts.sum_duplicates()
     rounded = np.rint(counts.data)
     if fractions := np.count_nonzero(rounded != counts.data):
-        warn(
+        message = (
             f"{fractions:,} counts were fractions, and have been rounded. The model needs counts "
-            "of words: use CountVectorizer, not TF-IDF.",
-            [],
+            "of words: use CountVectorizer, not TF-IDF."
         )
+        warn(Notice(Code.FRACTIONAL_COUNTS, message))
     counts.data = rounded.clip(max=2**40).astype(np.int64)
     counts.eliminate_zeros()
     return counts
-
-
-def checked_settings(model: TopicModel) -> Settings:
-    """The model's parameters, checked, with the seed chosen."""
-    given = model.get_params()
-    settings = {name: given[_PARAMETERS.get(name, name)] for name in Settings.__annotations__}
-    if isinstance(model.random_state, np.random.RandomState):
-        settings["seed"] = model.random_state.randint(2**31 - 1)
-    elif model.random_state is None:
-        settings["seed"] = secrets.randbits(32)
-    return Settings(**settings)

@@ -28,7 +28,7 @@ def evaluation(corpus):
 
 
 def test_the_split_loses_nothing_and_shares_nothing(corpus):
-    split = Split.of(corpus.counts, 0)
+    split = Split.from_counts(corpus.counts, 0)
     assert sorted([3, *split.train_rows, *split.test_rows]) == list(range(240))
     assert len(split.test_rows) == 48
     assert (split.seen + split.hidden != corpus.counts[split.test_rows]).nnz == 0
@@ -54,7 +54,7 @@ def test_lambda_trades_recall_for_precision_and_the_tests_say_so(evaluation):
 
 @pytest.mark.parametrize("settings", [{"lam": 0.3}, {"model": "sw"}, {"model": "swb"}], ids=str)
 def test_the_whole_model_is_a_distribution_that_has_not_seen_the_hidden_half(corpus, settings):
-    split = Split.of(corpus.counts, 0)
+    split = Split.from_counts(corpus.counts, 0)
     fitted = fit_topics(split.train, checked_settings(ct.TopicModel(4, **themes.QUICK, **settings)))
     everything = sparse.csr_array(np.ones(split.test.shape))
     probe = Split(*[None] * 4, split.seen, everything)
@@ -112,7 +112,7 @@ def test_bad_lists_are_refused(corpus, settings, message):
 @pytest.mark.filterwarnings("ignore")  # tomotopy's own deprecations.
 def test_held_out_likelihood_matches_tomotopys_within_seed_noise(data):
     tomotopy = pytest.importorskip("tomotopy")
-    split = Split.of(ct.read_corpus(data / "text" / "docword.kos.txt.gz").counts[::6], 0)
+    split = Split.from_counts(ct.read_corpus(data / "text" / "docword.kos.txt.gz").counts[::6], 0)
     used = np.flatnonzero(split.train.sum(axis=0))
     train, test = split.train[:, used], split.test[:, used]
 

@@ -35,7 +35,7 @@ def write_outline(service: Service, force: str, path: Path, cache: Cache, progre
                 corners = cache.get(code) or service.corners(force, code)
             except RefusedError as error:
                 raise _incomplete(force, name, f" {error}") from error
-            if (shape := _ground(corners)).is_empty:
+            if (shape := _enclosed(corners)).is_empty:
                 raise _incomplete(force, name)
             cache.put(code, corners)
             shapes.append(shape)
@@ -55,18 +55,18 @@ def _incomplete(force: str, name: str, cause: str = "") -> InputError:
     )
 
 
-def _ground(corners: Sequence[Sequence[float]]) -> shapely.Geometry:
+def _enclosed(corners: Sequence[Sequence[float]]) -> shapely.Geometry:
     """What a list of corners encloses. It may hold several closed rings, one after another."""
     rings: list[list[Sequence[float]]] = [[]]
     for corner in corners:
         rings[-1].append(corner)
         if len(rings[-1]) > 3 and corner == rings[-1][0]:
             rings.append([])
-    ground = shapely.Polygon()
+    shape = shapely.Polygon()
     for ring in rings:
         if len(ring) > 2:
-            ground = ground.symmetric_difference(repaired(shapely.Polygon(ring)))
-    return repaired(ground)
+            shape = shape.symmetric_difference(repaired(shapely.Polygon(ring)))
+    return repaired(shape)
 
 
 def _without_slivers(outline: shapely.Geometry) -> shapely.Geometry:

@@ -1,20 +1,16 @@
-"""Fetch an area's months into a folder, resuming whatever an earlier run began.
-
-Such a month is seldom empty, because the railway police and neighbouring forces still report.
-"""
+"""Fetch an area's months into a folder, resuming whatever an earlier run began."""
 
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from pathlib import Path
 from statistics import median
 
 import pandas as pd
 import shapely
 
-from crimetopics.errors import InputError, check_positive, warn
+from crimetopics.errors import InputError, Notice, check_positive, suggestion, warn
 from crimetopics.incidents.layers import BoundaryLike, read_boundary
 from crimetopics.incidents.police_uk.areas import Tiler, write_outline
 from crimetopics.incidents.police_uk.folder import Cache, MonthlyFolder, digest
@@ -29,6 +25,7 @@ from crimetopics.incidents.values import as_span
 from crimetopics.io.atomic import holding
 from crimetopics.io.sources import PathLike
 from crimetopics.progress import track
+from crimetopics.warning_codes import Code
 
 _DOWNLOADS = "Earlier months are in the zips at https://data.police.uk/data/archive/."
 
@@ -41,106 +38,6 @@ _UNITED_KINGDOM = shapely.box(-9, 49, 2.5, 61.5)
 _CACHE = ".fetch-cache"
 # One month can fail on its own, as when the oldest is withdrawn. Two in a row mean an outage.
 _FAILURES_IN_A_ROW = 2
-
-
-def choose_force(asked: str, forces: Mapping[str, str]) -> str:
-    """The id of a force, given by its id or its name."""
-    return _choose("--force", asked, forces, shown={force: force for force in forces})
-
-
-def choose_categories(asked: Iterable[str], categories: Mapping[str, str]) -> list[str]:
-    """The slugs to request. The service would answer an unknown one with all crime."""
-    offered = {ALL_CRIME: "All crime", **categories}
-    slugs = {_choose("--category", name, offered, shown=offered) for name in asked}
-    return [ALL_CRIME] if not slugs or ALL_CRIME in slugs else sorted(slugs)
-
-
-def choose_months(
-    since: pd.Period | None, until: pd.Period | None, listed: Sequence[str], record: list[str]
-) -> list[str]:
-    """The listed months in a span. The service would answer a future one with no crimes."""
-    first = listed[0] if since is None else str(since.asfreq("M", "start"))
-    last = listed[-1] if until is None else str(until.asfreq("M", "end"))
-    offer = f"It has {month_spans(listed)}." + f" {_DOWNLOADS}" * (min(first, last) < listed[0])
-    months = [month for month in listed if first <= month <= last]
-    if not months:
-        raise InputError(
-            f"the service has no month from {since or 'its start'} to {until or 'its end'}. "
-            f"{offer} Change --since or --until."
-        )
-    if absent := set(map(str, pd.period_range(first, last, freq="M"))) - set(months):
-        warn(f"the service does not list {month_spans(absent)}. {offer}", record)
-    return months
-
-
-def month_spans(months: Iterable[str]) -> str:
-    """Such as "2024-01 to 2024-03, 2024-07"."""
-    runs: list[list[str]] = []
-    for month in sorted(months):
-        if runs and pd.Period(runs[-1][-1], "M") + 1 == pd.Period(month, "M"):
-            runs[-1].append(month)
-        else:
-            runs.append([month])
-    return ", ".join(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)
-
-
-def _choose(flag: str, asked: str, names: Mapping[str, str], shown: Mapping[str, str]) -> str:
-    spellings = {_key(text): slug for slug, name in names.items() for text in (name, slug)}
-    if (key := _key(asked)) in spellings:
-        return spellings[key]
-    close = get_close_matches(key, spellings, n=1)
-    hint = f'Did you mean "{shown[spellings[close[0]]]}"?' if close else "Give one of those."
-    raise InputError(
-        f'the service does not know {flag} "{asked}". It has: {", ".join(shown.values())}. {hint}'
-    )
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", str(name).replace("&", "and")).casefold()
-
-
-def signs_of_gaps(
-    months: Mapping[str, pd.DataFrame], area: shapely.Geometry, whole_force: bool
-) -> Iterator[str]:
-    """Warnings about the months' `Folder.rows`. A `whole_force` is all crime in its area."""
-    if sign := _sign_of_absence(months, area, whole_force):
-        yield (
-            f"in {month_spans(months)}, {sign}. The force may have sent nothing for the whole "
-            "span, and a forecast would then show only other forces' incidents. Check "
-            "https://data.police.uk/changelog/ before using these files."
-        )
-        return
-    usual = median(map(len, months.values()))
-    for month, rows in months.items():
-        if rows["railway"].all():
-            sign = "only British Transport Police's incidents"
-        elif usual >= _STEADY_COUNT and len(rows) < usual / 2:
-            sign = f"{len(rows):,} incidents, against a usual {usual:,.0f}"
-        else:
-            continue
-        yield (
-            f"{month} has {sign}. The force may have missed that month: if so, delete its file "
-            "before forecasting."
-        )
-
-
-def _sign_of_absence(
-    months: Mapping[str, pd.DataFrame], area: shapely.Geometry, whole_force: bool
-) -> str | None:
-    """No month then stands out from the rest, so each is judged by what it holds."""
-    rows = pd.concat(months.values())
-    others = rows[~rows["railway"]]
-    fullest = max(int((~month["railway"]).sum()) for month in months.values())
-    if len(rows) and all(month["railway"].mean() >= 0.5 for month in months.values()):
-        railway = len(rows) - len(others)
-        return f"{railway:,} of the {len(rows):,} incidents are British Transport Police's"
-    core = area.buffer(-_RIM * area.area / area.length)
-    on_rim = int((~shapely.contains_xy(core, others["x"], others["y"])).sum())
-    if len(others) >= _FEWEST_TO_PLACE and on_rim > _MOST_ON_RIM * len(others):
-        return f"{on_rim:,} of the {len(others):,} incidents off the railway lie by the border"
-    if whole_force and len(months) > 1 and fullest < _STEADY_COUNT:
-        return f"no month has more than {fullest:,} incidents off the railway"
-    return None
 
 
 @dataclass(frozen=True)
@@ -195,20 +92,20 @@ def fetch_incidents(
     area = None if boundary is None else _read_area(boundary)
     asked = [category] if isinstance(category, str) else category or ()
     cache, outline = Cache(path / _CACHE), None
-    record: list[str] = []
+    record: list[Notice] = []
 
     with holding(path), connect(api_url, timeout, sleep, clock) as connection:
         service = Service(connection)
         try:
             listed = service.months()
-            months = choose_months(first, last, listed, record)
+            months = _choose_months(first, last, listed, record)
             names = service.categories(listed[-1])
-            slugs = choose_categories(asked, names)
+            slugs = _choose_categories(asked, names)
             release = cache.within(connection.url, service.edition())
             if force is None:
                 folder = MonthlyFolder(path, connection.url, None, slugs)
             else:
-                force = choose_force(force, service.forces())
+                force = _choose_force(force, service.forces())
                 folder = MonthlyFolder(path, connection.url, force, slugs)
                 folder.check()
                 # Neighbourhoods are redrawn now and then. Later months keep the first outline.
@@ -233,11 +130,11 @@ def fetch_incidents(
             "month was written. Check the area, the months and the category. Scotland is not "
             "covered, and some forces have gaps."
         )
-    for gap in signs_of_gaps(held, area, force is not None and slugs == [ALL_CRIME]):
-        warn(gap, record)
+    for gap in _signs_of_gaps(held, area, force is not None and slugs == [ALL_CRIME]):
+        warn(Notice(Code.MONTHS_UNAVAILABLE, gap), record)
     files = {month: folder.file(month) for month in held}
     incidents = {month: len(rows) for month, rows in held.items()}
-    return Fetched(path, files, incidents, empty, outline, record)
+    return Fetched(path, files, incidents, empty, outline, [notice.message for notice in record])
 
 
 def _read_area(boundary: BoundaryLike) -> shapely.Geometry:
@@ -258,7 +155,7 @@ def _fetch_months(
     folder: MonthlyFolder,
     months: Sequence[str],
     names: Mapping[str, str],
-    record: list[str],
+    record: list[Notice],
     progress: bool,
 ) -> list[str]:
     """Write each month that has no file yet, and return those that are empty."""
@@ -282,11 +179,11 @@ def _fetch_months(
                 tiler.forget(month)
             advance(1)
     if empty:
-        warn(
+        message = (
             f"the service lists {month_spans(empty)} but has no incidents then for this "
-            "area. Forces do miss months, so no file was written, and the next run asks again.",
-            record,
+            "area. Forces do miss months, so no file was written, and the next run asks again."
         )
+        warn(Notice(Code.MONTHS_UNAVAILABLE, message), record)
     if failure:
         lacking = [one for one in wanted if one not in empty and not folder.file(one).exists()]
         raise ServiceError(
@@ -295,3 +192,108 @@ def _fetch_months(
             "Finished months and tiles are kept: run the same command later to resume."
         ) from failure[1]
     return empty
+
+
+def _choose_force(asked: str, forces: Mapping[str, str]) -> str:
+    """The id of a force, given by its id or its name."""
+    return _choose("--force", asked, forces, shown={force: force for force in forces})
+
+
+def _choose_categories(asked: Iterable[str], categories: Mapping[str, str]) -> list[str]:
+    """The slugs to request. The service would answer an unknown one with all crime."""
+    offered = {ALL_CRIME: "All crime", **categories}
+    slugs = {_choose("--category", name, offered, shown=offered) for name in asked}
+    return [ALL_CRIME] if not slugs or ALL_CRIME in slugs else sorted(slugs)
+
+
+def _choose_months(
+    since: pd.Period | None, until: pd.Period | None, listed: Sequence[str], record: list[Notice]
+) -> list[str]:
+    """The listed months in a span. The service would answer a future one with no crimes."""
+    first = listed[0] if since is None else str(since.asfreq("M", "start"))
+    last = listed[-1] if until is None else str(until.asfreq("M", "end"))
+    offer = f"It has {month_spans(listed)}." + f" {_DOWNLOADS}" * (min(first, last) < listed[0])
+    months = [month for month in listed if first <= month <= last]
+    if not months:
+        raise InputError(
+            f"the service has no month from {since or 'its start'} to {until or 'its end'}. "
+            f"{offer} Change --since or --until."
+        )
+    if absent := set(map(str, pd.period_range(first, last, freq="M"))) - set(months):
+        message = f"the service does not list {month_spans(absent)}. {offer}"
+        warn(Notice(Code.MONTHS_UNAVAILABLE, message), record)
+    return months
+
+
+def month_spans(months: Iterable[str]) -> str:
+    """Such as "2024-01 to 2024-03, 2024-07"."""
+    runs: list[list[str]] = []
+    for month in sorted(months):
+        if runs and pd.Period(runs[-1][-1], "M") + 1 == pd.Period(month, "M"):
+            runs[-1].append(month)
+        else:
+            runs.append([month])
+    return ", ".join(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)
+
+
+def _choose(flag: str, asked: str, names: Mapping[str, str], shown: Mapping[str, str]) -> str:
+    spellings = {_key(text): slug for slug, name in names.items() for text in (name, slug)}
+    if (key := _key(asked)) in spellings:
+        return spellings[key]
+    hint = suggestion(
+        key, {text: shown[slug] for text, slug in spellings.items()}, "Give one of those."
+    )
+    raise InputError(
+        f'the service does not know {flag} "{asked}". It has: {", ".join(shown.values())}. {hint}'
+    )
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", str(name).replace("&", "and")).casefold()
+
+
+def _signs_of_gaps(
+    months: Mapping[str, pd.DataFrame], area: shapely.Geometry, whole_force: bool
+) -> Iterator[str]:
+    """Signs that a force missed some of these months. A `whole_force` is all crime in its area.
+
+    Such a month is seldom empty, because the railway police and neighbouring forces still report.
+    """
+    if sign := _sign_of_absence(months, area, whole_force):
+        yield (
+            f"in {month_spans(months)}, {sign}. The force may have sent nothing for the whole "
+            "span, and a forecast would then show only other forces' incidents. Check "
+            "https://data.police.uk/changelog/ before using these files."
+        )
+        return
+    usual = median(map(len, months.values()))
+    for month, rows in months.items():
+        if rows["railway"].all():
+            sign = "only British Transport Police's incidents"
+        elif usual >= _STEADY_COUNT and len(rows) < usual / 2:
+            sign = f"{len(rows):,} incidents, against a usual {usual:,.0f}"
+        else:
+            continue
+        yield (
+            f"{month} has {sign}. The force may have missed that month: if so, delete its file "
+            "before forecasting."
+        )
+
+
+def _sign_of_absence(
+    months: Mapping[str, pd.DataFrame], area: shapely.Geometry, whole_force: bool
+) -> str | None:
+    """No month then stands out from the rest, so each is judged by what it holds."""
+    rows = pd.concat(months.values())
+    others = rows[~rows["railway"]]
+    fullest = max(int((~month["railway"]).sum()) for month in months.values())
+    if len(rows) and all(month["railway"].mean() >= 0.5 for month in months.values()):
+        railway = len(rows) - len(others)
+        return f"{railway:,} of the {len(rows):,} incidents are British Transport Police's"
+    core = area.buffer(-_RIM * area.area / area.length)
+    on_rim = int((~shapely.contains_xy(core, others["x"], others["y"])).sum())
+    if len(others) >= _FEWEST_TO_PLACE and on_rim > _MOST_ON_RIM * len(others):
+        return f"{on_rim:,} of the {len(others):,} incidents off the railway lie by the border"
+    if whole_force and len(months) > 1 and fullest < _STEADY_COUNT:
+        return f"no month has more than {fullest:,} incidents off the railway"
+    return None

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from crimetopics.errors import InputError
+from crimetopics.summaries import CorpusSummary
 from crimetopics.text.corpus.terms import Tokeniser, normalise
 
 Counts: TypeAlias = "csr_array[np.int64, tuple[int, int]]"
@@ -93,7 +94,7 @@ class Corpus:
     documents: pd.DataFrame = field(repr=False)
     labels: "pd.Series[str] | None" = field(repr=False)
     texts: Sequence[str] | None = field(repr=False)
-    summary: dict[str, Any]
+    summary: CorpusSummary
 
     def to_gensim(self) -> dict[str, Any]:
         """gensim's `corpus` and `dictionary`, and `texts` if there are any, as keywords."""
@@ -109,7 +110,7 @@ class Corpus:
         keywords = {"corpus": bags, "dictionary": dictionary}
         if self.texts is not None:
             terms, columns = self.vocabulary.terms, self.vocabulary.columns()
-            tokenise = self.vocabulary.tokeniser or Tokeniser(self.summary["language"])
+            tokenise = self.vocabulary.tokeniser or Tokeniser(self.summary["language"] or "en")
             keywords["texts"] = [
                 [terms[columns[token]] for token in tokenise(text) if token in columns]
                 for text in self.texts

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from crimetopics.errors import InputError, Notice, warn, warning_lists
 from crimetopics.io.lines import InputFile
 from crimetopics.io.sources import PathLike
 from crimetopics.io.text import Decoder
+from crimetopics.options import with_keywords
+from crimetopics.settings import CorpusSettings, VocabularySettings
+from crimetopics.summaries import CorpusSummary
 from crimetopics.text.corpus import tables
 from crimetopics.text.corpus.columns import (
     describe_documents,
@@ -32,7 +35,6 @@ from crimetopics.text.corpus.formats import (
 from crimetopics.text.corpus.tables import numbers
 from crimetopics.text.corpus.terms import (
     JOINER,
-    StopWords,
     Tokeniser,
     check_language,
     choose_stop_words,
@@ -55,17 +57,8 @@ _BLANK_SUMMARY: dict[str, Any] = {
 class _Request:
     """The user's settings, and the summary that reading fills in."""
 
-    vocab: PathLike | None
-    labels: PathLike | None
-    text_column: str | None
-    label_column: str | None
-    id_column: str | None
-    keep_columns: Sequence[str] | None
-    language: str | None
-    stop_words: StopWords | None
-    bigrams: bool
-    min_df: float | None
-    max_df: float | None
+    reading: CorpusSettings
+    words: VocabularySettings
     decoder: Decoder
     vocabulary: Vocabulary | None
     summary: dict[str, Any]
@@ -73,10 +66,8 @@ class _Request:
 
     def given(self, *names: str) -> str:
         """The flags of those settings that the user gave."""
-        values = {name: getattr(self, name) for name in names}
-        chosen = (
-            name for name, value in values.items() if value is not None and value is not False
-        )
+        values = dict(self.reading) | dict(self.words)
+        chosen = (name for name in names if values[name] is not None and values[name] is not False)
         return ", ".join("--" + name.replace("_", "-") for name in chosen)
 
     @property
@@ -84,50 +75,30 @@ class _Request:
         return self.given("text_column", "label_column", "id_column", "keep_columns")
 
 
+@with_keywords()
 def read_corpus(
     source: PathLike | pd.DataFrame | Iterable[str],
     *,
-    format: str | None = None,
-    vocab: PathLike | None = None,
-    labels: PathLike | None = None,
-    text_column: str | None = None,
-    label_column: str | None = None,
-    id_column: str | None = None,
-    keep_columns: Sequence[str] = (),
-    language: str | None = None,
-    stop_words: StopWords | None = None,
-    bigrams: bool = False,
-    min_df: float | None = None,
-    max_df: float | None = None,
-    encoding: str | None = None,
+    reading: CorpusSettings,
+    words: VocabularySettings,
     vocabulary: Vocabulary | None = None,
 ) -> Corpus:
     """Read and count the documents of a folder, a file, a DataFrame or a list of strings.
 
-    `format` is one of `FORMATS`, and is recognised if left out. `vocab` is the file of terms for a
-    file of counts, and `labels` a file with a label a line. `stop_words` is a file, a list or
-    "none". `min_df` and `max_df` are numbers of documents (int) or shares of them (float).
     With a fitted model's `vocabulary`, documents are counted on its terms with its tokeniser.
     """
-    decoder = build_decoder(encoding)
-    if labels is not None and label_column is not None:
+    decoder, kept = build_decoder(reading.encoding), reading.keep_columns
+    if words.labels is not None and words.label_column is not None:
         raise InputError("both --labels and --label-column are given. Give one of them.")
     request = _Request(
-        vocab=vocab,
-        labels=labels,
-        text_column=text_column,
-        label_column=label_column,
-        id_column=id_column,
-        keep_columns=(keep_columns,)
-        if isinstance(keep_columns, str)
-        else tuple(keep_columns) or None,
-        language=None if language is None else check_language(language),
-        stop_words=stop_words,
-        bigrams=bool(bigrams),
-        min_df=check_limit("--min-df", min_df, zero=True),
-        max_df=check_limit("--max-df", max_df, zero=False),
-        decoder=decoder,
-        vocabulary=vocabulary,
+        reading.changed(keep_columns=(kept,) if isinstance(kept, str) else tuple(kept) or None),
+        words.changed(
+            language=None if words.language is None else check_language(words.language),
+            min_df=check_limit("--min-df", words.min_df, zero=True),
+            max_df=check_limit("--max-df", words.max_df, zero=False),
+        ),
+        decoder,
+        vocabulary,
         summary={**_BLANK_SUMMARY, "stop_words": {"count": 0, "source": "none"}},
         warnings=[],
     )
@@ -138,10 +109,11 @@ def read_corpus(
     if not isinstance(source, str | os.PathLike):
         return _from_table(tables.from_strings(source), request)
 
-    path, kind = Path(source).expanduser(), format and check_format(format)
+    path, kind = Path(source).expanduser(), reading.format and check_format(reading.format)
     request.summary["input"] = Path(os.path.abspath(path)).name  # noqa: PTH100 (Keeps links.)
     if kind in (None, "folder") and source and os.path.isdir(path):  # noqa: PTH112
-        beside = [Path(p).resolve() for p in (labels, stop_words) if isinstance(p, str | Path)]
+        given = words.labels, words.stop_words
+        beside = [Path(one).resolve() for one in given if isinstance(one, str | Path)]
         return _from_table(tables.from_folder(path, decoder, beside, request.warnings), request)
     file = InputFile.from_path(path, decoder, "the corpus")
     if kind == "folder":
@@ -149,7 +121,8 @@ def read_corpus(
     kind = kind or recognise(file, bool(request.column_flags))
     if kind in COUNT_FORMATS:
         return _from_counts(file, kind, request)
-    return _from_table(tables.from_file(file, kind, text_column, request.warnings), request)
+    table = tables.from_file(file, kind, reading.text_column, request.warnings)
+    return _from_table(table, request)
 
 
 def _defer_to_model(request: _Request, vocabulary: Vocabulary) -> _Request:
@@ -160,26 +133,28 @@ def _defer_to_model(request: _Request, vocabulary: Vocabulary) -> _Request:
     if flags := request.given(*settled):
         message = f"{flags} ignored: documents are read as the model's own were."
         warn(Notice(Code.IGNORED_OPTIONS, message), request.warnings)
-    return replace(request, **settled)
+    return replace(request, words=request.words.changed(**settled))
 
 
 def _from_table(table: tables.DocumentTable, request: _Request) -> Corpus:
     if not any(table.columns.values()):
         raise InputError(f"{table.label} holds no documents. Check that it is the right input.")
-    if request.vocab is not None:
+    if request.reading.vocab is not None:
         raise InputError(
             f"{table.label} is read as text ({table.format}), and --vocab is for files of counts. "
             "Leave it out, or give --format uci, ldac or mm."
         )
     id_column = "id" if table.format == "folder" else None
-    if request.id_column is not None:
-        id_column = find_column(table, request.id_column, "--id-column")
+    if request.reading.id_column is not None:
+        id_column = find_column(table, request.reading.id_column, "--id-column")
     label_column = None
-    if request.label_column is not None:
-        label_column = find_column(table, request.label_column, "--label-column")
-    text_column = find_text_column(table, request.text_column, (id_column, label_column))
+    if request.words.label_column is not None:
+        label_column = find_column(table, request.words.label_column, "--label-column")
+    text_column = find_text_column(table, request.reading.text_column, (id_column, label_column))
     texts = table.columns[text_column]
-    documents = describe_documents(table, id_column, request.keep_columns or (), request.warnings)
+    documents = describe_documents(
+        table, id_column, request.reading.keep_columns or (), request.warnings
+    )
     labels = table.columns[label_column] if label_column else _labels_file(request, len(texts))
 
     request.summary.update(
@@ -191,11 +166,9 @@ def _from_table(table: tables.DocumentTable, request: _Request) -> Corpus:
     )
     tokeniser = _tokeniser(texts, request)
     least, most = default_limits(len(texts))
-    request = replace(
-        request,
-        min_df=least if request.min_df is None else request.min_df,
-        max_df=request.max_df or most,
-    )
+    least = least if request.words.min_df is None else request.words.min_df
+    limited = request.words.changed(min_df=least, max_df=request.words.max_df or most)
+    request = replace(request, words=limited)
     counted = TermCounts.from_texts(texts, tokeniser)
     return _corpus(
         *_settle_terms(table.label, counted, tokeniser, request), documents, labels, texts, request
@@ -230,16 +203,16 @@ def _from_counts(file: InputFile, kind: str, request: _Request) -> Corpus:
 def _name_terms(file: InputFile, kind: str, request: _Request) -> TermCounts:
     """A file's counts, with terms from its own vocabulary, else the model's, else numbers."""
     model, terms, origin = request.vocabulary, None, ""
-    if request.vocab is None:
+    if request.reading.vocab is None:
         vocab = find_vocab(file)
     else:
-        vocab = InputFile.from_path(request.vocab, request.decoder, "--vocab")
+        vocab = InputFile.from_path(request.reading.vocab, request.decoder, "--vocab")
     # A model whose terms are numbers may have lost some to pruning, so those go by name.
-    if model and all(map(str.isdecimal, model.terms)) and request.vocab is None:
+    if model and all(map(str.isdecimal, model.terms)) and request.reading.vocab is None:
         vocab = None
     elif vocab:
         terms, origin = read_terms(vocab), str(vocab.path)
-        request.summary["vocab"] = {"name": vocab.path.name, "found": request.vocab is None}
+        request.summary["vocab"] = {"name": vocab.path.name, "found": request.reading.vocab is None}
     elif model:
         return _numbered_as(model, file, kind, request)
 
@@ -301,9 +274,11 @@ def _numbered_as(model: Vocabulary, file: InputFile, kind: str, request: _Reques
 
 
 def _labels_file(request: _Request, documents: int) -> list[str] | None:
-    if request.labels is None:
+    if request.words.labels is None:
         return None
-    return read_labels(InputFile.from_path(request.labels, request.decoder, "--labels"), documents)
+    return read_labels(
+        InputFile.from_path(request.words.labels, request.decoder, "--labels"), documents
+    )
 
 
 def _tokeniser(texts: Sequence[str], request: _Request) -> Tokeniser:
@@ -311,12 +286,12 @@ def _tokeniser(texts: Sequence[str], request: _Request) -> Tokeniser:
     if model and model.tokeniser:
         tokeniser, origin = model.tokeniser, "model"
     else:
-        detected = None if request.language else detect_language(texts)
-        language = request.language or detected or "en"
-        stop_words, origin = choose_stop_words(request.stop_words, language, request.decoder)
+        detected = None if request.words.language else detect_language(texts)
+        language = request.words.language or detected or "en"
+        stop_words, origin = choose_stop_words(request.words.stop_words, language, request.decoder)
         if model:
             stop_words = stop_words.difference(model.columns())
-        tokeniser = Tokeniser(language, stop_words, request.bigrams)
+        tokeniser = Tokeniser(language, stop_words, request.words.bigrams)
     request.summary.update(
         language=tokeniser.language,
         language_detected=detected is not None,
@@ -349,14 +324,15 @@ def _settle_terms(
         cause = "no words but stop words, numbers and single letters" if tokeniser else "no counts"
         remedy = "Check --text-column, or give --stop-words none" if tokeniser else "Check the file"
         raise InputError(f"{label}: the vocabulary is empty, since it holds {cause}. {remedy}.")
-    kept = counted.pruned(request.min_df, request.max_df)
+    least, most = request.words.min_df, request.words.max_df
+    kept = counted.pruned(least, most)
     if not kept.counts.nnz:
         raise InputError(
             f"{label}: the vocabulary is empty. None of its {len(counted.terms):,} terms is within "
-            f"--min-df {request.min_df or 1} and --max-df {request.max_df or 1.0} of its "
+            f"--min-df {least or 1} and --max-df {most or 1.0} of its "
             f"{counted.counts.shape[0]:,} documents. Lower --min-df, or raise --max-df."
         )
-    request.summary.update(min_df=request.min_df, max_df=request.max_df)
+    request.summary.update(min_df=least, max_df=most)
     return kept.counts, Vocabulary(kept.terms, tokeniser)
 
 
@@ -382,4 +358,4 @@ def _corpus(
         series = pd.Series(
             [label.strip() or None for label in labels], name="label", dtype="string"
         )
-    return Corpus(counts, vocabulary, documents, series, texts, summary)
+    return Corpus(counts, vocabulary, documents, series, texts, cast(CorpusSummary, summary))

@@ -2,24 +2,25 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from importlib.metadata import version
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import pandas as pd
 
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import InputError, Notice, read_notices, warn, warning_lists
 from crimetopics.io.sources import PathLike
 from crimetopics.progress import track
+from crimetopics.settings import TEXT_MODELS, TextModelSettings
+from crimetopics.summaries import TextEvaluationSummary
 from crimetopics.text.baselines import BASELINES
 from crimetopics.text.corpus.corpus import Corpus
-from crimetopics.text.evaluation.scoring import Bench, Scored
+from crimetopics.text.evaluation.scoring import ModelScores, Scorer
 from crimetopics.text.fitted import check_size
 from crimetopics.text.measures import compare
-from crimetopics.text.settings import MODELS, Settings
 from crimetopics.text.topic_model import TopicModel, checked_settings
+from crimetopics.warning_codes import Code
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,7 +71,7 @@ class Evaluation:
 
     def __init__(
         self,
-        results: dict[Candidate, Scored],
+        results: dict[Candidate, ModelScores],
         tfidf: dict[str, float] | None,
         about: dict[str, Any],
     ) -> None:
@@ -91,7 +92,7 @@ class Evaluation:
         columns = [*settings, "against", "measure", "difference", "p_value", "over"]
         self.tests = pd.DataFrame(_tests(results), columns=columns)
         scores = json.loads(self.scores.to_json(orient="records"))
-        self.summary: dict[str, Any] = {**about, "note": NOTE, "scores": scores}
+        self.summary = cast(TextEvaluationSummary, {**about, "note": NOTE, "scores": scores})
 
     def __repr__(self) -> str:
         return f"<Evaluation of {len(self.scores)} models>"
@@ -120,7 +121,7 @@ def _stacked(tables: dict[Candidate, pd.DataFrame]) -> pd.DataFrame:
     )
 
 
-def _tests(results: dict[Candidate, Scored]) -> Iterator[dict[str, Any]]:
+def _tests(results: dict[Candidate, ModelScores]) -> Iterator[dict[str, Any]]:
     for run, ours in results.items():
         for rival, theirs in results.items():
             alike = rival._replace(model=run.model, lam=run.lam) == run
@@ -165,27 +166,27 @@ def evaluate_topics(
         raise InputError("corpus must be a Corpus. Read the documents with read_corpus first.")
 
     check_size(corpus.counts, max(run.topics for run in runs))
-    bench, record = (
-        Bench(corpus.counts, corpus.labels, common.seed),
-        list(corpus.summary["warnings"]),
-    )
-    results: dict[Candidate, Scored] = {}
+    scorer = Scorer(corpus.counts, corpus.labels, common.seed)
+    record = read_notices(corpus.summary)
+    results: dict[Candidate, ModelScores] = {}
     for number, (run, chosen) in enumerate(runs.items(), 1):
         doing = f"Model {number} of {len(runs)} ({run})"
         if run.model in BASELINES:
             try:
                 with track(doing, show=progress):
-                    results[run] = bench.baseline(run.model, chosen)
+                    results[run] = scorer.baseline(run.model, chosen)
             except InputError as error:
                 if not results and number == len(runs):
                     raise
-                warn(f"{run} is left out: {error}", record)
+                message = f"{run} is left out: {error}"
+                warn(Notice(Code.MODEL_LEFT_OUT, message), record)
         else:
-            results[run] = bench.sampled(chosen, doing if progress else None)
-            for message in results[run].warnings:
-                warn(f"{run}: {message}", record)
-    if isinstance(bench.tfidf, InputError):
-        warn(f"no classification scores: {bench.tfidf}", record)
+            results[run] = scorer.sampled(chosen, doing if progress else None)
+            for notice in results[run].notices:
+                warn(Notice(notice.code, f"{run}: {notice.message}"), record)
+    if isinstance(scorer.tfidf, InputError):
+        message = f"no classification scores: {scorer.tfidf}"
+        warn(Notice(Code.NO_CLASSIFICATION, message), record)
 
     shared = ("term_prior", "route_prior", "special_prior", "burn_in", "samples", "threads")
     about = {
@@ -194,10 +195,10 @@ def evaluate_topics(
         "seed": common.seed,
         "settings": {name: getattr(common, name) for name in shared},
         "corpus": corpus.summary,
-        "held_out": {"documents": len(bench.split.test_rows), **bench.split.unseen()},
-        "warnings": record,
+        "held_out": {"documents": len(scorer.split.test_rows), **scorer.split.unseen()},
+        **warning_lists(record),
     }
-    return Evaluation(results, bench.tfidf if isinstance(bench.tfidf, dict) else None, about)
+    return Evaluation(results, scorer.tfidf if isinstance(scorer.tfidf, dict) else None, about)
 
 
 def _listed(name: str, given: Value | Sequence[Value]) -> list[Value]:
@@ -208,19 +209,17 @@ def _listed(name: str, given: Value | Sequence[Value]) -> list[Value]:
 
 
 def _runs(
-    common: Settings,
+    common: TextModelSettings,
     models: list[str],
     lambdas: list[float],
     grid: Iterator[tuple[int, float, float]],
-) -> Iterator[tuple[Candidate, Settings]]:
-    if unknown := [name for name in models if name not in (*MODELS, *BASELINES)]:
-        choices = ", ".join((*MODELS, *BASELINES))
+) -> Iterator[tuple[Candidate, TextModelSettings]]:
+    if unknown := [name for name in models if name not in (*TEXT_MODELS, *BASELINES)]:
+        choices = ", ".join((*TEXT_MODELS, *BASELINES))
         raise InputError(f'there is no model "{unknown[0]}". Choose from {choices}.')
     for (topics, alpha, gamma), name in product(grid, models):
         for lam in lambdas if name == "balanced" else [0]:
-            sampler = name if name in MODELS else "balanced"
-            chosen = replace(
-                common, model=sampler, topics=topics, lam=lam, alpha=alpha, gamma=gamma
-            )
+            sampler = name if name in TEXT_MODELS else "balanced"
+            chosen = common.changed(model=sampler, topics=topics, lam=lam, alpha=alpha, gamma=gamma)
             shown = chosen.lam if name == "balanced" else None
             yield Candidate(name, chosen.topics, shown, chosen.alpha, chosen.gamma), chosen

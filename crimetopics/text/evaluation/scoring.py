@@ -1,7 +1,7 @@
 """Fit one model to the training documents, and take every measure of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -11,15 +11,15 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 from crimetopics.arrays import Floats, Floats32, Ints
-from crimetopics.errors import InputError
+from crimetopics.errors import InputError, Notice
 from crimetopics.sampling.core.mixture import mix
 from crimetopics.sampling.core.random import RandomSource, Step
 from crimetopics.sampling.text.fold_in import Folded
 from crimetopics.sampling.text.sampler import TextSampler
+from crimetopics.settings import TextModelSettings
 from crimetopics.text import measures
 from crimetopics.text.baselines import fit_baseline
-from crimetopics.text.fitted import FittedTopics, fit_topics, infer, starved, unsettled
-from crimetopics.text.settings import Settings
+from crimetopics.text.fitted import FittedTopics, fit_topics, infer, notices_of
 
 _HELD_OUT, _LEAST_DOCUMENTS = 0.2, 5
 _BLOCK = 20_000
@@ -40,7 +40,7 @@ class Split:
     hidden: sparse.csr_array
 
     @classmethod
-    def of(cls, counts: sparse.csr_array, seed: int) -> Self:
+    def from_counts(cls, counts: sparse.csr_array, seed: int) -> Self:
         """Split counts[document, term]. A document of odd length shows the larger half."""
         rng = RandomSource(seed).generator(Step.SPLIT)
         rows = rng.permutation(np.flatnonzero(counts.sum(axis=1)))
@@ -100,23 +100,23 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Scored:
+class ModelScores:
     """A model's `scores`, and the rows behind them: for each test document, and each sample."""
 
     scores: dict[str, float]
     documents: pd.DataFrame
     samples: pd.DataFrame = field(default_factory=pd.DataFrame)
     alignment: pd.DataFrame | None = None
-    warnings: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
 
-class Bench:
-    """What all models are scored on. Labels are used for non-empty documents that have one."""
+class Scorer:
+    """Scores all models on one split. Labels are used for non-empty documents that have one."""
 
     def __init__(
         self, counts: sparse.csr_array, labels: "pd.Series[str] | None", seed: int
     ) -> None:
-        self.split, self._counts, self._seed = Split.of(counts, seed), counts, seed
+        self.split, self._counts, self._seed = Split.from_counts(counts, seed), counts, seed
         self._coherence = measures.Coherence(self.split.train)
         given = pd.Series(None, range(counts.shape[0]), object) if labels is None else labels
         self._labels = given.reset_index(drop=True)[counts.sum(axis=1) > 0].dropna()
@@ -131,7 +131,7 @@ class Bench:
         except InputError as error:
             return error
 
-    def sampled(self, settings: Settings, progress: str | None) -> Scored:
+    def sampled(self, settings: TextModelSettings, progress: str | None) -> ModelScores:
         """Fit and score one of the Gibbs samplers."""
         split, samples, seen = self.split, list[dict[str, float]](), 0
         every = -(-min(settings.samples, 500) // _MOST_SAMPLES_SCORED)
@@ -139,7 +139,7 @@ class Bench:
         def observe(sampler: TextSampler) -> None:
             nonlocal seen
             if (seen := seen + 1) % every == 0 or not samples:
-                samples.append(self._of_sample(sampler))
+                samples.append(self._score_sample(sampler))
 
         fitted = fit_topics(split.train, settings, progress=progress, observe=observe)
         half, topics = infer(fitted, split.seen), fitted.eta.T
@@ -151,12 +151,9 @@ class Bench:
         )
         for name in "empirical_share", "documents_without_topics":
             scored.scores[name] = fitted.about[name]
-        warnings = [message for check in (unsettled, starved) if (message := check(fitted))]
-        return Scored(
-            scored.scores, scored.documents, pd.DataFrame(samples), scored.alignment, warnings
-        )
+        return replace(scored, samples=pd.DataFrame(samples), notices=[*notices_of(fitted)])
 
-    def baseline(self, name: str, settings: Settings) -> Scored:
+    def baseline(self, name: str, settings: TextModelSettings) -> ModelScores:
         """Fit and score a baseline with as many topics."""
         split = self.split
         fitted = fit_baseline(
@@ -174,8 +171,8 @@ class Bench:
         topics: Floats | Floats32,
         transform: Callable[[sparse.csr_array], Floats],
         completed: Floats,
-        settings: Settings,
-    ) -> Scored:
+        settings: TextModelSettings,
+    ) -> ModelScores:
         test = self.split.test
         documents = measures.retrieval_scores(transform(test), np.asarray(topics, float), test)
         means = {str(name): float(mean) for name, mean in documents.mean().items()}
@@ -187,28 +184,30 @@ class Bench:
             "completion_perplexity": self._perplexity(documents["completion"]),
             "log_likelihood": float(documents["log_likelihood"].sum() / test.sum()),
             **means,
-            **self._of_topics(topics),
+            **self._score_topics(topics),
         }
         if self._labels.empty:
-            return Scored(scores, documents)
+            return ModelScores(scores, documents)
         proportions = transform(self._labelled)
         scores |= measures.clustering_scores(proportions, self._labels)
         if isinstance(self.tfidf, dict):
             scores |= measures.classification_scores(proportions, self._labels, seed=self._seed)
-        return Scored(scores, documents, alignment=measures.alignment(proportions, self._labels))
+        return ModelScores(
+            scores, documents, alignment=measures.alignment(proportions, self._labels)
+        )
 
     def _perplexity(self, log_chances: "pd.Series[float]") -> float:
         return float(np.exp(-log_chances.sum() / self.split.hidden.sum()))
 
-    def _of_topics(self, topics: Floats | Floats32) -> dict[str, float]:
+    def _score_topics(self, topics: Floats | Floats32) -> dict[str, float]:
         rows = np.ascontiguousarray(topics, float)
         coherences = self._coherence(measures.top_term_ids(rows, _TOP_TERMS))
         scores = {f"coherence_{length}": values for length, values in coherences.items()}
         scores["entropy"] = measures.entropy(rows)
         return {name: float(values.mean()) for name, values in scores.items()}
 
-    def _of_sample(self, sampler: TextSampler) -> dict[str, float]:
-        scores = self._of_topics(sampler.topics())
+    def _score_sample(self, sampler: TextSampler) -> dict[str, float]:
+        scores = self._score_topics(sampler.topics())
         labels = self._labels.reindex(self.split.train_rows).reset_index(drop=True).dropna()
         if len(labels):
             clusters = sampler.document_counts().argmax(axis=1)[labels.index]
