@@ -23,10 +23,10 @@ from pyproj.exceptions import CRSError
 
 from crimetopics.errors import InputError
 from crimetopics.geometry import DEGREES
-from crimetopics.incidents.columns.location import PlaceColumns, choose_place
+from crimetopics.incidents.columns.location import choose_place
 from crimetopics.incidents.columns.sample import SAMPLE_ROWS, Sample
 from crimetopics.incidents.layout import Layout
-from crimetopics.incidents.parsing.coordinates import read_places
+from crimetopics.incidents.parsing.coordinates import PlaceColumns, read_places
 from crimetopics.incidents.values import BLANKS, parse_numbers
 from crimetopics.io import sources
 from crimetopics.io.lines import InputFile
@@ -36,7 +36,7 @@ from crimetopics.io.sources import explained
 from crimetopics.io.tables import Sheet, open_sheets
 from crimetopics.io.vector import Dataset, gdal_source, open_dataset
 
-TEXT_TABLES = (".csv", ".tsv", ".txt")
+_TEXT_TABLES = (".csv", ".tsv", ".txt")
 
 # Each layer's name, and a function that reads it.
 Readers: TypeAlias = Mapping[str, Callable[[], gpd.GeoDataFrame]]
@@ -51,7 +51,96 @@ _WKT_SHAPE = re.compile(rb"(?:POLYGON|LINESTRING)[ ZM]*\(", re.IGNORECASE)
 _WKT_OPTIONS = {"GEOM_POSSIBLE_NAMES": "WKT,*geom,geometry,shape", "KEEP_GEOM_COLUMNS": "NO"}
 
 
-def read_point_tables(path: Path, label: str) -> dict[str, gpd.GeoDataFrame]:
+@contextmanager
+def open_layers(path: Path, label: str) -> Iterator[Readers]:
+    """The layers that have a column of shapes. In a zip or a folder they go by their files."""
+    with ExitStack() as stack, warnings.catch_warnings():
+        # GDAL's advice about open rings is for programmers, and `on_invalid` closes them.
+        warnings.filterwarnings("ignore", "Non closed ring", RuntimeWarning)
+        if path.suffix.lower() == ".zip":
+            path = stack.enter_context(_unzipped(path, label))
+        if not path.is_dir() or path.suffix.lower() == ".gdb":
+            yield _readers(path, label, stack)
+            return
+        files = _gis_files(path)
+        stems = Counter(file.stem for file in files)
+        readers: dict[str, Callable[[], gpd.GeoDataFrame]] = {}
+        for file in files:
+            name = file.stem if stems[file.stem] == 1 else "-".join(file.relative_to(path).parts)
+            own = _readers(file, label, stack)
+            prefix = f"{name}-" * (len(files) > 1)
+            readers |= {name if len(own) == 1 else prefix + key: read for key, read in own.items()}
+        yield readers
+
+
+def _gis_files(folder: Path) -> list[Path]:
+    visible = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
+    groups = ([path for path in visible if path.suffix.lower() in group] for group in _ENDINGS)
+    return next(filter(None, groups), [])
+
+
+@contextmanager
+def _unzipped(path: Path, label: str) -> Iterator[Path]:
+    _check_zip(path, label)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with zipfile.ZipFile(path) as archive, explained(label):
+            archive.extractall(folder)
+        yield Path(folder)
+
+
+def _check_zip(path: Path, label: str) -> None:
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+    sources.ReadLimits().check(label, size=sum(m.file_size for m in members), files=len(members))
+    # Padding makes up nearly all of a shapefile's table, which can shrink hundreds of times.
+    others = sum(m.file_size for m in members if not m.filename.lower().endswith(".dbf"))
+    sources.check_compression(label, path.stat().st_size, others)
+
+
+def _readers(path: Path, label: str, stack: ExitStack) -> Readers:
+    ending = path.suffix.lower()
+    if ending in _TEXT_TABLES and _has_wkt_shapes(path):
+        table = Dataset(stack.enter_context(gdal_source(path)), _WKT_OPTIONS)
+        return {path.stem: partial(_read, table, None)}
+    if ending in (*_TEXT_TABLES, *WORKBOOKS):
+        return {name: layer.copy for name, layer in _read_point_tables(path, label).items()}
+    if ending in (".parquet", ".geoparquet"):
+        return {path.stem: partial(_read_parquet, path, label)}
+    if ending in (".feather", ".arrow"):
+        return {path.stem: partial(gpd.read_feather, path)}
+    if ending == ".kmz":
+        _check_zip(path, label)
+    dataset = stack.enter_context(open_dataset(path, label))
+    if dataset.cut_short:
+        raise cut_short(label, "merge all the pages into one layer in your GIS")
+    names = gpd.list_layers(dataset.data).dropna()["name"]
+    if len(names) == 1 and isinstance(dataset.data, bytes):
+        return {path.stem: partial(_read, dataset, None)}
+    return {name: partial(_read, dataset, name) for name in names}
+
+
+def _has_wkt_shapes(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return bool(_WKT_SHAPE.search(stream.read(2**16)))
+
+
+def _read(dataset: Dataset, layer: str | None) -> gpd.GeoDataFrame:
+    return pyogrio.read_dataframe(dataset.data, layer, on_invalid="fix", **dataset.options)
+
+
+def _read_parquet(path: Path, label: str) -> gpd.GeoDataFrame:
+    about = pq.read_metadata(path)
+    sources.ReadLimits().check(label, rows=about.num_rows)
+    if b"geo" in (about.metadata or {}):
+        return gpd.read_parquet(path)
+    return as_points(pq.read_table(path).to_pandas(), label)
+
+
+def _read_point_tables(path: Path, label: str) -> dict[str, gpd.GeoDataFrame]:
     """The points of a text file, or of each sheet that has some.
 
     They are in the system of a .prj file beside it, or else in WGS 84 if they can be degrees.
@@ -67,7 +156,7 @@ def read_point_tables(path: Path, label: str) -> dict[str, gpd.GeoDataFrame]:
 
 
 def as_points(table: pd.DataFrame, label: str) -> gpd.GeoDataFrame:
-    """The same of a DataFrame."""
+    """The points of a DataFrame, in WGS 84 if they can be degrees and otherwise with no CRS."""
     headings = [str(name) for name in table.columns]
     rows = table.astype("string").fillna("").to_numpy().tolist()
     if (place := _find_place(Sample(label, headings, rows[:SAMPLE_ROWS]), None)) is None:
@@ -143,92 +232,3 @@ def _no_coordinates(label: str, headings: Sequence[str]) -> InputError:
         f"{label} has no coordinates. {Sample(label, headings, []).listed()} Head two columns "
         "Longitude and Latitude, or Easting and Northing, or give a GIS file."
     )
-
-
-@contextmanager
-def open_layers(path: Path, label: str) -> Iterator[Readers]:
-    """The layers that have a column of shapes. In a zip or a folder they go by their files."""
-    with ExitStack() as stack, warnings.catch_warnings():
-        # GDAL's advice about open rings is for programmers, and `on_invalid` closes them.
-        warnings.filterwarnings("ignore", "Non closed ring", RuntimeWarning)
-        if path.suffix.lower() == ".zip":
-            path = stack.enter_context(_unzipped(path, label))
-        if not path.is_dir() or path.suffix.lower() == ".gdb":
-            yield _readers(path, label, stack)
-            return
-        files = _gis_files(path)
-        stems = Counter(file.stem for file in files)
-        readers: Readers = {}
-        for file in files:
-            name = file.stem if stems[file.stem] == 1 else "-".join(file.relative_to(path).parts)
-            own = _readers(file, label, stack)
-            prefix = f"{name}-" * (len(files) > 1)
-            readers |= {name if len(own) == 1 else prefix + key: read for key, read in own.items()}
-        yield readers
-
-
-def _gis_files(folder: Path) -> list[Path]:
-    visible = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
-    groups = ([path for path in visible if path.suffix.lower() in group] for group in _ENDINGS)
-    return next(filter(None, groups), [])
-
-
-@contextmanager
-def _unzipped(path: Path, label: str) -> Iterator[Path]:
-    _check_zip(path, label)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        with zipfile.ZipFile(path) as archive, explained(label):
-            archive.extractall(folder)
-        yield Path(folder)
-
-
-def _check_zip(path: Path, label: str) -> None:
-    with zipfile.ZipFile(path) as archive:
-        members = archive.infolist()
-    sources.ReadLimits().check(label, size=sum(m.file_size for m in members), files=len(members))
-    # Padding makes up nearly all of a shapefile's table, which can shrink hundreds of times.
-    others = sum(m.file_size for m in members if not m.filename.lower().endswith(".dbf"))
-    sources.check_compression(label, path.stat().st_size, others)
-
-
-def _readers(path: Path, label: str, stack: ExitStack) -> Readers:
-    ending = path.suffix.lower()
-    if ending in TEXT_TABLES and _has_wkt_shapes(path):
-        table = Dataset(stack.enter_context(gdal_source(path)), _WKT_OPTIONS)
-        return {path.stem: partial(_read, table, None)}
-    if ending in (*TEXT_TABLES, *WORKBOOKS):
-        return {name: layer.copy for name, layer in read_point_tables(path, label).items()}
-    if ending in (".parquet", ".geoparquet"):
-        return {path.stem: partial(_read_parquet, path, label)}
-    if ending in (".feather", ".arrow"):
-        return {path.stem: partial(gpd.read_feather, path)}
-    if ending == ".kmz":
-        _check_zip(path, label)
-    dataset = stack.enter_context(open_dataset(path, label))
-    if dataset.cut_short:
-        raise cut_short(label, "merge all the pages into one layer in your GIS")
-    names = gpd.list_layers(dataset.data).dropna()["name"]
-    if len(names) == 1 and isinstance(dataset.data, bytes):
-        return {path.stem: partial(_read, dataset, None)}
-    return {name: partial(_read, dataset, name) for name in names}
-
-
-def _has_wkt_shapes(path: Path) -> bool:
-    with path.open("rb") as stream:
-        return bool(_WKT_SHAPE.search(stream.read(2**16)))
-
-
-def _read(dataset: Dataset, layer: str | None) -> gpd.GeoDataFrame:
-    return pyogrio.read_dataframe(dataset.data, layer, on_invalid="fix", **dataset.options)
-
-
-def _read_parquet(path: Path, label: str) -> gpd.GeoDataFrame:
-    about = pq.read_metadata(path)
-    sources.ReadLimits().check(label, rows=about.num_rows)
-    if b"geo" in (about.metadata or {}):
-        return gpd.read_parquet(path)
-    return as_points(pq.read_table(path).to_pandas(), label)
