@@ -150,10 +150,10 @@ def test_a_loaded_model_checks_a_tables_columns(corpus, tmp_path):
 def test_every_format_still_opens(version):
     model = ct.TopicModel.load(STORED / f"text-{version}.crimetopics")
     new = ct.read_corpus(
-        ["the van lost a wheel and a tyre", "beer glass"], vocabulary=model.vocabulary_
+        ["the van lost a wheel and a tyre", "kitchen window"], vocabulary=model.vocabulary_
     )
     leading = model.transform(new).argmax(axis=1)
-    for topic, theme in zip(leading, ("cars", "pubs"), strict=True):
+    for topic, theme in zip(leading, ("cars", "homes"), strict=True):
         assert set(model.top_terms(5)[topic]) <= {*themes.THEMES[theme].split(), *themes.FILLER}
 
 
