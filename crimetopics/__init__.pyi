@@ -25,6 +25,8 @@ from .metrics import l1_distance as l1_distance
 from .metrics import log_score as log_score
 from .metrics import pai as pai
 from .metrics import pei as pei
+from .models.base import Model as Model
+from .models.prediction import Prediction as Prediction
 from .report.gis.export import export as export
 from .sampling import Priors as Priors
 from .text.corpus.corpus import Corpus as Corpus

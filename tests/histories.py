@@ -3,17 +3,16 @@
 import pandas as pd
 import town
 
-from crimetopics.forecast.plan import Plan
-from crimetopics.models.options import Options
+from crimetopics.forecast.pipeline import Pipeline
 
 
-def plan_of(**settings):
-    return Plan.of(Options("Burglary", **settings))
+def pipeline_of(**settings):
+    return Pipeline.from_keywords({"category": "Burglary", **settings})
 
 
 def history_of(rows, mesh=None, **settings):
-    plan = plan_of(**settings)
-    return plan.count(plan.cover(plan.rows(rows, town.BOUNDARY), mesh))
+    pipeline = pipeline_of(**settings)
+    return pipeline.count(pipeline.cover(pipeline.rows(rows, town.BOUNDARY), mesh))
 
 
 def alternating(risks, months):

@@ -1,6 +1,7 @@
-"""Count incidents by period and cell, with what the rows say of each place."""
+"""Incidents counted by period and place: what every model is fitted to."""
 
 import hashlib
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -13,25 +14,290 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from crimetopics.arrays import Bools, Floats, Ints
-from crimetopics.cells.mesh import Mesh
+from crimetopics.cells.base import Cells
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.coverage.gaps import CATEGORY, DISTRICT, Gap, impute
-from crimetopics.counts.study_area import CellChoice, Placed
-from crimetopics.errors import InputError, some
+from crimetopics.counts.study_area import CellChoice, Placed, place_rows
+from crimetopics.errors import InputError, check_whole, some
 from crimetopics.incidents.aoristic import hours_of_week
 from crimetopics.incidents.events import Events, has_times, resolution
-from crimetopics.incidents.periods import Calendar
+from crimetopics.incidents.periods import Calendar, Frequency
 from crimetopics.incidents.placeholders import Placeholder
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.incidents.selection import provenance_summary
+from crimetopics.incidents.selection import Rows, provenance_summary
 from crimetopics.incidents.timing import is_in_doubt
 from crimetopics.io.archive import Stored
 
-# A forecast needs so many periods, and so many periods' worth of data in them.
-LEAST_PERIODS, _LEAST_WORTH = 3, 1.75
+# A forecast needs so many periods, and data that would fill so many.
+LEAST_PERIODS, _LEAST_COVERED = 3, 1.75
 # Of the categories that are not forecast, the largest are kept apart and the rest are pooled.
-_MOST_OTHERS, _THE_REST = 16, "(the other categories)"
+_MOST_AUXILIARY, _THE_REST = 16, "(the other categories)"
 OTHER_TIMES = "(the same, at other times)"
+
+
+@dataclass(frozen=True)
+class SpaceTimeCounts:
+    """The incidents to forecast, which are the target, and the others beside them.
+
+    They are counted by place, so that they can be summed into any cells. A model mostly needs
+    `cells`, `counts`, `events` and `calendar.periods`.
+
+    Attributes:
+        places: The distinct points [place, 2], in the cells' CRS.
+        by_category: counts[period, place] of each of the target's categories.
+        auxiliary: The same for the other categories.
+        calendar: The periods. It allows for the `gaps` of the whole record, and `covered` for those
+            of districts and categories too.
+        cell_choice: How the cells were made.
+        source: The rows that were counted. Stored formats 1 and 2 have none.
+        pooled: For one category among several, the counts of them all.
+        imputed: In `completed` counts, the part of the target that nobody recorded.
+    """
+
+    places: Floats
+    by_category: dict[str, sparse.csr_array]
+    auxiliary: dict[str, sparse.csr_array]
+    calendar: Calendar
+    cells: Cells
+    cell_choice: CellChoice
+    categories: list[str]
+    details: "PlaceDetails"
+    provenance: Provenance
+    digest: str
+    source: "EventSource | None"
+    gaps: list[Gap] = field(default_factory=list)
+    default_points: list[Placeholder] = field(default_factory=list)
+    unlocated_categories: dict[str, int] = field(default_factory=dict)
+    pooled: sparse.csr_array | None = None
+    imputed: sparse.csr_array | None = None
+
+    # Transitional.
+    mesh = property(lambda self: self.cells)
+    own = property(lambda self: self.target)
+    others = property(lambda self: self.auxiliary)
+
+    @cached_property
+    def target(self) -> sparse.csr_array:
+        """counts[period, place] of all the incidents to forecast."""
+        return reduce(add, self.by_category.values())
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """A new table with a row for each recorded incident in these periods and cells, by time.
+
+        The columns are `time` on the local clock, `period` (its row in `counts`), `x` and `y` in
+        the cells' CRS, `cell`, `category`, and whether it is a `target`.
+        """
+        if self.source is None:
+            raise InputError("this model was stored without its incidents. Fit it again.")
+        table, periods = self.source.table, self.calendar.periods
+        table = table[table["period"].between(periods[0].ordinal, periods[-1].ordinal)]
+        cell = self.cells.locate(table[["x", "y"]].to_numpy())
+        table = table.assign(
+            period=table["period"] - periods[0].ordinal,
+            cell=cell,
+            category=table["category"].cat.remove_unused_categories(),
+            target=table["target"] & table["category"].isin(self.categories),
+        )
+        columns = ["time", "period", "x", "y", "cell", "category", "target"]
+        return table.loc[cell >= 0, columns].reset_index(drop=True)
+
+    @property
+    def record(self) -> Events | None:
+        """All the rows as they were given, to which an update adds. Models use `events`."""
+        return None if self.source is None else self.source.record
+
+    @cached_property
+    def to_cells(self) -> sparse.csr_array:
+        """The 0/1 matrix [place, cell] that sums places into cells."""
+        cell = self.cells.locate(self.places)
+        entries = np.ones((cell >= 0).sum(), np.int64), (np.flatnonzero(cell >= 0), cell[cell >= 0])
+        return sparse.csr_array(entries, shape=(len(cell), len(self.cells)))
+
+    @cached_property
+    def counts(self) -> sparse.csr_array:
+        """counts[period, cell] of the chosen categories."""
+        counts = sparse.csr_array(self.target @ self.to_cells)
+        counts.sort_indices()
+        return counts
+
+    @property
+    def totals(self) -> Ints:
+        """Each period's incidents."""
+        return np.asarray(self.target.sum(axis=1), np.int64)
+
+    @cached_property
+    def covered(self) -> Calendar:
+        """How many days of the target each period has."""
+        if self._imputation is None:
+            return self.calendar
+        return self.calendar.scaled(self._imputation[1])
+
+    @cached_property
+    def completed(self) -> Self:
+        """The counts that maps are made from, with silent districts and categories filled in."""
+        if self._imputation is None:
+            return self
+        districts = [gap for gap in self.gaps if gap.cause == DISTRICT]
+        auxiliary = {
+            name: counts + impute({name: counts}, districts, self.calendar)[0]
+            if districts
+            else counts
+            for name, counts in self.auxiliary.items()
+        }
+        imputed = self._imputation[0]
+        target = {"": self.target + imputed}
+        return self._with(
+            by_category=target, auxiliary=auxiliary, pooled=self._followed, imputed=imputed
+        )
+
+    def shares_at(self, members: sparse.csr_array) -> Floats:
+        """[period, group]: how much the record covers for each group of members[place, group]."""
+        shares = np.tile(self.calendar.shares[:, None], members.shape[1])
+        for gap in self.gaps:
+            if gap.places is not None:
+                silent = 2 * members[gap.places].sum(axis=0) > members.sum(axis=0)
+                shares[:, silent] *= 1 - gap.lost(self.calendar)[:, None]
+            elif gap.cause == CATEGORY:
+                shares *= 1 - gap.share * gap.lost(self.calendar)[:, None]
+        return shares
+
+    def recorded(self, periods: slice) -> Floats:
+        """Each cell's chosen incidents in some periods, without any that were imputed."""
+        counts = self.counts[periods].sum(axis=0).astype(float)
+        if self.imputed is not None:
+            counts -= self.imputed[periods].sum(axis=0) @ self.to_cells
+        return np.asarray(counts)
+
+    def comparable(self, periods: slice) -> sparse.csr_array:
+        """counts[period, cell], without any district or category that is silent in some periods."""
+        gaps = [gap for gap in self.gaps if gap.lost(self.calendar)[periods].any()]
+        silent = {name for gap in gaps for name in gap.categories}
+        kept = [counts for name, counts in self.by_category.items() if name not in silent]
+        counts = reduce(add, kept) @ self.to_cells if silent and kept else self.counts
+        return sparse.csr_array(counts * (self.reporting(periods) == 1).astype(np.int64))
+
+    def reporting(self, periods: slice) -> Floats:
+        """The share of some periods for which each cell's district reports."""
+        shares = np.ones(len(self.cells))
+        for gap, cells in self._silent_cells:
+            shares[cells] *= 1 - gap.lost(self.calendar)[periods].mean()
+        return shares
+
+    @cached_property
+    def _silent_cells(self) -> list[tuple[Gap, Bools]]:
+        """Each gap of a district, with the cells whose nearest place lies in it."""
+        if not (gaps := [gap for gap in self.gaps if gap.places is not None]):
+            return []
+        nearest = KDTree(self.places).query(self.cells.centres)[1]
+        return [(gap, np.isin(nearest, np.asarray(gap.places))) for gap in gaps]
+
+    @cached_property
+    def _imputation(self) -> tuple[sparse.csr_array, Floats] | None:
+        gaps = [gap for gap in self.gaps if gap.is_partial]
+        if not gaps or self.imputed is not None:
+            return None
+        return impute(self.by_category, gaps, self.calendar)
+
+    def before(self, origin: int) -> Self:
+        """The counts and events of the first `origin` periods, on the same cells."""
+        check_whole("origin", origin, 1, len(self.calendar))
+        by_category, auxiliary = (
+            {name: counts[:origin] for name, counts in group.items()}
+            for group in (self.by_category, self.auxiliary)
+        )
+        pooled, imputed = (
+            None if one is None else one[:origin] for one in (self.pooled, self.imputed)
+        )
+        return self._with(
+            by_category=by_category,
+            auxiliary=auxiliary,
+            calendar=self.calendar.before(origin),
+            pooled=pooled,
+            imputed=imputed,
+        )
+
+    def cells_before(self, origin: int) -> Cells | None:
+        """The cells that the first periods alone would give, or None if they would be the same."""
+        if not self.cell_choice.follow_incidents:
+            return None
+        at_places = self._followed[:origin].sum(axis=0)
+        return self.cell_choice.build(self.places, at_places, self.cells.outline, self.cells.crs)
+
+    def on_cells(self, cells: Cells) -> Self:
+        """The same incidents, summed into other cells."""
+        return replace(self, cells=cells)
+
+    def of_category(self, name: str) -> Self:
+        """One of the target's categories, with the rest as auxiliary."""
+        rest = {other: counts for other, counts in self.by_category.items() if other != name}
+        return self._with(
+            by_category={name: self.by_category[name]},
+            auxiliary=_largest(rest | self.auxiliary),
+            categories=[name],
+            pooled=self.target,
+        )
+
+    @property
+    def _followed(self) -> sparse.csr_array:
+        """counts[period, place] of the incidents that a mesh follows."""
+        return self.target if self.pooled is None else self.pooled
+
+    def _with(self, **counts: Any) -> Self:
+        """Other counts at the same places, which need not be located again."""
+        changed = replace(self, **counts)
+        vars(changed)["to_cells"] = self.to_cells
+        return changed
+
+    def describe(self) -> dict[str, Any]:
+        """The account of the data in a run's summary."""
+        provenance = self.provenance
+        return {
+            "input_digest": self.digest,
+            "categories": self.categories,
+            "dated": provenance.dated,
+            **provenance_summary(provenance, int(self.totals.sum())),
+            **self.covered.describe(self.totals),
+            "data_coverage": [gap.describe() for gap in self.gaps],
+            "default_points": self.default_points,
+            "unlocated_categories": self.unlocated_categories,
+            "study_area": {
+                "boundary": provenance.boundary,
+                "crs": str(self.cells.crs),
+                **self.cells.measure.total(self.cells.size.sum()),
+                "cells": len(self.cells),
+            },
+        }
+
+
+@dataclass(frozen=True)
+class EventSource:
+    """The `record` that was counted, and what it takes to choose the same rows again."""
+
+    record: Events
+    categories: list[str]
+    weights: Mapping[str, float] | None
+    unit: Frequency
+    cells: Cells
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Every incident, with its period as an ordinal. It is made only if a model asks."""
+        shift = self.unit.shift
+        rows = Rows.from_events(self.record, self.categories, shift, self.weights)
+        placed = Coverage(place_rows(rows, self.cells), self.unit).placed
+        rows, (x, y) = placed.rows, placed.places[placed.place].T
+        columns = {
+            "time": rows.times + shift.offset,
+            "period": rows.times.to_period(self.unit.freq).asi8,
+            "x": x,
+            "y": y,
+            "category": rows.table["category"].array,
+            "target": rows.chosen,
+        }
+        table = pd.DataFrame(columns)
+        table = table.loc[table.index.repeat(rows.table["count"].to_numpy())]
+        return table.sort_values(["time", "x", "y", "category"], ignore_index=True)
 
 
 @dataclass(frozen=True)
@@ -46,7 +312,7 @@ class PlaceDetails:
     hours: sparse.csr_array | None
 
     @classmethod
-    def of(cls, placed: Placed) -> Self:
+    def from_rows(cls, placed: Placed) -> Self:
         """Gather them from the rows."""
         rows, size = placed.rows, len(placed.places)
         names = pd.DataFrame(index=pd.RangeIndex(size))
@@ -86,201 +352,8 @@ def _commonest(names: "pd.Series[str]", place: Ints, size: int) -> pd.Categorica
     return pd.Categorical.from_codes(best, values).remove_unused_categories()
 
 
-@dataclass(frozen=True)
-class SpaceTimeCounts:
-    """Incidents as counts[period, place]: the chosen ones `by_category`, and the `others`.
-
-    `calendar` allows for the `gaps` of the whole record, and `covered` for those of districts and
-    categories too. The `events` that were counted are kept for an update.
-    """
-
-    places: Floats
-    by_category: dict[str, sparse.csr_array]
-    others: dict[str, sparse.csr_array]
-    calendar: Calendar
-    mesh: Mesh
-    categories: list[str]
-    details: PlaceDetails
-    provenance: Provenance
-    digest: str
-    events: Events | None = None
-    gaps: list[Gap] = field(default_factory=list)
-    default_points: list[Placeholder] = field(default_factory=list)
-    unlocated_categories: dict[str, int] = field(default_factory=dict)
-    # For one category among several, the counts of them all.
-    pooled: sparse.csr_array | None = None
-    # In a `completed` history, the part of `own` that nobody recorded.
-    imputed: sparse.csr_array | None = None
-
-    @property
-    def cells(self) -> Mesh:
-        """The spatial units."""
-        return self.mesh
-
-    @property
-    def target(self) -> sparse.csr_array:
-        """counts[period, place] of all the incidents to forecast."""
-        return self.own
-
-    @property
-    def auxiliary(self) -> dict[str, sparse.csr_array]:
-        """counts[period, place] of each other category."""
-        return self.others
-
-    @property
-    def record(self) -> Events | None:
-        """The rows that an update adds to."""
-        return self.events
-
-    def on_cells(self, cells: Mesh) -> Self:
-        """The same incidents, counted on other cells."""
-        return replace(self, mesh=cells)
-
-    @cached_property
-    def own(self) -> sparse.csr_array:
-        """counts[period, place] of all the chosen incidents."""
-        return reduce(add, self.by_category.values())
-
-    @property
-    def meshed(self) -> sparse.csr_array:
-        """counts[period, place] of the incidents that a mesh follows."""
-        return self.own if self.pooled is None else self.pooled
-
-    @cached_property
-    def to_cells(self) -> sparse.csr_array:
-        """The 0/1 matrix [place, cell] that sums places into cells."""
-        cell = self.mesh.locate(self.places)
-        entries = np.ones((cell >= 0).sum(), np.int64), (np.flatnonzero(cell >= 0), cell[cell >= 0])
-        return sparse.csr_array(entries, shape=(len(cell), len(self.mesh)))
-
-    @cached_property
-    def counts(self) -> sparse.csr_array:
-        """counts[period, cell] of the chosen categories."""
-        counts = sparse.csr_array(self.own @ self.to_cells)
-        counts.sort_indices()
-        return counts
-
-    @property
-    def totals(self) -> Ints:
-        """Each period's incidents."""
-        return np.asarray(self.own.sum(axis=1), np.int64)
-
-    @cached_property
-    def covered(self) -> Calendar:
-        """The days' worth of the chosen incidents that each period has."""
-        if self._imputation is None:
-            return self.calendar
-        return self.calendar.scaled(self._imputation[1])
-
-    @cached_property
-    def completed(self) -> Self:
-        """The history that maps are made from, with silent districts and categories filled in."""
-        if self._imputation is None:
-            return self
-        districts = [gap for gap in self.gaps if gap.cause == DISTRICT]
-        others = {
-            name: counts + impute({name: counts}, districts, self.calendar)[0]
-            if districts
-            else counts
-            for name, counts in self.others.items()
-        }
-        imputed = self._imputation[0]
-        own = {"": self.own + imputed}
-        return self._with(by_category=own, others=others, pooled=self.meshed, imputed=imputed)
-
-    def shares_at(self, members: sparse.csr_array) -> Floats:
-        """[period, group]: how much the record covers for each group of members[place, group]."""
-        shares = np.tile(self.calendar.shares[:, None], members.shape[1])
-        for gap in self.gaps:
-            if gap.places is not None:
-                silent = 2 * members[gap.places].sum(axis=0) > members.sum(axis=0)
-                shares[:, silent] *= 1 - gap.lost(self.calendar)[:, None]
-            elif gap.cause == CATEGORY:
-                shares *= 1 - gap.share * gap.lost(self.calendar)[:, None]
-        return shares
-
-    def recorded(self, periods: slice) -> Floats:
-        """Each cell's chosen incidents in some periods, without any that were imputed."""
-        counts = self.counts[periods].sum(axis=0).astype(float)
-        if self.imputed is not None:
-            counts -= self.imputed[periods].sum(axis=0) @ self.to_cells
-        return np.asarray(counts)
-
-    def comparable(self, periods: slice) -> sparse.csr_array:
-        """counts[period, cell], without any district or category that is silent in some periods."""
-        gaps = [gap for gap in self.gaps if gap.lost(self.calendar)[periods].any()]
-        silent = {name for gap in gaps for name in gap.categories}
-        kept = [counts for name, counts in self.by_category.items() if name not in silent]
-        counts = reduce(add, kept) @ self.to_cells if silent and kept else self.counts
-        return sparse.csr_array(counts * (self.reporting(periods) == 1).astype(np.int64))
-
-    def reporting(self, periods: slice) -> Floats:
-        """The share of some periods for which each cell's district reports."""
-        shares = np.ones(len(self.mesh))
-        for gap, cells in self._silent_cells:
-            shares[cells] *= 1 - gap.lost(self.calendar)[periods].mean()
-        return shares
-
-    @cached_property
-    def _silent_cells(self) -> list[tuple[Gap, Bools]]:
-        """Each gap of a district, with the cells whose nearest place lies in it."""
-        if not (gaps := [gap for gap in self.gaps if gap.places is not None]):
-            return []
-        nearest = KDTree(self.places).query(self.mesh.centres)[1]
-        return [(gap, np.isin(nearest, np.asarray(gap.places))) for gap in gaps]
-
-    @cached_property
-    def _imputation(self) -> tuple[sparse.csr_array, Floats] | None:
-        gaps = [gap for gap in self.gaps if gap.is_partial]
-        if not gaps or self.imputed is not None:
-            return None
-        return impute(self.by_category, gaps, self.calendar)
-
-    def before(self, end: int) -> Self:
-        """The first `end` periods."""
-        own, others = (
-            {name: counts[:end] for name, counts in group.items()}
-            for group in (self.by_category, self.others)
-        )
-        imputed = None if self.imputed is None else self.imputed[:end]
-        calendar = self.calendar.before(end)
-        return self._with(by_category=own, others=others, calendar=calendar, imputed=imputed)
-
-    def of_category(self, name: str) -> Self:
-        """One of the chosen categories, with the rest among the others."""
-        rest = {other: counts for other, counts in self.by_category.items() if other != name}
-        own, others = {name: self.by_category[name]}, _largest(rest | self.others)
-        return self._with(by_category=own, others=others, pooled=self.own)
-
-    def _with(self, **counts: Any) -> Self:
-        """Other counts at the same places, which need not be located again."""
-        changed = replace(self, **counts)
-        vars(changed)["to_cells"] = self.to_cells
-        return changed
-
-    def describe(self) -> dict[str, Any]:
-        """The account of the data in a run's summary."""
-        provenance = self.provenance
-        return {
-            "input_digest": self.digest,
-            "categories": self.categories,
-            "dated": provenance.dated,
-            **provenance_summary(provenance, int(self.totals.sum())),
-            **self.covered.describe(self.totals),
-            "data_coverage": [gap.describe() for gap in self.gaps],
-            "default_points": self.default_points,
-            "unlocated_categories": self.unlocated_categories,
-            "study_area": {
-                "boundary": provenance.boundary,
-                "crs": str(self.mesh.crs),
-                "area_km2": float(self.mesh.size.sum() / 1e6),
-                "cells": len(self.mesh),
-            },
-        }
-
-
-def build_history(coverage: Coverage, cells: CellChoice, wanted: list[str]) -> SpaceTimeCounts:
-    """Choose the cells, unless the rows were placed on a mesh, and count.
+def build_history(coverage: Coverage, choice: CellChoice, wanted: list[str]) -> SpaceTimeCounts:
+    """Choose the cells, unless the rows were placed on some, and count.
 
     `wanted` has the categories as the user named them, which may have no located incidents.
     """
@@ -288,24 +361,28 @@ def build_history(coverage: Coverage, cells: CellChoice, wanted: list[str]) -> S
     rows, chosen, provenance = placed.rows, placed.rows.chosen, deepcopy(placed.rows.provenance)
     provenance.dated = resolution(rows.times, provenance) is None
     _check_length(calendar, provenance)
-    if (mesh := placed.mesh) is None:
+    if (cells := placed.mesh) is None:
         weights = rows.table["count"].to_numpy() * chosen
         at_places = np.bincount(placed.place, weights, len(placed.places)).astype(np.int64)
-        mesh = cells.build(placed.places, at_places, placed.outline, placed.crs)
+        cells = choice.build(placed.places, at_places, placed.outline, placed.crs)
     rows.count_unchosen(provenance)
-    own, others = count_by_category(placed, calendar)
+    target, auxiliary = count_by_category(placed, calendar)
     sizes, period = rows.table["count"].to_numpy(), rows.times.to_period(calendar.unit.freq).asi8
+    record = replace(
+        rows.events, provenance=replace(rows.events.provenance, dated=provenance.dated)
+    )
     return SpaceTimeCounts(
         placed.places,
-        own,
-        _largest(others),
+        target,
+        _largest(auxiliary),
         calendar,
-        mesh,
+        cells,
+        choice,
         rows.categories,
-        PlaceDetails.of(placed),
+        PlaceDetails.from_rows(placed),
         provenance,
         _digest(period[chosen], rows.degrees[chosen], sizes[chosen]),
-        replace(rows.events, provenance=replace(rows.events.provenance, dated=provenance.dated)),
+        EventSource(record, rows.categories, rows.weights, calendar.unit, cells),
         coverage.gaps,
         rows.placeholders.points,
         coverage.unlocated_among(wanted),
@@ -327,23 +404,23 @@ def count_by_category(
     other_time = rows.in_category[counted] & ~rows.chosen[counted]
     within = counted[~other_time]
     groups = pd.Series(within).groupby(rows.table["category"].array[within], observed=True)
-    others = {str(name): count(which.to_numpy()) for name, which in groups}
-    own = {name: others.pop(name, count(counted[:0])) for name in rows.categories}
+    auxiliary = {str(name): count(which.to_numpy()) for name, which in groups}
+    target = {name: auxiliary.pop(name, count(counted[:0])) for name in rows.categories}
     if other_time.any():
-        others[OTHER_TIMES] = count(counted[other_time])
-    return own, others
+        auxiliary[OTHER_TIMES] = count(counted[other_time])
+    return target, auxiliary
 
 
 def _largest(groups: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
     """The largest groups, in order of name, and then the rest as one."""
     by_size = sorted(groups.keys() - {_THE_REST}, key=lambda name: (-groups[name].sum(), name))
-    kept = {name: groups[name] for name in sorted(by_size[:_MOST_OTHERS])}
+    kept = {name: groups[name] for name in sorted(by_size[:_MOST_AUXILIARY])}
     rest = [counts for name, counts in groups.items() if name not in kept]
     return kept | ({_THE_REST: reduce(add, rest)} if rest else {})
 
 
 def _check_length(calendar: Calendar, provenance: Provenance) -> None:
-    if calendar.observed.sum() < LEAST_PERIODS or calendar.shares.sum() < _LEAST_WORTH:
+    if calendar.observed.sum() < LEAST_PERIODS or calendar.shares.sum() < _LEAST_COVERED:
         unit, labels = calendar.unit.name, calendar.labels
         main = labels[calendar.shares >= min(0.5, calendar.shares.max())]
         shorter = {"month": "week", "week": "day"}.get(unit) if provenance.dated else None

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from crimetopics.arrays import Floats
 from crimetopics.counts.space_time import SpaceTimeCounts
-from crimetopics.models.prediction import Expectation, chance_of_any, interval_90, summarise
+from crimetopics.models.prediction import Prediction, chance_of_any, interval_90, summarise
 
 SEASONAL_NAIVE = "seasonal_naive"
 
@@ -19,26 +19,27 @@ _BINS_A_DECADE, _LOWEST_BIN = 3, 1e-3
 
 def interval_rows(
     model: str,
-    history: SpaceTimeCounts,
-    expectation: Expectation,
+    data: SpaceTimeCounts,
+    periods: pd.PeriodIndex,
+    prediction: Prediction,
     flagged: Floats,
-    came: tuple[float, float],
+    totals: tuple[float, float],
 ) -> pd.DataFrame:
     """The model's and the seasonal naive forecast of the total and of the hotspots' total.
 
-    `flagged` says how much of each cell is, and `came` has both totals.
+    `flagged` says how much of each cell is, and `totals` has both as observed.
     """
     cells = np.flatnonzero(flagged)
     quantities = {
-        "total": (expectation.totals, np.ones_like(flagged), came[0]),
-        "hotspots": ((expectation.draws[:, cells] * flagged[cells]).sum(axis=1), flagged, came[1]),
+        "total": (prediction.totals, np.ones_like(flagged), totals[0]),
+        "hotspots": ((prediction.draws[:, cells] * flagged[cells]).sum(axis=1), flagged, totals[1]),
     }
     table = pd.DataFrame(
         {"model": name, "quantity": quantity, **forecast, "observed": int(observed)}
         for quantity, (means, shares, observed) in quantities.items()
         for name, forecast in (
             (model, summarise(means)),
-            (SEASONAL_NAIVE, _seasonal_naive(history, shares, expectation)),
+            (SEASONAL_NAIVE, _seasonal_naive(data, shares, periods)),
         )
     )
     lower, upper, count = table["lower_90"], table["upper_90"], table["observed"]
@@ -48,15 +49,15 @@ def interval_rows(
 
 
 def _seasonal_naive(
-    history: SpaceTimeCounts, shares: Floats, expectation: Expectation
+    data: SpaceTimeCounts, shares: Floats, periods: pd.PeriodIndex
 ) -> dict[str, float]:
     """The same cells' count a season earlier, with a normal interval from such forecasts' errors.
 
     Where that season is missing or has no errors to go by, the latest count takes its place.
     """
-    calendar, horizon = history.covered, expectation.lead.horizon
-    counts = pd.Series(history.counts @ shares).where(calendar.whole)
-    sums, ahead = counts.rolling(horizon).sum(), expectation.lead.gap + horizon
+    calendar, horizon = data.covered, len(periods)
+    counts = pd.Series(data.counts @ shares).where(calendar.whole)
+    sums, ahead = counts.rolling(horizon).sum(), periods[-1].ordinal - calendar.periods[-1].ordinal
     seasonal = math.ceil(ahead / calendar.unit.season) * calendar.unit.season
     for lag in seasonal, ahead:
         point, errors = sums.shift(lag - ahead).iloc[-1], sums.diff(lag).dropna()
@@ -70,14 +71,14 @@ def _seasonal_naive(
     return {"expected": point, "lower_90": max(point - reach, 0), "upper_90": point + reach}
 
 
-def cell_calibration(expectation: Expectation, observed: Floats) -> pd.DataFrame:
+def cell_calibration(prediction: Prediction, observed: Floats) -> pd.DataFrame:
     """Sums over the cells in each bin of expected count."""
-    expected, (lower, upper) = expectation.expected, interval_90(expectation.draws)
+    expected, (lower, upper) = prediction.expected, interval_90(prediction.draws)
     cells = {
         "cells": 1,
         "expected": expected,
         "observed": observed,
-        "incident_probability": chance_of_any(expectation.draws),
+        "incident_probability": chance_of_any(prediction.draws),
         "had_incident": observed > 0,
         "held": (lower <= observed) & (observed <= upper),
     }

@@ -4,7 +4,6 @@ import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +11,12 @@ import shapely
 
 from crimetopics.errors import InputError
 from crimetopics.evaluation.comparison import FoldResult, Layouts
-from crimetopics.forecast.plan import Plan
+from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.incidents.selection import Rows
 from crimetopics.io.archive import reading_archive, write_archive
 from crimetopics.io.atomic import clear_scratch
 from crimetopics.io.output import check_model_path, replacing_model
+from crimetopics.models.registry import MODELS
 
 _KIND, _PATTERN = "backtest period", "period-*.crimetopics"
 _TABLES = ("intervals", "calibration", "layouts")
@@ -26,13 +26,18 @@ class Checkpoints:
     """Files in `folder`, or nowhere if it is None. One made from other inputs is not used."""
 
     def __init__(
-        self, folder: Path | None, plan: Plan, rows: Rows, layouts: Layouts, about: dict[str, Any]
+        self, folder: Path | None, pipeline: Pipeline, rows: Rows, layouts: Layouts, about: object
     ) -> None:
+        if folder is not None and pipeline.model.name not in MODELS:
+            raise InputError(
+                f'checkpoints cannot tell whether the model "{pipeline.model.name}" has changed '
+                "since they were kept. Leave them out for a model of your own."
+            )
         self._folder = folder
-        self._key = "" if folder is None else _fingerprint(plan, rows, layouts, about)
+        self._key = "" if folder is None else _fingerprint(pipeline, rows, layouts, about)
 
     def find(self, period: str) -> FoldResult | None:
-        """The period's outcome, if a whole one was kept by this same backtest."""
+        """The period's result, if a whole one was kept by this same backtest."""
         if self._folder is None:
             return None
         check_model_path(path := self._folder / _name(period))
@@ -42,12 +47,12 @@ class Checkpoints:
                 return FoldResult(**stored["outcome"] | tables)
         return None
 
-    def keep(self, outcome: FoldResult) -> None:
-        """Write an outcome, whole or not at all."""
+    def keep(self, result: FoldResult) -> None:
+        """Write a result, whole or not at all."""
         if self._folder is not None:
-            tables = {name: getattr(outcome, name).to_dict("split") for name in _TABLES}
-            with replacing_model(self._folder / _name(outcome.period)) as scratch:
-                content = {"key": self._key, "outcome": vars(outcome) | tables}
+            tables = {name: getattr(result, name).to_dict("split") for name in _TABLES}
+            with replacing_model(self._folder / _name(result.period)) as scratch:
+                content = {"key": self._key, "outcome": vars(result) | tables}
                 write_archive(scratch, _KIND, content)
 
 
@@ -65,13 +70,13 @@ def _name(period: str) -> str:
     return _PATTERN.replace("*", period)
 
 
-def _fingerprint(plan: Plan, rows: Rows, layouts: Layouts, about: dict[str, Any]) -> str:
+def _fingerprint(pipeline: Pipeline, rows: Rows, layouts: Layouts, about: object) -> str:
     """A digest of the version, settings, rows of all categories, shapes and covariates."""
     digest = hashlib.sha256(json.dumps([about, rows.provenance.months]).encode())
     table = rows.table.assign(time=rows.times.as_unit("s").asi8)
     digest.update(np.sort(pd.util.hash_pandas_object(table, index=False)).tobytes())
-    mesh, own = layouts.mesh, layouts.own or shapely.Polygon()
-    digest.update(b"".join(shapely.to_wkb([*mesh.polygons, *layouts.ground.districts, own])))
-    for layer in plan.sampling.layers:
-        digest.update(layer.on(mesh).tobytes())
+    cells, own = layouts.cells, layouts.own or shapely.Polygon()
+    digest.update(b"".join(shapely.to_wkb([*cells.geometry, *layouts.pieces.districts, own])))
+    for layer in pipeline.layers:
+        digest.update(layer.on(cells).tobytes())
     return digest.hexdigest()

@@ -1,205 +1,209 @@
 """Move the origin through the last periods, and forecast each from the rows before it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
 
 from crimetopics.arrays import Floats
-from crimetopics.cells.mesh import Mesh
+from crimetopics.cells.base import Cells
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.quality import cautions
 from crimetopics.counts.space_time import LEAST_PERIODS, SpaceTimeCounts
-from crimetopics.errors import ConvergenceWarning, InputError, check_whole, some, warn
+from crimetopics.errors import InputError, Notice, some, warn
 from crimetopics.evaluation.backtest import Backtest
 from crimetopics.evaluation.calibration import cell_calibration, interval_rows
 from crimetopics.evaluation.checkpoints import Checkpoints
 from crimetopics.evaluation.comparison import FoldResult, Layouts
 from crimetopics.evaluation.observed import Observed, OwnMap
-from crimetopics.forecast.plan import Plan
+from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.hotspots.select import Budget
 from crimetopics.hotspots.tables import served_districts
-from crimetopics.incidents.periods import Frequency, eve
+from crimetopics.incidents.periods import eve
 from crimetopics.incidents.selection import Rows
-from crimetopics.models.baselines import BASELINES, Baseline
+from crimetopics.models.base import running, runtime
+from crimetopics.models.baselines import FittedBaseline
 from crimetopics.models.covariates import check_layers
-from crimetopics.models.per_category import Fitted
-from crimetopics.models.prediction import Expectation
-from crimetopics.models.validation import RollingValidation
+from crimetopics.models.per_category import FittedPerCategory
+from crimetopics.models.prediction import Prediction
+from crimetopics.models.registry import BASELINES
 from crimetopics.progress import track
+from crimetopics.settings import BacktestSettings
+from crimetopics.warning_codes import Code
 
 # A period is tested if the data covers this share of it. What is expected is scaled to match.
 _ENOUGH = 0.5
 
 
-@dataclass(frozen=True)
-class BacktestDesign:
-    """The last `test_periods`, in runs of `horizon`, each forecast from `gap` periods before."""
-
-    test_periods: int
-    horizon: int
-    gap: int
-
-    def check(self, unit: Frequency) -> None:
-        """Refuse numbers that no data could serve."""
-        check_whole("test-periods", self.test_periods, 1)
-        check_whole("horizon", self.horizon, 1, min(self.test_periods, unit.most_ahead))
-        check_whole("gap", self.gap, 0, unit.most_ahead - self.horizon)
-        if self.test_periods % self.horizon:
-            raise InputError(
-                f"test-periods ({self.test_periods}) must be a multiple of the horizon "
-                f"({self.horizon})."
-            )
-
-    def windows(self, coverage: Coverage, record: list[str]) -> list[pd.PeriodIndex]:
-        """The runs of periods, less any of which the data has too little."""
-        calendar, rows = coverage.calendar, coverage.placed.rows
-        unit, test_periods = calendar.unit, self.test_periods
-        end = len(calendar) - (coverage.unfinished or calendar.shares[-1] < _ENOUGH)
-        ours = rows.times[rows.chosen & (rows.table["count"] > 0)].to_period(unit.freq)
-        active = np.unique(ours.asi8 - calendar.periods[0].ordinal)
-        # The first origin needs enough periods before it, two of which have incidents.
-        needed = np.flatnonzero(calendar.observed)[:LEAST_PERIODS], active[:2]
-        enough = len(needed[0]) == LEAST_PERIODS and len(needed[1]) == 2
-        most = end - self.gap - max(part[-1] + 1 for part in needed) if enough else 0
-        if test_periods > most:
-            raise InputError(
-                f"the history is too short to test {test_periods} {unit.name}s: "
-                f"{rows.provenance.inputs} has incidents of {some(rows.categories, 3, ' and ')} "
-                f"from {unit.label(ours.min())} to {unit.label(ours.max())}, and the first "
-                f"forecast needs {LEAST_PERIODS} {unit.name}s before it. Give more data"
-                + (f", or --test-periods {most} or fewer." if most > 0 else ".")
-            )
-
-        runs = np.arange(end - test_periods, end).reshape(-1, self.horizon)
-        covered = (calendar.shares[runs] >= _ENOUGH).all(axis=1)
-        if not np.isin(runs[covered], active).any():
-            raise InputError(
-                f"the last {test_periods} {unit.name}s have no incidents to score in a {unit.name} "
-                "that the data covers. Raise --test-periods, or stop earlier with --until."
-            )
-        if not covered.all():
-            skipped = ", ".join(calendar.labels[runs[~covered, 0]])
-            warn(f"not tested, since data is missing: {skipped}.", record)
-        return [calendar.periods[run] for run in runs[covered]]
-
-
 def run_backtest(
-    plan: Plan,
+    pipeline: Pipeline,
     rows: Rows,
-    design: BacktestDesign,
+    design: BacktestSettings,
     budget: Budget,
     own_map: OwnMap | None,
     folder: Path | None,
 ) -> Backtest:
-    """Every origin has a history of its own, built from its own rows on the first one's cells."""
-    unit, record, progress = plan.unit, list(rows.provenance.warnings), plan.sampling.progress
-    design.check(unit)
+    """Every origin has data of its own, counted from its own rows on the first one's cells."""
+    unit, record, progress = pipeline.unit, list(rows.provenance.warnings), runtime().progress
+    design = design.within(unit.most_ahead)
     # Only the choice of test periods, their exposure and the warnings rest on all the rows.
-    (coverage := plan.cover(rows, plan.cells.given)).check()
-    plan.cells.check_precision(coverage.placed)
-    calendar, windows = coverage.calendar, design.windows(coverage, record)
+    (coverage := pipeline.cover(rows, pipeline.cells.given)).check()
+    pipeline.cells.check_precision(coverage.placed)
+    tests = _test_periods(design, coverage, record)
 
-    def history_for(window: pd.PeriodIndex, mesh: Mesh | None) -> SpaceTimeCounts:
-        return plan.count(plan.cover(rows.until(eve(window[0] - design.gap)), mesh))
+    def data_before(periods: pd.PeriodIndex, cells: Cells | None) -> SpaceTimeCounts:
+        return pipeline.count(pipeline.cover(rows.until(eve(periods[0] - design.gap)), cells))
 
     with track("Building the cells", show=progress):
-        first = history_for(windows[0], plan.cells.given)
-        mesh = first.mesh
-        check_layers(plan.sampling.layers, mesh, first.provenance.reading.get("crs"))
-        layouts = Layouts.of(mesh, budget, own_map)
-        whole = plan.count(on_mesh := plan.cover(rows, mesh))
-    for caution in cautions(whole, on_mesh):
-        warn(caution, record)
+        first = data_before(tests[0], pipeline.cells.given)
+        cells = first.cells
+        check_layers(pipeline.layers, cells, first.provenance.reading.get("crs"))
+        layouts = Layouts.from_budget(cells, budget, own_map)
+        whole = pipeline.count(on_cells := pipeline.cover(rows, cells))
+    for notice in cautions(whole, on_cells):
+        warn(notice, record)
 
-    def fits() -> Iterator[Fitted]:
+    def fits() -> Iterator[FittedPerCategory]:
         """Each origin continues the model of the one before, which has seen only earlier rows."""
-        yield (fitted := Fitted.fit(plan.quiet(), first))
-        for window in windows[1:]:
-            yield (fitted := fitted.update(history_for(window, mesh)))
+        yield (fitted := pipeline.model.fit(first, seed=pipeline.seed))
+        for periods in tests[1:]:
+            yield (fitted := fitted.update(data_before(periods, cells)))
 
-    about = plan.describe(rows.provenance)
-    about["settings"] |= {name: int(value) for name, value in asdict(design).items()}
-    about["settings"] |= budget.describe() | {"own_map": own_map and own_map.label}
-    about["data_end"] = calendar.last_day.date().isoformat()
-    checkpoints = Checkpoints(folder, plan, rows, layouts, about)
-    found = [checkpoints.find(unit.label(window[0])) for window in windows]
-    outcomes, done = [], sum(outcome is not None for outcome in found)
+    about: Any = pipeline.to_summary(rows.provenance)
+    about["settings"] |= design.to_summary(own_map=own_map and own_map.label) | budget.describe()
+    about["data_end"] = coverage.calendar.last_day.date().isoformat()
+    checkpoints = Checkpoints(folder, pipeline, rows, layouts, about)
+    kept = [checkpoints.find(unit.label(periods[0])) for periods in tests]
+    results, done = [], sum(result is not None for result in kept)
     doing = f"Backtesting, with {done} periods from an earlier run" if done else "Backtesting"
-    with track(doing, len(windows), show=progress) as advance:
-        for window, outcome, fitted in zip(windows, found, fits(), strict=True):
-            if outcome is None:
-                checkpoints.keep(outcome := _outcome(fitted, rows, window, layouts, on_mesh))
-            outcomes.append(outcome)
+    with track(doing, len(tests), show=progress) as advance, running(progress=False):
+        for periods, result, fitted in zip(tests, kept, fits(), strict=True):
+            if result is None:
+                checkpoints.keep(result := _score_fold(fitted, rows, periods, layouts, on_cells))
+            results.append(result)
             advance(1)
-    if unconverged := sum(not outcome.converged for outcome in outcomes):
+    if unconverged := sum(not result.converged for result in results):
+        message = (
+            f"the chains had not converged in {unconverged} of the {len(tests)} fits, so another "
+            "seed may give somewhat different scores. Give more --samples."
+        )
+        warn(Notice(Code.NOT_CONVERGED, message), record)
+    return Backtest(results, cells, layouts.own_coverage, about | whole.describe(), record)
+
+
+def _test_periods(
+    design: BacktestSettings, coverage: Coverage, record: list[Notice]
+) -> list[pd.PeriodIndex]:
+    """The runs of periods, less any of which the data has too little."""
+    calendar, rows = coverage.calendar, coverage.placed.rows
+    unit, test_periods = calendar.unit, design.test_periods
+    end = len(calendar) - (coverage.unfinished or calendar.shares[-1] < _ENOUGH)
+    ours = rows.times[rows.chosen & (rows.table["count"] > 0)].to_period(unit.freq)
+    active = np.unique(ours.asi8 - calendar.periods[0].ordinal)
+    # The first origin needs enough periods before it, two of which have incidents.
+    needed = np.flatnonzero(calendar.observed)[:LEAST_PERIODS], active[:2]
+    enough = len(needed[0]) == LEAST_PERIODS and len(needed[1]) == 2
+    most = end - design.gap - max(part[-1] + 1 for part in needed) if enough else 0
+    if test_periods > most:
+        raise InputError(
+            f"the history is too short to test {test_periods} {unit.name}s: "
+            f"{rows.provenance.inputs} has incidents of {some(rows.categories, 3, ' and ')} "
+            f"from {unit.label(ours.min())} to {unit.label(ours.max())}, and the first "
+            f"forecast needs {LEAST_PERIODS} {unit.name}s before it. Give more data"
+            + (f", or --test-periods {most} or fewer." if most > 0 else ".")
+        )
+
+    runs = np.arange(end - test_periods, end).reshape(-1, design.horizon)
+    covered = (calendar.shares[runs] >= _ENOUGH).all(axis=1)
+    if not np.isin(runs[covered], active).any():
+        raise InputError(
+            f"the last {test_periods} {unit.name}s have no incidents to score in a {unit.name} "
+            "that the data covers. Raise --test-periods, or stop earlier with --until."
+        )
+    if not covered.all():
+        skipped = ", ".join(calendar.labels[runs[~covered, 0]])
         warn(
-            f"the chains had not converged in {unconverged} of the {len(windows)} fits, so another "
-            "seed may give somewhat different scores. Give more --samples.",
-            record,
-            ConvergenceWarning,
+            Notice(Code.UNTESTED_PERIODS, f"not tested, since data is missing: {skipped}."), record
         )
-    return Backtest(outcomes, mesh, layouts.own_coverage, about | whole.describe(), record)
+    return [calendar.periods[run] for run in runs[covered]]
 
 
-def _baselines(fitted: Fitted, parts: dict[str, Expectation]) -> dict[str, Floats]:
-    """What each baseline ranks the cells by, given the model's own totals and weights."""
-    maps = {name: np.zeros(len(fitted.history.mesh)) for name in BASELINES}
-    for key, part in parts.items():
-        strand, weight = fitted.strands[key], (fitted.weights or {}).get(key, 1)
-        rehearsal = strand.model.rehearsal or RollingValidation.of(
-            strand.history.completed, fitted.plan.cells
-        )
-        for name, total in maps.items():
-            total += weight * part.totals.mean() * Baseline(name, rehearsal).shares(part.lead)
-    return maps
+def _predict(
+    fitted: FittedPerCategory, periods: pd.PeriodIndex
+) -> tuple[Prediction, dict[str, Floats]]:
+    """The model's forecast, and the values by which it and each baseline rank the cells.
+
+    All share each category's model of the total, and its validation periods. Only the model's own
+    intervals are judged, so the baselines make no draws.
+    """
+    tested, weights = fitted.model.name, fitted.weights or {}
+    maps = {name: np.zeros(len(fitted.data.cells)) for name in (tested, *BASELINES)}
+    each = {}
+    for category, part in fitted.parts.items():
+        window, totals = part.window(periods)
+        for name, values in maps.items():
+            if name == tested:
+                prediction = each[category] = part.predict(window, totals)
+            else:
+                baseline = replace(part, model=FittedBaseline(name, part.validation))
+                prediction = baseline.predict(replace(window, needs_draws=False), totals)
+            values += weights.get(category, 1) * prediction.expected
+    return fitted.combine(each), maps
 
 
-def _outcome(
-    fitted: Fitted, rows: Rows, window: pd.PeriodIndex, layouts: Layouts, coverage: Coverage
+def _score_fold(
+    fitted: FittedPerCategory,
+    rows: Rows,
+    periods: pd.PeriodIndex,
+    layouts: Layouts,
+    coverage: Coverage,
 ) -> FoldResult:
-    plan, history, mesh, ground = fitted.plan, fitted.history, layouts.mesh, layouts.ground
-    parts, period = fitted.expect_each(window), plan.unit.label(window[0])
-    expectation = fitted.combine(parts)
-    maps = {plan.model: expectation.ranked}
-    maps |= {name: one for name, one in _baselines(fitted, parts).items() if name != plan.model}
+    """Forecast some periods, and set the forecasts against what was observed in them."""
+    data, cells, pieces, unit = (
+        fitted.data,
+        layouts.cells,
+        layouts.pieces,
+        fitted.data.calendar.unit,
+    )
+    prediction, maps = _predict(fitted, periods)
+    label, start, end = unit.label(periods[0]), periods[0].start_time, periods[-1].end_time
 
-    assert mesh.crs is not None
-    within = (rows.times >= window[0].start_time) & (rows.times <= window[-1].end_time)
-    came = Observed.of(rows.table[rows.chosen & within], mesh.crs, plan.weights)
-    if plan.cells.given is not None:  # The user's own cells are a boundary.
-        came = came.only(mesh.locate(came.points) >= 0)
-    cell = mesh.locate(came.points)
-    counts, observed, squares = (came.tally(cell, len(mesh), power) for power in (0, 1, 2))
+    assert cells.crs is not None
+    later = rows.table[rows.chosen & (rows.times >= start) & (rows.times <= end)]
+    observed = Observed.from_rows(later, cells.crs, fitted.model.weights)
+    if data.cell_choice.given is not None:  # The user's own cells are a boundary.
+        observed = observed.within(cells)
+    cell = cells.locate(observed.points)
+    counts, weighted, squares = (observed.tally(cell, len(cells), power) for power in (0, 1, 2))
     own = None
     if layouts.own is not None:
-        inside = np.where(shapely.intersects_xy(layouts.own, *came.points.T), cell, -1)
-        own = np.array([came.tally(inside, len(mesh), power) for power in (1, 2)])
+        inside = np.where(shapely.intersects_xy(layouts.own, *observed.points.T), cell, -1)
+        own = np.array([observed.tally(inside, len(cells), power) for power in (1, 2)])
 
-    served = served_districts(ground, history)
-    pieces = ground.flagged(expectation.ranked, served)
-    in_hotspots = came.counts[np.isin(ground.pieces.locate(came.points), pieces)].sum()
-    flagged = np.bincount(ground.cell[pieces], ground.share[pieces], len(mesh)).astype(float)
+    served = served_districts(pieces, data)
+    chosen = pieces.flagged(prediction.ranked, served)
+    in_hotspots = observed.counts[np.isin(pieces.parts.locate(observed.points), chosen)].sum()
+    flagged = np.bincount(pieces.cell[chosen], pieces.share[chosen], len(cells)).astype(float)
     # The maps are scored as they were issued, but the counts against what could be recorded.
-    days = coverage.exposure(pd.date_range(window[0].start_time, window[-1].end_time), mesh.centres)
-    expectation = expectation.within(days / plan.unit.days_in(window).sum())
-    intervals = interval_rows(
-        plan.model, history, expectation, flagged, (counts.sum(), in_hotspots)
-    )
-    intervals.insert(1, "period", period)
+    days = coverage.exposure(pd.date_range(start, end), cells.centres)
+    prediction = prediction.within(days / unit.days_in(periods).sum())
+    totals = counts.sum(), in_hotspots
+    intervals = interval_rows(fitted.model.name, data, periods, prediction, flagged, totals)
+    intervals.insert(1, "period", label)
     return FoldResult(
-        period=period,
-        incidents=int(came.counts.sum()),
+        period=label,
+        incidents=int(observed.counts.sum()),
         expected=maps,
-        observed=observed,
-        outside=float(came.worth[cell < 0].sum()),
+        observed=weighted,
+        outside=float(observed.weight[cell < 0].sum()),
         squares=squares,
         own=own,
         intervals=intervals,
-        calibration=cell_calibration(expectation, counts),
-        layouts=layouts.score(maps, served, came).assign(period=period),
+        calibration=cell_calibration(prediction, counts),
+        layouts=layouts.score(maps, served, observed).assign(period=label),
         converged=all(posterior.converged for posterior in fitted.posteriors.values()),
     )

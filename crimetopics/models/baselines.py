@@ -1,4 +1,4 @@
-"""The simple forecasts that a model has to beat, each tuned for log score in a rehearsal.
+"""The simple forecasts that a model has to beat, each tuned for log score on the last periods.
 
 Each is a mixture of one or two maps of past incidents and the uniform map. The self-exciting model
 is that of Mohler and others (JASA 2011) in discrete time: a steady background, and offspring near
@@ -14,17 +14,65 @@ from typing import Self
 
 import numpy as np
 
-from crimetopics.arrays import Floats
+from crimetopics.arrays import Floats, Floats32
 from crimetopics.counts.space_time import SpaceTimeCounts
-from crimetopics.incidents.periods import ForecastWindow
-from crimetopics.models.base import Outlook
+from crimetopics.io.archive import Stored
 from crimetopics.models.features import LaggedCounts
+from crimetopics.models.prediction import ForecastWindow, Prediction
 from crimetopics.models.stacking import fit_weights
-from crimetopics.models.topic.settings import TopicSettings
 from crimetopics.models.validation import PredictiveDispersion, RollingValidation, ValidationFolds
 
 _WIDTHS = (50, 100, 200, 400, 800, 1600)
 _STEPS = 30
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The baseline of this name in `_RECIPES`."""
+
+    name: str
+
+    @classmethod
+    def from_settings(cls, name: str, *_: object) -> Self:
+        """A baseline takes no settings."""
+        return cls(name)
+
+    def fit(self, data: SpaceTimeCounts, *, seed: int) -> "FittedBaseline":
+        """Hold back the last periods. Tuning waits until it is known how far ahead to look."""
+        return FittedBaseline(self.name, RollingValidation.from_data(data))
+
+    def from_dict(self, stored: Stored, data: SpaceTimeCounts, *, seed: int) -> "FittedBaseline":
+        """The fitted model that gave `stored`."""
+        return FittedBaseline(self.name, RollingValidation.from_dict(stored["rehearsal"], data))
+
+
+@dataclass(frozen=True)
+class FittedBaseline:
+    """A baseline, and the periods on which it is tuned."""
+
+    name: str
+    validation: RollingValidation
+
+    def update(self, data: SpaceTimeCounts) -> Self:
+        """The same baseline, to be tuned on the later data."""
+        return replace(self, validation=self.validation.continued(data))
+
+    def predict(self, window: ForecastWindow, rng: np.random.Generator) -> Prediction:
+        """The shares of the mixture that forecast the held-back periods best."""
+        split = self.validation.split(window)
+        mixture = _tune(self.name, split)
+        shares = mixture.at(split.present)
+        draws = mixture.draw(shares, split, rng) if window.needs_draws else None
+        return Prediction.from_shares(shares, draws, details={"tuning": mixture.describe()})
+
+    def draw(self, shares: Floats, window: ForecastWindow, rng: np.random.Generator) -> Floats32:
+        """Draws around another model's shares, with this baseline's spread."""
+        split = self.validation.split(window)
+        return _tune(self.name, split).draw(shares, split, rng)
+
+    def to_dict(self) -> Stored:
+        """Only the held-back periods: it is tuned again when it is read."""
+        return {"rehearsal": self.validation.to_dict()}
 
 
 @dataclass(frozen=True)
@@ -34,11 +82,11 @@ class _Map:
     half_life: float
     width: float = 0
 
-    def of(self, past: LaggedCounts) -> Floats:
+    def at(self, past: LaggedCounts) -> Floats:
         if self.half_life:
-            return past.own(self.half_life, self.width)
+            return past.decayed(self.half_life, self.width)
         # An unfinished period is too little on its own, so it joins the last whole one.
-        last = np.flatnonzero(past.history.calendar.whole[: past.end]).max(initial=0)
+        last = np.flatnonzero(past.data.calendar.whole[: past.end]).max(initial=0)
         return past.shares(past.weighted(1.0 * (np.arange(past.end) >= last)))
 
 
@@ -53,36 +101,6 @@ _RECIPES: dict[str, Callable[[list[float]], Iterable[tuple[_Map, ...]]]] = {
         for background, life, reach in product((0, *_WIDTHS[:3]), lives[:-1], (0, *_WIDTHS[:4]))
     ],
 }
-BASELINES = tuple(_RECIPES)
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """One of `BASELINES`."""
-
-    name: str
-    rehearsal: RollingValidation
-
-    posterior = None
-
-    def update(self, history: SpaceTimeCounts, settings: TopicSettings) -> Self:
-        """The same baseline, to be tuned on the later history."""
-        return replace(self, rehearsal=self.rehearsal.continued(history))
-
-    def shares(self, lead: ForecastWindow) -> Floats:
-        """Each cell's expected share."""
-        stage = self.rehearsal.stage(lead)
-        return _tune(self.name, stage).of(stage.present)
-
-    def outlook(self, lead: ForecastWindow, rng: np.random.Generator) -> Outlook:
-        """The shares, with draws as far from them as the rehearsal's incidents were."""
-        stage = self.rehearsal.stage(lead)
-        mixture, areas = _tune(self.name, stage), stage.present.history.mesh.size
-        shares = mixture.of(stage.present)
-        spread = PredictiveDispersion.fit(
-            stage.folds, [mixture.of(fold.past) for fold in stage.folds]
-        )
-        return Outlook(shares, spread.draw(shares, areas, rng), {"tuning": mixture.describe()})
 
 
 @dataclass(frozen=True)
@@ -93,9 +111,15 @@ class _Mixture:
     weights: Floats
     log_likelihood: float
 
-    def of(self, past: LaggedCounts) -> Floats:
-        maps = np.array([*(one.of(past) for one in self.maps), past.uniform])
+    def at(self, past: LaggedCounts) -> Floats:
+        maps = np.array([*(one.at(past) for one in self.maps), past.uniform])
         return past.shares((self.weights[:, None] * maps).sum(axis=0))
+
+    def draw(self, shares: Floats, split: ValidationFolds, rng: np.random.Generator) -> Floats32:
+        """Draws as far from the shares as the held-back incidents were from this mixture's."""
+        forecasts = [self.at(fold.past) for fold in split.folds]
+        sizes = split.present.data.cells.size
+        return PredictiveDispersion.fit(split.folds, forecasts).draw(shares, sizes, rng)
 
     def describe(self) -> list[dict[str, float | None]]:
         return [
@@ -108,20 +132,20 @@ class _Mixture:
         ]
 
 
-def _tune(name: str, stage: ValidationFolds) -> _Mixture:
-    """The baseline's recipe and weights that forecast the stage's folds best."""
-    folds = stage.folds
+def _tune(name: str, split: ValidationFolds) -> _Mixture:
+    """The baseline's recipe and weights that forecast the folds best."""
+    folds = split.folds
     counts = np.concatenate([fold.counts[fold.counts > 0] for fold in folds])
     uniform = np.concatenate([fold.past.uniform[fold.counts > 0] for fold in folds])
 
     @cache
     def at_incidents(one: _Map) -> Floats:
-        return np.concatenate([one.of(fold.past)[fold.counts > 0] for fold in folds])
+        return np.concatenate([one.at(fold.past)[fold.counts > 0] for fold in folds])
 
     def fitted(recipe: tuple[_Map, ...]) -> _Mixture:
         values = np.array([*map(at_incidents, recipe), uniform])
         exposures = np.full(len(values), counts.sum())
         return _Mixture(recipe, *fit_weights(values, counts, exposures, _STEPS))
 
-    mixtures = map(fitted, _RECIPES[name](stage.half_lives))
+    mixtures = map(fitted, _RECIPES[name](split.half_lives))
     return max(mixtures, key=lambda mixture: mixture.log_likelihood)

@@ -11,11 +11,13 @@ import pandas as pd
 import shapely
 from pyproj import CRS
 
-from crimetopics.arrays import Floats, Geometries, Ints
-from crimetopics.cells.mesh import Mesh
+from crimetopics.arrays import Floats
+from crimetopics.cells.base import Cells
+from crimetopics.cells.overlay import intersections
 from crimetopics.counts.space_time import SpaceTimeCounts
-from crimetopics.errors import InputError, warn
+from crimetopics.errors import InputError, Notice, warn
 from crimetopics.incidents.layers import LayerLike, file_and_layer, read_layer
+from crimetopics.warning_codes import Code
 
 # A layer, or a layer and the name of a column of numbers in it.
 CovariateLike: TypeAlias = LayerLike | tuple[LayerLike, str]
@@ -34,7 +36,7 @@ class Layer:
     shapes: gpd.GeoSeries
     dimension: int
     values: Floats | None
-    _known: dict[Mesh, Floats] = field(default_factory=dict, repr=False, compare=False)
+    _known: dict[Cells, Floats] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def read(cls, given: CovariateLike, name: str | None, position: int) -> Self:
@@ -49,11 +51,11 @@ class Layer:
         table = read_layer(source, "the covariate", needs_crs=False)
         placed = shapely.get_num_coordinates(table.geometry.array) > 0
         if not placed.all():
-            warn(
+            message = (
                 f'the covariate "{name}" has no place for {np.count_nonzero(~placed):,} of its '
-                f"{len(table):,} rows, which are left out.",
-                [],
+                f"{len(table):,} rows, which are left out."
             )
+            warn(Notice(Code.UNPLACED_COVARIATE, message))
         table = table[placed]
         dimensions = np.unique(shapely.get_dimensions(table.geometry.array))
         if len(dimensions) > 1:
@@ -61,31 +63,35 @@ class Layer:
         values = None if column is None else _numbers(table, column, name, dimensions[0])
         return cls(name, table.geometry, int(dimensions[0]), values)
 
-    def on(self, mesh: Mesh) -> Floats:
-        """The layer's value in each cell. It is kept for two meshes, as a rehearsal has its own."""
-        self._known[mesh] = self._known.pop(mesh) if mesh in self._known else self._measure(mesh)
+    def on(self, cells: Cells) -> Floats:
+        """Each cell's value. Two sets of cells are remembered: validation has its own."""
+        self._known[cells] = (
+            self._known.pop(cells) if cells in self._known else self._measure(cells)
+        )
         for oldest in list(self._known)[:-2]:
             del self._known[oldest]
-        return self._known[mesh]
+        return self._known[cells]
 
-    def _measure(self, mesh: Mesh) -> Floats:
-        shapes = shapely.make_valid(self.shapes.to_crs(mesh.crs).to_numpy())
+    def _measure(self, cells: Cells) -> Floats:
+        shapes = shapely.make_valid(self.shapes.to_crs(cells.crs).to_numpy())
         values = np.ones(len(shapes)) if self.values is None else self.values
         if self.dimension == _POINTS:
             points, shape = shapely.get_coordinates(shapes, return_index=True)
-            cell = mesh.locate(points)
-            counts = np.bincount(cell[cell >= 0], values[shape][cell >= 0], len(mesh))
+            cell = cells.locate(points)
+            counts = np.bincount(cell[cell >= 0], values[shape][cell >= 0], len(cells))
             return np.asarray(np.log(counts + 0.5))
 
-        shape, cell, sizes = _overlay(shapes, mesh, self.dimension)
-        total = np.bincount(cell, sizes * values[shape], len(mesh))
+        shape, cell, sizes = intersections(shapes, cells.geometry)
+        total = np.bincount(cell, sizes * values[shape], len(cells))
         if self.dimension == _LINES:
             return np.log(total / _STRETCH + 0.5)
         if self.values is None:
-            return np.asarray(np.minimum(total / mesh.size, 1))
-        covered = np.bincount(cell, sizes, len(mesh))
+            return np.asarray(np.minimum(total / cells.size, 1))
+        covered = np.bincount(cell, sizes, len(cells))
         typical = total.sum() / max(covered.sum(), 1)
-        return np.asarray(np.divide(total, covered, np.full(len(mesh), typical), where=covered > 0))
+        return np.asarray(
+            np.divide(total, covered, np.full(len(cells), typical), where=covered > 0)
+        )
 
 
 def read_covariates(given: CovariatesLike | None) -> list[Layer]:
@@ -104,7 +110,7 @@ def read_covariates(given: CovariatesLike | None) -> list[Layer]:
     return layers
 
 
-def check_layers(layers: Sequence[Layer], mesh: Mesh, grid: str | None = None) -> None:
+def check_layers(layers: Sequence[Layer], cells: Cells, grid: str | None = None) -> None:
     """Refuse a layer that cannot tell the cells apart.
 
     Points that name no coordinate system take `grid`, the one that the incidents were read in.
@@ -118,23 +124,21 @@ def check_layers(layers: Sequence[Layer], mesh: Mesh, grid: str | None = None) -
                     "incidents are on the same grid, name it with --crs."
                 )
             layer.shapes.set_crs(grid, inplace=True)
-        if not _varies(layer.on(mesh)):
+        if not _varies(layer.on(cells)):
             raise InputError(
                 f'the covariate "{layer.name}" is the same in every cell. Check that it lies in '
                 "the study area; for polygons that cover it all, name a column as FILE:COLUMN."
             )
 
 
-def covariate_table(
-    history: SpaceTimeCounts, layers: Sequence[Layer], built_in: bool
-) -> pd.DataFrame:
+def covariate_table(data: SpaceTimeCounts, layers: Sequence[Layer], built_in: bool) -> pd.DataFrame:
     """X[cell, covariate], standardised. A column that does not vary is left out."""
     columns = {}
     if built_in:
-        columns["cell area"] = np.log(history.mesh.size)
-        for name, counts in history.others.items():
-            columns[f"category: {name}"] = np.log(counts.sum(axis=0) @ history.to_cells + 0.5)
-    columns |= {layer.name: layer.on(history.mesh) for layer in layers}
+        columns[f"cell {data.cells.measure.noun}"] = np.log(data.cells.size)
+        for name, counts in data.auxiliary.items():
+            columns[f"category: {name}"] = np.log(counts.sum(axis=0) @ data.to_cells + 0.5)
+    columns |= {layer.name: layer.on(data.cells) for layer in layers}
     return pd.DataFrame(
         {name: (x - x.mean()) / x.std() for name, x in columns.items() if _varies(x)}
     )
@@ -166,13 +170,3 @@ def _numbers(table: gpd.GeoDataFrame, column: str, name: str, dimension: int) ->
             f"{'' if dimension == _POLYGONS else ' of 0 or more'}, or remove those rows."
         )
     return values
-
-
-def _overlay(shapes: Geometries, mesh: Mesh, dimension: int) -> tuple[Ints, Ints, Floats]:
-    """Each pair of a shape and a cell that meet, and the length or area that they share."""
-    shape, cell = shapely.STRtree(mesh.polygons).query(shapes, "intersects")
-    shapely.prepare(shapes)
-    pieces = mesh.polygons[cell]
-    cut = ~shapely.contains_properly(shapes[shape], pieces)
-    pieces[cut] = shapely.intersection(shapes[shape][cut], pieces[cut])
-    return shape, cell, (shapely.length if dimension == _LINES else shapely.area)(pieces)

@@ -7,20 +7,19 @@ import numpy as np
 from scipy import sparse
 
 from crimetopics.arrays import Bools, Floats, Ints
-from crimetopics.cells.mesh import Mesh
-from crimetopics.cells.smoothing import Smoother
+from crimetopics.cells.base import Cells
 from crimetopics.counts.space_time import SpaceTimeCounts
 
 
 class OriginSeries:
-    """A history with some origins: `borders` are the periods from which forecasts are made.
+    """Counts with some origins: `borders` are the periods from which forecasts are made.
 
     Smoothing is linear, so the time before the first border is smoothed once for each half-life,
     and each stretch between two borders once in all.
     """
 
-    def __init__(self, history: SpaceTimeCounts, smoother: Smoother, borders: Ints) -> None:
-        self.history, self.borders, self._smoother = history, borders, smoother
+    def __init__(self, data: SpaceTimeCounts, borders: Ints) -> None:
+        self.data, self.borders, self._smoother = data, borders, data.cells.smoother(data.places)
         self._stretches: dict[tuple[int, float], Floats | float] = {}
         self._earlier: dict[tuple[float, float], Floats | float] = {}
         self._latest: dict[tuple[float, float], tuple[int, Floats]] = {}
@@ -28,39 +27,39 @@ class OriginSeries:
     @cached_property
     def counts(self) -> sparse.csr_array:
         """counts[period, cell] of the chosen categories."""
-        return sparse.csr_array(self.history.counts * 1.0)
+        return sparse.csr_array(self.data.counts * 1.0)
 
     @cached_property
-    def others(self) -> dict[str, sparse.csr_array]:
+    def auxiliary(self) -> dict[str, sparse.csr_array]:
         """counts[period, cell] of each other category."""
-        to_cells = self.history.to_cells.astype(float)
-        return {name: counts @ to_cells for name, counts in self.history.others.items()}
+        to_cells = self.data.to_cells.astype(float)
+        return {name: counts @ to_cells for name, counts in self.data.auxiliary.items()}
 
     @cached_property
     def everything(self) -> sparse.csr_array:
         """counts[period, place] of all categories."""
-        return sparse.csr_array(sum(self.history.others.values(), self.history.own) * 1.0)
+        return sparse.csr_array(sum(self.data.auxiliary.values(), self.data.target) * 1.0)
 
     @cached_property
     def around(self) -> sparse.csr_array:
-        """The `neighbourhoods` of the history's cells."""
-        return neighbourhoods(self.history.mesh)
+        """The `neighbourhoods` of the cells."""
+        return neighbourhoods(self.data.cells)
 
     def smoothed(self, index: int, half_life: float, width: float) -> Floats:
         """The decayed and smoothed incidents before borders[index], at any scale."""
-        own, borders, days = self.history.own, self.borders, self.history.calendar.unit.days
+        target, borders, days = self.data.target, self.borders, self.data.calendar.unit.days
         key = half_life, width
         if key not in self._earlier:
-            faded = decay(borders[0], days, half_life) @ own[: borders[0]]
+            faded = decay(borders[0], days, half_life) @ target[: borders[0]]
             self._earlier[key] = self._spread(faded, width)
         # Origins are mostly visited in order, so each goes on from the last.
         done, total = self._latest.get(key, (index + 1, None))
         if total is None or done > index:
-            done, total = 0, self._earlier[key] + np.zeros(len(self.history.mesh))
+            done, total = 0, self._earlier[key] + np.zeros(len(self.data.cells))
         for j in range(done, index):
             if (j, width) not in self._stretches:
-                came = own[borders[j] : borders[j + 1]].sum(axis=0)
-                self._stretches[j, width] = self._spread(came, width)
+                observed = target[borders[j] : borders[j + 1]].sum(axis=0)
+                self._stretches[j, width] = self._spread(observed, width)
             fading = decay(borders[j + 1] - borders[j] + 1, days, half_life)
             total = fading[0] * total + fading[1:].mean() * self._stretches[j, width]
         self._latest[key] = index, total
@@ -73,51 +72,51 @@ class OriginSeries:
 
 @dataclass(frozen=True)
 class LaggedCounts:
-    """What is known at one of a timeline's origins, and the periods that are forecast from it.
+    """What is known at one of the origins of a series, and the periods that are forecast from it.
 
     If only some cells are `reporting` then, every map is of those alone.
     """
 
-    timeline: OriginSeries
+    series: OriginSeries
     index: int
     targets: range
     reporting: Bools | bool = True
 
     @property
-    def history(self) -> SpaceTimeCounts:
-        """The whole history, of which only the periods before `end` may be used."""
-        return self.timeline.history
+    def data(self) -> SpaceTimeCounts:
+        """All the data, of which only the periods before `end` may be used."""
+        return self.series.data
 
     @property
     def end(self) -> int:
         """The first period that is not yet known."""
-        return int(self.timeline.borders[self.index])
+        return int(self.series.borders[self.index])
 
     @cached_property
     def uniform(self) -> Floats:
-        """Each cell's share of the area."""
-        return shares_of(self.history.mesh.size * self.reporting)
+        """Each cell's share of the area or length."""
+        return shares_of(self.data.cells.size * self.reporting)
 
     def faded(self, counts: sparse.csr_array, half_life: float) -> Floats:
         """Each column's decayed count, given counts[period, column] and a half-life in days."""
         weights = np.zeros(counts.shape[0])
-        weights[: self.end] = decay(self.end, self.history.calendar.unit.days, half_life)
+        weights[: self.end] = decay(self.end, self.data.calendar.unit.days, half_life)
         return np.asarray(weights @ counts)
 
     def in_cells(self, half_life: float) -> Floats:
         """Each cell's decayed count of the chosen categories."""
-        return self.faded(self.timeline.counts, half_life)
+        return self.faded(self.series.counts, half_life)
 
-    def own(self, half_life: float, width: float = 0) -> Floats:
+    def decayed(self, half_life: float, width: float = 0) -> Floats:
         """Shares of the chosen categories' decayed counts, under a kernel of `width` metres."""
         if width:
-            return self.shares(self.timeline.smoothed(self.index, half_life, width))
+            return self.shares(self.series.smoothed(self.index, half_life, width))
         return self.shares(self.in_cells(half_life))
 
     def weighted(self, weights: Floats) -> Floats:
         """Each cell's incidents, with one weight for each known period."""
         return np.asarray(
-            np.pad(weights, (0, len(self.history.calendar) - self.end)) @ self.timeline.counts
+            np.pad(weights, (0, len(self.data.calendar) - self.end)) @ self.series.counts
         )
 
     def shares(self, values: Floats) -> Floats:
@@ -126,9 +125,9 @@ class LaggedCounts:
         return shares_of(values) if values.sum() > 0 else self.uniform
 
 
-def neighbourhoods(mesh: Mesh) -> sparse.csr_array:
+def neighbourhoods(cells: Cells) -> sparse.csr_array:
     """The matrix that averages a map over each cell and its neighbours."""
-    linked = mesh.adjacency + sparse.eye_array(len(mesh))
+    linked = cells.adjacency + sparse.eye_array(len(cells))
     return sparse.csr_array(sparse.diags_array(1 / linked.sum(axis=1)) @ linked)
 
 

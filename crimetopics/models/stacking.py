@@ -28,9 +28,9 @@ def fit_weights(
     spare = -len(counts) % _BLOCK
     padded = np.pad(values.astype(np.float32).clip(1e-25), ((0, 0), (0, spare)), "edge")
     blocks = np.ascontiguousarray(padded.reshape(len(values), -1, _BLOCK).swapaxes(0, 1))
-    came = np.pad(counts.astype(np.float32), (0, spare)).reshape(-1, _BLOCK)
+    observed = np.pad(counts.astype(np.float32), (0, spare)).reshape(-1, _BLOCK)
     for _ in range(steps):
-        weights = (weights * _credit(blocks, came, weights) + prior) * scale
+        weights = (weights * _credit(blocks, observed, weights) + prior) * scale
     # einsum, unlike BLAS, sums in one order however many threads the machine offers.
     return weights, float((counts * np.log(np.einsum("j,jn->n", weights, values))).sum())
 

@@ -13,18 +13,17 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import gammaln
 
-from crimetopics.arrays import Floats, Floats32, Ints
-from crimetopics.cells.mesh import Mesh
-from crimetopics.cells.smoothing import CellSamples, Smoother
+from crimetopics.arrays import Floats, Floats32
+from crimetopics.cells.base import Cells
+from crimetopics.cells.kinds import KINDS
 from crimetopics.counts.space_time import SpaceTimeCounts
-from crimetopics.counts.study_area import CellChoice
 from crimetopics.errors import InputError
-from crimetopics.incidents.periods import ForecastWindow
+from crimetopics.io.archive import Stored
 from crimetopics.models.features import LaggedCounts, OriginSeries
-from crimetopics.models.topic.posterior import DRAWS
+from crimetopics.models.prediction import DRAWS, ForecastWindow
 
-# A rehearsal covers the least periods of its unit, and more, up to three years, until it holds
-# enough incidents. It never takes more than a third of the history.
+# Validation covers the least periods of its unit, and more, up to three years, until it holds
+# enough incidents. It never takes more than a third of the data.
 _LEAST_PERIODS = {"month": 12, "week": 26, "day": 56}
 _ENOUGH_INCIDENTS, _MOST_DAYS = 3000, 3 * 365
 # Only the latest folds with incidents are used: up to the most that fit in so many cells.
@@ -42,7 +41,7 @@ _TOP = 0.001
 
 @dataclass(frozen=True)
 class Fold:
-    """A past, and the incidents that then came to each cell."""
+    """A past, and the incidents that were then observed in each cell."""
 
     past: LaggedCounts
     counts: Floats
@@ -50,7 +49,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class ValidationFolds:
-    """Folds at one lead, the past of the real forecast, and the half-lives that they resolve."""
+    """Folds that look equally far ahead, the real forecast's past, and the half-lives to try."""
 
     folds: list[Fold]
     present: LaggedCounts
@@ -61,78 +60,72 @@ class RollingValidation:
     """The periods from `cut` on are held back from whatever is tuned on them.
 
     That includes a mesh. One built from all the data has a small cell wherever a held-back incident
-    was, and would favour smooth maps. So `history` lies on a mesh of the earlier incidents.
+    was, and would favour smooth maps. So `data` then lies on a mesh of the earlier incidents.
     """
 
-    def __init__(
-        self, real: SpaceTimeCounts, cut: int, mesh: Mesh, cells: CellChoice | None = None
-    ) -> None:
-        self._real, self.cut, self.has_own_mesh = real, cut, mesh is not real.mesh
-        self.history = replace(real, mesh=mesh) if self.has_own_mesh else real
-        self._cells = cells
-        self._stages: dict[tuple[int, int], ValidationFolds] = {}
-        self._samples: dict[Mesh, CellSamples] = {}
+    def __init__(self, whole: SpaceTimeCounts, cut: int, own_cells: Cells | None) -> None:
+        self._whole, self.cut, self._own_cells = whole, cut, own_cells
+        self.data = whole if own_cells is None else whole.on_cells(own_cells)
+        self._latest: dict[tuple[int, int], ValidationFolds] = {}
 
     @classmethod
-    def of(cls, history: SpaceTimeCounts, cells: CellChoice | None) -> Self:
-        """Hold back the last periods, on a mesh of their own if the `cells` follow incidents."""
-        cut, mesh = first_held_back(history), history.mesh
-        if cells and cells.follow_incidents:
-            mesh = cells.build(
-                history.places, history.meshed[:cut].sum(axis=0), mesh.outline, mesh.crs
-            )
-        return cls(history, cut, mesh, cells)
+    def from_data(cls, data: SpaceTimeCounts) -> Self:
+        """Hold back the last periods, on cells of their own if the cells follow the incidents."""
+        cut = first_held_back(data)
+        return cls(data, cut, data.cells_before(cut))
 
-    def continued(self, history: SpaceTimeCounts) -> Self:
-        """The rehearsal of a later history. Its folds are always the latest.
+    @classmethod
+    def from_dict(cls, stored: Stored | None, data: SpaceTimeCounts) -> Self:
+        """The inverse of `to_dict`. With nothing stored, the periods are chosen afresh."""
+        if stored is None:
+            return cls.from_data(data)
+        restore = KINDS[data.cell_choice.kind].restore
+        return cls(data, stored["cut"], None if stored["mesh"] is None else restore(stored["mesh"]))
 
-        It keeps this `cut` and mesh until they are older than new ones would be by more than half
-        of the periods held back.
+    def to_dict(self) -> Stored:
+        """For a model's file."""
+        own = self._own_cells
+        return {"cut": self.cut, "mesh": None if own is None else own.stored()}
+
+    def continued(self, data: SpaceTimeCounts) -> Self:
+        """The validation of later data. Its folds are always the latest.
+
+        It keeps this `cut` and these cells until they are older than new ones would be by more
+        than half of the periods held back.
         """
-        cut = first_held_back(history)
-        if 0 <= cut - self.cut <= (len(history.calendar) - cut) // 2:
-            mesh = self.history.mesh if self.has_own_mesh else history.mesh
-            later = type(self)(history, self.cut, mesh, self._cells)
-        else:
-            later = self.of(history, self._cells)
-        meshes = history.mesh, later.history.mesh
-        later._samples = {mesh: self._samples[mesh] for mesh in meshes if mesh in self._samples}
-        return later
+        cut = first_held_back(data)
+        if 0 <= cut - self.cut <= (len(data.calendar) - cut) // 2:
+            return type(self)(data, self.cut, self._own_cells)
+        return self.from_data(data)
 
-    def stage(self, lead: ForecastWindow) -> ValidationFolds:
-        """Folds that look as far ahead as the real forecast, within what the history allows."""
-        key = lead.gap, lead.horizon
-        stage = self._stages.get(key) or self._build_stage(*key)
-        self._stages = {key: stage}
-        return stage
+    def split(self, window: ForecastWindow) -> ValidationFolds:
+        """Folds that look as far ahead as the real forecast, within what the data allows."""
+        key = window.gap, window.horizon
+        self._latest = {key: self._latest.get(key) or self._build_folds(*key)}
+        return self._latest[key]
 
-    def _timeline(self, history: SpaceTimeCounts, borders: Ints) -> OriginSeries:
-        if history.mesh not in self._samples:
-            self._samples[history.mesh] = CellSamples(history.mesh)
-        return OriginSeries(history, Smoother(self._samples[history.mesh], history.places), borders)
-
-    def _build_stage(self, gap: int, horizon: int) -> ValidationFolds:
-        history, end = self.history, len(self.history.calendar)
-        start = first_held_back(history)
+    def _build_folds(self, gap: int, horizon: int) -> ValidationFolds:
+        data, end = self.data, len(self.data.calendar)
+        start = first_held_back(data)
         size = max(min(horizon, (end - start) // 3), 1)
         borders = np.append(np.arange(start, end, size), end)
-        totals = history.totals - (0 if history.imputed is None else history.imputed.sum(axis=1))
+        totals = data.totals - (0 if data.imputed is None else data.imputed.sum(axis=1))
         active = np.flatnonzero(np.add.reduceat(totals, borders[:-1]))
         # The gap shrinks if need be, so that half of the folds remain.
         lag = min(math.ceil(gap / size), active[len(active) // 2])
-        active = active[active >= lag][-np.clip(_FOLD_CELLS // len(history.mesh), *_FOLDS) :]
+        active = active[active >= lag][-np.clip(_FOLD_CELLS // len(data.cells), *_FOLDS) :]
         first = active[0] - lag
-        timeline, folds = self._timeline(history, borders[first:]), []
+        series, folds = OriginSeries(data, borders[first:]), []
         for j in active:
             periods = slice(borders[j], borders[j + 1])
-            counts, reporting = history.recorded(periods), history.reporting(periods) > _REPORTING
-            past = LaggedCounts(timeline, j - lag - first, range(periods.start, periods.stop))
+            counts, reporting = data.recorded(periods), data.reporting(periods) > _REPORTING
+            past = LaggedCounts(series, j - lag - first, range(periods.start, periods.stop))
             if not reporting.all() and counts[reporting].any():
                 past, counts = replace(past, reporting=reporting), counts * reporting
             folds.append(Fold(past, counts))
 
-        now = self._timeline(self._real, np.array([end]))
-        days = size * history.calendar.unit.days
+        now = OriginSeries(self._whole, np.array([end]))
+        days = size * data.calendar.unit.days
         return ValidationFolds(
             folds,
             LaggedCounts(now, 0, range(end + gap, end + gap + horizon)),
@@ -140,9 +133,9 @@ class RollingValidation:
         )
 
 
-def first_held_back(history: SpaceTimeCounts) -> int:
-    """The period from which a rehearsal forecasts."""
-    totals, calendar = history.totals, history.calendar
+def first_held_back(data: SpaceTimeCounts) -> int:
+    """The period from which validation forecasts."""
+    totals, calendar = data.totals, data.calendar
     active, unit = np.flatnonzero(totals), calendar.unit
     if len(active) < 2:
         raise InputError(
@@ -167,29 +160,29 @@ class PredictiveDispersion:
     @classmethod
     def fit(cls, folds: Sequence[Fold], shares: Sequence[Floats]) -> Self:
         """Learn from the shares[D] that were forecast for each fold."""
-        counts, areas = [fold.counts for fold in folds], folds[0].past.history.mesh.size
-        totals = np.array([came.sum() for came in counts])
+        counts, sizes = [fold.counts for fold in folds], folds[0].past.data.cells.size
+        totals = np.array([observed.sum() for observed in counts])
         means = np.concatenate([one * total for one, total in zip(shares, totals, strict=True)])
-        came = np.concatenate(counts)
-        hit = np.flatnonzero(came)
+        observed = np.concatenate(counts)
+        hit = np.flatnonzero(observed)
 
         def cost(logs: Floats) -> float:
             shape = _shape(means, *np.exp(logs))
-            k, mean, y = shape[hit], means[hit], came[hit]
+            k, mean, y = shape[hit], means[hit], observed[hit]
             fit = (gammaln(y + k) - gammaln(k) - y * np.log(k + mean)).sum()
             none = (shape * np.log1p(means / shape)).sum()
             return float(none - fit + ((logs - _TYPICAL) ** 2).sum() / 4)
 
         best = minimize(cost, _TYPICAL, method="Nelder-Mead", options={"xatol": 0.05, "fatol": 0.1})
-        leans = [(_rank(one, areas) * y).sum() for one, y in zip(shares, counts, strict=True)]
+        leans = [(_rank(one, sizes) * y).sum() for one, y in zip(shares, counts, strict=True)]
         # Chance alone gives each forecast's lean a variance of its total.
         beyond_chance = (np.square(leans) / totals - 1).sum() / totals.sum()
         estimation, drift = np.exp(best.x)
         return cls(estimation, drift, np.sqrt(max(beyond_chance, 0)), totals.mean())
 
-    def draw(self, shares: Floats, areas: Floats, rng: np.random.Generator) -> Floats32:
+    def draw(self, shares: Floats, sizes: Floats, rng: np.random.Generator) -> Floats32:
         """Plausible true shares[S, D]."""
-        shape, rank = _shape(shares * self.total, self.estimation, self.drift), _rank(shares, areas)
+        shape, rank = _shape(shares * self.total, self.estimation, self.drift), _rank(shares, sizes)
         draws = np.empty((DRAWS, len(shares)), np.float32)
         for draw in draws:
             rates = shares * rng.gamma(shape, 1 / shape) * np.exp(rng.normal(0, self.tilt) * rank)
@@ -201,10 +194,10 @@ def _shape(means: Floats, estimation: float, drift: float) -> Floats:
     return np.maximum(means / (estimation + drift * means), _LEAST_SHAPE)
 
 
-def _rank(shares: Floats, areas: Floats) -> Floats:
+def _rank(shares: Floats, sizes: Floats) -> Floats:
     """How high each cell ranks by density, standardised over the forecast's incidents."""
-    order = np.argsort(-shares / areas, kind="stable")
+    order = np.argsort(-shares / sizes, kind="stable")
     rank = np.empty(len(shares))
-    rank[order] = -np.log(np.maximum(np.cumsum(areas[order]) / areas.sum(), _TOP))
+    rank[order] = -np.log(np.maximum(np.cumsum(sizes[order]) / sizes.sum(), _TOP))
     rank -= np.average(rank, weights=shares)
     return np.asarray(rank / (np.sqrt(np.average(rank**2, weights=shares)) or 1))

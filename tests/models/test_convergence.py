@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import town
-from histories import alternating, history_of, plan_of
+from histories import alternating, history_of, pipeline_of
 
 import crimetopics as ct
+from crimetopics.models.base import running
 from crimetopics.models.topic import fitting
 from crimetopics.models.topic.posterior import DrawRecorder
 from crimetopics.models.topic.topic_count import choose_topics
@@ -35,11 +36,16 @@ def shifting():
 
 @pytest.fixture(scope="module")
 def posterior(steady):
-    return fitting.fit_topics(steady, plan_of(threads=1).sampling)
+    with running(threads=1):
+        return fitting_of().fit(steady)
+
+
+def fitting_of(**settings):
+    return pipeline_of(**settings).model.model.fitting
 
 
 def on_a_budget(sweeps, **settings):
-    sampling = plan_of(**settings, threads=1).sampling
+    sampling = fitting_of(**settings)
     return replace(sampling, stopping=replace(sampling.stopping, budget=sweeps))
 
 
@@ -82,17 +88,18 @@ def test_the_default_runs_until_it_has_converged_whatever_the_threads(steady, po
     assert (about["converged"], about["stopped_by"]) == (True, "diagnostics")
     assert about["burn_in"] + about["samples"] < about["budget"]
     assert posterior.caution() is None
-    threaded = fitting.fit_topics(steady, plan_of(threads=3).sampling)
+    with running(threads=3):
+        threaded = fitting_of().fit(steady)
     assert threaded.describe() == about
     assert np.array_equal(threaded.latest, posterior.latest)
 
 
 def test_a_spent_budget_is_told_with_a_remedy_that_works(steady):
-    spent = fitting.fit_topics(steady, on_a_budget(200, chains=1))
+    spent = on_a_budget(200, chains=1).fit(steady)
     assert (spent.converged, spent.run.stopped_by) == (False, "budget")
     told = re.search(r"budget of 200 .* --burn-in (\d+) --samples (\d+)", spent.caution())
-    plan = plan_of(chains=1, threads=1, burn_in=int(told[1]), samples=int(told[2]))
-    assert fitting.fit_topics(steady, plan.sampling).converged
+    longer = fitting_of(chains=1, burn_in=int(told[1]), samples=int(told[2]))
+    assert longer.fit(steady).converged
 
 
 @pytest.mark.parametrize(
@@ -112,14 +119,13 @@ def test_the_data_choose_as_many_topics_as_help(risks, months, alone, blended):
 
 
 def test_chosen_topics_find_the_shifting_maps(shifting):
-    settings = plan_of(model="topics", burn_in=200, samples=200, chains=2, threads=1).sampling
-    posterior = fitting.fit_topics(shifting, settings)
-    about, cell = posterior.describe(), shifting.mesh.locate(town.ADDRESSES + town.CORNER)
+    posterior = fitting_of(model="topics", burn_in=200, samples=200, chains=2).fit(shifting)
+    about, cell = posterior.describe(), shifting.cells.locate(town.ADDRESSES + town.CORNER)
     assert (about["topics"], about["topics_chosen_by"]) == (2, "data")
     assert (
-        ct.l1_distance(posterior.latest, np.bincount(cell, TWO_MAPS[1], len(shifting.mesh))) < 0.35
+        ct.l1_distance(posterior.latest, np.bincount(cell, TWO_MAPS[1], len(shifting.cells))) < 0.35
     )
-    assert plan_of(model="paper").sampling.topics == 5
+    assert fitting_of(model="paper").topics == 5
 
 
 def test_chosen_topics_give_way_to_fewer_if_their_chains_disagree(shifting, monkeypatch):
@@ -127,7 +133,7 @@ def test_chosen_topics_give_way_to_fewer_if_their_chains_disagree(shifting, monk
         return replace(diagnose(trace), rhat=1.5)
 
     monkeypatch.setattr(fitting, "diagnose", split)
-    found = [fitting.fit_topics(shifting, on_a_budget(200, topics=k, chains=1)) for k in (None, 2)]
+    found = [on_a_budget(200, topics=k, chains=1).fit(shifting) for k in (None, 2)]
     assert [one.describe()["topics"] for one in found] == [1, 2]
 
 

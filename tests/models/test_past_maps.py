@@ -6,14 +6,15 @@ from histories import history_of
 from scipy import stats
 
 import crimetopics as ct
-from crimetopics.cells.smoothing import CellSamples, Smoother
-from crimetopics.counts.study_area import CellChoice
-from crimetopics.incidents.periods import MONTH, ForecastWindow
+from crimetopics.incidents.periods import MONTH
 from crimetopics.models.features import LaggedCounts, OriginSeries
+from crimetopics.models.prediction import ForecastWindow
 from crimetopics.models.stacking import fit_weights
 from crimetopics.models.validation import Fold, PredictiveDispersion, RollingValidation
 
-MESH = CellChoice("mesh", 100, 400, 250)
+
+def ahead(data, gap):
+    return ForecastWindow(data.calendar.periods[-1:] + 1 + gap, gap, np.ones(1))
 
 
 @pytest.fixture(scope="module")
@@ -28,35 +29,32 @@ def test_kernel_density_is_the_gaussians_mass_in_each_cell(width):
     low, high = np.split(shapely.bounds(grid.polygons)[:, None], 2, axis=2)
     kernel = stats.norm(places, width)
     exact = (kernel.cdf(high) - kernel.cdf(low)).prod(axis=2).sum(axis=1)
-    assert (
-        np.abs(Smoother(CellSamples(grid), places).spread(np.ones(200), width) - exact).sum()
-        < 0.07 * 200
-    )
+    assert np.abs(grid.smoother(places).spread(np.ones(200), width) - exact).sum() < 0.07 * 200
 
 
 def test_stretches_add_up_to_smoothing_the_decayed_past_at_once(history):
-    smoother = Smoother(CellSamples(history.mesh), history.places)
-    past = LaggedCounts(OriginSeries(history, smoother, np.arange(12, 25)), 7, range(19, 20))
-    weights = 0.5 ** (np.arange(19)[::-1] * MONTH.days / 91) @ history.own[:19].toarray()
-    assert ct.l1_distance(past.own(91, 100), smoother.spread(weights, 100)) < 0.005
-    assert ct.l1_distance(past.own(91), weights @ history.to_cells) < 1e-12
+    smoother = history.cells.smoother(history.places)
+    past = LaggedCounts(OriginSeries(history, np.arange(12, 25)), 7, range(19, 20))
+    weights = 0.5 ** (np.arange(19)[::-1] * MONTH.days / 91) @ history.target[:19].toarray()
+    assert ct.l1_distance(past.decayed(91, 100), smoother.spread(weights, 100)) < 0.005
+    assert ct.l1_distance(past.decayed(91), weights @ history.to_cells) < 1e-12
 
 
-def test_a_rehearsals_mesh_and_maps_have_not_seen_what_they_forecast(history):
-    rehearsal, rows = RollingValidation.of(history, MESH), town.incidents()
-    earlier = history_of(rows[rows["time"] < history.calendar.periods[rehearsal.cut].start_time])
-    assert np.array_equal(rehearsal.history.mesh.centres, earlier.mesh.centres)
-    assert len(rehearsal.history.mesh) != len(history.mesh)
+def test_a_validations_mesh_and_maps_have_not_seen_what_they_forecast(history):
+    validation, rows = RollingValidation.from_data(history), town.incidents()
+    earlier = history_of(rows[rows["time"] < history.calendar.periods[validation.cut].start_time])
+    assert np.array_equal(validation.data.cells.centres, earlier.cells.centres)
+    assert len(validation.data.cells) != len(history.cells)
     for gap in 0, 2:
-        folds = rehearsal.stage(ForecastWindow(gap, np.ones(1))).folds
+        folds = validation.split(ahead(history, gap)).folds
         assert {fold.past.targets[0] - fold.past.end for fold in folds} == {gap}
 
 
-def test_sparse_days_are_rehearsed_one_at_a_time():
+def test_sparse_days_are_validated_one_at_a_time():
     days = history_of(town.incidents(daily=0.5, dated=True), period="day")
-    stage = RollingValidation.of(days, MESH).stage(ForecastWindow(1, np.ones(1)))
-    assert stage.half_lives[0] == 2
-    assert {(f.past.targets[0] - f.past.end, len(f.past.targets)) for f in stage.folds} == {(1, 1)}
+    split = RollingValidation.from_data(days).split(ahead(days, 1))
+    assert split.half_lives[0] == 2
+    assert {(f.past.targets[0] - f.past.end, len(f.past.targets)) for f in split.folds} == {(1, 1)}
 
 
 def test_em_finds_known_weights():
@@ -69,9 +67,9 @@ def test_em_finds_known_weights():
 
 
 def test_spread_is_recovered_from_its_own_draws(history):
-    rng, areas = np.random.default_rng(0), history.mesh.areas
+    rng, areas = np.random.default_rng(0), history.cells.areas
     shares = rng.dirichlet(np.full(len(areas), 2.0))
-    past = LaggedCounts(OriginSeries(history, None, np.array([12])), 0, range(12, 13))
+    past = LaggedCounts(OriginSeries(history, np.array([12])), 0, range(12, 13))
     draws = PredictiveDispersion(estimation=0.3, drift=0.1, tilt=0.15, total=2000).draw(
         shares, areas, rng
     )

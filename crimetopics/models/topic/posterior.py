@@ -4,13 +4,14 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from crimetopics.arrays import Bools, Floats, Floats32
-from crimetopics.incidents.periods import ForecastWindow
+from crimetopics.io.archive import Stored
+from crimetopics.models.prediction import ForecastWindow
 from crimetopics.sampling import MapSampler, MapState
 from crimetopics.sampling.core.chains import Schedule
 from crimetopics.sampling.core.stopping import (
@@ -21,13 +22,160 @@ from crimetopics.sampling.core.stopping import (
     describe_failures,
 )
 from crimetopics.sampling.spatial.random_walk import continue_walk, softmax
+from crimetopics.summaries import ChainAccount
 
-# Whole draws kept, over all chains.
-DRAWS = 200
+# The keys in a model's file. They stay as they are if a field is renamed.
+_KEYS = (
+    *("maps", "last_walk", "steadiness", "latest"),
+    *("scalars", "effects", "updates", "topics_chosen_by"),
+)
+_TOPIC_KEYS = "maps", "proportions", "sizes", "stability"
+_DIAGNOSTIC_KEYS = "mean", "rhat", "ess"
+_RUN_KEYS = "chains", "burn_in", "samples", "stopped_by", "budget"
+_STATE_KEYS = "fields", "walk", "effects", "smoothness", "steadiness"
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Thinned draws of η, the walk's last value and τ, and the mean of the last period's q.
+
+    `scalars` has the diagnosed quantities' traces, and `effects` those of each covariate's w,
+    averaged over the topics by their sizes. `updates` counts the fits that led up to this one.
+    """
+
+    maps: Floats32  # [S, K, D]
+    last_walk: Floats  # [S, K]
+    steadiness: Floats  # [S]
+    latest: Floats  # [D]
+    topics: "Topics"
+    scalars: dict[str, Floats]  # [chain, draw]
+    effects: dict[str, Floats]  # [chain, draw]
+    diagnostics: dict[str, Diagnostic]
+    run: ChainRun
+    final_states: "FinalStates | None"
+    updates: int = 0
+    topics_chosen_by: str = "setting"
+
+    @property
+    def converged(self) -> bool:
+        """Whether every diagnostic passes."""
+        return all(found.passes() for found in self.diagnostics.values())
+
+    def describe(self) -> ChainAccount:
+        """How the chains ran and fared, for a summary."""
+        account = {
+            "converged": self.converged,
+            **asdict(self.run),
+            "updates": self.updates,
+            "topics": len(self.topics.sizes),
+            "topics_chosen_by": self.topics_chosen_by,
+            **{name: asdict(found) for name, found in self.diagnostics.items()},
+        }
+        return cast(ChainAccount, account)
+
+    def caution(self) -> str | None:
+        """A warning's text if the chains have not converged."""
+        run = self.run
+        if run.budget is None and run.samples < BUDGET / 2:
+            remedy = "Raise --burn-in and --samples, or leave both out to run until they converge."
+            return describe_failures(self.diagnostics, remedy)
+        # Twice what the slowest quantity would need at its present pace, to one figure.
+        least = min(found.ess or 1 for found in self.diagnostics.values())
+        needed = run.samples * np.clip(2 * LEAST_ESS / least, 2, 20)
+        samples = int(round(needed, -int(math.log10(needed))))
+        remedy = f"--burn-in {samples // 4} --samples {samples}"
+        if len(self.topics.sizes) > 1:
+            remedy = f"Give fewer --topics, since one converges soonest, or try {remedy}."
+        else:
+            remedy = f"Give {remedy}."
+        spent = "" if run.budget is None else f"The budget of {run.budget:,} sweeps is spent. "
+        return describe_failures(self.diagnostics, spent + remedy)
+
+    def traces(self) -> dict[str, Floats]:
+        """Draws[chain, draw] of the scalars, as ArviZ takes them."""
+        traces = dict(self.scalars)
+        for covariate, draws in self.effects.items():
+            name = "_".join(["effect", *re.findall(r"\w+", covariate)])
+            while name in traces:
+                name += "_"
+            traces[name] = draws
+        return traces
+
+    def look_ahead(
+        self, window: ForecastWindow, rng: np.random.Generator
+    ) -> tuple[Floats, Floats32]:
+        """The mean[D] and draws[S, D] of q, averaged over the periods to forecast."""
+        weights = np.append(np.zeros(window.gap), window.weights)
+        ahead = [
+            np.average(continue_walk(last, steadiness, len(weights), rng), axis=0, weights=weights)
+            for last, steadiness in zip(self.last_walk, self.steadiness, strict=True)
+        ]
+        draws = np.einsum("sk,skd->sd", np.array(ahead, np.float32), self.maps)
+        now = np.einsum("sk,skd->d", softmax(self.last_walk).astype(np.float32), self.maps)
+        # `latest` averages many more sweeps than are kept, so the draws only supply the change.
+        mean = self.latest * draws.sum(axis=0, dtype=np.float64) / now
+        return mean / mean.sum(), draws
+
+    def to_dict(self) -> Stored:
+        """For a model's file."""
+        final = self.final_states
+        return _store(self, _KEYS) | {
+            "topics": _store(self.topics, _TOPIC_KEYS),
+            "diagnostics": {n: _store(d, _DIAGNOSTIC_KEYS) for n, d in self.diagnostics.items()},
+            "run": _store(self.run, _RUN_KEYS),
+            "ends": final
+            and {"states": [_store(s, _STATE_KEYS) for s in final.states], "pinned": final.pinned},
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Stored) -> Self:
+        """The inverse of `to_dict`."""
+        ends, found = stored["ends"], stored["diagnostics"].items()
+        return cls(
+            **_pick(stored, _KEYS),
+            topics=Topics(**_pick(stored["topics"], _TOPIC_KEYS)),
+            diagnostics={name: Diagnostic(**_pick(one, _DIAGNOSTIC_KEYS)) for name, one in found},
+            run=ChainRun(**_pick(stored["run"], _RUN_KEYS)),
+            final_states=ends
+            and FinalStates(
+                [MapState(**_pick(one, _STATE_KEYS)) for one in ends["states"]], ends["pinned"]
+            ),
+        )
+
+
+@dataclass(frozen=True)
+class Topics:
+    """One chain's mean topics, largest first. Chains find different ones, so they are not pooled.
+
+    `stability` is each topic's mean correlation with its match in the other chains, after the map
+    that all topics share is taken away. It is None with one chain or one topic.
+    """
+
+    maps: Floats  # [K, D]
+    proportions: Floats  # [M, K]
+    sizes: Floats  # [K]
+    stability: Floats | None  # [K]
+
+    @classmethod
+    def from_chains(cls, maps: Floats, proportions: Floats, totals: Floats) -> Self:
+        """From every chain's maps[chain, K, D], and the first one's proportions."""
+        maps = maps / maps.sum(axis=2, keepdims=True)
+        sizes = np.average(proportions, axis=0, weights=totals)
+        order = np.argsort(-sizes, kind="stable")
+        stability = _stability(maps)[order] if min(maps.shape) > 1 else None
+        return cls(maps[0, order], proportions[:, order], sizes[order], stability)
+
+
+@dataclass(frozen=True)
+class FinalStates:
+    """Where each chain stopped, with the cell that was `pinned`."""
+
+    states: list[MapState]
+    pinned: int | None
 
 
 @dataclass
-class Sums:
+class _Sums:
     """Over a stretch of one chain: its sweeps, and η, θ, and the last period's q and its square."""
 
     sweeps: int
@@ -60,7 +208,7 @@ class DrawRecorder:
         self.last_walk, self.steadiness = np.empty((*room, model.topics)), np.empty(room)
         self._slots: dict[int, int] = {}
         self._scalars: list[dict[int, Floats]] = [{} for _ in samplers]
-        self._sums: list[dict[int, Sums]] = [{} for _ in samplers]
+        self._sums: list[dict[int, _Sums]] = [{} for _ in samplers]
 
     def extend(self, look: Schedule, done: int) -> None:
         """Prepare to run on from sweep `done` to the end of the look."""
@@ -89,7 +237,7 @@ class DrawRecorder:
         border = max(border for border in self._borders if border < sweep)
         if border not in self._sums[chain]:
             shapes = maps.shape, proportions.shape, q.shape, q.shape
-            self._sums[chain][border] = Sums(0, *map(np.zeros, shapes))
+            self._sums[chain][border] = _Sums(0, *map(np.zeros, shapes))
         sums, weighted = self._sums[chain][border], stride * q
         sums.sweeps += stride
         sums.maps += stride * maps
@@ -108,122 +256,12 @@ class DrawRecorder:
         return np.ascontiguousarray(np.moveaxis(np.array(rows), 2, 0))
 
     def mean(self, name: str) -> Floats:
-        """Each chain's mean, since the burn-in, of one of the `Sums`."""
+        """Each chain's mean, since the burn-in, of one of the `_Sums`."""
 
-        def total(field: str, stretches: dict[int, Sums]) -> Floats:
+        def total(field: str, stretches: dict[int, _Sums]) -> Floats:
             return np.asarray(sum(getattr(sums, field) for sums in stretches.values()))
 
         return np.array([total(name, kept) / total("sweeps", kept) for kept in self._sums])
-
-
-@dataclass(frozen=True)
-class Topics:
-    """One chain's mean topics, largest first. Chains find different ones, so they are not pooled.
-
-    `stability` is each topic's mean correlation with its match in the other chains, after the map
-    that all topics share is taken away. It is None with one chain or one topic.
-    """
-
-    maps: Floats  # [K, D]
-    proportions: Floats  # [M, K]
-    sizes: Floats  # [K]
-    stability: Floats | None  # [K]
-
-    @classmethod
-    def of(cls, maps: Floats, proportions: Floats, totals: Floats) -> Self:
-        """From every chain's maps[chain, K, D], and the first one's proportions."""
-        maps = maps / maps.sum(axis=2, keepdims=True)
-        sizes = np.average(proportions, axis=0, weights=totals)
-        order = np.argsort(-sizes, kind="stable")
-        stability = _stability(maps)[order] if min(maps.shape) > 1 else None
-        return cls(maps[0, order], proportions[:, order], sizes[order], stability)
-
-
-@dataclass(frozen=True)
-class FinalStates:
-    """Where each chain stopped, with the cell that was `pinned`."""
-
-    states: list[MapState]
-    pinned: int | None
-
-
-@dataclass(frozen=True)
-class Posterior:
-    """Thinned draws of η, the walk's last value and τ, and the mean of the last period's q.
-
-    `scalars` has the diagnosed quantities' traces, and `effects` those of each covariate's w,
-    averaged over the topics by their sizes. `updates` counts the fits that led up to this one.
-    """
-
-    maps: Floats32  # [S, K, D]
-    last_walk: Floats  # [S, K]
-    steadiness: Floats  # [S]
-    latest: Floats  # [D]
-    topics: Topics
-    scalars: dict[str, Floats]  # [chain, draw]
-    effects: dict[str, Floats]  # [chain, draw]
-    diagnostics: dict[str, Diagnostic]
-    run: ChainRun
-    ends: FinalStates | None
-    updates: int = 0
-    topics_chosen_by: str = "setting"
-
-    @property
-    def converged(self) -> bool:
-        """Whether every diagnostic passes."""
-        return all(found.passes() for found in self.diagnostics.values())
-
-    def describe(self) -> dict[str, Any]:
-        """How the chains ran and fared, for a summary."""
-        return {
-            "converged": self.converged,
-            **asdict(self.run),
-            "updates": self.updates,
-            "topics": len(self.topics.sizes),
-            "topics_chosen_by": self.topics_chosen_by,
-            **{name: asdict(found) for name, found in self.diagnostics.items()},
-        }
-
-    def caution(self) -> str | None:
-        """A warning's text if the chains have not converged."""
-        run = self.run
-        if run.budget is None and run.samples < BUDGET / 2:
-            remedy = "Raise --burn-in and --samples, or leave both out to run until they converge."
-            return describe_failures(self.diagnostics, remedy)
-        # Twice what the slowest quantity would need at its present pace, to one figure.
-        least = min(found.ess or 1 for found in self.diagnostics.values())
-        needed = run.samples * np.clip(2 * LEAST_ESS / least, 2, 20)
-        samples = int(round(needed, -int(math.log10(needed))))
-        remedy = f"--burn-in {samples // 4} --samples {samples}"
-        if len(self.topics.sizes) > 1:
-            remedy = f"Give fewer --topics, since one converges soonest, or try {remedy}."
-        else:
-            remedy = f"Give {remedy}."
-        spent = "" if run.budget is None else f"The budget of {run.budget:,} sweeps is spent. "
-        return describe_failures(self.diagnostics, spent + remedy)
-
-    def traces(self) -> dict[str, Floats]:
-        """Draws[chain, draw] of the scalars, as ArviZ takes them."""
-        traces = dict(self.scalars)
-        for covariate, draws in self.effects.items():
-            name = "_".join(["effect", *re.findall(r"\w+", covariate)])
-            while name in traces:
-                name += "_"
-            traces[name] = draws
-        return traces
-
-    def look_ahead(self, lead: ForecastWindow, rng: np.random.Generator) -> tuple[Floats, Floats32]:
-        """The mean[D] and draws[S, D] of q, averaged over the periods to forecast."""
-        weights = np.append(np.zeros(lead.gap), lead.weights)
-        ahead = [
-            np.average(continue_walk(last, steadiness, len(weights), rng), axis=0, weights=weights)
-            for last, steadiness in zip(self.last_walk, self.steadiness, strict=True)
-        ]
-        draws = np.einsum("sk,skd->sd", np.array(ahead, np.float32), self.maps)
-        now = np.einsum("sk,skd->d", softmax(self.last_walk).astype(np.float32), self.maps)
-        # `latest` averages many more sweeps than are kept, so the draws only supply the change.
-        mean = self.latest * draws.sum(axis=0, dtype=np.float64) / now
-        return mean / mean.sum(), draws
 
 
 def _stability(maps: Floats) -> Floats:
@@ -234,3 +272,11 @@ def _stability(maps: Floats) -> Floats:
     likeness = np.einsum("kd,cjd->ckj", patterns[0], patterns[1:])
     matches = [pairs[linear_sum_assignment(pairs, maximize=True)] for pairs in likeness]
     return np.asarray(np.mean(matches, axis=0))
+
+
+def _store(record: object, keys: Sequence[str]) -> Stored:
+    return {key: getattr(record, key) for key in keys}
+
+
+def _pick(stored: Stored, keys: Sequence[str]) -> Stored:
+    return {key: stored[key] for key in keys}

@@ -1,6 +1,6 @@
 """Choose the number of topics: one more only while it forecasts held-back periods clearly better.
 
-A quick EM stands in for the sampler. Its topics are learnt before the rehearsal's periods, and each
+A quick EM stands in for the sampler. Its topics are learnt before the validation periods, and each
 of those is forecast with the proportions of the one before.
 """
 
@@ -28,15 +28,15 @@ _HALF_LIVES = 3, 12
 _CREDIBLE = 2.0
 
 
-def choose_topics(history: SpaceTimeCounts, most: int, blended: bool) -> int:
+def choose_topics(data: SpaceTimeCounts, most: int, blended: bool) -> int:
     """From 1 up to 5, or `most` if that is fewer.
 
     A blend follows slow drift by itself, so there topics have to beat decayed counts too.
     """
-    if np.count_nonzero(history.totals) < 2:
+    if np.count_nonzero(data.totals) < 2:
         return 1
-    earlier, later = _stretches(history)
-    around = neighbourhoods(history.mesh)
+    earlier, later = _stretches(data)
+    around = neighbourhoods(data.cells)
     topics, best = 1, _by_topics(earlier, later, around, 1)
     while topics < min(most, _MOST_TOPICS, earlier.shape[0]):
         logs = _by_topics(earlier, later, around, topics + 1)
@@ -56,13 +56,13 @@ def _clear(gains: Floats, counts: Floats) -> bool:
     return bool(gain > max(_NATS, _ERRORS * np.sqrt(variance)))
 
 
-def _stretches(history: SpaceTimeCounts) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """counts[stretch, cell] before and in the rehearsal, without empty stretches."""
-    cut, counts = first_held_back(history), history.counts.tocoo()
-    stretch = (counts.row - cut) // -(-len(history.calendar) // _STRETCHES)
+def _stretches(data: SpaceTimeCounts) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """counts[stretch, cell] before and in the validation periods, without empty stretches."""
+    cut, counts = first_held_back(data), data.counts.tocoo()
+    stretch = (counts.row - cut) // -(-len(data.calendar) // _STRETCHES)
     stretches, row = np.unique(stretch, return_inverse=True)
     pooled = sparse.csr_array(
-        (counts.data * 1.0, (row, counts.col)), (row.max() + 1, len(history.mesh))
+        (counts.data * 1.0, (row, counts.col)), (row.max() + 1, len(data.cells))
     )
     return pooled[stretches < 0], pooled[stretches >= 0]
 
@@ -90,13 +90,13 @@ def _by_topics(
     maps, proportions = _learn(earlier, around, topics)
     chances = []
     for start, stop in pairwise(later.indptr):
-        shares, came = maps[:, later.indices[start:stop]], later.data[start:stop]
+        shares, observed = maps[:, later.indices[start:stop]], later.data[start:stop]
         # The walk may move on, so no topic is ruled out.
         chances.append(np.einsum("k,kn->n", 0.9 * proportions + 0.1 / topics, shares))
         proportions = np.full(topics, 1 / topics)
         for _ in range(3 * _STEPS):
-            ratios = came / np.einsum("k,kn->n", proportions, shares)
-            proportions *= np.einsum("kn,n->k", shares, ratios) / came.sum()
+            ratios = observed / np.einsum("k,kn->n", proportions, shares)
+            proportions *= np.einsum("kn,n->k", shares, ratios) / observed.sum()
     return np.log(np.concatenate(chances, dtype=np.float64))
 
 
