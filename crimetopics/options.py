@@ -69,8 +69,8 @@ class Option:
 
     @property
     def flag_default(self) -> Any:
-        """A repeatable flag that is left out gives None, and no empty list."""
-        return None if self.default == () else self.default
+        """A flag of several values has none: if it is left out, Python's default applies."""
+        return None if self.holds == list[str] else self.default
 
     @property
     def names_a_file(self) -> bool:

@@ -89,6 +89,7 @@ def _patrol_size(name: str, given: Any) -> tuple[float, float]:
 _Progress = Annotated[
     bool, Option(None, "Whether to show progress on standard error.", recorded=False)
 ]
+_Shareable = Annotated[bool, Option("", "Give away no place and no small count.")]
 # Its limit depends on the period.
 _Horizon = Annotated[SkipValidation[int], Option("N", "How many periods a forecast totals.")]
 
@@ -394,7 +395,7 @@ class ReportSettings(Settings):
     tiles: Annotated[
         Text, Option("URL", "Background tiles. Their server learns where each reader looks.")
     ] = None
-    shareable: Annotated[bool, Option("", "Give away no place and no small count.")] = False
+    shareable: _Shareable = False
 
 
 class BacktestSettings(Settings):
@@ -430,6 +431,74 @@ class BacktestSettings(Settings):
                 f"({self.horizon})."
             )
         return self.changed(horizon=int(self.horizon), gap=int(self.gap))
+
+
+class ExportSettings(Settings):
+    """The formats in which a finished forecast is written, and what is added to it."""
+
+    panel = "Export"
+
+    format: Annotated[
+        Any,
+        Option(
+            "FORMAT",
+            "gpkg, geojson, shapefile, parquet, kml, csv or weights. Default: gpkg.",
+            holds=list[str],
+        ),
+    ] = "gpkg"
+    crs: Annotated[
+        Any,
+        Option(
+            "CODE", "The coordinate system, as EPSG:27700. GeoJSON and KML are always in WGS 84."
+        ),
+    ] = None
+    areas: Annotated[
+        Any, Option("FILE", "Also sum the forecast to these polygons.", python=_LAYER, holds=Path)
+    ] = None
+    area_column: Annotated[
+        Text, Option("NAME", "Merge the polygons that share a value of this column.")
+    ] = None
+    incidents: Annotated[
+        Any, Option("INPUT", "Also write its rows that lie in hotspots.", holds=list[str])
+    ] = None
+    shareable: _Shareable = False
+
+    @model_validator(mode="after")
+    def _check_pair(self) -> Self:
+        if self.area_column is not None and self.areas is None:
+            raise InputError("--area-column names a column of --areas. Give that file too.")
+        return self
+
+
+class FetchSettings(Settings):
+    """What is fetched from data.police.uk."""
+
+    panel = "What to fetch"
+
+    force: Annotated[Text, Option("NAME", "A police force, such as west-yorkshire.")] = None
+    boundary: Annotated[
+        Any, Option("FILE", "Or an area of your own, as a GIS file.", python=_LAYER, holds=Path)
+    ] = None
+    since: Annotated[
+        Any, Option("DATE", "The first year or month. Default: the oldest on offer.")
+    ] = None
+    until: Annotated[Any, Option("DATE", "The last year or month. Default: the latest.")] = None
+    category: Annotated[
+        Any, Option("NAME", "A category to fetch. Default: all.", holds=list[str])
+    ] = None
+    api_url: Annotated[str, Option("URL", "The service's address.", panel="Service")] = (
+        "https://data.police.uk/api"
+    )
+    timeout: Annotated[
+        float, Option("SECONDS", "How long to wait for an answer.", check=positive, panel="Service")
+    ] = 60
+    progress: _Progress = False
+
+    @model_validator(mode="after")
+    def _check_area(self) -> Self:
+        if (self.force is None) == (self.boundary is None):
+            raise InputError("the area is not clear. Give either --force NAME or --boundary FILE.")
+        return self
 
 
 class JobSettings(Settings):

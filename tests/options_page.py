@@ -27,6 +27,8 @@ _TITLES = {
     "ForecastSettings": "The forecast",
     "ReportSettings": "The report",
     "BacktestSettings": "The backtest",
+    "ExportSettings": "Exporting",
+    "FetchSettings": "Fetching",
     "CorpusSettings": "Reading documents",
     "VocabularySettings": "Terms and labels",
     "TextModelSettings": "The text model",

@@ -11,8 +11,14 @@ import typer
 
 import crimetopics as ct
 from crimetopics.cli import printout, text
-from crimetopics.cli.options import Given, Out, SectionedCommand, run_and_print, with_settings
-from crimetopics.progress import track
+from crimetopics.cli.options import (
+    Given,
+    Out,
+    SectionedCommand,
+    run_and_print,
+    run_command,
+    with_settings,
+)
 from crimetopics.runs.commands import COMMANDS
 from crimetopics.summaries import records
 
@@ -89,9 +95,7 @@ def inspect(
     as_json: Annotated[bool, _option(None, "Print JSON instead.", "--json")] = False,
 ) -> None:
     """Show what a forecast would use and drop, and what looks wrong in the data."""
-    from crimetopics.runs.job import RunConfig
-
-    found = RunConfig("inspect", inputs, given).run()
+    found = run_command("inspect", inputs, given)
     print(json.dumps(found, indent=2) if as_json else printout.inspection(found))
 
 
@@ -132,48 +136,11 @@ def score(
 
 
 @app.command(cls=SectionedCommand)
-def export(
-    run: Run,
-    out: Out,
-    formats: Annotated[
-        list[str] | None,
-        _option(
-            "FORMAT",
-            "gpkg, geojson, shapefile, parquet, kml, csv or weights. Repeat it. Default: gpkg.",
-            "--format",
-        ),
-    ] = None,
-    crs: Annotated[
-        str | None, _option("CODE", "As EPSG:27700. GeoJSON and KML are always in WGS 84.")
-    ] = None,
-    areas: Annotated[
-        Path | None, _option("FILE", "Also sum the forecast to these polygons.")
-    ] = None,
-    area_column: Annotated[
-        str | None, _option("NAME", "Merge the polygons that share a value of this.")
-    ] = None,
-    incidents: Annotated[
-        list[str] | None, _option("INPUT", "Also write its rows that lie in hotspots. Repeat it.")
-    ] = None,
-    shareable: Annotated[
-        bool, _option(None, "Give away no place and no small count.", "--shareable")
-    ] = False,
-) -> None:
+@with_settings("export")
+def export(given: Given, run: Run, out: Out) -> None:
     """Write a forecast for a GIS, a phone or a spreadsheet, without fitting again."""
-    from crimetopics.report.gis.export import export
-
-    with track("Writing", show=True):
-        *paths, record = export(
-            run,
-            out,
-            formats or "gpkg",
-            crs=crs,
-            areas=areas,
-            area_column=area_column,
-            incidents=incidents or None,
-            shareable=shareable,
-        )
-    if areas:
+    *paths, record = run_command("export", [], given, out, run=run)
+    if "areas" in given:
         account = json.loads(record.read_text("utf-8"))["areas"]
         print(
             "Of {total:,.1f} incidents expected, {outside:,.1f} lie outside the areas, and "
@@ -201,40 +168,15 @@ def batch(
 
 
 @app.command(cls=SectionedCommand)
+@with_settings("fetch")
 def fetch(
-    out: Annotated[Path, _option("DIR", "The folder for the monthly files.")],
-    force: Annotated[str | None, _option("NAME", "A police force, such as west-yorkshire.")] = None,
-    boundary: Annotated[
-        Path | None, _option("FILE", "Or an area of your own, as a GIS file.")
-    ] = None,
-    since: Annotated[
-        str | None, _option("DATE", "The first year or month. Default: the oldest on offer.")
-    ] = None,
-    until: Annotated[str | None, _option("DATE", "The last one. Default: the latest.")] = None,
-    category: Annotated[
-        list[str] | None, _option("NAME", "Repeat it for several. Default: all.")
-    ] = None,
-    api_url: Annotated[
-        str, _option("URL", "The service's address.")
-    ] = "https://data.police.uk/api",
-    timeout: Annotated[float, _option("SECONDS", "How long to wait for an answer.")] = 60,
+    given: Given, out: Annotated[Path, _option("DIR", "The folder for the monthly files.")]
 ) -> None:
     """Fetch street crime from data.police.uk, as a CSV file a month. Run it again to resume."""
-    from crimetopics.incidents.police_uk.fetch import fetch_incidents, month_spans
+    from crimetopics.incidents.police_uk.fetch import month_spans
 
     with _resumable():
-        fetched = fetch_incidents(
-            out,
-            force=force,
-            boundary=boundary,
-            since=since,
-            until=until,
-            category=category,
-            api_url=api_url,
-            timeout=timeout,
-            progress=True,
-        )
-
+        fetched = run_command("fetch", [], given, out)
     lines = [
         ("Months", month_spans(fetched.files)),
         ("Incidents", f"{sum(fetched.incidents.values()):,}"),
@@ -244,7 +186,7 @@ def fetch(
     print(*printout.table(lines), sep="\n")
     print(
         f'\nTo forecast from them:\n\n  crimetopics forecast "{fetched.folder}" '
-        f'--boundary "{fetched.boundary or boundary}" --out forecast'
+        f'--boundary "{fetched.boundary or given["boundary"]}" --out forecast'
     )
 
 

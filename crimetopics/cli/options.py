@@ -74,6 +74,15 @@ def with_settings(kind: str) -> Callable[[Callback], Callback]:
     return decorate
 
 
+def run_command(
+    kind: str, inputs: list[str], given: Given, out: Path | None = None, **own: Any
+) -> Any:
+    """Run one of the `COMMANDS`, with any arguments of its `own`."""
+    from crimetopics.runs.job import RunConfig
+
+    return RunConfig(kind, inputs, given).run(out and out.expanduser(), **own)
+
+
 def run_and_print(
     kind: str,
     inputs: list[str],
@@ -82,10 +91,8 @@ def run_and_print(
     describe: Callable[[Any], str],
     **own: Any,
 ) -> None:
-    """Run a command, with any arguments of its `own`. Print its summary, and what it wrote."""
-    from crimetopics.runs.job import RunConfig
-
-    summary = RunConfig(kind, inputs, given).run(out := out.expanduser(), **own)
+    """Run a command. Print its summary, and which of its files it wrote."""
+    summary, out = run_command(kind, inputs, given, out, **own), out.expanduser()
     print(describe(summary), written(out, COMMANDS[kind].folder.written(out)), sep="\n\n")
 
 

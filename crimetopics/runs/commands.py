@@ -16,6 +16,8 @@ from crimetopics.settings import (
     BacktestSettings,
     CellSettings,
     CorpusSettings,
+    ExportSettings,
+    FetchSettings,
     ForecastSettings,
     HotspotSettings,
     ModelSettings,
@@ -58,8 +60,8 @@ class Command:
 
     Attributes:
         settings: Its groups, or parts of them.
-        function: It takes a `RunConfig`, and any folder to write, and gives the summary.
-        files: The `ResultFolder` that it writes, if any.
+        function: It takes a `RunConfig`, and any folder to write, and gives what to print.
+        files: The `ResultFolder` that it writes, if it has a fixed set of files.
         job: None if neither a batch nor `--config` can run it.
         inherits: Whether a setting that is left out is an earlier run's, and not the default.
     """
@@ -171,6 +173,8 @@ COMMANDS = {
         "crimetopics.report.crime_folders:REVIEW",
         inherits=True,
     ),
+    "export": Command((Part(ExportSettings),), "crimetopics.runs.crime:export"),
+    "fetch": Command((Part(FetchSettings),), "crimetopics.runs.crime:fetch"),
     "text fit": Command(
         (*_DOCUMENTS, Part(TextModelSettings), Part(TextReportSettings)),
         "crimetopics.runs.text:fit",

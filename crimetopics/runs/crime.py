@@ -27,16 +27,20 @@ from crimetopics.hotspots.select import Budget
 from crimetopics.incidents.layers import layer_label, read_layer
 from crimetopics.incidents.layout import ADDRESS
 from crimetopics.incidents.periods import Frequency, forecast_window, reading_limit
+from crimetopics.incidents.police_uk import fetch as police_uk
 from crimetopics.incidents.read import check_reading, read_incidents
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.atomic import recover
 from crimetopics.progress import track
+from crimetopics.report.gis import export as gis
 from crimetopics.report.html.document import check_tiles
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.job import RunConfig, file_and_columns
 from crimetopics.settings import (
     BacktestSettings,
     CellSettings,
+    ExportSettings,
+    FetchSettings,
     ForecastSettings,
     HotspotSettings,
     ModelSettings,
@@ -148,6 +152,17 @@ def review(job: RunConfig, out: Path, *, maps: list[Path]) -> ReviewSummary:
     with track("Writing", show=True):
         result.save(out)
     return result.summary
+
+
+def export(job: RunConfig, out: Path, *, run: Path) -> list[Path]:
+    """Write a finished forecast in other formats."""
+    with track("Writing", show=True):
+        return gis.export(run, out, **job.keywords(ExportSettings))
+
+
+def fetch(job: RunConfig, out: Path) -> police_uk.Fetched:
+    """Fetch street crime from data.police.uk."""
+    return police_uk.fetch_incidents(out, **job.keywords(FetchSettings), progress=True)
 
 
 def check_forecast(job: RunConfig) -> None:

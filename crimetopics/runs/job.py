@@ -45,7 +45,7 @@ class RunConfig:
         return COMMANDS[self.kind]
 
     def run(self, out: Path | None = None, **own: Any) -> Any:
-        """Run the command, and give its summary. No other run may write to `out` meanwhile."""
+        """Run the command, and give its result. No other run may write to `out` meanwhile."""
         function = resolve_name(self.command.function)
         if out is None:
             return function(self, **own)

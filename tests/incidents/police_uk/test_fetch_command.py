@@ -1,4 +1,3 @@
-import inspect
 import sys
 from functools import partial
 
@@ -7,7 +6,6 @@ from fetched_files import ids_by_month
 from police_service import MONTHS, Reply
 
 from crimetopics import cli
-from crimetopics.cli import commands
 from crimetopics.incidents.police_uk import fetch as fetching
 
 
@@ -53,9 +51,3 @@ def test_ctrl_c_says_how_to_resume(service, command):
     code, _, messages = command()
     assert code == 130
     assert "Run the same command to resume" in messages
-
-
-def test_the_command_and_the_function_share_their_defaults():
-    function = inspect.signature(fetching.fetch_incidents).parameters
-    for name, option in inspect.signature(commands.fetch).parameters.items():
-        assert option.default == function[name].default
