@@ -563,9 +563,10 @@ class CorpusSettings(Settings):
         Any,
         Option("LIST", "Columns to copy to documents.csv, as a,b.", holds=list[str], parse=_split),
     ] = ()
-    encoding: Annotated[Text, Option("NAME", "The text's encoding, as cp1252. Default: found.")] = (
-        None
-    )
+    encoding: Annotated[
+        Text,
+        Option("NAME", "The text's encoding, as cp1251. Default: UTF-8, or else Windows-1252."),
+    ] = None
 
 
 class VocabularySettings(Settings):

@@ -11,8 +11,10 @@ import typer
 from typer.core import TyperCommand
 
 from crimetopics.cli.printout import written
+from crimetopics.models.registry import model_help
 from crimetopics.options import Option
 from crimetopics.runs.commands import COMMANDS
+from crimetopics.settings import ModelSettings
 
 Callback = Callable[..., None]
 # The flags that were typed, by name. They include any that repeat a default.
@@ -98,6 +100,8 @@ def run_and_print(
 
 def flag_help(option: Option) -> str:
     """What a flag means, and whether it may be repeated."""
+    if option is ModelSettings.options()["model"]:
+        return f"{option.help.removesuffix('.')}: {model_help()}"
     meaning, label, default = option.help.partition(" Default:")
     return meaning + " Repeat it." * option.repeats + label + default
 

@@ -24,7 +24,7 @@ from crimetopics.io.archive import Stored
 from crimetopics.models.base import Model
 from crimetopics.models.covariates import Layer, read_covariates
 from crimetopics.models.per_category import PerCategoryModel
-from crimetopics.models.registry import build_model
+from crimetopics.models.registry import build_model, model_type
 from crimetopics.sampling import Priors
 from crimetopics.settings import CellSettings, ModelSettings, Selection
 
@@ -33,10 +33,14 @@ GROUPS = (Selection, CellSettings, ModelSettings)
 
 @dataclass(frozen=True)
 class Pipeline:
-    """A forecaster's settings, with their files read and their model built."""
+    """A forecaster's settings, with their files read and their model built.
+
+    Without `categories`, all are forecast.
+    """
 
     selection: Selection
     settings: ModelSettings
+    categories: list[str]
     unit: Frequency
     weights: dict[str, float] | None
     cells: CellChoice
@@ -52,7 +56,9 @@ class Pipeline:
         layers = read_covariates(settings.covariates)
         model = PerCategoryModel(build_model(settings.model, settings, layers), weights)
         cells = CellChoice.from_settings(CellSettings.from_keywords(given))
-        return cls(selection, settings, unit, weights, cells, layers, model)
+        return cls(
+            selection, settings, names_of(selection.category), unit, weights, cells, layers, model
+        )
 
     @classmethod
     def from_stored(cls, options: Stored, cells: Cells, model: Model | None) -> Self:
@@ -64,11 +70,6 @@ class Pipeline:
             "priors": Priors(**options["priors"]),
         }
         return cls.from_keywords(options | restored)
-
-    @property
-    def categories(self) -> list[str]:
-        """Those that were asked for. None means all."""
-        return names_of(self.selection.category)
 
     @property
     def seed(self) -> int:
@@ -101,7 +102,7 @@ class Pipeline:
     def to_summary(self, provenance: Provenance) -> dict[str, Any]:
         """The version, seed and settings. A model without a sampler has only its own."""
         model = self.model.describe()
-        if "chains" in model:
+        if model_type(self.model.name).sampled:
             model = self.settings.to_summary() | model
             del model["seed"]
         settings = {

@@ -14,10 +14,11 @@ import shapely
 
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.forecast.issued import GEOPACKAGE, SUMMARY, folder_of
+from crimetopics.incidents.inputs import incident_sources
 from crimetopics.incidents.periods import Frequency
 from crimetopics.incidents.values import as_span
 from crimetopics.io.atomic import recover
-from crimetopics.io.sources import ReadLimits, explained, open_sources
+from crimetopics.io.sources import ReadLimits, explained
 from crimetopics.io.text import read_json
 from crimetopics.runs.commands import COMMANDS, JOBS
 from crimetopics.runs.job import RunConfig, flag_value
@@ -52,7 +53,7 @@ def stamp(job: RunConfig, earlier: "PreviousRun | None") -> tuple[Record, str]:
 
 def incident_digests(inputs: Iterable[str]) -> Digests:
     """Those of the unpacked files, so that packing them afresh changes nothing."""
-    return {one.label: one.sha256() for one in open_sources(inputs, ReadLimits(), alone=False)}
+    return {one.label: one.sha256() for one in incident_sources(inputs, ReadLimits(), alone=False)}
 
 
 def record_of(

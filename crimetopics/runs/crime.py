@@ -31,6 +31,7 @@ from crimetopics.incidents.police_uk import fetch as police_uk
 from crimetopics.incidents.read import check_reading, read_incidents
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.atomic import recover
+from crimetopics.models.registry import model_type
 from crimetopics.progress import track
 from crimetopics.report.gis import export as gis
 from crimetopics.report.html.document import check_tiles
@@ -57,7 +58,6 @@ from crimetopics.summaries import (
 
 # In degrees: a study area may reach about a kilometre beyond its incidents.
 _MARGIN = 0.01
-_SAMPLED = ("blend", "topics", "paper")
 
 
 def inspect(job: RunConfig) -> InspectionSummary:
@@ -71,15 +71,14 @@ def forecast(
 ) -> ForecastSummary:
     """Fit, predict and write. Warn of files and versions that differ from those of `earlier`."""
     asked, report = job.group(ForecastSettings), job.group(ReportSettings)
-    without = _unless("briefing.html", "areas" in job.settings)
-    for name in "topics.png", "draws.nc":
-        without += _unless(name, job.group(ModelSettings).model in _SAMPLED)
+    without = ["briefing.html"] * ("areas" not in job.settings)
+    without += ["topics.png", "draws.nc"] * (not model_type(job.group(ModelSettings).model).sampled)
     job.command.folder.check(
         out, job.inputs, job.layers(), without=without, shareable=report.shareable
     )
     forecaster, unit = _forecaster(job, progress), frequency(job)
     hotspots = job.group(HotspotSettings)
-    check_near = check_layers(hotspots, asked, report)
+    check_near = _check_layers(hotspots, asked, report)
     incidents = read(job.inputs, reading_before_start(job, unit), progress)
     forecast_window(unit, unit.last_begun(incidents["time"].max()), asked.start, asked.horizon)
     check_near(incidents)
@@ -100,14 +99,14 @@ def update(job: RunConfig, out: Path, *, run: Path) -> ForecastSummary:
         raise InputError(f"{run} is a shareable run, which keeps no model. Give the full one.")
     # An update may succeed its own run, unless it is shareable and so would leave no model.
     layers = job.layers() + [folder_of(run) / MODEL_FILE] * report.shareable
-    without = _unless("briefing.html", earlier.districts is not None or "areas" in job.settings)
+    without = ["briefing.html"] * (earlier.districts is None and "areas" not in job.settings)
     job.command.folder.check(out, job.inputs, layers, without=without, shareable=report.shareable)
     forecaster, settings = Forecaster.load(run), earlier.summary["settings"]
     forecaster.threads, forecaster.progress = job.group(ModelSettings).threads, True
     usual = {"horizon": settings["horizon"], "previous": run}
     asked = ForecastSettings.from_keywords(usual | job.keywords(ForecastSettings))
     hotspots = HotspotSettings.from_keywords(earlier.flagging(job.keywords(HotspotSettings)))
-    check_near = check_layers(hotspots, asked, report)
+    check_near = _check_layers(hotspots, asked, report)
     reading = reading_before_start(job, Frequency.described(settings))
     incidents = read(job.inputs, reading, progress=True, usual=earlier.summary["reading"])
     check_near(incidents)
@@ -121,7 +120,7 @@ def backtest(
     job: RunConfig, out: Path, *, progress: bool = True, earlier: PreviousRun | None = None
 ) -> BacktestSummary:
     """Backtest and write. A run that was stopped resumes from the periods that it finished."""
-    without = _unless("layouts.csv", bool(job.settings.keys() & {"areas", "top", "own-map"}))
+    without = ["layouts.csv"] * job.settings.keys().isdisjoint({"areas", "top", "own-map"})
     job.command.folder.check(out, job.inputs, job.layers(), without=without)
     forecaster = _forecaster(job, progress)
     with warnings.catch_warnings(action="ignore"):
@@ -169,7 +168,7 @@ def check_forecast(job: RunConfig) -> None:
     """Refuse what can be refused of a forecast without reading its incidents."""
     _forecaster(job, progress=False)
     asked, unit = job.group(ForecastSettings), frequency(job)
-    check_layers(job.group(HotspotSettings), asked, job.group(ReportSettings))
+    _check_layers(job.group(HotspotSettings), asked, job.group(ReportSettings))
     check_reading(reading_before_start(job, unit))
     check_whole("horizon", asked.horizon, 1, unit.most_ahead)
 
@@ -180,31 +179,6 @@ def check_backtest(job: RunConfig) -> None:
     _check_maps(job)
     check_reading(job.group(ReadSettings))
     job.group(BacktestSettings).within(frequency(job).most_ahead)
-
-
-def check_layers(
-    hotspots: HotspotSettings, asked: ForecastSettings, report: ReportSettings
-) -> Callable[[pd.DataFrame], None]:
-    """Read what a forecast will need after its fit. Give the check that it lies near incidents."""
-    if report.tiles is not None:
-        check_tiles(report.tiles)
-    if report.backdrop is not None:
-        backdrop = read_layer(report.backdrop, "the backdrop")
-        if report.shareable:
-            check_not_reused(backdrop.columns, layer_label(report.backdrop, "the backdrop"))
-    budget = Budget.from_settings(hotspots)
-    if asked.previous is not None:
-        Issued.of(asked.previous)
-    population = None if asked.population is None else Population.read(asked.population)
-
-    def check_near(incidents: pd.DataFrame) -> None:
-        places = incidents[["longitude", "latitude"]]
-        extent = shapely.box(*places.min(), *places.max()).buffer(_MARGIN)
-        budget.check_near(extent, DEGREES)
-        if population is not None:
-            population.check(extent, DEGREES)
-
-    return check_near
 
 
 def frequency(job: RunConfig) -> Frequency:
@@ -237,14 +211,35 @@ def _forecaster(job: RunConfig, progress: bool) -> Forecaster:
     return Forecaster(**given, progress=progress)
 
 
+def _check_layers(
+    hotspots: HotspotSettings, asked: ForecastSettings, report: ReportSettings
+) -> Callable[[pd.DataFrame], None]:
+    """Read what a forecast will need after its fit. Give the check that it lies near incidents."""
+    if report.tiles is not None:
+        check_tiles(report.tiles)
+    if report.backdrop is not None:
+        backdrop = read_layer(report.backdrop, "the backdrop")
+        if report.shareable:
+            check_not_reused(backdrop.columns, layer_label(report.backdrop, "the backdrop"))
+    budget = Budget.from_settings(hotspots)
+    if asked.previous is not None:
+        Issued.of(asked.previous)
+    population = None if asked.population is None else Population.read(asked.population)
+
+    def check_near(incidents: pd.DataFrame) -> None:
+        places = incidents[["longitude", "latitude"]]
+        extent = shapely.box(*places.min(), *places.max()).buffer(_MARGIN)
+        budget.check_near(extent, DEGREES)
+        if population is not None:
+            population.check(extent, DEGREES)
+
+    return check_near
+
+
 def _check_maps(job: RunConfig) -> None:
     Budget.from_settings(job.group(HotspotSettings))
     if (own_map := job.group(BacktestSettings).own_map) is not None:
         OwnMap.read(own_map)
-
-
-def _unless(file: str, written: bool) -> list[str]:
-    return [] if written else [file]
 
 
 def _write(result: Forecast, out: Path, report: ReportSettings, progress: bool) -> ForecastSummary:
