@@ -7,7 +7,8 @@ import pandas as pd
 from crimetopics.cells.base import Cells
 from crimetopics.cells.kinds import KINDS
 from crimetopics.counts.coverage.gaps import Gap
-from crimetopics.counts.space_time import EventSource, PlaceDetails, SpaceTimeCounts
+from crimetopics.counts.details import EventSource, PlaceDetails
+from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError
 from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.incidents.categories import weights_of
