@@ -22,27 +22,27 @@ _WEEK = 7 * _DAY
 _A_MONDAY = np.datetime64("1969-12-29", "m")
 
 
-def reconstruct_events(history: SpaceTimeCounts) -> Events:
-    """A row for each of the history's incidents."""
-    own, provenance = history.by_category, deepcopy(history.provenance)
+def reconstruct_events(data: SpaceTimeCounts) -> Events:
+    """A row for each incident that was counted."""
+    target, provenance = data.by_category, deepcopy(data.provenance)
     parts = []
-    for name, counts in (own | history.others).items():
+    for name, counts in (target | data.auxiliary).items():
         entries = counts.tocoo()
         part = pd.DataFrame({"period": entries.row, "place": entries.col})
-        category = next(iter(own)) if name == OTHER_TIMES else name
-        part = part.assign(category=category, chosen=name in own, idle=name == OTHER_TIMES)
+        category = next(iter(target)) if name == OTHER_TIMES else name
+        part = part.assign(category=category, chosen=name in target, idle=name == OTHER_TIMES)
         parts.append(part.loc[part.index.repeat(entries.data)])
     rows = pd.concat(parts).sort_values(["chosen", "place", "period"], ignore_index=True)
 
-    assert history.mesh.crs is not None
+    assert data.cells.crs is not None
     # Rounding undoes the errors of projecting there and back.
-    degrees = project(history.places, history.mesh.crs, DEGREES).round(9)[rows["place"]]
-    table = pd.DataFrame({"time": _times(rows, history)}).assign(
+    degrees = project(data.places, data.cells.crs, DEGREES).round(9)[rows["place"]]
+    table = pd.DataFrame({"time": _times(rows, data)}).assign(
         longitude=degrees[:, 0],
         latitude=degrees[:, 1],
         category=rows["category"].astype("category"),
     )
-    for role, names in history.details.names.items():
+    for role, names in data.details.names.items():
         table[role] = names.array[rows["place"].to_numpy()]
 
     # These rows were counted as dropped, and are now in the table again.
@@ -54,15 +54,15 @@ def reconstruct_events(history: SpaceTimeCounts) -> Events:
     return Events(table, table[["time", "category", "count"]].iloc[:0], provenance)
 
 
-def _times(rows: pd.DataFrame, history: SpaceTimeCounts) -> pd.DatetimeIndex:
+def _times(rows: pd.DataFrame, data: SpaceTimeCounts) -> pd.DatetimeIndex:
     """Times that are spread over each period's days, at the minutes of the week that fit."""
-    calendar, period = history.calendar, rows["period"].to_numpy()
+    calendar, period = data.calendar, rows["period"].to_numpy()
     shift, starts = calendar.unit.shift, calendar.periods.start_time
-    if not (history.provenance.dated or calendar.unit.name != "month" or not calendar.whole.all()):
+    if not (data.provenance.dated or calendar.unit.name != "month" or not calendar.whole.all()):
         return pd.DatetimeIndex(starts[period])
     offset = shift.offset // pd.Timedelta(minutes=1)
-    minute = (_minutes_of_week(rows, history) - offset) % _WEEK
-    begin, end = (edges[period] for edges in _covered(calendar, history.provenance.last_time))
+    minute = (_minutes_of_week(rows, data) - offset) % _WEEK
+    begin, end = (edges[period] for edges in _covered(calendar, data.provenance.last_time))
     first = begin + (minute - begin) % _WEEK
     # The first of the period's weeks that have that minute goes to the first row, and so on.
     weeks = np.maximum(-(-(end - first) // _WEEK), 1)
@@ -92,9 +92,9 @@ def _covered(calendar: Calendar, last_time: str | None) -> tuple[Ints, Ints]:
     return begin, end
 
 
-def _minutes_of_week(rows: pd.DataFrame, history: SpaceTimeCounts) -> Ints:
+def _minutes_of_week(rows: pd.DataFrame, data: SpaceTimeCounts) -> Ints:
     """Each row's minute on the wall clock: at its place's hours, or off the shift if `idle`."""
-    shift, hours = history.calendar.unit.shift, history.details.hours
+    shift, hours = data.calendar.unit.shift, data.details.hours
     week = np.arange(0, _WEEK, _DAY if hours is None else 1)
     inside = shift.holds(pd.DatetimeIndex(_A_MONDAY + week.astype("timedelta64[m]")) - shift.offset)
     spread = np.random.default_rng(0).random(len(rows))
