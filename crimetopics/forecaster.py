@@ -17,22 +17,19 @@ from crimetopics.errors import InputError, Notice, warn
 from crimetopics.evaluation.backtest import Backtest
 from crimetopics.evaluation.observed import OwnMap
 from crimetopics.evaluation.rolling_origin import run_backtest
-from crimetopics.forecast.issued import Issued
-from crimetopics.forecast.orders import Orders
 from crimetopics.forecast.pipeline import GROUPS, Pipeline
-from crimetopics.forecast.result import Forecast
+from crimetopics.forecast.result import Forecast, as_forecast, build_forecast
 from crimetopics.forecast.stored import read_model, write_model
 from crimetopics.hotspots.districts import unreported_districts
 from crimetopics.hotspots.population import Population
 from crimetopics.hotspots.select import Budget
-from crimetopics.hotspots.tracking import check_previous
 from crimetopics.incidents.layers import BoundaryLike
 from crimetopics.incidents.periods import forecast_window
 from crimetopics.io.output import replacing_model
 from crimetopics.io.sources import PathLike
 from crimetopics.models.base import Model, running, serial_blas
 from crimetopics.models.covariates import check_layers
-from crimetopics.models.per_category import Fitted, FittedPerCategory
+from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.options import documented, keyword_attributes, with_keywords
 from crimetopics.progress import track
 from crimetopics.settings import BacktestSettings, ForecastSettings, HotspotSettings
@@ -92,7 +89,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         """Forecast the total of `horizon` periods from `start`, and choose the hotspots."""
         pipeline, fitted = self._state()
         budget = Budget.from_settings(hotspots)
-        previous = None if asked.previous is None else Issued.of(asked.previous)
+        previous = None if asked.previous is None else as_forecast(asked.previous)
         population = None if asked.population is None else Population.read(asked.population)
         data, unit = fitted.data, pipeline.unit
         last, record = data.calendar.periods[-1], list(data.provenance.warnings)
@@ -103,11 +100,16 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         if budget.districts is not None:
             for notice in unreported_districts(data, budget.districts):
                 warn(notice, record)
-        if previous is not None:
-            check_previous(previous, window[0].start_time, data.categories, record)
         with track("Forecasting", show=self.progress), serial_blas():
-            fitted = Fitted(**vars(fitted), plan=pipeline)  # Transitional.
-            return Forecast(fitted, window, Orders(budget, previous, population), record)
+            return build_forecast(
+                pipeline,
+                fitted,
+                window,
+                budget,
+                previous=previous,
+                population=population,
+                notices=record,
+            )
 
     @with_keywords("test_periods")
     def backtest(

@@ -3,19 +3,38 @@
 A key is not required if only some runs have it, or if a folder of an earlier version may lack it.
 """
 
-from typing import TYPE_CHECKING, Any, Literal, NotRequired, Required, TypeAlias, TypedDict
+from collections.abc import Iterable, Mapping
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Literal,
+    NotRequired,
+    Required,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    cast,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # A count of rows or incidents. A shareable summary has None for a small one.
 Count: TypeAlias = int | None
+_Part = TypeVar("_Part", bound=Mapping[str, Any] | None)
 
 
 def records(table: "pd.DataFrame") -> list[Any]:
     """A table's rows without their shapes, with None for what is missing."""
     values = table.drop(columns="geometry", errors="ignore")
     return values.astype(object).where(values.notna(), None).to_dict("records")
+
+
+def only(part: _Part, keys: Iterable[str]) -> _Part:
+    """The listed keys of part of a summary. The caller replaces any other that its type needs."""
+    if part is None:
+        return part
+    return cast(_Part, {key: part[key] for key in keys if key in part})
 
 
 class Warned(TypedDict):
@@ -96,12 +115,18 @@ class BacktestKeys(RunKeys):
     own_map: str | None
 
 
-class StudyArea(TypedDict):
+class Size(TypedDict, total=False):
+    """An area or, if the cells are lines, a length."""
+
+    area_km2: float
+    length_km: float
+
+
+class StudyArea(Size):
     """`boundary` is None if the area was outlined from the data. An inspection has no cells."""
 
     boundary: str | None
     crs: str
-    area_km2: float
     cells: NotRequired[int]
 
 
@@ -192,12 +217,11 @@ class Estimate(TypedDict):
     upper_90: int
 
 
-class HotspotTotals(Estimate):
+class HotspotTotals(Estimate, Size):
     """All the hotspots together. `last_id` is the highest id that this or an earlier run gave."""
 
     count: int
     cells: int
-    area_km2: float
     coverage: float
     last_id: int
 
@@ -297,6 +321,21 @@ class ComponentRow(TypedDict):
     in_busy_cells: float
 
 
+class ModelDetails(TypedDict, total=False):
+    """What a model says of how it made its prediction. A user's own may add any keys."""
+
+    tuning: list[TuningRow]
+    weights: list[ComponentRow]
+
+
+class ForecastDates(TypedDict):
+    """The data's last day, and the first and last day forecast."""
+
+    data_end: str
+    start: str
+    end: str
+
+
 class Sharing(TypedDict):
     """How a shareable copy was coarsened."""
 
@@ -304,8 +343,8 @@ class Sharing(TypedDict):
     pooled_area: float
 
 
-class ForecastSummary(FittedAccount, Warned, Stamp):
-    """A forecast's summary. A user's own model may add keys.
+class ForecastSummary(FittedAccount, ForecastDates, ModelDetails, Warned, Stamp):
+    """A forecast's summary.
 
     The first release called a run `shareable` without pooling its cells. It has no `sharing`.
     """
@@ -314,9 +353,6 @@ class ForecastSummary(FittedAccount, Warned, Stamp):
     version: str
     seed: int
     settings: ForecastKeys
-    data_end: str
-    start: str
-    end: str
     shareable: bool
     sharing: NotRequired[Sharing]
     withheld: list[str]
@@ -331,8 +367,6 @@ class ForecastSummary(FittedAccount, Warned, Stamp):
     topics: list[TopicRow]
     effects: list[EffectRow]
     population: list[ResidentRow] | None
-    tuning: NotRequired[list[TuningRow]]
-    weights: NotRequired[list[ComponentRow]]
 
 
 class ComparisonRow(TypedDict):
@@ -345,8 +379,8 @@ class ComparisonRow(TypedDict):
     score: float
     baseline_score: float
     difference: float
-    lower_95: float | None
-    upper_95: float | None
+    lower_95: float
+    upper_95: float
     result: str
 
 
@@ -397,13 +431,12 @@ class BacktestSummary(BacktestInputs, Warned, Stamp):
     verdict: str
 
 
-class ScoreRow(TypedDict):
+class ScoreRow(Size):
     """What a map caught on as much area as the map `area_of` took."""
 
     map: str
     layout: str
     area_of: str
-    area_km2: float
     coverage: float
     incidents: int
     hits: float
@@ -425,7 +458,8 @@ class ReviewSummary(Warned):
     maps: list[str]
     incidents: int
     forecast_total: Estimate | None
-    study_area_km2: float
+    study_area_km2: NotRequired[float]
+    study_length_km: NotRequired[float]
     unlocated_categories: dict[str, int]
     input_files: list[dict[str, str]]
     verdict: str
@@ -441,20 +475,18 @@ class AreaAccount(TypedDict):
     counted_again: float
 
 
-class ExportSummary(Warned):
+class ExportSummary(ForecastDates, Warned):
     """export.json. `files` gives the coordinate system of each file that has shapes."""
 
     kind: Literal["export"]
     subject: str
-    data_end: str
-    start: str
-    end: str
     unlocated_categories: dict[str, Count]
     digest: str
     shareable: bool
     sharing: NotRequired[str]
     responsible_use: str
     run_warnings: list[str]
+    run_warning_codes: NotRequired[list[str]]
     areas: NotRequired[AreaAccount]
     files: dict[str, str | None]
 

@@ -13,42 +13,44 @@ import shapely
 
 from crimetopics.arrays import Floats
 from crimetopics.counts.coverage.account import Coverage
-from crimetopics.counts.quality import gap_cautions
+from crimetopics.counts.quality import gap_notices
 from crimetopics.counts.study_area import place_rows
-from crimetopics.errors import InputError
+from crimetopics.errors import InputError, Notice
 from crimetopics.evaluation.observed import OwnMap
-from crimetopics.forecast.issued import GEOPACKAGE, SUMMARY, Fresh, Issued, RunLike, folder_of
+from crimetopics.forecast.folder import GEOPACKAGE, SUMMARY, folder_of
+from crimetopics.forecast.result import Forecast, ForecastLike
 from crimetopics.geometry import DEGREES, project, project_shape
 from crimetopics.incidents.categories import category_key
 from crimetopics.incidents.events import resolution
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.periods import MONTH, WEEK, Frequency
-from crimetopics.incidents.selection import Rows, Selection
+from crimetopics.incidents.selection import RowFilter, Rows
 from crimetopics.models.prediction import scaled_interval
+from crimetopics.summaries import Estimate, records
+from crimetopics.warning_codes import Code
 
-MapLike: TypeAlias = RunLike | LayerLike
+MapLike: TypeAlias = ForecastLike | LayerLike
 MapsLike: TypeAlias = MapLike | Iterable[MapLike] | Mapping[str, MapLike]
 
 # What two forecasts must share, if one count of incidents is to judge both.
 _SUBJECT = ("hours", "days", "weights", "where")
-# An outline and a boundary of one place share more of their ground than this.
-_SAME_GROUND = 0.75
-
-_DAY = pd.Timedelta(days=1)
+# An outline and a boundary of one place share more of their area than this.
+_SAME_PLACE = 0.75
 # An outline reaches a little beyond the boundary of the same place.
 _MOST_BEYOND = 0.05
-
+# So much of the days counts as all of them.
 _ALL = 0.995
+_DAY = pd.Timedelta(days=1)
 
 
 @dataclass(frozen=True)
 class ReviewedMaps:
     """The maps by name, in the order given."""
 
-    named: dict[str, Issued | OwnMap]
+    named: dict[str, Forecast | OwnMap]
 
     @classmethod
-    def of(cls, given: "MapsLike | ReviewedMaps") -> "ReviewedMaps":
+    def read(cls, given: "MapsLike | ReviewedMaps") -> "ReviewedMaps":
         """Read each map. A forecast is a `Forecast` or its folder; anything else is a layer."""
         if isinstance(given, ReviewedMaps):
             return given
@@ -67,15 +69,17 @@ class ReviewedMaps:
         (maps := cls(named))._check_alike()
         return maps
 
+    of = read  # OLD
+
     @property
-    def forecasts(self) -> list[Issued]:
+    def forecasts(self) -> list[Forecast]:
         """Those that are forecasts. The first says which incidents count."""
-        return [one for one in self.named.values() if isinstance(one, Issued)]
+        return [one for one in self.named.values() if isinstance(one, Forecast)]
 
     def _check_alike(self) -> None:
         subjects = [
-            {name: run.summary[name] for name in ("start", "end")}
-            | {name: run.summary["settings"][name] for name in _SUBJECT}
+            {"start": run.summary["start"], "end": run.summary["end"]}
+            | {name: run.summary["settings"].get(name) for name in _SUBJECT}
             | {"categories": run.summary["settings"]["category"] and run.summary["categories"]}
             for run in self.forecasts
         ]
@@ -89,25 +93,25 @@ class ReviewedMaps:
                     )
         for run in self.forecasts[1:]:
             first, other = (_extent(one) for one in (self.forecasts[0], run))
-            if first.intersection(other).area < _SAME_GROUND * first.union(other).area:
+            if first.intersection(other).area < _SAME_PLACE * first.union(other).area:
                 raise InputError(
                     f"{self.forecasts[0].name} and {run.name} cover different ground, so the same "
                     "incidents cannot judge both. Score them one at a time."
                 )
 
 
-def _extent(run: Issued) -> shapely.Geometry:
+def _extent(run: Forecast) -> shapely.Geometry:
     hull = shapely.convex_hull(shapely.multipoints(shapely.get_coordinates(run.cells.geometry)))
     return project_shape(hull, run.cells.crs, DEGREES)
 
 
-def _read(given: object) -> Issued | OwnMap:
-    if isinstance(given, Fresh):
-        return Issued.of(given)
+def _read(given: object) -> Forecast | OwnMap:
+    if isinstance(given, Forecast):
+        return given
     if isinstance(given, str | os.PathLike):
         folder = folder_of(given)
         if (folder / SUMMARY).exists() or (folder.is_dir() and (folder / GEOPACKAGE).exists()):
-            return Issued.of(folder)
+            return Forecast.load(folder)
     return OwnMap.read(given)
 
 
@@ -115,21 +119,20 @@ def _name(given: object) -> str:
     if isinstance(given, str | os.PathLike):
         path = folder_of(given).resolve()
         return path.name if path.is_dir() else Path(given).stem
-    return "forecast" if isinstance(given, Fresh) else "own map"
+    return "forecast" if isinstance(given, Forecast) else "own map"
 
 
-def cautions(
-    maps: ReviewedMaps, selection: Selection, rows: Rows, first: str, last: str
-) -> Iterator[str]:
-    """Each reason why these incidents may misjudge the maps, as a warning's text."""
-    chosen = rows.table[selection.holds(rows, first, last)]
+def doubts(
+    maps: ReviewedMaps, row_filter: RowFilter, chosen: pd.DataFrame, first: str, last: str
+) -> Iterator[Notice]:
+    """Each reason why the `chosen` incidents, of these days, may misjudge the maps."""
     yield from _of_dates(maps, chosen, first, last)
     if maps.forecasts:
-        yield from _departures(maps.forecasts[0], selection)
+        yield from _departures(maps.forecasts[0], row_filter)
 
 
-def check_boundary(run: Issued, rows: Rows) -> None:
-    """Refuse incidents that were cut to less ground than the forecast's: its area would mislead."""
+def check_boundary(run: Forecast, rows: Rows) -> None:
+    """Refuse incidents that were cut to less than the forecast's area, which would mislead."""
     if (area := rows.provenance.study_area()) is None:
         return
     middles = project(shapely.get_coordinates(run.cells.centroid), run.cells.crs, DEGREES)
@@ -141,38 +144,44 @@ def check_boundary(run: Issued, rows: Rows) -> None:
         )
 
 
-def _departures(run: Issued, selection: Selection) -> Iterator[str]:
+def _departures(run: Forecast, row_filter: RowFilter) -> Iterator[Notice]:
     """How the incidents chosen may differ from those that were forecast."""
-    ours, theirs, withheld = selection.describe(), run.selection.describe(), run.summary["withheld"]
-    for settings in ours, theirs:
-        settings["category"] = sorted(map(category_key, settings["category"] or ()))
+    ours, theirs, withheld = _subject(row_filter), _subject(run.row_filter), run.summary["withheld"]
     if changed := [name for name in ours if ours[name] != theirs[name] and name not in withheld]:
-        yield (
+        yield Notice(
+            Code.OTHER_SELECTION,
             f"the incidents were chosen with another --{' and --'.join(changed)} than {run.name} "
-            "was, so its expected counts are not for them."
+            "was, so its expected counts are not for them.",
         )
-    if unknown := [name for name in withheld if name not in (*selection.reading, "keep_points")]:
+    if unknown := [name for name in withheld if name not in (*row_filter.reading, "keep_points")]:
         flags = " and ".join("--" + name.replace("_", "-").removesuffix("s") for name in unknown)
-        yield (
+        yield Notice(
+            Code.OTHER_SELECTION,
             f"{run.name} is shareable, and does not say which rows its {flags} left out. They are "
-            "scored too, unless you give that again or score the full run."
+            "scored too, unless you give that again or score the full run.",
         )
 
 
-def _of_dates(maps: ReviewedMaps, chosen: pd.DataFrame, first: str, last: str) -> Iterator[str]:
+def _subject(row_filter: RowFilter) -> dict[str, object]:
+    categories = sorted(map(category_key, row_filter.categories or ()))
+    return {**row_filter.describe(), "category": categories}
+
+
+def _of_dates(maps: ReviewedMaps, chosen: pd.DataFrame, first: str, last: str) -> Iterator[Notice]:
     for one in maps.forecasts:
         end = one.summary["data_end"]
         if seen := int(chosen["count"][chosen["time"] < pd.Timestamp(end) + _DAY].sum()):
-            yield (
+            yield Notice(
+                Code.SEEN_INCIDENTS,
                 f"{seen:,} of the incidents scored overlap the training data of {one.name}, which "
-                f"runs to {end}. A map does well on what it has seen, so its scores are too high."
+                f"runs to {end}. A map does well on what it has seen, so its scores are too high.",
             )
-    for own in {(run.summary["start"], run.summary["end"]) for run in maps.forecasts} - {
-        (first, last)
-    }:
-        yield (
-            f"the incidents are of {first} to {last}, but the forecast is for {own[0]} to "
-            f"{own[1]}. Its expected counts are scaled to as many days."
+    spans = {(run.summary["start"], run.summary["end"]) for run in maps.forecasts}
+    for start, end in spans - {(first, last)}:
+        yield Notice(
+            Code.OTHER_DATES,
+            f"the incidents are of {first} to {last}, but the forecast is for {start} to "
+            f"{end}. Its expected counts are scaled to as many days.",
         )
 
 
@@ -184,7 +193,7 @@ class Exposure:
     dates: pd.DatetimeIndex
 
     @classmethod
-    def from_rows(cls, rows: Rows, first: str, last: str, run: Issued | None) -> Self:
+    def from_rows(cls, rows: Rows, first: str, last: str, run: Forecast | None) -> Self:
         """Refuse dates that lie outside the record."""
         unit = MONTH if run is None else Frequency.described(run.summary["settings"])
         coarse = resolution(rows.times, rows.provenance)
@@ -202,28 +211,28 @@ class Exposure:
             )
         return cls(coverage, dates)
 
-    def cautions(self) -> Iterator[str]:
+    def notices(self) -> Iterator[Notice]:
         """What the record lacks on these dates."""
-        yield from gap_cautions(
-            self.coverage, [g for g in self.coverage.gaps if g.holds(self.dates).any()]
-        )
+        gaps = [gap for gap in self.coverage.gaps if gap.holds(self.dates).any()]
+        yield from gap_notices(self.coverage, gaps)
         if (share := self.coverage.open_days(self.dates).mean()) < _ALL:
-            yield (
+            yield Notice(
+                Code.PARTIAL_DATES,
                 f"the incidents cover only {share:.0%} of the days from {self.dates[0]:%Y-%m-%d} "
-                f"to {self.dates[-1]:%Y-%m-%d}, so they are compared with those days' share."
+                f"to {self.dates[-1]:%Y-%m-%d}, so they are compared with those days' share.",
             )
 
-    def scale(self, run: Issued) -> Issued:
+    def scale(self, run: Forecast) -> Forecast:
         """The run, with the expected counts of its hotspots and its total scaled."""
-        in_cells, summary, hotspots = self._at(run.cells, run), run.summary, run.hotspots
+        in_cells, summary, hotspots = self._at(run.cells, run), run.summary, run.issued_hotspots
         if np.allclose(in_cells, 1, 0, 1 - _ALL):
             return run
         overall = np.average(in_cells, weights=run.cells["expected"])
-        total = _scaled(pd.DataFrame([summary["total"]]), np.array([overall])).to_dict("records")[0]
+        total: Estimate = records(_scaled(pd.DataFrame([summary["total"]]), np.array([overall])))[0]
         scaled = _scaled(hotspots, self._at(hotspots, run))
-        return replace(run, summary=summary | {"total": total}, hotspots=scaled)
+        return replace(run, summary=summary | {"total": total}, issued_hotspots=scaled)
 
-    def _at(self, shapes: gpd.GeoDataFrame, run: Issued) -> Floats:
+    def _at(self, shapes: gpd.GeoDataFrame, run: Forecast) -> Floats:
         """How many times the run's own days each shape has."""
         middles = shapely.get_coordinates(shapely.point_on_surface(shapes.geometry.to_numpy()))
         days = self.coverage.exposure(

@@ -1,59 +1,50 @@
 """Check issued maps against what then happened."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
 import geopandas as gpd
 import pandas as pd
-import shapely
 
-from crimetopics.cells.polygons import closed_union
+from crimetopics.cells.base import AREA, CellLayer, Measure
+from crimetopics.cells.kinds import is_given
+from crimetopics.cells.polygons import PolygonLayer
 from crimetopics.counts.study_area import place_rows
-from crimetopics.errors import InputError, warn
-from crimetopics.evaluation.checks import Exposure, MapsLike, ReviewedMaps, cautions, check_boundary
+from crimetopics.errors import InputError, warn, warning_lists
+from crimetopics.evaluation.checks import Exposure, MapsLike, ReviewedMaps, check_boundary, doubts
 from crimetopics.evaluation.observed import Observed, OwnMap
-from crimetopics.evaluation.scoring import ISSUED, RankedCells, ScoredMap, equal_area_scores
-from crimetopics.forecast.issued import Issued
-from crimetopics.forecast.summaries import records
-from crimetopics.incidents.categories import WeightsLike, category_key, read_weights
+from crimetopics.evaluation.scoring import ISSUED, ScoredMap, cells_of, equal_size_scores
+from crimetopics.forecast.result import Forecast
+from crimetopics.incidents.categories import category_key, read_weights
 from crimetopics.incidents.events import Events, resolution
 from crimetopics.incidents.layers import BoundaryLike
 from crimetopics.incidents.periods import TimeOfWeekFilter
-from crimetopics.incidents.selection import Rows, Selection, names_of
+from crimetopics.incidents.selection import RowFilter, Rows, names_of
 from crimetopics.incidents.values import as_span
 from crimetopics.io.sources import PathLike
+from crimetopics.options import with_keywords
+from crimetopics.settings import SCORED, Selection
+from crimetopics.summaries import ReviewSummary, ScoreRow, records
 
-_WHOLE = ("rank", "hotspot_id", "lower_90", "upper_90")
-_ORDER = (
-    *("map", "rank", "hotspot_id", "district", "name", "area_m2"),
-    *("expected", "lower_90", "upper_90", "observed"),
-)
+_WHOLE, _TEXT = ("rank", "hotspot_id", "lower_90", "upper_90"), ("district", "name")
 
 
+@dataclass(eq=False, repr=False)
 class Review:
     """What `score` returns.
 
     Attributes:
-        verdict: What each map caught, in words.
         hotspots: A GeoDataFrame with `expected` and `observed` for each hotspot of each map.
-        scores: Each map as issued, and every map on as much ground as each of the others took.
+        scores: Each map as issued, and every map on as much area as each of the others took.
         summary: The dates, settings, warnings and scores, ready for JSON.
     """
 
-    def __init__(
-        self, marked: dict[str, ScoredMap], scores: pd.DataFrame, about: dict[str, Any]
-    ) -> None:
-        table = pd.concat([one.hotspots.assign(map=name) for name, one in marked.items()])
-        harm = ["harm", "observed_harm"] * bool(about["settings"]["weights"])
-        table = table.reset_index(drop=True).reindex(columns=[*_ORDER, *harm, "geometry"])
-        types = dict.fromkeys(_WHOLE, "Int64") | dict.fromkeys(("district", "name"), "string")
-        self.hotspots: gpd.GeoDataFrame = table.astype(types)
-        self.scores = scores
-        self.verdict = " ".join(self._sentences("harm" if harm else "incidents"))
-        self.summary = {**about, "verdict": self.verdict, "scores": records(scores)}
+    hotspots: gpd.GeoDataFrame
+    scores: pd.DataFrame
+    summary: ReviewSummary
 
     def __repr__(self) -> str:
         return f"<Review of {self.summary['start']} to {self.summary['end']}. {self.verdict}>"
@@ -63,134 +54,107 @@ class Review:
 
         return review_card(self)
 
+    @property
+    def verdict(self) -> str:
+        """What each map caught, in words."""
+        return self.summary["verdict"]
+
     def save(self, folder: PathLike) -> None:
         """Write the report, both tables and summary.json: all of them, or none."""
         from crimetopics.report.crime_folders import write_review
 
         write_review(self, Path(folder).expanduser())
 
-    def _sentences(self, what: str) -> Iterator[str]:
-        for row in records(self.scores):
-            name, basis = row["map"], row["area_of"]
-            if row["layout"] == ISSUED:
-                yield (
-                    f'"{name}" caught {row["hit_rate"]:.1%} of the {what} on {row["coverage"]:.2%} '
-                    f"of the area, {row['pai']:.1f} times what chance would."
-                )
-                yield from self._against_expectation(self.hotspots[self.hotspots["map"] == name])
-            elif name != basis:
-                yield f'At that area, "{name}" ({row["layout"]}) catches {row["hit_rate"]:.1%}.'
 
-    @staticmethod
-    def _against_expectation(table: pd.DataFrame) -> Iterator[str]:
-        if table["expected"].notna().all():
-            held = table["observed"].between(table["lower_90"], table["upper_90"]).sum()
-            yield (
-                f"Its hotspots had {table['observed'].sum():,} incidents against "
-                f"{table['expected'].sum():,.0f} expected, and {held:,} of the {len(table):,} lay "
-                "within their 90% intervals."
-            )
-
-
+@with_keywords()
 def score(
     maps: MapsLike | ReviewedMaps,
     incidents: pd.DataFrame,
     *,
     since: object = None,
     until: object = None,
-    category: str | Sequence[str] | None = None,
-    hours: str | None = None,
-    days: str | Sequence[str] | None = None,
-    weights: WeightsLike | None = None,
+    selection: Annotated[Selection, SCORED],
     boundary: BoundaryLike | None = None,
 ) -> Review:
-    """Check maps against the incidents that came.
+    """Check maps against the incidents that were then recorded.
 
     A map is a `Forecast`, a forecast's folder, or hotspot polygons as a GIS file or GeoDataFrame.
     Give one, a list, or a dict that names them. A forecast says which incidents count, and the
     other arguments override that. For polygons alone, they say it, and `boundary` is the area.
     """
-    given = ReviewedMaps.of(maps)
+    given = ReviewedMaps.read(maps)
     run = next(iter(given.forecasts), None)
-    selection = _selection(run, category, hours, days, weights)
-    events = Events.from_table(selection.screened(incidents), boundary)
-    selection = replace(selection, reading=events.provenance.reading)
-    selection.check_names(events, strictly=category is not None)
-    names = selection.among([*map(str, events.table["category"].unique())])
-    known = {category_key(name): weight for name, weight in (selection.weights or {}).items()}
-    harms = {name: known.get(category_key(name), 0) for name in names}
-    placeholders = (run and run.summary.get("default_points")) or ()
-    rows = Rows.from_events(events, names, selection.shift, harms, placeholders)
+    row_filter, rows = _rows(run, selection, incidents, boundary)
     first, last = _dates(run, rows, since, until)
-    chosen = rows.table[selection.holds(rows, first, last)]
-    record = list(rows.provenance.warnings)
+    chosen = rows.table[row_filter.holds(rows, first, last)]
+    notices = list(rows.provenance.warnings)
 
-    if run is None:
-        placed = place_rows(rows, None)
-        crs, outline = placed.crs, placed.outline
-        came = Observed.of(chosen, crs, selection.weights)
-        came, area = came.only(shapely.intersects_xy(outline, *came.points.T)), outline.area
-    else:
-        crs, area = run.cells.crs, run.cells["area_m2"].sum()
-        came = Observed.of(chosen, crs, selection.weights)
-        check_boundary(run, rows)
-        if run.summary["study_area"]["boundary"] or run.summary["settings"]["cells"] == "polygons":
-            # The run dropped what lay beyond those. Beyond a mere outline lie misses.
-            came = came.only(RankedCells.of(run, came.points, crs).cell >= 0)
-        if len(given.forecasts) < len(given.named):
-            outline = _outline(run)
-    if not came.worth.sum():
+    study, observed = _observe(run, rows, chosen, row_filter.weights)
+    if not observed.weight.sum():
         raise InputError(
             f"{rows.provenance.inputs} has no incident to score in the study area from {first} to "
             f"{last}. It runs from {rows.times.min():%Y-%m-%d} to {rows.times.max():%Y-%m-%d}: "
             "give the incidents of the same place and dates."
         )
     exposure = Exposure.from_rows(rows, first, last, run)
-    for caution in *cautions(given, selection, rows, first, last), *exposure.cautions():
-        warn(caution, record)
+    for notice in *doubts(given, row_filter, chosen, first, last), *exposure.notices():
+        warn(notice, notices)
 
-    marked = {
-        name: ScoredMap.of_polygons(one, came, outline, crs)
+    scored = {
+        name: ScoredMap.from_own_map(one, observed, study)
         if isinstance(one, OwnMap)
-        else ScoredMap.of_forecast(exposure.scale(one), came, crs)
+        else ScoredMap.from_forecast(exposure.scale(one), observed, study)
         for name, one in given.named.items()
     }
-    summary: dict[str, Any] = {
+    measure, weighted = study.measure, bool(row_filter.weights)
+    hotspots, scores = (
+        _hotspots(scored, measure, weighted),
+        equal_size_scores(scored, observed, study),
+    )
+    summary: ReviewSummary = {
         "kind": "review",
         "version": version("crimetopics"),
-        "settings": selection.describe(),
+        "settings": row_filter.describe(),
         "categories": sorted(chosen["category"].astype(str).unique()),
         "start": first,
         "end": last,
-        "maps": list(marked),
-        "incidents": int(came.counts.sum()),
-        "forecast_total": run and exposure.scale(run).summary["total"],
-        "study_area_km2": float(area / 1e6),
-        "unlocated_categories": exposure.coverage.unlocated_among(selection.categories or []),
+        "maps": list(scored),
+        "incidents": int(observed.counts.sum()),
+        "forecast_total": exposure.scale(run).summary["total"] if run else None,
+        "unlocated_categories": exposure.coverage.unlocated_among(row_filter.categories or []),
         "input_files": rows.provenance.files,
-        "warnings": record,
+        **warning_lists(notices),
+        "verdict": " ".join(_sentences(records(scores), hotspots, measure, weighted)),
+        "scores": records(scores),
     }
-    return Review(marked, equal_area_scores(marked, came, area), summary)
+    size = float(study.size.sum() / measure.scale)
+    summary.update({"study_area_km2": size} if measure is AREA else {"study_length_km": size})
+    return Review(hotspots, scores, summary)
 
 
-def _selection(
-    run: Issued | None,
-    category: str | Sequence[str] | None,
-    hours: str | None,
-    days: str | Sequence[str] | None,
-    weights: WeightsLike | None,
-) -> Selection:
-    usual = Selection() if run is None else run.selection
+def _rows(
+    run: Forecast | None, asked: Selection, incidents: pd.DataFrame, boundary: BoundaryLike | None
+) -> tuple[RowFilter, Rows]:
+    """Which incidents count, by the run unless others are `asked` for, and the checked rows."""
+    usual = RowFilter() if run is None else run.row_filter
     times = usual.shift.describe()
-    return replace(
+    row_filter = replace(
         usual,
-        categories=names_of(category) or usual.categories,
-        shift=TimeOfWeekFilter.of(hours or times["hours"], days or times["days"]),
-        weights=usual.weights if weights is None else read_weights(weights),
+        categories=names_of(asked.category) or usual.categories,
+        shift=TimeOfWeekFilter.of(asked.hours or times["hours"], asked.days or times["days"]),
+        weights=usual.weights if asked.weights is None else read_weights(asked.weights),
     )
+    events = Events.from_table(row_filter.screened(incidents), boundary)
+    row_filter = replace(row_filter, reading=events.provenance.reading)
+    row_filter.check_names(events, strictly=asked.category is not None)
+    names = row_filter.among([*map(str, events.table["category"].unique())])
+    known = {category_key(name): weight for name, weight in (row_filter.weights or {}).items()}
+    weights = {name: known.get(category_key(name), 0) for name in names}
+    placeholders = run.summary.get("default_points", []) if run else []
+    return row_filter, Rows.from_events(events, names, row_filter.shift, weights, placeholders)
 
 
-def _dates(run: Issued | None, rows: Rows, since: object, until: object) -> tuple[str, str]:
+def _dates(run: Forecast | None, rows: Rows, since: object, until: object) -> tuple[str, str]:
     """The first and last day: those asked for, or else the forecast's, or else the data's."""
     coarse = resolution(rows.times, rows.provenance) == "month"
     ends = rows.times.min(), rows.times.max().to_period("M" if coarse else "D").end_time
@@ -206,8 +170,58 @@ def _dates(run: Issued | None, rows: Rows, since: object, until: object) -> tupl
     return f"{first:%Y-%m-%d}", f"{last:%Y-%m-%d}"
 
 
-def _outline(run: Issued) -> shapely.Geometry:
-    cells = run.cells.geometry.to_numpy()
-    if run.summary["settings"]["cells"] == "polygons":
-        return closed_union(cells)
-    return shapely.union_all(cells)
+def _observe(
+    run: Forecast | None, rows: Rows, chosen: pd.DataFrame, weights: dict[str, float] | None
+) -> tuple[CellLayer, Observed]:
+    """The study area, and the chosen incidents that count against it."""
+    study: CellLayer
+    if run is None:
+        placed = place_rows(rows, None)
+        study = PolygonLayer.from_outline(placed.outline, placed.crs)
+    else:
+        study = cells_of(run)
+        check_boundary(run, rows)
+    assert study.crs is not None
+    observed = Observed.from_rows(chosen, study.crs, weights)
+    # A run dropped what lay beyond its boundary or the user's cells. Beyond an outline lie misses.
+    outlined = run and not (
+        run.summary["study_area"]["boundary"] or is_given(run.summary["settings"]["cells"])
+    )
+    return study, observed if outlined else observed.within(study)
+
+
+def _hotspots(scored: dict[str, ScoredMap], measure: Measure, weighted: bool) -> gpd.GeoDataFrame:
+    """Every map's hotspots in one table, with blanks for what plain polygons lack."""
+    columns = [
+        *("map", "rank", "hotspot_id", *_TEXT, measure.size_column),
+        *("expected", "lower_90", "upper_90", "observed", *["harm", "observed_harm"] * weighted),
+    ]
+    table = pd.concat([one.hotspots.assign(map=name) for name, one in scored.items()])
+    table = table.reset_index(drop=True).reindex(columns=[*columns, "geometry"])
+    return table.astype(dict.fromkeys(_WHOLE, "Int64") | dict.fromkeys(_TEXT, "string"))
+
+
+def _sentences(
+    scores: list[ScoreRow], hotspots: pd.DataFrame, measure: Measure, weighted: bool
+) -> Iterator[str]:
+    what = "harm" if weighted else "incidents"
+    for row in scores:
+        name, caught = row["map"], f"{row['hit_rate']:.1%}"
+        if row["layout"] == ISSUED:
+            yield (
+                f'"{name}" caught {caught} of the {what} on {row["coverage"]:.2%} of the '
+                f"{measure.noun}, {row['pai']:.1f} times what chance would."
+            )
+            yield from _against_expected(hotspots[hotspots["map"] == name])
+        elif name != row["area_of"]:
+            yield f'At that {measure.noun}, "{name}" ({row["layout"]}) catches {caught}.'
+
+
+def _against_expected(table: pd.DataFrame) -> Iterator[str]:
+    if table["expected"].notna().all():
+        held = table["observed"].between(table["lower_90"], table["upper_90"]).sum()
+        yield (
+            f"Its hotspots had {table['observed'].sum():,} incidents against "
+            f"{table['expected'].sum():,.0f} expected, and {held:,} of the {len(table):,} lay "
+            "within their 90% intervals."
+        )

@@ -15,7 +15,7 @@ from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.quality import cautions
 from crimetopics.counts.space_time import LEAST_PERIODS, SpaceTimeCounts
 from crimetopics.errors import InputError, Notice, some, warn
-from crimetopics.evaluation.backtest import Backtest
+from crimetopics.evaluation.backtest import Backtest, build_backtest
 from crimetopics.evaluation.calibration import cell_calibration, interval_rows
 from crimetopics.evaluation.checkpoints import Checkpoints
 from crimetopics.evaluation.comparison import FoldResult, Layouts
@@ -92,7 +92,7 @@ def run_backtest(
             "seed may give somewhat different scores. Give more --samples."
         )
         warn(Notice(Code.NOT_CONVERGED, message), record)
-    return Backtest(results, cells, layouts.own_coverage, about | whole.describe(), record)
+    return build_backtest(results, cells, layouts.own_coverage, about | whole.describe(), record)
 
 
 def _test_periods(

@@ -1,110 +1,141 @@
-"""A finished forecast: its cells, hotspots and summary."""
+"""A forecast: its tables and summary, as built from a model or read back from a folder."""
 
-import copy
-from dataclasses import replace
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from warnings import catch_warnings
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 
-from crimetopics.analysis.trends import compared_periods, find_trends
 from crimetopics.arrays import Floats
-from crimetopics.errors import CrimetopicsWarning, shared_wordings, warn
-from crimetopics.forecast import summaries
-from crimetopics.forecast.orders import Orders
+from crimetopics.cells.base import Cells
+from crimetopics.errors import CrimetopicsWarning, InputError, Notice, read_notices
+from crimetopics.forecast.folder import RunFolder, folder_of, mesh_from_layers, read_run
+from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.forecast.sharing import disclosure
-from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
-from crimetopics.forecast.sharing.pooling import Spots, pooled_expectation, public_cells
-from crimetopics.forecast.sharing.reused import follows_incidents
-from crimetopics.hotspots.select import Budget, CellPieces
-from crimetopics.hotspots.tables import HotspotTables
-from crimetopics.hotspots.tracking import last_id, lineage
-from crimetopics.incidents.categories import column_names
+from crimetopics.forecast.sharing.pooling import pool_source
+from crimetopics.forecast.source import ForecastSource, with_columns
+from crimetopics.forecast.stored import read_model
+from crimetopics.forecast.summary import build_summary
+from crimetopics.hotspots.population import Population
+from crimetopics.hotspots.profiles import Profiles, RecordedIncidents
+from crimetopics.hotspots.select import Budget
+from crimetopics.hotspots.tracking import EarlierRun, check_previous
 from crimetopics.incidents.layers import LayerLike
+from crimetopics.incidents.periods import forecast_window
+from crimetopics.incidents.selection import RowFilter
+from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.sources import PathLike
-from crimetopics.models.per_category import Fitted
-from crimetopics.models.prediction import Expectation, chance_of_any, interval_90
+from crimetopics.models.base import Model
+from crimetopics.models.per_category import FittedPerCategory
+from crimetopics.settings import HotspotSettings
+from crimetopics.summaries import ForecastSummary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Forecast:
-    """What `Forecaster.predict` returns.
+    """What `Forecaster.predict` returns, and what `Forecast.load` reads back.
 
     Attributes:
+        summary: The settings, data, diagnostics and headline figures, ready for JSON.
         cells: A GeoDataFrame with a row for each cell.
+        issued_hotspots: One with a row for each hotspot. `hotspots()` gives a copy.
         districts: One with a row for each district, or None without `areas`.
         changes: One with a row for each rising or cooling place, flagged or not.
-        profiles: Each hotspot's `history`, `categories` and `hours`, by `hotspot_id`.
         proportions: Each topic's share of each past period. A baseline has no topics.
-        effects: Each covariate's effect on the log rate, per standard deviation, with its interval.
-        summary: The settings, data, diagnostics and headline figures, ready for JSON.
-        mesh: The cells' geometry and neighbours.
+        neighbours: Each pair of neighbouring cells.
+        name: What messages call it.
     """
 
-    def __init__(
-        self, fitted: Fitted, window: pd.PeriodIndex, orders: Orders, warnings: list[str]
-    ) -> None:
-        history, posterior, calendar = fitted.history, fitted.posterior, fitted.history.calendar
-        self._window, self._orders, self._dates = window, orders, summaries.dates(calendar, window)
-        maps = np.empty((0, len(history.mesh))) if posterior is None else posterior.topics.maps
-        names = [f"topic_{number + 1}" for number in range(len(maps))]
-        proportions = None if posterior is None else posterior.topics.proportions
-        self.proportions = pd.DataFrame(proportions, calendar.periods.rename("period"), names)
-        self.effects = _effects({} if posterior is None else posterior.effects)
-        topics = dict(zip(names, maps, strict=True))
-        self._tabulate(fitted, fitted.expect(window), topics, warnings)
+    summary: ForecastSummary
+    cells: gpd.GeoDataFrame
+    issued_hotspots: gpd.GeoDataFrame
+    districts: gpd.GeoDataFrame | None
+    changes: gpd.GeoDataFrame
+    proportions: pd.DataFrame
+    neighbours: pd.DataFrame
+    name: str = "the forecast"
+    _origin: ForecastSource | RunFolder
 
-    def _tabulate(
-        self,
-        fitted: Fitted,
-        expectation: Expectation,
-        topics: dict[str, Floats],
-        warnings: list[str],
-    ) -> None:
-        """Choose the hotspots, and make the tables and the summary."""
-        history, orders = fitted.history, self._orders
-        self._fitted, self.mesh = fitted, history.mesh
-        ground = CellPieces.of(self.mesh, orders.budget)
-        counts = history.comparable(compared_periods(history.calendar))
-        changes = find_trends(counts, history.calendar, self.mesh)
-        self._listing = listing = HotspotTables(ground, history, expectation, changes)
-        self.cells = _cells(listing, self._dates, topics)
-        self._hotspots = self._list(listing, warnings)
-        self.districts, self.changes = listing.districts(), listing.changed_places()
-        self.profiles = listing.evidence.profiles(pd.Index(self._hotspots["hotspot_id"]))
+    @classmethod
+    def load(cls, folder: PathLike, *, model: Model | None = None) -> Self:
+        """Read the forecast that `save` or a command wrote in a folder. Nothing is fitted.
 
-        population = None
-        if orders.residents is not None:
-            assert self.mesh.crs is not None
-            area = self.mesh.outline, self.mesh.crs
-            population = summaries.records(
-                orders.residents.compare(listing.shapes, *area, warnings)
-            )
-        self.summary: dict[str, Any] = {
-            **summaries.of_forecast(fitted, listing, self._window, warnings),
-            "effects": summaries.records(self.effects.reset_index()),
-            "population": population,
-            "shared_warnings": shared_wordings(warnings),
-        }
-        ids = [last_id(orders.previous), *self._hotspots["hotspot_id"]]
-        self.summary["hotspots"]["last_id"] = int(max(ids))
+        The folder's model is read only when it is needed: by `profiles`, `draws`, `shareable`,
+        `save` and another budget of `hotspots`. They refuse a folder that has none, such as a
+        shareable one. If the forecast was made with a `model` of your own, give that for them.
+        """
+        path = folder_of(folder)
+        summary, layers = read_run(path)
+        return cls(
+            summary=summary,
+            cells=layers["cells"],
+            issued_hotspots=layers["hotspots"],
+            districts=layers.get("districts"),
+            changes=layers["changes"],
+            proportions=layers["proportions"],
+            neighbours=layers["neighbours"],
+            name=str(path),
+            _origin=RunFolder.from_path(path, model),
+        )
 
     def __repr__(self) -> str:
+        summary = self.summary
         return (
-            f"<Forecast for {self._dates['start']} to {self._dates['end']} from data to "
-            f"{self._dates['data_end']}: {self.cells['expected'].sum():,.0f} incidents expected>"
+            f"<Forecast for {summary['start']} to {summary['end']} from data to "
+            f"{summary['data_end']}: {self.cells['expected'].sum():,.0f} incidents expected>"
         )
 
     def _repr_html_(self) -> str:
         from crimetopics.report.html.forecast import forecast_card
 
         return forecast_card(self)
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """Each covariate's effect on the log rate, per standard deviation, with its interval."""
+        columns = ["covariate", "effect", "lower_90", "upper_90"]
+        return pd.DataFrame(self.summary["effects"], columns=columns).set_index("covariate")
+
+    @cached_property
+    def profiles(self) -> Profiles:
+        """Each hotspot's `history`, `categories` and `hours`, by `hotspot_id`."""
+        hotspots = self.issued_hotspots
+        recorded = RecordedIncidents.from_shapes(
+            hotspots.geometry.to_numpy(), self._source.fitted.data
+        )
+        found = recorded.profiles(pd.Index(hotspots["hotspot_id"]))
+        return disclosure.shareable_profiles(found, self.summary) if self.is_pooled else found
+
+    @cached_property
+    def mesh(self) -> Cells:
+        """The cells' geometry and neighbours. Without the model, they come from the tables."""
+        with suppress(InputError):
+            return self._source.fitted.data.cells
+        return mesh_from_layers(self.cells, self.neighbours)
+
+    @property
+    def has_model(self) -> bool:
+        """Whether the fitted model is at hand, in memory or in the folder."""
+        return isinstance(self._origin, ForecastSource) or self._origin.model_state is not None
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether it is a `shareable` copy. Those of the first release were not pooled."""
+        return "sharing" in self.summary
+
+    @property
+    def row_filter(self) -> RowFilter:
+        """Which incidents it is about."""
+        return RowFilter.of_run(self.summary)
 
     def hotspots(
         self, coverage: float | None = None, *, top: int | None = None
@@ -114,45 +145,41 @@ class Forecast:
         By default they are those that `predict` was asked for. Give `coverage`, a share of the
         area, or `top`, a number of patrol areas, to spend another budget in the same districts.
         """
-        table, budget = self._hotspots.copy(), self._listing.ground.budget
-        if coverage is not None or top is not None:
-            asked = Budget.of(budget.coverage if coverage is None else coverage, top)
-            budget = replace(budget, coverage=asked.coverage, top=asked.top)
-            table = self._list(replace(self._listing, ground=CellPieces.of(self.mesh, budget)), [])
-        return disclosure.shareable_table(table) if self.summary["shareable"] else table
+        if coverage is None and top is None:
+            return self.issued_hotspots.copy()
+        source = self._source
+        table = source.hotspots(source.spend(source.budget.instead(coverage, top)))
+        return disclosure.shareable_table(table) if self.is_pooled else table
 
-    def shareable(self) -> Self:
+    def shareable(self) -> "Forecast":
         """A copy that gives away no incident's place and no small count.
 
         A mesh is summed to squares, quiet cells are pooled, and the hotspots are chosen again from
         those. Counts are rounded to 5. It has no topics, effects or draws, and saves no model.
         """
-        if self.summary["shareable"]:
+        if self.is_pooled:
             return self
-        fitted, history, shared = self._fitted, self._fitted.history, copy.copy(self)
-        spots = Spots(history.places, history.own.sum(axis=0))
-        outlined = spots if follows_incidents(self.mesh, history.provenance.boundary) else None
-        mesh = public_cells(self.mesh, fitted.plan.cells, self._orders.budget, outlined)
-        expectation, pooled = pooled_expectation(
-            fitted, self._listing.expectation, self._window, mesh
-        )
-        history, outdated = history.on_cells(mesh), list(self._listing.cautions())
-        cautions = [text for text in self.summary["warnings"] if text not in outdated]
-        shared.proportions, shared.effects = self.proportions[[]], _effects({})
+        source, in_pools = pool_source(self._source)
+        outdated = {notice.message for notice in self._source.tables.notices()}
+        notices = [one for one in read_notices(self.summary) if one.message not in outdated]
         with catch_warnings(action="ignore", category=CrimetopicsWarning):
-            shared._tabulate(replace(fitted, history=history), expectation, {}, cautions)
+            draft = _tabulate(source, notices)
 
-        own = shared.cells.columns[: len(mesh.to_frame().columns)]
-        cells = disclosure.shareable_cells(shared.cells, own, shared.summary)
-        shared.cells = _beside_own(cells, {"pooled": pooled})
-        rare = [name for name, one in history.by_category.items() if one.sum() < LEAST_SHOWN]
-        summary = self.summary | shared.summary
-        shared.summary = disclosure.shareable_summary(summary, shared.cells, rare)
-        shared.changes = disclosure.shareable_table(shared.changes)
-        if shared.districts is not None:
-            shared.districts = disclosure.shareable_table(shared.districts)
-        shared.profiles = disclosure.shareable_profiles(shared.profiles, shared.summary)
-        return shared
+        data, districts = source.fitted.data, draft.districts
+        own = draft.cells.columns[: len(data.cells.to_frame().columns)]
+        cells = disclosure.shareable_cells(draft.cells, own, draft.summary)
+        cells = with_columns(cells, {"pooled": in_pools})
+        totals = {name: counts.sum() for name, counts in data.by_category.items()}
+        rare = [name for name, total in totals.items() if total < disclosure.LEAST_SHOWN]
+        summary = self.summary | draft.summary | {"settings": self.summary["settings"]}
+        return replace(
+            draft,
+            summary=disclosure.shareable_summary(summary, cells, rare),
+            cells=cells,
+            issued_hotspots=disclosure.shareable_table(draft.issued_hotspots),
+            districts=None if districts is None else disclosure.shareable_table(districts),
+            changes=disclosure.shareable_table(draft.changes),
+        )
 
     def draws(self) -> dict[str, Floats]:
         """The chains' draws[chain, draw] of each diagnosed quantity and effect, for ArviZ.
@@ -160,17 +187,8 @@ class Forecast:
         With weights, names end with their category, and each keeps as many of its last draws as
         the shortest run had.
         """
-        if self.summary["shareable"]:
-            return {}
-        each = {name: one.traces() for name, one in self._fitted.posteriors.items()}
-        endings = column_names("_of", each) if self._fitted.weights else [""] * len(each)
-        found = {
-            name + ending: draws
-            for ending, traces in zip(endings, each.values(), strict=True)
-            for name, draws in traces.items()
-        }
-        length = min((draws.shape[1] for draws in found.values()), default=0)
-        return {name: draws[:, -length:] for name, draws in found.items()}
+        sampled = self.summary["diagnostics"] and not self.summary["shareable"]
+        return self._source.draws() if sampled else {}
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the expected density and the hotspots, on `ax` or a new figure."""
@@ -194,51 +212,96 @@ class Forecast:
         """
         from crimetopics.report.crime_folders import write_forecast
 
-        write_forecast(self, self._fitted, Path(folder).expanduser(), tiles, backdrop)
+        write_forecast(self, self._source, Path(folder).expanduser(), tiles, backdrop)
 
-    def _list(self, listing: HotspotTables, warnings: list[str]) -> gpd.GeoDataFrame:
-        for caution in listing.cautions():
-            warn(caution, warnings)
-        table = listing.hotspots(self._dates)
-        ancestry = lineage(table.geometry, self._dates["start"], self._orders.previous)
-        table.insert(1, "hotspot_id", ancestry.pop("hotspot_id"))
-        for name, column in ancestry.items():
-            table.insert(len(table.columns) - 1, name, column)
-        return table
+    def hotspot_keywords(self, **changes: Any) -> dict[str, Any]:
+        """The arguments of `predict` that chose its hotspots, with some changed."""
+        settings = self.summary["settings"]
+        usual: dict[str, Any] = {"coverage": settings["coverage"]}
+        if "coverage" not in changes:
+            usual |= {"top": settings["top"], "patrol_size": settings["patrol_size"]}
+        if self.districts is not None and "areas" not in changes:
+            usual |= {"areas": self.districts, "area_column": "district"}
+        return usual | changes
 
-
-def _cells(
-    listing: HotspotTables, dates: dict[str, str], topics: dict[str, Floats]
-) -> gpd.GeoDataFrame:
-    expectation, district = listing.expectation, listing.district_of_cells()
-    lower, upper = interval_90(expectation.draws)
-    columns = {
-        **({} if district is None else {"district": district}),
-        **dates,
-        "expected": expectation.expected,
-        "lower_90": lower,
-        "upper_90": upper,
-        "incident_probability": chance_of_any(expectation.draws),
-        "hotspot": listing.flagged > 0,
-        "hotspot_probability": listing.probability(),
-        **topics,
-    }
-    if harm := expectation.harm:
-        names = column_names("expected", harm.by_category)
-        columns |= {"harm": harm.expected} | dict(
-            zip(names, harm.by_category.values(), strict=True)
-        )
-    return _beside_own(listing.history.mesh.to_frame(), columns)
+    @cached_property
+    def _source(self) -> ForecastSource:
+        origin = self._origin
+        return origin if isinstance(origin, ForecastSource) else _read_source(self, origin)
 
 
-def _beside_own(cells: gpd.GeoDataFrame, columns: dict[str, Any]) -> gpd.GeoDataFrame:
-    """The user's own columns keep their names, unless a GIS would take one for ours."""
-    return cells.rename(columns=lambda name: name + "_" * (name.lower() in columns)).assign(
-        **columns
+ForecastLike: TypeAlias = PathLike | Forecast
+
+
+def build_forecast(
+    pipeline: Pipeline,
+    fitted: FittedPerCategory,
+    window: pd.PeriodIndex,
+    budget: Budget,
+    *,
+    previous: Forecast | None,
+    population: Population | None,
+    notices: list[Notice],
+) -> Forecast:
+    """Predict the window's periods together, and choose the hotspots."""
+    earlier = None
+    if previous is not None:
+        # Only this much is kept, or each month's forecast would hold all the models before it.
+        earlier = EarlierRun(previous.name, previous.summary, previous.hotspots())
+        check_previous(earlier, window[0].start_time, fitted.data.categories, notices)
+    return _tabulate(ForecastSource(pipeline, fitted, window, budget, earlier, population), notices)
+
+
+def as_forecast(run: ForecastLike) -> Forecast:
+    """Take a forecast, its folder, or a file in that folder."""
+    if isinstance(run, Forecast):
+        return run
+    if not isinstance(run, str | os.PathLike):
+        raise InputError(f"the run is a {type(run).__name__}. Give a Forecast or its folder.")
+    return Forecast.load(run)
+
+
+def _tabulate(source: ForecastSource, notices: list[Notice]) -> Forecast:
+    hotspots = source.hotspots(source.tables, notices)
+    return Forecast(
+        summary=build_summary(source, hotspots, notices),
+        cells=source.cells(),
+        issued_hotspots=hotspots,
+        districts=source.tables.district_table(),
+        changes=source.tables.trend_table(),
+        proportions=source.proportions(),
+        neighbours=source.neighbours(),
+        _origin=source,
     )
 
 
-def _effects(draws: dict[str, Floats]) -> pd.DataFrame:
-    rows = [(one.mean(), *np.quantile(one, [0.05, 0.95])) for one in draws.values()]
-    index = pd.Index(list(draws), name="covariate")
-    return pd.DataFrame(rows, index, ["effect", "lower_90", "upper_90"])
+def _read_source(forecast: Forecast, folder: RunFolder) -> ForecastSource:
+    """What a loaded forecast was made from, less the residents, which no folder holds."""
+    name, summary, settings = forecast.name, forecast.summary, forecast.summary["settings"]
+    if not forecast.has_model:
+        lack = "is a shareable run" if summary["shareable"] else f"has no readable {MODEL_FILE}"
+        raise InputError(
+            f"{name} {lack}, so it cannot give what needs the model. It can still be plotted, "
+            "scored and exported. For the rest, load a full run."
+        )
+    if not folder.is_model_unchanged:
+        raise InputError(f"{name} has changed since it was loaded. Load it again.")
+    pipeline, fitted = read_model(folder.path, folder.model)
+    data = fitted.data
+    if (data.digest, len(data.cells)) != (summary["input_digest"], len(forecast.cells)):
+        raise InputError(
+            f"the model in {name} is not the one that made its forecast. Run the forecast again."
+        )
+
+    # A new hotspot's id is its rank among the issued ones, which a shareable copy must not show.
+    lasting = forecast.issued_hotspots[forecast.issued_hotspots["runs_flagged"] > 1]
+    calendar = data.calendar
+    return ForecastSource(
+        pipeline,
+        fitted,
+        forecast_window(
+            calendar.unit, calendar.periods[-1], settings["start"], settings["horizon"]
+        ),
+        Budget.from_settings(HotspotSettings(**forecast.hotspot_keywords())),
+        EarlierRun(name, summary, lasting) if len(lasting) else None,
+    )

@@ -14,13 +14,13 @@ import pandas as pd
 from crimetopics.arrays import Floats
 from crimetopics.evaluation.backtest import Backtest
 from crimetopics.evaluation.review import Review
-from crimetopics.forecast.issued import GEOPACKAGE
+from crimetopics.forecast.folder import GEOPACKAGE
 from crimetopics.forecast.result import Forecast
+from crimetopics.forecast.source import ForecastSource
 from crimetopics.forecast.stored import write_model
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.csv import write_csv
-from crimetopics.models.per_category import Fitted
 from crimetopics.report.excel import write_workbook
 from crimetopics.report.folders import ResultFolder
 from crimetopics.report.gis.geopackage import write_geopackage
@@ -52,37 +52,17 @@ BACKTEST = ResultFolder(
 REVIEW = ResultFolder("review", [_REPORT, "hotspots.csv", "scores.csv"])
 
 
-def write_draws(traces: Mapping[str, Floats], path: Path) -> None:
-    """Write each quantity's draws[chain, draw], for `arviz.from_netcdf`."""
-    # The library takes some paths for addresses, and names no cause when it cannot write.
-    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        try:
-            with netCDF4.Dataset(scratch := Path(folder, "draws.nc"), "w") as file:
-                _fill(file.createGroup("posterior"), traces)
-        except RuntimeError as error:
-            raise OSError(f"{scratch}: {error}") from error
-        shutil.copyfile(scratch, path)
-
-
-def _fill(group: netCDF4.Group, traces: Mapping[str, Floats]) -> None:
-    group.setncattr("inference_library", "crimetopics")
-    shape = next((draws.shape for draws in traces.values()), (0, 0))
-    for axis, size in zip(_AXES, shape, strict=True):
-        group.createDimension(axis, size)
-        group.createVariable(axis, np.int64, (axis,))[:] = np.arange(size)
-    for number, (name, draws) in enumerate(traces.items(), 1):
-        cut = name.encode()[:_LONGEST_NAME].decode(errors="ignore")
-        variable = name if cut == name else f"{cut}_{number}"
-        group.createVariable(variable, draws.dtype, _AXES)[:] = draws
-
-
 def write_forecast(
-    forecast: Forecast, fitted: Fitted, folder: Path, tiles: str | None, backdrop: LayerLike | None
+    forecast: Forecast,
+    source: ForecastSource,
+    folder: Path,
+    tiles: str | None,
+    backdrop: LayerLike | None,
 ) -> None:
     """Write the files that apply. The model holds the incidents' places, so it is not shared."""
-    summary = forecast.summary
-    read = [file["name"] for file in fitted.history.provenance.files]
-    layers = summary["study_area"].get("boundary"), summary["settings"].get("areas"), backdrop
+    summary, fitted = forecast.summary, source.fitted
+    read = [file["name"] for file in fitted.data.provenance.files]
+    layers = summary["study_area"]["boundary"], summary["settings"]["areas"], backdrop
     with FORECAST.writing(folder, summary, read, *layers) as scratch:
         report = forecast_page(forecast, tiles=tiles, backdrop=backdrop)
         (scratch / _REPORT).write_text(report, "utf-8")
@@ -93,12 +73,12 @@ def write_forecast(
         write_workbook(forecast, scratch / "hotspots.xlsx")
         size = plots.map_size(forecast)
         draw(scratch / "map.png", size, lambda figure: forecast.plot(figure.add_subplot()))
-        if forecast.summary["topics"]:
+        if summary["topics"]:
             draw(scratch / "topics.png", plots.topics_size(forecast), forecast.plot_topics)
         if draws := forecast.draws():
             write_draws(draws, scratch / "draws.nc")
-        if not forecast.summary["shareable"]:
-            write_model(scratch / MODEL_FILE, fitted)
+        if fitted.can_be_saved and not summary["shareable"]:
+            write_model(scratch / MODEL_FILE, source.pipeline, fitted)
 
 
 def write_backtest(backtest: Backtest, folder: Path) -> None:
@@ -124,3 +104,27 @@ def write_review(review: Review, folder: Path) -> None:
 
 def _without_shapes(table: gpd.GeoDataFrame) -> pd.DataFrame:
     return pd.DataFrame(table.drop(columns="geometry"))
+
+
+def write_draws(traces: Mapping[str, Floats], path: Path) -> None:
+    """Write each quantity's draws[chain, draw], for `arviz.from_netcdf`."""
+    # The library takes some paths for addresses, and names no cause when it cannot write.
+    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        try:
+            with netCDF4.Dataset(scratch := Path(folder, "draws.nc"), "w") as file:
+                _fill(file.createGroup("posterior"), traces)
+        except RuntimeError as error:
+            raise OSError(f"{scratch}: {error}") from error
+        shutil.copyfile(scratch, path)
+
+
+def _fill(group: netCDF4.Group, traces: Mapping[str, Floats]) -> None:
+    group.setncattr("inference_library", "crimetopics")
+    shape = next((draws.shape for draws in traces.values()), (0, 0))
+    for axis, size in zip(_AXES, shape, strict=True):
+        group.createDimension(axis, size)
+        group.createVariable(axis, np.int64, (axis,))[:] = np.arange(size)
+    for number, (name, draws) in enumerate(traces.items(), 1):
+        cut = name.encode()[:_LONGEST_NAME].decode(errors="ignore")
+        variable = name if cut == name else f"{cut}_{number}"
+        group.createVariable(variable, draws.dtype, _AXES)[:] = draws

@@ -19,6 +19,7 @@ from crimetopics.geometry import DEGREES
 from crimetopics.report import formatting
 from crimetopics.report.gis.layers import field, places, values_of
 from crimetopics.report.plots.style import COLOURS
+from crimetopics.summaries import ForecastSummary
 
 if TYPE_CHECKING:
     from crimetopics.forecast.result import Forecast
@@ -105,7 +106,7 @@ class _Sheets:
                 1, place, group | {"type": "column", "min": 0, "series_color": COLOURS[0]}
             )
 
-    def add_about(self, summary: formatting.Summary) -> None:
+    def add_about(self, summary: ForecastSummary) -> None:
         sheet = self._book.add_worksheet("About")
         sheet.set_column(0, 0, 22)
         sheet.set_column(1, 1, _ABOUT_WIDTH)
@@ -156,7 +157,7 @@ def _text(text: str) -> str:
     return text + " " * (text.startswith("<r>") and text.endswith("</r>"))
 
 
-def _about(summary: formatting.Summary) -> Iterator[tuple[str, str]]:
+def _about(summary: ForecastSummary) -> Iterator[tuple[str, str]]:
     recent, changes = summary["recent"], summary["changes"]
     yield "Subject", formatting.subject(summary)
     yield "Dates", formatting.dates(summary)
@@ -168,7 +169,7 @@ def _about(summary: formatting.Summary) -> Iterator[tuple[str, str]]:
     yield _SPARKLINE, "Each row has its own scale. The counts are in the last columns."
     yield (
         "Rising and cooling",
-        changes.get("reason")
+        changes["reason"]
         or f"{changes['rising']:,} rising and {changes['cooling']:,} cooling, against each "
         "place's own history and the trend of the whole area. Of the places listed, up to "
         f"{changes['false_discovery_rate']:.0%} are chance on average.",
@@ -181,5 +182,5 @@ def _about(summary: formatting.Summary) -> Iterator[tuple[str, str]]:
     if unlocated := formatting.unlocated(summary):
         yield "No places recorded", unlocated
     for warning in formatting.cautions(summary):
-        yield "Warning", warning[:1].upper() + warning[1:]
+        yield "Warning", formatting.sentence(warning)
     yield "Responsible use", formatting.RESPONSIBLE_USE

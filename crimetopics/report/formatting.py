@@ -5,11 +5,24 @@ import textwrap
 from collections.abc import Callable
 from datetime import date
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, cast
 
-from crimetopics.errors import some
+from crimetopics.errors import read_notices, some
+from crimetopics.models.registry import model_type
+from crimetopics.summaries import (
+    BacktestSummary,
+    ChainAccount,
+    Count,
+    CrimeSummary,
+    DataAccount,
+    Estimate,
+    ForecastSummary,
+    ReviewSummary,
+    RunKeys,
+    Warned,
+)
 
-Summary = dict[str, Any]
+Summary = dict[str, Any]  # OLD
 
 RESPONSIBLE_USE = (
     "This forecasts recorded incidents at places, never people. Records reflect what is reported "
@@ -46,22 +59,10 @@ _REASONS = {
     "other_category": "in other categories",
     "other_time": "at other hours or on other days",
 }
-
 _DASH = "\N{EN DASH}"
-_MODELS = {
-    "blend": "Blend",
-    "topics": "Topic model",
-    "paper": "Paper's model",
-    "last_period": "Last period",
-    "counts": "All past counts",
-    "decayed_counts": "Fading counts",
-    "kde": "Kernel density",
-    "self_exciting": "Near repeats",
-    "own_map": "Your own map",
-}
 
 
-def subject(summary: Summary) -> str:
+def subject(summary: CrimeSummary) -> str:
     """What was forecast."""
     names, settings = summary["categories"], summary["settings"]
     asked = settings["category"] or ()
@@ -81,32 +82,33 @@ def subject(summary: Summary) -> str:
     return ", ".join(filter(None, [what, *limits]))
 
 
-def reason(name: str, settings: Summary) -> str:
+def reason(name: str, summary: DataAccount) -> str:
     """Why rows were dropped, as it would follow "12 rows dropped"."""
+    # An inspection has its dates among its own keys.
+    settings = cast(RunKeys, summary.get("settings", summary))
     limits = {"since": settings["since"] or "the start", "until": settings["until"] or "the end"}
     return _REASONS[name].format(**limits)
 
 
-def dropped(summary: Summary) -> list[tuple[int | None, str]]:
+def dropped(summary: DataAccount) -> list[tuple[Count, str]]:
     """How many rows were dropped for each reason."""
-    settings = summary.get("settings", summary)
-    return [(rows, reason(name, settings)) for name, rows in summary["dropped"].items()]
+    return [(rows, reason(name, summary)) for name, rows in summary["dropped"].items()]
 
 
-def unlocated(summary: Summary) -> str:
+def unlocated(summary: DataAccount) -> str:
     """Each category that is left out for having no places, with its rows."""
     counts = summary.get("unlocated_categories", {})
     return ", ".join(f"{name} ({recorded(rows, summary)} rows)" for name, rows in counts.items())
 
 
-def recorded(number: int | None, summary: Summary) -> str:
+def recorded(number: Count, summary: DataAccount) -> str:
     """One of a summary's counts of rows or incidents. A shareable one is rounded, or hidden."""
     if number is None:
         return HIDDEN
     return f"about {number:,}" if number and summary.get("shareable") else f"{number:,}"
 
 
-def sharing(summary: Summary) -> str:
+def sharing(summary: ForecastSummary) -> str:
     """How a shareable forecast differs from the full one."""
     pooled = summary["sharing"]["pooled_area"]
     return (
@@ -119,20 +121,20 @@ def sharing(summary: Summary) -> str:
     )
 
 
-def cautions(summary: Summary) -> list[str]:
+def cautions(summary: Warned) -> list[str]:
     """The warnings for readers who run no commands, so without the advice that names a flag."""
     plain = []
-    for text in summary["warnings"]:
-        finding, *advice = re.split(r"(?<=[.?]) (?=[A-Z]|--)", text)
-        if getattr(text, "shared", None) and _FLAG.search(finding):
-            plain.append(text.shared)
+    for notice in read_notices(summary):
+        finding, *advice = re.split(r"(?<=[.?]) (?=[A-Z]|--)", notice.message)
+        if notice.shared and _FLAG.search(finding):
+            plain.append(notice.shared)
         else:
             kept = (sentence for sentence in advice if not _FLAG.search(sentence))
             plain.append(" ".join([_FLAG.sub("", finding), *kept]))
     return plain
 
 
-def chains(diagnostics: Summary) -> str:
+def chains(diagnostics: ChainAccount) -> str:
     """How long the chains ran, why they stopped, and whether they agree."""
     if each := diagnostics.get("categories"):
         passed = sum(one["converged"] for one in each.values())
@@ -143,25 +145,26 @@ def chains(diagnostics: Summary) -> str:
     return f"{ran} ({why}): {'converged' if diagnostics['converged'] else 'not converged'}"
 
 
-def dates(summary: Summary) -> str:
+def dates(summary: ForecastSummary) -> str:
     """Which dates are forecast, and when the data ends."""
-    start, end, data_end = (_day(summary[key]) for key in ("start", "end", "data_end"))
+    start, end, data_end = map(_long_day, (summary["start"], summary["end"], summary["data_end"]))
     return f"Forecast for {start} to {end}. The data ends on {data_end}."
 
 
-def review_dates(summary: Summary) -> str:
+def review_dates(summary: ReviewSummary) -> str:
     """Which dates a review scored."""
-    return f"Review of {_day(summary['start'])} to {_day(summary['end'])}."
+    return f"Review of {_long_day(summary['start'])} to {_long_day(summary['end'])}."
 
 
-def backtest_dates(summary: Summary) -> str:
+def backtest_dates(summary: BacktestSummary) -> str:
     """Which periods a backtest forecast, and when the data ends."""
     settings, tested = summary["settings"], summary["test_periods"]
     unit, gap = settings["period"], settings["gap"]
     return (
         f"Backtest of {count(len(tested), 'forecast')} of {count(settings['horizon'], unit)}"
         + (f" after a gap of {gap}" if gap else "")
-        + f", starting {tested[0]} to {tested[-1]}. The data ends on {_day(summary['data_end'])}."
+        + f", starting {tested[0]} to {tested[-1]}. "
+        + f"The data ends on {_long_day(summary['data_end'])}."
     )
 
 
@@ -177,21 +180,16 @@ def chance(probability: float) -> str:
     return "over 99%" if probability > 0.99 else f"{probability:.0%}"
 
 
-def expectation(total: dict[str, float]) -> str:
+def expectation(total: Estimate) -> str:
     """An expected count with its interval."""
     expected = f"{total['expected']:,.{0 if total['expected'] >= 10 else 1}f}"
     return f"{expected} (90% interval {total['lower_90']:,} to {total['upper_90']:,})"
 
 
-def hotspot_extent(summary: Summary) -> str:
-    """How much ground is flagged."""
+def hotspot_extent(summary: ForecastSummary) -> str:
+    """How much area is flagged."""
     hotspots = summary["hotspots"]
     return f"{hotspots['area_km2']:,.2f} sq km, {hotspots['coverage']:.2%} of the area"
-
-
-def _day(iso: str) -> str:
-    day = date.fromisoformat(iso)
-    return f"{day.day} {day:%B %Y}"
 
 
 def number(value: float | None, form: str = ",.0f") -> str:
@@ -229,10 +227,10 @@ def area(square_metres: float | None) -> str:
     return f"{amount(square_metres / size)}\N{NO-BREAK SPACE}{unit}"
 
 
-def day(iso: str) -> str:
-    """Such as 1 Feb 2025."""
+def day(iso: str, month: str = "%b") -> str:
+    """Such as 1 Feb 2025. `month` is the format of its name."""
     parsed = date.fromisoformat(iso)
-    return f"{parsed.day} {parsed:%b %Y}"
+    return f"{parsed.day} {parsed:{month} %Y}"
 
 
 def sentence(text: str) -> str:
@@ -252,7 +250,11 @@ def district_name(name: str | None) -> str | None:
 
 def model_name(model: str) -> str:
     """What a reader calls a model."""
-    return _MODELS.get(model, model)
+    return "Your own map" if model == "own_map" else model_type(model).label
+
+
+def _long_day(iso: str) -> str:
+    return day(iso, "%B")
 
 
 FILTERS: dict[str, Callable[..., Any]] = {

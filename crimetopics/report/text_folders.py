@@ -3,22 +3,23 @@
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Bools
-from crimetopics.errors import Caution, shared_cautions, warn
+from crimetopics.errors import Notice, read_notices, shareable_notices, warn, warning_lists
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.csv import write_csv
 from crimetopics.report.folders import ResultFolder
 from crimetopics.report.html.text import LEAST_SHARED, SEARCHED, Typical, topics_page
+from crimetopics.summaries import TextSummary, only
 from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.corpus.tables import numbers
 from crimetopics.text.evaluation.evaluate import Evaluation
 from crimetopics.text.intrusion import topic_intrusion, word_intrusion
 from crimetopics.text.topic_model import TopicModel
+from crimetopics.warning_codes import Code
 
 _BLOCK = 2000
 _REPORT = "report.html"
@@ -49,12 +50,12 @@ _SHARED_OF_CORPUS = (
 
 def write_fit(
     model: TopicModel, corpus: Corpus, folder: Path, *, intrusion: bool, shareable: bool = False
-) -> dict[str, Any]:
+) -> TextSummary:
     """Write a model with its own corpus's proportions, and return the summary.
 
     A `shareable` folder has no document's text or id, no rare term, and no model, which has those.
     """
-    shown, left_out = np.ones(corpus.counts.shape[1], bool), list[str]()
+    shown, left_out = np.ones(corpus.counts.shape[1], bool), list[Notice]()
     if shareable:
         shown = np.asarray((corpus.counts > 0).sum(axis=0)) >= LEAST_SHARED
         corpus = _without_text(corpus, left_out, intrusion=intrusion)
@@ -63,9 +64,8 @@ def write_fit(
         table[table["term"].isin(names)]
         for table in (model.topic_table(SEARCHED), model.empirical_terms())
     )
-    summary = _summary(FIT, model, corpus, terms)
+    summary = _summary(FIT, model, corpus, terms, [*read_notices(model.summary_), *left_out])
     summary["shareable"] = shareable
-    summary["warnings"] += [*model.summary_["warnings"], *left_out]
     if shareable:
         summary = _shareable_summary(summary)
 
@@ -85,9 +85,9 @@ def write_fit(
     return summary
 
 
-def write_inference(model: TopicModel, corpus: Corpus, folder: Path) -> dict[str, Any]:
+def write_inference(model: TopicModel, corpus: Corpus, folder: Path) -> TextSummary:
     """Write new documents' proportions, and return the summary."""
-    summary = _summary(INFERENCE, model, corpus, model.topic_table(_TERMS_SUMMARISED))
+    summary = _summary(INFERENCE, model, corpus, model.topic_table(_TERMS_SUMMARISED), [])
     with INFERENCE.writing(folder, summary, private=_quoting(corpus)) as scratch:
         _write_documents(model, corpus, scratch)
     return summary
@@ -114,39 +114,45 @@ def _quoting(corpus: Corpus) -> list[str]:
     return ["documents.csv"] * (len(corpus.documents.columns) > 1)
 
 
-def _without_text(corpus: Corpus, warnings: list[str], *, intrusion: bool) -> Corpus:
+def _without_text(corpus: Corpus, notices: list[Notice], *, intrusion: bool) -> Corpus:
     """The corpus less its texts, its kept columns and its ids, any of which may name a person."""
     documents = corpus.documents[["id"]].assign(id=numbers(len(corpus.documents)))
     if kept := list(corpus.documents.columns[1:]):
         message = f"--shareable leaves the kept columns out: {', '.join(kept)}."
-        warn(Caution(message, "the kept columns are left out."), warnings)
+        warn(Notice(Code.LEFT_OUT_FOR_SHARING, message, "the kept columns are left out."), notices)
     if (documents["id"] != corpus.documents["id"].astype(str)).any():
-        finding = (
+        message = (
             "the documents are numbered from 1, in their order, since an id may name a person."
         )
-        warn(Caution(finding), warnings)
+        warn(Notice.public(Code.LEFT_OUT_FOR_SHARING, message), notices)
     if intrusion and corpus.texts is not None:
-        warn(Caution("the topic-intrusion sheet is left out, since it quotes documents."), warnings)
+        message = "the topic-intrusion sheet is left out, since it quotes documents."
+        warn(Notice.public(Code.LEFT_OUT_FOR_SHARING, message), notices)
     return replace(corpus, documents=documents, texts=None)
 
 
-def _shareable_summary(summary: dict[str, Any]) -> dict[str, Any]:
+def _shareable_summary(summary: TextSummary) -> TextSummary:
     """Without the names and digests of files, or small counts."""
     corpus, empty = summary["corpus"], summary["corpus"]["empty_documents"]
-    return {key: summary[key] for key in _SHARED} | {
+    return {
+        **only(summary, _SHARED),
         "shareable": True,
         "corpus": {
+            **only(corpus, _SHARED_OF_CORPUS),
             "input": "Documents",
-            **{key: corpus[key] for key in _SHARED_OF_CORPUS},
-            "empty_documents": None if 0 < empty < LEAST_SHARED else empty,
+            "empty_documents": None if empty and empty < LEAST_SHARED else empty,
         },
-        "warnings": shared_cautions(summary["warnings"]),
+        **warning_lists(shareable_notices(read_notices(summary))),
     }
 
 
 def _summary(
-    kind: ResultFolder, model: TopicModel, corpus: Corpus, terms: pd.DataFrame
-) -> dict[str, Any]:
+    kind: ResultFolder,
+    model: TopicModel,
+    corpus: Corpus,
+    terms: pd.DataFrame,
+    notices: list[Notice],
+) -> TextSummary:
     first = terms.groupby("topic").head(_TERMS_SUMMARISED).groupby("topic")["term"].agg(list)
     return {
         "kind": kind.kind,
@@ -157,7 +163,7 @@ def _summary(
             {"topic": number, "share": float(share), "terms": first.get(number, [])}
             for number, share in enumerate(model.topic_shares_, 1)
         ],
-        "warnings": list(corpus.summary["warnings"]),
+        **warning_lists([*read_notices(corpus.summary), *notices]),
     }
 
 

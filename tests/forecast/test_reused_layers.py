@@ -7,7 +7,6 @@ import shapely
 import town
 
 import crimetopics as ct
-from crimetopics.forecast.issued import Issued
 from crimetopics.forecast.sharing.saved import shareable_layers
 from crimetopics.report import html
 from crimetopics.report.gis.export import export
@@ -43,7 +42,7 @@ def are_whole_squares(cells):
 def test_its_cells_lose_their_edges_and_their_columns(rows, layers, boundary):
     again = town.fit(rows, model="counts", boundary=boundary, cells=layers).predict()
     assert "expected_" in again.cells
-    for cells in again.shareable().cells, shareable_layers(Issued.of(again), None)[0]["cells"]:
+    for cells in again.shareable().cells, shareable_layers(again)[0]["cells"]:
         assert are_whole_squares(cells)
         assert not [name for name in cells if name.endswith("_")]
 

@@ -15,8 +15,7 @@ from scipy.spatial import KDTree
 
 import crimetopics as ct
 from crimetopics.cells.grid import build_grid
-from crimetopics.errors import Caution
-from crimetopics.forecast.issued import Issued
+from crimetopics.errors import Notice, warning_lists
 from crimetopics.forecast.sharing.pooling import pools
 from crimetopics.forecast.sharing.saved import shareable_layers
 from crimetopics.hotspots.tables import HotspotTables
@@ -26,6 +25,7 @@ from crimetopics.report.gis.export import export
 from crimetopics.report.gis.geopackage import write_geopackage
 from crimetopics.report.gis.joins import incidents_in_hotspots
 from crimetopics.report.html.forecast import districts_page, forecast_page
+from crimetopics.warning_codes import Code
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
 
@@ -51,7 +51,7 @@ def fitted(rows, tmp_path_factory):
     table.to_csv(path, index=False)
     read = ct.read_incidents(path, where="victim!=SECRET", address_column="street")
     provenance = Provenance.of(read)
-    provenance.warnings.append(Caution("a SECRET finding.", "a marked finding."))
+    provenance.warnings.append(Notice(Code.OUTAGE, "a SECRET finding.", "a marked finding."))
     provenance.attach(read)
     return town.fit(read, model="counts", boundary=None)
 
@@ -155,7 +155,7 @@ def test_expected_gives_back_the_small_counts_of_a_full_run_only(rows, cells, mo
     blind = max(share_recovered(guess, truth) for guess in (1, 2, 3, 4))
     guess = counts_from(shared.cells["expected"], areas, truth)
     assert share_recovered(guess, truth) < blind + 0.1
-    bare = shareable_layers(Issued.of(full), None)[0]["cells"]
+    bare = shareable_layers(full)[0]["cells"]
     assert share_recovered(counts_from(bare["expected"], areas, truth), truth) < blind + 0.1
 
     # Whatever the method, cells with one density cannot be told apart.
@@ -178,7 +178,7 @@ def test_harm_and_incidents_together_do_not_give_a_categorys_count(rows):
 
     assert recovered(full.cells) == 1
     assert recovered(full.shareable().cells) < 0.5
-    assert recovered(shareable_layers(Issued.of(full), None)[0]["cells"]) < 0.5
+    assert recovered(shareable_layers(full)[0]["cells"]) < 0.5
 
 
 def test_a_category_of_a_few_incidents_has_one_total_whatever_their_number(rows):
@@ -266,7 +266,7 @@ def test_what_is_new_is_withheld_until_it_is_marked_safe(fitted, monkeypatch):
     def widened(make):
         return lambda *given: make(*given).assign(novel="NEW")
 
-    for name in "hotspots", "districts", "changed_places":
+    for name in "hotspot_table", "district_table", "trend_table":
         monkeypatch.setattr(HotspotTables, name, widened(getattr(HotspotTables, name)))
     full = fitted.predict(coverage=0.2, areas=town.quarters())
     for part in full.summary, full.summary["settings"], full.summary["reading"]:
@@ -346,15 +346,16 @@ def test_a_default_point_is_still_warned_of_but_neither_placed_nor_exported(rows
     assert "default point" in " ".join(summary["warnings"])
     assert place not in json.dumps(summary)
     assert full.hotspots().intersects(shapely.Point(np.add(town.CORNER, (900, 2000)))).any()
-    assert set(incidents_in_hotspots(Issued.of(full), read)["street"]) == {"Mill Lane"}
+    assert set(incidents_in_hotspots(full, read)["street"]) == {"Mill Lane"}
 
 
 def test_officers_read_no_flag(fitted):
     forecast = fitted.predict(areas=town.quarters())
-    forecast.summary["warnings"] += [
-        "rows were set aside. --boundary can keep them. Ask why.",
-        Caution("any --hours are too high.", "some hours are too high."),
+    notices = [
+        Notice(Code.STRAY_PLACES, "rows were set aside. --boundary can keep them. Ask why."),
+        Notice(Code.VAGUE_TIMES, "any --hours are too high.", "some hours are too high."),
     ]
+    forecast.summary |= warning_lists(notices)
     assert formatting.cautions(forecast.summary)[-2:] == [
         "rows were set aside. Ask why.",
         "some hours are too high.",
@@ -387,6 +388,6 @@ def test_an_export_without_a_model_does_not_count_the_cells_that_it_replaced(fit
     forecast = fitted.predict(coverage=0.01)
     counted = f"of the {len(forecast.cells)} cells"
     assert counted in " ".join(forecast.summary["warnings"])
-    said = " ".join(shareable_layers(Issued.of(forecast), None)[1]["warnings"])
+    said = " ".join(shareable_layers(forecast)[1]["warnings"])
     assert "few cells are flagged" in said
     assert counted not in said

@@ -4,22 +4,29 @@ Every count of incidents or rows is rounded, so that no difference of two gives 
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Collection
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from crimetopics.errors import Caution, shared_cautions
+from crimetopics.errors import Notice, read_notices, shareable_notices, warning_lists
 from crimetopics.hotspots.profiles import Profiles
+from crimetopics.summaries import (
+    ChainAccount,
+    Count,
+    ForecastKeys,
+    ForecastSummary,
+    ResidentRow,
+    only,
+)
+from crimetopics.warning_codes import Code
 
 # A count from 1 to below this could point to one person's report. Others are rounded to it.
 LEAST_SHOWN = 5
 # The column that names those of a row's counts which are hidden.
 HIDDEN = "hidden"
 
-Summary = dict[str, Any]
 
 _DATES = ("data_end", "start", "end")
 _FORECAST = ("expected", "lower_90", "upper_90")
@@ -42,50 +49,35 @@ _KEYS = (
     *("kind", "version", "seed", *_DATES, "anonymised", "dated", "updated", "job_digest"),
     *("missing_periods", "partial_periods"),
 )
-_PARTS = {
-    "settings": (
-        *("category", "since", "until", "period", "week_start", "hours", "days", "weights"),
-        *("cells", "cutoff", "max_edge", "cell_size", "model", "covariates", "built_in_covariates"),
-        *("lambda", "topics", "burn_in", "samples", "chains", "priors", "start", "horizon"),
-        *("coverage", "top", "patrol_size", "area_column"),
-    ),
-    "reading": (
-        *("time_column", "x_column", "y_column", "category_column", "count_column", "id_column"),
-        *("address_column", "crs", "date_format", "time_zone"),
-    ),
-    "columns": ("time", "time_end", "x", "y", "category", "count", "id"),
-    "total": _FORECAST,
-    "hotspots": ("count", "cells", "area_km2", "coverage", *_FORECAST, "last_id"),
-    "harm": (*_FORECAST, "in_hotspots", "categories"),
-    "recent": ("periods", "first", "last"),
-    "changes": ("rising", "cooling", "tested", "false_discovery_rate", "reason"),
-    "study_area": ("crs", "area_km2", "cells"),
-}
+_SETTINGS = (
+    *("category", "since", "until", "period", "week_start", "hours", "days", "weights"),
+    *("cells", "cutoff", "max_edge", "cell_size", "model", "covariates", "built_in_covariates"),
+    *("lambda", "topics", "burn_in", "samples", "chains", "priors", "start", "horizon"),
+    *("coverage", "top", "patrol_size", "area_column"),
+)
+_READING = (
+    *("time_column", "x_column", "y_column", "category_column", "count_column", "id_column"),
+    *("address_column", "crs", "date_format", "time_zone"),
+)
+_ROLES = ("time", "time_end", "x", "y", "category", "count", "id")
+_HOTSPOTS = ("count", "cells", "area_km2", "coverage", *_FORECAST, "last_id")
+_HARM = (*_FORECAST, "in_hotspots", "categories")
+_RECENT = ("periods", "first", "last")
+_CHANGES = ("rising", "cooling", "tested", "false_discovery_rate", "reason")
+_STUDY_AREA = ("crs", "area_km2", "cells")
 _DIAGNOSTICS = ("converged", "chains", "burn_in", "samples", "stopped_by")
 _GAP = ("cause", "first", "last", "categories")
-_COUNT_KEYS = ("rows", "used", "incidents")
-_TALLY_KEYS = ("dropped", "periods")
 _RARE = "(rare categories)"
 _MOSTLY = 0.5
 
 
-def rounded(count: float | None) -> int | None:
-    """A count as it is published, which is None for a small one."""
-    if count is None or 0 < count < LEAST_SHOWN:
-        return None
-    return LEAST_SHOWN * round(count / LEAST_SHOWN)
-
-
-def coarse(amount: float) -> float:
-    """To two figures, or a whole number."""
-    return float(f"{amount:.2g}" if amount < 100 else np.rint(amount))
-
-
 def shareable_cells(
-    cells: gpd.GeoDataFrame, own: Collection[str], summary: Summary
+    cells: gpd.GeoDataFrame, own: Collection[str], summary: ForecastSummary
 ) -> gpd.GeoDataFrame:
     """The cells, with the columns that are their `own` and those of the forecast."""
-    by_category = [row["column"] for row in (summary["harm"] or {}).get("categories", ())]
+    by_category = (
+        [row["column"] for row in summary["harm"]["categories"]] if summary["harm"] else []
+    )
     shared = cells[[name for name in cells if name in (*own, *_CELL_COLUMNS, *by_category)]]
     chances = shared["incident_probability"].map(coarse).clip(upper=0.99)
     return shared.assign(incident_probability=chances)
@@ -107,7 +99,7 @@ def shareable_table(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return shared
 
 
-def shareable_profiles(profiles: Profiles, summary: Summary) -> Profiles:
+def shareable_profiles(profiles: Profiles, summary: ForecastSummary) -> Profiles:
     """Rounded, and without the hours. A row with a small count is hidden whole."""
     named = profiles.categories.columns.intersection(summary["categories"])
     history, categories = (
@@ -118,40 +110,41 @@ def shareable_profiles(profiles: Profiles, summary: Summary) -> Profiles:
 
 
 def shareable_summary(
-    summary: Summary, cells: gpd.GeoDataFrame, rare: Collection[str] = ()
-) -> Summary:
+    summary: ForecastSummary, cells: gpd.GeoDataFrame, rare: Collection[str] = ()
+) -> ForecastSummary:
     """What is safe of a forecast's summary, given its shareable cells and its rare categories."""
-    settings, reading = summary["settings"], summary["reading"]
-    shared = _only(summary, _KEYS)
-    shared |= {key: summary[key] and _only(summary[key], parts) for key, parts in _PARTS.items()}
-    shared |= {key: rounded(summary[key]) for key in _COUNT_KEYS}
-    for key, tally in _only(summary, _TALLY_KEYS).items():
-        shared[key] = {name: rounded(count) for name, count in tally.items()}
-    shared["reading"] = _only(reading, _PARTS["reading"])
+    settings, reading, area = summary["settings"], summary["reading"], summary["study_area"]
     conditions = [text.split("=")[0] + "=(withheld)" for text in settings["where"] or ()]
-    shared["settings"]["where"] = conditions or None
-    shared["settings"]["areas"] = settings["areas"] and "the districts"
-    shared["study_area"]["boundary"] = summary["study_area"]["boundary"] and "the boundary"
-
-    areas, cautions = cells["area_m2"], shared_cautions(summary["warnings"])
-    if np.average(cells["pooled"], weights=areas * cells["hotspot"]) > _MOSTLY:
-        cautions.append(
-            Caution(
-                "most of the hotspots lie on pooled ground, which has too few incidents to be "
-                "shown cell by cell. Any other part of the same pool would do as well."
-            )
-        )
-    return shared | {
+    return {
+        **only(summary, _KEYS),
+        "settings": {
+            **only(settings, _SETTINGS),
+            "where": conditions or None,
+            "areas": settings["areas"] and "the districts",
+        },
+        "reading": only(reading, _READING),
+        "columns": only(summary["columns"], _ROLES),
+        "total": only(summary["total"], _FORECAST),
+        "hotspots": only(summary["hotspots"], _HOTSPOTS),
+        "harm": only(summary["harm"], _HARM),
+        "recent": only(summary["recent"], _RECENT),
+        "changes": only(summary["changes"], _CHANGES),
+        "study_area": {**only(area, _STUDY_AREA), "boundary": area["boundary"] and "the boundary"},
+        "rows": rounded(summary["rows"]),
+        "used": rounded(summary["used"]),
+        "incidents": rounded(summary["incidents"]),
+        "dropped": {reason: rounded(count) for reason, count in summary["dropped"].items()},
+        "periods": {period: rounded(count) for period, count in summary["periods"].items()},
         "shareable": True,
         "sharing": {
             "rounded_to": LEAST_SHOWN,
-            "pooled_area": float(np.average(cells["pooled"], weights=areas)),
+            "pooled_area": float(np.average(cells["pooled"], weights=cells["area_m2"])),
         },
-        "withheld": [name for name in reading if name not in shared["reading"]],
-        "warnings": cautions,
+        "withheld": [name for name in reading if name not in _READING],
+        **warning_lists(_notices(summary, cells)),
         "categories": _categories(summary, rare),
         "unlocated_categories": _unlocated(summary),
-        "data_coverage": [_only(gap, _GAP) for gap in summary.get("data_coverage", ())],
+        "data_coverage": [only(gap, _GAP) for gap in summary.get("data_coverage", ())],
         "diagnostics": _diagnostics(summary["diagnostics"]),
         "population": _population(summary["population"]),
         # A digest would confirm a guess at a row, and a file's name may be a person's.
@@ -163,8 +156,27 @@ def shareable_summary(
     }
 
 
-def _only(found: Summary, keys: Iterable[str]) -> Summary:
-    return {key: found[key] for key in keys if key in found}
+def rounded(count: float | None) -> Count:
+    """A count as it is published, which is None for a small one."""
+    if count is None or 0 < count < LEAST_SHOWN:
+        return None
+    return LEAST_SHOWN * round(count / LEAST_SHOWN)
+
+
+def coarse(amount: float) -> float:
+    """To two figures, or a whole number."""
+    return float(f"{amount:.2g}" if amount < 100 else np.rint(amount))
+
+
+def _notices(summary: ForecastSummary, cells: gpd.GeoDataFrame) -> list[Notice]:
+    notices = shareable_notices(read_notices(summary))
+    if np.average(cells["pooled"], weights=cells["area_m2"] * cells["hotspot"]) > _MOSTLY:
+        message = (
+            "most of the hotspots lie on pooled ground, which has too few incidents to be shown "
+            "cell by cell. Any other part of the same pool would do as well."
+        )
+        notices.append(Notice.public(Code.POOLED_HOTSPOTS, message))
+    return notices
 
 
 def _small(counts: pd.DataFrame) -> pd.DataFrame:
@@ -175,45 +187,54 @@ def _rounded_all(counts: pd.DataFrame) -> pd.DataFrame:
     return LEAST_SHOWN * (counts / LEAST_SHOWN).round()
 
 
-def _categories(summary: Summary, rare: Collection[str]) -> list[str]:
+def _categories(summary: ForecastSummary, rare: Collection[str]) -> list[str]:
     """Those that the user named, and those that are common. A rare one may be a row's own words."""
     names, named = summary["categories"], _named(summary["settings"])
     shown = [name for name in names if name not in rare or name.casefold() in named]
     return shown + [_RARE] * (len(shown) < len(names))
 
 
-def _unlocated(summary: Summary) -> dict[str, int | None]:
+def _unlocated(summary: ForecastSummary) -> dict[str, Count]:
     """The rows of each category that has no places, with the rare ones as one."""
     named, counts = _named(summary["settings"]), Counter[str]()
     for name, count in summary.get("unlocated_categories", {}).items():
-        counts[name if rounded(count) or name.casefold() in named else _RARE] += count
+        counts[name if rounded(count) or name.casefold() in named else _RARE] += count or 0
     return {name: rounded(count) for name, count in counts.items()}
 
 
-def _named(settings: Summary) -> set[str]:
-    return {name.casefold() for key in ("category", "weights") for name in settings[key] or ()}
+def _named(settings: ForecastKeys) -> set[str]:
+    return {
+        name.casefold() for name in (*(settings["category"] or ()), *(settings["weights"] or ()))
+    }
 
 
-def _diagnostics(found: Summary | None) -> Summary | None:
+def _diagnostics(found: ChainAccount | None) -> ChainAccount | None:
     if found is None or "categories" not in found:
-        return found and _only(found, _DIAGNOSTICS)
-    each = {name: _only(one, _DIAGNOSTICS) for name, one in found["categories"].items()}
+        return only(found, _DIAGNOSTICS)
+    each = {name: only(one, _DIAGNOSTICS) for name, one in found["categories"].items()}
     return {"converged": found["converged"], "categories": each}
 
 
-def _population(groups: list[Summary] | None) -> list[Summary] | None:
+def _population(groups: list[ResidentRow] | None) -> list[ResidentRow] | None:
     """Everyone and then each group, from rounded counts. A group of a few is left out."""
-    rows: list[Summary] = []
+    rows: list[ResidentRow] = []
     for group in groups or ():
         residents, flagged = rounded(group["residents"]), rounded(group["flagged_residents"])
         if not residents or flagged is None:
             if not rows:
                 return None
             continue
-        rows.append({"group": group["group"], "residents": residents, "flagged_residents": flagged})
-    for row in rows:
-        overall, everyone = row["residents"] / rows[0]["residents"], rows[0]["flagged_residents"]
-        share = row["flagged_residents"] / everyone if everyone else None
-        row |= {"share_overall": overall, "share_of_flagged": share}
-        row["ratio"] = share and share / overall
+        overall = residents / (rows[0]["residents"] if rows else residents)
+        everyone = rows[0]["flagged_residents"] if rows else flagged
+        share = flagged / everyone if everyone else None
+        rows.append(
+            {
+                "group": group["group"],
+                "residents": residents,
+                "flagged_residents": flagged,
+                "share_overall": overall,
+                "share_of_flagged": share,
+                "ratio": share and share / overall,
+            }
+        )
     return rows or None

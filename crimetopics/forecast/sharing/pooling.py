@@ -1,9 +1,9 @@
 """Cells whose edges and expected counts say nothing of any one incident."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,12 +18,18 @@ from crimetopics.cells.mesh import Mesh
 from crimetopics.cells.overlay import area_shares
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.counts.study_area import CellChoice
+from crimetopics.errors import InputError
 from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN, coarse
-from crimetopics.forecast.sharing.reused import is_reused
+from crimetopics.forecast.sharing.reused import follows_incidents, is_reused
+from crimetopics.forecast.source import ForecastSource
 from crimetopics.hotspots.select import Budget
 from crimetopics.models.features import decay
-from crimetopics.models.per_category import POOLED, Fitted
-from crimetopics.models.prediction import Expectation
+from crimetopics.models.per_category import POOLED
+from crimetopics.models.prediction import Prediction
+from crimetopics.models.registry import model_type
+from crimetopics.summaries import TuningRow
+
+ONLY_POLYGONS = "only a forecast on polygons can be made shareable. Use --cells grid."
 
 # In metres. A square's side is so much of a mesh's longest edge, in whole steps.
 _SIDE_OF_EDGE, _STEP, _LEAST_SIDE = 0.625, 50, 100
@@ -35,7 +41,7 @@ _NEARLY_ALL = 0.99
 _LEAST_IN_POOL = 2 * LEAST_SHOWN
 # Densities are rounded to powers of this, since their last digits would undo a kernel or a decay.
 _RUNG = 1.05
-# No ground is given less than this share of the mean density.
+# No place is given less than this share of the mean density.
 _THINNEST = 1e-3
 # The cells of a pool differ. In the draws, each varies as a gamma of this shape.
 _UNEVENNESS = 2
@@ -46,6 +52,36 @@ class Spots(NamedTuple):
 
     points: Floats
     incidents: Floats
+
+
+def pool_source(source: ForecastSource) -> tuple[ForecastSource, Bools]:
+    """The same forecast on cells that may be shared, and which are pooled for every category.
+
+    Each weighted category is pooled apart, or a cell's incidents and harm would give its mix.
+    """
+    fitted, data, window = source.fitted, source.fitted.data, source.window
+    private = data.cells
+    if not isinstance(private, Mesh):
+        raise InputError(ONLY_POLYGONS)
+    spots = Spots(data.places, data.target.sum(axis=0))
+    outlined = spots if follows_incidents(private, data.provenance.boundary) else None
+    mesh = public_cells(private, source.pipeline.cells, source.budget, outlined)
+
+    predictions = fitted.predict_each(window) if fitted.weights else {POOLED: source.prediction}
+    moving, rng = transfer(private, mesh), np.random.default_rng(0)
+    moved, calendar = data.on_cells(mesh), data.calendar
+    pooled, in_pools = {}, np.ones(len(mesh), bool)
+    for name, prediction in predictions.items():
+        part, tuning = fitted.parts[name], prediction.details.get("tuning")
+        mapped = data if part.borrowed else part.data
+        weights = memory(source.pipeline.model.name, tuning, calendar.whole, calendar.unit.days)
+        pool = pools(weights @ mapped.target @ moved.to_cells, mesh)
+        if part.data.totals.sum() < LEAST_SHOWN:
+            prediction = _of_a_few(prediction, part.data, window, rng)
+        pooled[name] = _spread(prediction, moving, pool, mesh, rng)
+        in_pools &= np.bincount(pool)[pool] > 1
+    shared = replace(source, fitted=replace(fitted, data=moved), pooled=fitted.combine(pooled))
+    return shared, in_pools
 
 
 def public_cells(mesh: Mesh, cells: CellChoice, budget: Budget, outlined: Spots | None) -> Mesh:
@@ -60,7 +96,7 @@ def public_cells(mesh: Mesh, cells: CellChoice, budget: Budget, outlined: Spots 
     elif not cells.follow_incidents and _are_users_own(mesh):
         return mesh
     else:
-        size = max(_STEP * math.ceil(_SIDE_OF_EDGE * cells.max_edge / _STEP), _LEAST_SIDE)
+        size = max(_STEP * math.ceil(_SIDE_OF_EDGE * cells.settings.max_edge / _STEP), _LEAST_SIDE)
         if budget.top:  # A patrol area has room for four squares.
             size = min(size, math.ceil(math.sqrt(budget.size[1] * 1e6) / 2))
     outline = mesh.outline if outlined is None else _blocks(mesh.outline, outlined, size)
@@ -122,29 +158,6 @@ def _busy_squares(spots: Spots, size: float) -> tuple[shapely.Geometry, float]:
     return squares, float(counts[counts >= LEAST_SHOWN].sum())
 
 
-def pooled_expectation(
-    fitted: Fitted, expectation: Expectation, window: pd.PeriodIndex, mesh: Mesh
-) -> tuple[Expectation, Bools]:
-    """The expectation on these cells, and which of them are pooled for every category.
-
-    Each weighted category is pooled apart, or a cell's incidents and harm would give its mix.
-    """
-    parts = fitted.expect_each(window) if fitted.weights else {POOLED: expectation}
-    moving, rng = transfer(fitted.history.mesh, mesh), np.random.default_rng(0)
-    calendar, to_cells = fitted.history.calendar, fitted.history.on_cells(mesh).to_cells
-    pooled, in_pools = {}, np.ones(len(mesh), bool)
-    for name, part in parts.items():
-        strand = fitted.strands[name]
-        mapped = fitted.history if strand.borrowed else strand.history
-        weights = memory(part.details.get("tuning", ()), calendar.whole, calendar.unit.days)
-        pool = pools(weights @ mapped.own @ to_cells, mesh)
-        few = strand.history.totals.sum() < LEAST_SHOWN
-        whole = _of_a_few(part, strand.history, window, rng) if few else part
-        pooled[name] = _spread(whole, moving, pool, mesh, rng)
-        in_pools &= np.bincount(pool)[pool] > 1
-    return fitted.combine(pooled), in_pools
-
-
 def pools(incidents: Floats, mesh: Mesh) -> Ints:
     """Each cell's pool, numbered from 0. A cell with enough incidents is one by itself.
 
@@ -179,10 +192,15 @@ def pools(incidents: Floats, mesh: Mesh) -> Ints:
     return pd.factorize(pool)[0].astype(np.int64)
 
 
-def memory(maps: Sequence[Mapping[str, Any]], whole: Bools, days: float) -> Floats:
-    """How much each past period counts in the main one of a baseline's maps. With none, fully."""
-    main = max(maps, key=lambda one: one["weight"], default={"half_life_days": None})
-    if (half_life := main["half_life_days"]) == 0:
+def memory(model: str, tuning: Sequence[TuningRow] | None, whole: Bools, days: float) -> Floats:
+    """How much each past period counts in a forecast, going by the main one of a baseline's maps.
+
+    Without a `tuning`, a model that may forget is taken to remember only the last period.
+    """
+    half_life: float | None = 0 if model_type(model).forgets else None
+    if tuning:
+        half_life = max(tuning, key=lambda one: one["weight"])["half_life_days"]
+    if half_life == 0:
         return np.asarray(np.arange(len(whole)) >= np.flatnonzero(whole).max(initial=0), float)
     return decay(len(whole), days, half_life or math.inf)
 
@@ -196,10 +214,10 @@ def coarsened(expected: Floats, pool: Ints, areas: Floats, total: float) -> Floa
 
 
 def _of_a_few(
-    part: Expectation, history: SpaceTimeCounts, window: pd.PeriodIndex, rng: np.random.Generator
-) -> Expectation:
+    part: Prediction, data: SpaceTimeCounts, window: pd.PeriodIndex, rng: np.random.Generator
+) -> Prediction:
     """The forecast with the total that any small count of past incidents is given."""
-    calendar, shares = history.calendar, part.expected / part.expected.sum()
+    calendar, shares = data.calendar, part.expected / part.expected.sum()
     exposure = calendar.unit.days_in(window).sum() / calendar.days.sum()
     totals = rng.gamma(LEAST_SHOWN / 2, exposure, len(part.totals))
     draws = np.outer(totals[: len(part.draws)], shares).astype(np.float32)
@@ -207,8 +225,8 @@ def _of_a_few(
 
 
 def _spread(
-    part: Expectation, moving: sparse.csr_array, pool: Ints, mesh: Mesh, rng: np.random.Generator
-) -> Expectation:
+    part: Prediction, moving: sparse.csr_array, pool: Ints, mesh: Mesh, rng: np.random.Generator
+) -> Prediction:
     """The forecast summed to the pools, coarsened, and spread evenly over each."""
     members = sparse.csr_array((np.ones(len(pool)), (pool, np.arange(len(pool)))))
     to_pools, total = members @ moving, coarse(float(part.totals.mean()))
@@ -219,4 +237,4 @@ def _spread(
     shared = np.flatnonzero(np.bincount(pool)[pool] > 1)
     draws[:, shared] *= rng.standard_gamma(_UNEVENNESS, (len(draws), len(shared)), np.float32)
     draws *= (expected / draws.mean(axis=0, dtype=np.float64)).astype(np.float32)
-    return Expectation(expected, draws, part.totals * total / part.totals.mean(), part.lead, {})
+    return Prediction(expected, draws, part.totals * total / part.totals.mean())

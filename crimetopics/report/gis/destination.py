@@ -5,14 +5,16 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pyproj import CRS
 
+from crimetopics.errors import Notice, warning_lists
 from crimetopics.io.atomic import EXPORT_RECORD, holding, writing_to
 from crimetopics.io.output import Output, paths_in
 from crimetopics.io.text import read_json
 from crimetopics.report.folders import is_unchanged
+from crimetopics.summaries import ExportSummary
 
 _ROWS = "incidents"
 
@@ -39,23 +41,29 @@ def check_destination(
 
 
 def write_files(
-    folder: Path, files: Sequence[ExportFile], record: dict[str, Any], inputs: Collection[object]
+    folder: Path,
+    files: Sequence[ExportFile],
+    record: ExportSummary,
+    notices: Sequence[Notice],
+    inputs: Collection[object],
 ) -> list[Path]:
     """Write all the files or none, and the `record` with a list of them.
+
+    The record also gets the `notices`, to which the files' writers may still add.
 
     An earlier export of the same forecast is added to. One of another forecast leaves whole, so
     that last month's files, or unshareable ones, never pass for part of this one. Files that the
     settings `inputs` name stay, whatever wrote them.
     """
     writers = {file.name: file.write for file in files}
-    systems = {file.name: file.crs and file.crs.to_string() for file in files}
+    systems = {file.name: file.crs.to_string() if file.crs else None for file in files}
     private = [name for name in writers if Path(name).stem == _ROWS]
     private += [name for name in writers if private and name.endswith(".gpkg")]
     with holding(folder), writing_to(folder):
         output, earlier = _output(folder, inputs, record["shareable"]), _earlier(folder)
         others = [name for name in output.earlier() if name not in (*writers, EXPORT_RECORD)]
         staying = [name for name in others if output.is_input(name)]
-        if all(earlier.get(key) == record[key] for key in ("digest", "shareable")):
+        if earlier and all(earlier.get(key) == record.get(key) for key in ("digest", "shareable")):
             staying = others
             record = earlier | record
             systems = {name: earlier["files"].get(name) for name in staying} | systems
@@ -64,7 +72,8 @@ def write_files(
             for name, write in writers.items():
                 if write:
                     write(scratch / name)
-            text = json.dumps(record | {"files": systems}, indent=2, allow_nan=False)
+            record = {**record, **warning_lists(notices), "files": systems}
+            text = json.dumps(record, indent=2, allow_nan=False)
             (scratch / EXPORT_RECORD).write_text(text + "\n", "utf-8")
     return [folder / name for name in names]
 
@@ -82,13 +91,13 @@ def _output(folder: Path, inputs: Collection[object], shareable: bool) -> Output
     return Output(folder, "export", partial(_unlisted, folder), paths, shareable)
 
 
-def _earlier(folder: Path) -> dict[str, Any]:
+def _earlier(folder: Path) -> ExportSummary | None:
     """The record of the export that the folder holds, if it holds one."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        found: dict[str, Any] = read_json(folder / EXPORT_RECORD)
+        found: ExportSummary = read_json(folder / EXPORT_RECORD)
         if found["kind"] == "export" and isinstance(found["files"], dict):
             return found
-    return {}
+    return None
 
 
 def _unlisted(folder: Path) -> dict[str, bool]:

@@ -9,9 +9,10 @@ import shapely
 from pyproj import CRS
 
 from crimetopics.arrays import Bools, Geometries
+from crimetopics.cells.base import AREA, measure_of
 from crimetopics.cells.overlay import area_shares, holding
-from crimetopics.errors import Caution, InputError, warn
-from crimetopics.forecast.issued import Issued
+from crimetopics.errors import InputError, Notice, warn
+from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.geometry import DEGREES, all_repaired, project, project_shapes, repaired
 from crimetopics.incidents.inputs import Input
@@ -21,8 +22,9 @@ from crimetopics.incidents.placeholders import at_placeholders
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.read import read_incidents
 from crimetopics.report import formatting
-from crimetopics.report.formatting import Summary
 from crimetopics.report.gis.layers import making_way, plain, topic_columns, values_of
+from crimetopics.summaries import AreaAccount, ForecastSummary
+from crimetopics.warning_codes import Code
 
 _ROLE = "the areas"
 # Less than this share of the forecast is lost or doubled by digitising alone.
@@ -33,16 +35,17 @@ def summed_to(
     areas: LayerLike,
     column: str | None,
     cells: gpd.GeoDataFrame,
-    summary: Summary,
-    warnings: list[str],
-) -> tuple[gpd.GeoDataFrame, dict[str, float]]:
+    summary: ForecastSummary,
+    notices: list[Notice],
+) -> tuple[gpd.GeoDataFrame, AreaAccount]:
     """The areas with what lies in each, and the account of the incidents expected.
 
-    A cell is shared out by area. Where areas overlap, each gets all that lies in it, so in the
-    account `total` = `in_areas` − `counted_again` + `outside`.
+    A cell is shared out by area. Where areas overlap, each gets all that lies in it.
     """
     label = layer_label(areas, _ROLE)
     given = read_polygons(areas, _ROLE)
+    if measure_of(cells.geometry.to_numpy()) is not AREA:
+        raise InputError("only a forecast on polygons can be summed to --areas. Leave it out.")
     if "sharing" in summary:
         check_not_reused(given.columns, label)
     table = _laid_out(given, column, cells.crs, label)
@@ -56,12 +59,12 @@ def summed_to(
     amounts = _amounts(cells, summary)
     sums = pd.DataFrame(shares @ amounts.to_numpy(float), columns=amounts.columns)
     covered = sums.pop("covered_m2")
-    # Ground that was not forecast is not ground without crime.
+    # An area that was not forecast is not one without crime.
     sums = sums.mask(covered == 0).assign(expected_per_km2=lambda t: t["expected"] / covered * 1e6)
     ours = {
         "area_m2": shapely.area(shapes),
         "covered_m2": covered,
-        **{name: summary[name] for name in ("data_end", "start", "end")},
+        **{name: summary.get(name) for name in ("data_end", "start", "end")},
         **{name: sums[name] for name in sums.columns},
     }
     theirs = making_way(values_of(table), ours)
@@ -77,12 +80,13 @@ def summed_to(
     ):
         if amount > _NEGLIGIBLE * total:
             text = f"{amount:,.1f} of the {total:,.1f} incidents expected {what}."
-            warn(Caution(text.format(label), text.format(_ROLE)), warnings)
-    account = {"total": total, "in_areas": inside, "outside": outside, "counted_again": again}
-    return plain(summed), account
+            warn(Notice(Code.JOIN_MISMATCH, text.format(label), text.format(_ROLE)), notices)
+    return plain(summed), AreaAccount(
+        total=total, in_areas=inside, outside=outside, counted_again=again
+    )
 
 
-def _amounts(cells: gpd.GeoDataFrame, summary: Summary) -> pd.DataFrame:
+def _amounts(cells: gpd.GeoDataFrame, summary: ForecastSummary) -> pd.DataFrame:
     """The cells' values that add up. Intervals and probabilities do not."""
     # The user's own columns stand before `expected`.
     ours = cells.columns[cells.columns.get_loc("expected") :]
@@ -109,7 +113,7 @@ def _laid_out(
 
 
 def _repeated(shapes: Geometries) -> Geometries:
-    """The ground of each shape that earlier ones already cover."""
+    """The part of each shape that earlier ones already cover."""
     later, earlier = shapely.STRtree(shapes).query(shapes, "intersects")
     later, earlier = later[earlier < later], earlier[earlier < later]
     overlaps = shapely.intersection(shapes[later], shapes[earlier])
@@ -118,9 +122,9 @@ def _repeated(shapes: Geometries) -> Geometries:
     return np.array([repaired(shapely.union_all(parts.to_numpy())) for _, parts in groups], object)
 
 
-def incidents_in_hotspots(run: Issued, inputs: Input | Iterable[Input]) -> gpd.GeoDataFrame:
+def incidents_in_hotspots(run: Forecast, inputs: Input | Iterable[Input]) -> gpd.GeoDataFrame:
     """Rows of the kind and the dates that the run learnt from, by hotspot and then by time."""
-    selection, summary, hotspots = run.selection, run.summary, run.hotspots
+    selection, summary, hotspots = run.row_filter, run.summary, run.issued_hotspots
     if not (isinstance(inputs, pd.DataFrame) and "crimetopics" in inputs.attrs):
         inputs = read_incidents(inputs, **selection.reading)
     rows, first = selection.rows_of(inputs), next(iter(summary["periods"]))

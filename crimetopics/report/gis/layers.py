@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -14,9 +14,11 @@ from pyproj.exceptions import ProjError
 from shapely.affinity import translate
 
 from crimetopics.arrays import Floats, Geometries
-from crimetopics.errors import Caution, InputError, warn
+from crimetopics.errors import InputError, Notice, warn
 from crimetopics.geometry import DEGREES, all_repaired, project, repaired
 from crimetopics.incidents.periods import Frequency
+from crimetopics.summaries import ForecastSummary
+from crimetopics.warning_codes import Code
 
 if TYPE_CHECKING:
     from crimetopics.forecast.result import Forecast
@@ -34,15 +36,13 @@ _TORN = 10
 
 def layers_of(forecast: "Forecast") -> Layers:
     """The cells, the hotspots, and whichever other layers have rows."""
-    cell, neighbour = forecast.mesh.adjacency.nonzero()
-    pairs = pd.DataFrame({"cell_id": cell, "neighbour_id": neighbour}, dtype=np.int64)
     layers = {
         "cells": forecast.cells,
         "hotspots": forecast.hotspots(),
         "changes": forecast.changes,
         "districts": forecast.districts,
         "proportions": _proportions(forecast),
-        "neighbours": pairs.sort_values(list(pairs.columns), ignore_index=True),
+        "neighbours": forecast.neighbours,
     }
     return {
         name: plain(table)
@@ -78,7 +78,7 @@ def making_way(theirs: pd.DataFrame, ours: Iterable[str]) -> pd.DataFrame:
     return theirs.set_axis(names, axis="columns")
 
 
-def topic_columns(summary: dict[str, Any]) -> list[str]:
+def topic_columns(summary: ForecastSummary) -> list[str]:
     """The cells' columns that hold the topics' maps."""
     return [f"topic_{topic['topic']}" for topic in summary["topics"]]
 
@@ -162,7 +162,7 @@ def is_ours(column: str) -> bool:
     return field(column) != Field(column)
 
 
-def check_crs(cells: gpd.GeoDataFrame, crs: CRS, warnings: list[str]) -> None:
+def check_crs(cells: gpd.GeoDataFrame, crs: CRS, notices: list[Notice]) -> None:
     """Refuse a system that cannot hold the study area, and warn of one meant for elsewhere."""
     place = shapely.get_coordinates(cells.geometry.iloc[len(cells) // 2])[:1]
     try:
@@ -178,7 +178,7 @@ def check_crs(cells: gpd.GeoDataFrame, crs: CRS, warnings: list[str]) -> None:
             use.south - 1 <= latitude <= use.north + 1
         ):
             finding = f"{crs.name} is meant for another part of the world."
-            warn(Caution(f"{finding} Check --crs.", finding), warnings)
+            warn(Notice(Code.DISTANT_CRS, f"{finding} Check --crs.", finding), notices)
 
 
 def reprojected(table: gpd.GeoDataFrame, crs: CRS) -> gpd.GeoDataFrame:
@@ -191,14 +191,14 @@ def reprojected(table: gpd.GeoDataFrame, crs: CRS) -> gpd.GeoDataFrame:
     )
     if not np.isfinite(shapely.get_coordinates(shapes)).all():
         raise _unfit(crs)
-    if (ground := shapely.area(given) > 0).any():
+    if (polygonal := shapely.area(given) > 0).any():
         if crs.is_geographic:
             half_turn = round(math.pi / crs.axis_info[0].unit_conversion_factor)
             west, _, east, _ = shapely.bounds(shapes).T
             crossing = east - west > half_turn
             shapes[crossing] = [_cut(shape, half_turn) for shape in shapes[crossing]]
         else:
-            stretch = shapely.length(shapes[ground]) / shapely.length(given[ground])
+            stretch = shapely.length(shapes[polygonal]) / shapely.length(given[polygonal])
             if stretch.max() > _TORN * stretch.min():
                 raise _unfit(crs)
         shapes = all_repaired(shapes)

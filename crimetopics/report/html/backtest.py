@@ -6,9 +6,10 @@ import pandas as pd
 
 from crimetopics.evaluation.backtest import Backtest, as_issued
 from crimetopics.evaluation.comparison import OWN_MAP
-from crimetopics.report.html.document import WIDE, Record, chart, fragment, page, records
+from crimetopics.report.html.document import WIDE, Record, chart, fragment, page
 from crimetopics.report.plots import backtest as plots
 from crimetopics.report.plots.backtest import MEASURES, score_ranges
+from crimetopics.summaries import records
 
 
 def backtest_page(backtest: Backtest) -> str:

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import jinja2
-import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -34,6 +33,42 @@ _FIELDS = ("{z}", "{x}", "{y}", "{-y}", "{r}")
 _OPENSTREETMAP = (".openstreetmap.org", ".osm.org")
 
 Record = dict[str, Any]
+
+
+def page(
+    template: str,
+    *,
+    styles: Sequence[str] = (),
+    scripts: Sequence[str] = (),
+    image_hosts: Sequence[str] = (),
+    **values: Any,
+) -> str:
+    """A whole page, with these static files inside it. Its policy allows them alone, by hash."""
+    style = "\n".join(map(static, ["page.css", *styles]))
+    script = "\n".join(map(static, scripts))
+    policy = {
+        "default-src": "'none'",
+        "script-src": _hash(script) if script else "'none'",
+        "style-src": _hash(style),
+        "img-src": " ".join(["data:", *image_hosts]),
+        "base-uri": "'none'",
+        "form-action": "'none'",
+    }
+    return fragment(
+        template,
+        policy="; ".join(f"{name} {sources}" for name, sources in policy.items()),
+        style=Markup(style),
+        script=Markup(script),
+        version=version("crimetopics"),
+        **values,
+    )
+
+
+def fragment(template: str, **values: Any) -> str:
+    """A filled template. Every value is escaped."""
+    text = _environment().get_template(template).render(values)
+    # A file's name may hold bytes that are not text, which could not be written.
+    return text.encode("utf-8", "replace").decode()
 
 
 def chart(draw: Callable[[Axes], object], size: tuple[float, float] = (5.8, 3.6)) -> str:
@@ -80,51 +115,6 @@ def check_tiles(template: str) -> Tiles:
     usual = "© OpenStreetMap contributors" if known else f"Tiles from {host}"
     origins = sorted({origin.replace("{s}", letter) for letter in "abc"})
     return Tiles(origin + path, host, origins, unquote(found["credit"] or "") or usual, known)
-
-
-def page(
-    template: str,
-    *,
-    styles: Sequence[str] = (),
-    scripts: Sequence[str] = (),
-    image_hosts: Sequence[str] = (),
-    **values: Any,
-) -> str:
-    """A whole page, with these static files inside it. Its policy allows them alone, by hash."""
-    style = "\n".join(map(static, ["page.css", *styles]))
-    script = "\n".join(map(static, scripts))
-    policy = {
-        "default-src": "'none'",
-        "script-src": _hash(script) if script else "'none'",
-        "style-src": _hash(style),
-        "img-src": " ".join(["data:", *image_hosts]),
-        "base-uri": "'none'",
-        "form-action": "'none'",
-    }
-    return fragment(
-        template,
-        policy="; ".join(f"{name} {sources}" for name, sources in policy.items()),
-        style=Markup(style),
-        script=Markup(script),
-        version=version("crimetopics"),
-        **values,
-    )
-
-
-def fragment(template: str, **values: Any) -> str:
-    """A filled template. Every value is escaped."""
-    text = _environment().get_template(template).render(values)
-    # A file's name may hold bytes that are not text, which could not be written.
-    return text.encode("utf-8", "replace").decode()
-
-
-def records(table: pd.DataFrame) -> list[Record]:
-    """A table's rows for a template, with None for whatever is missing."""
-    plain = pd.DataFrame(table).drop(columns="geometry", errors="ignore").astype(object)
-    return [
-        {str(name): None if pd.isna(value) else value for name, value in row.items()}
-        for row in plain.to_dict("records")
-    ]
 
 
 @cache

@@ -16,11 +16,11 @@ from crimetopics.hotspots.profiles import Peak, find_peaks
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.periods import TimeOfWeekFilter
 from crimetopics.report import formatting
-from crimetopics.report.formatting import Summary
-from crimetopics.report.html.document import Record, chart, check_tiles, fragment, page, records
+from crimetopics.report.html.document import Record, chart, check_tiles, fragment, page
 from crimetopics.report.html.maps import density, live_map, read_backdrop, still_map
 from crimetopics.report.plots import forecast as plots
 from crimetopics.report.plots.style import measure
+from crimetopics.summaries import ForecastSummary, records
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _WEEK = pd.MultiIndex.from_product([range(7), range(24)])
@@ -30,6 +30,82 @@ _HEIGHT = 20
 
 # How many hotspots fit on a printed page: of the report, and of a district.
 _PRINTED, _BRIEFED = 15, 10
+
+
+def forecast_page(
+    forecast: Forecast, *, tiles: str | None = None, backdrop: LayerLike | None = None
+) -> str:
+    """The report, which works offline unless `tiles` gives a tile server's URL template.
+
+    `backdrop` is the user's own streets or boundaries, which are drawn over the cells.
+    """
+    server = None if tiles is None else check_tiles(tiles)
+    mesh, districts, hotspots = forecast.mesh, forecast.districts, _ranked(forecast)
+    streets = read_backdrop(backdrop, mesh, shareable=forecast.summary["shareable"])
+    borders = [] if districts is None else shapely.boundary(districts.geometry.to_numpy())
+    still = still_map(
+        mesh,
+        density(forecast),
+        mesh.outline,
+        hotspots,
+        # Ranks start again in each district, so they would say nothing on a map of all.
+        numbered=_PRINTED if districts is None else 0,
+        lines=np.append(streets, borders),
+        height=1850,
+    )
+    charts = {"totals": chart(partial(plots.plot_totals, forecast))}
+    if forecast.proportions.shape[1] > 1:
+        charts["topics"] = chart(partial(plots.plot_proportions, forecast))
+    return page(
+        "forecast.html",
+        styles=["leaflet/leaflet.css", "places.css", "map.css"],
+        scripts=["leaflet/leaflet.js", "shapes.js", "map.js", "words.js", "lists.js"],
+        image_hosts=server.origins if server else (),
+        **_headline(forecast, hotspots),
+        hotspots=_with_hidden(_explained(forecast, hotspots)),
+        changes=_with_hidden(places(forecast.changes)),
+        districts=[] if districts is None else records(districts),
+        live=live_map(forecast, hotspots, streets) | {"tiles": server and server._asdict()},
+        still=still,
+        charts=charts,
+        printed=_PRINTED,
+    )
+
+
+def districts_page(forecast: Forecast, *, backdrop: LayerLike | None = None) -> str:
+    """A briefing with one printed page for each district."""
+    if (districts := forecast.districts) is None:
+        raise InputError("this forecast has no districts to brief. Give them with --areas.")
+    mesh, hotspots, shading = forecast.mesh, _ranked(forecast), density(forecast)
+    streets = read_backdrop(backdrop, mesh, shareable=forecast.summary["shareable"])
+    rows, changes, sheets = (
+        _with_hidden(_explained(forecast, hotspots)),
+        _with_hidden(places(forecast.changes)),
+        [],
+    )
+    for district, shape in zip(records(districts), districts.geometry, strict=True):
+        name, area = district["district"], shapely.intersection(shape, mesh.outline, grid_size=0.1)
+        own = hotspots[hotspots["district"] == name]
+        # A longer list leaves less of the page for the map.
+        height = 1700 if len(own) <= _BRIEFED // 2 else 1200
+        drawn = partial(still_map, numbered=_BRIEFED, lines=streets, height=height)
+        sheets.append(
+            district
+            | {
+                "map": drawn(mesh, shading, area, own) if area.area else None,
+                "rows": [row for row in rows if row["district"] == name],
+                "changes": [row for row in changes if row["district"] == name],
+            }
+        )
+    values: Record = {"summary": forecast.summary, "sheets": sheets, "printed": _BRIEFED}
+    return page("districts.html", styles=["places.css", "districts.css"], **values)
+
+
+def forecast_card(forecast: Forecast) -> str:
+    """The headline and the first hotspots, for a notebook."""
+    hotspots = _ranked(forecast)
+    values = _headline(forecast, hotspots)
+    return fragment("forecast_card.html", **values, hotspots=places(hotspots))
 
 
 def places(table: gpd.GeoDataFrame) -> list[Record]:
@@ -42,7 +118,7 @@ def places(table: gpd.GeoDataFrame) -> list[Record]:
     ]
 
 
-def why_here(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> list[Record]:
+def _explained(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> list[Record]:
     """The hotspots' rows, each with its `sparkline` and its `week`, which may be None."""
     profiles, rows = forecast.profiles, places(hotspots)
     history = profiles.history.reindex(hotspots["hotspot_id"])
@@ -56,7 +132,7 @@ def why_here(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> list[Record]:
     return rows
 
 
-def _peaks(grids: Floats, summary: Summary) -> list[Peak]:
+def _peaks(grids: Floats, summary: ForecastSummary) -> list[Peak]:
     shift = TimeOfWeekFilter.of(summary["settings"]["hours"], summary["settings"]["days"])
     span = pd.Timestamp(summary["data_end"]) - pd.Timestamp(next(iter(summary["periods"])))
     return find_peaks(grids, shift, (span.days + 1) // 7)
@@ -98,82 +174,7 @@ def _week(counts: Floats, peak: Peak) -> Record | None:
     }
 
 
-def forecast_page(
-    forecast: Forecast, *, tiles: str | None = None, backdrop: LayerLike | None = None
-) -> str:
-    """The report, which works offline unless `tiles` gives a tile server's URL template.
-
-    `backdrop` is the user's own streets or boundaries, which are drawn over the cells.
-    """
-    server = None if tiles is None else check_tiles(tiles)
-    mesh, districts, hotspots = forecast.mesh, forecast.districts, _ranked(forecast)
-    streets = read_backdrop(backdrop, mesh, shareable=forecast.summary["shareable"])
-    borders = [] if districts is None else shapely.boundary(districts.geometry.to_numpy())
-    still = still_map(
-        mesh,
-        density(forecast),
-        mesh.outline,
-        hotspots,
-        # Ranks start again in each district, so they would say nothing on a map of all.
-        numbered=_PRINTED if districts is None else 0,
-        lines=np.append(streets, borders),
-        height=1850,
-    )
-    charts = {"totals": chart(partial(plots.plot_totals, forecast))}
-    if forecast.proportions.shape[1] > 1:
-        charts["topics"] = chart(partial(plots.plot_proportions, forecast))
-    return page(
-        "forecast.html",
-        styles=["leaflet/leaflet.css", "places.css", "map.css"],
-        scripts=["leaflet/leaflet.js", "shapes.js", "map.js", "words.js", "lists.js"],
-        image_hosts=server.origins if server else (),
-        **_headline(forecast, hotspots),
-        hotspots=_told(why_here(forecast, hotspots)),
-        changes=_told(places(forecast.changes)),
-        districts=[] if districts is None else records(districts),
-        live=live_map(forecast, hotspots, streets) | {"tiles": server and server._asdict()},
-        still=still,
-        charts=charts,
-        printed=_PRINTED,
-    )
-
-
-def districts_page(forecast: Forecast, *, backdrop: LayerLike | None = None) -> str:
-    """A briefing with one printed page for each district."""
-    if (districts := forecast.districts) is None:
-        raise InputError("this forecast has no districts to brief. Give them with --areas.")
-    mesh, hotspots, shading = forecast.mesh, _ranked(forecast), density(forecast)
-    streets = read_backdrop(backdrop, mesh, shareable=forecast.summary["shareable"])
-    rows, changes, sheets = _told(why_here(forecast, hotspots)), _told(places(forecast.changes)), []
-    for district, shape in zip(records(districts), districts.geometry, strict=True):
-        name, ground = (
-            district["district"],
-            shapely.intersection(shape, mesh.outline, grid_size=0.1),
-        )
-        own = hotspots[hotspots["district"] == name]
-        # A longer list leaves less of the page for the map.
-        height = 1700 if len(own) <= _BRIEFED // 2 else 1200
-        drawn = partial(still_map, numbered=_BRIEFED, lines=streets, height=height)
-        sheets.append(
-            district
-            | {
-                "map": drawn(mesh, shading, ground, own) if ground.area else None,
-                "rows": [row for row in rows if row["district"] == name],
-                "changes": [row for row in changes if row["district"] == name],
-            }
-        )
-    values: Record = {"summary": forecast.summary, "sheets": sheets, "printed": _BRIEFED}
-    return page("districts.html", styles=["places.css", "districts.css"], **values)
-
-
-def forecast_card(forecast: Forecast) -> str:
-    """The headline and the first hotspots, for a notebook."""
-    hotspots = _ranked(forecast)
-    values = _headline(forecast, hotspots)
-    return fragment("forecast_card.html", **values, hotspots=places(hotspots))
-
-
-def _told(rows: list[Record]) -> list[Record]:
+def _with_hidden(rows: list[Record]) -> list[Record]:
     """The rows, with words for each count that is hidden. One that is still None is not known."""
     return [
         row | dict.fromkeys(filter(None, row.get(HIDDEN, "").split(", ")), formatting.HIDDEN)
@@ -189,7 +190,7 @@ def _ranked(forecast: Forecast) -> gpd.GeoDataFrame:
 
 def _headline(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> Record:
     cells, (column, noun) = forecast.cells, measure(forecast.summary)
-    flagged = forecast.mesh.areas * cells["hotspot"]
+    flagged = forecast.mesh.size * cells["hotspot"]
     return {
         "summary": forecast.summary,
         "noun": noun,

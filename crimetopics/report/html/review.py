@@ -10,16 +10,17 @@ from matplotlib.axes import Axes
 
 from crimetopics.evaluation.review import Review
 from crimetopics.evaluation.scoring import ISSUED
-from crimetopics.report.html.document import WIDE, Record, chart, fragment, page, records
+from crimetopics.report.html.document import WIDE, Record, chart, fragment, page
 from crimetopics.report.html.forecast import places
 from crimetopics.report.plots.style import COLOURS, RANGE
+from crimetopics.summaries import records
 
 _CHARTED = 40
 _COUNTS = ["expected", "lower_90", "upper_90", "observed"]
 
 
 def review_page(review: Review) -> str:
-    """The verdict, the maps at equal area, and what came to each hotspot."""
+    """The verdict, the maps at equal area, and what was observed in each hotspot."""
     scores, hotspots = records(review.scores), review.hotspots
     own = [row for row in scores if row["layout"] == ISSUED]
     return page(
@@ -39,8 +40,8 @@ def review_card(review: Review) -> str:
 
 def _describe(score: Record, hotspots: gpd.GeoDataFrame) -> Record:
     counts = pd.DataFrame(hotspots[_COUNTS]).astype(float)
-    came, judged = counts["observed"], counts.notna().all(axis=1)
-    sides = [~judged, came > counts["upper_90"], came < counts["lower_90"]]
+    observed, judged = counts["observed"], counts.notna().all(axis=1)
+    sides = [~judged, observed > counts["upper_90"], observed < counts["lower_90"]]
     outcomes = np.select(sides, ["", "above", "below"], "within")
     groups = counts.groupby(hotspots["district"], sort=False)
     districts = records(groups.sum().assign(hotspots=groups.size()).reset_index())
@@ -49,7 +50,7 @@ def _describe(score: Record, hotspots: gpd.GeoDataFrame) -> Record:
         "score": score,
         "rows": places(hotspots.assign(outcome=outcomes)),
         "expected": counts["expected"].sum(),
-        "observed": came.sum(),
+        "observed": observed.sum(),
         "ranged": int(judged.sum()),
         "within": int((outcomes == "within").sum()),
         "districts": districts,
@@ -62,7 +63,7 @@ def _plot_hotspots(counts: pd.DataFrame, ax: Axes) -> None:
     order = np.arange(1, len(first) + 1)
     ax.vlines(order, first["lower_90"], first["upper_90"], RANGE, lw=8, label="Likely range")
     ax.plot(order, first["expected"], "_", color=COLOURS[0], ms=8, mew=2, label="Expected")
-    ax.plot(order, first["observed"], "o", color="black", ms=4, label="Came", clip_on=False)
+    ax.plot(order, first["observed"], "o", color="black", ms=4, label="Observed", clip_on=False)
     ax.set(xlabel="Hotspots, by incidents expected", ylabel="Incidents", ylim=(0, None))
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Floats
-from crimetopics.report.formatting import Summary
-from crimetopics.report.html.document import Record, chart, fragment, page, records
+from crimetopics.report.html.document import Record, chart, fragment, page
 from crimetopics.report.plots.text import SETTINGS, panels, plot_curve
+from crimetopics.summaries import TextSummary, records
 from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.evaluation.evaluate import Evaluation
 from crimetopics.text.measures.topics import Coherence, top_term_ids
@@ -66,7 +66,7 @@ class Typical:
 def topics_page(
     model: TopicModel,
     corpus: Corpus,
-    summary: Summary,
+    summary: TextSummary,
     *,
     terms: pd.DataFrame,
     empirical: pd.DataFrame,

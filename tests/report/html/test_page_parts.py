@@ -170,7 +170,7 @@ def test_a_backtests_headline_its_hotspot_chart_and_a_review_agree():
     assert backtest.comparison.query("coverage == 0.01")["score"].item() > review["hit_rate"]
 
     lead = re.search('id="verdict">(.*?)Compared', backtest_page(backtest), re.DOTALL)[1]
-    assert "0.69% of the ground" in lead
+    assert "0.69% of the area" in lead
     assert f"<b>{review['hit_rate']:.1%} of the incidents" in lead
     assert f"on 0.69% of the area, it caught {review['hit_rate']:.1%}" in backtest.verdict
 

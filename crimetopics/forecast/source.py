@@ -1,0 +1,143 @@
+"""What a forecast is made from, and how its tables follow from that."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from crimetopics.analysis.trends import Trends, compared_periods, find_trends
+from crimetopics.arrays import Floats
+from crimetopics.errors import Notice, warn
+from crimetopics.forecast.pipeline import Pipeline
+from crimetopics.hotspots.population import Population
+from crimetopics.hotspots.select import Budget, CellPieces
+from crimetopics.hotspots.tables import HotspotTables
+from crimetopics.hotspots.tracking import EarlierRun, track_hotspots
+from crimetopics.incidents.categories import column_names
+from crimetopics.models.base import serial_blas
+from crimetopics.models.per_category import FittedPerCategory
+from crimetopics.models.prediction import Prediction, chance_of_any, interval_90
+from crimetopics.models.topic.posterior import Posterior
+from crimetopics.summaries import ForecastDates
+
+
+@dataclass(frozen=True)
+class ForecastSource:
+    """A fitted model, the periods to forecast and the budget. It holds the incidents' places.
+
+    Attributes:
+        earlier: The run whose hotspots' ids carry on.
+        population: The residents to compare with those of the hotspots.
+        pooled: For a shareable copy, the prediction that stands in for the model's own.
+    """
+
+    pipeline: Pipeline
+    fitted: FittedPerCategory
+    window: pd.PeriodIndex
+    budget: Budget
+    earlier: EarlierRun | None = None
+    population: Population | None = None
+    pooled: Prediction | None = None
+
+    @cached_property
+    def prediction(self) -> Prediction:
+        """The expected counts and their draws. The model's seed makes them the same each time."""
+        with serial_blas():
+            return self.pooled or self.fitted.predict(self.window)
+
+    @cached_property
+    def trends(self) -> Trends:
+        """The rising and cooling places."""
+        data = self.fitted.data
+        counts = data.comparable(compared_periods(data.calendar))
+        return find_trends(counts, data.calendar, data.cells)
+
+    @cached_property
+    def tables(self) -> HotspotTables:
+        """The hotspots of the forecast's own budget."""
+        return self.spend(self.budget)
+
+    @property
+    def dates(self) -> ForecastDates:
+        """The data's last day, and the first and last day forecast."""
+        return {
+            "data_end": f"{self.fitted.data.calendar.last_day:%Y-%m-%d}",
+            "start": f"{self.window[0].start_time:%Y-%m-%d}",
+            "end": f"{self.window[-1].end_time:%Y-%m-%d}",
+        }
+
+    def spend(self, budget: Budget) -> HotspotTables:
+        """The hotspots of any budget."""
+        data = self.fitted.data
+        pieces = CellPieces.from_cells(data.cells, budget)
+        return HotspotTables(pieces, data, self.prediction, self.trends)
+
+    def hotspots(
+        self, tables: HotspotTables, notices: list[Notice] | None = None
+    ) -> gpd.GeoDataFrame:
+        """A row for each of these hotspots, with its id. It warns of a budget that fits badly."""
+        for notice in tables.notices():
+            warn(notice, notices)
+        return track_hotspots(tables.hotspot_table(self.dates), self.dates["start"], self.earlier)
+
+    def cells(self) -> gpd.GeoDataFrame:
+        """A row for each cell."""
+        prediction, district = self.prediction, self.tables.district_of_cells()
+        lower, upper = interval_90(prediction.draws)
+        columns = {
+            **({} if district is None else {"district": district}),
+            **self.dates,
+            "expected": prediction.expected,
+            "lower_90": lower,
+            "upper_90": upper,
+            "incident_probability": chance_of_any(prediction.draws),
+            "hotspot": self.tables.flagged > 0,
+            "hotspot_probability": self.tables.probability(),
+            **self._topic_maps(),
+        }
+        if harm := prediction.harm:
+            names = column_names("expected", harm.by_category)
+            columns["harm"] = harm.expected
+            columns |= zip(names, harm.by_category.values(), strict=True)
+        return with_columns(self.fitted.data.cells.to_frame(), columns)
+
+    def neighbours(self) -> pd.DataFrame:
+        """Each pair of neighbouring cells, both ways round."""
+        cell, neighbour = self.fitted.data.cells.adjacency.nonzero()
+        pairs = pd.DataFrame({"cell_id": cell, "neighbour_id": neighbour}, dtype=np.int64)
+        return pairs.sort_values(list(pairs.columns), ignore_index=True)
+
+    def proportions(self) -> pd.DataFrame:
+        """Each topic's share of each past period."""
+        shares = self._posterior.topics.proportions if self._posterior else None
+        periods = self.fitted.data.calendar.periods.rename("period")
+        return pd.DataFrame(shares, periods, [*self._topic_maps()])
+
+    def draws(self) -> dict[str, Floats]:
+        """The last draws[chain, draw] of each quantity, as many as the shortest run had."""
+        each = {name: one.traces() for name, one in self.fitted.posteriors.items()}
+        endings = column_names("_of", each) if self.fitted.weights else [""] * len(each)
+        found = {
+            name + ending: draws
+            for ending, traces in zip(endings, each.values(), strict=True)
+            for name, draws in traces.items()
+        }
+        length = min((draws.shape[1] for draws in found.values()), default=0)
+        return {name: draws[:, -length:] for name, draws in found.items()}
+
+    @property
+    def _posterior(self) -> Posterior | None:
+        return None if self.pooled else self.fitted.posterior
+
+    def _topic_maps(self) -> dict[str, Floats]:
+        maps = self._posterior.topics.maps if self._posterior else ()
+        return {f"topic_{number}": one for number, one in enumerate(maps, 1)}
+
+
+def with_columns(cells: gpd.GeoDataFrame, columns: dict[str, Any]) -> gpd.GeoDataFrame:
+    """Add ours. The user's own columns keep their names, unless a GIS would take one for ours."""
+    renamed = cells.rename(columns=lambda name: name + "_" * (name.lower() in columns))
+    return renamed.assign(**columns)
