@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypedDict
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import Notice
 from crimetopics.incidents.filters import at_points
 from crimetopics.incidents.parsing.coordinates import says_nothing, says_unknown
+from crimetopics.summaries import Placeholder
 from crimetopics.warning_codes import Code
 
 # Only so many of the busiest places, and of the commonest categories, are examined.
@@ -55,16 +56,6 @@ _REASONS = {
     "mix_of_categories": "the whole area's mix of categories",
 }
 _NAMED = 3
-
-
-class Placeholder(TypedDict):
-    """A place in degrees, its incidents and their share of all, and why it was singled out."""
-
-    longitude: float
-    latitude: float
-    incidents: int
-    share: float
-    reason: str
 
 
 @dataclass(frozen=True)

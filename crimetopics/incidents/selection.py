@@ -19,9 +19,10 @@ from crimetopics.incidents.events import Events, has_times, resolution, span
 from crimetopics.incidents.filters import as_points, drop, without_points
 from crimetopics.incidents.layers import BoundaryLike
 from crimetopics.incidents.periods import ALWAYS, TimeOfWeekFilter
-from crimetopics.incidents.placeholders import Placeholder, Placeholders, at_placeholders
+from crimetopics.incidents.placeholders import Placeholders, at_placeholders
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.timing import check_zone, in_zone_of_run
+from crimetopics.summaries import Placeholder
 
 _FEW_DATES = 3
 

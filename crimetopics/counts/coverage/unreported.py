@@ -22,9 +22,9 @@ _HALVINGS, _ZONE_PLACES = 8, 15
 # A district has this share of the incidents, as evenly as so many equal places would, so that a
 # shop that shuts is none.
 _DISTRICT_SHARE, _DISTRICT_PLACES = 0.01, 6
-# It reported steadily for so many days, so that a festival or a spree is none. Silent for so many,
-# it has left.
-_REPORTED_DAYS, _GONE_DAYS, _BLOCK_DAYS = 60, 730, 14
+# It reported for so many days, and evenly over half of them or so many, so that a festival or a run
+# of sprees is none. Silent for so many, it has left.
+_REPORTED_DAYS, _STEADY_DAYS, _GONE_DAYS, _BLOCK_DAYS = 60, 365, 730, 14
 # Categories whose silences begin and end within so many days count as one. With under this share of
 # the chosen incidents, they come and go unremarked.
 _TOGETHER_DAYS, _CATEGORY_SHARE = 31, 0.05
@@ -171,7 +171,7 @@ def _is_district(own: Floats, totals: Floats, days: slice, sizes: Floats, places
         own.sum() >= _DISTRICT_SHARE * elsewhere
         and sizes.sum() ** 2 / (sizes @ sizes) >= min(_DISTRICT_PLACES, places // _ZONE_PLACES / 2)
         and len(reporting) >= min(_REPORTED_DAYS, len(own) // 2) - 7
-        and steady >= min(2 * _REPORTED_DAYS, len(reporting) / 2)
+        and steady >= min(_STEADY_DAYS, len(reporting) / 2)
         and (days.stop < len(own) or days.stop - days.start <= _GONE_DAYS)
     )
 
