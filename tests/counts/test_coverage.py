@@ -93,6 +93,15 @@ def test_a_shop_that_shuts_is_no_district(rows):
     assert gaps(pd.concat([rows[list(shop)], shop])) == []
 
 
+@pytest.mark.parametrize(
+    ("first", "last"), [("2022-10-01", "2022-12-31"), ("2021-07-01", "2022-06-30")]
+)
+def test_a_hotspot_that_flares_up_or_is_put_out_is_no_district(rows, first, last):
+    times = pd.date_range(first, last).repeat(2)
+    hotspot = town.table(times, RNG(0).normal((2000, 700), 40, (len(times), 2)))
+    assert gaps(pd.concat([rows[list(hotspot)], hotspot])) == []
+
+
 def test_scattered_totals_show_no_gap():
     rng, months = RNG(0), pd.date_range("2022-01", periods=18, freq="MS").repeat(35)
     rows = town.table(months, rng.choice(town.ADDRESSES[:60], len(months)))

@@ -20,8 +20,9 @@ _NEAREST_DAYS = 365
 # The area is halved so many times at most, into zones of so many places or more.
 _HALVINGS, _ZONE_PLACES = 8, 15
 # A district has this share of the incidents, as evenly as so many equal places would, so that a
-# shop that shuts is none.
-_DISTRICT_SHARE, _DISTRICT_PLACES = 0.01, 6
+# shop that shuts is none. They lie so many metres from their middle, as a root mean square, so that
+# a hotspot that flares up or is put out is none.
+_DISTRICT_SHARE, _DISTRICT_PLACES, _DISTRICT_RADIUS = 0.01, 6, 200
 # It reported for so many days, and evenly over half of them or so many, so that a festival or a run
 # of sprees is none. Silent for so many, it has left.
 _REPORTED_DAYS, _STEADY_DAYS, _GONE_DAYS, _BLOCK_DAYS = 60, 365, 730, 14
@@ -129,7 +130,11 @@ def silent_districts(
             if not again:
                 break
             stretch = again[0].days
-        if again and _is_district(own[0], totals, stretch, at_places[inside], len(places)):
+        if (
+            again
+            and _has_extent(places[inside], at_places[inside], len(places))
+            and _reports_steadily(own[0], totals, stretch)
+        ):
             for earlier, area in found:
                 inside &= ~(area & _meet(earlier, stretch))
             if inside.any():
@@ -160,8 +165,19 @@ def _meet(one: slice, other: slice) -> bool:
     return bool(2 * shared > min(one.stop - one.start, other.stop - other.start))
 
 
-def _is_district(own: Floats, totals: Floats, days: slice, sizes: Floats, places: int) -> bool:
-    """`sizes` has the incidents of each of its places, which are among so many in all."""
+def _has_extent(places: Floats, sizes: Floats, among: int) -> bool:
+    """Whether these places, with so many incidents each, are more than one hotspot.
+
+    They are `among` so many in all. Where those are few, one may stand for a precinct.
+    """
+    if (least := min(_DISTRICT_PLACES, among // _ZONE_PLACES / 2)) <= 1:
+        return True
+    offsets = places - np.average(places, axis=0, weights=sizes)
+    radius = np.sqrt(np.average((offsets**2).sum(axis=1), weights=sizes))
+    return bool(sizes.sum() ** 2 / (sizes @ sizes) >= least and radius >= _DISTRICT_RADIUS)
+
+
+def _reports_steadily(own: Floats, totals: Floats, days: slice) -> bool:
     elsewhere = totals.sum() - totals[days].sum()
     # Of the days on which it reports, the number that its incidents fill evenly.
     reporting = np.delete(own, days)
@@ -169,7 +185,6 @@ def _is_district(own: Floats, totals: Floats, days: slice, sizes: Floats, places
     steady = len(reporting) / len(blocks) * blocks.sum() ** 2 / max(blocks @ blocks, 1)
     return bool(
         own.sum() >= _DISTRICT_SHARE * elsewhere
-        and sizes.sum() ** 2 / (sizes @ sizes) >= min(_DISTRICT_PLACES, places // _ZONE_PLACES / 2)
         and len(reporting) >= min(_REPORTED_DAYS, len(own) // 2) - 7
         and steady >= min(_STEADY_DAYS, len(reporting) / 2)
         and (days.stop < len(own) or days.stop - days.start <= _GONE_DAYS)
