@@ -69,7 +69,7 @@ MODELS = {
     "decayed_counts": _baseline("Fading counts", "Past counts that fade with their age."),
     "kde": _baseline("Kernel density", "A Gaussian kernel density of fading counts."),
     "self_exciting": _baseline(
-        "Near repeats", "A steady background, and more risk near recent incidents."
+        "Self-exciting", "A steady background, and more risk near recent incidents."
     ),
 }
 BASELINES = tuple(name for name, one in MODELS.items() if one.baseline)

@@ -121,7 +121,7 @@ def test_a_damaged_model_or_one_of_the_other_mode_is_refused(tmp_path):
 
 
 def test_a_backtest_resumes_from_its_finished_periods_and_only_its_own(tmp_path, monkeypatch):
-    rows, made, original = town.incidents(), [], rolling_origin._outcome
+    rows, made, original = town.incidents(), [], rolling_origin._score_fold
 
     def run(table, stop_after=None, **design):
         def counted(*arguments):
@@ -131,7 +131,7 @@ def test_a_backtest_resumes_from_its_finished_periods_and_only_its_own(tmp_path,
             return outcome
 
         made.clear()
-        monkeypatch.setattr(rolling_origin, "_outcome", counted)
+        monkeypatch.setattr(rolling_origin, "_score_fold", counted)
         return town.backtest(table, 3, settings={"model": "kde"}, **design)
 
     with pytest.raises(KeyboardInterrupt):
