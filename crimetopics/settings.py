@@ -78,7 +78,8 @@ def _points(text: str, flag: str) -> Option:
 def _patrol_size(name: str, given: Any) -> tuple[float, float]:
     """A most alone leaves the least at the usual share of it."""
     text = "-".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
-    if found := re.fullmatch(r"\s*(?:(\d*\.?\d+)\s*-)?\s*(\d*\.?\d+)\s*", text):
+    number = r"\s*(\d*\.?\d+(?:e-\d+)?)\s*"
+    if found := re.fullmatch(f"(?:{number}-)?{number}", text):
         most = float(found[2])
         least = most * PATROL_SIZE[0] / PATROL_SIZE[1] if found[1] is None else float(found[1])
         if least < most:

@@ -57,3 +57,9 @@ def test_a_commands_entry_names_code_that_exists_and_no_flag_twice(kind):
         assert not path or resolve_name(path)
     flags = [one.flag for part in command.settings for one in part.options() if one.is_flag]
     assert flags == list(command.options)
+
+
+@pytest.mark.parametrize("size", ["0.1 - 0.3", 0.25, 0.0002])
+def test_checked_settings_pass_their_own_checks_again(size):
+    settings = HotspotSettings(top=2, patrol_size=size)
+    assert HotspotSettings.from_keywords(settings.keywords()) == settings

@@ -19,7 +19,7 @@ from crimetopics.batch.tasks import (
     write_table,
 )
 from crimetopics.errors import InputError, check_whole
-from crimetopics.forecast.issued import SUMMARY
+from crimetopics.forecast.folder import SUMMARY
 from crimetopics.io.atomic import holding, recover
 from crimetopics.io.output import paths_in
 from crimetopics.io.sources import PathLike

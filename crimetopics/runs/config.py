@@ -13,7 +13,7 @@ import pyproj
 import shapely
 
 from crimetopics.errors import InputError, Notice, warn
-from crimetopics.forecast.issued import GEOPACKAGE, SUMMARY, folder_of
+from crimetopics.forecast.folder import GEOPACKAGE, SUMMARY, folder_of
 from crimetopics.incidents.inputs import incident_sources
 from crimetopics.incidents.periods import Frequency
 from crimetopics.incidents.values import as_span

@@ -17,7 +17,7 @@ from crimetopics.evaluation.checkpoints import remove_checkpoints
 from crimetopics.evaluation.checks import ReviewedMaps
 from crimetopics.evaluation.observed import OwnMap
 from crimetopics.evaluation.review import score
-from crimetopics.forecast.issued import Issued, folder_of
+from crimetopics.forecast.folder import folder_of
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.forecaster import Forecaster
@@ -94,7 +94,7 @@ def update(job: RunConfig, out: Path, *, run: Path) -> ForecastSummary:
     if job.settings.keys() & {"boundary", "since"}:
         raise InputError("an update keeps the run's area and start. Forecast afresh to move them.")
     recover(folder_of(run))
-    earlier, report = Issued.of(run), job.group(ReportSettings)
+    earlier, report = Forecast.load(run), job.group(ReportSettings)
     if earlier.summary["shareable"]:
         raise InputError(f"{run} is a shareable run, which keeps no model. Give the full one.")
     # An update may succeed its own run, unless it is shareable and so would leave no model.
@@ -105,7 +105,9 @@ def update(job: RunConfig, out: Path, *, run: Path) -> ForecastSummary:
     forecaster.threads, forecaster.progress = job.group(ModelSettings).threads, True
     usual = {"horizon": settings["horizon"], "previous": run}
     asked = ForecastSettings.from_keywords(usual | job.keywords(ForecastSettings))
-    hotspots = HotspotSettings.from_keywords(earlier.flagging(job.keywords(HotspotSettings)))
+    hotspots = HotspotSettings.from_keywords(
+        earlier.hotspot_keywords(**job.keywords(HotspotSettings))
+    )
     check_near = _check_layers(hotspots, asked, report)
     reading = reading_before_start(job, Frequency.described(settings))
     incidents = read(job.inputs, reading, progress=True, usual=earlier.summary["reading"])
@@ -141,7 +143,7 @@ def backtest(
 def review(job: RunConfig, out: Path, *, maps: list[Path]) -> ReviewSummary:
     """Check maps against the incidents that were then recorded, and write the review."""
     job.command.folder.check(out, job.inputs, maps, job.layers())
-    given, reading = ReviewedMaps.of(maps), job.group(ReadSettings)
+    given, reading = ReviewedMaps.read(maps), job.group(ReadSettings)
     usual = given.forecasts[0].summary["reading"] if given.forecasts else {}
     # The last night ends after the last day, and the other dates help to outline the area.
     table = read(job.inputs, reading.changed(since=None, until=None), progress=True, usual=usual)
@@ -223,7 +225,7 @@ def _check_layers(
             check_not_reused(backdrop.columns, layer_label(report.backdrop, "the backdrop"))
     budget = Budget.from_settings(hotspots)
     if asked.previous is not None:
-        Issued.of(asked.previous)
+        Forecast.load(asked.previous)
     population = None if asked.population is None else Population.read(asked.population)
 
     def check_near(incidents: pd.DataFrame) -> None:

@@ -9,9 +9,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self, TypeVar
 
-from crimetopics.cells.kinds import KINDS, is_given
 from crimetopics.errors import InputError
-from crimetopics.incidents.layers import file_and_layer
 from crimetopics.io.atomic import holding
 from crimetopics.options import Option, Settings
 from crimetopics.runs.commands import COMMANDS, JOBS, Command
@@ -80,7 +78,7 @@ class RunConfig:
             outdated.add("patrol-size")
         if changes.get("areas", self.settings.get("areas")) != self.settings.get("areas"):
             outdated |= {"area-column"} if "areas" in self.settings else set()
-        if "cells" in changes and not _takes_a_size(changes["cells"]):
+        if "cells" in changes and "cell_size" not in _built_kinds().get(changes["cells"], ()):
             outdated.add("cell-size")
         if changes.get("period", "week") != "week":
             outdated.add("week-start")
@@ -120,7 +118,7 @@ class RunConfig:
         for name, values in self._paths():
             for value in values:
                 file = file_and_columns(value)[0] if options[name].takes_columns else value
-                yield name, file_and_layer(file)[0]
+                yield name, _without_layer(file)
 
     def layers(self) -> list[Path]:
         """The files that settings name, apart from the previous run, which this one may succeed."""
@@ -145,7 +143,7 @@ class RunConfig:
 
     def _paths(self) -> Iterator[tuple[str, list[str]]]:
         for name, value in self.settings.items():
-            own_cells = name == "cells" and not _is_built(value)
+            own_cells = name == "cells" and value not in _built_kinds()
             if own_cells or self.command.options[name].names_a_file:
                 yield name, value if isinstance(value, list) else [str(value)]
 
@@ -191,16 +189,21 @@ def first_missing(jobs: Iterable[RunConfig]) -> str | None:
 def file_and_columns(text: str) -> tuple[str, str | None]:
     """Split FILE or FILE:COLUMN. A Windows drive has a colon too, but names no file."""
     file, _, columns = text.rpartition(":")
-    return (file, columns) if file and file_and_layer(file)[0].is_file() else (text, None)
+    return (file, columns) if file and _without_layer(file).is_file() else (text, None)
 
 
-def _is_built(cells: str) -> bool:
-    """Whether --cells names a kind of cell, and no file."""
-    return cells in KINDS and not is_given(cells)
+def _without_layer(text: str) -> Path:
+    # Here and below, so that the text commands do not wait for geopandas.
+    from crimetopics.incidents.layers import file_and_layer
+
+    return file_and_layer(text)[0]
 
 
-def _takes_a_size(cells: str | None) -> bool:
-    return cells in KINDS and "cell_size" in KINDS[cells].options
+def _built_kinds() -> dict[str, tuple[str, ...]]:
+    """What --cells may name besides a file, each with the settings that only it takes."""
+    from crimetopics.cells.kinds import KINDS, is_given
+
+    return {name: kind.options for name, kind in KINDS.items() if not is_given(name)}
 
 
 def _absolute(text: str, folder: Path) -> str:
