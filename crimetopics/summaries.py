@@ -52,21 +52,24 @@ class Stamp(TypedDict, total=False):
     job_digest: str
 
 
-class FrequencyKeys(TypedDict):
+class ShiftKeys(TypedDict):
+    """The settings that say which hours of the week count."""
+
+    hours: str | None
+    days: str | None
+
+
+class FrequencyKeys(ShiftKeys):
     """The settings that say what a period is."""
 
     period: str
     week_start: str | None
-    hours: str | None
-    days: str | None
 
 
-class SubjectKeys(TypedDict):
+class SubjectKeys(ShiftKeys):
     """The settings that say which incidents count."""
 
     category: list[str] | None
-    hours: str | None
-    days: str | None
     weights: dict[str, float] | None
     where: list[str] | None
 

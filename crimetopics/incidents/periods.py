@@ -12,6 +12,7 @@ import pandas as pd
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError, check_whole
 from crimetopics.incidents.values import as_span
+from crimetopics.summaries import FrequencyKeys, PeriodAccount, ShiftKeys
 
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
@@ -71,7 +72,7 @@ class TimeOfWeekFilter:
             np.clip((end - opens) / length, 0, 1) - np.clip((begin - opens) / length, 0, 1)
         )
 
-    def describe(self) -> dict[str, str | None]:
+    def describe(self) -> ShiftKeys:
         """The settings that give this shift."""
         hours = "-".join("{:02}:{:02}".format(*divmod(at, 60)) for at in (self.start, self.end))
         days = ",".join(_WEEKDAYS[day] for day in self.days)
@@ -158,7 +159,7 @@ class Frequency:
         """The inverse of `describe`."""
         return cls.of(*(settings.get(name) for name in ("period", "week_start", "hours", "days")))
 
-    def describe(self) -> dict[str, str | None]:
+    def describe(self) -> FrequencyKeys:
         """The settings that give this unit."""
         first_day = pd.Period("2024", self.freq).start_time.day_of_week
         week_start = _WEEKDAYS[first_day] if self.name == "week" else None
@@ -216,7 +217,7 @@ class Calendar:
         """Each period's name."""
         return pd.Index([self.unit.label(period) for period in self.periods])
 
-    def describe(self, totals: Ints) -> dict[str, Any]:
+    def describe(self, totals: Ints) -> PeriodAccount:
         """Each period's incidents, and which are missing or covered in part."""
         labels, observed = self.labels, self.observed
         return {

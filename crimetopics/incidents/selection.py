@@ -22,7 +22,7 @@ from crimetopics.incidents.periods import ALWAYS, TimeOfWeekFilter
 from crimetopics.incidents.placeholders import Placeholders, at_placeholders
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.timing import check_zone, in_zone_of_run
-from crimetopics.summaries import Placeholder
+from crimetopics.summaries import ForecastSummary, Placeholder, RowAccount, SubjectKeys
 
 _FEW_DATES = 3
 
@@ -149,7 +149,7 @@ def names_of(category: str | Sequence[str] | None) -> list[str]:
     return [str(name) for name in (category if pd.api.types.is_list_like(category) else [category])]
 
 
-def provenance_summary(provenance: Provenance, incidents: int) -> dict[str, Any]:
+def provenance_summary(provenance: Provenance, incidents: int) -> RowAccount:
     """What became of the rows. `incidents` differs from `used` where rows are totals."""
     return {
         "input_files": provenance.files,
@@ -158,7 +158,7 @@ def provenance_summary(provenance: Provenance, incidents: int) -> dict[str, Any]
         "rows": provenance.rows,
         "used": provenance.rows - sum(provenance.dropped.values()),
         "incidents": incidents,
-        "dropped": provenance.dropped,
+        "dropped": {**provenance.dropped},
         "dropped_by_period": dict(sorted(provenance.dropped_by_period.items())),
     }
 
@@ -214,7 +214,7 @@ class RowFilter:
     dated: bool = False
 
     @classmethod
-    def of_run(cls, summary: dict[str, Any]) -> Self:
+    def of_run(cls, summary: ForecastSummary) -> Self:
         """That of a forecast's summary."""
         settings = summary["settings"]
         shift = TimeOfWeekFilter.of(settings["hours"], settings["days"])
@@ -274,7 +274,7 @@ class RowFilter:
         if self.categories and (strictly or not self.in_category(events.table["category"]).any()):
             match_categories(events, self.categories)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> SubjectKeys:
         """As a summary's settings."""
         where = self.reading.get("where")
         return {

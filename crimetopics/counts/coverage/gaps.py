@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from scipy import sparse
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.incidents.periods import Calendar
 from crimetopics.io.archive import Stored
+from crimetopics.summaries import GapRow
 
 OUTAGE, INCOMPLETE, UNLOCATED = "outage", "incomplete", "unlocated"
 DISTRICT, CATEGORY = "district", "category"
@@ -70,17 +71,23 @@ class Gap:
         days = np.busday_count(first, end, week) / np.busday_count(starts, ends, week).clip(min=1)
         return np.asarray(days * (1 - self.reported))
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> GapRow:
         """As plain JSON, without its places."""
-        first, last = (day and day.date().isoformat() for day in (self.first, self.last))
-        shares = {"reported": self.reported, "share": self.share}
-        return {"cause": self.cause, "first": first, "last": last, **shares} | {
-            "categories": self.categories
+        first, last = (
+            None if day is None else day.date().isoformat() for day in (self.first, self.last)
+        )
+        return {
+            "cause": self.cause,
+            "first": first,
+            "last": last,
+            "reported": self.reported,
+            "share": self.share,
+            "categories": self.categories,
         }
 
     def stored(self) -> Stored:
         """For a model's file."""
-        return self.describe() | {"places": self.places}
+        return {**self.describe(), "places": self.places}
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
