@@ -1,9 +1,10 @@
-"""What crimetopics raises and warns of, and the checks that settings share."""
+"""What crimetopics raises and warns of, and the parts that its messages share."""
 
 import difflib
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import zip_longest
 from numbers import Integral, Real
 from typing import Any, Self, TypedDict
@@ -29,21 +30,20 @@ class ConvergenceWarning(CrimetopicsWarning):
     """The chains disagree, or hold too few independent samples."""
 
 
-class Notice(str):
-    """A warning as a record."""
+@dataclass(frozen=True)
+class Notice:
+    """A warning as a record.
+
+    Attributes:
+        code: Its kind.
+        message: What whoever ran the command is told.
+        shared: What shareable output says instead, or None to withhold it. It has no place,
+            address, id, file name, value of a row, count that could be under 5, or flag.
+    """
 
     code: Code
     message: str
-    shared: str | None
-
-    def __new__(cls, code: Code, message: str, shared: str | None = None) -> Self:
-        """`shared` is what shareable output says instead. Without it, the warning is withheld."""
-        notice = super().__new__(cls, message)
-        notice.code, notice.message, notice.shared = code, str(message), shared
-        return notice
-
-    def __getnewargs__(self) -> tuple[Any, ...]:
-        return self.code, self.message, self.shared
+    shared: str | None = None
 
     @classmethod
     def public(cls, code: Code, message: str) -> Self:
@@ -59,24 +59,22 @@ class WarningLists(TypedDict):
     shared_warnings: list[str | None]
 
 
-def warn(notice: str, record: list[Any] | None = None, kind: object = None) -> None:
+def warn(notice: Notice, record: list[Notice] | None = None) -> None:
     """Warn now, and keep the notice in `record` for the run's summary."""
     if record is not None:
         record.append(notice)
-    found = _notice(notice)
-    converging = found.code is Code.NOT_CONVERGED or kind is ConvergenceWarning
-    warning = (ConvergenceWarning if converging else CrimetopicsWarning)(found.message)
-    warning.code = str(found.code)
+    kind = ConvergenceWarning if notice.code is Code.NOT_CONVERGED else CrimetopicsWarning
+    warning = kind(notice.message)
+    warning.code = str(notice.code)
     warnings.warn(warning, stacklevel=3)
 
 
-def warning_lists(notices: Sequence[str]) -> WarningLists:
+def warning_lists(notices: Sequence[Notice]) -> WarningLists:
     """The keys that hold these warnings in a summary, a stored model or a table's `attrs`."""
-    found = [*map(_notice, notices)]
     return {
-        "warnings": [notice.message for notice in found],
-        "warning_codes": [str(notice.code) for notice in found],
-        "shared_warnings": [notice.shared for notice in found],
+        "warnings": [notice.message for notice in notices],
+        "warning_codes": [str(notice.code) for notice in notices],
+        "shared_warnings": [notice.shared for notice in notices],
     }
 
 
@@ -85,56 +83,20 @@ def read_notices(stored: Mapping[str, Any]) -> list[Notice]:
     codes = {str(code): code for code in Code}
     lists = (stored.get(key, ()) for key in ("warning_codes", "warnings", "shared_warnings"))
     return [
-        Notice(codes.get(code, _notice(message).code), message, shared or _notice(message).shared)
+        Notice(codes.get(code, Code.UNKNOWN), message, shared)
         for code, message, shared in zip_longest(*lists)
         if message
     ]
 
 
-def shareable_notices(notices: Iterable[str]) -> list[Notice]:
-    """The warnings as shareable output gives them, which says so if any is withheld."""
+def shareable_notices(notices: Iterable[Notice]) -> list[Notice]:
+    """The warnings as shareable output gives them, once each. It says so if any is withheld."""
     withheld = Notice.public(
         Code.WITHHELD,
         "this copy withholds a warning that may quote the data. Its author can explain.",
     )
-    shown = (
-        Notice.public(one.code, one.shared) if one.shared else withheld
-        for one in map(_notice, notices)
-    )
-    return [*dict.fromkeys(shown)]
-
-
-def _notice(text: str) -> Notice:
-    if isinstance(text, Notice):
-        return text
-    return Notice(Code.UNKNOWN, text, getattr(text, "shared", None))
-
-
-class Caution(str):
-    """A warning without a code, which `Notice` replaces."""
-
-    shared: str
-
-    def __new__(cls, message: str, shared: str | None = None) -> Self:
-        """Mark a message."""
-        caution = super().__new__(cls, message)
-        caution.shared = shared or message
-        return caution
-
-
-def shared_wordings(messages: Iterable[str]) -> list[str | None]:
-    """What may be shared of each warning, to keep beside it in JSON."""
-    return [_notice(text).shared for text in messages]
-
-
-def shared_cautions(messages: Iterable[str]) -> list[str]:
-    """The warnings as shareable output gives them."""
-    return [*shareable_notices(messages)]
-
-
-def marked(messages: Iterable[str], wordings: Iterable[str | None]) -> list[str]:
-    """Warnings that were read from JSON, marked again with their `shared_wordings`."""
-    return [*read_notices({"warnings": messages, "shared_warnings": wordings})]
+    shown = (Notice.public(one.code, one.shared) if one.shared else withheld for one in notices)
+    return [*{notice.message: notice for notice in shown}.values()]
 
 
 def some(items: Sequence[str], most: int = 8, between: str = ", ") -> str:

@@ -22,8 +22,6 @@ from crimetopics.summaries import (
     Warned,
 )
 
-Summary = dict[str, Any]  # OLD
-
 RESPONSIBLE_USE = (
     "This forecasts recorded incidents at places, never people. Records reflect what is reported "
     "and where officers patrol, and an accurate forecast does not show that crime is prevented."

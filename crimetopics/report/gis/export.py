@@ -2,60 +2,49 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from crimetopics.errors import InputError, Notice, read_notices, shareable_notices, warning_lists
 from crimetopics.forecast.result import Forecast, ForecastLike, as_forecast
 from crimetopics.forecast.sharing.saved import shareable_layers
-from crimetopics.incidents.inputs import Input
-from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.parsing.coordinates import as_crs
 from crimetopics.io.atomic import holding
 from crimetopics.io.sources import PathLike
+from crimetopics.options import with_keywords
 from crimetopics.report import formatting
 from crimetopics.report.gis.destination import check_destination, write_files
 from crimetopics.report.gis.formats import Files, chosen_formats
 from crimetopics.report.gis.joins import incidents_in_hotspots, summed_to
 from crimetopics.report.gis.layers import Layers, check_crs, layers_of, plain
+from crimetopics.settings import ExportSettings
 from crimetopics.summaries import ExportSummary, ForecastSummary
 
 
-def export(
-    run: ForecastLike,
-    out: PathLike,
-    format: str | Sequence[str] = "gpkg",
-    *,
-    crs: object = None,
-    areas: LayerLike | None = None,
-    area_column: str | None = None,
-    incidents: Input | Iterable[Input] | None = None,
-    shareable: bool = False,
-) -> list[Path]:
+@with_keywords("format")
+def export(run: ForecastLike, out: PathLike, *, settings: ExportSettings) -> list[Path]:
     """Write a forecast's layers in the folder `out`, all of them or none, and give their paths.
 
-    `run` is a forecast or its folder. Nothing is fitted again. `format` is one or several of gpkg,
-    geojson, shapefile, parquet, kml, csv and weights. `crs` is by default the run's own, or WGS 84
-    for GeoJSON and KML, which allow no other, and for CSV.
-
-    `areas` adds a layer of sums over your own polygons, merged by `area_column` if it is given.
-    `incidents`, as for `read_incidents`, adds the rows that lie in hotspots. `shareable` exports
-    what `Forecast.shareable` gives, or less of it from a folder that has lost its model.
+    `run` is a forecast or its folder. Nothing is fitted again. The coordinate system is by default
+    the run's own, or WGS 84 for CSV. A shareable export is what `Forecast.shareable` gives, or less
+    of it from a folder that has lost its model.
     """
-    target = None if crs is None else as_crs(crs).to_2d()
-    formats = chosen_formats(format, target)
-    if area_column is not None and areas is None:
-        raise InputError("--area-column names a column of --areas. Give that file too.")
+    target = None if settings.crs is None else as_crs(settings.crs).to_2d()
+    formats, areas, incidents = (
+        chosen_formats(settings.format, target),
+        settings.areas,
+        settings.incidents,
+    )
     if isinstance(incidents, Iterator):
         incidents = list(incidents)
     with holding(folder := Path(out).expanduser()):
         forecast, notices = as_forecast(run), list[Notice]()
-        if incidents is not None and (shareable or forecast.summary["shareable"]):
+        if incidents is not None and (settings.shareable or forecast.summary["shareable"]):
             raise InputError(
                 "single incidents are never shareable. Leave out --incidents, or export them "
                 "apart, without --shareable and from a run that was made without it."
             )
-        inputs, shareable = [areas, incidents], shareable or forecast.is_pooled
+        inputs, shareable = [areas, incidents], settings.shareable or forecast.is_pooled
         check_destination(folder, inputs, shareable=shareable, with_rows=incidents is not None)
         layers, summary = _layers(forecast, shareable=shareable)
 
@@ -64,7 +53,7 @@ def export(
             check_crs(layers["cells"], target, notices)
         if areas is not None:
             layers["areas"], record["areas"] = summed_to(
-                areas, area_column, layers["cells"], summary, notices
+                areas, settings.area_column, layers["cells"], summary, notices
             )
         if incidents is not None:
             layers["incidents"] = incidents_in_hotspots(forecast, incidents)
