@@ -20,7 +20,7 @@ from crimetopics.incidents.formats.tables import Block, Table
 from crimetopics.incidents.layout import ADDRESS, ONE_CATEGORY, Layout
 from crimetopics.incidents.parsing.coordinates import Places, read_places, to_degrees
 from crimetopics.incidents.parsing.times import ParsedTimes, read_stamps
-from crimetopics.io.sources import ReadLimits
+from crimetopics.io.limits import ReadLimits
 from crimetopics.warning_codes import Code
 
 _BLOCKS_AHEAD = 6

@@ -34,7 +34,8 @@ from crimetopics.incidents.overlaps import Download, find_repeats
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.timing import settle_times
 from crimetopics.incidents.values import NO_COUNT, WITHDRAWAL, mixed, usual_spellings
-from crimetopics.io.sources import PathLike, ReadLimits, Source, open_sources
+from crimetopics.io.limits import ReadLimits
+from crimetopics.io.sources import PathLike, Source, open_sources
 from crimetopics.warning_codes import Code
 
 # Counts that add less than this share to the rows would hardly change a forecast.

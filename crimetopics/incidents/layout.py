@@ -32,7 +32,7 @@ class NoTableError(LayoutError):
 
 @dataclass(frozen=True)
 class Layout:
-    """The user's settings. `headings` is keyed by time, x, y, category, count and id."""
+    """`ReadSettings`, parsed. `headings` is keyed by time, x, y, category, count and id."""
 
     headings: dict[str, str] = field(default_factory=dict)
     crs: CRS | None = None

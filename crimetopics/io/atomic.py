@@ -1,9 +1,5 @@
 """Replace a file, or a set of files in a folder, whole or not at all, and one run at a time.
 
-Files are drafted in a folder of mode 0o700, which on Windows too admits only its owner. A file
-there keeps that access when it is moved. So a private one is moved out, and any other is copied,
-which gives it the usual permissions of its new folder.
-
 New files are made in a hidden `.writing-*` folder. The old ones then move to `.earlier-*`, and the
 new ones take their places. Whoever next holds the folder undoes a swap that was cut short.
 """
@@ -49,118 +45,6 @@ _REMEDY = (
     "Close any program that has its files open, check that the disk has room, or choose another "
     "folder with --out."
 )
-
-
-def finish(draft: Path, final: Path, replaced: Path, *, private: bool) -> None:
-    """Put a draft at `final`, flushed to disk, and no more open than the file `replaced` is."""
-    earlier = replaced.stat() if replaced.exists() else None
-    mode = _READ_AND_WRITE & (earlier.st_mode if earlier else _READ_AND_WRITE)
-    if private:
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        _narrow(draft, mode & OWNER_ONLY)
-        draft.replace(final)
-        return
-    with (
-        draft.open("rb") as source,
-        open(final, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as copy,
-    ):
-        if earlier:
-            _keep_readers(replaced, final)
-        shutil.copyfileobj(source, copy)
-        copy.flush()
-        os.fsync(copy.fileno())
-    draft.unlink()
-
-
-def _narrow(path: Path, allowed: int) -> None:
-    # Memory sticks and some network shares have no modes, and refuse to set one.
-    with suppress(OSError):
-        path.chmod(stat.S_IMODE(path.stat().st_mode) & allowed)
-
-
-if sys.platform == "win32":
-    import ctypes
-
-    _ACCESS_LIST, _NOT_INHERITED, _LARGEST_DESCRIPTOR = 0x4, 0x1000, 2**17
-
-    def _keep_readers(replaced: Path, new: Path) -> None:
-        """Carry over an access list that someone has cut off from the folder's."""
-        api = ctypes.WinDLL("advapi32", use_last_error=True)
-        descriptor, needed = ctypes.create_string_buffer(_LARGEST_DESCRIPTOR), ctypes.c_ulong()
-        found = api.GetFileSecurityW(
-            str(replaced), _ACCESS_LIST, descriptor, len(descriptor), ctypes.byref(needed)
-        )
-        control = int.from_bytes(descriptor.raw[2:4], "little") if found else 0
-        if control & _NOT_INHERITED and not api.SetFileSecurityW(
-            str(new), _ACCESS_LIST, descriptor
-        ):
-            raise ctypes.WinError(ctypes.get_last_error())
-
-else:
-
-    def _keep_readers(replaced: Path, new: Path) -> None:
-        """Keep the earlier file's group, or else give the new group only what everyone had."""
-        earlier = replaced.stat()
-        if earlier.st_gid != new.stat().st_gid:
-            try:
-                os.chown(new, -1, earlier.st_gid)
-            except OSError:
-                _narrow(new, ~stat.S_IRWXG | (earlier.st_mode & stat.S_IRWXO) << 3)
-
-
-@dataclass(frozen=True)
-class Written:
-    """The `kind` of result that a file is part of, and its `digest` when it was written."""
-
-    kind: str
-    digest: str
-    shareable: bool
-
-
-def read_manifest(folder: Path) -> dict[str, Written]:
-    """The listed files that are still there, by name. A damaged list vouches for nothing."""
-    try:
-        return {
-            name: Written(one["kind"], one["digest"], one["shareable"])
-            for name, one in read_json(folder / MANIFEST)["files"].items()
-            if Path(name).name == name and (folder / name).is_file()
-        }
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        return {}
-
-
-def is_result(path: Path) -> bool:
-    """Whether a run wrote this file as a result, so that it is no data for the folder's reader."""
-    listed = read_manifest(path.parent).get(path.name)
-    return listed is not None and listed.kind != SIMULATION
-
-
-def write_manifest(folder: Path, files: Mapping[str, Written]) -> None:
-    """List these files."""
-    listed = {name: asdict(one) for name, one in files.items()}
-    (folder / MANIFEST).write_text(json.dumps({"files": listed}, indent=2) + "\n", "utf-8")
-
-
-def digest_of(path: Path) -> str:
-    """The SHA-256 of what a file holds. Merely opening a GeoPackage in a GIS does not change it."""
-    with path.open("rb") as file:
-        # QGIS switches the journal's mode on opening and closing, which rewrites the header alone.
-        database = file.read(len(_SQLITE)) == _SQLITE
-        file.seek(_SQLITE_HEADER if database else 0)
-        digest = hashlib.file_digest(file, "sha256")
-    if database:
-        digest.update(_pending_edits(path))
-    return digest.hexdigest()
-
-
-def _pending_edits(database: Path) -> bytes:
-    """The start of any edits that were saved to a database's log, and are not yet in its file."""
-    log = database.with_name(database.name + "-wal")
-    if not log.is_file():
-        return b""
-    with log.open("rb") as file:
-        return file.read(_WAL_HEADER) if file.read(_WAL_HEADER).startswith(_WAL) else b""
 
 
 class _Held(threading.local):
@@ -272,6 +156,123 @@ def swap(finished: Path, folder: Path, leaving: Sequence[str], arriving: Mapping
         (earlier / _BEGUN).replace(earlier / _DONE)
     finally:
         _settle(earlier)
+
+
+def finish(draft: Path, final: Path, replaced: Path, *, private: bool) -> None:
+    """Put a draft at `final`, flushed to disk, and no more open than the file `replaced` is.
+
+    Drafts lie in a folder of mode 0o700, which on Windows too admits only its owner. A file there
+    keeps that access when it is moved. So a private one is moved out, and any other is copied,
+    which gives it the usual permissions of its new folder.
+    """
+    earlier = replaced.stat() if replaced.exists() else None
+    mode = _READ_AND_WRITE & (earlier.st_mode if earlier else _READ_AND_WRITE)
+    if private:
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        _narrow(draft, mode & OWNER_ONLY)
+        draft.replace(final)
+        return
+    with (
+        draft.open("rb") as source,
+        open(final, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as copy,
+    ):
+        if earlier:
+            _keep_readers(replaced, final)
+        shutil.copyfileobj(source, copy)
+        copy.flush()
+        os.fsync(copy.fileno())
+    draft.unlink()
+
+
+def _narrow(path: Path, allowed: int) -> None:
+    # Memory sticks and some network shares have no modes, and refuse to set one.
+    with suppress(OSError):
+        path.chmod(stat.S_IMODE(path.stat().st_mode) & allowed)
+
+
+if sys.platform == "win32":
+    import ctypes
+
+    _ACCESS_LIST, _NOT_INHERITED, _LARGEST_DESCRIPTOR = 0x4, 0x1000, 2**17
+
+    def _keep_readers(replaced: Path, new: Path) -> None:
+        """Carry over an access list that someone has cut off from the folder's."""
+        api = ctypes.WinDLL("advapi32", use_last_error=True)
+        descriptor, needed = ctypes.create_string_buffer(_LARGEST_DESCRIPTOR), ctypes.c_ulong()
+        found = api.GetFileSecurityW(
+            str(replaced), _ACCESS_LIST, descriptor, len(descriptor), ctypes.byref(needed)
+        )
+        control = int.from_bytes(descriptor.raw[2:4], "little") if found else 0
+        if control & _NOT_INHERITED and not api.SetFileSecurityW(
+            str(new), _ACCESS_LIST, descriptor
+        ):
+            raise ctypes.WinError(ctypes.get_last_error())
+
+else:
+
+    def _keep_readers(replaced: Path, new: Path) -> None:
+        """Keep the earlier file's group, or else give the new group only what everyone had."""
+        earlier = replaced.stat()
+        if earlier.st_gid != new.stat().st_gid:
+            try:
+                os.chown(new, -1, earlier.st_gid)
+            except OSError:
+                _narrow(new, ~stat.S_IRWXG | (earlier.st_mode & stat.S_IRWXO) << 3)
+
+
+@dataclass(frozen=True)
+class Written:
+    """The `kind` of result that a file is part of, and its `digest` when it was written."""
+
+    kind: str
+    digest: str
+    shareable: bool
+
+
+def read_manifest(folder: Path) -> dict[str, Written]:
+    """The listed files that are still there, by name. A damaged list vouches for nothing."""
+    try:
+        return {
+            name: Written(one["kind"], one["digest"], one["shareable"])
+            for name, one in read_json(folder / MANIFEST)["files"].items()
+            if Path(name).name == name and (folder / name).is_file()
+        }
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
+
+
+def is_result(path: Path) -> bool:
+    """Whether a run wrote this file as a result, so that it is no data for the folder's reader."""
+    listed = read_manifest(path.parent).get(path.name)
+    return listed is not None and listed.kind != SIMULATION
+
+
+def write_manifest(folder: Path, files: Mapping[str, Written]) -> None:
+    """List these files."""
+    listed = {name: asdict(one) for name, one in files.items()}
+    (folder / MANIFEST).write_text(json.dumps({"files": listed}, indent=2) + "\n", "utf-8")
+
+
+def digest_of(path: Path) -> str:
+    """The SHA-256 of what a file holds. Merely opening a GeoPackage in a GIS does not change it."""
+    with path.open("rb") as file:
+        # QGIS switches the journal's mode on opening and closing, which rewrites the header alone.
+        database = file.read(len(_SQLITE)) == _SQLITE
+        file.seek(_SQLITE_HEADER if database else 0)
+        digest = hashlib.file_digest(file, "sha256")
+    if database:
+        digest.update(_pending_edits(path))
+    return digest.hexdigest()
+
+
+def _pending_edits(database: Path) -> bytes:
+    """The start of any edits that were saved to a database's log, and are not yet in its file."""
+    log = database.with_name(database.name + "-wal")
+    if not log.is_file():
+        return b""
+    with log.open("rb") as file:
+        return file.read(_WAL_HEADER) if file.read(_WAL_HEADER).startswith(_WAL) else b""
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from crimetopics.errors import InputError
-from crimetopics.io import sources
+from crimetopics.io import limits
 
 # A spreadsheet that expects another delimiter starts a cell after each semicolon, tab or line
 # break, whatever the quotation marks say. Some take the full-width signs for the usual ones.
@@ -60,7 +60,7 @@ def whole_rows(blocks: Iterable[bytes], dialect: Dialect) -> Iterator[bytes]:
             if _has_swallowed_rows(value[0], closed, mark, dialect.headings):
                 raise OpenQuoteError(done + start)
         rest, done = block[end:], done + end
-        if len(rest) > sources.LONGEST_ROW:
+        if len(rest) > limits.LONGEST_ROW:
             break
         if end:
             yield block[:end]

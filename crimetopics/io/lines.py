@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from crimetopics.errors import InputError
-from crimetopics.io import sources
-from crimetopics.io.sources import PathLike, ReadLimits, Source, open_source
+from crimetopics.io import limits
+from crimetopics.io.limits import ReadLimits
+from crimetopics.io.sources import Format, PathLike, Source, open_source
 from crimetopics.io.text import Decoder
 
 _PIECE = 2**19
@@ -27,7 +28,7 @@ class TextSize(NamedTuple):
 
     def check(self, label: str) -> None:
         """Refuse what is too much to hold in memory as text."""
-        sources.check_compression(label, self.packed, self.unpacked)
+        limits.check_compression(label, self.packed, self.unpacked)
         # A line takes memory though it be blank, and blank lines pack into next to nothing.
         most_lines = min(_MOST_LINES, _FEW_LINES + self.packed * 2)
         if self.unpacked > _MOST_TEXT or self.breaks > most_lines:
@@ -71,7 +72,7 @@ class InputFile:
         return open_source(self.path, self.label)
 
     @cached_property
-    def format(self) -> sources.Format:
+    def format(self) -> Format:
         """What its first bytes say that it is."""
         found = self.source.format()
         return "other binary" if found == "workbook" and self.suffix == ".zip" else found
@@ -85,9 +86,9 @@ class InputFile:
             breaks += max(piece.count(b"\n"), piece.count(b"\r"))
             end = max(piece.rfind(b"\n"), piece.rfind(b"\r"))
             line = line + len(piece) if end < 0 else len(piece) - end - 1
-            if line > sources.LONGEST_ROW:
+            if line > limits.LONGEST_ROW:
                 raise self.error(
-                    f"it has a line longer than the limit of {sources.LONGEST_ROW:,} bytes. "
+                    f"it has a line longer than the limit of {limits.LONGEST_ROW:,} bytes. "
                     "Put each record on a line of its own."
                 )
         return TextSize(self.path.stat().st_size, size, breaks)
@@ -142,9 +143,9 @@ def whole_lines(text: Iterable[bytes], label: str) -> Iterator[bytes]:
         if end:
             yield b"".join((rest, memoryview(piece)[:end]))
             rest = piece[end:]
-        elif len(rest := rest + piece) > sources.LONGEST_ROW:
+        elif len(rest := rest + piece) > limits.LONGEST_ROW:
             raise InputError(
-                f"{label} has a row longer than the limit of {sources.LONGEST_ROW:,} bytes. "
+                f"{label} has a row longer than the limit of {limits.LONGEST_ROW:,} bytes. "
                 "Check that it is a table, and export it again."
             )
     if rest:

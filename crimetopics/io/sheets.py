@@ -26,7 +26,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from crimetopics.errors import InputError
-from crimetopics.io import sources
+from crimetopics.io import limits
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -54,7 +54,7 @@ _Runs: TypeAlias = Iterator[_Run | None]
 
 def read_sheets(path: Path, label: str) -> Iterator[tuple[str, list[list[str]]]]:
     """The rows that are not empty of each visible sheet, with its name if there are several."""
-    sources.check_loadable(label, path.stat().st_size)
+    limits.check_loadable(label, path.stat().st_size)
     try:
         parts = _measure(path, label)
         # Given a stream, calamine goes by the contents, so a wrong ending does no harm.
@@ -93,10 +93,10 @@ def _text(cell: object) -> str:
 
 def _narrowed(rows: list[list[str]], label: str) -> list[list[str]]:
     """A sheet that is too wide only for a stray value loses its empty columns."""
-    if not rows or len(rows[0]) <= sources.MOST_COLUMNS:
+    if not rows or len(rows[0]) <= limits.MOST_COLUMNS:
         return rows
     columns = [column for column in zip(*rows, strict=True) if any(column)]
-    sources.check_columns(label, len(columns))
+    limits.check_columns(label, len(columns))
     return [list(row) for row in zip(*columns, strict=True)]
 
 
@@ -108,8 +108,8 @@ def _measure(path: Path, label: str) -> dict[str, str]:
         return {}
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-        sources.check_compression(label, path.stat().st_size, unpacked)
-        sources.check_loadable(label, unpacked)
+        limits.check_compression(label, path.stat().st_size, unpacked)
+        limits.check_loadable(label, unpacked)
         for name in archive.namelist():
             if name == "content.xml":
                 with archive.open(name) as stream:
@@ -128,7 +128,7 @@ def _check_sheets(runs: _Runs, label: str) -> None:
         else:
             rows, columns = sheets[-1]
             sheets[-1], filled = (max(rows, run.row), max(columns, run.column)), filled + run.cells
-    if sources.is_too_sparse(sum(map(math.prod, sheets)), filled):
+    if limits.is_too_sparse(sum(map(math.prod, sheets)), filled):
         raise _sprawling(label, *max(sheets, key=math.prod))
 
 
@@ -139,7 +139,7 @@ def _sprawling(label: str, rows: int, columns: int) -> InputError:
         letters = ascii_uppercase[letter] + letters
     return InputError(
         f"{label} has values as far out as row {rows:,} and column {letters}, past the limit of "
-        f"{sources.MOST_SPARSE_CELLS:,} cells for a sheet that is nearly empty. Delete the stray "
+        f"{limits.MOST_SPARSE_CELLS:,} cells for a sheet that is nearly empty. Delete the stray "
         "values (Ctrl+End finds the last), or save the table as CSV."
     )
 
@@ -180,7 +180,7 @@ def _is_plainly_compact(sheet: IO[bytes]) -> bool:
             return False
         rows, columns = max(rows, corner.row), max(columns, corner.column)
         values += corner.cells
-    return not sources.is_too_sparse(rows * columns, values)
+    return not limits.is_too_sparse(rows * columns, values)
 
 
 def _far_corner(text: bytes) -> _Run | None:

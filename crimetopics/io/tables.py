@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from crimetopics.errors import InputError
-from crimetopics.io import sources
+from crimetopics.io import limits
 from crimetopics.io.lines import InputFile
 from crimetopics.io.sheets import read_sheets
 from crimetopics.io.text import UnusableFileError
@@ -124,7 +124,7 @@ def possible_headers(head: bytes, label: str, *, typed: bool = False) -> Iterato
                     raise _one_long_line(label) from error
             if rows:
                 header = Header(rows[0], rows[1:], number, titles, delimiter, end)
-                sources.check_columns(label, header.usual_width)
+                limits.check_columns(label, header.usual_width)
                 yield header
 
 
@@ -165,7 +165,7 @@ def _read_rows(file: InputFile, header: Header, *, typed: bool, quoted: bool = T
             f"{file.label}, row {last.line:,} opens a quotation mark and never closes it. "
             "Remove it."
         )
-    sources.check_columns(file.label, max(len(row.cells) for row in rows))
+    limits.check_columns(file.label, max(len(row.cells) for row in rows))
     return rows
 
 
@@ -187,11 +187,11 @@ def read_parquet(file: InputFile) -> pd.DataFrame:
         pq.ParquetFile(path) as parquet,
     ):
         file.source.limits.check(file.label, rows=parquet.metadata.num_rows)
-        sources.check_columns(file.label, parquet.metadata.num_columns)
+        limits.check_columns(file.label, parquet.metadata.num_columns)
         batches, size = [], 0
         for batch in parquet.iter_batches(_SAMPLE_ROWS):
             size += batch.nbytes
-            sources.check_compression(file.label, path.stat().st_size, size)
+            limits.check_compression(file.label, path.stat().st_size, size)
             batches.append(batch)
         table = pa.Table.from_batches(batches, parquet.schema_arrow)
     frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True, ignore_metadata=True)

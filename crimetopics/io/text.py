@@ -52,13 +52,15 @@ def encoding_of(data: bytes, named: str | None = None, *, prose: bool = True) ->
         cp_isolation=[*_UNICODE, named or _WINDOWS],
         preemptive_behaviour=False,
     )
-    most = {} if named else {_WINDOWS: _MISREAD_MESS}
+    most: dict[str, float] = {} if named else {_WINDOWS: _MISREAD_MESS}
+    if not data.isascii():
+        # Beyond ASCII, valid Unicode is seldom an accident, however messy it is.
+        most |= dict.fromkeys(_UNICODE, math.inf)
     legible = [
         reading.encoding
         for reading in readings
         if not prose or reading.chaos < most.get(reading.encoding, _BINARY_MESS)
     ]
-    # Valid UTF-8 is seldom an accident, yet its misreading can score better.
     return min(legible, key=lambda encoding: encoding not in _UNICODE, default=None)
 
 

@@ -1,6 +1,6 @@
 """Open a GIS file so that GDAL reads all of it, and what it was meant to say.
 
-It parses every path as a URL, so that `!wards/w.gpkg` means `wards/w.gpkg`, and it has no way to
+GDAL parses every path as a URL, so that `!wards/w.gpkg` means `wards/w.gpkg`, and it has no way to
 quote one. A file with such a mark in its path is read or written as a temporary copy.
 """
 
@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crimetopics.io import sources
+from crimetopics.io import limits
 from crimetopics.io.paging import is_cut_short
 from crimetopics.io.text import encoding_of
 
@@ -29,6 +29,30 @@ _QUOTED_NUMBER = re.compile(rb'"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)
 _DBASE_HEAD, _NO_CODE_PAGE = struct.Struct("<8xH19xB2x"), (0, 0x57)
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff]+")
 _ENOUGH_LETTERS = 10_000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What to give pyogrio, and the options for reading it."""
+
+    data: Path | bytes
+    options: dict[str, str] = field(default_factory=dict)
+    is_json: bool = False
+    # Whether it is an ArcGIS reply that more rows follow.
+    cut_short: bool = False
+
+
+@contextmanager
+def open_dataset(path: Path, label: str) -> Iterator[Dataset]:
+    """A file in any format that GDAL reads, or the folder of a file geodatabase."""
+    if path.is_file() and _is_json(path):
+        mended, cut_short = _examine_json(path, label)
+        with gdal_source(path) as plain:
+            yield Dataset(mended or plain, is_json=True, cut_short=cut_short)
+    else:
+        encoding = _unstated_encoding(path) if path.suffix.lower() == ".shp" else None
+        with gdal_source(path) as plain:
+            yield Dataset(plain, {"encoding": encoding} if encoding else {})
 
 
 @contextmanager
@@ -75,35 +99,11 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copyfile(part, target.with_name(target.stem + part.name[len(source.stem) :]))
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """What to give pyogrio, and the options for reading it."""
-
-    data: Path | bytes
-    options: dict[str, str] = field(default_factory=dict)
-    is_json: bool = False
-    # Whether it is an ArcGIS reply that more rows follow.
-    cut_short: bool = False
-
-
-@contextmanager
-def open_dataset(path: Path, label: str) -> Iterator[Dataset]:
-    """A file in any format that GDAL reads, or the folder of a file geodatabase."""
-    if path.is_file() and _is_json(path):
-        mended, cut_short = _examine_json(path, label)
-        with gdal_source(path) as plain:
-            yield Dataset(mended or plain, is_json=True, cut_short=cut_short)
-    else:
-        encoding = _unstated_encoding(path) if path.suffix.lower() == ".shp" else None
-        with gdal_source(path) as plain:
-            yield Dataset(plain, {"encoding": encoding} if encoding else {})
-
-
 def _examine_json(path: Path, label: str) -> tuple[bytes | None, bool]:
     """The text if it needed mending, and whether it is cut short."""
-    sources.check_loadable(label, path.stat().st_size)
+    limits.check_loadable(label, path.stat().st_size)
     text = path.read_bytes()
-    sources.check_json(label, text)
+    limits.check_json(label, text)
     # GDAL takes a point whose numbers are in quotation marks for no point.
     mended = _COORDINATES.sub(_unquoted, text) if _HAS_QUOTED.search(text) else None
     return mended, is_cut_short(text)

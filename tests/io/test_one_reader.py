@@ -65,6 +65,8 @@ def test_a_late_accent_and_line_breaks_survive_any_cut(encoding, size):
     assert [line.decode() for block in blocks for line in block.splitlines()] == text.splitlines()
 
 
-@pytest.mark.parametrize("text", ["🚲🔒💥 🚓🚓", "ขโมยจักรยาน", "£££ §§ ¿¿ ±±", "ééé ÀÀÀ", "東京"])
+@pytest.mark.parametrize(
+    "text", ["🚲🔒💥 🚓🚓", "ขโมยจักรยาน", "£££ §§ ¿¿ ±±", "àÀéÉààéÀéééÀéàÀààÀéàÀÉÉéàÀéÀÀà", "東京"]
+)
 def test_valid_utf8_is_never_misread(text):
     assert Decoder().text(text.encode(), "a") == text

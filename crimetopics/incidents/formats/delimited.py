@@ -19,8 +19,9 @@ from crimetopics.incidents.formats.tables import Block, Blocks, Table, samples_o
 from crimetopics.incidents.layout import Layout, LayoutError
 from crimetopics.incidents.values import is_blank
 from crimetopics.io.csv import Dialect, OpenQuoteError, split_columns, whole_rows
+from crimetopics.io.limits import ReadLimits
 from crimetopics.io.lines import peek, whole_lines
-from crimetopics.io.sources import ReadLimits, Source
+from crimetopics.io.sources import Source
 from crimetopics.io.tables import possible_headers
 from crimetopics.io.text import Decoder
 

@@ -14,7 +14,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from crimetopics.errors import InputError
 from crimetopics.incidents.formats.tables import Table, not_points, open_frame
 from crimetopics.incidents.layout import Layout, LayoutError, MisfitError, NoTableError
-from crimetopics.io import sources
+from crimetopics.io import limits
 from crimetopics.io.paging import Page, is_cut_short
 from crimetopics.io.sources import Source
 from crimetopics.io.text import Decoder, UnusableFileError
@@ -94,7 +94,7 @@ def _features_written(data: Path | bytes) -> int:
 def open_json(source: Source, layout: Layout) -> Iterator[Table | LayoutError]:
     """The records, with nested values under headings such as location.latitude."""
     with source.on_disk() as path:
-        sources.check_loadable(source.label, path.stat().st_size)
+        limits.check_loadable(source.label, path.stat().st_size)
         if any(mark in source.head(2**12) for mark in _GIS_MARKS):
             yield from open_features(source, path, layout)
             return
@@ -113,7 +113,7 @@ def open_json(source: Source, layout: Layout) -> Iterator[Table | LayoutError]:
     source.limits.check(source.label, rows=len(contents))
     records = [dict(_flattened(record)) for record in contents]
     try:
-        sources.check_records(source.label, records)
+        limits.check_records(source.label, records)
         frame = pd.DataFrame(records, dtype=object)
         del records
         table = open_frame(frame, source.label, layout, source.sha256)
@@ -128,7 +128,7 @@ def open_json(source: Source, layout: Layout) -> Iterator[Table | LayoutError]:
 def _parse(path: Path, label: str) -> tuple[object, bool]:
     """The file's contents, and whether it is an ArcGIS reply that more rows follow."""
     text = b"".join(Decoder().as_utf8([path.read_bytes()], label))
-    sources.check_json(label, text)
+    limits.check_json(label, text)
     return _load(text, label), is_cut_short(text)
 
 

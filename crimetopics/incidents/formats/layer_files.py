@@ -28,7 +28,7 @@ from crimetopics.incidents.columns.sample import SAMPLE_ROWS, Sample
 from crimetopics.incidents.layout import Layout
 from crimetopics.incidents.parsing.coordinates import PlaceColumns, read_places
 from crimetopics.incidents.values import BLANKS, parse_numbers
-from crimetopics.io import sources
+from crimetopics.io import limits
 from crimetopics.io.lines import InputFile
 from crimetopics.io.paging import cut_short
 from crimetopics.io.sheets import WORKBOOKS
@@ -95,10 +95,10 @@ def _unzipped(path: Path, label: str) -> Iterator[Path]:
 def _check_zip(path: Path, label: str) -> None:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
-    sources.ReadLimits().check(label, size=sum(m.file_size for m in members), files=len(members))
+    limits.ReadLimits().check(label, size=sum(m.file_size for m in members), files=len(members))
     # Padding makes up nearly all of a shapefile's table, which can shrink hundreds of times.
     others = sum(m.file_size for m in members if not m.filename.lower().endswith(".dbf"))
-    sources.check_compression(label, path.stat().st_size, others)
+    limits.check_compression(label, path.stat().st_size, others)
 
 
 def _readers(path: Path, label: str, stack: ExitStack) -> Readers:
@@ -134,7 +134,7 @@ def _read(dataset: Dataset, layer: str | None) -> gpd.GeoDataFrame:
 
 def _read_parquet(path: Path, label: str) -> gpd.GeoDataFrame:
     about = pq.read_metadata(path)
-    sources.ReadLimits().check(label, rows=about.num_rows)
+    limits.ReadLimits().check(label, rows=about.num_rows)
     if b"geo" in (about.metadata or {}):
         return gpd.read_parquet(path)
     return as_points(pq.read_table(path).to_pandas(), label)

@@ -10,7 +10,7 @@ from statistics import median
 import pandas as pd
 import shapely
 
-from crimetopics.errors import InputError, Notice, check_positive, suggestion, warn
+from crimetopics.errors import InputError, Notice, suggestion, warn
 from crimetopics.incidents.layers import BoundaryLike, read_boundary
 from crimetopics.incidents.police_uk.areas import Tiler, write_outline
 from crimetopics.incidents.police_uk.folder import Cache, MonthlyFolder, digest
@@ -24,7 +24,9 @@ from crimetopics.incidents.police_uk.service import (
 from crimetopics.incidents.values import as_span
 from crimetopics.io.atomic import holding
 from crimetopics.io.sources import PathLike
+from crimetopics.options import with_keywords
 from crimetopics.progress import track
+from crimetopics.settings import FetchSettings
 from crimetopics.warning_codes import Code
 
 _DOWNLOADS = "Earlier months are in the zips at https://data.police.uk/data/archive/."
@@ -57,44 +59,34 @@ class Fetched:
     warnings: list[str]
 
 
+@with_keywords()
 def fetch_incidents(
     out: PathLike,
     *,
-    force: str | None = None,
-    boundary: BoundaryLike | None = None,
-    since: object = None,
-    until: object = None,
-    category: str | Iterable[str] | None = None,
-    api_url: str = "https://data.police.uk/api",
-    timeout: float = 60,
-    progress: bool = False,
+    settings: FetchSettings,
     sleep: Callable[[float], None] = time.sleep,
     clock: Callable[[], float] = time.monotonic,
 ) -> Fetched:
     """Fetch data.police.uk's street crime into `out`, as a CSV file a month for `read_incidents`.
 
-    The area is a `force`, by its id or name, or a `boundary`: a GIS file or a GeoDataFrame. `since`
-    and `until` are years or months, both inclusive; by default every month on offer is fetched.
-    `category` is one or several names or slugs. `timeout` is in seconds, as are `sleep` and
-    `clock`, which pace the requests.
+    `sleep` and `clock`, which are in seconds, pace the requests.
 
     A month that cannot be completed gets no file, and ServiceError (an InputError) is raised. The
     same call then resumes, as it does after an interruption.
     """
-    if (force is None) == (boundary is None):
-        raise InputError("the area is not clear. Give either --force NAME or --boundary FILE.")
+    force, boundary, category = settings.force, settings.boundary, settings.category
+    since, until, progress = settings.since, settings.until, settings.progress
     first = None if since is None else as_span("since", since)
     last = None if until is None else as_span("until", until)
     if first is not None and last is not None and first.start_time > last.end_time:
         raise InputError(f"--since {first} is after --until {last}. Swap them.")
-    check_positive("timeout", timeout)
     path = Path(out).expanduser()
     area = None if boundary is None else _read_area(boundary)
     asked = [category] if isinstance(category, str) else category or ()
     cache, outline = Cache(path / _CACHE), None
     record: list[Notice] = []
 
-    with holding(path), connect(api_url, timeout, sleep, clock) as connection:
+    with holding(path), connect(settings.api_url, settings.timeout, sleep, clock) as connection:
         service = Service(connection)
         try:
             listed = service.months()

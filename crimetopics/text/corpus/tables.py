@@ -14,8 +14,8 @@ from typing import TypeAlias
 import pandas as pd
 
 from crimetopics.errors import InputError, Notice, warn
+from crimetopics.io.limits import MOST_SPARSE_CELLS, check_records, is_too_sparse
 from crimetopics.io.lines import InputFile, TextSize
-from crimetopics.io.sources import MOST_SPARSE_CELLS, check_records, is_too_sparse
 from crimetopics.io.tables import Header, Row, open_sheets, read_parquet
 from crimetopics.io.text import TOO_DEEP, Decoder, is_too_deep
 from crimetopics.warning_codes import Code
