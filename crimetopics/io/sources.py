@@ -30,8 +30,6 @@ _ENDINGS = (
     *(".gpkg", ".geojson", ".shp", ".json", ".jsonl", ".ndjson", ".zip"),
 )
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
-# The publisher's downloads hold these beside the street files. Their rows are not incidents.
-_NOT_INCIDENTS = ("-outcomes.csv", "-stop-and-search.csv")
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 _PIECE = 2**20
 
@@ -134,11 +132,7 @@ def open_source(path: Path, label: str) -> Source:
 
 
 def open_sources(
-    inputs: Iterable[PathLike],
-    limits: ReadLimits,
-    *,
-    alone: bool,
-    ignored: tuple[str, ...] = _NOT_INCIDENTS,
+    inputs: Iterable[PathLike], limits: ReadLimits, *, alone: bool, ignored: tuple[str, ...]
 ) -> Iterator[Source]:
     """Each file in turn, but for those whose names end in something `ignored`.
 

@@ -81,17 +81,18 @@ def test_folders_of_a_kml_file_are_joined_only_as_parts_of_one_outline(tmp_path)
 
 
 def test_each_option_takes_its_own_layer_of_a_forecast(tmp_path):
-    from crimetopics.counts.study_area import _own_cells
+    from crimetopics.counts.study_area import CellChoice
     from crimetopics.evaluation.observed import OwnMap
     from crimetopics.hotspots.select import Budget
+    from crimetopics.settings import CellSettings, HotspotSettings
 
     cells, hotspot = layer(SQUARE, EAST).to_crs(32630), SQUARE.buffer(-0.05)
     districts = layer(SQUARE | EAST, COUNTY - SQUARE - EAST, district=["Town", "Country"])
     path = layered(tmp_path / "forecast.gpkg", cells=cells, hotspots=hotspot, districts=districts)
     assert read_boundary(path).area == pytest.approx(2 * SQUARE.area, rel=1e-2)
-    assert len(_own_cells(path)) == 2
+    assert len(CellChoice.from_settings(CellSettings(cells=path)).given) == 2
     assert OwnMap.read(path).shapes[0].equals(hotspot)
-    Budget.of(0.01, None, None, path, "district")
+    Budget.from_settings(HotspotSettings(areas=path, area_column="district"))
 
 
 @pytest.mark.parametrize(
