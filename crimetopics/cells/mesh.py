@@ -256,11 +256,6 @@ def _pairs(mesh: Mesh, parts: Geometries, cell: Ints, district: Ints, doubtful: 
     return np.vstack([pairs[~unsure], pairs[unsure][shapely.length(near) >= _LEAST_BORDER]])
 
 
-def store_mesh(mesh: Mesh) -> Stored:
-    """The cells for a model's file."""
-    return mesh.stored()
-
-
 def read_mesh(stored: Stored) -> Mesh:
     """The inverse of `Mesh.stored`."""
     attributes = stored["attributes"]

@@ -112,6 +112,3 @@ def _stamp(image: Floats32, columns: int, pixels: Ints, weights: Floats32, stamp
             start = np.uint64(pixels[i] + (row - _MARGIN) * columns - _MARGIN)
             for column in range(2 * _MARGIN):
                 image[start + np.uint64(column)] += weight * stamp[row, column]
-
-
-Smoother = RasterSmoother

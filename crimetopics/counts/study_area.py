@@ -113,23 +113,6 @@ class CellChoice:
             raise InputError("the cells have no CRS. Build them with crs=...")
         return cls(settings, str(kind_of(given)), given)
 
-    @classmethod
-    def choose(cls, cells: Any, cutoff: float, max_edge: float, size: float | None) -> Self:  # OLD
-        """Use `from_settings`."""
-        return cls.from_settings(
-            CellSettings(cells=cells, cutoff=cutoff, max_edge=max_edge, cell_size=size)
-        )
-
-    @property
-    def cutoff(self) -> float:  # OLD
-        """Use `settings`."""
-        return self.settings.cutoff
-
-    @property
-    def max_edge(self) -> float:  # OLD
-        """Use `settings`."""
-        return self.settings.max_edge
-
     @property
     def size(self) -> float:
         """The width of squares or hexagons, in metres."""

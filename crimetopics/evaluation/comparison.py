@@ -80,13 +80,6 @@ class Layouts:
         """The cells that all models share."""
         return self.pieces.cells
 
-    of, mesh = from_budget, cells  # OLD
-
-    @property
-    def ground(self) -> CellPieces:  # OLD
-        """Use `pieces`."""
-        return self.pieces
-
     @property
     def own_coverage(self) -> float | None:
         """The share of the cells' size that the force's map takes."""

@@ -49,8 +49,6 @@ class Observed:
         """The rows that lie in some cell."""
         return self.only(cells.locate(self.points) >= 0)
 
-    of, worth = from_rows, weight  # OLD
-
     def tally(self, where: Ints, size: int, power: int = 1) -> Floats:
         """The sum of weights to this power in each of `size` bins, given each row's bin or −1."""
         return np.bincount(where + 1, self.counts * self.harm**power, size + 1)[1:].astype(float)

@@ -155,6 +155,3 @@ def _with_observed(
     )
     table = table.assign(observed=counts.astype(np.int64), observed_harm=harm)
     return gpd.GeoDataFrame(table, geometry=shapes, crs=study.crs)
-
-
-equal_area_scores = equal_size_scores  # OLD

@@ -20,8 +20,6 @@ from crimetopics.incidents.layers import layer_name
 from crimetopics.metrics import flag
 from crimetopics.settings import PATROL_SIZE, HotspotSettings
 
-SizeLike = str | float | tuple[float, float]  # OLD
-
 # A piece with less of its cell than this is an offcut. It may round a patrol area off, but is no
 # hotspot by itself: its density was measured mostly across the border.
 _OFFCUT = 0.25
@@ -44,12 +42,6 @@ class Budget:
         if (areas := settings.areas) is None:
             return cls(settings)
         return cls(settings, read_districts(areas, settings.area_column), layer_name(areas))
-
-    @classmethod
-    def of(cls, *given: Any, **named: Any) -> Self:  # OLD
-        """Use `from_settings`."""
-        names = "coverage", "top", "patrol_size", "areas", "area_column"
-        return cls.from_settings(HotspotSettings(**dict(zip(names, given, strict=False)), **named))
 
     def instead(self, coverage: float | None, top: int | None) -> Self:
         """Another coverage, or number of patrol areas, in the same districts."""
@@ -157,7 +149,7 @@ class CellPieces:
         """Each piece's part of its cell's value."""
         return np.asarray(values[self.cell] * self.share)
 
-    def totals(self, groups: list[Ints], cells: int = 0) -> sparse.csr_array:
+    def totals(self, groups: list[Ints]) -> sparse.csr_array:
         """The matrix [cell, group] that sums the cells' values into these groups of pieces."""
         pieces = np.concatenate([self.cell[:0], *groups])
         owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
@@ -215,22 +207,8 @@ class CellPieces:
     def _graph(self) -> CellGraph:
         return CellGraph.from_cells(self.parts)
 
-    of = from_cells  # OLD
-
-    @property
-    def pieces(self) -> Cells:  # OLD
-        """Use `parts`."""
-        return self.parts
-
-    def outline_of(self, group: Ints) -> shapely.Geometry:  # OLD
-        """Use `shapes`."""
-        return self.shapes([group])[0]
-
 
 def _connected(pieces: Ints, adjacency: sparse.csr_array) -> list[Ints]:
     """Some pieces, in groups that adjoin."""
     _, group = connected_components(adjacency[pieces][:, pieces], directed=False)
     return np.split(pieces[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
-
-
-laid_out = project_districts  # OLD

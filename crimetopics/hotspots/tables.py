@@ -16,7 +16,8 @@ from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError, Notice, some
 from crimetopics.hotspots.profiles import RecordedIncidents
 from crimetopics.hotspots.select import CellPieces
-from crimetopics.models.prediction import Expectation, interval_90
+from crimetopics.models.prediction import Prediction, interval_90
+from crimetopics.summaries import ForecastDates
 from crimetopics.warning_codes import Code
 
 _FEW_CELLS, _FEW_INCIDENTS = 10, 30
@@ -31,7 +32,7 @@ class HotspotTables:
 
     pieces: CellPieces
     history: SpaceTimeCounts
-    prediction: Expectation
+    prediction: Prediction
     trends: Trends
 
     @cached_property
@@ -66,7 +67,7 @@ class HotspotTables:
             times[self.pieces.cell[self.pieces.flagged(draw, self.served, quick=True)]] += 1
         return times / len(draws)
 
-    def hotspot_table(self, dates: dict[str, str]) -> gpd.GeoDataFrame:
+    def hotspot_table(self, dates: ForecastDates) -> gpd.GeoDataFrame:
         """A row for each hotspot."""
         pieces, prediction, cells = self.pieces, self.prediction, self.pieces.cells
         sums, district = pieces.totals(self.groups), self._district_of_hotspots
@@ -195,24 +196,6 @@ class HotspotTables:
                 f"{flagged} Raise --coverage, or use smaller cells.",
                 f"few cells are {flagged}",
             )
-
-    hotspots, districts, changed_places = hotspot_table, district_table, trend_table  # OLD
-    cautions = notices  # OLD
-
-    @property
-    def expectation(self) -> Expectation:  # OLD
-        """Use `prediction`."""
-        return self.prediction
-
-    @property
-    def changes(self) -> Trends:  # OLD
-        """Use `trends`."""
-        return self.trends
-
-    @property
-    def ground(self) -> CellPieces:  # OLD
-        """Use `pieces`."""
-        return self.pieces
 
     def _too_large(self) -> Bools:
         """The pieces that would beat one of their district's patrol areas, if only they fitted."""

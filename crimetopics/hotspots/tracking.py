@@ -1,6 +1,6 @@
 """Let hotspots keep their ids from one run to the next."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -84,9 +84,3 @@ def _heirs(before: Geometries, now: Geometries) -> dict[int, int]:
         if old[pair] not in heirs and new[pair] not in heirs.values():
             heirs[old[pair]] = new[pair]
     return heirs
-
-
-def lineage(shapes: Any, start: str, previous: Any) -> Any:  # OLD
-    """Use `track_hotspots`."""
-    table = track_hotspots(gpd.GeoDataFrame(geometry=shapes), start, previous)
-    return pd.DataFrame(table[["hotspot_id", "flagged_since", "runs_flagged"]])

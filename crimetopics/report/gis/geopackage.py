@@ -8,18 +8,14 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from crimetopics.errors import InputError
-from crimetopics.forecast.issued import Issued, named_by_streets
-from crimetopics.io.vector import gdal_source, gdal_target
+from crimetopics.io.vector import gdal_target
 from crimetopics.report import formatting
-from crimetopics.report.gis.layers import Layers, layers_of, plain
+from crimetopics.report.gis.layers import Layers, layers_of
 from crimetopics.report.gis.styles import layer_styles
 from crimetopics.summaries import ForecastSummary
 
 if TYPE_CHECKING:
     from crimetopics.forecast.result import Forecast
-
-_LAYERS = ("cells", "hotspots", "changes", "districts", "proportions", "neighbours")
 
 
 def write_geopackage(forecast: "Forecast", path: Path) -> None:
@@ -44,22 +40,6 @@ def write_layers(layers: Layers, summary: ForecastSummary, path: Path) -> None:
     write_with_gdal(styles, path, layer="layer_styles", layer_options={"FID": "id"})
 
 
-def read_layers(run: Issued, path: Path) -> Layers:
-    """What `write_layers` was given, of which `run` has already read some."""
-    known = {"cells": run.cells, "hotspots": run.hotspots, "districts": run.districts}
-    layers = {}
-    try:
-        with gdal_source(path) as source:
-            for name in (name for name, _ in pyogrio.list_layers(source) if name in _LAYERS):
-                table = known.get(name)
-                table = pyogrio.read_dataframe(source, layer=name) if table is None else table
-                table = named_by_streets(table) if name == "changes" else table
-                layers[name] = _as_stored(table, pyogrio.read_info(source, layer=name))
-    except (DataLayerError, DataSourceError) as error:
-        raise InputError(f"{path} is damaged ({error}). Run the forecast again.") from error
-    return layers
-
-
 def write_with_gdal(table: pd.DataFrame, path: Path, **options: Any) -> None:
     """Write one layer, in the format that the path's ending names."""
     if isinstance(table, gpd.GeoDataFrame) and table.empty:
@@ -69,13 +49,3 @@ def write_with_gdal(table: pd.DataFrame, path: Path, **options: Any) -> None:
             pyogrio.write_dataframe(table, target, **options)
     except (DataLayerError, DataSourceError) as error:  # How GDAL reports a full disk.
         raise OSError(f"{path.name}: {str(error)[-100:]}") from error
-
-
-def _as_stored(table: gpd.GeoDataFrame, about: dict[str, Any]) -> gpd.GeoDataFrame:
-    """Whole numbers and booleans are read as floats if any is missing."""
-    types = {
-        name: "boolean" if stored == "bool" else "Int64"
-        for name, stored in zip(about["fields"], about["dtypes"], strict=True)
-        if table[name].dtype.kind == "f" and not stored.startswith("float")
-    }
-    return plain(table.astype(types))

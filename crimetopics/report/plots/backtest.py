@@ -135,7 +135,7 @@ def plot_counts(backtest: Backtest, ax: Axes) -> Axes:
     bins = _bins(backtest)
     error = 1.96 * np.sqrt(bins["observed"] / bins["cells"])
     ax.errorbar(bins["expected"], bins["observed"], error, fmt="o", color=COLOURS[0], ms=4)
-    ax.set(xscale="log", yscale="log", xlabel="Expected in a cell", ylabel="Came, on average")
+    ax.set(xscale="log", yscale="log", xlabel="Expected in a cell", ylabel="Observed, on average")
     return _diagonal(ax, ticker.FormatStrFormatter("%g"))
 
 
@@ -153,7 +153,7 @@ def plot_totals(backtest: Backtest, quantity: str, ax: Axes) -> Axes:
     table = _intervals(backtest, quantity)
     starts = pd.to_datetime(table["period"])
     ax.vlines(starts, table["lower_90"], table["upper_90"], RANGE, lw=5, label="90% interval")
-    ax.plot(starts, table["observed"], "o", color="black", ms=4, label="Came", clip_on=False)
+    ax.plot(starts, table["observed"], "o", color="black", ms=4, label="Observed", clip_on=False)
     # The legend gets a band of its own above the bars.
     ax.set(ylabel="Incidents", ylim=(0, 1.15 * ax.get_ylim()[1]))
     ax.legend(frameon=False, loc="upper left", ncols=2)
