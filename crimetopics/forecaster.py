@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from inspect import cleandoc
 from operator import is_
 from pathlib import Path
 from typing import Any, Self
@@ -30,6 +31,7 @@ from crimetopics.io.sources import PathLike
 from crimetopics.models.base import Model, running, serial_blas
 from crimetopics.models.covariates import check_layers
 from crimetopics.models.per_category import FittedPerCategory
+from crimetopics.models.registry import model_help
 from crimetopics.options import documented, keyword_attributes, with_keywords
 from crimetopics.progress import track
 from crimetopics.settings import BacktestSettings, ForecastSettings, HotspotSettings
@@ -192,7 +194,9 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         return self._fit
 
 
-Forecaster.__doc__ = documented(Forecaster.__doc__, _OPTIONS.values())
+Forecaster.__doc__ = documented(
+    f"{cleandoc(Forecaster.__doc__ or '')}\n\nThe models are {model_help()}", _OPTIONS.values()
+)
 
 
 def backtest(

@@ -115,8 +115,6 @@ class Pipeline:
         }
         return {"version": version("crimetopics"), "seed": self.seed, "settings": settings}
 
-    describe = to_summary  # Transitional.
-
     def to_stored(self) -> Stored:
         """The options of a stored model, which hold what was read from any file but the cells."""
         priors = asdict(self.settings.priors or Priors())

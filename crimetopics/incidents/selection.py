@@ -283,6 +283,3 @@ class RowFilter:
             "weights": self.weights,
             "where": where,
         }
-
-
-Selection = RowFilter

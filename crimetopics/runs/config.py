@@ -18,7 +18,8 @@ from crimetopics.incidents.inputs import incident_sources
 from crimetopics.incidents.periods import Frequency
 from crimetopics.incidents.values import as_span
 from crimetopics.io.atomic import recover
-from crimetopics.io.sources import ReadLimits, explained
+from crimetopics.io.limits import ReadLimits
+from crimetopics.io.sources import explained
 from crimetopics.io.text import read_json
 from crimetopics.runs.commands import COMMANDS, JOBS
 from crimetopics.runs.job import RunConfig, flag_value
