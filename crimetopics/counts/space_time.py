@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from crimetopics.incidents.periods import Calendar
 from crimetopics.incidents.placeholders import Placeholder
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.selection import provenance_summary
+from crimetopics.summaries import FittedAccount
 
 # A forecast needs so many periods, and data that would fill so many.
 LEAST_PERIODS, _LEAST_COVERED = 3, 1.75
@@ -246,10 +247,10 @@ class SpaceTimeCounts:
         vars(changed)["to_cells"] = self.to_cells
         return changed
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> FittedAccount:
         """The account of the data in a run's summary."""
         provenance = self.provenance
-        return {
+        account = {
             "input_digest": self.digest,
             "categories": self.categories,
             "dated": provenance.dated,
@@ -265,6 +266,7 @@ class SpaceTimeCounts:
                 "cells": len(self.cells),
             },
         }
+        return cast(FittedAccount, account)
 
 
 def build_history(coverage: Coverage, choice: CellChoice, wanted: list[str]) -> SpaceTimeCounts:

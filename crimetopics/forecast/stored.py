@@ -24,10 +24,8 @@ from crimetopics.sampling.core.stopping import Stopping
 _KIND = "forecast"
 
 
-def write_model(path: Path, pipeline: Pipeline, fitted: FittedPerCategory = None) -> None:  # type: ignore[assignment]
+def write_model(path: Path, pipeline: Pipeline, fitted: FittedPerCategory) -> None:
     """Write the file in place."""
-    if fitted is None:  # Transitional.
-        pipeline, fitted = pipeline.plan, pipeline  # Transitional.
     content = {
         "options": pipeline.to_stored(),
         "history": _store_data(fitted.data),

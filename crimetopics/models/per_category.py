@@ -203,16 +203,3 @@ class FittedPerCategory:
                     f"for {name}, {failure}" if name else failure,
                     "the chains have not converged, so the figures are rough.",
                 )
-
-
-@dataclass(frozen=True)
-class Fitted(FittedPerCategory):
-    """Transitional."""
-
-    plan: Any = None
-    history = property(lambda self: self.data)
-    strands = property(lambda self: self.parts)
-    expect, expect_each = FittedPerCategory.predict, FittedPerCategory.predict_each
-
-
-CategoryFit.history = property(lambda self: self.data)  # type: ignore[attr-defined]

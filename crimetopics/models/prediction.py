@@ -145,8 +145,6 @@ class Prediction:
         draws = self.draws * exposure.astype(np.float32)
         return replace(self, expected=expected, draws=draws, totals=totals)
 
-    lead = property(lambda self: self.details)  # Transitional.
-
 
 Expectation = Prediction  # Transitional.
 
