@@ -12,6 +12,7 @@ from typing import Any, Self
 import pyproj
 import shapely
 
+from crimetopics.cells.kinds import is_given
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.forecast.folder import GEOPACKAGE, SUMMARY, folder_of
 from crimetopics.incidents.inputs import incident_sources
@@ -127,7 +128,7 @@ def _rebuild(summary: _Read, path: Path) -> tuple[Record, dict[str, str]]:
         lacking["weights"] = "the categories' weights"
     if names := settings.pop("covariate", None):
         lacking["covariate"] = f"the covariates ({', '.join(names)})"
-    if settings["cells"] == "polygons":
+    if is_given(settings["cells"]):
         lacking["cells"] = "your own " + settings.pop("cells")
     if summary.get("population"):
         lacking["population"] = "the layer of residents"
