@@ -133,7 +133,8 @@ def _find_header(headers: Sequence[Header], wanted: str) -> Header | None:
     if named.line <= likely.line:
         return named
     # Below a wider row, or directly below one of the same width, the name may be a value.
-    above = [len(header.cells) for header in headers if header.line == named.line - 1]
+    alike = (header for header in headers if header.delimiter == named.delimiter)
+    above = [len(header.cells) for header in alike if header.line == named.line - 1]
     narrower = _heads_columns(likely) and len(named.cells) < len(likely.cells)
     return likely if narrower or len(named.cells) in above else named
 

@@ -56,11 +56,12 @@ def test_tables_as_people_save_them(write, name, text, encoding):
         ("a.csv", "text\ncar, van\n\nbus, cab\n", ["car, van", "", "bus, cab"]),
         ("a.csv", 'id,text\n1,"car\n""van"""\n', ['car\n"van"']),
         ("a.csv", "kind,body\ntext,stolen bicycle\n", ["stolen bicycle"]),
+        ("a.csv", "Log\nMay; June\nid,text\n1,car\n", ["car"]),
         ("a.tsv", 'id\ttext\n1\t"Stop" he said\n2\t"van\n', ['"Stop" he said', '"van']),
         ("a.csv", "id,text\n1," + "car " * 40_000, ["car " * 40_000]),
         ("a.txt", TSV, TEXTS),
     ],
-    ids=["lines", "one column", "quoted", "value named text", "unquoted", "long", "tabs"],
+    ids=["lines", "one column", "quoted", "value named text", "titles", "unquoted", "long", "tabs"],
 )
 def test_documents_are_split_where_they_end(write, name, text, texts):
     assert read_corpus(write(name, text)).texts == texts
