@@ -146,9 +146,6 @@ class Prediction:
         return replace(self, expected=expected, draws=draws, totals=totals)
 
 
-Expectation = Prediction  # Transitional.
-
-
 @dataclass(frozen=True)
 class Harm:
     """Each cell's weighted sum of the categories' expected counts, and draws of it."""
