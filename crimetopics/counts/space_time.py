@@ -21,10 +21,9 @@ from crimetopics.counts.study_area import CellChoice, Placed
 from crimetopics.errors import InputError, check_whole, some
 from crimetopics.incidents.events import Events, resolution
 from crimetopics.incidents.periods import Calendar
-from crimetopics.incidents.placeholders import Placeholder
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.selection import provenance_summary
-from crimetopics.summaries import FittedAccount
+from crimetopics.summaries import FittedAccount, Placeholder
 
 # A forecast needs so many periods, and data that would fill so many.
 LEAST_PERIODS, _LEAST_COVERED = 3, 1.75

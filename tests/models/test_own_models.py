@@ -74,6 +74,22 @@ def test_a_model_that_changes_itself_serves_each_category_and_is_read_back(tmp_p
         ct.Forecaster.load(path, model=FreshAddresses())
 
 
+def test_its_own_update_is_used_and_leaves_the_earlier_fit_as_it_was():
+    class Reversing(Tally):
+        def update(self, data):
+            self.counts = self.counts[::-1]
+            return self
+
+    def answer(counts):
+        return ct.Prediction.from_shares(counts, [counts, 3 * counts])
+
+    data = history_of(ROWS, **GRID)
+    fitted = pipeline_of(model=Reversing(answer)).model.model.fit(data, seed=0)
+    later, earlier = (one.predict(None, None) for one in (fitted.update(data), fitted))
+    assert later.expected == pytest.approx(earlier.expected[::-1], abs=1e-9)
+    assert np.allclose(earlier.draws, earlier.expected)
+
+
 @pytest.mark.parametrize(("scales", "interval"), [([1], (948, 1052)), ([0.5, 1.5], (471, 1550))])
 def test_counts_keep_their_total_and_their_draws_set_its_interval(scales, interval):
     def answer(counts):
