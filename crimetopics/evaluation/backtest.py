@@ -126,7 +126,7 @@ def build_backtest(
         "own_map": against_own,
         "layouts": records(layout_rates(layouts, ["model", "layout"])),
         "intervals": records(by_quantity[["held", "interval_score"]].mean()),
-        **warning_lists(notices),
+        **warning_lists(notices),  # type: ignore[typeddict-item]
         "verdict": "",
     }
     summary["verdict"] = " ".join(_sentences(summary, cells.measure.noun))

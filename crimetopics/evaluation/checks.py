@@ -69,8 +69,6 @@ class ReviewedMaps:
         (maps := cls(named))._check_alike()
         return maps
 
-    of = read  # OLD
-
     @property
     def forecasts(self) -> list[Forecast]:
         """Those that are forecasts. The first says which incidents count."""

@@ -123,7 +123,7 @@ def score(
         "forecast_total": exposure.scale(run).summary["total"] if run else None,
         "unlocated_categories": exposure.coverage.unlocated_among(row_filter.categories or []),
         "input_files": rows.provenance.files,
-        **warning_lists(notices),
+        **warning_lists(notices),  # type: ignore[typeddict-item]
         "verdict": " ".join(_sentences(records(scores), hotspots, measure, weighted)),
         "scores": records(scores),
     }

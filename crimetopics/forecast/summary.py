@@ -59,7 +59,7 @@ def build_summary(
         "diagnostics": _diagnostics(fitted),
         "topics": _topics(fitted.posterior),
         **cast(ModelDetails, source.prediction.details),
-        **data.describe(),
+        **data.describe(),  # type: ignore[typeddict-item]
         "effects": _effects(fitted.posterior),
         "population": residents,
     }

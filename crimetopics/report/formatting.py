@@ -185,8 +185,10 @@ def expectation(total: Estimate) -> str:
 
 
 def hotspot_extent(summary: ForecastSummary) -> str:
-    """How much area is flagged."""
+    """How much area, or length of street, is flagged."""
     hotspots = summary["hotspots"]
+    if "length_km" in hotspots:
+        return f"{hotspots['length_km']:,.2f} km, {hotspots['coverage']:.2%} of the length"
     return f"{hotspots['area_km2']:,.2f} sq km, {hotspots['coverage']:.2%} of the area"
 
 

@@ -154,6 +154,7 @@ def _summary(
     notices: list[Notice],
 ) -> TextSummary:
     first = terms.groupby("topic").head(_TERMS_SUMMARISED).groupby("topic")["term"].agg(list)
+    warnings = warning_lists([*read_notices(corpus.summary), *notices])
     return {
         "kind": kind.kind,
         "version": version("crimetopics"),
@@ -163,7 +164,7 @@ def _summary(
             {"topic": number, "share": float(share), "terms": first.get(number, [])}
             for number, share in enumerate(model.topic_shares_, 1)
         ],
-        **warning_lists([*read_notices(corpus.summary), *notices]),
+        **warnings,  # type: ignore[typeddict-item]
     }
 
 

@@ -10,6 +10,7 @@ import shapely
 import town
 
 import crimetopics as ct
+from crimetopics.report.html.forecast import forecast_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
 
@@ -81,6 +82,12 @@ def test_a_shareable_one_is_read_back_and_a_loaded_one_is_saved(made, folder, tm
     assert (loaded.shareable(), loaded.draws()) == (loaded, {})
     with pytest.raises(ct.InputError, match="is a shareable run"):
         loaded.hotspots(0.2)
+
+
+def test_districts_of_the_first_release_are_reported(folder):
+    loaded = ct.Forecast.load(folder)
+    loaded.districts = loaded.districts.drop(columns="why_none").assign(hotspots=0, incidents=0)
+    assert "No hotspots: no incidents" in forecast_page(loaded)
 
 
 def test_another_model_in_its_folder_is_refused(rows, folder, tmp_path):

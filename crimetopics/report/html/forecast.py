@@ -64,7 +64,7 @@ def forecast_page(
         **_headline(forecast, hotspots),
         hotspots=_with_hidden(_explained(forecast, hotspots)),
         changes=_with_hidden(places(forecast.changes)),
-        districts=[] if districts is None else records(districts),
+        districts=[] if districts is None else _districts(districts),
         live=live_map(forecast, hotspots, streets) | {"tiles": server and server._asdict()},
         still=still,
         charts=charts,
@@ -83,7 +83,7 @@ def districts_page(forecast: Forecast, *, backdrop: LayerLike | None = None) -> 
         _with_hidden(places(forecast.changes)),
         [],
     )
-    for district, shape in zip(records(districts), districts.geometry, strict=True):
+    for district, shape in zip(_districts(districts), districts.geometry, strict=True):
         name, area = district["district"], shapely.intersection(shape, mesh.outline, grid_size=0.1)
         own = hotspots[hotspots["district"] == name]
         # A longer list leaves less of the page for the map.
@@ -172,6 +172,15 @@ def _week(counts: Floats, peak: Peak) -> Record | None:
         "days": [_DAYS[day] for day in peak.days],
         "hours": peak.hours and "{:02}:00 to {:02}:00".format(*peak.hours),
     }
+
+
+def _districts(table: gpd.GeoDataFrame) -> list[Record]:
+    """The districts' rows. The first release did not record why one has no hotspots."""
+    rows = records(table)
+    for row in rows:
+        lack = "no incidents" if row["incidents"] == 0 else "no patrol area fits"
+        row.setdefault("why_none", "" if row["hotspots"] else lack)
+    return rows
 
 
 def _with_hidden(rows: list[Record]) -> list[Record]:
