@@ -56,8 +56,8 @@ def read_model(path: Path, model: Model | None = None) -> tuple[Pipeline, Fitted
         remedy = "Leave out model=" if name in MODELS else "Give the model of that name"
         raise InputError(f'{path} holds the model "{name}", and not "{given}". {remedy}.')
     raise InputError(
-        f'{path} holds the model "{name}", which is not built in. If it is your own, read the file '
-        "with Forecaster.load(path, model=...). Otherwise upgrade crimetopics."
+        f'{path} holds the model "{name}", which is not built in. If it is your own, give it as '
+        "model= to Forecaster.load or Forecast.load. Otherwise upgrade crimetopics."
     )
 
 
