@@ -136,11 +136,9 @@ class Mesh:
         kept = shapely.area(parts) >= _LEAST_AREA
         parts, cell, district = parts[kept], cell[owner[kept]], district[owner[kept]]
 
+        was_cut = ~np.isclose(shapely.area(parts), self.areas[cell])
         # The user's own polygons are neighbours even if they meet only at a corner.
-        doubtful = ~np.isclose(shapely.area(parts), self.areas[cell]) | (
-            self.attributes is not None
-        )
-        pairs = _pairs(self, parts, cell, district, doubtful)
+        pairs = _pairs(self, parts, cell, district, was_cut | (self.attributes is not None))
         adjacency = adjacency_of(pairs, len(parts))
         return Mesh(centres_of(parts), parts, adjacency, self.outline, self.crs), cell, district
 
