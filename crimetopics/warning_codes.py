@@ -17,7 +17,7 @@ class Code(Enum):
     TIME_ZONE = "The times were converted to local time, or were taken to be local."
     IDLE_FILTER = "A condition or an excluded point matches no row."
     SEVERAL_LAYERS = "A GIS file has several layers, and the warning says which were taken."
-    REPAIRED_SHAPES = "Some shapes of a layer were not valid, and were repaired or left out."
+    MISSING_SHAPES = "Some features of a layer have no readable shape, and are left out."
     MONTHS_UNAVAILABLE = "data.police.uk lacks some of the months, or part of their incidents."
 
     # The quality of the data.

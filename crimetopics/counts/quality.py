@@ -152,7 +152,7 @@ def looks_anonymised(data: SpaceTimeCounts) -> bool:
     if streets is not None and 2 * streets.str.contains(_MASKED_ADDRESS).sum() > streets.count():
         return True
     # data.police.uk gives only the month, and snaps each incident to one of a list of points.
-    others = sum(counts.sum() for counts in data.others.values())
+    others = sum(counts.sum() for counts in data.auxiliary.values())
     snapped = len(data.places) < _MOST_PLACES_A_ROW * (data.totals.sum() + others)
     return bool(snapped) and data.provenance.columns.get("time", "").lower() == "month"
 

@@ -32,6 +32,7 @@ from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.sources import PathLike
 from crimetopics.models.base import Model
 from crimetopics.models.per_category import FittedPerCategory
+from crimetopics.models.registry import MODELS
 from crimetopics.settings import HotspotSettings
 from crimetopics.summaries import ForecastSummary
 
@@ -124,8 +125,11 @@ class Forecast:
 
     @property
     def has_model(self) -> bool:
-        """Whether the fitted model is at hand, in memory or in the folder."""
-        return isinstance(self._origin, ForecastSource) or self._origin.model_state is not None
+        """Whether the fitted model is at hand, in memory or in a file that can be opened."""
+        if isinstance(origin := self._origin, ForecastSource):
+            return True
+        known = origin.model is not None or self.summary["settings"]["model"] in MODELS
+        return known and origin.model_state is not None
 
     @property
     def is_pooled(self) -> bool:
@@ -278,7 +282,7 @@ def _tabulate(source: ForecastSource, notices: list[Notice]) -> Forecast:
 def _read_source(forecast: Forecast, folder: RunFolder) -> ForecastSource:
     """What a loaded forecast was made from, less the residents, which no folder holds."""
     name, summary, settings = forecast.name, forecast.summary, forecast.summary["settings"]
-    if not forecast.has_model:
+    if folder.model_state is None:
         lack = "is a shareable run" if summary["shareable"] else f"has no readable {MODEL_FILE}"
         raise InputError(
             f"{name} {lack}, so it cannot give what needs the model. It can still be plotted, "

@@ -115,7 +115,7 @@ def read_boundary(boundary: BoundaryLike) -> shapely.Geometry:
             f"{label} has no readable shape for {shapeless:,} of its {len(layer):,} features. "
             "Check that the study area is whole."
         )
-        warn(Notice(Code.REPAIRED_SHAPES, message))
+        warn(Notice(Code.MISSING_SHAPES, message))
     degrees = gpd.GeoSeries(polygons, crs=layer.crs).to_crs(DEGREES)
     if not np.isfinite(degrees.total_bounds).all():
         raise InputError(
