@@ -20,7 +20,7 @@ def main() -> None:
         ax.plot(bins["expected"], bins["observed"], marker, ms=5, mfc="none", label=case.name)
 
     ax.axline((0.5, 0.5), (1, 1), color="grey", lw=0.8)
-    ax.set(xscale="log", yscale="log", xlabel="Expected in a cell", ylabel="Came, on average")
+    ax.set(xscale="log", yscale="log", xlabel="Expected in a cell", ylabel="Observed, on average")
     ax.set_title("Cells in bins of expected count, over 12 months")
     ax.legend(frameon=False)
     figure.savefig(given.out / "calibration.png", dpi=110)

@@ -19,7 +19,7 @@ from crimetopics.incidents.layers import BoundaryLike, read_boundary
 from crimetopics.incidents.layout import COLUMNS, COUNT, END, ID
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.io.archive import Stored
-from crimetopics.io.sources import MOST_ROWS
+from crimetopics.io.limits import MOST_ROWS
 
 _DAY = pd.Timedelta(days=1)
 # Silence at either end is chance up to this many mean gaps between rows, or a short night.

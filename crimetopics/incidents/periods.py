@@ -236,19 +236,6 @@ class Calendar:
         return replace(self, periods=self.periods[:end], days=self.days[:end], last_day=last_day)
 
 
-@dataclass(frozen=True)
-class ForecastWindow:
-    """After `gap` periods come those to forecast, with these relative numbers of incidents."""
-
-    gap: int
-    weights: Floats
-
-    @property
-    def horizon(self) -> int:
-        """How many periods are forecast."""
-        return len(self.weights)
-
-
 def forecast_window(
     unit: Frequency, last: pd.Period, start: object, horizon: int
 ) -> pd.PeriodIndex:

@@ -53,20 +53,27 @@ def cast_whole(column: pa.Array, kind: pa.DataType) -> pa.Array | None:
 
 def parse_numbers(column: pa.Array) -> Floats:
     """Numbers with a decimal point or comma, and NaN for anything else."""
-    text = pc.utf8_trim_whitespace(column)
-    text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
+    text = pc.replace_substring(_plain_digits(column), ",", ".")
     numbers = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, "nan")
     return np.asarray(pc.cast(numbers, pa.float64()))
 
 
 def parse_grouped(column: pa.Array) -> Floats:
     """Numbers whose thousands are marked, as in 1,234.5, 1 234,5 or 1.234,5. Others are NaN."""
-    text = pc.replace_substring(pc.utf8_trim_whitespace(column), "−", "-")
+    text = _plain_digits(column)
     numbers = np.full(len(text), np.nan)
     for mark, point in ((_THOUSANDS_MARK, r"\."), (r"[.'\p{Pf}\p{Zs}]", ",")):
         fits = matches(text, rf"^-?[1-9]\d{{0,2}}({mark}\d{{3}})+({point}\d+)?$")
         numbers[fits] = parse_numbers(pc.replace_substring_regex(text.filter(fits), mark, ""))
     return numbers
+
+
+def _plain_digits(column: pa.Array) -> pa.Array:
+    """Trimmed, with full-width digits and any minus sign as ASCII has them."""
+    text = pc.utf8_trim_whitespace(column)
+    if pc.all(pc.string_is_ascii(text)).as_py():
+        return text
+    return pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
 
 
 def parse_counts(column: pa.Array) -> Ints:

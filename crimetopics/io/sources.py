@@ -18,7 +18,6 @@ from typing import IO, Literal, Self, cast
 
 from crimetopics.errors import InputError
 from crimetopics.io.atomic import is_result
-from crimetopics.io.limits import MOST_ROWS as MOST_ROWS
 from crimetopics.io.limits import ReadLimits, check_compression, check_loadable, check_nesting
 from crimetopics.io.paging import Page, check_pages
 

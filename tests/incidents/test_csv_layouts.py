@@ -23,6 +23,7 @@ def place(table):
         TEXT.replace(",", ";").replace(".", ",").encode(),
         TEXT.replace("Lane", "Lane,").encode(),
         TEXT.replace("-0.12", "−0.12").encode(),
+        TEXT.replace("-0.12", "\uff0d\uff10\uff0e\uff11\uff12").encode(),
         TEXT.replace("Crime type", "CRIME_TYPE").encode(),
         TEXT.replace(",Mill Lane", "").encode(),
         TEXT.replace("Mill Lane", '"Mill, ""Old""\nLane"').encode(),
