@@ -68,11 +68,6 @@ class SpaceTimeCounts:
     pooled: sparse.csr_array | None = None
     imputed: sparse.csr_array | None = None
 
-    # Transitional.
-    mesh = property(lambda self: self.cells)
-    own = property(lambda self: self.target)
-    others = property(lambda self: self.auxiliary)
-
     @cached_property
     def target(self) -> sparse.csr_array:
         """counts[period, place] of all the incidents to forecast."""
