@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from crimetopics.cells.base import Cells
-from crimetopics.counts.quality import cautions
+from crimetopics.counts.quality import data_notices
 from crimetopics.counts.updating import updated_rows
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.evaluation.backtest import Backtest
@@ -66,7 +66,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
             pipeline.cells.check_precision(coverage.placed)
             data = pipeline.count(coverage)
             check_layers(pipeline.layers, data.cells, data.provenance.reading.get("crs"))
-        for notice in cautions(data, coverage):
+        for notice in data_notices(data, coverage):
             warn(notice, data.provenance.warnings)
         with self._running():
             return self._keep(pipeline, pipeline.model.fit(data, seed=pipeline.seed))
@@ -81,7 +81,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
             rows = updated_rows(fitted.data, incidents, pipeline.categories, pipeline.weights)
             (coverage := pipeline.cover(rows, fitted.data.cells)).check()
             data = pipeline.count(coverage)
-        for notice in cautions(data, coverage):
+        for notice in data_notices(data, coverage):
             warn(notice, data.provenance.warnings)
         with self._running():
             return self._keep(pipeline, fitted.update(data))

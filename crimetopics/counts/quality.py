@@ -97,7 +97,7 @@ def inspect_incidents(
     }
 
 
-def cautions(data: SpaceTimeCounts, coverage: Coverage) -> Iterator[Notice]:
+def data_notices(data: SpaceTimeCounts, coverage: Coverage) -> Iterator[Notice]:
     """Each weakness of a forecast's data."""
     calendar, rows = data.covered, coverage.placed.rows
     yield from _record_notices(coverage, timed=rows.shift != ALWAYS or calendar.unit.name == "day")

@@ -1,5 +1,7 @@
 """A finished backtest: its scores, and its verdict in words."""
 
+# mypy: extra-checks=False
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -126,7 +128,7 @@ def build_backtest(
         "own_map": against_own,
         "layouts": records(layout_rates(layouts, ["model", "layout"])),
         "intervals": records(by_quantity[["held", "interval_score"]].mean()),
-        **warning_lists(notices),  # type: ignore[typeddict-item]
+        **warning_lists(notices),
         "verdict": "",
     }
     summary["verdict"] = " ".join(_sentences(summary, cells.measure.noun))

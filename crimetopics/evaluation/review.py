@@ -1,5 +1,7 @@
 """Check issued maps against what then happened."""
 
+# mypy: extra-checks=False
+
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -123,7 +125,7 @@ def score(
         "forecast_total": exposure.scale(run).summary["total"] if run else None,
         "unlocated_categories": exposure.coverage.unlocated_among(row_filter.categories or []),
         "input_files": rows.provenance.files,
-        **warning_lists(notices),  # type: ignore[typeddict-item]
+        **warning_lists(notices),
         "verdict": " ".join(_sentences(records(scores), hotspots, measure, weighted)),
         "scores": records(scores),
     }

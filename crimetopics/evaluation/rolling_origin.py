@@ -12,7 +12,7 @@ import shapely
 from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells
 from crimetopics.counts.coverage.account import Coverage
-from crimetopics.counts.quality import cautions
+from crimetopics.counts.quality import data_notices
 from crimetopics.counts.space_time import LEAST_PERIODS, SpaceTimeCounts
 from crimetopics.errors import InputError, Notice, some, warn
 from crimetopics.evaluation.backtest import Backtest, build_backtest
@@ -64,7 +64,7 @@ def run_backtest(
         check_layers(pipeline.layers, cells, first.provenance.reading.get("crs"))
         layouts = Layouts.from_budget(cells, budget, own_map)
         whole = pipeline.count(on_cells := pipeline.cover(rows, cells))
-    for notice in cautions(whole, on_cells):
+    for notice in data_notices(whole, on_cells):
         warn(notice, record)
 
     def fits() -> Iterator[FittedPerCategory]:

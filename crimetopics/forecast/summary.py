@@ -1,5 +1,7 @@
 """Build a forecast's summary."""
 
+# mypy: extra-checks=False
+
 import copy
 from typing import cast
 
@@ -59,7 +61,7 @@ def build_summary(
         "diagnostics": _diagnostics(fitted),
         "topics": _topics(fitted.posterior),
         **cast(ModelDetails, source.prediction.details),
-        **data.describe(),  # type: ignore[typeddict-item]
+        **data.describe(),
         "effects": _effects(fitted.posterior),
         "population": residents,
     }

@@ -1,5 +1,7 @@
 """Write the folders of the text commands."""
 
+# mypy: extra-checks=False
+
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -164,7 +166,7 @@ def _summary(
             {"topic": number, "share": float(share), "terms": first.get(number, [])}
             for number, share in enumerate(model.topic_shares_, 1)
         ],
-        **warnings,  # type: ignore[typeddict-item]
+        **warnings,
     }
 
 

@@ -26,7 +26,7 @@ from crimetopics.hotspots.select import Budget
 from crimetopics.models.features import decay
 from crimetopics.models.per_category import POOLED
 from crimetopics.models.prediction import Prediction
-from crimetopics.models.registry import model_type
+from crimetopics.models.registry import MODELS, model_type
 from crimetopics.summaries import TuningRow
 
 ONLY_POLYGONS = "only a forecast on polygons can be made shareable. Use --cells grid."
@@ -198,7 +198,7 @@ def memory(model: str, tuning: Sequence[TuningRow] | None, whole: Bools, days: f
     Without a `tuning`, a model that may forget is taken to remember only the last period.
     """
     half_life: float | None = 0 if model_type(model).forgets else None
-    if tuning:
+    if tuning and model in MODELS:  # A user's own model may mean anything by it.
         half_life = max(tuning, key=lambda one: one["weight"])["half_life_days"]
     if half_life == 0:
         return np.asarray(np.arange(len(whole)) >= np.flatnonzero(whole).max(initial=0), float)

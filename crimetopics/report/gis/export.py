@@ -30,11 +30,8 @@ def export(run: ForecastLike, out: PathLike, *, settings: ExportSettings) -> lis
     of it from a folder that has lost its model.
     """
     target = None if settings.crs is None else as_crs(settings.crs).to_2d()
-    formats, areas, incidents = (
-        chosen_formats(settings.format, target),
-        settings.areas,
-        settings.incidents,
-    )
+    formats = chosen_formats(settings.format, target)
+    areas, incidents = settings.areas, settings.incidents
     if isinstance(incidents, Iterator):
         incidents = list(incidents)
     with holding(folder := Path(out).expanduser()):
