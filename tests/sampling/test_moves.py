@@ -67,7 +67,7 @@ def test_a_long_move_of_the_walk_keeps_the_joint_distribution(move):
             else:
                 steadiness = rescale_walk(walk, fits, steadiness, priors, rng)
         changes.append(measure(walk, steadiness, cell) - before)
-        np.testing.assert_allclose(fits.current, fits.of(walk), atol=1e-5)
+        np.testing.assert_allclose(fits.current, fits.at(walk), atol=1e-5)
     assert_no_drift(changes)
 
 

@@ -1,4 +1,7 @@
-"""Whether chains have converged, and how long they run."""
+"""How long chains run: exactly as asked, or until their diagnostics pass or a budget ends.
+
+The diagnostics are the rank-normalised split R-hat and the bulk effective sample size.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

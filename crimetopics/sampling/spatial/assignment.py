@@ -26,7 +26,7 @@ class Counts(NamedTuple):
     by_topic: Floats
 
     @classmethod
-    def of_one_topic(cls, counts: sparse.csr_array) -> Self:
+    def for_one_topic(cls, counts: sparse.csr_array) -> Self:
         """All of counts[period, cell]."""
         by_period, by_cell = (np.asarray(counts.sum(axis=axis), np.int32) for axis in (1, 0))
         return cls(by_period.reshape(-1, 1), by_cell, np.array([float(counts.sum())]))

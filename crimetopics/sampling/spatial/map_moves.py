@@ -1,17 +1,7 @@
 """Moves of whole maps, by Langevin steps: rescaling the residuals and shifting the trend.
 
-Slope and curvature give a normal approximation at the current point, and the proposal is a step of
-an autoregression that would keep that normal. Its correlation is drawn afresh each time. Mostly it
-is negative, which overshoots the mode and so keeps a chain going the same way. Sometimes it is
-near 1, which makes the step short enough for a target that the approximation fits badly.
-
-Given the residuals, δ is known to within about (2 / sites)^½, so its Gibbs step crawls wherever the
-data say little about most sites. This step holds residual · δ^½ instead, and only the data and δ's
-prior resist it. Taking turns with the two is the interweaving of Yu and Meng ("To center or not to
-center: that is not the question", 2011).
-
-Given β, the prior's smoothness ties w down, and its Gibbs step crawls where data is sparse. Given
-the residuals, only the data do: w is then the coefficient of a multinomial regression.
+Each holds fixed what a Gibbs step lets move, and taking turns with the two is the interweaving of
+Yu and Meng ("To center or not to center: that is not the question", 2011).
 """
 
 import math
@@ -32,8 +22,7 @@ from crimetopics.sampling.spatial.regression import Design, combine, project
 State = TypeVar("State")
 Numbers = TypeVar("Numbers", float, Floats)
 
-_State = tuple[float, Floats32, Weights]
-
+_ScaledState = tuple[float, Floats32, Weights]
 _TrendState = tuple[Floats, Floats32, Weights]
 
 
@@ -51,7 +40,13 @@ def langevin_step(
     visit: Callable[[Numbers], Point[State, Numbers] | None],
     rng: np.random.Generator,
 ) -> State | None:
-    """The state to move to, or None to stay. `visit(step)` gives None for a step out of bounds."""
+    """The state to move to, or None to stay. `visit(step)` gives None for a step out of bounds.
+
+    Slope and curvature give a normal approximation here, and the proposal is a step of an
+    autoregression that would keep that normal. Its correlation is drawn afresh each time. Mostly it
+    is negative, which overshoots the mode and so keeps a chain going the same way. Sometimes it is
+    near 1, which makes the step short enough for a target that the approximation fits badly.
+    """
     correlation = -0.9 + 1.9 * rng.random() ** 4
     pull, variance = 1 - correlation, 1 - correlation**2
 
@@ -71,9 +66,14 @@ def langevin_step(
 def rescale_maps(
     maps: Maps, counts: Counts, smoothness: float, priors: Priors, rng: np.random.Generator
 ) -> float:
-    """Make the move, given G, and return δ."""
+    """Multiply the residuals by s and divide δ by s², given G. Return δ.
 
-    def point(scale: float, residuals: Floats32, weights: Weights) -> Point[_State, float]:
+    Given the residuals, δ is known to within about (2 / sites)^½, so its Gibbs step crawls wherever
+    the data say little about most sites. This step holds residual · δ^½ instead, and only the data
+    and δ's prior resist it.
+    """
+
+    def point(scale: float, residuals: Floats32, weights: Weights) -> Point[_ScaledState, float]:
         fit, slope, curvature = _likelihood(residuals, *weights, counts.by_site, counts.by_topic)
         prior = rescaled_prior(
             smoothness / scale**2, priors.smoothness_shape, priors.smoothness_rate
@@ -81,7 +81,7 @@ def rescale_maps(
         state = scale, residuals, weights
         return Point(state, fit + prior[0], slope + prior[1], curvature + prior[2])
 
-    def visit(log_scale: float) -> Point[_State, float] | None:
+    def visit(log_scale: float) -> Point[_ScaledState, float] | None:
         if abs(log_scale) > MOST_LOG_SCALE:
             return None
         scale = math.exp(log_scale)
@@ -134,7 +134,11 @@ def shift_trend(
     variance: float,
     rng: np.random.Generator,
 ) -> Floats:
-    """Make the move, given G, and return w[K, P]."""
+    """Move w with the residuals held, so that β moves with the trend, given G. Return w[K, P].
+
+    Given β, the prior's smoothness ties w down, and its Gibbs step crawls where data is sparse.
+    Given the residuals, only the data do: w is then the coefficient of a multinomial regression.
+    """
     axes, sizes = design.spread, counts.by_topic
     observed = project(design.covariates, counts.by_site.astype(np.float32), maps.topics)
     curvature = sizes[:, None] * axes.values + 1 / variance

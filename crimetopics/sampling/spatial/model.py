@@ -87,7 +87,7 @@ class MapModel:
         self._ordered = ordered = counts[:, order]
         self._lam = lam
         # With one topic and no empirical part, every token has only one route.
-        self.fixed_counts = Counts.of_one_topic(ordered) if topics == 1 and lam == 0 else None
+        self.fixed_counts = Counts.for_one_topic(ordered) if topics == 1 and lam == 0 else None
         quickest = Moves.quickest(topics, counts.sum() / self.periods)
         if self.fixed_counts is not None and counts.sum() > _MANY_TOKENS:
             quickest = replace(quickest, bridge_walk=0, rescale_walk=0)

@@ -22,7 +22,7 @@ class Axes(NamedTuple):
     inverse: Floats
 
     @classmethod
-    def of(cls, left: Floats, right: Floats) -> Self:
+    def from_product(cls, left: Floats, right: Floats) -> Self:
         """Of leftᵀ right, which must have no negative eigenvalue but for rounding."""
         values, vectors = np.linalg.eigh(np.einsum("dp,dq->pq", left, right))
         return cls(values.clip(min=0), vectors.copy(), vectors.T.copy())
@@ -57,8 +57,8 @@ class Design(NamedTuple):
         return cls(
             np.ascontiguousarray(centred.T, np.float32),
             np.ascontiguousarray(filtered.T, np.float32),
-            Axes.of(centred, filtered),
-            Axes.of(about_incidents, shares[:, None] * about_incidents),
+            Axes.from_product(centred, filtered),
+            Axes.from_product(about_incidents, shares[:, None] * about_incidents),
         )
 
 

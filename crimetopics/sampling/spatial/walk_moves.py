@@ -1,13 +1,7 @@
 """Moves of the whole walk, with the assignments summed out: bridges and rescaling.
 
 Given the assignments, a period's proportions seem far better known than they are when topics
-overlap. Moves that are judged by this fit can take much longer steps.
-
-Evenly spaced periods are held as posts. Each stretch between two moves towards a fresh draw from
-its prior, a Brownian bridge, in a way that keeps that prior. So its fit alone decides whether it
-is accepted. Spacing and step are random, so that none needs tuning.
-
-This does for τ what rescaling the maps does for δ.
+overlap. Moves that are judged by each period's likelihood without them can take much longer steps.
 """
 
 import math
@@ -34,9 +28,9 @@ class PeriodFits:
 
     def __init__(self, tokens: Tokens, weights: Weights, walk: Floats) -> None:
         self._tokens, self._weights = tokens, weights
-        self.current = self.of(walk)
+        self.current = self.at(walk)
 
-    def of(self, walk: Floats) -> Floats:
+    def at(self, walk: Floats) -> Floats:
         """What `current` would be with another a[M, K]."""
         rows = in_lanes(softmax(walk) / self._weights.totals)
         return _fit(*self._tokens[:3], rows, self._weights.sites, *walk.shape)
@@ -75,7 +69,12 @@ def bridge_walk(
     first_variance: float,
     rng: np.random.Generator,
 ) -> None:
-    """Take one Metropolis-Hastings step for each stretch."""
+    """Redraw whole stretches of the walk, since a steady walk hardly bends one period at a time.
+
+    Evenly spaced periods are held as posts. Each stretch between two moves towards a fresh draw
+    from its prior, a Brownian bridge, in a way that keeps that prior. So its fit alone decides
+    whether it is accepted. Spacing and step are random, so that none needs tuning.
+    """
     periods = len(walk)
     spacing = int(2 * periods ** rng.random())
     first_post = -1 - int(spacing * rng.random())
@@ -84,7 +83,7 @@ def bridge_walk(
     given = 1 / steadiness, first_variance
     proposal = _propose(walk, first_post, spacing, freshness, *given, normals)
     allowances = rng.standard_exponential(periods // spacing + 2)
-    _accept(walk, fits.current, proposal, fits.of(proposal), first_post, spacing, allowances)
+    _accept(walk, fits.current, proposal, fits.at(proposal), first_post, spacing, allowances)
 
 
 @kernel
@@ -138,7 +137,10 @@ def _accept(
 def rescale_walk(
     walk: Floats, fits: PeriodFits, steadiness: float, priors: Priors, rng: np.random.Generator
 ) -> float:
-    """Take one Metropolis step in log s, and return τ."""
+    """Stretch the walk about its mean over time by s, and divide τ by s². Return τ.
+
+    This Metropolis step in log s does for τ what rescaling the maps does for δ.
+    """
 
     def log_prior(first: Floats, precision: float) -> float:
         prior = rescaled_prior(precision, priors.steadiness_shape, priors.steadiness_rate)
@@ -146,7 +148,7 @@ def rescale_walk(
 
     scale = math.exp(rng.normal(0, math.exp(rng.uniform(*_SPREADS))))
     stretched = scale * walk + (1 - scale) / len(walk) * walk.sum(axis=0)
-    proposed = fits.of(stretched)
+    proposed = fits.at(stretched)
     gain = log_prior(stretched[0], steadiness / scale**2) - log_prior(walk[0], steadiness)
     if gain + (proposed - fits.current).sum() < -rng.standard_exponential():
         return steadiness

@@ -1,9 +1,4 @@
-"""Documents as the text samplers take them, and the counts of topics for each term.
-
-A term's list starts at `starts[d]`. Its first two slots count its tokens on the routes that are
-not topics: the document's own part (route K) and the background (route K + 1). Each token knows
-its slot, so moving it needs no search. An emptied slot stays until it is reused or rebuilt.
-"""
+"""Documents as the text samplers take them, and the counts of topics for each term."""
 
 import hashlib
 from itertools import pairwise
@@ -89,7 +84,13 @@ def special_weights(
 
 
 class TermLists(NamedTuple):
-    """Each term has `sizes[d]` topics, and after them zeros up to a whole number of lanes."""
+    """The counts G[k, d], kept as a short list of topics for each term.
+
+    A term's list starts at `starts[d]`. Its first two slots count its tokens on the routes that are
+    not topics: the document's own part (route K) and the background (route K + 1). Then come
+    `sizes[d]` topics, and zeros up to a whole number of lanes. Each token knows its slot, so moving
+    it needs no search. An emptied slot stays until it is reused or rebuilt.
+    """
 
     starts: Indices
     sizes: Indices
@@ -106,7 +107,7 @@ class TermLists(NamedTuple):
         return cls(starts, np.zeros_like(starts), routes, np.zeros(len(routes), np.float32))
 
     @classmethod
-    def of_all_topics(cls, terms: int, topics: int) -> Self:
+    def with_all_topics(cls, terms: int, topics: int) -> Self:
         """Lists without tokens, in which every topic has its slot already."""
         lists = cls.empty(np.full(terms, topics), topics)
         lists.routes.reshape(terms, -1)[:, FIRST_TOPIC:][:, :topics] = np.arange(topics)

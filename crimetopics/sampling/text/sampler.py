@@ -59,7 +59,7 @@ class TextSampler:
         self._state = Assignments(routes, np.empty_like(routes))
         self._dense = topics <= collapsed_dense.MOST_TOPICS and not priors.special
         self._lists = (
-            TermLists.of_all_topics(len(frequencies), topics)
+            TermLists.with_all_topics(len(frequencies), topics)
             if self._dense
             else TermLists.empty(frequencies, topics)
         )
