@@ -19,6 +19,7 @@ from crimetopics.options import Option, Settings, one_of, positive, whole
 CELL_SIZE = 250.0
 # In km². The larger is a square of 500 m, which two officers can walk in a quarter of an hour.
 PATROL_SIZE = (0.05, 0.25)
+# The sweeps are over a hundred times what the longest default run takes.
 MOST_SWEEPS, MOST_CHAINS = 1_000_000, 64
 TEXT_MODELS = ("balanced", "sw", "swb")
 MOST_TEXT_TOPICS = 2000

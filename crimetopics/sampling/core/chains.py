@@ -14,14 +14,13 @@ import numpy as np
 
 from crimetopics.arrays import Ints
 from crimetopics.errors import check_whole
+from crimetopics.settings import MOST_CHAINS, MOST_SWEEPS
 
 _BATCH = 64
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Over a hundred times what the longest default run takes.
-_MOST_SWEEPS = 1_000_000
 # A chain is observed at most this often, so that what is kept does not grow with its length.
 _MOST_OBSERVATIONS = 500
 # Chains pause together after this many sweeps, to report progress.
@@ -88,9 +87,9 @@ class Schedule:
     chains: int
 
     def __post_init__(self) -> None:
-        check_whole("burn-in", self.burn_in, 0, _MOST_SWEEPS)
-        check_whole("samples", self.samples, 1, _MOST_SWEEPS)
-        check_whole("chains", self.chains, 1, 64)
+        check_whole("burn-in", self.burn_in, 0, MOST_SWEEPS)
+        check_whole("samples", self.samples, 1, MOST_SWEEPS)
+        check_whole("chains", self.chains, 1, MOST_CHAINS)
 
     @property
     def length(self) -> int:

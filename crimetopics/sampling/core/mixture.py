@@ -4,19 +4,7 @@ q is the topics' distribution and p the document's own empirical one. λ = 0 is 
 model; a larger λ trades recall for precision (Virtanen and Girolami, NeurIPS 2019).
 """
 
-from numbers import Real
-
 from crimetopics.arrays import Floats
-from crimetopics.errors import InputError
-
-
-def check_lambda(lam: object) -> None:
-    """Refuse a λ outside [0, 1)."""
-    if not isinstance(lam, Real) or not 0 <= float(lam) < 1:
-        raise InputError(
-            f"lambda is {lam!r}, but must be at least 0 and below 1. "
-            "0 is the standard model; the paper tries values up to 0.5."
-        )
 
 
 def mix(topical: Floats, empirical: Floats, lam: float) -> Floats:
