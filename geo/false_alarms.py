@@ -108,7 +108,7 @@ def simulated(runs: int) -> pd.DataFrame:
 def replay(fitted: ct.Forecaster, shuffles: int) -> dict[str, float]:
     """The places found in each of the last spells and how they went on, and a placebo."""
     counts, mesh, rng = fitted.counts_, fitted.mesh_, np.random.default_rng(0)
-    calendar = calendar_of(fitted.periods_, Frequency.of(fitted.period))
+    calendar = calendar_of(fitted.periods_, Frequency.from_settings(fitted.period))
     spell, totals = len(recent_periods(calendar)), counts.sum(axis=1)
     found, lasted = [], []
     for end in len(calendar) - spell * np.arange(1, REAL_SPELLS + 1):

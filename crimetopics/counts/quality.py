@@ -57,7 +57,7 @@ def inspect_incidents(
     boundary: BoundaryLike | None = None,
 ) -> InspectionSummary:
     """The rows used and dropped, the periods, categories, bounds and faults, ready for JSON."""
-    unit, category = Frequency.described(dict(selection)), selection.category
+    unit, category = Frequency.from_summary(dict(selection)), selection.category
     checked = check_rows(incidents, category, boundary, unit.shift)
     coverage = Coverage(place_rows(checked, None), unit)
     placed, rows = coverage.placed, coverage.placed.rows
@@ -92,7 +92,7 @@ def inspect_incidents(
             {"month": change.month, "ended": change.ended, "began": change.began}
             for change in coverage.category_changes
         ],
-        "midnight_share": Vagueness.of(rows.table, rows.in_category).midnight_share,
+        "midnight_share": Vagueness.from_table(rows.table, rows.in_category).midnight_share,
         **warning_lists(provenance.warnings),
     }
 
@@ -181,7 +181,7 @@ def _record_notices(coverage: Coverage, *, timed: bool) -> Iterator[Notice]:
     yield from _end_notices(coverage)
     yield from _place_notices(rows.provenance)
     yield from rows.placeholders.cautions()
-    if timed and (message := Vagueness.of(rows.table, rows.in_category).notice()):
+    if timed and (message := Vagueness.from_table(rows.table, rows.in_category).notice()):
         yield Notice.public(Code.VAGUE_TIMES, message)
 
 

@@ -220,7 +220,7 @@ class SpaceTimeCounts:
         """The same incidents, summed into other cells."""
         return replace(self, cells=cells)
 
-    def of_category(self, name: str) -> Self:
+    def for_category(self, name: str) -> Self:
         """One of the target's categories, with the rest as auxiliary."""
         rest = {other: counts for other, counts in self.by_category.items() if other != name}
         return self._with(
@@ -263,7 +263,7 @@ class SpaceTimeCounts:
         return cast(FittedAccount, account)
 
 
-def build_history(coverage: Coverage, choice: CellChoice, wanted: list[str]) -> SpaceTimeCounts:
+def build_counts(coverage: Coverage, choice: CellChoice, wanted: list[str]) -> SpaceTimeCounts:
     """Choose the cells, unless the rows were placed on some, and count.
 
     `wanted` has the categories as the user named them, which may have no located incidents.
@@ -272,7 +272,7 @@ def build_history(coverage: Coverage, choice: CellChoice, wanted: list[str]) -> 
     rows, chosen, provenance = placed.rows, placed.rows.chosen, deepcopy(placed.rows.provenance)
     provenance.dated = resolution(rows.times, provenance) is None
     _check_length(calendar, provenance)
-    if (cells := placed.mesh) is None:
+    if (cells := placed.cells) is None:
         weights = rows.table["count"].to_numpy() * chosen
         at_places = np.bincount(placed.place, weights, len(placed.places)).astype(np.int64)
         cells = choice.build(placed.places, at_places, placed.outline, placed.crs)

@@ -32,7 +32,7 @@ class Placed:
     place: Ints
     outline: shapely.Geometry
     crs: CRS
-    mesh: Cells | None
+    cells: Cells | None
 
     def only(self, kept: Bools, unlocated: Bools, reason: str) -> Self:
         """Some of the rows, and of the tally of the unlocated. The rest are counted as dropped."""

@@ -29,13 +29,13 @@ _NAMES = ["category", "street", "area"]
 
 
 def updated_rows(
-    history: SpaceTimeCounts,
+    data: SpaceTimeCounts,
     incidents: pd.DataFrame,
     categories: list[str],
     weights: dict[str, float] | None,
 ) -> Rows:
-    """The history's events and the table's together, chosen and spelt as the history's were."""
-    held, unit = history.record or reconstruct_events(history), history.calendar.unit
+    """The model's events and the table's together, chosen and spelt as the model's were."""
+    held, unit = data.record or reconstruct_events(data), data.calendar.unit
     earlier = held.provenance
     selection = RowFilter(categories or None, unit.shift, weights, earlier.reading, earlier.dated)
     later = Events.from_table(selection.screened(incidents), None)
@@ -46,7 +46,7 @@ def updated_rows(
         )
     # A row that was revised so that it fails the run's conditions still replaces its old copy.
     later = unscreened = _spelt_as(held, later)
-    if where and "where" not in Provenance.of(incidents).reading:
+    if where and "where" not in Provenance.from_table(incidents).reading:
         rest = replace(selection, reading=earlier.reading | {"where": []})
         unscreened = _spelt_as(held, Events.from_table(rest.screened(incidents), None))
     events = _joined(held, later, _replaced(held, unscreened, incidents, unit.freq))
@@ -54,10 +54,10 @@ def updated_rows(
     if _digest(events.table) == _digest(held.table):
         raise InputError(
             f"{later.provenance.inputs} has no incident that the model lacks, and none after "
-            f"{history.calendar.last_day:%Y-%m-%d}, where the model's data ends. Give later ones."
+            f"{data.calendar.last_day:%Y-%m-%d}, where the model's data ends. Give later ones."
         )
     names = sorted(map(str, events.table["category"][events.table["count"] > 0].unique()))
-    chosen = sorted({*selection.among(names), *(history.by_category.keys() & names)})
+    chosen = sorted({*selection.among(names), *(data.by_category.keys() & names)})
     harms = None if weights is None else weights_of(chosen, weights)
     return Rows.from_events(events, chosen, unit.shift, harms)
 

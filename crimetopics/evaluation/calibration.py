@@ -11,7 +11,7 @@ from crimetopics.arrays import Floats
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.models.prediction import Prediction, chance_of_any, interval_90, summarise
 
-SEASONAL_NAIVE = "seasonal_naive"
+_SEASONAL_NAIVE = "seasonal_naive"
 
 _MISSES_ALLOWED = 0.1
 _BINS_A_DECADE, _LOWEST_BIN = 3, 1e-3
@@ -39,7 +39,7 @@ def interval_rows(
         for quantity, (means, shares, observed) in quantities.items()
         for name, forecast in (
             (model, summarise(means)),
-            (SEASONAL_NAIVE, _seasonal_naive(data, shares, periods)),
+            (_SEASONAL_NAIVE, _seasonal_naive(data, shares, periods)),
         )
     )
     lower, upper, count = table["lower_90"], table["upper_90"], table["observed"]

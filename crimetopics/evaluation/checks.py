@@ -193,7 +193,7 @@ class Exposure:
     @classmethod
     def from_rows(cls, rows: Rows, first: str, last: str, run: Forecast | None) -> Self:
         """Refuse dates that lie outside the record."""
-        unit = MONTH if run is None else Frequency.described(run.summary["settings"])
+        unit = MONTH if run is None else Frequency.from_summary(run.summary["settings"])
         coarse = resolution(rows.times, rows.provenance)
         unit = unit if coarse in (None, unit.name) else MONTH if coarse == "month" else WEEK
         coverage = Coverage(

@@ -143,7 +143,9 @@ def _rows(
     row_filter = replace(
         usual,
         categories=names_of(asked.category) or usual.categories,
-        shift=TimeOfWeekFilter.of(asked.hours or times["hours"], asked.days or times["days"]),
+        shift=TimeOfWeekFilter.from_settings(
+            asked.hours or times["hours"], asked.days or times["days"]
+        ),
         weights=usual.weights if asked.weights is None else read_weights(asked.weights),
     )
     events = Events.from_table(row_filter.screened(incidents), boundary)

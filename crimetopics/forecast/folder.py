@@ -137,7 +137,7 @@ def _completed(
 def _proportions(stored: pd.DataFrame | None, summary: ForecastSummary) -> pd.DataFrame:
     """A row for every past period. That of a missing one was not written, and is blank."""
     labels = sorted({*summary["periods"], *summary["missing_periods"]})
-    frequency = Frequency.described(summary["settings"]).freq
+    frequency = Frequency.from_summary(summary["settings"]).freq
     periods = pd.period_range(labels[0], periods=len(labels), freq=frequency, name="period")
     if stored is None:
         return pd.DataFrame(index=periods, columns=[])

@@ -11,7 +11,7 @@ from crimetopics.cells.base import Cells
 from crimetopics.cells.kinds import is_given
 from crimetopics.cells.mesh import read_shapes, store_shapes
 from crimetopics.counts.coverage.account import Coverage
-from crimetopics.counts.space_time import SpaceTimeCounts, build_history
+from crimetopics.counts.space_time import SpaceTimeCounts, build_counts
 from crimetopics.counts.study_area import CellChoice, place_rows
 from crimetopics.incidents.categories import match_categories, read_weights, weights_of
 from crimetopics.incidents.events import Events
@@ -51,7 +51,7 @@ class Pipeline:
     def from_keywords(cls, given: dict[str, Any]) -> Self:
         """Check all that can be checked of `Forecaster`'s keywords without the incidents."""
         selection, settings = Selection.from_keywords(given), ModelSettings.from_keywords(given)
-        unit = Frequency.described(dict(selection))
+        unit = Frequency.from_summary(dict(selection))
         weights = None if selection.weights is None else read_weights(selection.weights)
         layers = read_covariates(settings.covariates)
         model = PerCategoryModel(build_model(settings.model, settings, layers), weights)
@@ -93,7 +93,7 @@ class Pipeline:
 
     def count(self, coverage: Coverage) -> SpaceTimeCounts:
         """The rows by period and place."""
-        return build_history(coverage, self.cells, self.categories)
+        return build_counts(coverage, self.cells, self.categories)
 
     def keywords(self) -> dict[str, Any]:
         """The inverse of `from_keywords`."""

@@ -139,7 +139,7 @@ class Forecast:
     @property
     def row_filter(self) -> RowFilter:
         """Which incidents it is about."""
-        return RowFilter.of_run(self.summary)
+        return RowFilter.from_summary(self.summary)
 
     def hotspots(
         self, coverage: float | None = None, *, top: int | None = None

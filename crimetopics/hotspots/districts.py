@@ -61,12 +61,12 @@ def check_within(districts: Geometries, area: shapely.Geometry, source: str | No
         )
 
 
-def unreported_districts(history: SpaceTimeCounts, districts: gpd.GeoSeries) -> Iterator[Notice]:
+def unreported_districts(data: SpaceTimeCounts, districts: gpd.GeoSeries) -> Iterator[Notice]:
     """A warning that names the districts which report nothing for a time, if any do."""
-    if not (gaps := [gap for gap in history.gaps if gap.places is not None]):
+    if not (gaps := [gap for gap in data.gaps if gap.places is not None]):
         return
-    assert history.cells.crs is not None
-    district = holding(project_districts(districts, history.cells.crs), history.places) + 1
+    assert data.cells.crs is not None
+    district = holding(project_districts(districts, data.cells.crs), data.places) + 1
     sizes, parts = np.bincount(district, minlength=len(districts) + 1), []
     for gap in gaps:
         silent = np.bincount(district[gap.places], minlength=len(sizes))

@@ -19,7 +19,7 @@ from crimetopics.geometry import all_repaired, project_shapes
 from crimetopics.incidents.layers import LayerLike, file_and_layer, layer_label, read_layer
 from crimetopics.warning_codes import Code
 
-EVERYONE = "All residents"
+_EVERYONE = "All residents"
 
 _ROLE = "the population layer"
 _NO_COUNT = re.compile(
@@ -67,8 +67,8 @@ class Population:
         counts = pd.DataFrame({name: _counts(values[name], label) for name in groups})
         known = values[likely].drop(columns=groups, errors="ignore").astype(float)
         everyone = _total(counts, known.dropna(axis="columns"))
-        counts = counts.drop(columns=[everyone.name, EVERYONE], errors="ignore")
-        counts.insert(0, EVERYONE, everyone)
+        counts = counts.drop(columns=[everyone.name, _EVERYONE], errors="ignore")
+        counts.insert(0, _EVERYONE, everyone)
         if not everyone.any():
             raise InputError(f"{label} counts nobody in {', '.join(groups)}. Name other columns.")
         lived_in = counts.any(axis="columns").to_numpy()
@@ -119,7 +119,7 @@ class Population:
 
     def _within(self, shapes: Geometries, outline: shapely.Geometry) -> Floats:
         inside = _shares(shapes, outline)
-        if not inside @ self.counts[EVERYONE].to_numpy() > 0:
+        if not inside @ self.counts[_EVERYONE].to_numpy() > 0:
             raise InputError(
                 f"{self.label} has no residents in the study area. "
                 "Check that it is of the same place, and that its CRS is right."

@@ -50,28 +50,28 @@ class Profiles:
 
 @dataclass(frozen=True)
 class RecordedIncidents:
-    """A history, and the 0/1 matrix [place, shape] of which of its places lie in some shapes."""
+    """The counts, and the 0/1 matrix [place, shape] of which of their places lie in some shapes."""
 
-    history: SpaceTimeCounts
+    data: SpaceTimeCounts
     members: sparse.csr_array
 
     @classmethod
-    def from_shapes(cls, shapes: Geometries, history: SpaceTimeCounts) -> Self:
+    def from_shapes(cls, shapes: Geometries, data: SpaceTimeCounts) -> Self:
         """Find the places in each of the shapes, which do not overlap."""
-        owner = history.cells.locate_in(shapes, history.places)
+        owner = data.cells.locate_in(shapes, data.places)
         inside = np.flatnonzero(owner >= 0)
         entries = np.ones(len(inside), np.int64), (inside, owner[inside])
-        return cls(history, sparse.csr_array(entries, shape=(len(owner), len(shapes))))
+        return cls(data, sparse.csr_array(entries, shape=(len(owner), len(shapes))))
 
     def columns(self) -> dict[str, object]:
         """The recent and year-ago counts, the busiest place's share and the mix of categories."""
-        history, calendar = self.history, self.history.calendar
+        data, calendar = self.data, self.data.calendar
         counts, recent = (
-            (history.target @ self.members).toarray(),
+            (data.target @ self.members).toarray(),
             np.array(recent_periods(calendar)),
         )
         before = recent - _YEAR[calendar.unit.name]
-        shares = history.shares_at(self.members)
+        shares = data.shares_at(self.members)
         covered, year_ago = shares[recent], np.full(counts.shape[1], np.nan)
         reported = covered.any(axis=0)
         if before[0] >= 0:
@@ -79,7 +79,7 @@ class RecordedIncidents:
             alike = reported & (np.isclose(shares[before], 1) | (covered == 0)).all(axis=0)
             year_ago[alike] = (covered * counts[before]).sum(axis=0).round()[alike]
 
-        at_places = self.members.multiply(self._last_year(history.target)[:, None]).tocsc()
+        at_places = self.members.multiply(self._last_year(data.target)[:, None]).tocsc()
         totals = pd.Series(at_places.sum(axis=0), dtype="Float64")
         return {
             "recent": pd.array(np.where(reported, counts[recent].sum(axis=0), np.nan), "Int64"),
@@ -90,11 +90,11 @@ class RecordedIncidents:
 
     def names(self) -> list[str] | None:
         """Each shape's busiest streets and its area, or None if the input named none."""
-        names, history = self.history.details.names, self.history
+        names, data = self.data.details.names, self.data
         if not len(names.columns):
             return None
         # Older incidents break ties, and then places with incidents of other kinds.
-        weights = self._last_year(history.target) + 1e-3 * history.target.sum(axis=0) + 1e-6
+        weights = self._last_year(data.target) + 1e-3 * data.target.sum(axis=0) + 1e-6
         place, shape = self.members.nonzero()
         table = names.iloc[place].assign(weight=weights[place], shape=shape)
         if "street" in table:
@@ -121,10 +121,10 @@ class RecordedIncidents:
 
     def profiles(self, index: "pd.Index[int]") -> Profiles:
         """The tables behind the sparklines and the other small charts."""
-        calendar, hours = self.history.calendar, self.history.details.hours
+        calendar, hours = self.data.calendar, self.data.details.hours
         last = slice(-_SPARKLINE[calendar.unit.name], None)
-        counts = (self.history.target @ self.members).toarray().T
-        whole = np.isclose(self.history.shares_at(self.members), 1).T
+        counts = (self.data.target @ self.members).toarray().T
+        whole = np.isclose(self.data.shares_at(self.members), 1).T
         history = pd.DataFrame(np.where(whole, counts, np.nan)[:, last], index)
         week = pd.MultiIndex.from_product([range(7), range(24)], names=["weekday", "hour"])
         return Profiles(
@@ -136,11 +136,11 @@ class RecordedIncidents:
         )
 
     def _categories(self) -> pd.DataFrame:
-        parts = self.history.by_category.items()
+        parts = self.data.by_category.items()
         return pd.DataFrame({name: self._last_year(own) @ self.members for name, own in parts})
 
     def _last_year(self, counts: sparse.csr_array) -> Floats:
-        periods = round(YEAR_DAYS / self.history.calendar.unit.days)
+        periods = round(YEAR_DAYS / self.data.calendar.unit.days)
         return np.asarray(counts[max(counts.shape[0] - periods, 0) :].sum(axis=0))
 
 

@@ -31,14 +31,14 @@ class HotspotTables:
     """A budget, spent on a prediction."""
 
     pieces: CellPieces
-    history: SpaceTimeCounts
+    data: SpaceTimeCounts
     prediction: Prediction
     trends: Trends
 
     @cached_property
     def served(self) -> Bools:
         """Which districts get hotspots: those with enough incidents."""
-        return served_districts(self.pieces, self.history)
+        return served_districts(self.pieces, self.data)
 
     @cached_property
     def groups(self) -> list[Ints]:
@@ -53,7 +53,7 @@ class HotspotTables:
     @cached_property
     def evidence(self) -> RecordedIncidents:
         """What was recorded in the hotspots."""
-        return RecordedIncidents.from_shapes(self.shapes, self.history)
+        return RecordedIncidents.from_shapes(self.shapes, self.data)
 
     @cached_property
     def flagged(self) -> Floats:
@@ -132,7 +132,7 @@ class HotspotTables:
             "trend": table["trend"],
             **self._whereabouts(
                 holding(self.pieces.districts, middles),
-                RecordedIncidents.from_shapes(shapes, self.history),
+                RecordedIncidents.from_shapes(shapes, self.data),
             ),
             "cells": np.array([len(group) for group in groups], np.int64),
             cells.measure.size_column: cells.measure.size_of(shapes),
@@ -208,7 +208,7 @@ class HotspotTables:
 
     @cached_property
     def _incidents(self) -> Ints:
-        return _incidents_by_district(self.pieces, self.history)
+        return _incidents_by_district(self.pieces, self.data)
 
     @property
     def _district_of_hotspots(self) -> Ints:
@@ -233,9 +233,9 @@ class HotspotTables:
         return "rising" if lean > 0.5 else "cooling" if lean < -0.5 else ""
 
 
-def served_districts(pieces: CellPieces, history: SpaceTimeCounts) -> Bools:
+def served_districts(pieces: CellPieces, data: SpaceTimeCounts) -> Bools:
     """Which districts have had enough incidents to get hotspots. An undivided area always has."""
-    served = _incidents_by_district(pieces, history) >= _LEAST_INCIDENTS
+    served = _incidents_by_district(pieces, data) >= _LEAST_INCIDENTS
     if pieces.budget.districts is not None and not served.any():
         raise InputError(
             f"no district of {pieces.budget.source} has had {_LEAST_INCIDENTS} "
@@ -245,12 +245,12 @@ def served_districts(pieces: CellPieces, history: SpaceTimeCounts) -> Bools:
     return served | (pieces.budget.districts is None)
 
 
-def _incidents_by_district(pieces: CellPieces, history: SpaceTimeCounts) -> Ints:
+def _incidents_by_district(pieces: CellPieces, data: SpaceTimeCounts) -> Ints:
     """Each district's chosen incidents so far."""
     if pieces.budget.districts is None:
-        return np.array([history.totals.sum()])
-    district, size = holding(pieces.districts, history.places), len(pieces.districts)
-    return np.bincount(district + 1, history.target.sum(axis=0), size + 1)[1:].astype(np.int64)
+        return np.array([data.totals.sum()])
+    district, size = holding(pieces.districts, data.places), len(pieces.districts)
+    return np.bincount(district + 1, data.target.sum(axis=0), size + 1)[1:].astype(np.int64)
 
 
 def _notice(code: Code, finding: str, remedy: str) -> Notice:

@@ -57,7 +57,9 @@ def share_out(
         ends = known_from(table).to_numpy(times.dtype)
         known = ends <= until.to_datetime64()
         times[~known] = ends[~known]
-    if (vague := _Vague.of(part := table if known.all() else table[known], until)) is not None:
+    if (
+        vague := _Vague.from_table(part := table if known.all() else table[known], until)
+    ) is not None:
         seconds = vague.rounded(part, shift).astype("timedelta64[s]")
         times[np.flatnonzero(known)[vague.rows]] = _MONDAY + seconds
     return table.assign(time=times - shift.offset.to_timedelta64().astype("timedelta64[s]"))
@@ -71,9 +73,9 @@ def hours_of_week(
     recorded = pd.DatetimeIndex(table[START])
     exact = counts * shift.holds(recorded - shift.offset)
     hours = sparse.csr_array(shape, dtype=float)
-    if (vague := _Vague.of(table)) is not None:
+    if (vague := _Vague.from_table(table)) is not None:
         exact[vague.rows] = 0
-        week, wanted = _Week.of(vague, shift), np.flatnonzero(chosen[vague.rows])
+        week, wanted = _Week.from_vague(vague, shift), np.flatnonzero(chosen[vague.rows])
         for part in np.array_split(wanted, 1 + len(wanted) // _ROWS_AT_ONCE):
             which, hour, share = week.by_hour(vague.kind[part], vague.start[part], vague.end[part])
             row = vague.rows[part][which]
@@ -94,10 +96,10 @@ class Vagueness:
     midnight_share: float | None = None
 
     @classmethod
-    def of(cls, table: pd.DataFrame, chosen: Bools) -> Self:
+    def from_table(cls, table: pd.DataFrame, chosen: Bools) -> Self:
         """Those of the `chosen` rows of a table that was shared out."""
         counts = table["count"].to_numpy(float) * chosen
-        if not counts.any() or (vague := _Vague.of(table)) is None:
+        if not counts.any() or (vague := _Vague.from_table(table)) is None:
             return cls()
         shares, kinds = counts[vague.rows] / counts.sum(), vague.kind
         return cls(
@@ -137,7 +139,7 @@ class _Vague:
     timed: bool
 
     @classmethod
-    def of(cls, table: pd.DataFrame, until: pd.Timestamp | None = None) -> Self | None:
+    def from_table(cls, table: pd.DataFrame, until: pd.Timestamp | None = None) -> Self | None:
         """None if every row is a moment."""
         start = _seconds(table[START])
         timed = bool((start % _DAY).any())
@@ -194,7 +196,7 @@ class _Vague:
         place, when = (y, x, _z_order(x, y)), (self.kind, self.end, self.start)
         by_place, by_time = np.lexsort((*when, *place, *group)), np.lexsort((*place, *when, *group))
 
-        week, start, end = _Week.of(self, shift), self.start, self.end
+        week, start, end = _Week.from_vague(self, shift), self.start, self.end
         outside, inside = (week.between(2 * self.kind + side, start, end) for side in (0, 1))
         side = _round_two_ways(inside / (inside + outside), by_place, by_time)
         line = 2 * self.kind + side
@@ -223,7 +225,7 @@ class _Week:
     cumulative: Floats
 
     @classmethod
-    def of(cls, vague: _Vague, shift: TimeOfWeekFilter) -> Self:
+    def from_vague(cls, vague: _Vague, shift: TimeOfWeekFilter) -> Self:
         marks = [at * _HOUR + _MINUTE for at in _HEAPS]
         marks += [_MINUTE * shift.start, _MINUTE * shift.end, *range(0, _DAY + 1, _HOUR)]
         edges = np.unique(np.add.outer(np.arange(7) * _DAY, marks))

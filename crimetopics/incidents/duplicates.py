@@ -38,7 +38,7 @@ class Records:
     counts: Ints
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, count: str = COUNT) -> Self:
+    def from_table(cls, rows: pd.DataFrame, count: str = COUNT) -> Self:
         """Those of a table with reading's columns. Its ids and its counts are optional."""
         degrees = np.array([rows[axis].to_numpy(float) for axis in ("longitude", "latitude")])
         degrees[:, ~(np.abs(degrees) <= 360).all(axis=0)] = 0
@@ -135,7 +135,7 @@ def are_ids(rows: pd.DataFrame, headed: bool) -> bool:
     tried = np.flatnonzero((ids <= 2**53 * _ENOUGH_TO_TELL // len(ids)) & (ids != 0))
     if len(pd.unique(ids[tried])) >= 0.9 * len(tried):
         return bool(ids.any())
-    some = Records.of(rows.iloc[tried])
+    some = Records.from_table(rows.iloc[tried])
     months = some.seconds.astype("datetime64[s]").astype("datetime64[M]").view(np.int64)
     events = len(pd.unique(mixed(some.ids, some.seconds, some.x, some.y)))
     if headed:
@@ -153,7 +153,7 @@ def repeated_incidents(table: pd.DataFrame, chosen: Bools, harm: Floats | None =
     rows = np.flatnonzero(among(ids, repeated(ids[ids != 0])))
     if harm is not None:
         rows = rows[np.argsort(-harm[rows], kind="stable")]
-    records = Records.of(table.iloc[rows], "count")
+    records = Records.from_table(table.iloc[rows], "count")
     records, rows = records[records.counts > 0], rows[records.counts > 0]
     incident = mixed(records.ids, records.seconds, records.kinds * ~chosen[rows])
     again = pd.Index(mixed(incident, records.x, records.y)).duplicated()

@@ -46,7 +46,7 @@ class Events:
     def from_table(cls, incidents: pd.DataFrame, boundary: BoundaryLike | None) -> Self:
         """Apply reading's rules again, since the table may have been changed or made by hand."""
         table = _standard_columns(incidents)
-        provenance = Provenance.of(incidents)
+        provenance = Provenance.from_table(incidents)
         for role, column in name_columns(incidents, provenance).items():
             table[role] = _tidy(column)
         if boundary is not None:

@@ -89,7 +89,7 @@ def gather(
     if len(files) > 1:
         found, doubts = find_repeats(
             [
-                Download(file.label, Records.of(rows), file.headings.get("id"))
+                Download(file.label, Records.from_table(rows), file.headings.get("id"))
                 for file, rows in files
             ]
         )
@@ -128,7 +128,7 @@ def _settle_counts(file: ParsedFile, rows: pd.DataFrame, layout: Layout) -> bool
 def _are_totals(rows: pd.DataFrame, headings: dict[str, str], label: str) -> bool:
     """Whether each row stands for its count of incidents. Refuse a file that does not show it."""
     heading, counts = headings["count"], rows[COUNT].to_numpy()
-    records = Records.of(rows)
+    records = Records.from_table(rows)
     if "id" in headings and (is_case_heading(headings["id"]) or records.resolution <= 60):
         return False
     if counts_incidents(heading):
@@ -151,7 +151,7 @@ def _are_totals(rows: pd.DataFrame, headings: dict[str, str], label: str) -> boo
 
 
 def _without_withdrawn(rows: pd.DataFrame, provenance: Provenance) -> tuple[pd.DataFrame, Records]:
-    records = Records.of(rows)
+    records = Records.from_table(rows)
     cancelled, withdrawals = cancel(records)[0], records.counts == WITHDRAWAL
     rows = drop(rows, withdrawals, "withdrawal", provenance)
     rows = drop(rows, cancelled[~withdrawals], "withdrawn", provenance)

@@ -89,10 +89,10 @@ def replaced_rows(
     rows, which remembers their withdrawals.
     """
     older, withdrawn = (
-        Records.of(earlier, "count"),
+        Records.from_table(earlier, "count"),
         withdrawn_from(later if as_read is None else as_read),
     )
-    newer = Records.of(later, "count") + withdrawn
+    newer = Records.from_table(later, "count") + withdrawn
     replaced = _find_copies(
         newer, older, same_ids=same_ids(*id_headings), same_series=True
     ).replaced

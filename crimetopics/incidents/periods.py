@@ -33,7 +33,7 @@ class TimeOfWeekFilter:
     days: tuple[int, ...] = tuple(range(7))
 
     @classmethod
-    def of(cls, hours: str | None, days: str | Sequence[str] | None) -> Self:
+    def from_settings(cls, hours: str | None, days: str | Sequence[str] | None) -> Self:
         """Check settings such as "22-04" and "fri,sat"."""
         start, end = (0, _DAY) if hours is None else _minutes(hours)
         return cls(start, end) if days is None else cls(start, end, _days(days))
@@ -130,7 +130,7 @@ class Frequency:
     shift: TimeOfWeekFilter = ALWAYS
 
     @classmethod
-    def of(
+    def from_settings(
         cls,
         period: object,
         week_start: str | None = None,
@@ -141,7 +141,7 @@ class Frequency:
         unit = next((unit for unit in (MONTH, WEEK, DAY) if unit.name == period), None)
         if unit is None:
             raise InputError(f'there is no period "{period}". Choose month, week or day.')
-        shift = TimeOfWeekFilter.of(hours, days)
+        shift = TimeOfWeekFilter.from_settings(hours, days)
         if shift.has_days and unit is DAY:
             raise InputError(
                 "--days chooses within a week or a month. Give --period week, or forecast one day "
@@ -155,9 +155,11 @@ class Frequency:
         return replace(unit, freq=f"W-{last_day.upper()}", shift=shift)
 
     @classmethod
-    def described(cls, settings: Mapping[str, Any]) -> "Frequency":
+    def from_summary(cls, settings: Mapping[str, Any]) -> "Frequency":
         """The inverse of `describe`."""
-        return cls.of(*(settings.get(name) for name in ("period", "week_start", "hours", "days")))
+        return cls.from_settings(
+            *(settings.get(name) for name in ("period", "week_start", "hours", "days"))
+        )
 
     def describe(self) -> FrequencyKeys:
         """The settings that give this unit."""

@@ -66,7 +66,7 @@ class Placeholders:
     doubtful: list[Placeholder]
 
     @classmethod
-    def of(cls, table: pd.DataFrame, keep: Iterable[Sequence[float]] | None = None) -> Self:
+    def from_table(cls, table: pd.DataFrame, keep: Iterable[Sequence[float]] | None = None) -> Self:
         """Examine the located rows of all categories. No point to `keep` is singled out."""
         places = _BusiestPlaces(table)
         piles = places.piles()

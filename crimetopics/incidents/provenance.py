@@ -60,7 +60,7 @@ class Provenance:
         return {key: deepcopy(getattr(self, key)) for key in _STORED} | warning_lists(self.warnings)
 
     @classmethod
-    def of(cls, incidents: pd.DataFrame) -> Self:
+    def from_table(cls, incidents: pd.DataFrame) -> Self:
         """A copy of the table's provenance, with the rows removed since reading accounted for."""
         found = cls.from_json(incidents.attrs.get(_KEY, {"rows": len(incidents)}))
         removed = found.rows - sum(found.dropped.values()) - len(incidents)

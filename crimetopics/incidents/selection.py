@@ -65,7 +65,7 @@ class Rows:
         repeats = repeated_incidents(table, table["category"].isin(categories).to_numpy(), harm)
         table = drop(table, repeats, "repeated_incident", provenance)
 
-        found = Placeholders.of(table, provenance.reading.get("keep_points"))
+        found = Placeholders.from_table(table, provenance.reading.get("keep_points"))
         unplaced = at_placeholders(table, [*placeholders, *found.points])
         unlocated = events.unlocated
         if unplaced.any():
@@ -214,17 +214,17 @@ class RowFilter:
     dated: bool = False
 
     @classmethod
-    def of_run(cls, summary: ForecastSummary) -> Self:
+    def from_summary(cls, summary: ForecastSummary) -> Self:
         """That of a forecast's summary."""
         settings = summary["settings"]
-        shift = TimeOfWeekFilter.of(settings["hours"], settings["days"])
+        shift = TimeOfWeekFilter.from_settings(settings["hours"], settings["days"])
         return cls(
             settings["category"], shift, settings["weights"], summary["reading"], summary["dated"]
         )
 
     def screened(self, incidents: pd.DataFrame) -> pd.DataFrame:
         """The table, under the run's conditions unless it was read with some of its own."""
-        provenance = Provenance.of(incidents)
+        provenance = Provenance.from_table(incidents)
         incidents = in_zone_of_run(incidents, provenance, self.reading)
         own = provenance.reading
         where = [] if "where" in own else self.reading.get("where", [])
@@ -252,7 +252,7 @@ class RowFilter:
         """A table's own rows, with all their columns, that are of the categories and the shift."""
         table = self.screened(incidents)
         times = pd.DatetimeIndex(table["time"]).tz_localize(None)
-        _check_times(times, self.shift, Provenance.of(table))
+        _check_times(times, self.shift, Provenance.from_table(table))
         counted = share_out(table.assign(time=times, count=1), self.shift)["time"]
         return table[
             self.shift.holds(pd.DatetimeIndex(counted)) & self.in_category(table["category"])

@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -42,11 +41,6 @@ _DAMAGE = (
 
 class _OtherFileError(InputError):
     """The file is whole, but is not for this reader."""
-
-
-def fields_of(value: Any) -> Stored:
-    """Like `asdict`, without its copies."""
-    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 def write_archive(path: Path, kind: str, content: Mapping[str, Any]) -> None:

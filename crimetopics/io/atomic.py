@@ -23,7 +23,7 @@ from crimetopics.errors import InputError, Notice, warn
 from crimetopics.io.text import read_json
 from crimetopics.warning_codes import Code
 
-OWNER_ONLY = 0o700
+_OWNER_ONLY = 0o700
 
 _READ_AND_WRITE = 0o666
 
@@ -100,7 +100,7 @@ def drafting(folder: Path) -> Iterator[Path]:
         try:
             # Not mkdtemp, which on Windows retries almost for ever where it may not write.
             scratch.mkdir()
-            (scratch / _DRAFTS).mkdir(OWNER_ONLY)
+            (scratch / _DRAFTS).mkdir(_OWNER_ONLY)
             yield scratch / _DRAFTS
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
@@ -170,7 +170,7 @@ def finish(draft: Path, final: Path, replaced: Path, *, private: bool) -> None:
     if private:
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
-        _narrow(draft, mode & OWNER_ONLY)
+        _narrow(draft, mode & _OWNER_ONLY)
         draft.replace(final)
         return
     with (

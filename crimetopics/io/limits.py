@@ -19,7 +19,7 @@ MOST_SPARSE_CELLS, _CELLS_A_VALUE = 10_000_000, 20
 MOST_FILES = 100_000
 DEEPEST_NESTING = 4
 # Real tables shrink about 5 to 30 times. Small files may shrink by any amount.
-MOST_COMPRESSION, SMALL_FILE = 200, 2**26
+_MOST_COMPRESSION, SMALL_FILE = 200, 2**26
 
 _SPLIT = "Give fewer or smaller files, such as one force or a few years."
 
@@ -54,9 +54,9 @@ class ReadLimits:
 
 def check_compression(label: str, packed: int, unpacked: int) -> None:
     """Refuse a large file that has shrunk more than real data can."""
-    if unpacked > max(SMALL_FILE, MOST_COMPRESSION * packed):
+    if unpacked > max(SMALL_FILE, _MOST_COMPRESSION * packed):
         raise InputError(
-            f"{label} unpacks to more than the limit of {MOST_COMPRESSION} times its size. "
+            f"{label} unpacks to more than the limit of {_MOST_COMPRESSION} times its size. "
             "If you trust it, unpack it yourself and give the result."
         )
 

@@ -94,7 +94,7 @@ class FittedEnsemble:
     ) -> Self:
         """Add a brief fit to the periods before the validation."""
         brief, before = fitting.trial(posterior, *_BRIEF), validation.data.before(validation.cut)
-        earlier, certainty = brief.sample(before, "Rehearsing on the last periods", draws=1)
+        earlier, certainty = brief.sample(before, "Validating on the last periods", draws=1)
         return cls(fitting, validation, earlier.latest, certainty, posterior)
 
     def update(self, data: SpaceTimeCounts) -> Self:

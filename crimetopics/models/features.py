@@ -67,7 +67,7 @@ class OriginSeries:
 
     def _spread(self, weights: Floats, width: float) -> Floats | float:
         mass = float(weights.sum())
-        return mass and mass * shares_of(self._smoother.spread(weights / mass, width))
+        return mass and mass * _shares_of(self._smoother.spread(weights / mass, width))
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class LaggedCounts:
     @cached_property
     def uniform(self) -> Floats:
         """Each cell's share of the area or length."""
-        return shares_of(self.data.cells.size * self.reporting)
+        return _shares_of(self.data.cells.size * self.reporting)
 
     def faded(self, counts: sparse.csr_array, half_life: float) -> Floats:
         """Each column's decayed count, given counts[period, column] and a half-life in days."""
@@ -122,7 +122,7 @@ class LaggedCounts:
     def shares(self, values: Floats) -> Floats:
         """Values scaled to sum to 1. A map of nothing says nothing, so it becomes uniform."""
         values = values if self.reporting is True else values * self.reporting
-        return shares_of(values) if values.sum() > 0 else self.uniform
+        return _shares_of(values) if values.sum() > 0 else self.uniform
 
 
 def neighbourhoods(cells: Cells) -> sparse.csr_array:
@@ -136,6 +136,6 @@ def decay(periods: int, days: float, half_life: float) -> Floats:
     return np.asarray(0.5 ** (np.arange(periods)[::-1] * days / half_life))
 
 
-def shares_of(values: Floats) -> Floats:
+def _shares_of(values: Floats) -> Floats:
     """Values scaled to sum to 1, unless all are 0."""
     return np.asarray(values / (values.sum() or 1))

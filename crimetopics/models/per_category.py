@@ -67,7 +67,7 @@ class PerCategoryModel:
         ):
             # With one seed for all, the categories' draws in a cell would be alike.
             for own_seed, name in enumerate(names, seed):
-                own = data.of_category(name)
+                own = data.for_category(name)
                 if np.count_nonzero(own.totals) > 1:
                     parts[name] = CategoryFit(own, make(name, own.completed), own_seed)
                 else:

@@ -112,7 +112,7 @@ def _rebuild(summary: _Read, path: Path) -> tuple[Record, dict[str, str]]:
         raise InputError(f"{path} has its own priors, which only Python can set. Repeat it there.")
     values = told | summary["reading"] | {"boundary": summary["study_area"]["boundary"]}
     values |= {"seed": summary["seed"], "shareable": summary.get("shareable")}
-    unit = Frequency.described(told)
+    unit = Frequency.from_summary(told)
     last = as_span("data_end", summary["data_end"]).asfreq(unit.freq)
     if told.get("start") == unit.label(last + 1):
         # That is the default, which moves on with newer incidents.

@@ -109,7 +109,7 @@ def update(job: RunConfig, out: Path, *, run: Path) -> ForecastSummary:
         earlier.hotspot_keywords(**job.keywords(HotspotSettings))
     )
     check_near = _check_layers(hotspots, asked, report)
-    reading = reading_before_start(job, Frequency.described(settings))
+    reading = reading_before_start(job, Frequency.from_summary(settings))
     incidents = read(job.inputs, reading, progress=True, usual=earlier.summary["reading"])
     check_near(incidents)
 
@@ -185,7 +185,7 @@ def check_backtest(job: RunConfig) -> None:
 
 def frequency(job: RunConfig) -> Frequency:
     """The job's periods."""
-    return Frequency.described(dict(job.group(Selection)))
+    return Frequency.from_summary(dict(job.group(Selection)))
 
 
 def reading_before_start(job: RunConfig, unit: Frequency) -> ReadSettings:

@@ -24,7 +24,7 @@ from crimetopics.warning_codes import Code
 
 # Single precision counts exactly up to here.
 _MOST_OF_ONE = 2**24
-_MOST_TOKENS = MOST_NUMBERS = 1_000_000_000
+_MOST_TOKENS = _MOST_NUMBERS = 1_000_000_000
 _MOST_MEAN_COUNT = 1000
 # In nats, between the two halves of the samples.
 _SETTLED = 0.02
@@ -37,7 +37,7 @@ _PARTS = ("spread", "floors", "gamma", "tokens", "frequencies", "about")
 
 
 @dataclass(frozen=True, eq=False)
-class FittedTopics:
+class FittedTextModel:
     """Posterior means, with topics by falling size. Routes K and K + 1 are own and background.
 
     η[k, d] = spread[d, k] + gamma[d] · floors[k], which is sparse but for one outer product.
@@ -80,7 +80,7 @@ def fit_topics(
     *,
     progress: str | None = None,
     observe: Callable[[TextSampler], None] | None = None,
-) -> FittedTopics:
+) -> FittedTextModel:
     """Sample, showing progress under the name `progress`. `observe` sees each sample."""
     frequencies, topics = np.asarray(counts.sum(axis=0), float), settings.topics
     check_size(counts, topics)
@@ -123,10 +123,12 @@ def fit_topics(
         "entropy": asdict(diagnose(trace[None])),
         "entropy_drift": float(halves[1].mean() - halves[0].mean()) if length > 1 else None,
     }
-    return FittedTopics(settings, spread, floors[order], gamma, tokens[order], frequencies, about)
+    return FittedTextModel(
+        settings, spread, floors[order], gamma, tokens[order], frequencies, about
+    )
 
 
-def notices_of(fitted: FittedTopics) -> Iterator[Notice]:
+def notices_of(fitted: FittedTextModel) -> Iterator[Notice]:
     """Warnings that the topics were still taking shape, or had little left to learn from."""
     drift = fitted.about["entropy_drift"]
     # A small corpus wanders by chance, which is no sign of too short a run.
@@ -160,10 +162,10 @@ def check_size(counts: sparse.csr_array, topics: int) -> None:
             f"the corpus has {by_term.sum():,.0f} tokens in only {counts.nnz:,} counts, and the "
             f"limit for so few is {most:,}. Give how often each term occurs, not scaled weights."
         )
-    if topics * max(counts.shape) > MOST_NUMBERS:
+    if topics * max(counts.shape) > _MOST_NUMBERS:
         raise InputError(
             f"{topics:,} topics of {counts.shape[1]:,} terms in {counts.shape[0]:,} documents are "
-            f"too many: topics times either may be {MOST_NUMBERS:,}. Give fewer --topics."
+            f"too many: topics times either may be {_MOST_NUMBERS:,}. Give fewer --topics."
         )
 
 
@@ -180,7 +182,7 @@ def _without_topics(sampler: TextSampler, topics: int) -> float:
     return float((np.minimum.reduceat(sampler.routes, starts) >= topics).mean())
 
 
-def infer(fitted: FittedTopics, counts: sparse.csr_array) -> Folded:
+def infer(fitted: FittedTextModel, counts: sparse.csr_array) -> Folded:
     """Sample each document's routes with η fixed."""
     check_size(counts, fitted.settings.topics)
     settings, size = fitted.settings, counts.shape[0]
@@ -195,7 +197,7 @@ def infer(fitted: FittedTopics, counts: sparse.csr_array) -> Folded:
     return folded
 
 
-def write_model(path: Path, fitted: FittedTopics, vocabulary: Vocabulary | None) -> None:
+def write_model(path: Path, fitted: FittedTextModel, vocabulary: Vocabulary | None) -> None:
     """Write the file in place."""
     content = {
         "settings": fitted.settings.model_dump(exclude={"progress"}),
@@ -204,10 +206,10 @@ def write_model(path: Path, fitted: FittedTopics, vocabulary: Vocabulary | None)
     write_archive(path, _KIND, content | {name: getattr(fitted, name) for name in _PARTS})
 
 
-def read_model(path: Path) -> tuple[FittedTopics, Vocabulary | None]:
+def read_model(path: Path) -> tuple[FittedTextModel, Vocabulary | None]:
     """Read and check a model, since kernels trust its shapes."""
     with reading_archive(path, _KIND) as stored:
-        fitted = FittedTopics(
+        fitted = FittedTextModel(
             TextModelSettings(**stored["settings"]), **{name: stored[name] for name in _PARTS}
         )
         vocabulary = stored["vocabulary"] and Vocabulary.from_dict(stored["vocabulary"])
@@ -216,8 +218,8 @@ def read_model(path: Path) -> tuple[FittedTopics, Vocabulary | None]:
         shapes = [stored[name].shape for name in _PARTS[:-1]]
         if shapes != [(terms, routes), (routes,), (terms,), (routes,), (terms,)]:
             raise ValueError("its parts differ in size")
-        if terms * fitted.settings.topics > MOST_NUMBERS:
-            raise ValueError(f"its topics times its terms pass the limit of {MOST_NUMBERS:,}")
+        if terms * fitted.settings.topics > _MOST_NUMBERS:
+            raise ValueError(f"its topics times its terms pass the limit of {_MOST_NUMBERS:,}")
         if not (
             np.allclose(fitted.eta.sum(axis=0, dtype=float), 1, atol=1e-2) and fitted.eta.min() > 0
         ):

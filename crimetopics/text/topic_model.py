@@ -26,7 +26,7 @@ from crimetopics.settings import TextModelSettings
 from crimetopics.summaries import TopicModelSummary
 from crimetopics.text.corpus.corpus import Corpus, Numbering, Vocabulary
 from crimetopics.text.fitted import (
-    FittedTopics,
+    FittedTextModel,
     fit_topics,
     infer,
     notices_of,
@@ -153,7 +153,7 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
 
-    def _adopt(self, fitted: FittedTopics, vocabulary: Vocabulary | None) -> Self:
+    def _adopt(self, fitted: FittedTextModel, vocabulary: Vocabulary | None) -> Self:
         self._fitted, self.vocabulary_ = fitted, vocabulary
         self.n_features_in_, self.components_ = len(fitted.gamma), fitted.eta.T
         self.topic_shares_ = fitted.tokens[:-2] / (fitted.tokens[:-2].sum() or 1)

@@ -124,7 +124,7 @@ def test_bad_input_exits_2_before_the_long_work(run, tmp_path, command, argument
     code, printed, warned = run(command, "--out", tmp_path / "results", *arguments)
     assert (code, printed) == (2, "")
     assert message in warned
-    assert not any(stage in warned for stage in ("Rehearsing", "Sampling", "Backtesting"))
+    assert not any(stage in warned for stage in ("Validating", "Sampling", "Backtesting"))
     assert not (tmp_path / "results").exists()
 
 
@@ -161,7 +161,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     package = tmp_path / "crimetopics"
     shutil.copytree(Path(ct.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
     # A file in the place of each cache folder stops even an administrator.
-    (blocker := package / "sampling" / "__pycache__").touch()
+    (blocker := package / "sampling" / "spatial" / "__pycache__").touch()
     homes = "NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME", "LOCALAPPDATA"
     assert python(KERNEL, tmp_path, **dict.fromkeys(homes, str(blocker / "cache"))) == "9.0 0\n"
     assert not list(tmp_path.rglob("*.nbi"))

@@ -50,7 +50,7 @@ def fitted(rows, tmp_path_factory):
     table.loc[:2, "victim"] = "SECRET"
     table.to_csv(path, index=False)
     read = ct.read_incidents(path, where="victim!=SECRET", address_column="street")
-    provenance = Provenance.of(read)
+    provenance = Provenance.from_table(read)
     provenance.warnings.append(Notice(Code.OUTAGE, "a SECRET finding.", "a marked finding."))
     provenance.attach(read)
     return town.fit(read, model="counts", boundary=None)

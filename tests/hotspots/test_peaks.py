@@ -47,7 +47,7 @@ def test_a_peak_of_one_hour_is_named_as_one_hour():
 def test_the_shift_that_was_asked_for_is_no_peak():
     counts = np.zeros((7, 24))
     counts[4, 22:], counts[5, :4] = [500, 1000], 1000
-    shift = TimeOfWeekFilter.of("22:30-04", "fri")
+    shift = TimeOfWeekFilter.from_settings("22:30-04", "fri")
     assert find_peaks(counts[None], shift, 99) == [NONE]
     counts[5, 2] = 1300
     assert find_peaks(counts[None], shift, 99)[0].hours == (2, 3)

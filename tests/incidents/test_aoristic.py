@@ -10,7 +10,7 @@ from crimetopics.incidents.aoristic import START, Vagueness, hours_of_week, shar
 from crimetopics.incidents.periods import ALWAYS, TimeOfWeekFilter
 from crimetopics.incidents.selection import check_rows
 
-NIGHT = TimeOfWeekFilter.of("22-04", None)
+NIGHT = TimeOfWeekFilter.from_settings("22-04", None)
 MINUTE = pd.Timedelta(minutes=1)
 
 
@@ -54,7 +54,9 @@ def hidden(table, rows, clock="00:00"):
     return table.assign(time=table["time"].mask(rows, vague))
 
 
-@pytest.mark.parametrize("shift", [ALWAYS, NIGHT, TimeOfWeekFilter.of("07:30-15:10", "fri,sat")])
+@pytest.mark.parametrize(
+    "shift", [ALWAYS, NIGHT, TimeOfWeekFilter.from_settings("07:30-15:10", "fri,sat")]
+)
 def test_whole_counts_follow_the_weights_by_place_and_by_day(shift):
     table = with_intervals(city(), 600)
     shared, exact = share_out(table, shift), each_minute(table, shift)
@@ -99,7 +101,7 @@ def test_a_heap_is_shared_by_the_known_hours_of_its_category(clock, step):
     assert nights["Burglary"] == pytest.approx(750, rel=0.1)
     assert nights.get("Shoplifting", 0) < 10
     assert ((shared["time"] + NIGHT.offset).dt.date == table["time"].dt.date).all()
-    found = Vagueness.of(shared, np.ones(len(table), bool))
+    found = Vagueness.from_table(shared, np.ones(len(table), bool))
     assert found.unknown_share == pytest.approx(1 / 3, abs=0.02)
     assert (found.midnight_share is None) == (clock == "12:00")
 
@@ -115,7 +117,7 @@ def test_clean_times_are_left_alone(step):
     table = city(step=step)
     shared = share_out(table, ALWAYS)
     assert shared["time"].equals(table["time"])
-    assert Vagueness.of(shared, np.ones(len(table), bool)).notice() is None
+    assert Vagueness.from_table(shared, np.ones(len(table), bool)).notice() is None
 
 
 def test_ends_never_lengthen_the_record_and_backward_ones_are_ignored():

@@ -86,10 +86,10 @@ def test_a_misspelt_value_is_pointed_out(export):
     ],
 )
 def test_a_night_belongs_to_the_day_on_which_it_starts(hours, days, inside, outside):
-    shift = TimeOfWeekFilter.of(hours, days)  # 4 March 2022 was a Friday.
+    shift = TimeOfWeekFilter.from_settings(hours, days)  # 4 March 2022 was a Friday.
     times = pd.DatetimeIndex([f"2022-{text}" for text in (*inside, *outside)])
     assert shift.holds(times - shift.offset).tolist() == [1] * len(inside) + [0] * len(outside)
-    assert TimeOfWeekFilter.of(**shift.describe()) == shift
+    assert TimeOfWeekFilter.from_settings(**shift.describe()) == shift
 
 
 @pytest.mark.parametrize("week_start", ["mon", "sat"])

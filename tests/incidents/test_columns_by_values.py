@@ -50,7 +50,7 @@ def test_other_words_are_not_taken_for_categories():
 
 def streets(*tables):
     table = read_incidents(tables, keep_columns=["address"])
-    found = name_columns(table, Provenance.of(table))
+    found = name_columns(table, Provenance.from_table(table))
     return set(found.get("street", ()))
 
 

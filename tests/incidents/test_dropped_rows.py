@@ -110,7 +110,7 @@ def test_the_account_follows_a_filtered_copy_through_parquet(tmp_path):
     path = write(tmp_path / "a.csv", ROW, "2024-03,-0.1,51.5,Theft", "2024-03,,,Theft")
     table = read_incidents(path, boundary=layer(SQUARE))
     table[table["category"] == "Theft"].to_parquet(tmp_path / "a.parquet")
-    provenance = Provenance.of(pd.read_parquet(tmp_path / "a.parquet"))
+    provenance = Provenance.from_table(pd.read_parquet(tmp_path / "a.parquet"))
     assert provenance.dropped == {"no_location": 1, "filtered_out": 1}
     assert provenance.study_area().equals(SQUARE)
 

@@ -111,12 +111,14 @@ def test_the_daily_cycle_tells_utc_from_a_false_mark(place, zone):
             table = read({"date": zulu(written)}, place, read_incidents)
         assert list(table["time"]) == list(times)
         assert account(table)["reading"] == {"time_zone": setting}
-        check_zone(Provenance.of(table))
+        check_zone(Provenance.from_table(table))
 
         few = {"date": zulu(written)[:9]}
         assert list(read(few, place, time_zone=setting)["time"]) == list(times[:9])
         alone = read(few, place)
-        aligned = in_zone_of_run(alone, provenance := Provenance.of(alone), {"time_zone": setting})
+        aligned = in_zone_of_run(
+            alone, provenance := Provenance.from_table(alone), {"time_zone": setting}
+        )
         assert list(aligned["time"]) == list(times[:9])
         check_zone(provenance)
 
@@ -124,12 +126,12 @@ def test_the_daily_cycle_tells_utc_from_a_false_mark(place, zone):
 def test_without_a_cycle_the_mark_is_believed_but_the_hours_are_refused():
     table = read({"date": zulu(in_utc(TIMES))})
     assert list(table["time"]) == list(TIMES)
-    message = refusal(check_zone, Provenance.of(table))
+    message = refusal(check_zone, Provenance.from_table(table))
     assert_says(message, "--time-zone America/Chicago", "--time-zone as-written")
     again = read({"date": zulu(in_utc(TIMES))}, **account(table)["reading"])
     assert list(again["time"]) == list(TIMES)
-    check_zone(Provenance.of(read({"date": zulu(in_utc(TIMES)), "hour": HOUR})))
-    check_zone(Provenance.of(read({"date_utc": in_utc(TIMES).dt.tz_localize(None)})))
+    check_zone(Provenance.from_table(read({"date": zulu(in_utc(TIMES)), "hour": HOUR})))
+    check_zone(Provenance.from_table(read({"date_utc": in_utc(TIMES).dt.tz_localize(None)})))
 
 
 def test_bare_dates_in_utc_keep_their_day():

@@ -37,21 +37,21 @@ def table_of(*parts, addresses=True, categories=True):
 
 
 def found(table, keep=None):
-    points = Placeholders.of(table, keep).points
+    points = Placeholders.from_table(table, keep).points
     return {(point["longitude"], point["latitude"]): point["reason"] for point in points}
 
 
 def test_a_spike_with_the_towns_mix_is_found_beside_a_busier_shop(town):
     shop = rows(400, SHOP, {"Theft": 0.9, "Assault": 0.1})
     table = table_of(town, rows(100, HALL), shop, addresses=False)
-    placeholders = Placeholders.of(table)
+    placeholders = Placeholders.from_table(table)
     point = {"longitude": HALL[0], "latitude": HALL[1], "incidents": 100, "share": 0.04}
     assert placeholders.points == [point | {"reason": "mix_of_categories"}]
     assert list(np.flatnonzero(at_placeholders(table, placeholders.points))) == [*range(2000, 2100)]
     [line] = placeholders.cautions()
-    assert line.endswith("--keep-point=-87.651200,41.853400")
+    assert line.message.endswith("--keep-point=-87.651200,41.853400")
     assert "87.65" not in line.shared
-    assert Placeholders.of(table[::-1]) == placeholders
+    assert Placeholders.from_table(table[::-1]) == placeholders
 
 
 def test_a_point_to_keep_is_kept(town):
@@ -62,7 +62,7 @@ def test_a_point_to_keep_is_kept(town):
 def test_totals_count_as_their_rows_would(town):
     table = table_of(town, rows(200, HALL), addresses=False)
     totals = table.groupby(["longitude", "latitude", "category"], observed=True).sum()
-    assert Placeholders.of(totals.reset_index()) == Placeholders.of(table)
+    assert Placeholders.from_table(totals.reset_index()) == Placeholders.from_table(table)
 
 
 def test_each_district_may_have_its_own(town):
@@ -97,13 +97,13 @@ def test_withheld_addresses_on_true_points_prove_nothing(town):
 
 
 def test_a_spike_that_cannot_be_judged_is_kept_and_named(town):
-    placeholders = Placeholders.of(
+    placeholders = Placeholders.from_table(
         table_of(town, rows(300, SHOP), addresses=False, categories=False)
     )
     assert placeholders.points == []
-    assert ["--exclude-point=-87.663400,41.841200" in line for line in placeholders.cautions()] == [
-        True
-    ]
+    assert [
+        "--exclude-point=-87.663400,41.841200" in line.message for line in placeholders.cautions()
+    ] == [True]
 
 
 @pytest.mark.parametrize("decimals", [2, 3])
@@ -163,7 +163,7 @@ def test_real_shops_hospitals_and_campus_buildings_stay(data, name):
         # Feet, at about the size of a degree. Only the places' order of distance matters.
         table[["longitude", "latitude"]] /= 364_000
     table["count"] = 1
-    assert Placeholders.of(table) == Placeholders([], [])
+    assert Placeholders.from_table(table) == Placeholders([], [])
     if (shoplifting := table["category"] == "Shoplifting").any():
         assert found(table[shoplifting]) == {}
 

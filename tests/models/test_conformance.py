@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import town
-from histories import history_of, pipeline_of
+from counted import counts_of, pipeline_of
 from own_model import FreshAddresses
 
 import crimetopics as ct
@@ -20,13 +20,13 @@ AHEAD = ForecastWindow(pd.period_range("2023-01", periods=1, freq="M"), 0, np.on
 
 @pytest.fixture(scope="module")
 def data():
-    return history_of(ROWS, **GRID)
+    return counts_of(ROWS, **GRID)
 
 
 @pytest.fixture(scope="module")
 def other_future():
     later = town.incidents("2022-11-01", daily=3, dated=True, risk=town.RISK[::-1], seed=1)
-    return history_of(pd.concat([ROWS[ROWS["time"] < "2022-11"], later]), **GRID)
+    return counts_of(pd.concat([ROWS[ROWS["time"] < "2022-11"], later]), **GRID)
 
 
 def predicted(fitted):
@@ -67,9 +67,9 @@ def test_the_events_are_the_incidents_that_were_counted():
     rows = town.with_times(ROWS).assign(count=1 + ROWS.index % 2)
     rows.loc[0, "time"] = pd.Timestamp("2001-01-01 23:00")
     weights = {"Burglary": 3, "Theft": 1}
-    data = history_of(rows, category=None, weights=weights, hours="20-04", period="week", **GRID)
+    data = counts_of(rows, category=None, weights=weights, hours="20-04", period="week", **GRID)
     assert "table" not in vars(data.source)
-    for part in data, data.before(7), data.of_category("Theft").before(7).completed:
+    for part in data, data.before(7), data.for_category("Theft").before(7).completed:
         events, counts = part.events, np.zeros(part.counts.shape)
         np.add.at(counts, (events["period"], events["cell"]), events["target"])
         assert np.array_equal(counts, part.counts.toarray())

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import town
-from histories import alternating, history_of, pipeline_of
+from counted import alternating, counts_of, pipeline_of
 
 import crimetopics as ct
 from crimetopics.models.base import running
@@ -26,12 +26,12 @@ def steady():
     """Its other category lies elsewhere. One that explains everything leaves δ vague and slow."""
     others = town.incidents(risk=town.RISK[::-1]).query("category == 'Theft'")
     own = town.incidents().query("category == 'Burglary'")
-    return history_of(pd.concat([own, others.assign(category="Theft / fraud")]))
+    return counts_of(pd.concat([own, others.assign(category="Theft / fraud")]))
 
 
 @pytest.fixture(scope="module")
 def shifting():
-    return history_of(alternating(TWO_MAPS, 6))
+    return counts_of(alternating(TWO_MAPS, 6))
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +113,7 @@ def test_a_spent_budget_is_told_with_a_remedy_that_works(steady):
     ids=["steady", "two maps in turn", "three", "one move, which decayed counts follow"],
 )
 def test_the_data_choose_as_many_topics_as_help(risks, months, alone, blended):
-    history = history_of(alternating(risks, months))
+    history = counts_of(alternating(risks, months))
     assert [choose_topics(history, 5, blend) for blend in (False, True)] == [alone, blended]
     assert choose_topics(history, 1, False) == 1
 

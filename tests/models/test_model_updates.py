@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import town
-from histories import history_of, pipeline_of
+from counted import counts_of, pipeline_of
 
 import crimetopics as ct
 from crimetopics.models.prediction import ForecastWindow
@@ -16,7 +16,7 @@ NEXT = ForecastWindow(MONTHS[-1:] + 1, 0, np.ones(1))
 
 
 def until(month, mesh=None, rows=ROWS):
-    return history_of(rows[rows["time"] <= month.end_time], mesh)
+    return counts_of(rows[rows["time"] <= month.end_time], mesh)
 
 
 def model_of(**settings):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import town
-from histories import history_of, pipeline_of
+from counted import counts_of, pipeline_of
 from own_model import FreshAddresses
 
 import crimetopics as ct
@@ -83,7 +83,7 @@ def test_its_own_update_is_used_and_leaves_the_earlier_fit_as_it_was():
     def answer(counts):
         return ct.Prediction.from_shares(counts, [counts, 3 * counts])
 
-    data = history_of(ROWS, **GRID)
+    data = counts_of(ROWS, **GRID)
     fitted = pipeline_of(model=Reversing(answer)).model.model.fit(data, seed=0)
     later, earlier = (one.predict(None, None) for one in (fitted.update(data), fitted))
     assert later.expected == pytest.approx(earlier.expected[::-1], abs=1e-9)
@@ -120,7 +120,7 @@ def test_counts_without_draws_keep_their_total_and_borrow_a_spread():
     ],
 )
 def test_a_bad_prediction_is_refused(answer, message):
-    fitted = pipeline_of(model=Tally(answer)).model.model.fit(history_of(ROWS, **GRID), seed=0)
+    fitted = pipeline_of(model=Tally(answer)).model.model.fit(counts_of(ROWS, **GRID), seed=0)
     with pytest.raises(ct.InputError, match=f'the model "Tally" .*{message}'):
         fitted.predict(None, None)
 

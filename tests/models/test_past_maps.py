@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import shapely
 import town
-from histories import history_of
+from counted import counts_of
 from scipy import stats
 
 import crimetopics as ct
@@ -19,7 +19,7 @@ def ahead(data, gap):
 
 @pytest.fixture(scope="module")
 def history():
-    return history_of(town.incidents())
+    return counts_of(town.incidents())
 
 
 @pytest.mark.parametrize("width", [100, 200, 400])
@@ -42,7 +42,7 @@ def test_stretches_add_up_to_smoothing_the_decayed_past_at_once(history):
 
 def test_a_validations_mesh_and_maps_have_not_seen_what_they_forecast(history):
     validation, rows = RollingValidation.from_data(history), town.incidents()
-    earlier = history_of(rows[rows["time"] < history.calendar.periods[validation.cut].start_time])
+    earlier = counts_of(rows[rows["time"] < history.calendar.periods[validation.cut].start_time])
     assert np.array_equal(validation.data.cells.centres, earlier.cells.centres)
     assert len(validation.data.cells) != len(history.cells)
     for gap in 0, 2:
@@ -51,7 +51,7 @@ def test_a_validations_mesh_and_maps_have_not_seen_what_they_forecast(history):
 
 
 def test_sparse_days_are_validated_one_at_a_time():
-    days = history_of(town.incidents(daily=0.5, dated=True), period="day")
+    days = counts_of(town.incidents(daily=0.5, dated=True), period="day")
     split = RollingValidation.from_data(days).split(ahead(days, 1))
     assert split.half_lives[0] == 2
     assert {(f.past.targets[0] - f.past.end, len(f.past.targets)) for f in split.folds} == {(1, 1)}

@@ -13,7 +13,7 @@ from crimetopics.errors import InputError
 from crimetopics.incidents.layers import read_layer
 
 
-def of_a_full_run(columns: Iterable[Hashable]) -> bool:
+def _holds_a_full_run(columns: Iterable[Hashable]) -> bool:
     """Whether a layer with these columns holds a forecast that was not made to be shared."""
     # Each time that cells are used again, their columns make way with another underscore.
     names = Counter(str(name).rstrip("_") for name in columns)
@@ -23,7 +23,7 @@ def of_a_full_run(columns: Iterable[Hashable]) -> bool:
 
 def is_reused(mesh: Mesh) -> bool:
     """Whether these cells were taken from a full run's layer."""
-    return mesh.attributes is not None and of_a_full_run(mesh.attributes.columns)
+    return mesh.attributes is not None and _holds_a_full_run(mesh.attributes.columns)
 
 
 def follows_incidents(mesh: Mesh, boundary: str | None) -> bool:
@@ -31,13 +31,13 @@ def follows_incidents(mesh: Mesh, boundary: str | None) -> bool:
     if not boundary or is_reused(mesh):
         return True
     with suppress(InputError), catch_warnings(action="ignore"):
-        return of_a_full_run(read_layer(boundary, "the boundary").columns)
+        return _holds_a_full_run(read_layer(boundary, "the boundary").columns)
     return False
 
 
 def check_not_reused(columns: Iterable[Hashable], label: str) -> None:
     """Refuse a layer that shareable output would copy as it is, if it is a full run's."""
-    if of_a_full_run(columns):
+    if _holds_a_full_run(columns):
         raise InputError(
             f"{label}: this layer comes from a forecast that is not shareable, and could give its "
             "incidents away. Give your own original file, or leave out --shareable."

@@ -121,7 +121,10 @@ def _incidents(expected: Floats, run: Forecast, mesh: Mesh) -> Floats:
     """The incidents that it takes to lift each cell so far above the thinnest."""
     summary, settings = run.summary, run.summary["settings"]
     counts = pd.Series(summary["periods"], dtype=float).fillna(0)
-    whole, days = ~counts.index.isin(summary["partial_periods"]), Frequency.described(settings).days
+    whole, days = (
+        ~counts.index.isin(summary["partial_periods"]),
+        Frequency.from_summary(settings).days,
+    )
     remembered = memory(settings["model"], summary.get("tuning"), whole, days) @ counts.to_numpy()
     excess = expected - (expected / mesh.size).min() * mesh.size
     return np.asarray(np.maximum(excess, 0) / run.cells["expected"].sum() * remembered)

@@ -23,7 +23,6 @@ _DATE = re.compile(
 _COORDINATE = re.compile(r"(?<![\w.:/-])-?(\d{1,3}[.,]\d{3,}|\d{5,8}([.,]\d+)?)(?![\w:/-])")
 _MANY = 20
 
-MOST_TITLE_LINES = 30
 # Headings that mark a table as data.police.uk's.
 _PUBLISHED = ("Crime ID", "Reported by", "Falls within", "LSOA code", "Last outcome category")
 _NOT_INCIDENTS = {"Outcome type": "outcomes", "Object of search": "stops and searches"}

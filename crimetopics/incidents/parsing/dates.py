@@ -135,19 +135,19 @@ class DateOrderHints:
     ends: frozenset[tuple[int, int]] = frozenset()
 
     @classmethod
-    def of(cls, texts: pa.Array, readings: Times, numeric: Bools) -> Self:
+    def from_texts(cls, texts: pa.Array, readings: Times, numeric: Bools) -> Self:
         """From distinct texts and their readings[2, n], day-first and month-first."""
         valid = ~np.isnat(readings) & numeric
         kinds = (*(valid & ~valid[::-1]), valid.all(axis=0) & (readings[0] != readings[1]))
         day, month, either = (texts[int(k.argmax())].as_py() if k.any() else None for k in kinds)
         firsts = ((readings == readings.astype("datetime64[M]")) | ~valid).all(axis=1)
-        written = cls.of_written(readings[0, ~numeric]).written
+        written = cls.from_written(readings[0, ~numeric]).written
         short = filter(None, map(_SHORT.fullmatch, texts.filter(numeric).to_pylist()))
         ends = frozenset((int(found[1]), int(found[2])) for found in short)
         return cls(day, month, either, (firsts[0], firsts[1]), written, ends)
 
     @classmethod
-    def of_written(cls, days: Times) -> Self:
+    def from_written(cls, days: Times) -> Self:
         """From dates that have only one reading."""
         seconds = pd.unique(days[~np.isnat(days)].view(np.int64))
         return cls(written=frozenset((seconds // DAY).tolist()))

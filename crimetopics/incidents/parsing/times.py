@@ -300,7 +300,7 @@ def _read(texts: pa.Array, form: str | None) -> _Parts:
         days, seconds = _split(np.asarray(iso).astype("datetime64[s]"))
         seconds[np.asarray(pc.binary_length(texts)) <= _ISO_DAY] = np.nan
         return _Parts(
-            days, days, seconds, np.full(len(days), np.nan), DateOrderHints.of_written(days)
+            days, days, seconds, np.full(len(days), np.nan), DateOrderHints.from_written(days)
         )
     # Times are nearly all distinct but their days and clocks are few, so each is read once.
     if len(texts) and len(texts[0].as_py()) > _ISO_DAY:
@@ -373,7 +373,7 @@ def _read_days(texts: pa.Array, read: Clocks, form: str | None) -> _Parts:
         read = Clocks(np.where(timed, seconds[rows], read.seconds), offsets)
     # A placeholder such as 01/01/1900 or 12/31/9999 is no evidence of the order.
     readings[:, ((readings < _EARLIEST) | (readings >= _FAR_FUTURE)).any(axis=0)] = _NO_TIME
-    evidence = DateOrderHints.of(written, readings, numeric)
+    evidence = DateOrderHints.from_texts(written, readings, numeric)
     day_first = readings[0, rows]
     return _Parts(day_first, readings[1, rows] if numeric.any() else day_first, *read, evidence)
 

@@ -57,9 +57,9 @@ def export(run: ForecastLike, out: PathLike, *, settings: ExportSettings) -> lis
         recorded = shareable_notices(notices) if shareable else notices
 
         files = Files(layers, summary, target, notices)
-        planned = [file for one in formats for file in files.of(one)]
+        planned = [file for one in formats for file in files.in_format(one)]
         if incidents is not None:
-            planned += files.of_layer("incidents", "csv")
+            planned += files.layer_in_format("incidents", "csv")
         return write_files(folder, planned, record, recorded, inputs)
 
 

@@ -74,7 +74,7 @@ class Files:
     crs: CRS | None
     warnings: list[Notice]
 
-    def of(self, format: str) -> Iterator[ExportFile]:
+    def in_format(self, format: str) -> Iterator[ExportFile]:
         """The files of one format."""
         if format == "gpkg":
             yield ExportFile("export.gpkg", self._geopackage, self._projected)
@@ -83,9 +83,9 @@ class Files:
         else:
             for name in self.layers:
                 if name != "neighbours":
-                    yield from self.of_layer(name, format)
+                    yield from self.layer_in_format(name, format)
 
-    def of_layer(self, name: str, format: str) -> Iterator[ExportFile]:
+    def layer_in_format(self, name: str, format: str) -> Iterator[ExportFile]:
         """The files of one layer. A table without shapes is CSV beside formats that need them."""
         table, path = self.layers[name], f"{name}.{format}"
         if not isinstance(table, gpd.GeoDataFrame):

@@ -139,7 +139,7 @@ def incidents_in_hotspots(run: Forecast, inputs: Input | Iterable[Input]) -> gpd
     found = holding(hotspots.geometry.to_numpy(), points)
     if not (inside := found >= 0).any():
         raise InputError(
-            f"no row of {Provenance.of(inputs).inputs} lies in a hotspot and fits the run "
+            f"no row of {Provenance.from_table(inputs).inputs} lies in a hotspot and fits the run "
             f"({formatting.subject(summary)}, {first} to {summary['data_end']}). "
             "Give --incidents the files that the forecast was made from."
         )

@@ -87,7 +87,7 @@ def _proportions(forecast: "Forecast") -> pd.DataFrame | None:
     table, summary = forecast.proportions, forecast.summary
     if table.empty:
         return None
-    labels = pd.Index(map(Frequency.described(summary["settings"]).label, table.index))
+    labels = pd.Index(map(Frequency.from_summary(summary["settings"]).label, table.index))
     table = table.set_axis(labels.rename("period"))
     # A period without data has only the prior's proportions.
     return table.drop(summary["missing_periods"], errors="ignore").reset_index()

@@ -19,7 +19,7 @@ from crimetopics.report import formatting
 from crimetopics.report.html.document import Record, chart, check_tiles, fragment, page
 from crimetopics.report.html.maps import density, live_map, read_backdrop, still_map
 from crimetopics.report.plots import forecast as plots
-from crimetopics.report.plots.style import measure
+from crimetopics.report.plots.style import ranked_by
 from crimetopics.summaries import ForecastSummary, records
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -133,7 +133,9 @@ def _explained(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> list[Record]:
 
 
 def _peaks(grids: Floats, summary: ForecastSummary) -> list[Peak]:
-    shift = TimeOfWeekFilter.of(summary["settings"]["hours"], summary["settings"]["days"])
+    shift = TimeOfWeekFilter.from_settings(
+        summary["settings"]["hours"], summary["settings"]["days"]
+    )
     span = pd.Timestamp(summary["data_end"]) - pd.Timestamp(next(iter(summary["periods"])))
     return find_peaks(grids, shift, (span.days + 1) // 7)
 
@@ -194,11 +196,11 @@ def _with_hidden(rows: list[Record]) -> list[Record]:
 def _ranked(forecast: Forecast) -> gpd.GeoDataFrame:
     """The hotspots of all districts together, the greatest first."""
     hotspots = forecast.hotspots()
-    return hotspots.sort_values(measure(forecast.summary)[0], ascending=False, kind="stable")
+    return hotspots.sort_values(ranked_by(forecast.summary)[0], ascending=False, kind="stable")
 
 
 def _headline(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> Record:
-    cells, (column, noun) = forecast.cells, measure(forecast.summary)
+    cells, (column, noun) = forecast.cells, ranked_by(forecast.summary)
     flagged = forecast.mesh.size * cells["hotspot"]
     return {
         "summary": forecast.summary,

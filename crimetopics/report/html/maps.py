@@ -21,7 +21,7 @@ from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
 from crimetopics.metrics import flag
 from crimetopics.report import formatting
 from crimetopics.report.html.document import Record
-from crimetopics.report.plots.style import label_places, measure, scale_bar
+from crimetopics.report.plots.style import label_places, ranked_by, scale_bar
 
 # A ring or a line: its first x and y, and then each step to the next.
 Line = list[int]
@@ -161,7 +161,7 @@ def still_map(
 
 def density(forecast: Forecast) -> Classification:
     """The map by which hotspots are chosen."""
-    name = f"Expected {measure(forecast.summary)[1]}"
+    name = f"Expected {ranked_by(forecast.summary)[1]}"
     return _per_unit(name, _ranked(forecast), forecast.mesh)
 
 
@@ -218,7 +218,7 @@ def _palette(ramp: str, size: int, darkest: float = 0.88) -> list[str]:
 
 def _ranked(forecast: Forecast) -> Floats:
     """What ranks each cell, before dividing by its size: its harm, or else its incidents."""
-    return np.asarray(forecast.cells[measure(forecast.summary)[0]], float)
+    return np.asarray(forecast.cells[ranked_by(forecast.summary)[0]], float)
 
 
 def _classifications(forecast: Forecast) -> list[Classification]:
@@ -269,7 +269,7 @@ def _slider(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> Record:
     Whole cells seldom add up to the share asked for, so a stop's label is the share that they take.
     """
     summary, values, sizes = forecast.summary, _ranked(forecast), forecast.mesh.size
-    settings, (column, noun) = summary["settings"], measure(summary)
+    settings, (column, noun) = summary["settings"], ranked_by(summary)
     own = summary["hotspots"]["coverage"] if settings["top"] else settings["coverage"]
     coverages = sorted({*_COVERAGES, own})
     flagged = np.array([flag(values, sizes, share) for share in coverages])

@@ -31,8 +31,8 @@ from crimetopics.report.plots.style import (
     MUTED,
     label_places,
     line_style,
-    measure,
     new_figure,
+    ranked_by,
     scale_bar,
 )
 
@@ -64,7 +64,7 @@ def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
     """Draw expected incidents or harm as a density, with the districts and the ranked hotspots."""
     ax = ax or new_figure(map_size(forecast)).add_subplot()
     cells, summary, hotspots = forecast.mesh, forecast.summary, forecast.hotspots()
-    column, noun = measure(summary)
+    column, noun = ranked_by(summary)
     density = forecast.cells[column].to_numpy() / cells.size * cells.measure.scale
     shading = _shade(ax, cells, density, _log_scale(density, cells.size))
     _add_colour_bar([ax], shading, f"Expected {noun} per {cells.measure.unit}")
@@ -162,7 +162,7 @@ def plot_proportions(forecast: Forecast, ax: Axes) -> Axes:
 def _totals(forecast: Forecast) -> "pd.Series[float]":
     """Each past period's incidents by its label, or NaN if it is missing."""
     summary = forecast.summary
-    labels = map(Frequency.described(summary["settings"]).label, forecast.proportions.index)
+    labels = map(Frequency.from_summary(summary["settings"]).label, forecast.proportions.index)
     return pd.Series(summary["periods"], dtype=float).reindex([*labels])
 
 

@@ -46,7 +46,7 @@ def draw(path: Path, size: tuple[float, float], plot: Callable[[Figure], object]
     figure.savefig(path, dpi=150, bbox_inches="tight", pad_inches=0.2)
 
 
-def measure(summary: ForecastSummary) -> tuple[str, str]:
+def ranked_by(summary: ForecastSummary) -> tuple[str, str]:
     """The column that ranks a forecast's hotspots and cells, and what it counts."""
     return ("harm", "harm") if summary["harm"] else ("expected", "incidents")
 

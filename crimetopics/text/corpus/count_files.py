@@ -16,8 +16,8 @@ from crimetopics.io.lines import InputFile
 from crimetopics.text.corpus.corpus import MOST_TERMS, Counts
 
 # PubMed, the largest UCI corpus, has 8.2 million documents, 141,043 terms and 730 million tokens.
-MOST_DOCUMENTS = 20_000_000
-MOST_TOKENS = 2_000_000_000
+_MOST_DOCUMENTS = 20_000_000
+_MOST_TOKENS = 2_000_000_000
 
 _BLOCK_LINES = 2**15
 _AGAIN = "Download or export the file again."
@@ -81,9 +81,10 @@ def read_counts(file: InputFile, kind: str, listed: int | None) -> Counts:
         counts = (_read_uci if kind == "uci" else _read_matrix_market)(file, file.stream())
     counts.sum_duplicates()
     counts.eliminate_zeros()
-    if (tokens := int(counts.data.sum())) > MOST_TOKENS:
+    if (tokens := int(counts.data.sum())) > _MOST_TOKENS:
         raise file.error(
-            f"it holds {tokens:,} tokens, and the limit is {MOST_TOKENS:,}. Use part of the corpus."
+            f"it holds {tokens:,} tokens, and the limit is {_MOST_TOKENS:,}. "
+            "Use part of the corpus."
         )
     return counts
 
@@ -138,7 +139,7 @@ def _read_header(
             line,
         )
     sizes = [int(word) for word in words]
-    limits = {"documents": MOST_DOCUMENTS, "terms": MOST_TERMS, "entries": MOST_TOKENS}
+    limits = {"documents": _MOST_DOCUMENTS, "terms": MOST_TERMS, "entries": _MOST_TOKENS}
     for size, (name, most) in zip(sizes, limits.items(), strict=False):
         if size > most:
             raise file.error(
@@ -216,11 +217,11 @@ def _outside(values: NDArray[np.float64], least: int, most: int) -> NDArray[np.b
 
 def _count_fault(counts: NDArray[np.float64]) -> tuple[int, str] | None:
     """The position of the first value that is no count, and what is wrong with it."""
-    wrong = np.flatnonzero(_outside(counts, 0, MOST_TOKENS))
+    wrong = np.flatnonzero(_outside(counts, 0, _MOST_TOKENS))
     if not wrong.size:
         return None
     value = counts[wrong[0]]
-    cause = "negative" if value < 0 else "too large" if value > MOST_TOKENS else "not whole"
+    cause = "negative" if value < 0 else "too large" if value > _MOST_TOKENS else "not whole"
     return int(wrong[0]), (
         f"the count {value:.15g} is {cause}. "
         "Give how often each term occurs, not weights such as TF-IDF."

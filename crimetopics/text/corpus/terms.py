@@ -22,7 +22,7 @@ from crimetopics.io.text import Decoder
 JOINER = "_"  # Between the words of a bigram. No word holds one.
 
 # Thai and Lao, Myanmar, Khmer, kana and Han: written without spaces between words.
-UNSPACED = (
+_UNSPACED = (
     "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3\u3005\u3041-\u3096"
     "\u30a1-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 )
@@ -56,7 +56,7 @@ class Tokeniser:
         if self.language == "en" and self.stop_words:
             text = _CONTRACTION.sub(".", text)
         if not self.bigrams:
-            return [word for word in split_words(text) if word not in self.stop_words]
+            return [word for word in _split_words(text) if word not in self.stop_words]
 
         terms: list[str] = []
         before = ""
@@ -78,7 +78,7 @@ def normalise(text: str, language: str = "en") -> str:
     return (text.replace("I", "\u0131") if language == "tr" else text).lower()
 
 
-def split_words(text: str) -> list[str]:
+def _split_words(text: str) -> list[str]:
     """The words of normalised text, without numbers and single letters."""
     if text.isascii():
         return [word for word in _ASCII_WORD.findall(text) if not word.isdecimal()]
@@ -107,7 +107,7 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     runs = groupby(range(0x20000), lambda code: unicodedata.category(chr(code))[0] == "M")
     spans = [list(codes) for is_mark, codes in runs if is_mark]
     marks = "".join(chain.from_iterable((chr(span[0]), "-", chr(span[-1])) for span in spans))
-    letter, character = rf"[^\W_{UNSPACED}]", f"[{UNSPACED}][{marks}]*"
+    letter, character = rf"[^\W_{_UNSPACED}]", f"[{_UNSPACED}][{marks}]*"
     piece = rf"((?:{character})+)|({letter}+(?:[{marks}]+{letter}*)*|\S)"
     return re.compile(piece), re.compile(character)
 
@@ -128,10 +128,10 @@ def detect_language(texts: Sequence[str]) -> str | None:
     filled = [text for text in texts if text]
     sample = filled[:: max(1, len(filled) // _SAMPLE_DOCUMENTS)]
     joined = normalise(" ".join(text[:_SAMPLE_CHARACTERS] for text in sample))
-    words = Counter(split_words(joined))
+    words = Counter(_split_words(joined))
     enough = _LEAST_SHARE * words.total()
     # Chinese and Japanese stop words are mostly single characters.
-    words.update(re.findall(f"[{UNSPACED}]", joined))
+    words.update(re.findall(f"[{_UNSPACED}]", joined))
 
     covered = {}
     for code in sorted(stopwordsiso.langs(), key=lambda code: (code != "en", code)):
@@ -161,7 +161,7 @@ def choose_stop_words(
         entries, origin = (line.partition("#")[0] for line in file.lines()), file.path.name
     else:
         entries, origin = given, "list"
-    return frozenset(split_words(normalise(" ".join(entries), language))), origin
+    return frozenset(_split_words(normalise(" ".join(entries), language))), origin
 
 
 @cache

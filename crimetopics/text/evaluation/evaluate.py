@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SELF_CONDITIONED = ("recall", "precision", "r_at_j", "p_at_j", "l1")
-NOTE = (
+_NOTE = (
     "recall, precision, r_at_j, p_at_j and l1 score each document with proportions inferred from "
     "that same document, and log_likelihood is the model's own probability only at lambda 0. "
     "Only completion perplexity compares fairly across lambda."
@@ -92,7 +92,7 @@ class Evaluation:
         columns = [*settings, "against", "measure", "difference", "p_value", "over"]
         self.tests = pd.DataFrame(_tests(results), columns=columns)
         scores = json.loads(self.scores.to_json(orient="records"))
-        self.summary = cast(TextEvaluationSummary, {**about, "note": NOTE, "scores": scores})
+        self.summary = cast(TextEvaluationSummary, {**about, "note": _NOTE, "scores": scores})
 
     def __repr__(self) -> str:
         return f"<Evaluation of {len(self.scores)} models>"

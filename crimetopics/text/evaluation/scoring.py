@@ -19,7 +19,7 @@ from crimetopics.sampling.text.sampler import TextSampler
 from crimetopics.settings import TextModelSettings
 from crimetopics.text import measures
 from crimetopics.text.baselines import fit_baseline
-from crimetopics.text.fitted import FittedTopics, fit_topics, infer, notices_of
+from crimetopics.text.fitted import FittedTextModel, fit_topics, infer, notices_of
 
 _HELD_OUT, _LEAST_DOCUMENTS = 0.2, 5
 _BLOCK = 20_000
@@ -75,7 +75,7 @@ class Split:
             ]
         )
 
-    def mixed(self, q: Floats, fitted: FittedTopics, folded: Folded) -> Floats:
+    def mixed(self, q: Floats, fitted: FittedTextModel, folded: Folded) -> Floats:
         """The whole model's chance of each entry of `hidden`, with the own part from `seen`."""
         settings, seen = fitted.settings, self.seen
         rows, terms = self.hidden.tocoo().coords

@@ -10,7 +10,7 @@ def pipeline_of(**settings):
     return Pipeline.from_keywords({"category": "Burglary", **settings})
 
 
-def history_of(rows, mesh=None, **settings):
+def counts_of(rows, mesh=None, **settings):
     pipeline = pipeline_of(**settings)
     return pipeline.count(pipeline.cover(pipeline.rows(rows, town.BOUNDARY), mesh))
 
