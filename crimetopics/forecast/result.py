@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -297,8 +298,6 @@ def _read_source(forecast: Forecast, folder: RunFolder) -> ForecastSource:
             f"the model in {name} is not the one that made its forecast. Run the forecast again."
         )
 
-    # A new hotspot's id is its rank among the issued ones, which a shareable copy must not show.
-    lasting = forecast.issued_hotspots[forecast.issued_hotspots["runs_flagged"] > 1]
     calendar = data.calendar
     return ForecastSource(
         pipeline,
@@ -307,5 +306,18 @@ def _read_source(forecast: Forecast, folder: RunFolder) -> ForecastSource:
             calendar.unit, calendar.periods[-1], settings["start"], settings["horizon"]
         ),
         Budget.from_settings(HotspotSettings(**forecast.hotspot_keywords())),
-        EarlierRun(name, summary, lasting) if len(lasting) else None,
+        _run_before(forecast),
     )
+
+
+def _run_before(forecast: Forecast) -> EarlierRun | None:
+    """What a forecast shows of the run before it: the hotspots that lasted, and the ids used.
+
+    A new hotspot's id is its rank among the issued ones, which a shareable copy must not show.
+    """
+    summary, issued = deepcopy(forecast.summary), forecast.issued_hotspots
+    lasting, totals = issued["runs_flagged"] > 1, summary["hotspots"]
+    new = set(issued.loc[~lasting, "hotspot_id"])
+    while totals["last_id"] in new:
+        totals["last_id"] -= 1
+    return EarlierRun(forecast.name, summary, issued[lasting]) if totals["last_id"] else None

@@ -84,6 +84,16 @@ def test_a_shareable_one_is_read_back_and_a_loaded_one_is_saved(made, folder, tm
         loaded.hotspots(0.2)
 
 
+@pytest.mark.parametrize("lasting", [0, 1])
+def test_it_numbers_hotspots_on_from_the_run_before(folder, lasting):
+    loaded = ct.Forecast.load(folder)
+    issued = loaded.issued_hotspots
+    issued["hotspot_id"] += 20
+    issued.loc[issued.index[:lasting], ["hotspot_id", "runs_flagged"]] = 7, 2
+    loaded.summary["hotspots"]["last_id"] += 20
+    assert list(loaded.hotspots(0.1)["hotspot_id"]) == list(issued["hotspot_id"])
+
+
 def test_districts_of_the_first_release_are_reported(folder):
     loaded = ct.Forecast.load(folder)
     loaded.districts = loaded.districts.drop(columns="why_none").assign(hotspots=0, incidents=0)
