@@ -31,7 +31,15 @@ def write_model(path: Path, pipeline: Pipeline, fitted: FittedPerCategory) -> No
         "history": _store_data(fitted.data),
         "models": fitted.to_dict(),
     }
-    write_archive(path, _KIND, content)
+    try:
+        write_archive(path, _KIND, content)
+    except (TypeError, ValueError) as error:
+        if pipeline.model.name in MODELS:
+            raise
+        raise InputError(
+            f'the model "{pipeline.model.name}" cannot be saved ({error}). Let its to_dict() give '
+            "only JSON values and NumPy arrays of numbers, with any NaN or infinity in an array."
+        ) from error
 
 
 def read_model(path: Path, model: Model | None = None) -> tuple[Pipeline, FittedPerCategory]:

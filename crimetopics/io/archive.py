@@ -54,6 +54,10 @@ def write_archive(path: Path, kind: str, content: Mapping[str, Any]) -> None:
         def packed(value: object) -> object:
             if isinstance(value, sparse.csr_array):
                 return {"$csr": [value.data, value.indices, value.indptr], "shape": value.shape}
+            if isinstance(value, np.bool_ | np.integer):
+                return value.item()
+            if isinstance(value, np.floating):
+                return float(value)
             if not isinstance(value, np.ndarray):
                 raise TypeError(f"a {type(value).__name__} cannot be stored")
             name = f"{len(archive.filelist)}.npy"

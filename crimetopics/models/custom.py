@@ -101,7 +101,7 @@ class _CustomFit:
         even = _EVEN * given.expected.sum() * size / size.sum()
         expected, draws = given.expected + even, None
         if given.draws.size:
-            self._check(given.draws, "draws", (len(given.draws), len(size)))
+            self._check(given.draws, "draws", (len(np.atleast_1d(given.draws)), len(size)))
             # Each draw gets a total of its own, and a few totals would not span their range.
             repeats = -(-DRAWS // len(given.draws))
             draws = np.tile(given.draws[:TOTAL_DRAWS] + even, (repeats, 1))

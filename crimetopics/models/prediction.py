@@ -84,8 +84,11 @@ class Prediction:
     @classmethod
     def from_counts(cls, counts: ArrayLike, draws: ArrayLike | None = None) -> Self:
         """Each cell's expected count over the whole window, and any draws of its Poisson mean."""
-        table = np.asarray([] if draws is None else draws, np.float32)
-        return cls(np.asarray(counts, np.float64), table, np.empty(0))
+        table = np.asarray([] if draws is None else _dense(draws), np.float32)
+        # pandas' `value_counts` names the cells in its index, and lists the busiest first.
+        if isinstance(counts, pd.Series) and set(counts.index) == set(range(len(counts))):
+            counts = counts.sort_index()
+        return cls(np.asarray(_dense(counts), np.float64), table, np.empty(0))
 
     @classmethod
     def from_categories(cls, parts: Mapping[str, Self], weights: Mapping[str, float]) -> Self:
@@ -197,6 +200,11 @@ def scaled_interval(
 def chance_of_any(means: Floats | Floats32) -> Floats:
     """The probability of at least one incident in each column of means[S, n]."""
     return np.concatenate([-np.expm1(-block).mean(axis=0) for block in _blocks(means)])
+
+
+def _dense(values: Any) -> Any:
+    """Models are given sparse counts, so they may well answer with a row of them."""
+    return values.toarray() if hasattr(values, "toarray") else values
 
 
 def _blocks(means: Floats | Floats32) -> Iterator[Floats]:

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 import town
 from counted import counts_of, pipeline_of
 from own_model import FreshAddresses
+from scipy import sparse
 
 import crimetopics as ct
 
@@ -37,6 +39,8 @@ def test_the_guides_model_forecasts_and_updates_but_cannot_be_saved(tmp_path):
     assert forecast.cells.equals(town.forecast(ROWS, model=FreshAddresses(), **GRID).cells)
     forecast.save(tmp_path)
     assert "fresh_addresses" in (tmp_path / "report.html").read_text("utf-8")
+    with pytest.raises(ct.InputError, match="small counts cannot be found from the folder"):
+        ct.export(tmp_path, tmp_path / "shared", shareable=True)
     with pytest.raises(ct.InputError, match='"fresh_addresses" cannot be saved'):
         fitted.save(tmp_path / "model.crimetopics")
     assert not (tmp_path / "model.crimetopics").exists()
@@ -72,6 +76,25 @@ def test_a_model_that_changes_itself_serves_each_category_and_is_read_back(tmp_p
         ct.Forecaster.load(path)
     with pytest.raises(ct.InputError, match='"Tally", and not "fresh_addresses"'):
         ct.Forecaster.load(path, model=FreshAddresses())
+
+
+def test_numpy_scalars_are_saved_and_what_cannot_be_is_named(tmp_path):
+    extra = {"total": np.int64(3), "rate": np.float32(0.5), "any": np.True_}
+
+    class Wordy(Tally):
+        def to_dict(self):
+            return super().to_dict() | extra
+
+    fitted = town.fit(ROWS, model=Wordy(), **GRID)
+    fitted.save(tmp_path / "model")
+    for extra["rate"] in np.nan, pd.Timestamp("2020"):
+        with pytest.raises(ct.InputError, match=r'"Wordy" cannot be saved .* only JSON values'):
+            fitted.save(tmp_path / "model")
+
+
+def test_a_tally_by_cell_and_a_sparse_row_are_read_as_they_are_meant():
+    for counts in pd.Series([2, 2, 2, 0, 1, 1]).value_counts(), sparse.coo_array([1, 2, 3]):
+        assert list(ct.Prediction.from_counts(counts).expected) == [1, 2, 3]
 
 
 def test_its_own_update_is_used_and_leaves_the_earlier_fit_as_it_was():
@@ -116,6 +139,7 @@ def test_counts_without_draws_keep_their_total_and_borrow_a_spread():
         (lambda n: ct.Prediction.from_shares(n * np.nan), "such as nan"),
         (lambda n: ct.Prediction.from_shares(0 * n), "shares that are all 0"),
         (lambda n: ct.Prediction.from_shares(n, n), "draws of the shape .* a row for each draw"),
+        (lambda n: ct.Prediction.from_shares(n, 200), r"draws of the shape \(\)"),
         (lambda n: ct.Prediction.from_shares(n, [n + np.inf]), "draws with .* such as inf"),
     ],
 )
