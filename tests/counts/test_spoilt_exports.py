@@ -14,6 +14,8 @@ import crimetopics as ct
 GRID = ct.build_grid(town.BOUNDARY.geometry[0], 250, crs=town.CRS)
 TRUTH = town.true_counts(GRID, 1)
 SEEDS = 3
+# One pair in so many runs by default. `pytest -m exhaustive` runs the others.
+STRIDE = 4
 
 
 def forecast(rows):
@@ -40,7 +42,12 @@ def test_a_clean_city_is_left_alone(seed):
 @pytest.mark.parametrize(
     ("seed", "ways"),
     [
-        pytest.param(number % SEEDS, ways, id=" and ".join(way.__name__ for way in ways))
+        pytest.param(
+            number % SEEDS,
+            ways,
+            id=" and ".join(way.__name__ for way in ways),
+            marks=[pytest.mark.exhaustive] if size > 1 and number % STRIDE else [],
+        )
         for size in (1, 2)
         for number, ways in enumerate(combinations(spoiling.WAYS, size))
         if ways != spoiling.NO_LAST_MONTH

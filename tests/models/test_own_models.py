@@ -39,8 +39,9 @@ def test_the_guides_model_forecasts_and_updates_but_cannot_be_saved(tmp_path):
     assert forecast.cells.equals(town.forecast(ROWS, model=FreshAddresses(), **GRID).cells)
     forecast.save(tmp_path)
     assert "fresh_addresses" in (tmp_path / "report.html").read_text("utf-8")
-    with pytest.raises(ct.InputError, match="small counts cannot be found from the folder"):
-        ct.export(tmp_path, tmp_path / "shared", shareable=True)
+    for share in forecast.shareable, lambda: ct.export(tmp_path, tmp_path / "to", shareable=True):
+        with pytest.raises(ct.InputError, match='"fresh_addresses" cannot be made shareable'):
+            share()
     with pytest.raises(ct.InputError, match='"fresh_addresses" cannot be saved'):
         fitted.save(tmp_path / "model.crimetopics")
     assert not (tmp_path / "model.crimetopics").exists()

@@ -26,7 +26,7 @@ from crimetopics.hotspots.select import Budget
 from crimetopics.models.features import decay
 from crimetopics.models.per_category import POOLED
 from crimetopics.models.prediction import Prediction
-from crimetopics.models.registry import MODELS, model_type
+from crimetopics.models.registry import MODELS
 from crimetopics.summaries import TuningRow
 
 ONLY_POLYGONS = "only a forecast on polygons can be made shareable. Use --cells grid."
@@ -61,6 +61,7 @@ def pool_source(source: ForecastSource) -> tuple[ForecastSource, Bools]:
     """
     fitted, data, window = source.fitted, source.fitted.data, source.window
     private = data.cells
+    check_built_in(source.pipeline.model.name)
     if not isinstance(private, Mesh):
         raise InputError(ONLY_POLYGONS)
     spots = Spots(data.places, data.target.sum(axis=0))
@@ -82,6 +83,15 @@ def pool_source(source: ForecastSource) -> tuple[ForecastSource, Bools]:
         in_pools &= np.bincount(pool)[pool] > 1
     shared = replace(source, fitted=replace(fitted, data=moved), pooled=fitted.combine(pooled))
     return shared, in_pools
+
+
+def check_built_in(model: str) -> None:
+    """Refuse a user's own model, since pooling has to know which incidents a map rests on."""
+    if model not in MODELS:
+        raise InputError(
+            f'a forecast by the model "{model}" cannot be made shareable. It is not built in, so '
+            "its map may show single incidents. Share the forecast of a built-in model."
+        )
 
 
 def public_cells(mesh: Mesh, cells: CellChoice, budget: Budget, outlined: Spots | None) -> Mesh:
@@ -197,8 +207,8 @@ def memory(model: str, tuning: Sequence[TuningRow] | None, whole: Bools, days: f
 
     Without a `tuning`, a model that may forget is taken to remember only the last period.
     """
-    half_life: float | None = 0 if model_type(model).forgets else None
-    if tuning and model in MODELS:  # A user's own model may mean anything by it.
+    half_life: float | None = 0 if MODELS[model].forgets else None
+    if tuning:
         half_life = max(tuning, key=lambda one: one["weight"])["half_life_days"]
     if half_life == 0:
         return np.asarray(np.arange(len(whole)) >= np.flatnonzero(whole).max(initial=0), float)

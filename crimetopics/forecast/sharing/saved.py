@@ -22,6 +22,7 @@ from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
 from crimetopics.forecast.sharing.pooling import (
     ONLY_POLYGONS,
     Spots,
+    check_built_in,
     coarsened,
     memory,
     pools,
@@ -31,7 +32,6 @@ from crimetopics.forecast.sharing.pooling import (
 from crimetopics.forecast.sharing.reused import follows_incidents
 from crimetopics.hotspots.select import Budget, CellPieces
 from crimetopics.incidents.periods import Frequency
-from crimetopics.models.registry import MODELS
 from crimetopics.settings import CellSettings, HotspotSettings
 from crimetopics.summaries import ForecastSummary
 
@@ -39,14 +39,7 @@ from crimetopics.summaries import ForecastSummary
 def shareable_layers(run: Forecast) -> tuple[dict[str, gpd.GeoDataFrame], ForecastSummary]:
     """The layers `cells`, `hotspots` and any `districts`, and a summary to go with them."""
     summary, settings, private = run.summary, run.summary["settings"], _own_cells(run)
-    if settings["model"] not in MODELS:
-        # It may give a cell with one incident any share of the total.
-        raise InputError(
-            f'{run.name} was made by the model "{settings["model"]}", which is not built in, so '
-            "its small counts cannot be found from the folder alone. In Python, export the "
-            "Forecast that predict gave, or Forecast.load(folder, model=...) if it was saved with "
-            "its model."
-        )
+    check_built_in(settings["model"])
     budget = Budget.from_settings(HotspotSettings(**run.hotspot_keywords()))
     spots = Spots(private.centres, _incidents(run.cells["expected"].to_numpy(), run, private))
     outlined = spots if follows_incidents(private, summary["study_area"]["boundary"]) else None
