@@ -8,11 +8,11 @@ method (Rasmussen and Williams, "Gaussian Processes for Machine Learning", secti
 average over a grid of scales, weighted by how well each explains the past.
 """
 
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 import pandas as pd
+from scipy.linalg.lapack import dposv
 from scipy.special import softmax
 
 from crimetopics.arrays import Floats, Ints
@@ -27,13 +27,6 @@ _SCALES = np.array(
 # Their prior is log-normal, a factor of e either side of these.
 _TYPICAL_SCALES = (0.04, 0.06, 0.06)
 _HARMONICS = (1, 2, 3)
-
-
-@dataclass(frozen=True)
-class _Fit:
-    log_evidence: float
-    mean: Floats
-    covariance: Floats
 
 
 def draw_rates(
@@ -53,37 +46,53 @@ def draw_rates(
     if past.unit.name == "day":
         season += (starts[:, None] - starts) % 7 == 0
     terms = np.array([12 * np.minimum.outer(years, years), season, np.eye(len(years))])
-    # The added 4 leaves the overall level free.
-    fits = [_fit(4 + np.einsum("t,tij->ij", s**2, terms), offsets, counts) for s in _SCALES]
-    log_priors = -0.5 * (np.log(_SCALES / _TYPICAL_SCALES) ** 2).sum(axis=1)
-    shares = rng.multinomial(size, softmax([fit.log_evidence for fit in fits] + log_priors))
+    n = len(counts)
+    modes, log_weights = [], -0.5 * (np.log(_SCALES / _TYPICAL_SCALES) ** 2).sum(axis=1)
+    mode, known = np.log(counts + 0.5) - offsets[:n], terms[:, :n, :n].copy()
+    for index, scales in enumerate(_SCALES):
+        # Neighbours in the grid have like modes, so each search starts from the last.
+        mode, log_evidence = _find_mode(_prior(scales, known), offsets[:n], counts, mode)
+        modes.append(mode)
+        log_weights[index] += log_evidence
+    shares = rng.multinomial(size, softmax(log_weights))
     draws = [
-        rng.multivariate_normal(fit.mean, fit.covariance, share, method="cholesky")
-        for fit, share in zip(fits, shares, strict=True)
+        rng.multivariate_normal(
+            *_predict(_prior(scales, terms), offsets, counts, mode), share, method="cholesky"
+        )
+        for scales, mode, share in zip(_SCALES, modes, shares, strict=True)
+        if share
     ]
     return np.exp(np.concatenate(draws))
 
 
-def _fit(covariance: Floats, offsets: Floats, counts: Floats) -> _Fit:
-    """The log means of the periods after those of `counts`, under this prior covariance."""
-    n = len(counts)
-    past, cross, base = covariance[:n, :n], covariance[n:, :n], offsets[:n]
-    mode = np.log(counts + 0.5) - base
+def _prior(scales: Floats, terms: Floats) -> Floats:
+    """The covariance of f. The added 4 leaves the overall level free."""
+    return np.asarray(4 + np.einsum("t,tij->ij", scales**2, terms))
+
+
+def _find_mode(
+    covariance: Floats, offsets: Floats, counts: Floats, mode: Floats
+) -> tuple[Floats, float]:
+    """The likeliest f of the past, by Newton's method from `mode`, and the log evidence."""
     for _ in range(_NEWTON_STEPS):
-        rates = np.exp(base + mode)
-        noisy = past + np.diag(1 / rates)
-        weights = np.linalg.solve(noisy, mode + counts / rates - 1)
-        step = past @ weights - mode
-        mode += step.clip(max=2)
+        rates = np.exp(offsets + mode)
+        factor, weights, _ = dposv(covariance + np.diag(1 / rates), mode + counts / rates - 1)
+        step = covariance @ weights - mode
+        mode = mode + step.clip(max=2)
         if np.abs(step).max() < 1e-7:
             break
-    log_likelihood = counts @ mode - rates.sum()
-    log_volume = np.linalg.slogdet(noisy)[1] + np.log(rates).sum()
+    log_volume = 2 * np.log(factor.diagonal()).sum() + np.log(rates).sum()
+    return mode, float(counts @ mode - rates.sum() - 0.5 * (weights @ mode + log_volume))
+
+
+def _predict(
+    covariance: Floats, offsets: Floats, counts: Floats, mode: Floats
+) -> tuple[Floats, Floats]:
+    """The mean and covariance of the log means of the periods after those of `counts`."""
+    n = len(counts)
+    rates, cross = np.exp(offsets[:n] + mode), covariance[n:, :n]
+    precision = np.linalg.inv(covariance[:n, :n] + np.diag(1 / rates))
     # With few incidents the posterior is skewed, and its mean lies below its mode.
-    variances = (1 - np.diag(np.linalg.inv(noisy)) / rates) / rates
-    skew = np.linalg.solve(noisy, variances / 2)
-    return _Fit(
-        float(log_likelihood - 0.5 * (weights @ mode + log_volume)),
-        offsets[n:] + cross @ (weights - skew),
-        covariance[n:, n:] - cross @ np.linalg.solve(noisy, cross.T),
-    )
+    variances = (1 - precision.diagonal() / rates) / rates
+    weights = precision @ (mode + counts / rates - 1 - variances / 2)
+    return offsets[n:] + cross @ weights, covariance[n:, n:] - cross @ precision @ cross.T
