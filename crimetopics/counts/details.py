@@ -32,11 +32,15 @@ class EventSource:
     cells: Cells
 
     @cached_property
+    def placed(self) -> Placed:
+        """The rows that lie in the cells, of all categories. They are chosen again if asked for."""
+        rows = Rows.from_events(self.record, self.categories, self.unit.shift, self.weights)
+        return Coverage(place_rows(rows, self.cells), self.unit).placed
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """Every incident, with its period as an ordinal. It is made only if a model asks."""
-        shift = self.unit.shift
-        rows = Rows.from_events(self.record, self.categories, shift, self.weights)
-        placed = Coverage(place_rows(rows, self.cells), self.unit).placed
+        shift, placed = self.unit.shift, self.placed
         rows, (x, y) = placed.rows, placed.places[placed.place].T
         columns = {
             "time": rows.times + shift.offset,
