@@ -118,14 +118,17 @@ def flag(
 
 
 class Ranking:
-    """Cells in groups of equal density, densest first."""
+    """Cells in groups of equal density, densest first.
 
-    def __init__(self, values: Floats, areas: Floats) -> None:
+    A coverage is a share of the `whole`, which by default is the sum of the areas.
+    """
+
+    def __init__(self, values: Floats, areas: Floats, whole: float | None = None) -> None:
         order = np.argsort(-values / areas)
         density = (values / areas)[order]
         self._group = np.zeros(len(areas), np.int64)
         self._group[order[1:]] = np.cumsum(density[1:] < density[:-1] * (1 - _TIE))
-        self._sizes = np.bincount(self._group, areas) / areas.sum()
+        self._sizes = np.bincount(self._group, areas) / (whole or areas.sum())
 
     def flagged(self, coverage: float) -> Floats:
         """How much of each cell is flagged, from 0 to 1."""

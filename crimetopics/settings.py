@@ -19,6 +19,8 @@ from crimetopics.options import Option, Settings, one_of, positive, whole
 CELL_SIZE = 250.0
 # In km². The larger is a square of 500 m, which two officers can walk in a quarter of an hour.
 PATROL_SIZE = (0.05, 0.25)
+# In km of street. The longer is a quarter of an hour's walk.
+ROUTE_LENGTH = (0.6, 1.2)
 # The sweeps are over a hundred times what the longest default run takes.
 MOST_SWEEPS, MOST_CHAINS = 1_000_000, 64
 TEXT_MODELS = ("balanced", "sw", "swb")
@@ -85,7 +87,10 @@ def _patrol_size(name: str, given: Any) -> tuple[float, float]:
         least = most * PATROL_SIZE[0] / PATROL_SIZE[1] if found[1] is None else float(found[1])
         if least < most:
             return least, most
-    raise InputError(f"{name} is {given!r}. Give the least and a larger most in km², as 0.05-0.25.")
+    raise InputError(
+        f"{name} is {given!r}. Give the least and a larger most in km², as 0.05-0.25, or on "
+        "streets in km."
+    )
 
 
 _Progress = Annotated[
@@ -315,19 +320,24 @@ class HotspotSettings(Settings):
         float,
         Option(
             "SHARE",
-            "How much of the area to flag: 0.01 is 1%.",
+            "How much of the area, or of the streets' length, to flag: 0.01 is 1%.",
             check=lambda _, share: check_coverage(share),
         ),
     ] = 0.01
     top: Annotated[
         int | None,
-        Option("N", "Flag so many compact patrol areas instead.", check=whole(1, 10_000)),
+        Option(
+            "N",
+            "Flag so many compact patrol areas instead, or routes on streets.",
+            check=whole(1, 10_000),
+        ),
     ] = None
     patrol_size: Annotated[
         tuple[float, float] | None,
         Option(
-            "KM2-KM2",
-            "A patrol area's least and most size. Default: {}-{}.".format(*PATROL_SIZE),
+            "LEAST-MOST",
+            f"A patrol area's size in km², or a route's length in km. Default: {PATROL_SIZE[0]}-"
+            f"{PATROL_SIZE[1]}, or {ROUTE_LENGTH[0]}-{ROUTE_LENGTH[1]}.",
             python="In Python it may be a pair of numbers.",
             check=_patrol_size,
             holds=str,
@@ -346,6 +356,9 @@ class HotspotSettings(Settings):
     area_column: Annotated[
         Text, Option("NAME", "The column of the districts' names. Default: the likeliest.")
     ] = None
+    by_need: Annotated[
+        bool, Option("", "Share one coverage or top among the districts, where it catches most.")
+    ] = False
 
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:
@@ -353,6 +366,8 @@ class HotspotSettings(Settings):
             raise InputError("--patrol-size sizes the patrol areas of --top. Give that too.")
         if self.areas is None and self.area_column is not None:
             raise InputError("--area-column names the districts of --areas. Give that too.")
+        if self.areas is None and self.by_need:
+            raise InputError("--by-need shares a budget among the --areas. Give those too.")
         return self
 
 
@@ -416,10 +431,20 @@ class BacktestSettings(Settings):
         Any,
         Option(
             "FILE",
-            "Your own hotspot polygons, as one more baseline.",
+            "Your own hotspots, as one more baseline: polygons or, on streets, lines.",
             python=_LAYER,
             holds=Path,
             panel=_HOTSPOTS,
+        ),
+    ] = None
+    against: Annotated[
+        Any,
+        Option(
+            "KIND",
+            "On streets, compare at equal length with a forecast on mesh, grid, hex or a file.",
+            python="In Python it may be a Backtest on polygons, or a dict that names several.",
+            panel="Cells",
+            recorded=False,
         ),
     ] = None
 
@@ -444,7 +469,7 @@ class ExportSettings(Settings):
         Any,
         Option(
             "FORMAT",
-            "gpkg, geojson, shapefile, parquet, kml, csv or weights. Default: gpkg.",
+            "gpkg, geojson, shapefile, parquet, kml, gpx, csv or weights. Default: gpkg.",
             holds=list[str],
         ),
     ] = "gpkg"

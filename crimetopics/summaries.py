@@ -104,6 +104,7 @@ class RunKeys(SubjectKeys, _Lambda):
     patrol_size: list[float] | None
     areas: str | None
     area_column: str | None
+    by_need: NotRequired[bool]
 
 
 class ForecastKeys(RunKeys):
@@ -431,6 +432,7 @@ class BacktestSummary(BacktestInputs, Warned, Stamp):
     outside_cells: int
     comparison: list[ComparisonRow]
     own_map: ComparisonRow | None
+    against: list[ComparisonRow]
     layouts: list[LayoutRow]
     intervals: list[IntervalRow]
     verdict: str

@@ -24,6 +24,9 @@ from crimetopics.io.archive import Stored
 
 CRSLike = CRS | str | int
 
+# In metres. Ranked by their own length, the stubs at busy junctions would take the top.
+_LEAST_CHARGED = 50
+
 
 class CellLayer(Protocol):
     """Cells as shapes. This much can be read back from a forecast, and is enough to score it."""
@@ -132,6 +135,14 @@ class Measure:
     def width(self, size: float) -> float:
         """How many metres across a cell of this size is."""
         return float(size ** (1 / self.dimension))
+
+    def charged(self, sizes: Floats) -> Floats:
+        """What it costs to flag cells of these sizes. No length of street costs under 50 m."""
+        return np.maximum(sizes, _LEAST_CHARGED) if self.dimension == 1 else sizes
+
+    def discounted(self, values: Floats, sizes: Floats) -> Floats:
+        """Values whose density on the true sizes ranks cells as it would on those charged."""
+        return values * (sizes / self.charged(sizes))
 
 
 def _of_disc(area: float) -> float:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_COVERAGES = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+COVERAGES = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _VERBS = {"won": "won against", "tied": "tied with", "lost": "lost to"}
 
 
@@ -41,6 +41,7 @@ class Backtest:
         scores: A row for each model, period and coverage.
         pooled: The same over all periods.
         comparison: The model against the best baseline on each measure, with paired intervals.
+        against: The same against each forecast on polygons, at equal length of street.
         layouts: The hotspots as issued, and your own map, beside scattered cells at equal area.
         intervals: Each period's total and its hotspots' total, with their 90% intervals.
         calibration: Cells in bins of expected count, and what was observed in them.
@@ -53,6 +54,7 @@ class Backtest:
     scores: pd.DataFrame
     pooled: pd.DataFrame
     comparison: pd.DataFrame
+    against: pd.DataFrame
     layouts: pd.DataFrame
     intervals: pd.DataFrame
     calibration: pd.DataFrame
@@ -97,16 +99,21 @@ def build_backtest(
     folds: Sequence[FoldResult],
     cells: Cells,
     own_coverage: float | None,
+    against: Sequence[pd.DataFrame],
     about: BacktestInputs,
     notices: list[Notice],
 ) -> Backtest:
-    """Score and compare the test periods' forecasts. `own_coverage` is that of the user's map."""
+    """Score and compare the test periods' forecasts.
+
+    `own_coverage` is that of the user's map, and `against` has each comparison with polygons.
+    """
     settings, scored = about["settings"], _with_incidents(folds, notices)
     model, coverage, weighted = settings["model"], settings["coverage"], bool(settings["weights"])
-    coverages = sorted({*_COVERAGES, coverage, own_coverage or coverage})
-    scores = score_periods(scored, cells.size, coverages, own_coverage)
+    coverages = sorted({*COVERAGES, coverage, own_coverage or coverage})
+    scores = score_periods(scored, cells, coverages, own_coverage)
     pooled = pool(scores)
-    comparison = compare(model, scored, cells.size, pooled)
+    comparison = compare(model, scored, cells, pooled)
+    polygons = pd.concat(against or [comparison[:0]], ignore_index=True)
     layouts = pd.concat([fold.layouts for fold in folds])
     intervals = pd.concat([fold.intervals for fold in folds], ignore_index=True)
     by_quantity = intervals.groupby(["quantity", "model"], sort=False, as_index=False)
@@ -116,7 +123,7 @@ def build_backtest(
         rivals = pooled[
             pooled["model"].isin([model, OWN_MAP]) & (pooled["coverage"] == own_coverage)
         ]
-        against_own = cast(ComparisonRow, duel(model, scored, cells.size, rivals, "hit_rate"))
+        against_own = cast(ComparisonRow, duel(model, scored, cells, rivals, "hit_rate"))
     summary: BacktestSummary = {
         "kind": "backtest",
         **about,
@@ -126,6 +133,7 @@ def build_backtest(
         "outside_cells": round(sum(fold.outside for fold in folds)),
         "comparison": records(comparison),
         "own_map": against_own,
+        "against": records(polygons),
         "layouts": records(layout_rates(layouts, ["model", "layout"])),
         "intervals": records(by_quantity[["held", "interval_score"]].mean()),
         **warning_lists(notices),
@@ -143,6 +151,7 @@ def build_backtest(
         scores=scores if weighted else scores.drop(columns="harm").astype({"outside": int}),
         pooled=pooled,
         comparison=comparison,
+        against=polygons,
         layouts=layout_rates(layouts, ["model", "layout", "period"]),
         intervals=intervals,
         calibration=pool_calibration([fold.calibration for fold in folds]),
@@ -189,6 +198,9 @@ def _sentences(summary: BacktestSummary, size: str) -> Iterator[str]:
     )
     if summary["own_map"]:
         yield _duel(summary["own_map"], "the force's own map", what, size)
+    for other in summary["against"]:
+        if other["coverage"] == settings["coverage"]:
+            yield _duel(other, f"the forecast on polygons ({other['baseline']})", what, size)
     row = as_issued(summary)
     issued = (
         f"As {row['layout']}, on {row['coverage']:.2%} of the {size}, "

@@ -75,8 +75,8 @@ def _fingerprint(pipeline: Pipeline, rows: Rows, layouts: Layouts, about: object
     digest = hashlib.sha256(json.dumps([about, rows.provenance.months]).encode())
     table = rows.table.assign(time=rows.times.as_unit("s").asi8)
     digest.update(np.sort(pd.util.hash_pandas_object(table, index=False)).tobytes())
-    cells, own = layouts.cells, layouts.own or shapely.Polygon()
-    digest.update(b"".join(shapely.to_wkb([*cells.geometry, *layouts.pieces.districts, own])))
+    cells, own = layouts.cells, layouts.own.shapes if layouts.own else ()
+    digest.update(b"".join(shapely.to_wkb([*cells.geometry, *layouts.pieces.districts, *own])))
     for layer in pipeline.layers:
         digest.update(layer.on(cells).tobytes())
     return digest.hexdigest()

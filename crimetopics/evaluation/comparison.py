@@ -6,12 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import shapely
 from scipy import stats
 
 from crimetopics.arrays import Bools, Floats
-from crimetopics.cells.base import Cells
-from crimetopics.evaluation.observed import Observed, OwnMap
+from crimetopics.cells.base import CellLayer, Cells
+from crimetopics.evaluation.observed import Observed, OwnMap, PlacedMap
 from crimetopics.hotspots.select import Budget, CellPieces
 from crimetopics.metrics import (
     Ranking,
@@ -65,15 +64,13 @@ class Layouts:
     """The pieces on which a budget is spent, and the force's `own` map if there is one."""
 
     pieces: CellPieces
-    own: shapely.Geometry | None
-    own_size: float
+    own: PlacedMap | None
 
     @classmethod
     def from_budget(cls, cells: Cells, budget: Budget, own_map: OwnMap | None) -> Self:
         """Lay both on the backtest's cells."""
-        own = own_map and shapely.union_all(own_map.within(cells))
-        size = 0.0 if own is None else float(cells.size_within(np.array([own]))[0])
-        return cls(CellPieces.from_cells(cells, budget), own, size)
+        own = None if own_map is None else own_map.on(cells)
+        return cls(CellPieces.from_cells(cells, budget), own)
 
     @property
     def cells(self) -> Cells:
@@ -83,7 +80,7 @@ class Layouts:
     @property
     def own_coverage(self) -> float | None:
         """The share of the cells' size that the force's map takes."""
-        return None if self.own is None else min(self.own_size / self.cells.size.sum(), 1.0)
+        return None if self.own is None else min(self.own.size / self.cells.size.sum(), 1.0)
 
     def score(self, maps: dict[str, Floats], served: Bools, observed: Observed) -> pd.DataFrame:
         """A row for each of the maps, of which the first is the model's, and for the force's.
@@ -95,13 +92,15 @@ class Layouts:
         in_cells = observed.tally(cells.locate(observed.points), len(cells))
 
         def row(values: Floats, size: float, hits: float) -> dict[str, Any]:
-            free, coverage = _catch(values, cells.size, in_cells, size), size / cells.size.sum()
+            free = _catch(cells.measure.discounted(values, cells.size), cells.size, in_cells, size)
+            coverage = size / cells.size.sum()
             return {"coverage": coverage, "hits": hits, "scattered": free, "free": free}
 
         sizes = pieces.parts.size
         in_pieces = observed.tally(pieces.parts.locate(observed.points), len(sizes))
         for name, values in maps.items():
-            flagged, spread = pieces.flagged(values, served), pieces.spread(values)
+            flagged = pieces.flagged(values, served)
+            spread = cells.measure.discounted(pieces.spread(values), sizes)
             spent = np.bincount(pieces.district[flagged], sizes[flagged], len(pieces.members))
             scattered = sum(
                 _catch(spread[own], sizes[own], in_pieces[own], size)
@@ -110,8 +109,8 @@ class Layouts:
             found = row(values, spent.sum(), in_pieces[flagged].sum()) | {"scattered": scattered}
             rows.append({"model": name, "layout": pieces.budget.layout, **found})
         if self.own is not None:
-            hits = observed.weight[shapely.intersects_xy(self.own, *observed.points.T)].sum()
-            found = row(next(iter(maps.values())), self.own_size, hits)
+            hits = observed.weight[self.own.holds(observed.points)].sum()
+            found = row(next(iter(maps.values())), self.own.size, hits)
             rows.append({"model": OWN_MAP, "layout": "the force's own map", **found})
         table = pd.DataFrame(rows, columns=["model", "layout", "coverage", *_RATES.values()])
         return table.assign(incidents=int(observed.counts.sum()), total=observed.weight.sum())
@@ -132,9 +131,14 @@ def layout_rates(counts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return table.reset_index()
 
 
+def ranking_of(values: Floats, cells: CellLayer) -> Ranking:
+    """The cells, densest first. A short segment is charged more than its length."""
+    return Ranking(values, cells.measure.charged(cells.size), cells.size.sum())
+
+
 def score_periods(
     folds: Sequence[FoldResult],
-    sizes: Floats,
+    cells: CellLayer,
     coverages: list[float],
     own_coverage: float | None,
 ) -> pd.DataFrame:
@@ -142,12 +146,12 @@ def score_periods(
 
     `harm` is the weighted total. The force's own map has no ranking, so it has one coverage.
     """
-    rows = []
+    rows, sizes = [], cells.size
     for fold in folds:
-        observed, oracle = fold.observed, Ranking(fold.observed, sizes)
+        observed, oracle = fold.observed, ranking_of(fold.observed, cells)
         best = {coverage: caught(observed, oracle.flagged(coverage)) for coverage in coverages}
         for model, expected in fold.expected.items():
-            ranking, shares = Ranking(expected, sizes), cushioned(expected, sizes)
+            ranking, shares = ranking_of(expected, cells), cushioned(expected, sizes)
             overall = {"log_score": log_score(expected, observed, sizes, outside=fold.outside)}
             overall |= {name: measure(shares, observed) for name, measure in _DIVERGENCES.items()}
             for coverage, most in best.items():
@@ -189,16 +193,16 @@ def pool(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def compare(
-    model: str, folds: Sequence[FoldResult], sizes: Floats, pooled: pd.DataFrame
+    model: str, folds: Sequence[FoldResult], cells: CellLayer, pooled: pd.DataFrame
 ) -> pd.DataFrame:
     """The model against whichever baseline did best: on each hit rate, and on the log score."""
     tables = [table for _, table in pooled.groupby("coverage")]
-    rows = [duel(model, folds, sizes, table, "hit_rate") for table in tables]
-    return pd.DataFrame([*rows, duel(model, folds, sizes, tables[0], "log_score")])
+    rows = [duel(model, folds, cells, table, "hit_rate") for table in tables]
+    return pd.DataFrame([*rows, duel(model, folds, cells, tables[0], "log_score")])
 
 
 def duel(
-    model: str, folds: Sequence[FoldResult], sizes: Floats, pooled: pd.DataFrame, measure: str
+    model: str, folds: Sequence[FoldResult], cells: CellLayer, pooled: pd.DataFrame, measure: str
 ) -> dict[str, Any]:
     """The model against the best of the others in `pooled`, whose rows have one coverage."""
     values = pooled.set_index("model")[measure]
@@ -207,8 +211,8 @@ def duel(
 
     def credit(expected: Floats) -> Floats:
         if coverage is None:
-            return log_gains(expected, sizes)
-        return Ranking(expected, sizes).flagged(coverage)
+            return log_gains(expected, cells.size)
+        return ranking_of(expected, cells).flagged(coverage)
 
     def advantage(one: FoldResult) -> tuple[float, float]:
         """The sum over incidents of the model's credit less the rival's, and of its square."""
@@ -221,7 +225,6 @@ def duel(
         return caught(one.observed, edge) - inside.sum(), spread
 
     gains, squares = np.array([advantage(one) for one in folds]).T
-    difference, reach = _paired(gains, np.array([one.total for one in folds]), squares.sum())
     return {
         "measure": measure,
         "coverage": coverage,
@@ -229,15 +232,12 @@ def duel(
         "score": float(values[model]),
         "baseline": rival,
         "baseline_score": float(values[rival]),
-        "difference": difference,
-        "lower_95": difference - reach,
-        "upper_95": difference + reach,
-        "result": "tied" if abs(difference) <= reach else "won" if difference > 0 else "lost",
+        **paired(gains, np.array([one.total for one in folds]), squares.sum()),
     }
 
 
-def _paired(gains: Floats, totals: Floats, squares: float) -> tuple[float, float]:
-    """An incident's mean advantage, and half the width of its interval, from each period's sums.
+def paired(gains: Floats, totals: Floats, squares: float) -> dict[str, Any]:
+    """An incident's mean advantage, its interval and the result, from each period's sums.
 
     The interval is Student's over periods, and never narrower than it would be if every incident
     were independent.
@@ -248,4 +248,10 @@ def _paired(gains: Floats, totals: Floats, squares: float) -> tuple[float, float
         variance = ((gains - mean * totals) ** 2).sum() * periods / (periods - 1)
         reach = max(reach, stats.t.ppf(level, periods - 1) * np.sqrt(variance))
     # A difference within rounding is no difference.
-    return float(mean), float(max(reach / totals.sum(), 1e-12))
+    reach = max(reach / totals.sum(), 1e-12)
+    return {
+        "difference": float(mean),
+        "lower_95": float(mean - reach),
+        "upper_95": float(mean + reach),
+        "result": "tied" if abs(mean) <= reach else "won" if mean > 0 else "lost",
+    }

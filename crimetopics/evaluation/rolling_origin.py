@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 
 from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells
@@ -15,7 +14,8 @@ from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.quality import data_notices
 from crimetopics.counts.space_time import LEAST_PERIODS, SpaceTimeCounts
 from crimetopics.errors import InputError, Notice, some, warn
-from crimetopics.evaluation.backtest import Backtest, build_backtest
+from crimetopics.evaluation.against import Rival, compare_rival, read_rivals
+from crimetopics.evaluation.backtest import COVERAGES, Backtest, build_backtest
 from crimetopics.evaluation.calibration import cell_calibration, interval_rows
 from crimetopics.evaluation.checkpoints import Checkpoints
 from crimetopics.evaluation.comparison import FoldResult, Layouts
@@ -50,16 +50,14 @@ def run_backtest(
     """Every origin has data of its own, counted from its own rows on the first one's cells."""
     unit, record, progress = pipeline.unit, list(rows.provenance.warnings), runtime().progress
     design = design.within(unit.most_ahead)
+    rivals = read_rivals(pipeline.cells, design.against)
     # Only the choice of test periods, their exposure and the warnings rest on all the rows.
     (coverage := pipeline.cover(rows, pipeline.cells.given)).check()
     pipeline.cells.check_precision(coverage.placed)
     tests = _test_periods(design, coverage, record)
 
-    def data_before(periods: pd.PeriodIndex, cells: Cells | None) -> SpaceTimeCounts:
-        return pipeline.count(pipeline.cover(rows.until(eve(periods[0] - design.gap)), cells))
-
     with track("Building the cells", show=progress):
-        first = data_before(tests[0], pipeline.cells.given)
+        first = _data_before(pipeline, rows, tests[0][0] - design.gap, pipeline.cells.given)
         cells = first.cells
         check_layers(pipeline.layers, cells, first.provenance.reading.get("crs"))
         layouts = Layouts.from_budget(cells, budget, own_map)
@@ -67,23 +65,26 @@ def run_backtest(
     for notice in data_notices(whole, on_cells):
         warn(notice, record)
 
-    def fits() -> Iterator[FittedPerCategory]:
-        """Each origin continues the model of the one before, which has seen only earlier rows."""
-        yield (fitted := pipeline.model.fit(first, seed=pipeline.seed))
-        for periods in tests[1:]:
-            yield (fitted := fitted.update(data_before(periods, cells)))
-
     about: Any = pipeline.to_summary(rows.provenance)
     about["settings"] |= design.to_summary(own_map=own_map and own_map.label) | budget.describe()
     about["data_end"] = coverage.calendar.last_day.date().isoformat()
     checkpoints = Checkpoints(folder, pipeline, rows, layouts, about)
-    kept = [checkpoints.find(unit.label(periods[0])) for periods in tests]
+    labels = [unit.label(periods[0]) for periods in tests]
+    polygons = [
+        Rival.from_backtest(name, one, about["settings"], labels)
+        if isinstance(one, Backtest)
+        else _forecast_on(name, replace(pipeline, cells=one), rows, tests, design.gap)
+        for name, one in rivals.items()
+    ]
+    kept, fits = [*map(checkpoints.find, labels)], _fits(pipeline, rows, first, tests, design.gap)
     results, done = [], sum(result is not None for result in kept)
     doing = f"Backtesting, with {done} periods from an earlier run" if done else "Backtesting"
     with track(doing, len(tests), show=progress) as advance, running(progress=False):
-        for periods, result, fitted in zip(tests, kept, fits(), strict=True):
+        for periods, result, fitted in zip(tests, kept, fits, strict=True):
             if result is None:
-                checkpoints.keep(result := _score_fold(fitted, rows, periods, layouts, on_cells))
+                observed = _observed(pipeline, rows, periods, cells)
+                result = _score_fold(fitted, observed, periods, layouts, on_cells)
+                checkpoints.keep(result)
             results.append(result)
             advance(1)
     if unconverged := sum(not result.converged for result in results):
@@ -92,7 +93,53 @@ def run_backtest(
             "seed may give somewhat different scores. Give more --samples."
         )
         warn(Notice(Code.NOT_CONVERGED, message), record)
-    return build_backtest(results, cells, layouts.own_coverage, about | whole.describe(), record)
+    scored = [
+        (result, _observed(pipeline, rows, periods, cells))
+        for result, periods in zip(results, tests, strict=True)
+        if polygons and result.observed.any()
+    ]
+    model, coverages = pipeline.model.name, sorted({*COVERAGES, budget.coverage})
+    against = [compare_rival(one, model, cells, scored, coverages) for one in polygons if scored]
+    about |= whole.describe()
+    return build_backtest(results, cells, layouts.own_coverage, against, about, record)
+
+
+def _data_before(
+    pipeline: Pipeline, rows: Rows, origin: pd.Period, cells: Cells | None
+) -> SpaceTimeCounts:
+    return pipeline.count(pipeline.cover(rows.until(eve(origin)), cells))
+
+
+def _fits(
+    pipeline: Pipeline, rows: Rows, first: SpaceTimeCounts, tests: list[pd.PeriodIndex], gap: int
+) -> Iterator[FittedPerCategory]:
+    """Each origin continues the model of the one before, which has seen only earlier rows."""
+    yield (fitted := pipeline.model.fit(first, seed=pipeline.seed))
+    for periods in tests[1:]:
+        yield (fitted := fitted.update(_data_before(pipeline, rows, periods[0] - gap, first.cells)))
+
+
+def _forecast_on(
+    name: str, pipeline: Pipeline, rows: Rows, tests: list[pd.PeriodIndex], gap: int
+) -> Rival:
+    """The same model's forecasts on the pipeline's polygons, each from its own past."""
+    first, expected = _data_before(pipeline, rows, tests[0][0] - gap, pipeline.cells.given), {}
+    with (
+        track("Backtesting on polygons", len(tests), show=runtime().progress) as advance,
+        running(progress=False),
+    ):
+        for periods, fitted in zip(tests, _fits(pipeline, rows, first, tests, gap), strict=True):
+            expected[pipeline.unit.label(periods[0])] = fitted.predict(periods).ranked
+            advance(1)
+    return Rival(name, first.cells, expected)
+
+
+def _observed(pipeline: Pipeline, rows: Rows, periods: pd.PeriodIndex, cells: Cells) -> Observed:
+    """The chosen incidents of some periods. The user's own cells are a boundary."""
+    assert cells.crs is not None
+    during = (rows.times >= periods[0].start_time) & (rows.times <= periods[-1].end_time)
+    observed = Observed.from_rows(rows.table[rows.chosen & during], cells.crs, pipeline.weights)
+    return observed if pipeline.cells.given is None else observed.within(cells)
 
 
 def _test_periods(
@@ -157,7 +204,7 @@ def _predict(
 
 def _score_fold(
     fitted: FittedPerCategory,
-    rows: Rows,
+    observed: Observed,
     periods: pd.PeriodIndex,
     layouts: Layouts,
     coverage: Coverage,
@@ -172,16 +219,11 @@ def _score_fold(
     prediction, maps = _predict(fitted, periods)
     label, start, end = unit.label(periods[0]), periods[0].start_time, periods[-1].end_time
 
-    assert cells.crs is not None
-    later = rows.table[rows.chosen & (rows.times >= start) & (rows.times <= end)]
-    observed = Observed.from_rows(later, cells.crs, fitted.model.weights)
-    if data.cell_choice.given is not None:  # The user's own cells are a boundary.
-        observed = observed.within(cells)
     cell = cells.locate(observed.points)
     counts, weighted, squares = (observed.tally(cell, len(cells), power) for power in (0, 1, 2))
     own = None
     if layouts.own is not None:
-        inside = np.where(shapely.intersects_xy(layouts.own, *observed.points.T), cell, -1)
+        inside = np.where(layouts.own.holds(observed.points), cell, -1)
         own = np.array([observed.tally(inside, len(cells), power) for power in (1, 2)])
 
     served = served_districts(pieces, data)

@@ -85,17 +85,13 @@ class ScoredMap:
 
     @classmethod
     def from_own_map(cls, own: OwnMap, observed: Observed, study: CellLayer) -> Self:
-        """Score the polygons' parts within the study area."""
-        shapes = own.within(study)
-        columns = {
-            "name": own.names.to_numpy(),
-            study.measure.size_column: study.size_within(shapes),
-        }
-        shape, row = shapely.STRtree(shapely.points(observed.points)).query(shapes, "intersects")
-        scored = _with_observed(pd.DataFrame(columns), shapes, shape, row, observed, study)
-        # Where polygons overlap, the place and its incidents count once.
-        size = study.size_within(np.array([shapely.union_all(shapes)]))[0]
-        return cls(scored, float(size), float(observed.weight[np.unique(row)].sum()), None)
+        """Score the shapes' parts within the study area."""
+        placed = own.on(study)
+        columns = {"name": own.names.to_numpy(), study.measure.size_column: placed.sizes}
+        shape, row = placed.pairs(observed.points)
+        scored = _with_observed(pd.DataFrame(columns), placed.shapes, shape, row, observed, study)
+        # Where shapes overlap, their incidents count once.
+        return cls(scored, placed.size, float(observed.weight[np.unique(row)].sum()), None)
 
 
 def cells_of(run: Forecast) -> CellLayer:

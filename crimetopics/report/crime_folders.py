@@ -47,7 +47,7 @@ FORECAST = ResultFolder(
 BACKTEST = ResultFolder(
     "backtest",
     [_REPORT, *(f"{name}.csv" for name in _TABLES), "accuracy.png", "calibration.png"],
-    ["layouts.csv"],
+    ["layouts.csv", "against.csv"],
 )
 REVIEW = ResultFolder("review", [_REPORT, "hotspots.csv", "scores.csv"])
 
@@ -85,7 +85,7 @@ def write_backtest(backtest: Backtest, folder: Path) -> None:
     """Write the report, the tables and both pictures."""
     with BACKTEST.writing(folder, backtest.summary) as scratch:
         (scratch / _REPORT).write_text(backtest_page(backtest), "utf-8")
-        for name in *_TABLES, "layouts":
+        for name in *_TABLES, "layouts", "against":
             if len(table := getattr(backtest, name)):
                 write_csv(table, scratch / f"{name}.csv")
         draw(scratch / "accuracy.png", backtest_plots.ACCURACY_SIZE, backtest.plot)

@@ -123,6 +123,7 @@ def backtest(
 ) -> BacktestSummary:
     """Backtest and write. A run that was stopped resumes from the periods that it finished."""
     without = ["layouts.csv"] * job.settings.keys().isdisjoint({"areas", "top", "own-map"})
+    without += ["against.csv"] * ("against" not in job.settings)
     job.command.folder.check(out, job.inputs, job.layers(), without=without)
     forecaster = _forecaster(job, progress)
     with warnings.catch_warnings(action="ignore"):

@@ -78,6 +78,8 @@ class RunConfig:
             outdated.add("patrol-size")
         if changes.get("areas", self.settings.get("areas")) != self.settings.get("areas"):
             outdated |= {"area-column"} if "areas" in self.settings else set()
+        if changes.get("areas", "") is None:
+            outdated.add("by-need")
         if "cells" in changes and "cell_size" not in _built_kinds().get(changes["cells"], ()):
             outdated.add("cell-size")
         if changes.get("period", "week") != "week":
@@ -143,7 +145,7 @@ class RunConfig:
 
     def _paths(self) -> Iterator[tuple[str, list[str]]]:
         for name, value in self.settings.items():
-            own_cells = name == "cells" and value not in _built_kinds()
+            own_cells = name in ("cells", "against") and value not in _built_kinds()
             if own_cells or self.command.options[name].names_a_file:
                 yield name, value if isinstance(value, list) else [str(value)]
 

@@ -180,7 +180,7 @@ def test_a_forecast_and_own_polygons_are_scored_by_length(kde):
     issued = review.scores[review.scores["layout"] == "as issued"].set_index("map")
     observed = burglaries(LATER)
 
-    assert issued["incidents"].tolist() == [len(observed)] * 2
+    assert issued["incidents"].tolist() == [(LATER["category"] == "Burglary").sum()] * 2
     assert issued.loc["streets", "hits"] == forecast.cells["hotspot"][observed].sum()
     assert issued.loc["own", "length_km"] == OWN_LENGTH / 1000
     assert issued.loc["own", "coverage"] == pytest.approx(OWN_LENGTH / 78_000)
@@ -195,7 +195,7 @@ def test_a_backtest_scores_every_model_by_length():
     backtest = town.backtest(ROWS, 1, settings=settings, boundary=None, own_map=OWN_MAP, **patrols)
     scores = backtest.scores.set_index("model")
 
-    assert set(scores["incidents"]) == {len(burglaries(LATER))}
+    assert set(scores["incidents"]) == {(LATER["category"] == "Burglary").sum()}
     assert scores.loc["own_map", "coverage"] == pytest.approx(OWN_LENGTH / 78_000)
     assert (scores.loc["kde", "pai"] > 2).all()
     assert backtest.layouts.set_index("model").loc["kde", "coverage"] <= 3 / 78
