@@ -43,10 +43,13 @@ class Placed:
         return replace(self, rows=rows, places=self.places[used], place=place)
 
 
-def place_rows(rows: Rows, cells: Cells | None) -> Placed:
-    """The study area is the cells', or else the boundary, or else an outline of all categories."""
-    provenance, degrees = rows.provenance, rows.degrees
-    crs = utm_zone(*np.median(degrees, axis=0)) if cells is None else cells.crs
+def place_rows(rows: Rows, cells: Cells | None, *, like: Placed | None = None) -> Placed:
+    """The study area is the cells', or else the boundary, or else an outline of all categories.
+
+    The outline and the CRS are those of any other rows that these are placed `like`.
+    """
+    provenance, degrees, known = rows.provenance, rows.degrees, like or cells
+    crs = utm_zone(*np.median(degrees, axis=0)) if known is None else known.crs
     assert crs is not None
     pairs, place = distinct_rows(degrees)
     places = project(pairs, DEGREES, crs)
@@ -54,6 +57,8 @@ def place_rows(rows: Rows, cells: Cells | None) -> Placed:
         outline, reason = cells.outline, "outside_cells"
     elif (area := provenance.study_area()) is not None:
         outline, reason = project_shape(area, DEGREES, crs), "outside_boundary"
+    elif like is not None:
+        outline, reason = like.outline, "stray"
     else:
         sizes = np.bincount(place, rows.table["count"], len(places))
         outline, reason = outline_of(places, sizes), "stray"
