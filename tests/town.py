@@ -9,6 +9,7 @@ import pandas as pd
 import shapely
 
 import crimetopics as ct
+from crimetopics.cells.street_lines import StreetLines
 
 CRS = "EPSG:32630"
 CORNER = np.array([500_000, 5_900_000])
@@ -86,6 +87,21 @@ def quarters(**columns):
     wedges = [shapely.Polygon([middle, rays[n], rays[(n + 1) % 4]]) for n in range(4)]
     ground = shapely.intersection(wedges, shapely.box(0, 0, SIDE, SIDE))
     return shapes(ground, NAME=["North East", "North West", "South West", "South East"], **columns)
+
+
+def streets(block=250):
+    """A grid of whole named roads, not split at junctions: "1st St" runs east, "A Ave" north."""
+    lines, names = [], []
+    for number, across in enumerate(range(0, SIDE + 1, block), 1):
+        ordinal = {1: "st", 2: "nd", 3: "rd"}.get(number if number < 20 else number % 10, "th")
+        lines += [[(0, across), (SIDE, across)], [(across, 0), (across, SIDE)]]
+        names += [f"{number}{ordinal} St", f"{chr(64 + number)} Ave"]
+    return shapes(shapely.linestrings(lines), name=names)
+
+
+def network(block=250):
+    """The segments of `streets`. Fit on either with `fit(rows, boundary=None, cells=...)`."""
+    return StreetLines.from_layer(streets(block)).network(BOUNDARY.crs)
 
 
 def points_of(rows):

@@ -17,7 +17,7 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 from scipy import sparse
 
-from crimetopics.arrays import Floats, Geometries, Ints
+from crimetopics.arrays import Bools, Floats, Geometries, Ints
 from crimetopics.errors import InputError
 from crimetopics.geometry import project_shapes, repaired
 from crimetopics.io.archive import Stored
@@ -50,7 +50,16 @@ class CellLayer(Protocol):
         """The study area, which is a polygon or multipolygon whatever the cells are."""
 
     def locate(self, points: Floats) -> Ints:
-        """The cell in which each point counts, or -1."""
+        """The cell that holds each point, or is nearest to it, or -1."""
+
+    def covers(self, points: Floats) -> Bools:
+        """Which points lie in the study area. One that does, but is in no cell, is a miss."""
+
+    def apportion(self, points: Floats) -> sparse.csr_array:
+        """[point, cell]: each point's share in each cell. Only a junction divides one."""
+
+    def apportion_in(self, shapes: Geometries, points: Floats) -> sparse.csr_array:
+        """[point, shape]: the same for shapes that `join` made."""
 
     def locate_in(self, shapes: Geometries, points: Floats) -> Ints:
         """The shape in which each point counts, or -1. The shapes are ones that `join` made."""

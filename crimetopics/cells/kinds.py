@@ -9,10 +9,12 @@ import shapely
 from pyproj import CRS
 
 from crimetopics.arrays import Floats, Ints
-from crimetopics.cells.base import AREA, CellLayer, Cells
+from crimetopics.cells.base import LENGTH, CellLayer, Cells
 from crimetopics.cells.grid import build_grid, build_hexagons
 from crimetopics.cells.mesh import Mesh, build_mesh, read_mesh
 from crimetopics.cells.polygons import PolygonLayer
+from crimetopics.cells.street_lines import StreetLines
+from crimetopics.cells.streets import StreetNetwork
 from crimetopics.io.archive import Stored
 from crimetopics.settings import CELL_SIZE, CellSettings
 
@@ -27,7 +29,7 @@ class CellKind:
         cells: Their class.
         restore: Makes them from what their `stored` gave.
         reopen: Makes as much of them as scoring needs from a forecast's layer of cells.
-        read: Makes them from a user's layer.
+        read: Makes them from a user's layer, or as much of them as needs no incidents.
         build: Makes them for a study area, given the settings and the incidents at some places.
         adaptive: Whether their shapes depend on those incidents.
         options: The fields of `CellSettings` that only some kinds take, and this one does.
@@ -36,7 +38,7 @@ class CellKind:
     cells: type[Cells]
     restore: Callable[[Stored], Cells]
     reopen: Callable[[gpd.GeoDataFrame], CellLayer]
-    read: Callable[[gpd.GeoDataFrame], Cells] | None = None
+    read: Callable[[gpd.GeoDataFrame], Cells | StreetLines] | None = None
     build: Builder | None = None
     adaptive: bool = False
     options: tuple[str, ...] = ()
@@ -63,6 +65,9 @@ KINDS = {
     "grid": _polygonal(build=_tiling(build_grid), options=("cell_size",)),
     "hex": _polygonal(build=_tiling(build_hexagons), options=("cell_size",)),
     "polygons": _polygonal(read=Mesh.from_polygons, reopen=partial(PolygonLayer, gapped=True)),
+    "streets": CellKind(
+        StreetNetwork, StreetNetwork.restore, StreetNetwork.from_frame, StreetLines.from_layer
+    ),
 }
 
 
@@ -73,12 +78,15 @@ def is_given(kind: str) -> bool:
 
 def kind_of(given: object) -> str | None:
     """The kind of the user's own cells, or None for anything that is not cells."""
+    if isinstance(given, StreetLines):
+        return "streets"
     own = (name for name, kind in KINDS.items() if kind.read and isinstance(given, kind.cells))
     return next(own, None)
 
 
-def cells_from_layer(layer: gpd.GeoDataFrame) -> Cells:
-    """A user's layer as the kind that its shapes suit. Polygons refuse what suits none."""
-    readers = {kind.cells.measure.dimension: kind.read for kind in KINDS.values() if kind.read}
-    dimension = shapely.get_dimensions(layer.geometry.to_numpy()).max(initial=-1)
-    return (readers.get(dimension) or readers[AREA.dimension])(layer)
+def cells_from_layer(layer: gpd.GeoDataFrame) -> Cells | StreetLines:
+    """A user's layer as streets if it has any lines. Polygons refuse what suits neither."""
+    has_lines = (shapely.get_dimensions(layer.geometry.to_numpy()) == LENGTH.dimension).any()
+    read = KINDS["streets" if has_lines else "polygons"].read
+    assert read is not None
+    return read(layer)

@@ -26,7 +26,7 @@ from crimetopics.cells.base import (
     metric_crs,
 )
 from crimetopics.cells.clip import adjacency_of, centres_of, clip
-from crimetopics.cells.overlay import Locator, holding
+from crimetopics.cells.overlay import Locator, holding, wholly_in
 from crimetopics.cells.smoothing import CellSamples, RasterSmoother
 from crimetopics.cells.voronoi import distinct_by_count, fill, tessellate, thin
 from crimetopics.errors import InputError, check_positive
@@ -106,6 +106,18 @@ class Mesh:
         cells gets the nearest.
         """
         return self._locator.locate(as_points(points))
+
+    def covers(self, points: Floats) -> Bools:
+        """Which points lie in some cell."""
+        return self.locate(points) >= 0
+
+    def apportion(self, points: Floats) -> sparse.csr_array:
+        """[point, cell]: 1 for each point's cell."""
+        return wholly_in(self.locate(points), len(self.size))
+
+    def apportion_in(self, shapes: Geometries, points: Floats) -> sparse.csr_array:
+        """[point, shape]: 1 for the first of the shapes that holds each point."""
+        return wholly_in(holding(shapes, points), len(shapes))
 
     def locate_in(self, shapes: Geometries, points: Floats) -> Ints:
         """The first of the shapes that holds each of points[n, 2], or -1."""

@@ -115,7 +115,7 @@ def _outline(places: Floats, sizes: Ints, weights: Ints) -> shapely.Geometry:
     loose = shapely.points(nodes[np.setdiff1d(np.flatnonzero(kept), solid)])
     grown = shapely.union_all(shapely.buffer([*bodies, *loose], _MARGIN, quad_segs=4))
     busy = sizes >= _SITE_SHARE * sizes.sum()
-    return _without_specks(_without_holes(grown), places, np.where(busy, sizes, weights))
+    return _without_specks(without_holes(grown), places, np.where(busy, sizes, weights))
 
 
 def _outlying(places: Floats, sizes: Ints, weights: Ints, group: Ints, large: Bools) -> Bools:
@@ -134,7 +134,8 @@ def _outlying(places: Floats, sizes: Ints, weights: Ints, group: Ints, large: Bo
     return np.asarray((district | (site & (gap <= _SPANS[1])))[group])
 
 
-def _without_holes(shape: shapely.Geometry) -> shapely.Geometry:
+def without_holes(shape: shapely.Geometry) -> shapely.Geometry:
+    """Polygons, with whatever they enclose."""
     return shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(shape))))
 
 

@@ -1,6 +1,7 @@
 """Find which shapes hold some points, a lattice, or parts of other shapes."""
 
 import copy
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -16,19 +17,14 @@ _BATCH = 100_000
 _MOST_KNOWN, _UNKNOWN = 2_000_000, -2
 
 
-class Locator:
-    """A spatial index of cells. Every point within `outline` is given one."""
+class KnownPlaces:
+    """Remembers cells, since a backtest or an update asks about the same places again and again."""
 
-    def __init__(self, cells: Geometries, outline: shapely.Geometry) -> None:
-        self._cells = cells
-        # Threads cannot safely share a prepared shape, and a copy is not prepared.
-        self._outline = copy.copy(outline)
-        self._tree = shapely.STRtree(cells)
-        # A backtest or an update asks about the same places again and again.
+    def __init__(self) -> None:
         self._known = pd.Series(np.empty(0, np.int64), np.empty(0, complex))
 
-    def locate(self, points: Floats) -> Ints:
-        """The lowest cell that holds each of points[n, 2], or -1."""
+    def find(self, points: Floats, locate: Callable[[Floats], Ints]) -> Ints:
+        """The cell of each of points[n, 2], or -1. Only new, finite places go to `locate`."""
         finite = np.isfinite(points[:, 0]) & np.isfinite(points[:, 1])
         places, codes = distinct_rows(points[finite])
         keys, known = pd.Index(places[:, 0] + 1j * places[:, 1]), self._known
@@ -36,12 +32,26 @@ class Locator:
         new = np.flatnonzero(found == _UNKNOWN)
         for start in range(0, len(new), _BATCH):
             batch = new[start : start + _BATCH]
-            found[batch] = self._locate_distinct(places[batch])
+            found[batch] = locate(places[batch])
         if len(new) and len(known) < _MOST_KNOWN:
             self._known = pd.concat([known, pd.Series(found[new], keys[new])])
         cells = np.full(len(points), -1, np.int64)
         cells[finite] = found[codes]
         return cells
+
+
+class Locator:
+    """A spatial index of cells. Every point within `outline` is given one."""
+
+    def __init__(self, cells: Geometries, outline: shapely.Geometry) -> None:
+        self._cells = cells
+        # Threads cannot safely share a prepared shape, and a copy is not prepared.
+        self._outline = copy.copy(outline)
+        self._tree, self._known = shapely.STRtree(cells), KnownPlaces()
+
+    def locate(self, points: Floats) -> Ints:
+        """The lowest cell that holds each of points[n, 2], or -1."""
+        return self._known.find(points, self._locate_distinct)
 
     def _locate_distinct(self, places: Floats) -> Ints:
         points, none = shapely.points(places), len(self._cells)
@@ -67,6 +77,13 @@ def holding(shapes: Geometries, points: Floats, gap: float = 0.0) -> Ints:
         point, shape = tree.query_nearest(shapely.points(points[missed]), gap, all_matches=False)
         found[missed[point]] = shape
     return found
+
+
+def wholly_in(owner: Ints, size: int) -> sparse.csr_array:
+    """The 0/1 matrix [point, shape] of points that each lie in one of `size` shapes, or in −1."""
+    point = np.flatnonzero(owner >= 0)
+    entries = np.ones(len(point), np.int64), (point, owner[point])
+    return sparse.csr_array(entries, shape=(len(owner), size))
 
 
 def rasterise(polygons: Geometries, origin: Floats, spacing: float, shape: Ints) -> Ints:

@@ -11,10 +11,10 @@ from pyproj import CRS
 from pyproj.exceptions import ProjError
 from scipy import sparse
 
-from crimetopics.arrays import Floats, Geometries, Ints
+from crimetopics.arrays import Bools, Floats, Geometries, Ints
 from crimetopics.cells.base import AREA, Measure
 from crimetopics.cells.clip import adjacency_of
-from crimetopics.cells.overlay import holding
+from crimetopics.cells.overlay import holding, wholly_in
 from crimetopics.errors import InputError
 from crimetopics.geometry import DEGREES, all_repaired, project, project_shapes, repaired, utm_zone
 
@@ -53,6 +53,18 @@ class PolygonLayer:
     def locate(self, points: Floats) -> Ints:
         """The cell of each point, or -1."""
         return holding(self.geometry, points, self._gapped * _HAIRLINE / 2)
+
+    def covers(self, points: Floats) -> Bools:
+        """Which points lie in some cell."""
+        return self.locate(points) >= 0
+
+    def apportion(self, points: Floats) -> sparse.csr_array:
+        """[point, cell]: 1 for each point's cell."""
+        return wholly_in(self.locate(points), len(self.size))
+
+    def apportion_in(self, shapes: Geometries, points: Floats) -> sparse.csr_array:
+        """[point, shape]: 1 for the first of the shapes that holds each point."""
+        return wholly_in(holding(shapes, points), len(shapes))
 
     def locate_in(self, shapes: Geometries, points: Floats) -> Ints:
         """The first of the shapes that holds each point, or -1."""

@@ -11,6 +11,8 @@ from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.cells.base import Cells
 from crimetopics.cells.kinds import KINDS, cells_from_layer, is_given, kind_of
 from crimetopics.cells.outline import outline_of
+from crimetopics.cells.street_lines import StreetLines
+from crimetopics.cells.streets import REACH, StreetNetwork
 from crimetopics.errors import InputError, some
 from crimetopics.geometry import DEGREES, distinct_rows, project, project_shape, utm_zone
 from crimetopics.incidents.filters import at_points
@@ -43,11 +45,15 @@ class Placed:
         return replace(self, rows=rows, places=self.places[used], place=place)
 
 
-def place_rows(rows: Rows, cells: Cells | None, *, like: Placed | None = None) -> Placed:
+def place_rows(
+    rows: Rows, cells: Cells | StreetLines | None, *, like: Placed | None = None
+) -> Placed:
     """The study area is the cells', or else the boundary, or else an outline of all categories.
 
     The outline and the CRS are those of any other rows that these are placed `like`.
     """
+    if isinstance(cells, StreetLines):
+        cells = _network(cells, place_rows(rows, None, like=like))
     provenance, degrees, known = rows.provenance, rows.degrees, like or cells
     crs = utm_zone(*np.median(degrees, axis=0)) if known is None else known.crs
     assert crs is not None
@@ -64,18 +70,18 @@ def place_rows(rows: Rows, cells: Cells | None, *, like: Placed | None = None) -
         outline, reason = outline_of(places, sizes), "stray"
 
     def within(points: Floats) -> Bools:
-        inside = (
-            shapely.intersects_xy(outline, *points.T)
-            if cells is None
-            else cells.locate(points) >= 0
-        )
-        return np.asarray(inside)
+        if cells is None:
+            return np.asarray(shapely.intersects_xy(outline, *points.T))
+        return cells.locate(points) >= 0
 
     kept = within(places)
     swapped = ~kept
     swapped[~kept] = within(project(pairs[~kept, ::-1], DEGREES, crs))
+    off = ~kept & ~swapped
+    off[off] = cells is not None and cells.covers(places[off])
     rows = rows.without(swapped[place], "swapped_axes")
-    rows = rows.without(~kept[place[~swapped[place]]], reason)
+    rows = rows.without(off[place[~swapped[place]]], "off_network")
+    rows = rows.without(~kept[place[~(swapped | off)[place]]], reason)
     # As large a share of the unlocated incidents is taken to lie outside.
     unlocated = rows.unlocated.assign(count=rows.unlocated["count"] * kept[place].mean())
     rows = replace(rows, unlocated=unlocated)
@@ -86,6 +92,18 @@ def place_rows(rows: Rows, cells: Cells | None, *, like: Placed | None = None) -
     return Placed(
         rows, places[kept], (np.cumsum(kept) - 1)[place[kept[place]]], outline, crs, cells
     )
+
+
+def _network(lines: StreetLines, placed: Placed) -> StreetNetwork:
+    """The segments in the rows' study area."""
+    provenance = placed.rows.provenance
+    network = lines.network(placed.crs, placed.outline, exact=provenance.study_area() is not None)
+    if network is None:
+        raise InputError(
+            f"no street in the file of cells comes within {REACH:g} m of the incidents in "
+            f"{provenance.inputs}. Give --cells for the same area, and check the CRS of both."
+        )
+    return network
 
 
 def _check_any(rows: Rows, where: str, remedy: str) -> None:
@@ -102,7 +120,7 @@ class CellChoice:
 
     settings: CellSettings
     kind: str
-    given: Cells | None = None
+    given: Cells | StreetLines | None = None
 
     @classmethod
     def from_settings(cls, settings: CellSettings) -> Self:
@@ -113,7 +131,7 @@ class CellChoice:
             raise InputError("a cell size applies only to --cells grid or --cells hex.")
         if built:
             return cls(settings, named)
-        given: Cells = named if kind_of(named) else _read_cells(named)
+        given: Cells | StreetLines = named if kind_of(named) else _read_cells(named)
         if given.crs is None:
             raise InputError("the cells have no CRS. Build them with crs=...")
         return cls(settings, str(kind_of(given)), given)
@@ -148,7 +166,7 @@ class CellChoice:
         table, provenance = placed.rows.table, placed.rows.provenance
         rows = np.bincount(placed.place[table["count"].to_numpy() > 0])
         points, apart = precinct_points(placed.places, rows)
-        if not len(points) or not self._too_fine(points, apart):
+        if not len(points) or not self._too_fine(placed.cells, points, apart):
             return
         longitude, latitude = project(points, placed.crs, DEGREES).T
         if at_points(
@@ -163,15 +181,24 @@ class CellChoice:
             f"one with --keep-point={longitude[0]:.6f},{latitude[0]:.6f}"
         )
 
-    def _too_fine(self, points: Floats, apart: float) -> bool:
-        if (given := self.given) is None:
+    def _too_fine(self, given: Cells | None, points: Floats, apart: float) -> bool:
+        if given is None:
             width = self.settings.cutoff if self.follow_incidents else self.size
             return _CELLS_BETWEEN * width < apart
         width = given.measure.width(float(np.median(given.size[given.locate(points)])))
         return len(given) > _CELLS_BETWEEN * len(points) and _CELLS_BETWEEN * width < apart
 
 
-def _read_cells(cells: LayerLike) -> Cells:
+def read_streets(given: LayerLike, role: str) -> StreetLines:
+    """The roads in a file of lines, with their names. `role` names it in messages."""
+    layer = read_layer(given, role)
+    try:
+        return StreetLines.from_layer(layer)
+    except InputError as error:
+        raise InputError(f"in {layer_label(given, role)}, {error}") from error
+
+
+def _read_cells(cells: LayerLike) -> Cells | StreetLines:
     try:
         layer = read_layer(cells, "the file of cells")
     except InputError as error:

@@ -30,20 +30,22 @@ _LONGEST_EDGE = 0.005
 
 
 class _Role(NamedTuple):
-    """Whether a role needs polygons, and the layers of a forecast's GeoPackage that suit it."""
+    """Whether a role needs `polygons` or takes `streets`, and which of a forecast's layers suit."""
 
     polygons: bool = False
     ours: tuple[str, ...] = ()
+    streets: bool = False
 
 
 _ROLES = {
     "the boundary": _Role(True, ("cells",)),
-    "the file of cells": _Role(True, ("cells",)),
+    "the file of cells": _Role(True, ("cells",), streets=True),
     "the file of districts": _Role(True, ("districts",)),
     "the areas": _Role(True, ("districts", "hotspots")),
     "the map": _Role(True, ("hotspots",)),
-    "the backdrop": _Role(False, ("districts", "hotspots")),
+    "the backdrop": _Role(False, ("districts", "hotspots"), streets=True),
 }
+_OPENSTREETMAP = ".osm", ".pbf"
 # Britain's statistical office ends such headings with NM, as in LAD21NM.
 _NAMING = re.compile(r"name|nm$", re.IGNORECASE)
 _FORMATS = "Give a GeoPackage, GeoJSON, KML, GeoParquet or shapefile."
@@ -188,6 +190,8 @@ def _read_file(path: Path, name: str | None, label: str, needs: _Role) -> gpd.Ge
         with open_layers(path, label) as readers:
             if name is not None:
                 return readers[_named(name, readers, path)]()
+            if path.suffix.lower() in _OPENSTREETMAP and needs.streets:
+                return readers["lines"]()
             if {"cells", "hotspots"} <= readers.keys():
                 for ours in filter(readers.__contains__, needs.ours):
                     return readers[ours]()

@@ -48,6 +48,7 @@ _REASONS = {
     "invalid_location": "with an impossible location",
     "outside_boundary": "outside the boundary",
     "outside_cells": "outside the cells",
+    "off_network": "more than 100 m from any street",
     "stray_date": "with a date far from the rest",
     "barely_begun": "in a period that has barely begun",
     "default_point": "at a placeholder point",

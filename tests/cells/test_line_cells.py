@@ -1,110 +1,15 @@
-"""A kind of cell that the package has never heard of: the segments of a toy grid of streets."""
+"""Forecasts, scores and backtests on the segments of a grid of streets."""
 
-from itertools import product
-
-import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
 import town
 from matplotlib.figure import Figure
-from scipy import sparse
-from scipy.spatial.distance import cdist
 
 import crimetopics as ct
-from crimetopics.cells.base import LENGTH
-from crimetopics.cells.kinds import KINDS, CellKind
-from crimetopics.cells.mesh import read_shapes, store_shapes
 
-BLOCK, REACH = 250, 100
-
-
-class Segments:
-    measure = LENGTH
-
-    def __init__(self, lines, crs, district=0):
-        self.geometry, self.size, self.crs = lines, shapely.length(lines), crs
-        self.centres = shapely.get_coordinates(shapely.centroid(lines))
-        self.outline = shapely.envelope(shapely.multilinestrings(lines)).buffer(REACH)
-        one, other = shapely.STRtree(lines).query(lines, "touches")
-        district = np.broadcast_to(district, len(lines))
-        meet = 1.0 * (district[one] == district[other])
-        self.adjacency = sparse.csr_array((meet, (one, other)), (len(lines),) * 2)
-        self.adjacency.eliminate_zeros()
-
-    @classmethod
-    def from_layer(cls, layer):
-        return cls(layer.geometry.to_numpy(), layer.crs)
-
-    @classmethod
-    def restore(cls, stored):
-        return cls.from_layer(gpd.GeoSeries(read_shapes(stored["lines"]), crs=stored["crs"]))
-
-    def __len__(self):
-        return len(self.geometry)
-
-    def locate(self, points):
-        return nearest(self.geometry, shapely.points(points), REACH)
-
-    def locate_in(self, shapes, points):
-        cell = self.locate(points)
-        paths = shapely.shortest_line(self.geometry[cell], shapely.points(points))
-        return np.where(cell < 0, -1, nearest(shapes, shapely.get_point(paths, 0), 1e-6))
-
-    def size_within(self, polygons):
-        return shapely.length(shapely.intersection(polygons[:, None], self.geometry)).sum(axis=1)
-
-    def smoother(self, points):
-        return Kernel(self.size, cdist(points, self.centres, "cityblock"))
-
-    def split(self, districts):
-        areas = np.array([self.outline]) if districts is None else districts
-        cut = shapely.intersection(self.geometry[:, None], areas)
-        parts, pair = shapely.get_parts(cut.ravel(), return_index=True)
-        kept = shapely.length(parts) > 1
-        cell, district = np.divmod(pair[kept], len(areas))
-        return Segments(parts[kept], self.crs, district), cell, district
-
-    def join(self, cells, *, contiguous=False):
-        return shapely.multilinestrings(self.geometry[cells])
-
-    def to_frame(self):
-        columns = {"cell_id": range(len(self)), "length_m": self.size}
-        return gpd.GeoDataFrame(columns, geometry=self.geometry, crs=self.crs)
-
-    def stored(self):
-        return {"lines": store_shapes(self.geometry), "crs": self.crs.srs}
-
-
-class Kernel:
-    def __init__(self, lengths, distances):
-        self.lengths, self.distances, self.shares = lengths, distances, {}
-
-    def spread(self, weights, bandwidth):
-        if bandwidth not in self.shares:
-            mass = np.exp(-((self.distances / bandwidth).clip(max=9) ** 2) / 2) * self.lengths
-            self.shares[bandwidth] = mass / mass.sum(axis=1, keepdims=True)
-        return weights @ self.shares[bandwidth]
-
-
-def nearest(shapes, points, reach):
-    found = np.full(len(points), -1)
-    point, shape = shapely.STRtree(shapes).query_nearest(points, reach, all_matches=False)
-    found[point] = shape
-    return found
-
-
-def streets():
-    """Each side of each block, with those that run north cut in two so that lengths differ."""
-    lines = []
-    for along, across in product(range(0, town.SIDE, BLOCK), range(0, town.SIDE + 1, BLOCK)):
-        lines.append([(along, across), (along + BLOCK, across)])
-        lines.append([(across, along), (across, along + 100)])
-        lines.append([(across, along + 100), (across, along + BLOCK)])
-    return town.shapes(shapely.linestrings(lines))
-
-
-TOY = Segments.from_layer(streets())
+BLOCK = 250
+TOY = town.network(BLOCK)
 ROWS = town.incidents()
 PAST, LATER = ROWS[ROWS["time"] < "2022-12"], ROWS[ROWS["time"] >= "2022-12"]
 OWN_MAP = town.shapes([shapely.box(600, 1900, 1100, 2400)])
@@ -112,16 +17,8 @@ OWN_MAP = town.shapes([shapely.box(600, 1900, 1100, 2400)])
 OWN_LENGTH = 4 * 500
 
 
-@pytest.fixture(scope="module", autouse=True)
-def registered():
-    kind = CellKind(Segments, Segments.restore, Segments.from_layer, read=Segments.from_layer)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(KINDS, "segments", kind)
-        yield
-
-
 @pytest.fixture(scope="module")
-def kde(registered):
+def kde():
     return town.fit(PAST, boundary=None, cells=TOY, model="kde")
 
 
@@ -139,8 +36,8 @@ def test_the_default_blend_flags_a_share_of_the_length_where_the_risk_is():
     cells, hotspots, summary = forecast.cells, forecast.hotspots(), forecast.summary
 
     assert np.array_equal(fitted.counts_.sum(axis=0), np.bincount(burglaries(PAST), None, len(TOY)))
-    assert list(forecast.effects.index[[0, -1]]) == ["cell length", "bars"]
-    assert summary["settings"]["cells"] == "segments"
+    assert list(forecast.effects.index[[0, -1]]) == ["category: Theft", "bars"]
+    assert summary["settings"]["cells"] == "streets"
     assert summary["study_area"]["length_km"] == 78
     assert 3.9 - BLOCK / 1000 < summary["hotspots"]["length_km"] <= 3.9
     assert hotspots["length_m"].tolist() == pytest.approx(hotspots.length.tolist())
@@ -160,9 +57,9 @@ def test_patrol_areas_are_connected_streets_of_so_many_km_in_each_district(kde):
     assert hotspots["district"].value_counts().tolist() == [2] * 4
     assert hotspots["length_m"].between(500, 1500).all()
     assert set(hotspots.buffer(0.01).geom_type) == {"Polygon"}
-    assert hotspots.within(polygons[hotspots["district"]].buffer(0.01), align=False).all()
+    assert hotspots.within(polygons[hotspots["district"]].buffer(BLOCK / 2), align=False).all()
     assert forecast.districts["hotspot_length_m"].sum() == pytest.approx(hotspots.length.sum())
-    with pytest.raises(ct.InputError, match=r"the smallest cell has 0\.1 km, and"):
+    with pytest.raises(ct.InputError, match=r"the smallest cell has 0\.25 km, and"):
         kde.predict(top=1, patrol_size=0.05)
 
 
@@ -203,7 +100,9 @@ def test_a_backtest_scores_every_model_by_length():
 
 
 def test_a_layer_of_lines_is_read_stored_and_drawn(kde, tmp_path):
-    town.fit(PAST, boundary=None, cells=streets(), model="kde").save(tmp_path / "m.crimetopics")
+    town.fit(PAST, boundary=None, cells=town.streets(), model="kde").save(
+        tmp_path / "m.crimetopics"
+    )
     forecast = ct.Forecaster.load(tmp_path / "m.crimetopics").predict(coverage=0.05)
     assert forecast.cells.equals(kde.predict(coverage=0.05).cells)
     shading = forecast.plot(Figure().add_subplot()).collections[0]
