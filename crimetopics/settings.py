@@ -344,6 +344,14 @@ class HotspotSettings(Settings):
             joiner="-",
         ),
     ] = None
+    patrol_hours: Annotated[
+        int | None,
+        Option(
+            "HOURS",
+            "Schedule so many hours a week in all, at the patrol areas' best times.",
+            check=whole(1),
+        ),
+    ] = None
     areas: Annotated[
         Any,
         Option(
@@ -364,6 +372,13 @@ class HotspotSettings(Settings):
     def _check_pairs(self) -> Self:
         if self.top is None and self.patrol_size is not None:
             raise InputError("--patrol-size sizes the patrol areas of --top. Give that too.")
+        if self.top is None and self.patrol_hours is not None:
+            raise InputError("--patrol-hours schedules the patrol areas of --top. Give that too.")
+        if self.areas is None and (self.patrol_hours or 0) > (most := 7 * 24 * (self.top or 0)):
+            raise InputError(
+                f"patrol-hours is {self.patrol_hours:,}, but with --top {self.top} a week has only "
+                f"{most:,} to fill. Give the hours of one week, or raise --top."
+            )
         if self.areas is None and self.area_column is not None:
             raise InputError("--area-column names the districts of --areas. Give that too.")
         if self.areas is None and self.by_need:

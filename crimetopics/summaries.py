@@ -102,6 +102,7 @@ class RunKeys(SubjectKeys, _Lambda):
     coverage: float
     top: int | None
     patrol_size: list[float] | None
+    patrol_hours: NotRequired[int | None]
     areas: str | None
     area_column: str | None
     by_need: NotRequired[bool]
@@ -230,6 +231,32 @@ class HotspotTotals(Estimate, Size):
     cells: int
     coverage: float
     last_id: int
+
+
+class ScheduleTotals(TypedDict):
+    """A week's patrols, and the incidents `expected` during them over the whole forecast.
+
+    `expected_evenly` is for as many hours spread evenly over all hotspots and the week.
+    `busiest_hours` ranks the week's hours, of which Monday's first is 0, for the whole area.
+    """
+
+    hours: int
+    blocks: int
+    hotspots: int
+    expected: float
+    expected_evenly: float
+    busiest_hours: list[int]
+
+
+class ScheduleScore(TypedDict):
+    """What a plan for the patrol hours caught, and the schedule's lead over it."""
+
+    plan: str
+    hits: float
+    difference: float
+    lower_95: float
+    upper_95: float
+    result: str
 
 
 class CategoryHarm(TypedDict):
@@ -366,6 +393,7 @@ class ForecastSummary(FittedAccount, ForecastDates, ModelDetails, Warned, Stamp)
     updated: NotRequired[bool]
     total: Estimate
     hotspots: HotspotTotals
+    schedule: NotRequired[ScheduleTotals | None]
     harm: HarmTotals | None
     recent: RecentPeriods
     changes: TrendTotals
@@ -434,6 +462,7 @@ class BacktestSummary(BacktestInputs, Warned, Stamp):
     own_map: ComparisonRow | None
     against: list[ComparisonRow]
     layouts: list[LayoutRow]
+    schedule: NotRequired[list[ScheduleScore]]
     intervals: list[IntervalRow]
     verdict: str
 
@@ -471,6 +500,7 @@ class ReviewSummary(Warned):
     input_files: list[dict[str, str]]
     verdict: str
     scores: list[ScoreRow]
+    schedules: NotRequired[dict[str, list[ScheduleScore]]]
 
 
 class AreaAccount(TypedDict):

@@ -52,6 +52,7 @@ class Code(Enum):
     FEW_PATROL_AREAS = "Fewer patrol areas fit than were asked for."
     OVERSIZED_CELLS = "Some dense cells are larger than a patrol area may be, and were passed over."
     FEW_FLAGGED_CELLS = "So few cells are flagged that the hotspots are coarse."
+    UNSPENT_HOURS = "The hotspots have fewer hours to fill than the patrol hours that were given."
     OTHER_CATEGORIES = "The previous run forecast other categories."
     PARTIAL_POPULATION = "The layer of residents covers only part of the study area."
 

@@ -74,7 +74,7 @@ def demo(out: Out = Path("crimetopics-demo")) -> None:
     from crimetopics.io.atomic import holding
 
     with holding(out := out.expanduser()):
-        COMMANDS["forecast"].folder.check(out, None, without=["briefing.html"])
+        COMMANDS["forecast"].folder.check(out, None, without=["briefing.html", "schedule.csv"])
         incidents, boundary = ct.simulate_city(out)
         print(
             "This city and its incidents are simulated. The demo runs:\n\n"

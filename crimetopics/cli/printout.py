@@ -73,6 +73,7 @@ def forecast(summary: ForecastSummary) -> str:
         ("", f"{formatting.expectation(hotspots)} in the hotspots"),
         *_harm(summary),
         ("Hotspots", f"{formatting.hotspot_extent(summary)}, in {parts}"),
+        *([("Schedule", formatting.schedule(hours))] if (hours := summary.get("schedule")) else ()),
         ("Changes", _changes(summary)),
         *_residents(summary),
         *([("Sharing", formatting.sharing(summary))] if summary["shareable"] else ()),

@@ -21,6 +21,7 @@ from crimetopics.evaluation.comparison import (
     pool,
     score_periods,
 )
+from crimetopics.evaluation.schedules import compare_plans, schedule_verdict
 from crimetopics.io.sources import PathLike
 from crimetopics.summaries import BacktestInputs, BacktestSummary, ComparisonRow, LayoutRow, records
 from crimetopics.warning_codes import Code
@@ -43,6 +44,7 @@ class Backtest:
         comparison: The model against the best baseline on each measure, with paired intervals.
         against: The same against each forecast on polygons, at equal length of street.
         layouts: The hotspots as issued, and your own map, beside scattered cells at equal area.
+        schedule_scores: What each period's schedule caught, beside plainer plans, if it had one.
         intervals: Each period's total and its hotspots' total, with their 90% intervals.
         calibration: Cells in bins of expected count, and what was observed in them.
         expected: Every forecast, with a row for each cell and a column for each (model, period).
@@ -56,6 +58,7 @@ class Backtest:
     comparison: pd.DataFrame
     against: pd.DataFrame
     layouts: pd.DataFrame
+    schedule_scores: pd.DataFrame
     intervals: pd.DataFrame
     calibration: pd.DataFrame
     expected: pd.DataFrame
@@ -115,6 +118,7 @@ def build_backtest(
     comparison = compare(model, scored, cells, pooled)
     polygons = pd.concat(against or [comparison[:0]], ignore_index=True)
     layouts = pd.concat([fold.layouts for fold in folds])
+    schedules = pd.concat([fold.schedule_scores for fold in folds], ignore_index=True)
     intervals = pd.concat([fold.intervals for fold in folds], ignore_index=True)
     by_quantity = intervals.groupby(["quantity", "model"], sort=False, as_index=False)
 
@@ -135,6 +139,7 @@ def build_backtest(
         "own_map": against_own,
         "against": records(polygons),
         "layouts": records(layout_rates(layouts, ["model", "layout"])),
+        "schedule": compare_plans(schedules),
         "intervals": records(by_quantity[["held", "interval_score"]].mean()),
         **warning_lists(notices),
         "verdict": "",
@@ -153,6 +158,7 @@ def build_backtest(
         comparison=comparison,
         against=polygons,
         layouts=layout_rates(layouts, ["model", "layout", "period"]),
+        schedule_scores=schedules.drop(columns="variance", errors="ignore"),
         intervals=intervals,
         calibration=pool_calibration([fold.calibration for fold in folds]),
         expected=pd.DataFrame(expected).rename_axis(index="cell_id", columns=["model", "period"]),
@@ -220,6 +226,8 @@ def _sentences(summary: BacktestSummary, size: str) -> Iterator[str]:
         compact = 100 * (row["scattered_hit_rate"] - row["hit_rate"])
         spread = 100 * (row["free_hit_rate"] - row["scattered_hit_rate"])
         yield f"Compactness cost {compact:.1f} points, and the even spread {spread:.1f}."
+    if plans := summary.get("schedule"):
+        yield schedule_verdict(plans, weighted=bool(settings["weights"]))
 
 
 def _duel(row: ComparisonRow, rival: str, what: str, size: str) -> str:

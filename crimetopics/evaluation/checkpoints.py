@@ -19,7 +19,7 @@ from crimetopics.io.output import check_model_path, replacing_model
 from crimetopics.models.registry import MODELS
 
 _KIND, _PATTERN = "backtest period", "period-*.crimetopics"
-_TABLES = ("intervals", "calibration", "layouts")
+_TABLES = ("intervals", "calibration", "layouts", "schedule_scores")
 
 
 class Checkpoints:

@@ -1,7 +1,7 @@
 """Every model's scores in each test period, pooled, and against the best baseline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -38,7 +38,7 @@ class FoldResult:
 
     `outside` is what fell in no cell, and `squares` each cell's sum of squared weights. `own` has
     both for the part of each cell that the force's own map takes, as [2, D]. `intervals`,
-    `calibration` and `layouts` are this period's rows of the tables of those names.
+    `calibration`, `layouts` and `schedule_scores` are this period's rows of those tables.
     """
 
     period: str
@@ -52,6 +52,7 @@ class FoldResult:
     calibration: pd.DataFrame
     layouts: pd.DataFrame
     converged: bool = True
+    schedule_scores: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def total(self) -> float:

@@ -18,6 +18,7 @@ from crimetopics.counts.study_area import place_rows
 from crimetopics.errors import InputError, warn, warning_lists
 from crimetopics.evaluation.checks import Exposure, MapsLike, ReviewedMaps, check_boundary, doubts
 from crimetopics.evaluation.observed import Observed, OwnMap
+from crimetopics.evaluation.schedules import compare_plans, review_schedules, schedule_verdict
 from crimetopics.evaluation.scoring import ISSUED, ScoredMap, cells_of, equal_size_scores
 from crimetopics.forecast.result import Forecast
 from crimetopics.incidents.categories import category_key, read_weights
@@ -41,11 +42,13 @@ class Review:
     Attributes:
         hotspots: A GeoDataFrame with `expected` and `observed` for each hotspot of each map.
         scores: Each map as issued, and every map on as much area as each of the others took.
+        schedule_scores: What each forecast's schedule caught, beside plainer plans, if it had one.
         summary: The dates, settings, warnings and scores, ready for JSON.
     """
 
     hotspots: gpd.GeoDataFrame
     scores: pd.DataFrame
+    schedule_scores: pd.DataFrame
     summary: ReviewSummary
 
     def __repr__(self) -> str:
@@ -113,6 +116,10 @@ def score(
         _hotspots(scored, measure, weighted),
         equal_size_scores(scored, observed, study),
     )
+    schedules = review_schedules(given.named, rows, (first, last), row_filter.weights, notices)
+    plans = {str(name): compare_plans(own) for name, own in schedules.groupby("map", sort=False)}
+    sentences = [*_sentences(records(scores), hotspots, measure, weighted)]
+    sentences += [schedule_verdict(one, weighted=weighted, of=name) for name, one in plans.items()]
     summary: ReviewSummary = {
         "kind": "review",
         "version": version("crimetopics"),
@@ -126,12 +133,13 @@ def score(
         "unlocated_categories": exposure.coverage.unlocated_among(row_filter.categories or []),
         "input_files": rows.provenance.files,
         **warning_lists(notices),
-        "verdict": " ".join(_sentences(records(scores), hotspots, measure, weighted)),
+        "verdict": " ".join(sentences),
         "scores": records(scores),
+        "schedules": plans,
     }
     size = float(study.size.sum() / measure.scale)
     summary.update({"study_area_km2": size} if measure is AREA else {"study_length_km": size})
-    return Review(hotspots, scores, summary)
+    return Review(hotspots, scores, schedules.drop(columns="variance"), summary)
 
 
 def _rows(

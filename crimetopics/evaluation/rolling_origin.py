@@ -20,9 +20,12 @@ from crimetopics.evaluation.calibration import cell_calibration, interval_rows
 from crimetopics.evaluation.checkpoints import Checkpoints
 from crimetopics.evaluation.comparison import FoldResult, Layouts
 from crimetopics.evaluation.observed import Observed, OwnMap
+from crimetopics.evaluation.schedules import backtest_schedule
 from crimetopics.forecast.pipeline import Pipeline
+from crimetopics.hotspots.hours import check_timed
 from crimetopics.hotspots.select import Budget
 from crimetopics.hotspots.tables import served_districts
+from crimetopics.incidents.aoristic import START
 from crimetopics.incidents.periods import eve
 from crimetopics.incidents.selection import Rows
 from crimetopics.models.base import running, runtime
@@ -51,6 +54,8 @@ def run_backtest(
     unit, record, progress = pipeline.unit, list(rows.provenance.warnings), runtime().progress
     design = design.within(unit.most_ahead)
     rivals = read_rivals(pipeline.cells, design.against)
+    if budget.settings.patrol_hours:
+        check_timed(rows.table[START][rows.in_category], rows.provenance)
     # Only the choice of test periods, their exposure and the warnings rest on all the rows.
     (coverage := pipeline.cover(rows, pipeline.cells.given)).check()
     pipeline.cells.check_precision(coverage.placed)
@@ -230,6 +235,8 @@ def _score_fold(
     chosen = pieces.flagged(prediction.ranked, served)
     in_hotspots = observed.counts[np.isin(pieces.parts.locate(observed.points), chosen)].sum()
     flagged = np.bincount(pieces.cell[chosen], pieces.share[chosen], len(cells)).astype(float)
+    rows = coverage.placed.rows
+    schedule_scores = backtest_schedule(pieces, served, prediction, data, periods, rows)
     # The maps are scored as they were issued, but the counts against what could be recorded.
     days = coverage.exposure(pd.date_range(start, end), cells.centres)
     prediction = prediction.within(days / unit.days_in(periods).sum())
@@ -248,4 +255,5 @@ def _score_fold(
         calibration=cell_calibration(prediction, counts),
         layouts=layouts.score(maps, served, observed).assign(period=label),
         converged=all(posterior.converged for posterior in fitted.posteriors.values()),
+        schedule_scores=schedule_scores,
     )

@@ -28,7 +28,7 @@ from crimetopics.summaries import ForecastSummary
 
 GEOPACKAGE, SUMMARY = "forecast.gpkg", "summary.json"
 
-_OPTIONAL_LAYERS = ("changes", "proportions", "neighbours")
+_OPTIONAL_LAYERS = ("changes", "proportions", "neighbours", "schedule")
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError, DataSourceError, DataLayerError)
 
 

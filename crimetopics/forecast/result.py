@@ -36,6 +36,7 @@ from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.registry import MODELS
 from crimetopics.settings import HotspotSettings
 from crimetopics.summaries import ForecastSummary
+from crimetopics.warning_codes import Code
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,6 +52,7 @@ class Forecast:
         cells: A GeoDataFrame with a row for each cell.
         issued_hotspots: One with a row for each hotspot. `hotspots()` gives a copy.
         districts: One with a row for each district, or None without `areas`.
+        schedule: When to be at the hotspots, in blocks of hours, or None without `patrol_hours`.
         changes: One with a row for each rising or cooling place, flagged or not.
         proportions: Each topic's share of each past period. A baseline has no topics.
         neighbours: Each pair of neighbouring cells.
@@ -61,6 +63,7 @@ class Forecast:
     cells: gpd.GeoDataFrame
     issued_hotspots: gpd.GeoDataFrame
     districts: gpd.GeoDataFrame | None
+    schedule: pd.DataFrame | None
     changes: gpd.GeoDataFrame
     proportions: pd.DataFrame
     neighbours: pd.DataFrame
@@ -82,6 +85,7 @@ class Forecast:
             cells=layers["cells"],
             issued_hotspots=layers["hotspots"],
             districts=layers.get("districts"),
+            schedule=layers.get("schedule"),
             changes=layers["changes"],
             proportions=layers["proportions"],
             neighbours=layers["neighbours"],
@@ -167,6 +171,7 @@ class Forecast:
         source, in_pools = pool_source(self._source)
         outdated = {notice.message for notice in self._source.tables.notices()}
         notices = [one for one in read_notices(self.summary) if one.message not in outdated]
+        notices = [one for one in notices if one.code is not Code.UNSPENT_HOURS]
         with catch_warnings(action="ignore", category=CrimetopicsWarning):
             draft = _tabulate(source, notices)
 
@@ -225,6 +230,7 @@ class Forecast:
         usual: dict[str, Any] = {"coverage": settings["coverage"]}
         if "coverage" not in changes:
             usual |= {"top": settings["top"], "patrol_size": settings["patrol_size"]}
+            usual |= {"patrol_hours": settings.get("patrol_hours")}
         if self.districts is not None and "areas" not in changes:
             usual |= {"areas": self.districts, "area_column": "district"}
         return usual | changes
@@ -268,11 +274,13 @@ def as_forecast(run: ForecastLike) -> Forecast:
 
 def _tabulate(source: ForecastSource, notices: list[Notice]) -> Forecast:
     hotspots = source.hotspots(source.tables, notices)
+    schedule = source.schedule(hotspots, notices)
     return Forecast(
-        summary=build_summary(source, hotspots, notices),
+        summary=build_summary(source, hotspots, schedule, notices),
         cells=source.cells(),
         issued_hotspots=hotspots,
         districts=source.tables.district_table(),
+        schedule=None if schedule is None else schedule.table,
         changes=source.tables.trend_table(),
         proportions=source.proportions(),
         neighbours=source.neighbours(),

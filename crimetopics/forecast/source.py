@@ -12,7 +12,9 @@ from crimetopics.analysis.trends import Trends, compared_periods, find_trends
 from crimetopics.arrays import Floats
 from crimetopics.errors import Notice, warn
 from crimetopics.forecast.pipeline import Pipeline
+from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
 from crimetopics.hotspots.population import Population
+from crimetopics.hotspots.schedule import Schedule, plan_schedule
 from crimetopics.hotspots.select import Budget, CellPieces
 from crimetopics.hotspots.tables import HotspotTables
 from crimetopics.hotspots.tracking import EarlierRun, track_hotspots
@@ -82,6 +84,14 @@ class ForecastSource:
         for notice in tables.notices():
             warn(notice, notices)
         return track_hotspots(tables.hotspot_table(self.dates), self.dates["start"], self.earlier)
+
+    def schedule(self, hotspots: gpd.GeoDataFrame, notices: list[Notice]) -> Schedule | None:
+        """When to be at the hotspots of the forecast's own budget, if it has patrol hours."""
+        rounding = None if self.pooled is None else LEAST_SHOWN
+        found = plan_schedule(hotspots, self.fitted.data, self.window, self.budget, rounding)
+        for notice in found.notices(self.budget) if found else ():
+            warn(notice, notices)
+        return found
 
     def cells(self) -> gpd.GeoDataFrame:
         """A row for each cell."""

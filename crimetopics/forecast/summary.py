@@ -13,6 +13,7 @@ from crimetopics.analysis.trends import recent_periods
 from crimetopics.counts.quality import looks_anonymised
 from crimetopics.errors import Notice, warning_lists
 from crimetopics.forecast.source import ForecastSource
+from crimetopics.hotspots.schedule import Schedule
 from crimetopics.hotspots.tracking import last_id
 from crimetopics.incidents.categories import column_names
 from crimetopics.models.per_category import FittedPerCategory
@@ -35,7 +36,10 @@ from crimetopics.summaries import (
 
 
 def build_summary(
-    source: ForecastSource, hotspots: gpd.GeoDataFrame, notices: list[Notice]
+    source: ForecastSource,
+    hotspots: gpd.GeoDataFrame,
+    schedule: Schedule | None,
+    notices: list[Notice],
 ) -> ForecastSummary:
     """The settings, the headline figures, how the chains did and what became of the rows."""
     fitted, data, window = source.fitted, source.fitted.data, source.window
@@ -54,6 +58,7 @@ def build_summary(
         "anonymised": looks_anonymised(data),
         "total": summarise(source.prediction.totals),
         "hotspots": _hotspots(source, hotspots),
+        "schedule": None if schedule is None else schedule.totals,
         "harm": _harm(source),
         "recent": {"periods": len(recent), "first": recent[0], "last": recent[-1]},
         "changes": source.trends.describe(),

@@ -159,8 +159,7 @@ class Peak(NamedTuple):
 
 def find_peaks(counts: Floats, shift: TimeOfWeekFilter, weeks: int) -> list[Peak]:
     """The peak of each of counts[hotspot, weekday, hour], which span so many whole `weeks`."""
-    minutes = pd.date_range("2024-01-01", periods=7 * 24 * 60, freq="min")  # From a Monday
-    exposure = shift.holds(minutes - shift.offset).reshape(7, 24, 60).sum(axis=2)
+    exposure = shift.hours_of_week.reshape(7, 24)
     exposure = exposure / exposure.sum()
     counts = counts * (exposure > 0)
     counts = counts / _dispersion(counts, exposure)[:, None, None]

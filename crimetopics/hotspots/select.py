@@ -49,6 +49,7 @@ class Budget:
             coverage=self.coverage if coverage is None else coverage,
             top=top,
             patrol_size=None if top is None else self.settings.patrol_size,
+            patrol_hours=None,
         )
         return replace(self, settings=settings)
 

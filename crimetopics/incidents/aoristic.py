@@ -84,6 +84,11 @@ def hours_of_week(
     return sparse.csr_array(hours + sparse.csr_array((exact, (hour, place)), shape=shape))
 
 
+def hours_by_row(table: pd.DataFrame, shift: TimeOfWeekFilter, chosen: Bools) -> sparse.csr_array:
+    """The same as incidents[hour of the week, row]."""
+    return hours_of_week(table, shift, chosen, np.arange(len(table)), len(table))
+
+
 @dataclass(frozen=True)
 class Vagueness:
     """The shares of some incidents that have an interval, and whose hour is unknown.

@@ -14,7 +14,7 @@ from crimetopics.errors import InputError, check_whole
 from crimetopics.incidents.values import as_span
 from crimetopics.summaries import FrequencyKeys, PeriodAccount, ShiftKeys
 
-_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 _DAY = 24 * 60
 _CLOCK = r"\s*([01]?\d|2[0-4])(?::?([0-5]\d))?\s*"
@@ -46,7 +46,7 @@ class TimeOfWeekFilter:
     @property
     def has_days(self) -> bool:
         """Whether some days are left out."""
-        return len(self.days) < len(_WEEKDAYS)
+        return len(self.days) < len(WEEKDAYS)
 
     @property
     def offset(self) -> pd.Timedelta:
@@ -64,6 +64,12 @@ class TimeOfWeekFilter:
             inside &= (minute >= self.start) & (minute < end)
         return inside
 
+    @property
+    def hours_of_week(self) -> Floats:
+        """How much of each of the week's 168 hours, from Monday's first, lies in the shift."""
+        minutes = pd.date_range("2024-01-01", periods=7 * _DAY, freq="min")  # From a Monday
+        return self.holds(minutes - self.offset).reshape(-1, 60).mean(axis=1)
+
     def covered(self, days: pd.DatetimeIndex, begin: pd.Timestamp, end: pd.Timestamp) -> Floats:
         """How much of each day's hours lie between two times, already set back by `offset`."""
         opens = days + pd.Timedelta(minutes=self.start) - self.offset
@@ -75,7 +81,7 @@ class TimeOfWeekFilter:
     def describe(self) -> ShiftKeys:
         """The settings that give this shift."""
         hours = "-".join("{:02}:{:02}".format(*divmod(at, 60)) for at in (self.start, self.end))
-        days = ",".join(_WEEKDAYS[day] for day in self.days)
+        days = ",".join(WEEKDAYS[day] for day in self.days)
         return {"hours": hours if self.has_hours else None, "days": days if self.has_days else None}
 
     def __str__(self) -> str:
@@ -91,9 +97,7 @@ def weekday(name: object, setting: str) -> int:
     for number, full in enumerate(_FULL_NAMES):
         if len(text) >= 3 and full.startswith(text):
             return number
-    raise InputError(
-        f'{setting} has "{name}", which is no day. Choose from {", ".join(_WEEKDAYS)}.'
-    )
+    raise InputError(f'{setting} has "{name}", which is no day. Choose from {", ".join(WEEKDAYS)}.')
 
 
 def _minutes(hours: object) -> tuple[int, int]:
@@ -151,7 +155,7 @@ class Frequency:
             return replace(unit, shift=shift)
         if unit is not WEEK:
             raise InputError("--week-start applies only to --period week.")
-        last_day = _WEEKDAYS[weekday(week_start, "week-start") - 1]
+        last_day = WEEKDAYS[weekday(week_start, "week-start") - 1]
         return replace(unit, freq=f"W-{last_day.upper()}", shift=shift)
 
     @classmethod
@@ -164,7 +168,7 @@ class Frequency:
     def describe(self) -> FrequencyKeys:
         """The settings that give this unit."""
         first_day = pd.Period("2024", self.freq).start_time.day_of_week
-        week_start = _WEEKDAYS[first_day] if self.name == "week" else None
+        week_start = WEEKDAYS[first_day] if self.name == "week" else None
         return {"period": self.name, "week_start": week_start, **self.shift.describe()}
 
     def last_begun(self, moment: pd.Timestamp) -> pd.Period:

@@ -42,14 +42,14 @@ _TABLES = ("scores", "pooled", "comparison", "intervals", "calibration")
 FORECAST = ResultFolder(
     "forecast",
     [_REPORT, GEOPACKAGE, "hotspots.xlsx", "map.png"],
-    ["briefing.html", "topics.png", "draws.nc", MODEL_FILE],
+    ["briefing.html", "topics.png", "draws.nc", "schedule.csv", MODEL_FILE],
 )
 BACKTEST = ResultFolder(
     "backtest",
     [_REPORT, *(f"{name}.csv" for name in _TABLES), "accuracy.png", "calibration.png"],
-    ["layouts.csv", "against.csv"],
+    ["layouts.csv", "against.csv", "schedule_scores.csv"],
 )
-REVIEW = ResultFolder("review", [_REPORT, "hotspots.csv", "scores.csv"])
+REVIEW = ResultFolder("review", [_REPORT, "hotspots.csv", "scores.csv"], ["schedule_scores.csv"])
 
 
 def write_forecast(
@@ -71,6 +71,8 @@ def write_forecast(
             (scratch / "briefing.html").write_text(briefing, "utf-8")
         write_geopackage(forecast, scratch / GEOPACKAGE)
         write_workbook(forecast, scratch / "hotspots.xlsx")
+        if forecast.schedule is not None:
+            write_csv(forecast.schedule, scratch / "schedule.csv")
         size = plots.map_size(forecast)
         draw(scratch / "map.png", size, lambda figure: forecast.plot(figure.add_subplot()))
         if summary["topics"]:
@@ -85,7 +87,7 @@ def write_backtest(backtest: Backtest, folder: Path) -> None:
     """Write the report, the tables and both pictures."""
     with BACKTEST.writing(folder, backtest.summary) as scratch:
         (scratch / _REPORT).write_text(backtest_page(backtest), "utf-8")
-        for name in *_TABLES, "layouts", "against":
+        for name in *_TABLES, "layouts", "against", "schedule_scores":
             if len(table := getattr(backtest, name)):
                 write_csv(table, scratch / f"{name}.csv")
         draw(scratch / "accuracy.png", backtest_plots.ACCURACY_SIZE, backtest.plot)
@@ -100,6 +102,8 @@ def write_review(review: Review, folder: Path) -> None:
         (scratch / _REPORT).write_text(review_page(review), "utf-8")
         write_csv(_without_shapes(review.hotspots), scratch / "hotspots.csv")
         write_csv(review.scores, scratch / "scores.csv")
+        if len(review.schedule_scores):
+            write_csv(review.schedule_scores, scratch / "schedule_scores.csv")
 
 
 def _without_shapes(table: gpd.GeoDataFrame) -> pd.DataFrame:

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 _SPARKLINE = "History"
 # Columns that come first, in this order. Any others follow.
 _LEADING = (
-    *("district", "rank", "name", "harm", "harm_lower_90", "harm_upper_90", "expected"),
+    *("district", "rank", "name", "day", "from_hour", "to_hour"),
+    *("harm", "harm_lower_90", "harm_upper_90", "expected"),
     *("lower_90", "upper_90", _SPARKLINE, "trend", "recent", "usual", "ratio", "year_ago"),
 )
 _IN_ABOUT = ("data_end", "start", "end")
@@ -50,6 +51,9 @@ def write_workbook(forecast: "Forecast", path: Path) -> None:
         sheets, hotspots = _Sheets(book), forecast.hotspots()
         history = forecast.profiles.history.loc[hotspots["hotspot_id"]]
         sheets.add_table("Hotspots", _located(hotspots).assign(**{_SPARKLINE: None}), history)
+        if forecast.schedule is not None:
+            where = hotspots.filter(["hotspot_id", "district", "rank", "name"])
+            sheets.add_table("Schedule", where.merge(forecast.schedule))
         if forecast.districts is not None:
             sheets.add_table("Districts", values_of(forecast.districts))
         if len(forecast.changes):
@@ -164,6 +168,8 @@ def _about(summary: ForecastSummary) -> Iterator[tuple[str, str]]:
     yield "Hotspots", formatting.hotspot_extent(summary)
     yield "Expected in hotspots", formatting.expectation(summary["hotspots"])
     yield "Expected in all", formatting.expectation(summary["total"])
+    if schedule := summary.get("schedule"):
+        yield "Schedule", formatting.schedule(schedule)
     yield "90% interval", "The count should fall within it about nine times in ten."
     yield "Recent incidents", f"Those of {recent['first']} to {recent['last']}."
     yield _SPARKLINE, "Each row has its own scale. The counts are in the last columns."

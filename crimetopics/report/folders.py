@@ -28,7 +28,7 @@ _SECONDS_OF_SLACK = 2
 _MINUTES_TO_WRITE_LAYERS = 5
 _LAYERS = {
     *("cells", "hotspots", "changes", "districts", "proportions", "neighbours"),
-    *("areas", "incidents", "layer_styles"),
+    *("areas", "incidents", "layer_styles", "schedule"),
 }
 _MARKS = {
     ".html": rb"Made with crimetopics",
@@ -44,6 +44,8 @@ _HEADERS = {
     "calibration.csv": "cells,expected,",
     "layouts.csv": "model,layout,",
     "hotspots.csv": "map,",
+    "schedule.csv": "hotspot_id,day,",
+    "schedule_scores.csv": "(period|map),plan,",
     "topics.csv": "topic,rank,",
     "documents.csv": r"id,.*topic_\d+$",
     "empirical_terms.csv": "rank,term,",

@@ -19,6 +19,7 @@ from crimetopics.summaries import (
     ForecastSummary,
     ReviewSummary,
     RunKeys,
+    ScheduleTotals,
     Warned,
 )
 
@@ -191,6 +192,17 @@ def hotspot_extent(summary: ForecastSummary) -> str:
     if "length_km" in hotspots:
         return f"{hotspots['length_km']:,.2f} km, {hotspots['coverage']:.2%} of the length"
     return f"{hotspots['area_km2']:,.2f} sq km, {hotspots['coverage']:.2%} of the area"
+
+
+def schedule(totals: ScheduleTotals) -> str:
+    """How the patrol hours are spent, and what they should meet."""
+    return (
+        f"{count(totals['hours'], 'hour')} a week, in {count(totals['blocks'], 'block')} at "
+        f"{count(totals['hotspots'], 'hotspot')}. Over the whole forecast, expect "
+        f"{amount(totals['expected'])} incidents during them, against "
+        f"{amount(totals['expected_evenly'])} if they were spread evenly over all the hotspots and "
+        "the week."
+    )
 
 
 def number(value: float | None, form: str = ",.0f") -> str:

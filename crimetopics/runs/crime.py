@@ -22,12 +22,14 @@ from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.forecaster import Forecaster
 from crimetopics.geometry import DEGREES
+from crimetopics.hotspots.hours import check_timed
 from crimetopics.hotspots.population import Population
 from crimetopics.hotspots.select import Budget
 from crimetopics.incidents.layers import layer_label, read_layer
 from crimetopics.incidents.layout import ADDRESS
 from crimetopics.incidents.periods import Frequency, forecast_window, reading_limit
 from crimetopics.incidents.police_uk import fetch as police_uk
+from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.read import check_reading, read_incidents
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.atomic import recover
@@ -72,6 +74,7 @@ def forecast(
     """Fit, predict and write. Warn of files and versions that differ from those of `earlier`."""
     asked, report = job.group(ForecastSettings), job.group(ReportSettings)
     without = ["briefing.html"] * ("areas" not in job.settings)
+    without += ["schedule.csv"] * ("patrol-hours" not in job.settings)
     without += ["topics.png", "draws.nc"] * (not model_type(job.group(ModelSettings).model).sampled)
     job.command.folder.check(
         out, job.inputs, job.layers(), without=without, shareable=report.shareable
@@ -82,6 +85,8 @@ def forecast(
     incidents = read(job.inputs, reading_before_start(job, unit), progress)
     forecast_window(unit, unit.last_begun(incidents["time"].max()), asked.start, asked.horizon)
     check_near(incidents)
+    if hotspots.patrol_hours:
+        check_timed(incidents["time"], Provenance.from_table(incidents))
     stamped = stamp(job, earlier)
 
     result = forecaster.fit(incidents).predict(**asked.keywords(), **hotspots.keywords())
@@ -100,6 +105,7 @@ def update(job: RunConfig, out: Path, *, run: Path) -> ForecastSummary:
     # An update may succeed its own run, unless it is shareable and so would leave no model.
     layers = job.layers() + [folder_of(run) / MODEL_FILE] * report.shareable
     without = ["briefing.html"] * (earlier.districts is None and "areas" not in job.settings)
+    without += ["schedule.csv"] * (earlier.schedule is None and "patrol-hours" not in job.settings)
     job.command.folder.check(out, job.inputs, layers, without=without, shareable=report.shareable)
     forecaster, settings = Forecaster.load(run), earlier.summary["settings"]
     forecaster.threads, forecaster.progress = job.group(ModelSettings).threads, True
@@ -123,6 +129,7 @@ def backtest(
 ) -> BacktestSummary:
     """Backtest and write. A run that was stopped resumes from the periods that it finished."""
     without = ["layouts.csv"] * job.settings.keys().isdisjoint({"areas", "top", "own-map"})
+    without += ["schedule_scores.csv"] * ("patrol-hours" not in job.settings)
     without += ["against.csv"] * ("against" not in job.settings)
     job.command.folder.check(out, job.inputs, job.layers(), without=without)
     forecaster = _forecaster(job, progress)
@@ -143,7 +150,7 @@ def backtest(
 
 def review(job: RunConfig, out: Path, *, maps: list[Path]) -> ReviewSummary:
     """Check maps against the incidents that were then recorded, and write the review."""
-    job.command.folder.check(out, job.inputs, maps, job.layers())
+    job.command.folder.check(out, job.inputs, maps, job.layers(), without=["schedule_scores.csv"])
     given, reading = ReviewedMaps.read(maps), job.group(ReadSettings)
     usual = given.forecasts[0].summary["reading"] if given.forecasts else {}
     # The last night ends after the last day, and the other dates help to outline the area.

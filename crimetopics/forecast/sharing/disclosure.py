@@ -47,13 +47,13 @@ BLANK_COLUMNS = ("busiest_share", "categories", "ratio", "q_value")
 # Keys that are published whole, and those of which some parts are.
 _KEYS = (
     *("kind", "version", "seed", *_DATES, "anonymised", "dated", "updated", "job_digest"),
-    *("missing_periods", "partial_periods"),
+    *("missing_periods", "partial_periods", "schedule"),
 )
 _SETTINGS = (
     *("category", "since", "until", "period", "week_start", "hours", "days", "weights"),
     *("cells", "cutoff", "max_edge", "cell_size", "model", "covariates", "built_in_covariates"),
     *("lambda", "topics", "burn_in", "samples", "chains", "priors", "start", "horizon"),
-    *("coverage", "top", "patrol_size", "area_column"),
+    *("coverage", "top", "patrol_size", "patrol_hours", "area_column"),
 )
 _READING = (
     *("time_column", "x_column", "y_column", "category_column", "count_column", "id_column"),

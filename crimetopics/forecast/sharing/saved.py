@@ -85,7 +85,9 @@ def shareable_layers(run: Forecast) -> tuple[dict[str, gpd.GeoDataFrame], Foreca
     cells = listed.assign(pooled=amounts["pooled"])
     hotspots = disclosure.shareable_table(hotspots.reindex(columns=run.issued_hotspots.columns))
     # The totals are those of the cells before pooling, and no exported file needs them.
-    untotalled = cast(ForecastSummary, {**summary, "total": None, "hotspots": None})
+    untotalled = cast(
+        ForecastSummary, {**summary, "total": None, "hotspots": None, "schedule": None}
+    )
     shared = disclosure.shareable_summary(untotalled, cells)
     return {"cells": cells, "hotspots": hotspots, **layers}, shared
 

@@ -41,6 +41,7 @@ def layers_of(forecast: "Forecast") -> Layers:
         "hotspots": forecast.hotspots(),
         "changes": forecast.changes,
         "districts": forecast.districts,
+        "schedule": forecast.schedule,
         "proportions": _proportions(forecast),
         "neighbours": forecast.neighbours,
     }
@@ -143,6 +144,9 @@ _FIELDS = {
     "flagged": Field("In a hotspot"),
     "pooled": Field("Pooled with other quiet cells"),
     "hidden": Field("Hidden for being under 5"),
+    "day": Field("Day"),
+    "from_hour": Field("From hour"),
+    "to_hour": Field("To hour"),
     "latitude": Field("Latitude", form=".5f"),
     "longitude": Field("Longitude", form=".5f"),
 }
