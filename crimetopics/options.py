@@ -242,9 +242,10 @@ def with_keywords(
     return decorate
 
 
-def keyword_attributes(*groups: type[Settings], positional: str) -> Any:
+def keyword_attributes(*groups: type[Settings] | Part, positional: str) -> Any:
     """A base class that takes the groups' keywords, and keeps them unchecked as attributes."""
-    options = [option for group in groups for option in group.options().values()]
+    parts = (one if isinstance(one, Part) else Part(one) for one in groups)
+    options = [option for part in parts for option in part.options()]
     fields = [
         (one.keyword, Any, field(default=one.default, kw_only=one.keyword != positional))
         for one in options

@@ -97,6 +97,26 @@ _Progress = Annotated[
     bool, Option(None, "Whether to show progress on standard error.", recorded=False)
 ]
 _Shareable = Annotated[bool, Option("", "Give away no place and no small count.")]
+_Covariates = Annotated[
+    Any,
+    Option(
+        "FILE[:COLUMN]",
+        "A GIS layer of your own that may explain where incidents fall.",
+        python="In Python, give layers or pairs (layer, column), in a list or a dict.",
+        flag="covariate",
+        holds=list[str],
+        panel=_FORECAST,
+    ),
+]
+_Threads = Annotated[
+    int | None,
+    Option(
+        "N",
+        "Threads to use. They never change the result. Default: all cores.",
+        check=whole(1, 4096),
+        recorded=False,
+    ),
+]
 # Its limit depends on the period.
 _Horizon = Annotated[SkipValidation[int], Option("N", "How many periods a forecast totals.")]
 
@@ -263,17 +283,7 @@ class ModelSettings(Settings):
             panel=_FORECAST,
         ),
     ] = "blend"
-    covariates: Annotated[
-        Any,
-        Option(
-            "FILE[:COLUMN]",
-            "A GIS layer of your own that may explain where incidents fall.",
-            python="In Python, give layers or pairs (layer, column), in a list or a dict.",
-            flag="covariate",
-            holds=list[str],
-            panel=_FORECAST,
-        ),
-    ] = None
+    covariates: _Covariates = None
     built_in_covariates: Annotated[
         bool,
         Option("", "Whether cell area and the other categories are covariates.", panel=_FORECAST),
@@ -297,16 +307,31 @@ class ModelSettings(Settings):
     chains: Annotated[
         int, Option("N", "Chains to pool and compare.", check=whole(1, MOST_CHAINS))
     ] = 4
-    threads: Annotated[
-        int | None,
-        Option(
-            "N",
-            "Threads to use. They never change the result. Default: all cores.",
-            check=whole(1, 4096),
-            recorded=False,
-        ),
-    ] = None
+    threads: _Threads = None
     priors: Annotated[Any, Option(None, "The topic model's `Priors`. Default: the paper's.")] = None
+    seed: Annotated[int, _seed("The same seed gives the same result.")] = 0
+    progress: _Progress = False
+
+
+class TopicSettings(Settings):
+    """The model of crime topics, and how it is fitted."""
+
+    panel = "Topics"
+
+    topics: Annotated[
+        int | None,
+        Option("N", "How many topics. Default: held-out incidents choose.", check=whole(1, 50)),
+    ] = None
+    text_column: Annotated[Text, Option("NAME", "The column of narratives. Default: none.")] = None
+    covariates: _Covariates = None
+    burn_in: Annotated[
+        int, Option("N", "Sweeps discarded from each chain.", check=whole(1, MOST_SWEEPS))
+    ] = 200
+    samples: Annotated[int, Option("N", "Sweeps kept.", check=whole(1, MOST_SWEEPS))] = 100
+    chains: Annotated[
+        int, Option("N", "Chains in which to look for each topic.", check=whole(2, MOST_CHAINS))
+    ] = 4
+    threads: _Threads = None
     seed: Annotated[int, _seed("The same seed gives the same result.")] = 0
     progress: _Progress = False
 

@@ -44,6 +44,7 @@ class Code(Enum):
 
     # Fitting and forecasting.
     NOT_CONVERGED = "The sampler had not converged, so another seed may give other figures."
+    NO_STABLE_TOPICS = "The incidents show no crime topic that recurs."
     SPARSE_CATEGORY = "A weighted category has too few incidents for a map of its own."
     UNPLACED_COVARIATE = "Some rows of a covariate have no place, and are left out."
     FAR_AHEAD = "The forecast ends long after the data does."

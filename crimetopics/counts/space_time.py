@@ -263,7 +263,9 @@ class SpaceTimeCounts:
         return cast(FittedAccount, account)
 
 
-def build_counts(coverage: Coverage, choice: CellChoice, wanted: list[str]) -> SpaceTimeCounts:
+def build_counts(
+    coverage: Coverage, choice: CellChoice, wanted: list[str], *, forecasting: bool = True
+) -> SpaceTimeCounts:
     """Choose the cells, unless the rows were placed on some, and count.
 
     `wanted` has the categories as the user named them, which may have no located incidents.
@@ -271,7 +273,8 @@ def build_counts(coverage: Coverage, choice: CellChoice, wanted: list[str]) -> S
     placed, calendar = coverage.placed, coverage.calendar
     rows, chosen, provenance = placed.rows, placed.rows.chosen, deepcopy(placed.rows.provenance)
     provenance.dated = resolution(rows.times, provenance) is None
-    _check_length(calendar, provenance)
+    if forecasting:
+        _check_length(calendar, provenance)
     if (cells := placed.cells) is None:
         weights = rows.table["count"].to_numpy() * chosen
         at_places = np.bincount(placed.place, weights, len(placed.places)).astype(np.int64)

@@ -89,6 +89,32 @@ def hours_by_row(table: pd.DataFrame, shift: TimeOfWeekFilter, chosen: Bools) ->
     return hours_of_week(table, shift, chosen, np.arange(len(table)), len(table))
 
 
+def unknown_hours(table: pd.DataFrame) -> Bools:
+    """Which rows of a table that was shared out have midnight or noon for want of a time.
+
+    As many of a heap as would have fallen on that stroke anyway keep their hour.
+    """
+    unknown = np.zeros(len(table), bool)
+    if (vague := _Vague.from_table(table)) is not None:
+        # Multiples of the golden ratio spread evenly over any run of days.
+        turn = vague.start // _DAY * (5**0.5 - 1) / 2 % 1
+        unknown[vague.rows] = (vague.stroke[vague.kind] >= 0) & (turn >= vague.due[vague.kind])
+    return unknown
+
+
+def week_spans(table: pd.DataFrame, unknown: Bools) -> tuple[Ints, Ints]:
+    """The first hour of the week in which each row may lie, from Monday, and how many follow.
+
+    An interval's ends are rounded to the hour. A row of `unknown` hour has its whole day.
+    """
+    start = _seconds(table[START])
+    end = np.maximum(_seconds(table.get(END, table[START]).fillna(table[START])), start)
+    start, end = np.where(unknown, start - start % _DAY, start), np.where(unknown, _eve(end), end)
+    first, last = ((edge + _HOUR // 2) // _HOUR for edge in (start, end))
+    first = np.where(last > first, first, (start + end) // 2 // _HOUR)
+    return first % _HOURS_A_WEEK, np.clip(last - first, 1, _HOURS_A_WEEK)
+
+
 @dataclass(frozen=True)
 class Vagueness:
     """The shares of some incidents that have an interval, and whose hour is unknown.

@@ -45,7 +45,7 @@ class Events:
     @classmethod
     def from_table(cls, incidents: pd.DataFrame, boundary: BoundaryLike | None) -> Self:
         """Apply reading's rules again, since the table may have been changed or made by hand."""
-        table = _standard_columns(incidents)
+        table = standard_columns(incidents)
         provenance = Provenance.from_table(incidents)
         for role, column in name_columns(incidents, provenance).items():
             table[role] = _tidy(column)
@@ -172,7 +172,8 @@ def _after(period: pd.Period) -> pd.Timestamp:
     return (period + 1).start_time
 
 
-def _standard_columns(incidents: pd.DataFrame) -> pd.DataFrame:
+def standard_columns(incidents: pd.DataFrame) -> pd.DataFrame:
+    """Reading's columns of a user's table, and `count`, with the rows numbered from 0."""
     if not isinstance(incidents, pd.DataFrame):
         raise InputError("incidents must be a table. Read a file with read_incidents first.")
     if absent := [name for name in COLUMNS if name not in incidents]:

@@ -1,8 +1,12 @@
 """One chain of the crime model, and the order of its moves."""
 
+from collections.abc import Callable
+from functools import partial
+from operator import call
+
 import numpy as np
 
-from crimetopics.arrays import Floats, Floats32
+from crimetopics.arrays import Floats, Floats32, Ints32
 from crimetopics.sampling.core.chains import Workers
 from crimetopics.sampling.core.random import RandomSource, Step, Stream
 from crimetopics.sampling.spatial.assignment import Counts, assign
@@ -17,7 +21,13 @@ from crimetopics.sampling.spatial.random_walk import (
     update_walk,
 )
 from crimetopics.sampling.spatial.regression import draw_effects, set_trend
-from crimetopics.sampling.spatial.walk_moves import PeriodFits, bridge_walk, rescale_walk
+from crimetopics.sampling.spatial.walk_moves import (
+    AssignedFits,
+    Fits,
+    PeriodFits,
+    bridge_walk,
+    rescale_walk,
+)
 
 # The roughness is kept up to date by its changes, and found afresh once in so many sweeps.
 _SWEEPS_A_MEASUREMENT = 32
@@ -73,15 +83,32 @@ class MapSampler:
         """Assign the tokens, move every β, a, δ and τ, and make the other moves that are due."""
         self._sweeps += 1
         model, counts = self.model, self._assign(workers)
-        reflect = not self._due(model.moves.slice_maps)
-        stream = self._stream(Step.MAPS)
-        self._maps.update(counts, self.smoothness, reflect, stream, self._rng, workers)
+        self._move_sites(counts, workers)
         if model.topics == 1:  # The walk then has no effect.
             self._move_whole_maps(counts)
             return
         # Given the counts, these two share nothing: not even a generator.
-        workers.map(lambda move: move(counts), [self._move_whole_maps, self._move_walk])
-        self._move_whole_walk()
+        moves = partial(self._move_whole_maps, counts), partial(self._move_walk, counts.by_period)
+        workers.map(call, moves)
+        self._move_whole_walk(lambda: PeriodFits(model.tokens, self._maps.weights, self.walk))
+
+    def move_maps(self, by_cell: Floats, workers: Workers) -> None:
+        """Start a sweep whose tokens were assigned elsewhere: move β, w and δ given G[D, K]."""
+        self._sweeps += 1
+        by_site = by_cell.astype(np.int32).take(self.model.graph.order, axis=0).ravel()
+        counts = Counts(np.empty((0, 0), np.int32), by_site, np.einsum("dk->k", by_cell))
+        self._move_sites(counts, workers)
+        self._move_whole_maps(counts)
+
+    def move_proportions(self, by_period: Floats) -> None:
+        """End such a sweep: move a and τ given n[M, K]."""
+        if self.model.topics > 1:
+            self._move_walk(by_period.astype(np.int32))
+            self._move_whole_walk(lambda: AssignedFits(by_period, self.walk))
+
+    def _move_sites(self, counts: Counts, workers: Workers) -> None:
+        reflect, stream = not self._due(self.model.moves.slice_maps), self._stream(Step.MAPS)
+        self._maps.update(counts, self.smoothness, reflect, stream, self._rng, workers)
 
     def _assign(self, workers: Workers) -> Counts:
         if self.model.fixed_counts is not None:
@@ -107,10 +134,10 @@ class MapSampler:
         if self._due(model.moves.rescale_maps):
             self.smoothness = rescale_maps(maps, counts, self.smoothness, priors, rng)
 
-    def _move_walk(self, counts: Counts) -> None:
+    def _move_walk(self, by_period: Ints32) -> None:
         model, priors, rng = self.model, self.model.priors, self._walk_rng
         given = self.steadiness, priors.first_variance
-        update_walk(self.walk, counts.by_period, *given, self._stream(Step.WALK))
+        update_walk(self.walk, by_period, *given, self._stream(Step.WALK))
         if self._due(model.moves.redraw_common_path):
             redraw_common_path(self.walk, *given, rng.standard_normal(model.periods))
         steps = model.topics * (model.periods - 1)
@@ -118,13 +145,13 @@ class MapSampler:
             self.steadiness, squared_steps(self.walk), steps, priors, rng
         )
 
-    def _move_whole_walk(self) -> None:
-        """These moves sum the assignments out, so the counts must be redrawn before any use."""
+    def _move_whole_walk(self, fit: Callable[[], Fits]) -> None:
+        """These moves may sum the assignments out, so the counts must be redrawn before any use."""
         model, priors, rng = self.model, self.model.priors, self._walk_rng
         bridge, rescale = self._due(model.moves.bridge_walk), self._due(model.moves.rescale_walk)
         if not (bridge or rescale):
             return
-        fits = PeriodFits(model.tokens, self._maps.weights, self.walk)
+        fits = fit()
         for _ in range(2):  # To get more from the cost of the first fit.
             if bridge:
                 bridge_walk(self.walk, fits, self.steadiness, priors.first_variance, rng)

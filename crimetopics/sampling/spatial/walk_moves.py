@@ -5,6 +5,7 @@ overlap. Moves that are judged by each period's likelihood without them can take
 """
 
 import math
+from typing import Protocol
 
 import numpy as np
 
@@ -23,8 +24,29 @@ _BATCH = 1024
 _SPREADS = math.log(0.03), math.log(0.6)
 
 
-class PeriodFits:
+class Fits(Protocol):
     """`current[M]` is each period's log likelihood, up to a constant. Moves keep it in step."""
+
+    current: Floats
+
+    def at(self, walk: Floats) -> Floats:
+        """What `current` would be with another a[M, K]."""
+
+
+class AssignedFits:
+    """The fits of n[M, K], for tokens whose topics are given."""
+
+    def __init__(self, by_period: Floats, walk: Floats) -> None:
+        self._by_period = by_period
+        self.current = self.at(walk)
+
+    def at(self, walk: Floats) -> Floats:
+        """What `current` would be with another a[M, K]."""
+        return np.asarray(np.einsum("mk,mk->m", self._by_period, np.log(softmax(walk) + 1e-300)))
+
+
+class PeriodFits:
+    """The fits of tokens whose topics are summed out."""
 
     def __init__(self, tokens: Tokens, weights: Weights, walk: Floats) -> None:
         self._tokens, self._weights = tokens, weights
@@ -64,7 +86,7 @@ def _fit(
 
 def bridge_walk(
     walk: Floats,
-    fits: PeriodFits,
+    fits: Fits,
     steadiness: float,
     first_variance: float,
     rng: np.random.Generator,
@@ -135,7 +157,7 @@ def _accept(
 
 
 def rescale_walk(
-    walk: Floats, fits: PeriodFits, steadiness: float, priors: Priors, rng: np.random.Generator
+    walk: Floats, fits: Fits, steadiness: float, priors: Priors, rng: np.random.Generator
 ) -> float:
     """Stretch the walk about its mean over time by s, and divide τ by s². Return τ.
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from crimetopics.errors import InputError
 from crimetopics.summaries import CorpusSummary
-from crimetopics.text.corpus.terms import Tokeniser, normalise
+from crimetopics.terms import Tokeniser, normalise
 
 Counts: TypeAlias = "csr_array[np.int64, tuple[int, int]]"
 

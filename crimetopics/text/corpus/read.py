@@ -17,6 +17,14 @@ from crimetopics.io.text import Decoder
 from crimetopics.options import with_keywords
 from crimetopics.settings import CorpusSettings, VocabularySettings
 from crimetopics.summaries import CorpusSummary
+from crimetopics.terms import (
+    JOINER,
+    Tokeniser,
+    check_language,
+    choose_stop_words,
+    detect_language,
+    normalise,
+)
 from crimetopics.text.corpus import tables
 from crimetopics.text.corpus.columns import (
     describe_documents,
@@ -33,14 +41,6 @@ from crimetopics.text.corpus.formats import (
     warn_of_assumed_encoding,
 )
 from crimetopics.text.corpus.tables import numbers
-from crimetopics.text.corpus.terms import (
-    JOINER,
-    Tokeniser,
-    check_language,
-    choose_stop_words,
-    detect_language,
-    normalise,
-)
 from crimetopics.text.corpus.vocabulary import TermCounts, check_limit, default_limits
 from crimetopics.warning_codes import Code
 

@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import CountVectorizer
 
 from crimetopics.errors import InputError
+from crimetopics.terms import Tokeniser
 from crimetopics.text.corpus.corpus import Counts, Vocabulary
-from crimetopics.text.corpus.terms import Tokeniser
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import unicodedata
 import pytest
 
 from crimetopics import CrimetopicsWarning, InputError
+from crimetopics.terms import Tokeniser
 from crimetopics.text.corpus.corpus import Vocabulary
 from crimetopics.text.corpus.read import read_corpus
-from crimetopics.text.corpus.terms import Tokeniser
 
 
 @pytest.mark.parametrize(

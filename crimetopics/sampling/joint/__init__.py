@@ -1,0 +1,1 @@
+"""The joint model: each incident has one topic, which gives its cell, category, hour and words."""

@@ -1,0 +1,342 @@
+"""The estimator that users call: fit incidents, read the topics, and label incidents with them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from crimetopics.arrays import Bools, Floats32
+from crimetopics.cells.base import Cells
+from crimetopics.cells.kinds import KINDS, is_given
+from crimetopics.counts.coverage.account import Coverage
+from crimetopics.counts.quality import data_notices
+from crimetopics.counts.space_time import build_counts
+from crimetopics.counts.study_area import CellChoice, place_rows
+from crimetopics.errors import InputError, Notice, warn
+from crimetopics.geometry import DEGREES, project
+from crimetopics.incidents import topic_labels
+from crimetopics.incidents.aoristic import known_from
+from crimetopics.incidents.events import standard_columns
+from crimetopics.incidents.layers import BoundaryLike
+from crimetopics.incidents.periods import Frequency
+from crimetopics.incidents.provenance import Provenance
+from crimetopics.incidents.selection import RowFilter, check_rows, names_of
+from crimetopics.io.archive import reading_archive, write_archive
+from crimetopics.io.output import replacing_model
+from crimetopics.io.sources import PathLike
+from crimetopics.models.base import serial_blas
+from crimetopics.models.covariates import check_layers, covariate_table, read_covariates
+from crimetopics.options import Part, documented, keyword_attributes
+from crimetopics.progress import track
+from crimetopics.sampling.joint.assignment import memberships
+from crimetopics.sampling.joint.observations import CATEGORY, HOURS, PLACE, WEEK, WORDS
+from crimetopics.sampling.joint.recurrence import STABLE
+from crimetopics.settings import INSPECTED, CellSettings, Selection, TopicSettings
+from crimetopics.topics import tables
+from crimetopics.topics.encoding import (
+    Encoded,
+    Encoding,
+    incident_numbers,
+    joined_texts,
+    read_texts,
+)
+from crimetopics.topics.posterior import JointPosterior, sample
+from crimetopics.warning_codes import Code
+
+_KIND = "crime topics"
+_PARTS = Part(Selection, INSPECTED), Part(CellSettings), Part(TopicSettings)
+_OPTIONS = {option.keyword: option for part in _PARTS for option in part.options()}
+_WITHOUT_PLACE = CATEGORY, HOURS, WORDS
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """All that a model's file holds. `options` are the keywords, as plain JSON."""
+
+    options: dict[str, Any]
+    cells: Cells
+    encoding: Encoding
+    posterior: JointPosterior
+    periods: list[str]
+    fitted_until: str
+    time_zone: str | None
+
+
+@dataclass(eq=False)
+class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: ignore[misc]
+    """Finds kinds of incident that share places, categories, hours of the week and words.
+
+    Each argument is also an attribute, which may be changed before the next fit. The topics are in
+    the attributes whose names end in an underscore.
+    """
+
+    def __post_init__(self) -> None:
+        self._fit: _Fit | None = None
+        self._settings()
+
+    def fit(self, incidents: pd.DataFrame, *, boundary: BoundaryLike | None = None) -> Self:
+        """Learn from a table of `read_incidents`, or any filtered copy of one.
+
+        The study area is your own cells, or else `boundary`, or else the one that the table was
+        read with, or else an outline of the incidents of all categories.
+        """
+        unit, cells, settings = self._settings()
+        choice, layers = CellChoice.from_settings(cells), read_covariates(settings.covariates)
+        wanted = names_of(self.category)
+        with track("Building the cells", show=settings.progress):
+            rows = check_rows(incidents, wanted, boundary, unit.shift)
+            name, provenance = settings.text_column, rows.provenance
+            texts = None if name is None else read_texts(incidents, name, provenance)
+            coverage = Coverage(place_rows(rows, choice.given), unit, forecasting=False)
+            choice.check_precision(placed := coverage.placed)
+            data = build_counts(coverage, choice, wanted, forecasting=False)
+            check_layers(layers, data.cells, provenance.reading.get("crs"))
+            # Narratives that reading took for the categories count once, as words.
+            encoded = Encoded.from_placed(
+                placed, data, texts, texts is None or texts.name != "category"
+            )
+        record = data.provenance.warnings
+        for notice in data_notices(data, coverage):
+            if notice.code is not Code.FEW_INCIDENTS:  # Stability says more of that.
+                warn(notice, record)
+
+        with serial_blas():
+            covariates = covariate_table(data, layers, built_in=True).to_numpy()
+            posterior = sample(encoded.seen, covariates, settings)
+        if not (posterior.stability >= STABLE).any():
+            warn(Notice.public(Code.NO_STABLE_TOPICS, _NOTHING_RECURS), record)
+
+        table = placed.rows.table.iloc[encoded.source]
+        options = {
+            "category": wanted or None,
+            **unit.describe(),
+            **choice.describe(),
+            **settings.to_stored(covariates=[layer.name for layer in layers]),
+        }
+        until = f"{known_from(table).max():%Y-%m-%d}"
+        about = [*data.calendar.labels], until, provenance.reading.get("time_zone")
+        self._fit = _Fit(options, data.cells, encoded.encoding, posterior, *about)
+        self.names_ = [f"Topic {number + 1}" for number in range(len(posterior.profiles))]
+
+        self.data_, self.placed_, self.term_counts_ = data, placed, encoded.term_counts
+        self.probabilities_ = memberships(encoded.seen, posterior.profiles)
+        self.incidents_ = pd.DataFrame(
+            {
+                "row": table.index,
+                "source": encoded.source,
+                "period": encoded.seen.period,
+                "cell": encoded.seen.cell,
+                "place": placed.place[encoded.source],
+                "category": table["category"].array,
+                "topic": self.probabilities_.argmax(axis=1) + 1,
+                "topic_probability": self.probabilities_.max(axis=1),
+            }
+        )
+        return self
+
+    def transform(self, incidents: pd.DataFrame) -> pd.DataFrame:
+        """The same rows, with each one's likeliest `topic` and its `topic_probability`.
+
+        They come from the category, hours and words and never from the place, so a topic can be
+        forecast like a category. `topic_fit` says until when the model was fitted, and a backtest
+        of a topic must test later periods. Rows outside the model's categories or shift get none.
+        """
+        chances, covered = self._memberships(incidents, _WITHOUT_PLACE)
+        return topic_labels.labelled(incidents, chances, covered, self._state().fitted_until)
+
+    def probabilities(
+        self, incidents: pd.DataFrame, using: Collection[str] = _WITHOUT_PLACE
+    ) -> pd.DataFrame:
+        """Each row's chance of each topic, by some of "category", "hours", "words" and "place"."""
+        using = [using] if isinstance(using, str) else using
+        if not {*using} <= {*_WITHOUT_PLACE, PLACE}:
+            raise InputError(f"using is {using!r}. Choose from category, hours, words and place.")
+        chances, covered = self._memberships(incidents, using)
+        chances[~covered] = np.nan
+        return pd.DataFrame(chances, incidents.index, tables.topic_columns(chances.shape[1]), float)
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted model to one file, whole or not at all. It holds no incident's row."""
+        fit = self._state()
+        content = {
+            "options": fit.options,
+            "cells": fit.cells.stored(),
+            "encoding": fit.encoding.stored(),
+            "posterior": fit.posterior.stored(),
+            "periods": fit.periods,
+            "fitted_until": fit.fitted_until,
+            "time_zone": fit.time_zone,
+            "names": self.names_,
+        }
+        with replacing_model(Path(path).expanduser()) as scratch:
+            write_archive(scratch, _KIND, content)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a model that `save` wrote, or the one in a run's folder. It keeps no covariates."""
+        with reading_archive(Path(path).expanduser(), _KIND) as stored:
+            options, kind = stored["options"], stored["options"]["cells"]
+            cells = KINDS[kind].restore(stored["cells"])
+            given = options | {"covariates": None, "cells": cells if is_given(kind) else kind}
+            model = cls(**{name: given[name] for name in _OPTIONS.keys() & given.keys()})
+            learnt = (
+                Encoding.restore(stored["encoding"]),
+                JointPosterior.restore(stored["posterior"]),
+            )
+            about = stored["periods"], stored["fitted_until"], stored["time_zone"]
+            model._fit, model.names_ = _Fit(options, cells, *learnt, *about), stored["names"]
+            _check_sizes(model._fit)
+        return model
+
+    def describe(self) -> dict[str, Any]:
+        """The version, seed and settings of the fit, and what it found, as plain JSON."""
+        fit = self._state()
+        settings = dict(fit.options)
+        return {
+            "version": version("crimetopics"),
+            "seed": settings.pop("random_state"),
+            "settings": settings,
+            "views": [*self.views_],
+            "topics": len(fit.posterior.profiles),
+            "topics_chosen_by": "data" if fit.posterior.gains else "setting",
+            "fitted_until": fit.fitted_until,
+        }
+
+    @property
+    def posterior_(self) -> JointPosterior:
+        """The topics as arrays."""
+        return self._state().posterior
+
+    @property
+    def mesh_(self) -> Cells:
+        """The fitted cells."""
+        return self._state().cells
+
+    @property
+    def category_names_(self) -> list[str]:
+        """The categories that the topics are made of, if there are several."""
+        return self._state().encoding.categories
+
+    @property
+    def vocabulary_(self) -> list[str]:
+        """The terms that the topics are made of, if there were narratives."""
+        return self._state().encoding.vocabulary.terms
+
+    @property
+    def views_(self) -> tuple[str, ...]:
+        """Which of "category", "hours" and "words" the incidents had."""
+        profiles = self.posterior_.profiles
+        own = profiles.categories, profiles.hours, profiles.terms
+        return tuple(view for view, one in zip(_WITHOUT_PLACE, own, strict=True) if one.size)
+
+    @property
+    def topics_(self) -> pd.DataFrame:
+        """Each `topic`'s `share` and `stability`, and whether it is `stable` and `linked`."""
+        return tables.topics_table(self.posterior_)
+
+    @property
+    def links_(self) -> pd.DataFrame:
+        """Whether each `view` of each `topic` is `linked` with place on held-out incidents."""
+        return tables.links_table(self.posterior_, self.views_)
+
+    @property
+    def cells_(self) -> gpd.GeoDataFrame:
+        """The cells, with each topic's map as `topic_1`, `topic_2` and so on. Each sums to 1."""
+        return tables.cells_table(self.mesh_, self.posterior_.profiles.maps)
+
+    @property
+    def categories_(self) -> pd.DataFrame:
+        """The `probability` of each `category` in each `topic`."""
+        return tables.ranked_table(
+            "category", self.category_names_, self.posterior_.profiles.categories
+        )
+
+    @property
+    def hours_(self) -> pd.DataFrame:
+        """The `probability` of each `day` and `hour` in each `topic`."""
+        return tables.hours_table(self.posterior_.profiles.hours)
+
+    @property
+    def terms_(self) -> pd.DataFrame:
+        """The `probability` of each `term` in each `topic`."""
+        return tables.ranked_table("term", self.vocabulary_, self.posterior_.profiles.terms)
+
+    @property
+    def periods_(self) -> pd.DataFrame:
+        """Each `topic`'s `share` of the incidents of each `period`, with its 90% interval."""
+        return tables.periods_table(self.posterior_, self._state().periods)
+
+    @property
+    def held_out_(self) -> pd.DataFrame:
+        """Each number of `topics` that was tried, and its `gain` over one in nats an incident."""
+        return pd.DataFrame([*self.posterior_.gains.items()], columns=["topics", "gain"])
+
+    def _memberships(
+        self, incidents: pd.DataFrame, using: Collection[str]
+    ) -> tuple[Floats32, Bools]:
+        """Each row's chances, and whether it is of the model's categories and shift."""
+        fit = self._state()
+        standard_columns(incidents)
+        zone = {} if fit.time_zone is None else {"time_zone": fit.time_zone}
+        choice = RowFilter(
+            fit.options["category"], Frequency.from_summary(fit.options).shift, reading=zone
+        )
+        incidents = incidents.reset_index(drop=True)
+        provenance = Provenance.from_table(incidents)
+        covered = incidents.index.isin(choice.rows_of(incidents).index)
+        table = standard_columns(choice.screened(incidents))
+
+        # The rows of one incident get one topic, by the first of them and all their words.
+        incident, texts = incident_numbers(table), None
+        if WORDS in using and (name := fit.options["text_column"]) is not None:
+            texts = joined_texts(read_texts(incidents, name, provenance), incident)
+        in_turn = np.argsort(~covered, kind="stable")
+        first = in_turn[np.unique(incident[in_turn], return_index=True)[1]][incident]
+
+        cell = np.zeros(len(table), np.int64)
+        if PLACE in using:
+            assert fit.cells.crs is not None
+            degrees = table[["longitude", "latitude"]].to_numpy()
+            cell = fit.cells.locate(project(degrees, DEGREES, fit.cells.crs))
+        seen = fit.encoding.observe(table, texts, provenance, cell.clip(min=0), fit.cells.adjacency)
+        seen = replace(seen, categories=len(fit.encoding.categories))[first]
+        chances = memberships(seen, fit.posterior.profiles, using)
+        if (outside := cell < 0).any():
+            chances[outside] = memberships(
+                seen[outside], fit.posterior.profiles, {*using} - {PLACE}
+            )
+        return chances, covered
+
+    def _settings(self) -> tuple[Frequency, CellSettings, TopicSettings]:
+        """The attributes, checked."""
+        given = {name: getattr(self, name) for name in _OPTIONS}
+        unit = Frequency.from_summary(dict(Selection.from_keywords(given)))
+        return unit, CellSettings.from_keywords(given), TopicSettings.from_keywords(given)
+
+    def _state(self) -> _Fit:
+        if self._fit is None:
+            raise InputError("this CrimeTopics has not been fitted. Call fit(incidents) first.")
+        return self._fit
+
+
+CrimeTopics.__doc__ = documented(CrimeTopics.__doc__, _OPTIONS.values())
+
+_NOTHING_RECURS = (
+    "no topic is stable: these incidents show no kinds that recur. More incidents, finer "
+    "categories or a --text-column may show some."
+)
+
+
+def _check_sizes(fit: _Fit) -> None:
+    """Kernels trust these, and a file may have been damaged."""
+    profiles, encoding = fit.posterior.profiles, fit.encoding
+    hours = 0 if encoding.heaps is None else WEEK
+    sizes = len(fit.cells), len(encoding.categories), hours, len(encoding.vocabulary.terms)
+    own = profiles.maps, profiles.categories, profiles.hours, profiles.terms
+    if [one.shape for one in own] != [(len(profiles), size) for size in sizes]:
+        raise ValueError("its parts differ in size")
