@@ -26,6 +26,7 @@ from crimetopics.report.folders import ResultFolder
 from crimetopics.report.gis.geopackage import write_geopackage
 from crimetopics.report.html.backtest import backtest_page
 from crimetopics.report.html.forecast import districts_page, forecast_page
+from crimetopics.report.html.places import Briefing
 from crimetopics.report.html.review import review_page
 from crimetopics.report.plots import backtest as backtest_plots
 from crimetopics.report.plots import forecast as plots
@@ -58,17 +59,18 @@ def write_forecast(
     folder: Path,
     tiles: str | None,
     backdrop: LayerLike | None,
+    title: str | None,
 ) -> None:
     """Write the files that apply. The model holds the incidents' places, so it is not shared."""
     summary, fitted = forecast.summary, source.fitted
     read = [file["name"] for file in fitted.data.provenance.files]
     layers = summary["study_area"]["boundary"], summary["settings"]["areas"], backdrop
     with FORECAST.writing(folder, summary, read, *layers) as scratch:
-        report = forecast_page(forecast, tiles=tiles, backdrop=backdrop)
+        briefing = Briefing.from_forecast(forecast, backdrop)
+        report = forecast_page(briefing, tiles=tiles, title=title)
         (scratch / _REPORT).write_text(report, "utf-8")
         if forecast.districts is not None:
-            briefing = districts_page(forecast, backdrop=backdrop)
-            (scratch / "briefing.html").write_text(briefing, "utf-8")
+            (scratch / "briefing.html").write_text(districts_page(briefing, title=title), "utf-8")
         write_geopackage(forecast, scratch / GEOPACKAGE)
         write_workbook(forecast, scratch / "hotspots.xlsx")
         if forecast.schedule is not None:

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date
 from pathlib import PureWindowsPath
 from typing import Any, cast
@@ -80,6 +80,16 @@ def subject(summary: CrimeSummary) -> str:
     when = " ".join(filter(None, [days, (settings["hours"] or "").replace("-", " to ")]))
     limits = ["weighted by harm" * bool(settings["weights"]), when, *(settings["where"] or ())]
     return ", ".join(filter(None, [what, *limits]))
+
+
+def on_streets(summary: Mapping[str, Any]) -> bool:
+    """Whether a result's cells are lines, and so its shares are of length."""
+    return "study_length_km" in summary or "length_km" in summary.get("study_area", ())
+
+
+def extent(summary: Mapping[str, Any]) -> str:
+    """What a result's coverages are shares of."""
+    return "street length" if on_streets(summary) else "area"
 
 
 def reason(name: str, summary: DataAccount) -> str:
@@ -240,6 +250,26 @@ def area(square_metres: float | None) -> str:
     return f"{amount(square_metres / size)}\N{NO-BREAK SPACE}{unit}"
 
 
+def length(metres: float) -> str:
+    """In tens of metres, or from one kilometre in those."""
+    if metres >= 995:
+        return f"{amount(metres / 1000)}\N{NO-BREAK SPACE}km"
+    return f"{round(metres, -1) or metres:.0f}\N{NO-BREAK SPACE}m"
+
+
+def size(row: Mapping[str, Any], prefix: str = "") -> str:
+    """The length of street, or else the area, in a table's row or a part of a summary."""
+    for key, write, scale in (
+        ("length_m", length, 1),
+        ("length_km", length, 1e3),
+        ("area_m2", area, 1),
+        ("area_km2", area, 1e6),
+    ):
+        if (value := row.get(prefix + key)) is not None:
+            return write(value * scale)
+    return _DASH
+
+
 def day(iso: str, month: str = "%b") -> str:
     """Such as 1 Feb 2025. `month` is the format of its name."""
     parsed = date.fromisoformat(iso)
@@ -273,7 +303,7 @@ def _long_day(iso: str) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     one.__name__: one
     for group in [
-        (number, amount, percent, coverage, area, day),
+        (number, amount, percent, coverage, area, length, size, day),
         (sentence, file_name, district_name, model_name),
     ]
     for one in group

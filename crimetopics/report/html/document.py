@@ -41,9 +41,13 @@ def page(
     styles: Sequence[str] = (),
     scripts: Sequence[str] = (),
     image_hosts: Sequence[str] = (),
+    title: str | None = None,
     **values: Any,
 ) -> str:
-    """A whole page, with these static files inside it. Its policy allows them alone, by hash."""
+    """A whole page, with these static files inside it. Its policy allows them alone, by hash.
+
+    A `title` takes the place of the subject in its heading.
+    """
     style = "\n".join(map(static, ["page.css", *styles]))
     script = "\n".join(map(static, scripts))
     policy = {
@@ -59,6 +63,7 @@ def page(
         policy="; ".join(f"{name} {sources}" for name, sources in policy.items()),
         style=Markup(style),
         script=Markup(script),
+        title=title,
         version=version("crimetopics"),
         **values,
     )

@@ -3,177 +3,106 @@
 from functools import partial
 
 import geopandas as gpd
-import numpy as np
-import pandas as pd
 import shapely
 
-from crimetopics.arrays import Floats
 from crimetopics.errors import InputError
 from crimetopics.forecast.result import Forecast
-from crimetopics.forecast.sharing.disclosure import HIDDEN
-from crimetopics.geometry import DEGREES
-from crimetopics.hotspots.profiles import Peak, find_peaks
-from crimetopics.incidents.layers import LayerLike
-from crimetopics.incidents.periods import TimeOfWeekFilter
-from crimetopics.report import formatting
 from crimetopics.report.html.document import Record, chart, check_tiles, fragment, page
-from crimetopics.report.html.maps import density, live_map, read_backdrop, still_map
+from crimetopics.report.html.live import density, live_map
+from crimetopics.report.html.places import Briefing, as_briefing, places, ranked
+from crimetopics.report.html.still import NARROW, WIDE, Outlines, still_map
 from crimetopics.report.plots import forecast as plots
 from crimetopics.report.plots.style import ranked_by
-from crimetopics.summaries import ForecastSummary, records
+from crimetopics.summaries import records
 
-_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_WEEK = pd.MultiIndex.from_product([range(7), range(24)])
-_SHADES = 4
-# The height of a sparkline, in its own units.
-_HEIGHT = 20
-
-# How many hotspots fit on a printed page: of the report, and of a district.
-_PRINTED, _BRIEFED = 15, 10
+# How many hotspots are printed: in the report's list, and as close-ups. Every patrol area is.
+_LISTED, _BRIEFED = 15, 10
+# A district's printed page has so many boxes, in two columns, for its map and its close-ups.
+_BOXES = 6
+# The size of its map in pixels, by the columns and rows that it takes.
+_LOCATORS = {(1, 1): (NARROW, 275), (2, 1): (WIDE, 275), (1, 2): (NARROW, 560), (2, 2): (WIDE, 560)}
 
 
-def forecast_page(
-    forecast: Forecast, *, tiles: str | None = None, backdrop: LayerLike | None = None
-) -> str:
-    """The report, which works offline unless `tiles` gives a tile server's URL template.
-
-    `backdrop` is the user's own streets or boundaries, which are drawn over the cells.
-    """
+def forecast_page(result: Forecast | Briefing, *, tiles: str | None = None, title: str | None = None) -> str:
+    """The report, which works offline unless `tiles` gives a tile server's URL template."""
+    briefing = as_briefing(result)
     server = None if tiles is None else check_tiles(tiles)
-    mesh, districts, hotspots = forecast.mesh, forecast.districts, _ranked(forecast)
-    streets = read_backdrop(backdrop, mesh, shareable=forecast.summary["shareable"])
-    borders = [] if districts is None else shapely.boundary(districts.geometry.to_numpy())
-    still = still_map(
-        mesh,
-        density(forecast),
-        mesh.outline,
-        hotspots,
+    forecast, hotspots, base = briefing.forecast, briefing.hotspots, briefing.base
+    districts, shapes = forecast.districts, hotspots.geometry.to_numpy()
+    printed = max(_LISTED, len(hotspots) if forecast.summary["settings"]["top"] else 0)
+    if districts is None:
+        outlines = [Outlines(shapes, "Hotspot", hotspots["rank"][:printed].tolist())]
+    else:
         # Ranks start again in each district, so they would say nothing on a map of all.
-        numbered=_PRINTED if districts is None else 0,
-        lines=np.append(streets, borders),
-        height=1850,
-    )
+        borders, printed = districts.geometry.to_numpy(), _LISTED
+        outlines = [Outlines(borders, "District", look="border"), Outlines(shapes, "Hotspot")]
     charts = {"totals": chart(partial(plots.plot_totals, forecast))}
     if forecast.proportions.shape[1] > 1:
         charts["topics"] = chart(partial(plots.plot_proportions, forecast))
     return page(
         "forecast.html",
-        styles=["leaflet/leaflet.css", "places.css", "map.css"],
-        scripts=["leaflet/leaflet.js", "shapes.js", "map.js", "words.js", "lists.js"],
+        styles=["leaflet/leaflet.css", "still.css", "places.css", "map.css"],
+        scripts=["leaflet/leaflet.js", "shapes.js", "names.js", "map.js", "words.js", "lists.js"],
         image_hosts=server.origins if server else (),
+        title=title,
         **_headline(forecast, hotspots),
-        hotspots=_with_hidden(_explained(forecast, hotspots)),
-        changes=_with_hidden(places(forecast.changes)),
+        hotspots=briefing.rows,
+        changes=places(forecast.changes),
         districts=[] if districts is None else _districts(districts),
-        live=live_map(forecast, hotspots, streets) | {"tiles": server and server._asdict()},
-        still=still,
+        live=live_map(forecast, hotspots, base) | {"tiles": server and server._asdict()},
+        still=still_map(base, shading=density(forecast), outlines=outlines),
         charts=charts,
-        printed=_PRINTED,
+        printed=printed,
     )
 
 
-def districts_page(forecast: Forecast, *, backdrop: LayerLike | None = None) -> str:
-    """A briefing with one printed page for each district."""
+def districts_page(result: Forecast | Briefing, *, title: str | None = None) -> str:
+    """A sheet to print for each district, with its map and its hotspots' close-ups."""
+    forecast = (briefing := as_briefing(result)).forecast
     if (districts := forecast.districts) is None:
         raise InputError("this forecast has no districts to brief. Give them with --areas.")
-    mesh, hotspots, shading = forecast.mesh, _ranked(forecast), density(forecast)
-    streets = read_backdrop(backdrop, mesh, shareable=forecast.summary["shareable"])
-    rows, changes, sheets = (
-        _with_hidden(_explained(forecast, hotspots)),
-        _with_hidden(places(forecast.changes)),
-        [],
-    )
+    changes, sheets = places(forecast.changes), []
     for district, shape in zip(_districts(districts), districts.geometry, strict=True):
-        name, area = district["district"], shapely.intersection(shape, mesh.outline, grid_size=0.1)
-        own = hotspots[hotspots["district"] == name]
-        # A longer list leaves less of the page for the map.
-        height = 1700 if len(own) <= _BRIEFED // 2 else 1200
-        drawn = partial(still_map, numbered=_BRIEFED, lines=streets, height=height)
-        sheets.append(
-            district
-            | {
-                "map": drawn(mesh, shading, area, own) if area.area else None,
-                "rows": [row for row in rows if row["district"] == name],
-                "changes": [row for row in changes if row["district"] == name],
-            }
-        )
-    values: Record = {"summary": forecast.summary, "sheets": sheets, "printed": _BRIEFED}
-    return page("districts.html", styles=["places.css", "districts.css"], **values)
+        own = [row for row in changes if row["district"] == district["district"]]
+        sheets.append(district | _sheet(briefing, district["district"], shape) | {"changes": own})
+    return page(
+        "districts.html",
+        styles=["still.css", "places.css", "districts.css"],
+        scripts=["print.js"],
+        title=title,
+        summary=forecast.summary,
+        sheets=sheets,
+    )
 
 
 def forecast_card(forecast: Forecast) -> str:
     """The headline and the first hotspots, for a notebook."""
-    hotspots = _ranked(forecast)
+    hotspots = ranked(forecast)
     values = _headline(forecast, hotspots)
     return fragment("forecast_card.html", **values, hotspots=places(hotspots))
 
 
-def places(table: gpd.GeoDataFrame) -> list[Record]:
-    """The rows of a table of places. Each has a `district`, a `name` and a `position`, or None."""
-    points = table.representative_point().to_crs(DEGREES)
-    # Three decimals are about 100 m. A fourth would point to a house.
-    return [
-        {"district": None, "name": None, "position": f"{point.y:.3f}, {point.x:.3f}"} | row
-        for row, point in zip(records(table), points, strict=True)
-    ]
-
-
-def _explained(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> list[Record]:
-    """The hotspots' rows, each with its `sparkline` and its `week`, which may be None."""
-    profiles, rows = forecast.profiles, places(hotspots)
-    history = profiles.history.reindex(hotspots["hotspot_id"])
-    for row, counts in zip(rows, history.to_numpy(float, na_value=np.nan), strict=True):
-        row |= {"sparkline": _sparkline(counts, history.columns), "week": None}
-    if profiles.hours is not None and rows:
-        hours = profiles.hours.reindex(index=hotspots["hotspot_id"], columns=_WEEK)
-        grids = hours.to_numpy(float, na_value=0).reshape(-1, 7, 24)
-        for row, grid, peak in zip(rows, grids, _peaks(grids, forecast.summary), strict=True):
-            row["week"] = _week(grid, peak)
-    return rows
-
-
-def _peaks(grids: Floats, summary: ForecastSummary) -> list[Peak]:
-    shift = TimeOfWeekFilter.from_settings(
-        summary["settings"]["hours"], summary["settings"]["days"]
+def _sheet(briefing: Briefing, name: str, shape: shapely.Geometry) -> Record:
+    """A district's rows, and a map that takes the boxes which its close-ups leave on the paper."""
+    forecast, base = briefing.forecast, briefing.base
+    rows = [row for row in briefing.rows if row["district"] == name]
+    printed = len(rows) if forecast.summary["settings"]["top"] else min(len(rows), _BRIEFED)
+    area = shapely.intersection(shape, forecast.mesh.outline, grid_size=0.1)
+    if not area.area:
+        return {"rows": rows, "printed": printed, "map": None}
+    spare, (west, south, east, north) = _BOXES - printed % _BOXES, area.bounds
+    pair = (1, 2) if north - south > 0.8 * (east - west) else (2, 1)
+    span = (2, 2) if spare >= 4 else pair if spare >= 2 else (1, 1)
+    own = briefing.hotspots[briefing.hotspots["district"] == name]
+    locator = still_map(
+        base,
+        area=area,
+        # Streets say more of where a hotspot is, and in grey the shading would hide them.
+        shading=None if base.is_named else density(forecast),
+        outlines=[Outlines(own.geometry.to_numpy(), "Hotspot", own["rank"][:printed].tolist())],
+        size=_LOCATORS[span],
     )
-    span = pd.Timestamp(summary["data_end"]) - pd.Timestamp(next(iter(summary["periods"])))
-    return find_peaks(grids, shift, (span.days + 1) // 7)
-
-
-def _sparkline(counts: Floats, periods: "pd.Index[str]") -> Record | None:
-    """A bar for each period, on a base that breaks where a count is missing or hidden."""
-    known = np.flatnonzero(~np.isnan(counts))
-    if not len(known):
-        return None
-    most = counts[known].max()
-    heights = 0.6 + (_HEIGHT - 0.6) * counts / (most or 1)
-    return {
-        "bars": "".join(f"M{x}.5 {_HEIGHT}v-{heights[x]:.3g}" for x in known),
-        "width": len(counts),
-        "height": _HEIGHT,
-        "most": most,
-        "first": periods[0],
-        "last": periods[-1],
-    }
-
-
-def _week(counts: Floats, peak: Peak) -> Record | None:
-    """The squares of each shade in a grid of counts[day, hour], and its busy days and hours."""
-    if not counts.any():
-        return None
-    # A sliver of an incident, shared out from a long interval, earns no shade.
-    shades = np.where(
-        counts < min(counts.max(), 1) / 10, 0, np.ceil(_SHADES * counts / counts.max())
-    )
-    return {
-        "shades": [
-            "".join(f"M{hour} {day}.5h1" for day, hour in np.argwhere(shades == shade))
-            for shade in range(1, _SHADES + 1)
-        ],
-        "incidents": round(counts.sum()),
-        "days": [_DAYS[day] for day in peak.days],
-        "hours": peak.hours and "{:02}:00 to {:02}:00".format(*peak.hours),
-    }
+    return {"rows": rows, "printed": printed, "map": locator, "span": span}
 
 
 def _districts(table: gpd.GeoDataFrame) -> list[Record]:
@@ -183,20 +112,6 @@ def _districts(table: gpd.GeoDataFrame) -> list[Record]:
         lack = "no incidents" if row["incidents"] == 0 else "no patrol area fits"
         row.setdefault("why_none", "" if row["hotspots"] else lack)
     return rows
-
-
-def _with_hidden(rows: list[Record]) -> list[Record]:
-    """The rows, with words for each count that is hidden. One that is still None is not known."""
-    return [
-        row | dict.fromkeys(filter(None, row.get(HIDDEN, "").split(", ")), formatting.HIDDEN)
-        for row in rows
-    ]
-
-
-def _ranked(forecast: Forecast) -> gpd.GeoDataFrame:
-    """The hotspots of all districts together, the greatest first."""
-    hotspots = forecast.hotspots()
-    return hotspots.sort_values(ranked_by(forecast.summary)[0], ascending=False, kind="stable")
 
 
 def _headline(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> Record:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from crimetopics.evaluation.review import Review
 from crimetopics.evaluation.scoring import ISSUED
 from crimetopics.report.html.document import WIDE, Record, chart, fragment, page
-from crimetopics.report.html.forecast import places
+from crimetopics.report.html.places import places
 from crimetopics.report.plots.style import COLOURS, RANGE
 from crimetopics.summaries import records
 

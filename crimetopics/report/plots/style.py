@@ -13,7 +13,7 @@ from crimetopics.summaries import ForecastSummary
 
 # Okabe and Ito's colours suit colour-blind readers.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
-MUTED, RANGE = "#555555", "#A9D3F0"
+MUTED, RANGE, QUIET_STREET = "#555555", "#A9D3F0", "#C4C9D0"
 
 _LINE_STYLES = ("-", "--", ":", "-.")
 _MARKERS = "os^vDPX"

@@ -46,18 +46,24 @@ function element(tag, text, className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
 }
 
+/** How to colour some cells or places: a polygon is filled, and a street is drawn so wide. */
+function coloured(colour, width) {
+  return data.onStreets ? { stroke: colour, width } : { fill: colour };
+}
+
 function drawShading() {
-  const { colours, classes } = layer();
-  const coats = colours.map((fill) => ({ shapes: cells, chosen: [], fill }));
+  const { colours, widths, classes } = layer();
+  const coats = colours.map((colour, index) => ({ shapes: cells, chosen: [], ...coloured(colour, widths[index]) }));
   for (const cell of cells.all) coats[classes[cell]].chosen.push(cell);
   // The lightest colour lies under all, or the background would show between the classes.
-  coats[0] = { shapes: outline, fill: colours[0] };
+  if (data.onStreets) coats.unshift({ shapes: outline, fill: "#fff" });
+  else coats[0] = { shapes: outline, fill: colours[0] };
   shading.show(coats);
 }
 
 function drawLines() {
   lines.show([
-    ticked("backdrop") && { shapes: backdrop, stroke: "#3d4652", width: 0.9, alpha: 0.55 },
+    ticked("backdrop") && { shapes: backdrop, stroke: "#3d4652", width: data.onStreets ? 0.4 : 0.9, alpha: 0.55 },
     ticked("districts") && { shapes: places.districts, stroke: "#39424e", width: 1.5, alpha: 0.8 },
     { shapes: outline, stroke: "#566170", width: 1.2 },
   ].filter(Boolean));
@@ -71,16 +77,16 @@ function exploredCells() {
 function drawMarks() {
   const coats = [];
   if (state.exploring) {
-    coats.push({ shapes: cells, chosen: exploredCells(), fill: COLOURS.explored, alpha: 0.85 });
+    coats.push({ shapes: cells, chosen: exploredCells(), ...coloured(COLOURS.explored, 3), alpha: 0.85 });
   }
   for (const trend of layer().changes ? Object.keys(ARROWS) : []) {
     const chosen = places.changes.all.filter((index) => data.changes.labels[index] === trend);
-    coats.push({ shapes: places.changes, chosen, fill: COLOURS[trend], stroke: COLOURS[trend], alpha: 0.75 });
+    coats.push({ shapes: places.changes, chosen, stroke: COLOURS[trend], ...coloured(COLOURS[trend], 3), alpha: 0.75 });
   }
   if (ticked("hotspots")) {
     coats.push(
-      { shapes: places.hotspots, stroke: "#fff", width: 4.5, alpha: 0.8, nearOnly: true },
-      { shapes: places.hotspots, stroke: COLOURS.hotspot, width: 2 },
+      { shapes: places.hotspots, stroke: "#fff", width: data.onStreets ? 5.5 : 4.5, alpha: 0.8, nearOnly: true },
+      { shapes: places.hotspots, stroke: COLOURS.hotspot, width: data.onStreets ? 3.5 : 2 },
     );
   }
   if (state.selected) {
@@ -102,8 +108,8 @@ function drawLegend() {
     element("div", unit),
     ...labels.map((label, index) => key(label, { background: colours[index] })).reverse(),
   );
-  if (ticked("hotspots")) legend.append(key("Hotspot", { border: `2px solid ${COLOURS.hotspot}` }));
-  if (state.exploring) legend.append(key("Densest ground", { background: COLOURS.explored }));
+  if (ticked("hotspots")) legend.append(key("Hotspot", data.onStreets ? { background: COLOURS.hotspot } : { border: `2px solid ${COLOURS.hotspot}` }));
+  if (state.exploring) legend.append(key(`Densest ${data.onStreets ? "streets" : "ground"}`, { background: COLOURS.explored }));
   if (changes) {
     legend.append(key("▲ Rising", { background: COLOURS.rising }), key("▼ Cooling", { background: COLOURS.cooling }));
   }
@@ -123,7 +129,7 @@ function wire(pin, kind, index) {
   pin.on("click", () => select(kind, index));
 }
 
-/** Label the first places in view that have room, and then the districts that still do. */
+/** Label the first places in view that have room, and then the districts and streets that still do. */
 function drawPins() {
   const focused = document.activeElement.closest(".pin")?.id;
   pins.clearLayers();
@@ -151,6 +157,10 @@ function drawPins() {
   for (const [index, name] of ticked("districts") ? data.districts.labels.entries() : []) {
     const options = { interactive: false, keyboard: false };
     place(data.districts.points[index], name, "district-name", [76, 24], [38, 12], options);
+  }
+  if (ticked("names")) {
+    const [frame, box] = [byId("map"), legend].map((part) => part.getBoundingClientRect());
+    drawNames(pins, [...taken, L.bounds([box.left - frame.left, box.top - frame.top], map.getSize())]);
   }
   if (focused) (byId(focused) ?? byId("map")).focus({ preventScroll: true });
 }
@@ -182,8 +192,8 @@ function describeCell(cell) {
   ];
   const list = element("dl", "", "facts");
   for (const [name, text] of facts) list.append(element("dt", name), element("dd", text));
-  const pooled = element("p", "To hide small counts, this cell shares one forecast with quiet cells nearby.", "note");
-  return [element("h3", `Cell ${cell}`), list, ...(data.pooled.includes(cell) ? [pooled] : [])];
+  const pooled = element("p", "To hide small counts, it shares one forecast with quiet places nearby.", "note");
+  return [element("h3", `${data.onStreets ? "Segment" : "Cell"} ${cell}`), list, ...(data.pooled.includes(cell) ? [pooled] : [])];
 }
 
 /** Show the details of a place, of a cell, or of both. */
@@ -202,7 +212,7 @@ function visit(kind, index) {
     drawShading();
     drawLegend();
   }
-  map.fitBounds(boundsOf(places[kind].boxes[index]), { padding: [40, 40], maxZoom: 15, animate: false });
+  map.fitBounds(boundsOf(places[kind].boxes[index]), { padding: [40, 40], maxZoom: data.streets.near.length ? 16.5 : 15, animate: false });
   select(kind, index);
   byId("map").scrollIntoView({ block: "nearest" });
 }
@@ -217,11 +227,13 @@ function refresh() {
 map.on("moveend", drawPins);
 map.on("click", ({ latlng }) => {
   const point = map.project(latlng, data.zoom).subtract(data.origin);
-  const cell = cells.at(point);
+  // A finger cannot hit a line exactly.
+  const under = (shapes) => (data.onStreets ? shapes.near(point, 14 * map.getZoomScale(data.zoom)) : shapes.at(point));
+  const cell = under(cells);
   if (cell === undefined) return;
   const kinds = [layer().changes && "changes", ticked("hotspots") && "hotspots"].filter(Boolean);
-  const kind = kinds.find((one) => places[one].at(point) !== undefined);
-  select(kind, kind && places[kind].at(point), cell);
+  const kind = kinds.find((one) => under(places[one]) !== undefined);
+  select(kind, kind && under(places[kind]), cell);
 });
 L.DomEvent.disableClickPropagation(legend);
 

@@ -44,6 +44,21 @@ class Shapes {
       return inside;
     });
   }
+
+  /** The shape whose line passes nearest to a point, if any is within reach. */
+  near({ x, y }, reach) {
+    let [best, least] = [undefined, reach];
+    for (const index of this.meeting({ left: x - reach, top: y - reach, right: x + reach, bottom: y + reach })) {
+      for (const line of this.lines[index]) {
+        for (let at = 2; at < line.length; at += 2) {
+          const ends = [L.point(line[at - 2], line[at - 1]), L.point(line[at], line[at + 1])];
+          const distance = L.LineUtil.pointToSegmentDistance(L.point(x, y), ...ends);
+          if (distance < least) [best, least] = [index, distance];
+        }
+      }
+    }
+    return best;
+  }
 }
 
 /** Paints a list of {shapes, chosen, fill, stroke, width, alpha, nearOnly}, the first lowest. */
@@ -84,6 +99,8 @@ const Painting = L.GridLayer.extend({
 
     // From afar, bold lines would bury small shapes.
     const far = coords.z < 12;
+    // Streets widen as they draw apart.
+    const weight = far ? 0.6 : this.data.onStreets ? Math.min(1.35 ** (coords.z - 12), 2.5) : 1;
     for (const { shapes, chosen, fill, stroke, width = 1, alpha = 1, nearOnly } of this.coats) {
       if (far && nearOnly) continue;
       pen.beginPath();
@@ -103,7 +120,7 @@ const Painting = L.GridLayer.extend({
       }
       if (stroke) {
         pen.strokeStyle = stroke;
-        pen.lineWidth = (width * (far ? 0.6 : 1) * canvas.width) / 256;
+        pen.lineWidth = (width * weight * canvas.width) / 256;
         pen.stroke();
       }
     }

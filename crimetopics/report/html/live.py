@@ -1,0 +1,167 @@
+"""A forecast's shapes, colours and figures, for the interactive map."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from crimetopics.arrays import Floats, Geometries
+from crimetopics.cells.base import LENGTH, Cells
+from crimetopics.forecast.result import Forecast
+from crimetopics.geometry import DEGREES, project
+from crimetopics.metrics import flag
+from crimetopics.report import formatting
+from crimetopics.report.html.document import Record
+from crimetopics.report.html.maps import Classification, Line, trace
+from crimetopics.report.plots.basemap import DETAIL, Basemap
+from crimetopics.report.plots.lettering import straight_runs
+from crimetopics.report.plots.style import ranked_by
+
+_CHANCES = [5.0, 20.0, 50.0, 80.0, 95.0]
+# Coordinates are whole pixels of the web's maps at this zoom: 0.3 m at the equator.
+_ZOOM = 19
+_COVERAGES = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
+_CELL_COLUMNS = ("expected", "lower_90", "upper_90", "incident_probability")
+# In metres: how far a name may stray from its street, and the shortest stretch that it may lie on.
+_RUNS = {"far": (60, 600), "near": (8, 40)}
+
+
+def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> Record:
+    """Plain JSON, with the cells by `cell_id` and the hotspots in the order given."""
+    mesh, changes, districts = forecast.mesh, forecast.changes, forecast.districts
+    crs = mesh.crs
+    assert crs is not None
+    middle = project(mesh.centres[:1], crs, DEGREES)
+    origin = np.rint(_web_pixels(middle, middle[0, 0]))[0]
+
+    def to_pixels(points: Floats) -> Floats:
+        return np.asarray(_web_pixels(project(points, crs, DEGREES), middle[0, 0]) - origin)
+
+    def traced(shapes: Geometries) -> list[list[Line]]:
+        return trace(shapes, to_pixels)
+
+    def places(table: gpd.GeoDataFrame, column: str) -> Record:
+        inside = shapely.get_coordinates(table.representative_point().to_numpy())
+        return {
+            "shapes": traced(table.geometry.to_numpy()),
+            "points": np.rint(to_pixels(inside)).astype(int).tolist(),
+            "labels": table[column].astype(str).tolist(),
+        }
+
+    def runs(bend: float, least: float) -> Sequence[list[int]]:
+        """Each straight stretch's name and ends, with the main streets first."""
+        starts, ends, owners = straight_runs(base.shapes, bend)
+        lengths = np.linalg.norm(ends - starts, axis=1) * (base.names[owners] != "")
+        order = np.lexsort((-lengths, -base.lengths[owners]))
+        order = order[lengths[order] >= least]
+        columns = codes[owners[order]], to_pixels(starts[order]), to_pixels(ends[order])
+        return [*np.rint(np.column_stack(columns)).astype(int).tolist()]
+
+    codes, names = pd.factorize(base.names)
+    shadings = _classifications(forecast)
+    layers = [_layer(shading, mesh) for shading in shadings]
+    if len(changes):
+        greys = replace(shadings[0], ramp="Greys").colours(mesh, 0.45)
+        layers.append(layers[0] | {"colours": greys, "values": None, "changes": True})
+    return {
+        "zoom": _ZOOM,
+        "origin": origin.tolist(),
+        "onStreets": mesh.measure is LENGTH,
+        "cells": traced(mesh.geometry),
+        "columns": {name: _rounded(forecast.cells[name].to_numpy()) for name in _CELL_COLUMNS},
+        "pooled": np.flatnonzero(
+            forecast.cells["pooled"] if forecast.summary["shareable"] else []
+        ).tolist(),
+        "layers": layers,
+        **_slider(forecast, hotspots),
+        "outline": traced(shapely.simplify(np.array([mesh.outline]), DETAIL)),
+        "backdrop": traced(base.shapes) if base.has_backdrop else [],
+        "streets": {"names": names.tolist()} | {name: runs(*one) for name, one in _RUNS.items()},
+        "hotspots": places(hotspots, "rank"),
+        "changes": places(changes, "trend"),
+        "districts": None if districts is None else places(districts, "district"),
+    }
+
+
+def density(forecast: Forecast) -> Classification:
+    """The map by which hotspots are chosen."""
+    name = f"Expected {ranked_by(forecast.summary)[1]}"
+    return Classification.from_amounts(name, _ranked(forecast), forecast.mesh)
+
+
+def _ranked(forecast: Forecast) -> Floats:
+    """What ranks each cell, before dividing by its size: its harm, or else its incidents."""
+    return np.asarray(forecast.cells[ranked_by(forecast.summary)[0]], float)
+
+
+def _classifications(forecast: Forecast) -> list[Classification]:
+    """The density, the chance of being a hotspot, and each topic."""
+    cells, mesh, found = forecast.cells, forecast.mesh, [density(forecast)]
+    if forecast.summary["harm"]:
+        expected = cells["expected"].to_numpy()
+        found.append(Classification.from_amounts("Expected incidents", expected, mesh))
+    chances = 100 * cells["hotspot_probability"].to_numpy()
+    found.append(Classification("Chance of being a hotspot", "%", chances, _CHANCES, "RdPu"))
+    for number, column in enumerate(forecast.proportions, 1):
+        found.append(Classification.from_shares(f"Topic {number}", cells[column].to_numpy(), mesh))
+    return found
+
+
+def _layer(shading: Classification, cells: Cells) -> Record:
+    return {
+        "name": shading.name,
+        "unit": shading.unit,
+        "colours": shading.colours(cells),
+        "widths": shading.widths,
+        "labels": shading.labels,
+        "classes": "".join(map(str, shading.classes.tolist())),
+        "values": _rounded(shading.values),
+        "changes": False,
+    }
+
+
+def _slider(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> Record:
+    """The slider's stops, and the first stop at which each cell is flagged.
+
+    Whole cells seldom add up to the share asked for, so a stop's label is the share that they take.
+    """
+    summary, values, sizes = forecast.summary, _ranked(forecast), forecast.mesh.size
+    settings, (column, noun) = summary["settings"], ranked_by(summary)
+    own = summary["hotspots"]["coverage"] if settings["top"] else settings["coverage"]
+    coverages, measure = sorted({*_COVERAGES, own}), forecast.mesh.measure
+    flagged = np.array([flag(values, sizes, share) for share in coverages])
+
+    def held(size: float, value: float) -> Record:
+        share = formatting.percent(value / (values.sum() or 1))
+        return {
+            "label": formatting.coverage(size / sizes.sum()),
+            "text": f"{formatting.size({measure.size_column: size})}, with {share} of the expected {noun}",
+        }
+
+    return {
+        "stops": [held(sizes @ cells, values @ cells) for cells in flagged],
+        "firstStop": (~flagged).sum(axis=0).tolist(),
+        "issued": {
+            "stop": coverages.index(own),
+            **held(hotspots[measure.size_column].sum(), hotspots[column].sum()),
+            "densest": not settings["top"] and forecast.districts is None,
+        },
+    }
+
+
+def _web_pixels(degrees: Floats, meridian: float) -> Floats:
+    """Spherical Mercator. Longitudes stay near `meridian`, so the date line splits no cell."""
+    east = meridian + (degrees[:, 0] - meridian + 180) % 360 - 180
+    north = np.degrees(np.arcsinh(np.tan(np.radians(degrees[:, 1]))))
+    return np.asarray((np.column_stack([east, -north]) / 360 + 0.5) * 256 * 2**_ZOOM)
+
+
+def _rounded(values: Floats) -> list[float]:
+    """Three digits, or a whole number, which is all that the page shows."""
+    return [
+        round(value) if abs(value) >= 100 or value % 1 == 0 else float(f"{value:.3g}")
+        for value in values.tolist()
+    ]

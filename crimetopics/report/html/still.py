@@ -1,0 +1,269 @@
+"""Maps that need no script, for paper and phones: of a whole area, or a close-up of one place.
+
+`still_map` and `close_up` give what the macro `still` in still.html draws, with still.css.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+import shapely
+
+from crimetopics.arrays import Floats, Geometries, Ints
+from crimetopics.cells.base import LENGTH
+from crimetopics.geometry import distinct_rows
+from crimetopics.report.html.document import Record
+from crimetopics.report.html.maps import Classification, trace
+from crimetopics.report.plots.basemap import Basemap
+from crimetopics.report.plots.lettering import BADGE, BARRED, Lettering, text_width
+from crimetopics.report.plots.style import scale_bar
+
+# In pixels. The first is the width of a phone and of half a printed page, and the second of a page.
+NARROW, WIDE = 340, 700
+CLOSE_UP = (NARROW, 230)
+# Paths are in whole numbers, of so many to a pixel.
+_FINE = 4
+# The margins around a whole area, and around the subject of a close-up, whose streets need room.
+_MARGIN, _SURROUNDINGS = 14, 24
+# In metres: the least that a close-up shows from side to side, which is a few blocks.
+_LEAST_SPAN = 620
+# A map of a whole area names one street for so many square pixels.
+_ROOM_FOR_A_NAME, _MOST_CLOSE_NAMES = 7000, 24
+# Outlines narrower than this would be buried under a bold line.
+_SPECK = 9
+_DOT, _LARGEST_DOT = 2.7, 8
+_FOOT = 0.3048
+
+
+class Outlines(NamedTuple):
+    """Polygons or lines in the cells' CRS, with their `key` in the legend.
+
+    The first of them get the `labels`, which are a few characters each. The looks differ in grey.
+    """
+
+    shapes: Geometries
+    key: str = ""
+    labels: Sequence[object] = ()
+    look: Literal["solid", "warm", "dashed", "faint", "border"] = "solid"
+
+
+class Dots(NamedTuple):
+    """Incidents at points[n, 2]: so many `counts`, or one each. More at one spot make it larger."""
+
+    points: Floats
+    key: str = ""
+    counts: Floats | None = None
+    hollow: bool = False
+
+
+def still_map(
+    base: Basemap,
+    *,
+    area: shapely.Geometry | None = None,
+    shading: Classification | None = None,
+    outlines: Sequence[Outlines] = (),
+    dots: Sequence[Dots] = (),
+    size: tuple[int, int] | None = None,
+) -> Record:
+    """The study area, or a part of it, with its main streets named. Later outlines lie on top.
+
+    The map is `size` pixels on paper, and by default as wide as a page and as tall as suits it.
+    """
+    area = base.cells.outline if area is None else area
+    west, south, east, north = area.bounds
+    size = size or (WIDE, round(WIDE * np.clip((north - south) / (east - west), 0.45, 0.95)))
+    frame = _Frame.around(base, area.bounds, size, _MARGIN)
+    parts, owners = frame.streets
+    inside = shapely.length(parts) * shapely.intersects(area, base.shapes[owners])
+    order = np.argsort(-inside * base.lengths[owners], kind="stable")
+    # A wide map is lettered again for a phone, on which its own lettering would be too small.
+    zooms = [1, size[0] / NARROW] if size[0] > NARROW else [1]
+    letterings = [frame.letter(outlines, dots, order[inside[order] > 0], zoom) for zoom in zooms]
+    main = np.isin(base.names[owners], [label.text for label in letterings[0]["names"]])
+    ground = shapely.simplify(np.array([area]), 0.3 / frame.scale)
+    return frame.draw(shading, outlines, dots, letterings) | {
+        "ground": frame.path(ground),
+        "main": _path(parts[main]),
+    }
+
+
+def close_up(
+    base: Basemap,
+    subject: Outlines,
+    *,
+    description: str = "",
+    shading: Classification | None = None,
+    outlines: Sequence[Outlines] = (),
+    dots: Sequence[Dots] = (),
+    size: tuple[int, int] = CLOSE_UP,
+) -> Record:
+    """One place, over any other `outlines`, with the streets in and around it named.
+
+    Those that its `description` mentions are named first, and then the nearest.
+    """
+    frame = _Frame.around(base, shapely.total_bounds(subject.shapes), size, _SURROUNDINGS)
+    (parts, owners), drawn = frame.streets, frame.moved(subject.shapes)
+    distances = shapely.distance(parts[:, None], drawn).min(axis=1).round()
+    mentioned = np.array([name in description for name in base.names[owners]], bool)
+    order = np.lexsort((-shapely.length(parts), distances, ~mentioned))
+    outlines = [*outlines, subject]
+    lettering = frame.letter(outlines, dots, order, 1, near=_along(drawn))
+    return frame.draw(shading, outlines, dots, [lettering]) | {"ground": None, "main": None}
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """The ground that a map shows, at so many pixels to the metre."""
+
+    base: Basemap
+    size: tuple[int, int]
+    middle: Floats
+    scale: float
+
+    @classmethod
+    def around(
+        cls, base: Basemap, bounds: Iterable[float], size: tuple[int, int], margin: int
+    ) -> "_Frame":
+        low, high = np.reshape([*bounds], (2, 2))
+        scales = np.subtract(size, 2 * margin) / (high - low).clip(1)
+        return cls(base, size, (low + high) / 2, min(*scales, size[0] / _LEAST_SPAN))
+
+    @cached_property
+    def bounds(self) -> tuple[float, ...]:
+        reach = np.divide(self.size, 2 * self.scale)
+        return (*self.middle - reach, *self.middle + reach)
+
+    @cached_property
+    def streets(self) -> tuple[Geometries, Ints]:
+        """The basemap's lines and points in pixels, and the number that each has there."""
+        parts, owners = self.base.within(self.bounds)
+        return shapely.simplify(self.moved(parts), 0.3, preserve_topology=False), owners
+
+    def pixels(self, points: Floats) -> Floats:
+        return np.asarray((points - self.middle) * (self.scale, -self.scale) + np.divide(self.size, 2))
+
+    def moved(self, shapes: Geometries) -> Geometries:
+        return np.asarray(shapely.transform(shapes, self.pixels))
+
+    def shown(self, shapes: Geometries) -> Ints:
+        """Which of the shapes may reach into the frame."""
+        boxes = shapely.bounds(shapes)
+        return np.flatnonzero(((boxes[:, :2] <= self.bounds[2:]) & (boxes[:, 2:] >= self.bounds[:2])).all(axis=1))
+
+    def path(self, shapes: Geometries) -> str:
+        return _path(self.moved(shapes[self.shown(shapes)]))
+
+    def draw(
+        self,
+        shading: Classification | None,
+        outlines: Sequence[Outlines],
+        dots: Sequence[Dots],
+        letterings: list[Record],
+    ) -> Record:
+        (parts, owners), cells, fills = self.streets, self.base.cells, []
+        named, lines = self.base.names[owners] != "", shapely.get_dimensions(parts) == 1
+        if shading is not None:
+            classes, coats = shading.classes, zip(shading.colours(cells), shading.widths, strict=True)
+            fills = [(*coat, self.path(cells.geometry[classes == n])) for n, coat in enumerate(coats)]
+        return {
+            "size": self.size,
+            "fine": _FINE,
+            "shading": shading,
+            "fills": fills,
+            "on_streets": cells.measure is LENGTH,
+            "streets": _path(parts[named & lines] if self.base.is_named else parts),
+            "unnamed": _path(parts[~named]) if self.base.is_named else "",
+            "outlines": [self._outlined(one) for one in outlines if len(one.shapes)],
+            "dots": dots,
+            "north": round(self.base.north),
+            "letterings": letterings,
+        }
+
+    def letter(
+        self,
+        outlines: Sequence[Outlines],
+        dots: Sequence[Dots],
+        order: Ints,
+        zoom: float,
+        near: Floats | None = None,
+    ) -> Record:
+        """All that keeps its size when the map is read `zoom` times smaller than on paper."""
+        width, height = np.divide(self.size, zoom)
+        room = Lettering(width, height)
+        metres, length = scale_bar(1.25 * self.size[0] / self.scale)
+        bar, length = metres * self.scale / zoom, f"{length} ({_imperial(metres)})"
+        room.avoid(np.linspace((8, height - 9), (14 + bar + text_width(length), height - 9), 30), 7)
+        room.avoid(np.linspace((width - 12, 8), (width - 12, 34), 4), 7)
+
+        for one in outlines:
+            if one.look not in ("faint", "border"):
+                drawn = self.moved(one.shapes[self.shown(one.shapes)])
+                covers = shapely.get_dimensions(drawn).max(initial=0) == 1 or near is None
+                room.avoid(_along(drawn) / zoom, 3, BARRED if covers and near is not None else 3)
+        circles = [self._circles(one, zoom) for one in dots]
+        for found in circles:
+            room.avoid(found[:, :2], _DOT, 1.5)
+        badges = []
+        for one in outlines:
+            inner = shapely.point_on_surface(one.shapes[: len(one.labels)])
+            places = self.pixels(shapely.get_coordinates(inner)) / zoom
+            spots = room.badges(places).round(1).tolist()
+            badges += zip(one.labels, [one.look] * len(spots), places.round(1).tolist(), spots, strict=False)
+
+        parts, owners = self.streets
+        order = order[self.base.names[owners[order]] != ""]
+        most = round(width * height / _ROOM_FOR_A_NAME) if near is None else _MOST_CLOSE_NAMES
+        lines = shapely.transform(parts[order], lambda points: points / zoom)
+        return {
+            "zoom": round(zoom, 4),
+            "size": (round(width), round(height)),
+            "circles": [found.round(1).tolist() for found in circles],
+            "badges": badges,
+            "badge": BADGE,
+            "names": room.names(lines, self.base.names[owners[order]], most=most, near=near),
+            "bar": round(bar, 1),
+            "length": length,
+        }
+
+    def _outlined(self, outlines: Outlines) -> Record:
+        shapes = outlines.shapes
+        lines = shapely.get_dimensions(shapes) < 2
+        widths = np.sqrt(shapely.area(shapes)) + shapely.length(shapes) * lines
+        return {
+            "key": outlines.key,
+            "look": outlines.look,
+            "areas": self.path(shapes[~lines]),
+            "lines": self.path(shapes[lines]),
+            "are_lines": lines.all(),
+            "specks": np.median(widths) * self.scale < _SPECK,
+        }
+
+    def _circles(self, dots: Dots, zoom: float) -> Floats:
+        """[circle, (x, y, radius)], the largest first. Dots that all but coincide are one."""
+        points = self.pixels(dots.points)
+        counts = np.ones(len(points)) if dots.counts is None else dots.counts
+        seen = ((points >= 0) & (points <= self.size)).all(axis=1) & (counts > 0)
+        spots, spot = distinct_rows((points[seen] / zoom / _DOT).round())
+        radii = (_DOT * np.sqrt(np.bincount(spot, counts[seen], len(spots)))).clip(max=_LARGEST_DOT)
+        return np.column_stack([spots * _DOT, radii])[np.argsort(-radii, kind="stable")]
+
+
+def _along(shapes: Geometries) -> Floats:
+    """Points a few pixels apart on the lines or edges."""
+    return shapely.get_coordinates(shapely.segmentize(shapes, 4))
+
+
+def _imperial(metres: float) -> str:
+    feet = metres / _FOOT
+    return f"{float(f'{feet:.2g}'):,.0f} ft" if metres < 1000 else f"{float(f'{feet / 5280:.2g}'):g} mi"
+
+
+def _path(shapes: Geometries) -> str:
+    """Shapes in pixels, as the data of an SVG path."""
+    return "".join(
+        f"M{x} {y}l{' '.join(map(str, steps)) or '0 0'}"
+        for lines in trace(shapes, lambda points: _FINE * points)
+        for x, y, *steps in lines
+    ).replace(" -", "-")
