@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from threading import Lock
 
@@ -76,7 +77,8 @@ def write_forecast(
         if forecast.schedule is not None:
             write_csv(forecast.schedule, scratch / "schedule.csv")
         size = plots.map_size(forecast)
-        draw(scratch / "map.png", size, lambda figure: forecast.plot(figure.add_subplot()))
+        plot = partial(plots.plot_forecast, forecast, base=briefing.base, title=title)
+        draw(scratch / "map.png", size, lambda figure: plot(figure.add_subplot()))
         if summary["topics"]:
             draw(scratch / "topics.png", plots.topics_size(forecast), forecast.plot_topics)
         if draws := forecast.draws():

@@ -20,7 +20,7 @@ def backtest_page(backtest: Backtest) -> str:
     periods = periods[periods["model"] != OWN_MAP]
     intervals = backtest.intervals[backtest.intervals["model"] == model]
     drawings = {
-        **{name: partial(plots.plot_measure, ranges, name) for name in MEASURES},
+        **{name: partial(plots.plot_measure, backtest, ranges, name) for name in MEASURES},
         **{name: partial(plots.plot_totals, backtest, name) for name in ("total", "hotspots")},
         "gains": partial(plots.plot_gains, backtest),
         "counts": partial(plots.plot_counts, backtest),

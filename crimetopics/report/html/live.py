@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 
 from crimetopics.arrays import Floats, Geometries
-from crimetopics.cells.base import LENGTH, Cells
+from crimetopics.cells.base import LENGTH
 from crimetopics.forecast.result import Forecast
 from crimetopics.geometry import DEGREES, project
 from crimetopics.metrics import flag
@@ -62,9 +62,9 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> R
 
     codes, names = pd.factorize(base.names)
     shadings = _classifications(forecast)
-    layers = [_layer(shading, mesh) for shading in shadings]
+    layers = [_layer(shading) for shading in shadings]
     if len(changes):
-        greys = replace(shadings[0], ramp="Greys").colours(mesh, 0.45)
+        greys = replace(shadings[0], ramp="Greys").colours(0.45)
         layers.append(layers[0] | {"colours": greys, "values": None, "changes": True})
     return {
         "zoom": _ZOOM,
@@ -104,17 +104,17 @@ def _classifications(forecast: Forecast) -> list[Classification]:
         expected = cells["expected"].to_numpy()
         found.append(Classification.from_amounts("Expected incidents", expected, mesh))
     chances = 100 * cells["hotspot_probability"].to_numpy()
-    found.append(Classification("Chance of being a hotspot", "%", chances, _CHANCES, "RdPu"))
+    found.append(Classification(mesh, "Chance of being a hotspot", "%", chances, _CHANCES, "RdPu"))
     for number, column in enumerate(forecast.proportions, 1):
         found.append(Classification.from_shares(f"Topic {number}", cells[column].to_numpy(), mesh))
     return found
 
 
-def _layer(shading: Classification, cells: Cells) -> Record:
+def _layer(shading: Classification) -> Record:
     return {
         "name": shading.name,
         "unit": shading.unit,
-        "colours": shading.colours(cells),
+        "colours": shading.colours(),
         "widths": shading.widths,
         "labels": shading.labels,
         "classes": "".join(map(str, shading.classes.tolist())),
@@ -132,7 +132,8 @@ def _slider(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> Record:
     settings, (column, noun) = summary["settings"], ranked_by(summary)
     own = summary["hotspots"]["coverage"] if settings["top"] else settings["coverage"]
     coverages, measure = sorted({*_COVERAGES, own}), forecast.mesh.measure
-    flagged = np.array([flag(values, sizes, share) for share in coverages])
+    ranking = measure.discounted(values, sizes)
+    flagged = np.array([flag(ranking, sizes, share) for share in coverages])
 
     def held(size: float, value: float) -> Record:
         share = formatting.percent(value / (values.sum() or 1))

@@ -25,6 +25,7 @@ _MOST_BREAKS = 6
 class Classification:
     """A value for each cell, in classes that start at the `breaks`, on a ramp of matplotlib's."""
 
+    cells: Cells
     name: str
     unit: str
     values: Floats
@@ -33,16 +34,16 @@ class Classification:
 
     @classmethod
     def from_amounts(cls, name: str, amounts: Floats, cells: Cells) -> Self:
-        """Each cell's amount per km² or per km."""
-        values = amounts / cells.size * cells.measure.scale
+        """Each cell's amount per km², or per km of the length that it is charged."""
+        values = amounts / cells.measure.charged(cells.size) * cells.measure.scale
         breaks = _round_breaks(np.average(values, weights=cells.size) or 1.0, values.max())
-        return cls(name, f"per {cells.measure.unit}", values, breaks, "YlOrBr")
+        return cls(cells, name, f"per {cells.measure.unit}", values, breaks, "YlOrBr")
 
     @classmethod
     def from_shares(cls, name: str, shares: Floats, cells: Cells) -> Self:
         """Each cell's share of a whole, against that of an even spread."""
-        times = shares / cells.size * cells.size.sum()
-        return cls(name, "× its average density", times, _round_breaks(1.0, times.max()), "Purples")
+        times = shares / cells.measure.charged(cells.size) * cells.size.sum()
+        return cls(cells, name, "× its average density", times, _round_breaks(1.0, times.max()), "Purples")
 
     @property
     def classes(self) -> Ints:
@@ -60,9 +61,9 @@ class Classification:
         edges = [f"{edge:,.12g}" for edge in self.breaks]
         return [f"Under {edges[0]}", *map(" to ".join, pairwise(edges)), f"{edges[-1]} or more"]
 
-    def colours(self, cells: Cells, darkest: float = 0.88) -> list[str]:
+    def colours(self, darkest: float = 0.88) -> list[str]:
         """Each class's colour. The darkest leaves room for an outline, and no line is too pale."""
-        on_streets, size = cells.measure is LENGTH, len(self.breaks) + 1
+        on_streets, size = self.cells.measure is LENGTH, len(self.breaks) + 1
         steps = np.linspace(0.3 if on_streets else 0.04, darkest, size)
         lightest, *others = (to_hex(colormaps[self.ramp](step)) for step in steps)
         return [QUIET_STREET if on_streets else lightest, *others]

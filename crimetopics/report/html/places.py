@@ -83,7 +83,8 @@ class Briefing:
                 near = np.unique(points.query(shapes, "dwithin", _NEARBY)[1])
                 addresses = data.details.names["street"].iloc[near].cat.remove_unused_categories()
                 streets = addresses.map(street_of, na_action="ignore").astype(object).fillna("")
-                base = base.with_places(data.places[near], streets.to_numpy())
+                named = (streets != "").to_numpy()
+                base = base.with_shapes(points.geometries[near[named]], streets.to_numpy()[named])
         for index in self.hotspots["rank"].to_numpy().argsort(kind="stable")[:MOST_CLOSE_UPS]:
             rows[index]["close_up"] = close_up(
                 base,

@@ -38,7 +38,7 @@ _FOOT = 0.3048
 
 
 class Outlines(NamedTuple):
-    """Polygons or lines in the cells' CRS, with their `key` in the legend.
+    """Polygons or lines in the basemap's CRS, with their `key` in the legend.
 
     The first of them get the `labels`, which are a few characters each. The looks differ in grey.
     """
@@ -71,7 +71,7 @@ def still_map(
 
     The map is `size` pixels on paper, and by default as wide as a page and as tall as suits it.
     """
-    area = base.cells.outline if area is None else area
+    area = base.outline if area is None else area
     west, south, east, north = area.bounds
     size = size or (WIDE, round(WIDE * np.clip((north - south) / (east - west), 0.45, 0.95)))
     frame = _Frame.around(base, area.bounds, size, _MARGIN)
@@ -162,17 +162,17 @@ class _Frame:
         dots: Sequence[Dots],
         letterings: list[Record],
     ) -> Record:
-        (parts, owners), cells, fills = self.streets, self.base.cells, []
+        (parts, owners), fills = self.streets, []
         named, lines = self.base.names[owners] != "", shapely.get_dimensions(parts) == 1
         if shading is not None:
-            classes, coats = shading.classes, zip(shading.colours(cells), shading.widths, strict=True)
-            fills = [(*coat, self.path(cells.geometry[classes == n])) for n, coat in enumerate(coats)]
+            classes, coats = shading.classes, zip(shading.colours(), shading.widths, strict=True)
+            fills = [(*coat, self.path(shading.cells.geometry[classes == n])) for n, coat in enumerate(coats)]
         return {
             "size": self.size,
             "fine": _FINE,
             "shading": shading,
             "fills": fills,
-            "on_streets": cells.measure is LENGTH,
+            "on_streets": shading is not None and shading.cells.measure is LENGTH,
             "streets": _path(parts[named & lines] if self.base.is_named else parts),
             "unnamed": _path(parts[~named]) if self.base.is_named else "",
             "outlines": [self._outlined(one) for one in outlines if len(one.shapes)],

@@ -65,7 +65,7 @@ def plot_accuracy(backtest: Backtest, figure: Figure | None) -> list[Axes]:
     """Draw the pooled hit rates, and beside them the paired difference with its interval."""
     figure = figure or new_figure(ACCURACY_SIZE)
     rates, gains = figure.subplots(1, 2)
-    plot_measure(score_ranges(backtest.scores), "hit_rate", rates)
+    plot_measure(backtest, score_ranges(backtest.scores), "hit_rate", rates)
     noun = "Harm" if "harm" in backtest.scores else "Incidents"
     rates.set_title(f"{noun} caught, with 95% intervals")
     plot_gains(backtest, gains)
@@ -90,7 +90,7 @@ def plot_calibration(backtest: Backtest, figure: Figure | None) -> list[Axes]:
     return _finish(figure, backtest, [counts, chances, total, hotspots])
 
 
-def plot_measure(ranges: pd.DataFrame, measure: str, ax: Axes) -> Axes:
+def plot_measure(backtest: Backtest, ranges: pd.DataFrame, measure: str, ax: Axes) -> Axes:
     """Every model's measure against area, from a table of `score_ranges`."""
     models = ranges.groupby("model", sort=False)
     for index, (model, table) in enumerate(models):
@@ -103,7 +103,7 @@ def plot_measure(ranges: pd.DataFrame, measure: str, ax: Axes) -> Axes:
         ax.yaxis.set_major_formatter(ticker.PercentFormatter(1))
     ax.set_ylim(0, None)
     ax.legend(frameon=False, fontsize=8, ncols=1 + (measure == "pei"))
-    _coverage_axis(ax, ranges.loc[ranges["model"] == ranges["model"].iloc[0], "coverage"])
+    _coverage_axis(backtest, ax, ranges.loc[ranges["model"] == ranges["model"].iloc[0], "coverage"])
     return ax
 
 
@@ -114,7 +114,7 @@ def plot_gains(backtest: Backtest, ax: Axes) -> Axes:
     ax.axhline(0, color=MUTED, lw=0.8)
     ax.errorbar(hits["coverage"], points, reach, fmt="o", color=COLOURS[0], capsize=3)
     ax.set_ylabel("Percentage points")
-    _coverage_axis(ax, hits["coverage"])
+    _coverage_axis(backtest, ax, hits["coverage"])
     return ax
 
 
@@ -181,8 +181,8 @@ def _diagonal(ax: Axes, form: ticker.Formatter) -> Axes:
     return ax
 
 
-def _coverage_axis(ax: Axes, coverages: "pd.Series[float]") -> None:
-    ax.set(xscale="log", xlabel="Area flagged")
+def _coverage_axis(backtest: Backtest, ax: Axes, coverages: "pd.Series[float]") -> None:
+    ax.set(xscale="log", xlabel=f"{formatting.extent(backtest.summary).capitalize()} flagged")
     # A coverage of the user's own may lie so near a usual one that their labels would collide.
     ticks = coverages[~(coverages / coverages.shift() < _CROWDED)]
     ax.set_xticks(ticks, [coverage(share) for share in ticks])

@@ -7,10 +7,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import shapely
-from pyproj import Proj
+from pyproj import CRS, Proj
 
 from crimetopics.arrays import Floats, Geometries, Ints
 from crimetopics.cells.base import LENGTH, Cells
+from crimetopics.cells.street_lines import street_names
+from crimetopics.cells.streets import STREET
 from crimetopics.errors import InputError
 from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
@@ -21,39 +23,49 @@ _MARGIN = 0.1
 DETAIL = 2.0
 
 
-def street_names(layer):
-    found = [name for name in layer.columns if "name" in name.lower()]
-    return layer[found[0]].fillna("").to_numpy(object) if found else np.full(len(layer), "", object)
-
-
 @dataclass(frozen=True, eq=False)
 class Basemap:
-    """What tells a reader where a map of some cells is.
+    """What tells a reader where a map is.
 
     Attributes:
-        shapes: Lines and points, in the cells' CRS.
+        outline: The study area, in the `crs`.
+        shapes: Lines and points.
         names: Each one's name, or "". A point with a name is labelled, but not drawn.
         has_backdrop: Whether any of them came from the user's backdrop.
     """
 
-    cells: Cells
+    outline: shapely.Geometry
+    crs: CRS
     shapes: Geometries
     names: Geometries
     has_backdrop: bool
 
     @classmethod
+    def from_outline(
+        cls,
+        outline: shapely.Geometry,
+        crs: CRS,
+        backdrop: LayerLike | None = None,
+        *,
+        shareable: bool = False,
+    ) -> Self:
+        """The user's `backdrop` of streets or boundaries, if any, around a study area."""
+        shapes = names = np.empty(0, object)
+        if backdrop is not None:
+            shapes, names = _whole_streets(*_read_backdrop(backdrop, outline, crs, shareable))
+        return cls(outline, crs, shapes, names, backdrop is not None)
+
+    @classmethod
     def from_cells(
         cls, cells: Cells, backdrop: LayerLike | None = None, *, shareable: bool = False
     ) -> Self:
-        """The user's `backdrop` of streets or boundaries, and the cells if they are streets."""
-        shapes, names = np.empty(0, object), np.empty(0, object)
-        if backdrop is not None:
-            shapes, names = _read_backdrop(backdrop, cells, shareable)
-        if cells.measure is LENGTH:
-            lines, owners = shapely.get_parts(cells.geometry, return_index=True)
-            shapes = np.append(shapes, lines)
-            names = np.append(names, street_names(cells.to_frame())[owners])
-        return cls(cells, *_whole_streets(shapes, names), backdrop is not None)
+        """The same around some cells, with the cells too if they are streets."""
+        assert cells.crs is not None
+        base = cls.from_outline(cells.outline, cells.crs, backdrop, shareable=shareable)
+        if cells.measure is not LENGTH:
+            return base
+        names = cells.to_frame().reindex(columns=[STREET], fill_value="")[STREET]
+        return base.with_shapes(*_whole_streets(cells.geometry, names.to_numpy(object)))
 
     @property
     def is_named(self) -> bool:
@@ -69,15 +81,15 @@ class Basemap:
     @cached_property
     def north(self) -> float:
         """How many degrees clockwise from the top of a map true north lies."""
-        projection, middle = Proj(self.cells.crs), self.cells.outline.centroid
+        projection, middle = Proj(self.crs), self.outline.centroid
         place = projection(middle.x, middle.y, inverse=True)
         return -float(projection.get_factors(*place).meridian_convergence)
 
-    def with_places(self, points: Floats, names: Geometries) -> Self:
-        """The same, with names at some points."""
-        named = names != ""
-        shapes = np.append(self.shapes, shapely.points(points[named]))
-        return replace(self, shapes=shapes, names=np.append(self.names, names[named]))
+    def with_shapes(self, shapes: Geometries, names: Geometries) -> Self:
+        """The same, with more on it."""
+        return replace(
+            self, shapes=np.append(self.shapes, shapes), names=np.append(self.names, names)
+        )
 
     def within(self, bounds: tuple[float, ...]) -> tuple[Geometries, Ints]:
         """The parts of the shapes that lie within some bounds, and the shape that each is of."""
@@ -92,22 +104,22 @@ class Basemap:
 
 
 def _read_backdrop(
-    backdrop: LayerLike, cells: Cells, shareable: bool
+    backdrop: LayerLike, outline: shapely.Geometry, crs: CRS, shareable: bool
 ) -> tuple[Geometries, Geometries]:
     """The lines, edges and points in and around the study area. Only lines have names."""
     layer = read_layer(backdrop, _ROLE)
     if shareable:
         check_not_reused(layer.columns, layer_label(backdrop, _ROLE))
-    given = shapely.force_2d(layer.geometry.to_crs(cells.crs).to_numpy())
+    given = shapely.force_2d(layer.geometry.to_crs(crs).to_numpy())
     # Twice, because a collection may hold multi-part shapes.
     members, rows = shapely.get_parts(given, return_index=True)
     parts, owners = shapely.get_parts(members, return_index=True)
     dimensions, rings = shapely.get_dimensions(parts), shapely.get_rings(parts)
-    names = np.where(dimensions == 1, street_names(layer)[rows[owners]], "")
+    names = np.where(dimensions == 1, street_names(layer).to_numpy(object)[rows[owners]], "")
     shapes = np.append(parts[dimensions < 2], rings)
     names = np.append(names[dimensions < 2], np.full(len(rings), "", object))
 
-    west, south, east, north = cells.outline.bounds
+    west, south, east, north = outline.bounds
     margin = _MARGIN * max(east - west, north - south)
     finite = np.isfinite(shapely.bounds(shapes)).all(axis=1)
     bounds = west - margin, south - margin, east + margin, north + margin
@@ -122,10 +134,11 @@ def _read_backdrop(
 
 def _whole_streets(shapes: Geometries, names: Geometries) -> tuple[Geometries, Geometries]:
     """Join the lines of each name end to end, since a label is longer than a block."""
-    named = np.flatnonzero(names != "")
+    if not len(named := np.flatnonzero(names != "")):
+        return shapely.simplify(shapes, DETAIL), names
     codes, distinct = pd.factorize(names[named], sort=True)
     order = codes.argsort(kind="stable")
-    streets = shapely.multilinestrings(shapes[named[order]], indices=codes[order]) if len(named) else []
+    streets = shapely.multilinestrings(shapes[named[order]], indices=codes[order])
     lines, owners = shapely.get_parts(shapely.line_merge(streets), return_index=True)
     others = np.delete(shapes, named)
     return (

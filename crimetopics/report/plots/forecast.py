@@ -9,11 +9,11 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from matplotlib import dates, ticker
+from matplotlib import colormaps, dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import Collection, LineCollection, PathCollection
-from matplotlib.colors import LogNorm
+from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
@@ -21,15 +21,17 @@ from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from crimetopics.arrays import Floats, Geometries
+from crimetopics.arrays import Bools, Floats, Geometries
 from crimetopics.cells.base import AREA, Cells
 from crimetopics.errors import InputError
 from crimetopics.forecast.result import Forecast
 from crimetopics.incidents.periods import Frequency
 from crimetopics.report import formatting
+from crimetopics.report.plots.basemap import Basemap
+from crimetopics.report.plots.lettering import Lettering
 from crimetopics.report.plots.style import (
     MUTED,
-    label_places,
+    QUIET_STREET,
     line_style,
     new_figure,
     ranked_by,
@@ -39,8 +41,10 @@ from crimetopics.report.plots.style import (
 # The ramp darkens steadily, which suits colour-blind readers.
 _RAMP, _HOTSPOT = "YlOrBr", "#0033A0"
 _LABELLED_HOTSPOTS, _LABELLED_IN_DISTRICTS = 10, 40
-# The width, in points, of cells that are lines.
-_STREET = 2.5
+# In points: the widths of the quietest and the busiest street, and of a hotspot on streets.
+_STREETS, _ROUTE = (0.3, 1.8), 2.6
+_STREET_RAMP = ListedColormap(colormaps[_RAMP](np.linspace(0.25, 1, 64))).with_extremes(under=QUIET_STREET, bad=QUIET_STREET)
+_PIXELS_PER_INCH, _MAIN_STREETS = 96, 24
 _COLUMNS, _MOST_IN_LEGEND, _TITLE_WIDTH = 3, 20, 85
 _STABILITY = (
     "Stability near 1: the other chains found the same topic. Below 0.5: read little into it"
@@ -60,15 +64,25 @@ def topics_size(forecast: Forecast) -> tuple[float, float]:
     return 12.0, 4 + rows * (0.4 + min(10.8 / columns, 5) * _aspect(forecast.mesh))
 
 
-def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
+def plot_forecast(
+    forecast: Forecast, ax: Axes | None, base: Basemap | None = None, title: str | None = None
+) -> Axes:
     """Draw expected incidents or harm as a density, with the districts and the ranked hotspots."""
     ax = ax or new_figure(map_size(forecast)).add_subplot()
     cells, summary, hotspots = forecast.mesh, forecast.summary, forecast.hotspots()
     column, noun = ranked_by(summary)
-    density = forecast.cells[column].to_numpy() / cells.size * cells.measure.scale
+    density = forecast.cells[column].to_numpy() / cells.measure.charged(cells.size)
+    density = density * cells.measure.scale
     shading = _shade(ax, cells, density, _log_scale(density, cells.size))
     _add_colour_bar([ax], shading, f"Expected {noun} per {cells.measure.unit}")
-    ax.add_collection(LineCollection(_lines(hotspots.geometry.array), colors=_HOTSPOT, lw=0.7))
+    base, on_streets = base or Basemap.from_cells(cells), cells.measure is not AREA
+    if base.has_backdrop:
+        behind = LineCollection(_lines(base.shapes), colors=MUTED, lw=0.25, alpha=0.5)
+        ax.add_collection(behind, autolim=False).set(zorder=0 if on_streets else 1.5)
+    flagged = LineCollection(_lines(hotspots.geometry.array), colors=_HOTSPOT, lw=0.7, zorder=2.5)
+    if on_streets:
+        flagged.set(lw=_ROUTE, path_effects=[withStroke(linewidth=1.6 * _ROUTE, foreground="white")])
+    ax.add_collection(flagged)
     ranks = f"Numbers rank them by {noun} expected"
     if (districts := forecast.districts) is not None:
         borders = LineCollection(_lines(districts.geometry.array), colors=MUTED, lw=0.5)
@@ -77,10 +91,10 @@ def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
         ranks = f"{ranks} in each district" if each else "Grey lines are districts"
     else:
         each = _LABELLED_HOTSPOTS
-    _number(ax, hotspots[hotspots["rank"] <= min(each, _LABELLED_HOTSPOTS)])
+    _letter(ax, base, hotspots, hotspots["rank"].to_numpy() <= min(each, _LABELLED_HOTSPOTS))
     _add_scale_bar(ax, cells)
 
-    subject = textwrap.fill(formatting.subject(summary), _TITLE_WIDTH)
+    subject = textwrap.fill(": ".join(filter(None, [title, formatting.subject(summary)])), _TITLE_WIDTH)
     ax.set_title(f"{subject}\n{formatting.dates(summary)}", loc="left", parse_math=False)
     caption = (
         f"Hotspots: {formatting.hotspot_extent(summary)}. {ranks}.\n"
@@ -92,6 +106,8 @@ def plot_forecast(forecast: Forecast, ax: Axes | None) -> Axes:
     if "sharing" in summary:
         caption += "\nFor sharing: cells with few incidents are pooled, and so shaded alike."
     key = Line2D([], [], ls="", marker="s", ms=10, mfc="none", mec=_HOTSPOT, label=caption)
+    if on_streets:
+        key.set(ls="-", lw=_ROUTE, color=_HOTSPOT, marker="")
     ax.legend(handles=[key], loc="upper left", bbox_to_anchor=(0, 0), frameon=False, fontsize=9)
     return ax
 
@@ -108,7 +124,7 @@ def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
     map_height = (topics_size(forecast)[1] - 4) / rows
     grid = figure.add_gridspec(rows + 1, columns, height_ratios=[map_height] * rows + [2.6])
     shares = forecast.cells[forecast.proportions.columns].to_numpy().T
-    densities = shares / cells.size * cells.size.sum()
+    densities = shares / cells.measure.charged(cells.size) * cells.size.sum()
     scale = _log_scale(densities.max(axis=0), cells.size)
 
     axes = []
@@ -118,7 +134,7 @@ def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
         stability = "" if topic["stability"] is None else f", stability {topic['stability']:.2f}"
         ax.set_title(f"Topic {topic['topic']}: {topic['share']:.0%} share{stability}", size=10)
         axes.append(ax)
-    _add_colour_bar(axes, shading, "Density, as a multiple of the area's average")
+    _add_colour_bar(axes, shading, "Density, as a multiple of the average")
     for ax in axes:
         ax.set_anchor("C")  # The colour bar pulls them to its side.
     axes.append(figure.add_subplot(grid[-1, :]))
@@ -220,10 +236,13 @@ def _shade(ax: Axes, cells: Cells, values: Floats, scale: LogNorm) -> Collection
         if cells not in _PATHS:
             _PATHS[cells] = _paths(cells.geometry)
         shading = PathCollection(_PATHS[cells], array=values, lw=0, antialiased=False)
+        shading.set(cmap=_RAMP)
     else:
         parts = shapely.get_num_geometries(cells.geometry)
-        shading = LineCollection(_lines(cells.geometry), array=values.repeat(parts), lw=_STREET)
-    shading.set(cmap=_RAMP, norm=scale, in_layout=False)
+        values = values.repeat(parts)
+        widths = np.interp(scale(values).filled(0), (0, 1), _STREETS)
+        shading = LineCollection(_lines(cells.geometry), array=values, lw=widths, cmap=_STREET_RAMP)
+    shading.set(norm=scale, in_layout=False)
     ax.add_collection(shading, autolim=False)
     ax.add_collection(LineCollection(_lines(cells.outline), colors=MUTED, lw=0.5))
     ax.margins(0.02)
@@ -241,22 +260,27 @@ def _add_colour_bar(axes: list[Axes], shading: ScalarMappable, label: str) -> No
     bar.minorticks_off()
 
 
-def _number(ax: Axes, hotspots: gpd.GeoDataFrame) -> None:
-    """Write each hotspot's rank beside it."""
-    places = shapely.get_coordinates(hotspots.representative_point().to_numpy())
-    spots = label_places(places, 0.022 * max(ax.dataLim.width, ax.dataLim.height))
-    for rank, place, spot in zip(hotspots["rank"], places, spots, strict=True):
-        ax.annotate(
-            str(rank),
-            tuple(place),
-            tuple(spot),
-            ha="center",
-            va="center",
-            size=9,
-            weight="bold",
-            path_effects=[withStroke(linewidth=2.5, foreground="white")],
-            arrowprops={"arrowstyle": "-", "lw": 0.6, "shrinkA": 0, "shrinkB": 0},
-        )
+def _letter(ax: Axes, base: Basemap, hotspots: gpd.GeoDataFrame, numbered: Bools) -> None:
+    """Write the ranks beside some hotspots, and the main streets' names along them."""
+    west, south, east, north = base.outline.bounds
+    ground, corner = np.array([east - west, north - south]), np.array([west, north])
+    scale = min(ax.bbox.size / ground) / ax.figure.dpi * _PIXELS_PER_INCH * np.array([1, -1])
+    room, shapes = Lettering(*abs(ground * scale)), hotspots.geometry.to_numpy()
+    room.avoid((shapely.get_coordinates(shapes) - corner) * scale, 2, 3)
+    style = {"ha": "center", "va": "center", "parse_math": False}
+    style |= {"path_effects": [withStroke(linewidth=2.5, foreground="white")]}
+
+    places = shapely.get_coordinates(shapely.point_on_surface(shapes[numbered]))
+    spots = room.badges((places - corner) * scale) / scale + corner
+    leader = {"arrowstyle": "-", "lw": 0.6, "shrinkA": 0, "shrinkB": 0}
+    for rank, place, spot in zip(hotspots["rank"][numbered], places, spots, strict=True):
+        ax.annotate(str(rank), place, spot, size=10, weight="bold", arrowprops=leader, **style)
+
+    main = np.argsort(-base.lengths, kind="stable")
+    main = main[base.names[main] != ""]
+    lines = shapely.transform(base.shapes[main], lambda points: (points - corner) * scale)
+    for text, *middle, angle in room.names(lines, base.names[main], most=_MAIN_STREETS):
+        ax.text(*(middle / scale + corner), text, size=7.5, rotation=-angle, **style)
 
 
 def _add_scale_bar(ax: Axes, cells: Cells) -> None:

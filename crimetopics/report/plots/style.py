@@ -5,10 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
-from crimetopics.arrays import Floats
 from crimetopics.summaries import ForecastSummary
 
 # Okabe and Ito's colours suit colour-blind readers.
@@ -49,21 +47,6 @@ def draw(path: Path, size: tuple[float, float], plot: Callable[[Figure], object]
 def ranked_by(summary: ForecastSummary) -> tuple[str, str]:
     """The column that ranks a forecast's hotspots and cells, and what it counts."""
     return ("harm", "harm") if summary["harm"] else ("expected", "incidents")
-
-
-def label_places(places: Floats, reach: float) -> Floats:
-    """A spot beside each place: the nearest that is clear of the others and of their labels."""
-    angles = np.radians(np.arange(45, 405, 45))
-    around = np.column_stack([np.cos(angles), np.sin(angles)])
-    taken = places
-    for place in places:
-        for distance in reach * np.arange(1, 5):
-            options = place + distance * around
-            room = (np.linalg.norm(options[:, None] - taken, axis=2).min(axis=1) / reach).round(3)
-            if room.max() >= 0.95:
-                break
-        taken = np.vstack([taken, options[room.argmax()]])
-    return taken[len(places) :]
 
 
 def scale_bar(width: float) -> tuple[float, str]:
