@@ -14,6 +14,7 @@ import pandas as pd
 
 from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells
+from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import CrimetopicsWarning, InputError, Notice, read_notices
 from crimetopics.forecast.folder import RunFolder, folder_of, mesh_from_layers, read_run
 from crimetopics.forecast.pipeline import Pipeline
@@ -213,16 +214,21 @@ class Forecast:
         return plot_topics(self, figure)
 
     def save(
-        self, folder: PathLike, *, tiles: str | None = None, backdrop: LayerLike | None = None
+        self,
+        folder: PathLike,
+        *,
+        tiles: str | None = None,
+        backdrop: LayerLike | None = None,
+        title: str | None = None,
     ) -> None:
         """Write the report, the GeoPackage and the run's other files: all of them, or none.
 
         Behind the report's map can lie a `backdrop` of your own streets or boundaries, or `tiles`
-        from a URL template, whose server then learns where each reader looks.
+        from a URL template, whose server then learns where each reader looks. A `title` heads it.
         """
         from crimetopics.report.crime_folders import write_forecast
 
-        write_forecast(self, self._source, Path(folder).expanduser(), tiles, backdrop)
+        write_forecast(self, self._source, Path(folder).expanduser(), tiles, backdrop, title)
 
     def hotspot_keywords(self, **changes: Any) -> dict[str, Any]:
         """The arguments of `predict` that chose its hotspots, with some changed."""
@@ -270,6 +276,11 @@ def as_forecast(run: ForecastLike) -> Forecast:
     if not isinstance(run, str | os.PathLike):
         raise InputError(f"the run is a {type(run).__name__}. Give a Forecast or its folder.")
     return Forecast.load(run)
+
+
+def fitted_counts(forecast: Forecast) -> SpaceTimeCounts:
+    """What a forecast was fitted to. It holds the incidents' places, so it is never shared."""
+    return forecast._source.fitted.data
 
 
 def _tabulate(source: ForecastSource, notices: list[Notice]) -> Forecast:

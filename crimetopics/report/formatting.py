@@ -303,7 +303,7 @@ def _long_day(iso: str) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     one.__name__: one
     for group in [
-        (number, amount, percent, coverage, area, length, size, day),
+        (number, amount, percent, coverage, area, size, day),
         (sentence, file_name, district_name, model_name),
     ]
     for one in group

@@ -10,7 +10,7 @@ import crimetopics as ct
 from crimetopics.forecast.sharing.saved import shareable_layers
 from crimetopics.report.gis.export import export
 from crimetopics.report.gis.geopackage import write_geopackage
-from crimetopics.report.html.forecast import forecast_page
+from crimetopics.report.html.places import Briefing
 from crimetopics.runs.job import RunConfig
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
@@ -64,7 +64,7 @@ def test_it_is_no_backdrop_and_no_areas(full, layers, tmp_path):
     with pytest.raises(ct.InputError, match=cause):
         RunConfig("forecast", [], {"shareable": True, "backdrop": hotspots}).check()
     with pytest.raises(ct.InputError, match=cause):
-        forecast_page(shared, backdrop=hotspots)
+        Briefing.from_forecast(shared, hotspots)
     for areas in layers, hotspots:
         with pytest.raises(ct.InputError, match=cause):
             export(shared, tmp_path, "csv", areas=areas)

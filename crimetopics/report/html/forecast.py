@@ -23,7 +23,9 @@ _BOXES = 6
 _LOCATORS = {(1, 1): (NARROW, 275), (2, 1): (WIDE, 275), (1, 2): (NARROW, 560), (2, 2): (WIDE, 560)}
 
 
-def forecast_page(result: Forecast | Briefing, *, tiles: str | None = None, title: str | None = None) -> str:
+def forecast_page(
+    result: Forecast | Briefing, *, tiles: str | None = None, title: str | None = None
+) -> str:
     """The report, which works offline unless `tiles` gives a tile server's URL template."""
     briefing = as_briefing(result)
     server = None if tiles is None else check_tiles(tiles)

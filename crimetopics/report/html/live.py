@@ -137,9 +137,10 @@ def _slider(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> Record:
 
     def held(size: float, value: float) -> Record:
         share = formatting.percent(value / (values.sum() or 1))
+        extent = formatting.size({measure.size_column: size})
         return {
             "label": formatting.coverage(size / sizes.sum()),
-            "text": f"{formatting.size({measure.size_column: size})}, with {share} of the expected {noun}",
+            "text": f"{extent}, with {share} of the expected {noun}",
         }
 
     return {

@@ -43,7 +43,9 @@ class Classification:
     def from_shares(cls, name: str, shares: Floats, cells: Cells) -> Self:
         """Each cell's share of a whole, against that of an even spread."""
         times = shares / cells.measure.charged(cells.size) * cells.size.sum()
-        return cls(cells, name, "× its average density", times, _round_breaks(1.0, times.max()), "Purples")
+        return cls(
+            cells, name, "× its average density", times, _round_breaks(1.0, times.max()), "Purples"
+        )
 
     @property
     def classes(self) -> Ints:

@@ -64,7 +64,11 @@ class Briefing:
         rows, profiles = places(hotspots), forecast.profiles
         history = profiles.history.reindex(hotspots["hotspot_id"])
         for row, counts in zip(rows, history.to_numpy(float, na_value=np.nan), strict=True):
-            row |= {"sparkline": _sparkline(counts, history.columns), "week": None, "close_up": None}
+            row |= {
+                "sparkline": _sparkline(counts, history.columns),
+                "week": None,
+                "close_up": None,
+            }
         if profiles.hours is not None and rows:
             hours = profiles.hours.reindex(index=hotspots["hotspot_id"], columns=_WEEK)
             grids = hours.to_numpy(float, na_value=0).reshape(-1, 7, 24)

@@ -142,7 +142,9 @@ class _Frame:
         return shapely.simplify(self.moved(parts), 0.3, preserve_topology=False), owners
 
     def pixels(self, points: Floats) -> Floats:
-        return np.asarray((points - self.middle) * (self.scale, -self.scale) + np.divide(self.size, 2))
+        return np.asarray(
+            (points - self.middle) * (self.scale, -self.scale) + np.divide(self.size, 2)
+        )
 
     def moved(self, shapes: Geometries) -> Geometries:
         return np.asarray(shapely.transform(shapes, self.pixels))
@@ -150,7 +152,9 @@ class _Frame:
     def shown(self, shapes: Geometries) -> Ints:
         """Which of the shapes may reach into the frame."""
         boxes = shapely.bounds(shapes)
-        return np.flatnonzero(((boxes[:, :2] <= self.bounds[2:]) & (boxes[:, 2:] >= self.bounds[:2])).all(axis=1))
+        return np.flatnonzero(
+            ((boxes[:, :2] <= self.bounds[2:]) & (boxes[:, 2:] >= self.bounds[:2])).all(axis=1)
+        )
 
     def path(self, shapes: Geometries) -> str:
         return _path(self.moved(shapes[self.shown(shapes)]))
@@ -166,7 +170,10 @@ class _Frame:
         named, lines = self.base.names[owners] != "", shapely.get_dimensions(parts) == 1
         if shading is not None:
             classes, coats = shading.classes, zip(shading.colours(), shading.widths, strict=True)
-            fills = [(*coat, self.path(shading.cells.geometry[classes == n])) for n, coat in enumerate(coats)]
+            fills = [
+                (*coat, self.path(shading.cells.geometry[classes == n]))
+                for n, coat in enumerate(coats)
+            ]
         return {
             "size": self.size,
             "fine": _FINE,
@@ -210,7 +217,9 @@ class _Frame:
             inner = shapely.point_on_surface(one.shapes[: len(one.labels)])
             places = self.pixels(shapely.get_coordinates(inner)) / zoom
             spots = room.badges(places).round(1).tolist()
-            badges += zip(one.labels, [one.look] * len(spots), places.round(1).tolist(), spots, strict=False)
+            badges += zip(
+                one.labels, [one.look] * len(spots), places.round(1).tolist(), spots, strict=False
+            )
 
         parts, owners = self.streets
         order = order[self.base.names[owners[order]] != ""]
@@ -257,7 +266,11 @@ def _along(shapes: Geometries) -> Floats:
 
 def _imperial(metres: float) -> str:
     feet = metres / _FOOT
-    return f"{float(f'{feet:.2g}'):,.0f} ft" if metres < 1000 else f"{float(f'{feet / 5280:.2g}'):g} mi"
+    return (
+        f"{float(f'{feet:.2g}'):,.0f} ft"
+        if metres < 1000
+        else f"{float(f'{feet / 5280:.2g}'):g} mi"
+    )
 
 
 def _path(shapes: Geometries) -> str:

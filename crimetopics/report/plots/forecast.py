@@ -43,7 +43,9 @@ _RAMP, _HOTSPOT = "YlOrBr", "#0033A0"
 _LABELLED_HOTSPOTS, _LABELLED_IN_DISTRICTS = 10, 40
 # In points: the widths of the quietest and the busiest street, and of a hotspot on streets.
 _STREETS, _ROUTE = (0.3, 1.8), 2.6
-_STREET_RAMP = ListedColormap(colormaps[_RAMP](np.linspace(0.25, 1, 64))).with_extremes(under=QUIET_STREET, bad=QUIET_STREET)
+_STREET_RAMP = ListedColormap(colormaps[_RAMP](np.linspace(0.25, 1, 64))).with_extremes(
+    under=QUIET_STREET, bad=QUIET_STREET
+)
 _PIXELS_PER_INCH, _MAIN_STREETS = 96, 24
 _COLUMNS, _MOST_IN_LEGEND, _TITLE_WIDTH = 3, 20, 85
 _STABILITY = (
@@ -81,7 +83,9 @@ def plot_forecast(
         ax.add_collection(behind, autolim=False).set(zorder=0 if on_streets else 1.5)
     flagged = LineCollection(_lines(hotspots.geometry.array), colors=_HOTSPOT, lw=0.7, zorder=2.5)
     if on_streets:
-        flagged.set(lw=_ROUTE, path_effects=[withStroke(linewidth=1.6 * _ROUTE, foreground="white")])
+        flagged.set(
+            lw=_ROUTE, path_effects=[withStroke(linewidth=1.6 * _ROUTE, foreground="white")]
+        )
     ax.add_collection(flagged)
     ranks = f"Numbers rank them by {noun} expected"
     if (districts := forecast.districts) is not None:
@@ -94,7 +98,9 @@ def plot_forecast(
     _letter(ax, base, hotspots, hotspots["rank"].to_numpy() <= min(each, _LABELLED_HOTSPOTS))
     _add_scale_bar(ax, cells)
 
-    subject = textwrap.fill(": ".join(filter(None, [title, formatting.subject(summary)])), _TITLE_WIDTH)
+    subject = textwrap.fill(
+        ": ".join(filter(None, [title, formatting.subject(summary)])), _TITLE_WIDTH
+    )
     ax.set_title(f"{subject}\n{formatting.dates(summary)}", loc="left", parse_math=False)
     caption = (
         f"Hotspots: {formatting.hotspot_extent(summary)}. {ranks}.\n"

@@ -20,6 +20,7 @@ from crimetopics.report.html.backtest import backtest_page
 from crimetopics.report.html.document import check_tiles
 from crimetopics.report.html.forecast import districts_page, forecast_page
 from crimetopics.report.html.maps import trace
+from crimetopics.report.html.places import Briefing
 from crimetopics.report.html.review import review_page
 from crimetopics.report.plots.backtest import score_ranges
 
@@ -106,11 +107,11 @@ def test_openstreetmap_is_known_to_need_a_referer():
 
 def test_a_backdrop_may_mix_shapes_but_must_be_near():
     mixed = [shapely.Point(5, 5), None, shapely.GeometryCollection([shapely.box(9, 9, 99, 99)])]
-    html = forecast_page(scenes.many(), backdrop=town.shapes(mixed).to_crs(27700))
+    html = forecast_page(Briefing.from_forecast(scenes.many(), town.shapes(mixed).to_crs(27700)))
     assert sorted(len(line) for (line,) in map_data(html)["backdrop"]) == [2, 10]
     far = gpd.GeoSeries([shapely.box(10, 10, 11, 11)], crs=4326)
     with pytest.raises(ct.InputError, match="near the study area"):
-        forecast_page(scenes.many(), backdrop=far)
+        forecast_page(Briefing.from_forecast(scenes.many(), far))
     with pytest.raises(ct.InputError, match="--areas"):
         districts_page(scenes.many())
 
