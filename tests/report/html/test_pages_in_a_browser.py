@@ -148,7 +148,7 @@ def test_the_list_leads_to_the_map_and_prints_short(visit):
 
     page.emulate_media(media="print")
     assert rows.count() == 15
-    assert page.locator(".still").is_visible()
+    assert page.locator(".still.whole").is_visible()
     assert not page.locator("#map").is_visible()
     page.emulate_media(media="screen")
 
@@ -299,7 +299,7 @@ def test_the_briefing_has_a_printed_page_for_each_district(visit):
     assert sorted(page.locator(".sheet h2").all_inner_texts()) == sorted(scenes.NAMES)
     for name, table in forecast.hotspots().groupby("district"):
         sheet = page.locator(".sheet", has=page.get_by_role("heading", name=name))
-        assert sheet.locator("circle + text").all_text_contents() == ["1", "2"]
+        assert sheet.locator(".locator :not(.on-phones) > .badge").all_text_contents() == ["1", "2"]
         assert all(street in sheet.inner_text() for street in table["name"])
     assert "no incidents in this district" in page.inner_text(".sheet:has(h2:text('Marsh'))")
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 3
