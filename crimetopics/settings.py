@@ -447,7 +447,10 @@ class ReportSettings(Settings):
     panel = "Report"
 
     backdrop: Annotated[
-        Any, Option("FILE", "Your streets or boundaries, behind the map.", holds=Path)
+        Any, Option("FILE", "Your streets or boundaries, behind the maps.", holds=Path)
+    ] = None
+    title: Annotated[
+        str | None, Option("TEXT", "The heading of the pages. Default: the categories.")
     ] = None
     tiles: Annotated[
         Text, Option("URL", "Background tiles. Their server learns where each reader looks.")

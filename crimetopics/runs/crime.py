@@ -255,5 +255,5 @@ def _check_maps(job: RunConfig) -> None:
 def _write(result: Forecast, out: Path, report: ReportSettings, progress: bool) -> ForecastSummary:
     with track("Writing", show=progress):
         issued = result.shareable() if report.shareable else result
-        issued.save(out, tiles=report.tiles, backdrop=report.backdrop)
+        issued.save(out, tiles=report.tiles, backdrop=report.backdrop, title=report.title)
     return issued.summary
