@@ -23,7 +23,7 @@ _GAP = 3.0
 # Parallel lines of one name, up to so far apart, are the carriageways of one street.
 _CARRIAGEWAYS = 30.0
 # A shorter dead end is an overshoot or a driveway. A longer segment is cut into equal parts.
-_STUB, LONGEST = 20.0, 250.0
+_STUB, _LONGEST = 20.0, 120.0
 # A line doubles another if this share of its length does, with at least this cosine between them.
 _DOUBLED, _PARALLEL = 0.8, 0.9
 # Of two carriageways, the one on this side stays. Few streets run along so odd a bearing.
@@ -241,7 +241,7 @@ def _enumerated(counts: Ints) -> tuple[Ints, Ints]:
 def _capped(lines: Geometries) -> tuple[Geometries, Ints]:
     """Equal parts of the long lines, and of loops, whose ends would be one junction."""
     lengths = shapely.length(lines)
-    parts = np.maximum(np.ceil(lengths / LONGEST), 1 + shapely.is_closed(lines)).astype(np.int64)
+    parts = np.maximum(np.ceil(lengths / _LONGEST), 1 + shapely.is_closed(lines)).astype(np.int64)
     owner, nth = _enumerated(parts)
     starts, ends = (
         shapely.get_coordinates(

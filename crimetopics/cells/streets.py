@@ -26,7 +26,7 @@ STREET = "street"
 # All in metres. An incident farther than this from every street is off the network.
 REACH = 100.0
 # One this close to a junction is at it, and belongs to no one of its segments more than another.
-_AT_JUNCTION = 5.0
+_AT_JUNCTION = 10.0
 # A point on a segment lies this far from its ends, so that it lies on no other.
 _INSET = 0.05
 # The outline is drawn round squares of this side, and closes gaps of up to twice the span.

@@ -19,6 +19,7 @@ from crimetopics.counts.coverage.gaps import CATEGORY, DISTRICT, Gap, impute
 from crimetopics.counts.details import EventSource, PlaceDetails
 from crimetopics.counts.study_area import CellChoice, Placed
 from crimetopics.errors import InputError, check_whole, some
+from crimetopics.geometry import distinct_rows
 from crimetopics.incidents.events import Events, resolution
 from crimetopics.incidents.periods import Calendar
 from crimetopics.incidents.provenance import Provenance
@@ -84,12 +85,17 @@ class SpaceTimeCounts:
             raise InputError("this model was stored without its incidents. Fit it again.")
         table, periods = self.source.table, self.calendar.periods
         table = table[table["period"].between(periods[0].ordinal, periods[-1].ordinal)]
-        cell = self.cells.locate(table[["x", "y"]].to_numpy())
+        target = table["target"] & table["category"].isin(self.categories)
+        places, place = distinct_rows(table[["x", "y"]].to_numpy())
+        to_cells, cell = self.cells.apportion(places), np.full(len(table), -1)
+        for kind in target.to_numpy(), ~target.to_numpy():
+            rows = kind & (np.diff(to_cells.indptr) > 0)[place]
+            cell[rows] = _dealt(places, to_cells, place[rows])
         table = table.assign(
             period=table["period"] - periods[0].ordinal,
             cell=cell,
             category=table["category"].cat.remove_unused_categories(),
-            target=table["target"] & table["category"].isin(self.categories),
+            target=target,
         )
         columns = ["time", "period", "x", "y", "cell", "category", "target"]
         return table.loc[cell >= 0, columns].reset_index(drop=True)
@@ -101,17 +107,28 @@ class SpaceTimeCounts:
 
     @cached_property
     def to_cells(self) -> sparse.csr_array:
-        """The 0/1 matrix [place, cell] that sums places into cells."""
-        cell = self.cells.locate(self.places)
-        entries = np.ones((cell >= 0).sum(), np.int64), (np.flatnonzero(cell >= 0), cell[cell >= 0])
-        return sparse.csr_array(entries, shape=(len(cell), len(self.cells)))
+        """[place, cell]: each place's share in each cell. Only a junction of streets is divided."""
+        return self.cells.apportion(self.places)
 
     @cached_property
     def counts(self) -> sparse.csr_array:
-        """counts[period, cell] of the chosen categories."""
-        counts = sparse.csr_array(self.target @ self.to_cells)
-        counts.sort_indices()
-        return counts
+        """counts[period, cell] of the chosen categories, in whole numbers."""
+        return self._in_cells(self.target)
+
+    def _in_cells(self, counts: sparse.csr_array) -> sparse.csr_array:
+        """Sum counts[period, place] into cells. A junction's incidents go to its arms in turn."""
+        shared = np.diff(self.to_cells.indptr) > 1
+        summed = sparse.csr_array((counts * ~shared) @ self.to_cells, dtype=np.int64)
+        if shared.any():
+            rest = sparse.csr_array(counts * shared).tocoo()
+            period, place = rest.row.repeat(rest.data), rest.col.repeat(rest.data)
+            entries = (
+                np.ones(len(place), np.int64),
+                (period, _dealt(self.places, self.to_cells, place)),
+            )
+            summed = summed + sparse.csr_array(entries, shape=summed.shape)
+        summed.sort_indices()
+        return summed
 
     @property
     def totals(self) -> Ints:
@@ -156,17 +173,17 @@ class SpaceTimeCounts:
 
     def recorded(self, periods: slice) -> Floats:
         """Each cell's chosen incidents in some periods, without any that were imputed."""
-        counts = self.counts[periods].sum(axis=0).astype(float)
+        counts = self.target[periods].sum(axis=0).astype(float)
         if self.imputed is not None:
-            counts -= self.imputed[periods].sum(axis=0) @ self.to_cells
-        return np.asarray(counts)
+            counts -= self.imputed[periods].sum(axis=0)
+        return np.asarray(counts @ self.to_cells)
 
     def comparable(self, periods: slice) -> sparse.csr_array:
         """counts[period, cell], without any district or category that is silent in some periods."""
         gaps = [gap for gap in self.gaps if gap.lost(self.calendar)[periods].any()]
         silent = {name for gap in gaps for name in gap.categories}
         kept = [counts for name, counts in self.by_category.items() if name not in silent]
-        counts = reduce(add, kept) @ self.to_cells if silent and kept else self.counts
+        counts = self._in_cells(reduce(add, kept)) if silent and kept else self.counts
         return sparse.csr_array(counts * (self.reporting(periods) == 1).astype(np.int64))
 
     def reporting(self, periods: slice) -> Floats:
@@ -323,6 +340,18 @@ def count_by_category(
     if other_time.any():
         auxiliary[OTHER_TIMES] = count(counted[other_time])
     return target, auxiliary
+
+
+def _dealt(places: Floats, to_cells: sparse.csr_array, place: Ints) -> Ints:
+    """The cell of each incident, given its place, in order of time.
+
+    A place's cells take turns. Its coordinates say which is first, to favour no direction.
+    """
+    first = (100 * places.sum(axis=1)).astype(np.int64)[place]
+    turn = first + pd.Series(place).groupby(place).cumcount().to_numpy()
+    return np.asarray(
+        to_cells.indices[to_cells.indptr[place] + turn % np.diff(to_cells.indptr)[place]]
+    )
 
 
 def _largest(groups: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:

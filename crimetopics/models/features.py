@@ -27,7 +27,7 @@ class OriginSeries:
     @cached_property
     def counts(self) -> sparse.csr_array:
         """counts[period, cell] of the chosen categories."""
-        return sparse.csr_array(self.data.counts * 1.0)
+        return sparse.csr_array(self.data.target @ self.data.to_cells * 1.0)
 
     @cached_property
     def auxiliary(self) -> dict[str, sparse.csr_array]:

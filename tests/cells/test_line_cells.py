@@ -35,7 +35,7 @@ def test_the_default_blend_flags_a_share_of_the_length_where_the_risk_is():
     forecast = fitted.predict(coverage=0.05)
     cells, hotspots, summary = forecast.cells, forecast.hotspots(), forecast.summary
 
-    assert np.array_equal(fitted.counts_.sum(axis=0), np.bincount(burglaries(PAST), None, len(TOY)))
+    assert fitted.counts_.sum() == len(burglaries(PAST))
     assert list(forecast.effects.index[[0, -1]]) == ["category: Theft", "bars"]
     assert summary["settings"]["cells"] == "streets"
     assert summary["study_area"]["length_km"] == 78
@@ -59,7 +59,7 @@ def test_patrol_areas_are_connected_streets_of_so_many_km_in_each_district(kde):
     assert set(hotspots.buffer(0.01).geom_type) == {"Polygon"}
     assert hotspots.within(polygons[hotspots["district"]].buffer(BLOCK / 2), align=False).all()
     assert forecast.districts["hotspot_length_m"].sum() == pytest.approx(hotspots.length.sum())
-    with pytest.raises(ct.InputError, match=r"the smallest cell has 0\.25 km, and"):
+    with pytest.raises(ct.InputError, match=r"the smallest cell has 0\.083 km, and"):
         kde.predict(top=1, patrol_size=0.05)
 
 
