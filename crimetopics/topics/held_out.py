@@ -7,14 +7,13 @@ import numpy as np
 from scipy import sparse, special, stats
 
 from crimetopics.arrays import Bools, Floats, Floats32
-from crimetopics.sampling.core.chains import Workers
 from crimetopics.sampling.joint.assignment import log_likelihoods, memberships
-from crimetopics.sampling.joint.em import quick_topics
+from crimetopics.sampling.joint.em import EM
 from crimetopics.sampling.joint.observations import PLACE, WORDS, Observations, Profiles
 
 _HELD_SHARE, _MOST_HELD = 0.2, 20_000
-# The numbers of topics to try, two at a time, and the most incidents to try them on.
-_LADDER = (1, 2), (3, 4), (5, 6), (8, 10), (12, 16), (20, 25), (30,)
+# The numbers of topics to try, and the most incidents to try them on.
+_LADDER = 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 25, 30
 _MOST_TRIED = 100_000
 # Fewer topics do as well if they fall short by no more than this share of the best one's gain, or
 # by so many standard errors.
@@ -30,32 +29,26 @@ def hold_out(seen: Observations, rng: np.random.Generator) -> tuple[Observations
 
 
 def choose_topics(
-    seen: Observations, most: int, rng: np.random.Generator, workers: Workers
+    seen: Observations, most: int, rng: np.random.Generator
 ) -> tuple[int, dict[int, float]]:
     """The fewest topics that predict held-out incidents about as well as any number does.
 
     Beside it comes the gain of each number that was tried over one topic, in nats an incident.
     """
     fitted, held = hold_out(seen[rng.permutation(len(seen)) < _MOST_TRIED], rng)
-    seed, fits = int(rng.integers(2**32)), dict[int, Floats]()
+    em, ladder = EM(fitted), [topics for topics in _LADDER if topics <= most]
+    profiles, fits = em.seeded(2 * ladder[-1], rng), dict[int, Floats]()
+    for topics in reversed(ladder):
+        profiles = em.pruned(profiles, topics)[0]
+        fits[topics] = log_likelihoods(held, profiles)
+    gains = {topics: float(np.mean(fits[topics] - fits[1])) for topics in ladder}
+    best = max(ladder, key=gains.__getitem__)
 
-    def fit(topics: int) -> Floats:
-        return log_likelihoods(held, quick_topics(fitted, topics, seed + topics, runs=2))
+    def suffices(topics: int) -> bool:
+        error = stats.sem(fits[best] - fits[topics])
+        return bool(gains[best] - gains[topics] <= max(_SLACK * gains[best], _ERRORS * error))
 
-    for rungs in _LADDER:
-        tried = [topics for topics in rungs if topics <= max(most, 1)]
-        fits.update(zip(tried, workers.map(fit, tried), strict=True) if tried else ())
-        gains = {topics: float(np.mean(fit - fits[1])) for topics, fit in fits.items()}
-        best = max(gains, key=gains.__getitem__)
-        chosen = next(
-            topics
-            for topics, fit in fits.items()
-            if gains[best] - gains[topics]
-            <= max(_SLACK * gains[best], _ERRORS * stats.sem(fits[best] - fit))
-        )
-        if sum(topics > chosen for topics in fits) >= 3:
-            break
-    return chosen, gains
+    return next(filter(suffices, ladder)), gains
 
 
 @dataclass(frozen=True)

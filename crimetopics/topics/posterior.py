@@ -1,6 +1,7 @@
 """Sample the joint model, and keep the chain whose topics the others find most nearly."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from crimetopics.topics.held_out import Links, choose_topics, hold_out
 
 # Topics times cells times chains. So many take about 1.5 GB.
 _MOST_SITES = 20_000_000
-_RUNS_A_START = 6
+_RUNS_A_START = 3
 _KEPT_DRAWS = 100
 # Chains are compared on at most so many incidents.
 _COMPARED = 20_000
@@ -82,13 +83,12 @@ def sample(seen: Observations, covariates: Floats, settings: TopicSettings) -> J
     fitted, held = hold_out(seen, rng)
     compared = seen[rng.permutation(len(seen)) < _COMPARED]
     seeds = rng.integers(2**32, size=chains).tolist()
-    with Workers(threads) as workers:
-        topics, gains = settings.topics, dict[int, float]()
-        if topics is None:
-            with track("Choosing the number of topics", show=show):
-                topics, gains = choose_topics(fitted, most, rng, workers)
-        with track("Finding where to start", show=show):
-            starts = workers.map(lambda s: quick_topics(fitted, topics, s, _RUNS_A_START), seeds)
+    topics, gains = settings.topics, dict[int, float]()
+    if topics is None:
+        with track("Choosing the number of topics", show=show):
+            topics, gains = choose_topics(fitted, most, rng)
+    with track("Finding where to start", show=show), Workers(threads) as workers:
+        starts = workers.map(partial(quick_topics, fitted, topics, runs=_RUNS_A_START), seeds)
 
     model = _model(seen, topics, covariates)
     samplers = [

@@ -13,46 +13,42 @@ from crimetopics.sampling.joint.observations import WEEK, Observations, Profiles
 
 # The Dirichlet priors of each of a topic's categories and terms.
 CATEGORY_PRIOR, TERM_PRIOR = 0.1, 0.05
-# A cell's mix of topics leans on its neighbours' as if on so many incidents more, as theirs does
-# on the whole area's. A topic's week leans likewise on its usual day.
-_CELL_PRIOR, _WEEK_PRIOR = 8.0, 300.0
-# Runs are compared on at most so many incidents.
-_TRIED = 40_000
-_FIRST_STEPS, _MOST_STEPS = 15, 80
+# A cell's mix of topics leans on its neighbours' as if on so many incidents more, and theirs on
+# the whole area's. A topic's week leans likewise on its usual day.
+_CELL_PRIOR, _AROUND_PRIOR, _WEEK_PRIOR = 20.0, 8.0, 300.0
+# A run starts with so many times the topics that are wanted, and each round keeps this share.
+_SPARE, _KEPT = 3, 0.8
+_FIRST_STEPS, _STEPS_A_ROUND, _MOST_STEPS = 12, 6, 60
+# Runs are made and compared on at most so many incidents.
+_TRIED = 100_000
 # In nats an incident.
 _SETTLED = 2e-4
 
 
 def quick_topics(
-    seen: Observations, topics: int, seed: int | np.random.Generator = 0, runs: int = 3
+    seen: Observations, topics: int, seed: int | np.random.Generator = 0, runs: int = 1
 ) -> Profiles:
-    """Start so many runs from random incidents, and finish the one that fits best."""
+    """Make so many runs from random incidents, and finish the one that fits best."""
     rng = np.random.default_rng(seed)
-    some = seen[np.sort(rng.permutation(len(seen))[:_TRIED])] if len(seen) > _TRIED else seen
-    em = EM(some)
-    tries = [em.run(em.seeded(topics, rng), _FIRST_STEPS) for _ in range(runs)]
+    em = EM(seen[rng.permutation(len(seen)) < _TRIED])
+    tries = (em.pruned(em.seeded(_SPARE * topics, rng), topics) for _ in range(runs))
     best = max(tries, key=lambda run: run[1])[0]
-    return (em if some is seen else EM(seen)).run(best, _MOST_STEPS)[0]
-
-
-def overall_map(seen: Observations) -> Floats:
-    """Each cell's share of all the incidents, smoothed so that none has nothing."""
-    counts = np.bincount(seen.cell, minlength=seen.cells)
-    around = (seen.adjacency @ counts + counts) / (seen.adjacency.sum(axis=1) + 1)
-    usual = around + 0.1 * counts.mean()
-    return _normalised(usual / (usual + 1) * (counts + 1))
+    return (EM(seen) if len(seen) > _TRIED else em).run(best, _MOST_STEPS)[0]
 
 
 class EM:
-    """The steps of EM on some incidents."""
+    """The steps of EM on some incidents. `overall` is the one topic that has them all."""
 
     def __init__(self, seen: Observations) -> None:
-        self._seen, self._map = seen, overall_map(seen)
-        self._around = sparse.csr_array(seen.adjacency, dtype=float)
+        self._seen, self._around = seen, sparse.csr_array(seen.adjacency, dtype=float)
+        counts = np.bincount(seen.cell, minlength=seen.cells)
+        usual = (self._around @ counts + counts) / (self._around.sum(axis=1) + 1)
+        usual += 0.1 * counts.mean()
+        # The mean of a gamma posterior, so that no cell has nothing.
+        self._map = _normalised(usual / (usual + 1) * (counts + 1))
         sizes = seen.categories, seen.hours, seen.terms.shape[1]
         even = [np.full((1, size), 1 / max(size, 1)) for size in sizes]
-        flat = Profiles(np.ones(1), np.ones((seen.periods, 1)), self._map[None], *even)
-        self.overall = self.run(flat, 3)[0]
+        self.overall = self.run(self._profiles(np.ones(1), self._map[None], *even), 3)[0]
 
     def run(self, profiles: Profiles, steps: int) -> tuple[Profiles, float]:
         """Step on until the fit settles. Beside the topics comes their mean log likelihood."""
@@ -66,35 +62,64 @@ class EM:
         return profiles, fit
 
     def seeded(self, topics: int, rng: np.random.Generator) -> Profiles:
-        """Topics that each lean from the whole towards one incident."""
+        """Topics that have each grown for a few steps from one incident."""
         seen, whole = self._seen, self.overall
         seeds = seen[rng.choice(len(seen), topics, replace=topics > len(seen))]
 
         def leaning(usual: Floats, own: Floats) -> Floats:
             return _normalised(usual + _normalised(own + 1e-9 * usual))
 
-        near = np.eye(1, seen.cells)[:0].sum(axis=0) + (
-            seeds.cell[:, None] == np.arange(seen.cells)
-        )
+        near = np.arange(seen.cells)[:, None] == seeds.cell
         for _ in range(4):
-            near = near + (self._around @ near.T).T > 0
+            near |= self._around @ near > 0
         apart = np.arange(seen.hours) - (seeds.first_hour + seeds.length // 2)[:, None]
-        return Profiles(
+        start = self._profiles(
             np.full(topics, 1 / topics),
-            np.full((seen.periods, topics), 1 / topics),
-            _normalised(whole.maps * (1 + near)),
+            _normalised(whole.maps * (1 + near.T)),
             leaning(whole.categories, seeds.category[:, None] == np.arange(seen.categories)),
             _normalised(whole.hours * (2 + np.cos(apart * np.pi / 12))),
             leaning(whole.terms, seeds.terms.toarray()),
         )
+        return self.run(start, _FIRST_STEPS)[0]
+
+    def pruned(self, profiles: Profiles, topics: int) -> tuple[Profiles, float]:
+        """Merge the likest topics and step on, in rounds, until so many are left.
+
+        EM by itself cannot move a topic from a crowded kind of incident to one that has none. Runs
+        that start with too many miss fewer kinds, and so agree with each other far more often.
+        """
+        while (size := int(_KEPT * len(profiles))) > topics:
+            profiles = self.run(self._merged(profiles, size), _STEPS_A_ROUND)[0]
+        return self.run(self._merged(profiles, topics), 3 * _STEPS_A_ROUND)
+
+    def _merged(self, profiles: Profiles, topics: int) -> Profiles:
+        """By Ward's method, on the Hellinger distances between the topics."""
+        views = profiles.maps, profiles.categories, profiles.hours, profiles.terms
+        weights = 1, 1, 1, self._seen.terms.sum() / len(self._seen)
+        roots = np.hstack([np.sqrt(w * v) for w, v in zip(weights, views, strict=True)], dtype="f4")
+        products = np.einsum("kd,jd->kj", roots, roots).astype(float)
+        groups = np.diag(profiles.shares)
+        while len(groups) > topics:
+            sizes, parts = groups.sum(axis=1), _normalised(groups)
+            near = np.einsum("gj,hj->gh", np.einsum("gk,kj->gj", parts, products), parts)
+            apart = np.add.outer(near.diagonal(), near.diagonal()) - 2 * near
+            cost = apart / np.add.outer(1 / sizes, 1 / sizes)
+            np.fill_diagonal(cost, np.inf)
+            kept, gone = divmod(int(cost.argmin()), len(groups))
+            groups[kept] += groups[gone]
+            groups = np.delete(groups, gone, axis=0)
+        parts = sparse.csr_array(_normalised(groups))
+        return self._profiles(groups.sum(axis=1), *(parts @ view for view in views))
+
+    def _profiles(self, shares: Floats, *views: Floats) -> Profiles:
+        return Profiles(shares, np.tile(shares, (self._seen.periods, 1)), *views)
 
     def _fitted(self, tallies: Tallies, before: Profiles) -> Profiles:
         shares = _normalised(np.einsum("dk->k", tallies.by_cell) + 0.5)
-        nearby = _normalised(self._around @ tallies.by_cell + _CELL_PRIOR * shares)
+        nearby = _normalised(self._around @ tallies.by_cell + _AROUND_PRIOR * shares)
         mix = _normalised(tallies.by_cell + _CELL_PRIOR * nearby)
-        return Profiles(
+        return self._profiles(
             shares,
-            np.tile(shares, (self._seen.periods, 1)),
             _normalised(mix.T * self._map),
             _normalised(tallies.by_category.T + CATEGORY_PRIOR),
             self._hours(tallies.by_span, before.hours),
