@@ -26,6 +26,7 @@ from crimetopics.hotspots.population import Population
 from crimetopics.hotspots.select import Budget
 from crimetopics.incidents.layers import BoundaryLike
 from crimetopics.incidents.periods import forecast_window
+from crimetopics.incidents.topic_labels import fitted_until
 from crimetopics.io.output import replacing_model
 from crimetopics.io.sources import PathLike
 from crimetopics.models.base import Model, running, serial_blas
@@ -134,7 +135,9 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         folder = None if checkpoints is None else Path(checkpoints).expanduser()
         with self._running():
             rows = pipeline.rows(incidents, boundary)
-            return run_backtest(pipeline, rows, design, budget, own, folder)
+            return run_backtest(
+                pipeline, rows, design, budget, own, folder, fitted_until(incidents)
+            )
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, whole or not at all."""

@@ -28,6 +28,7 @@ from crimetopics.hotspots.tables import served_districts
 from crimetopics.incidents.aoristic import START
 from crimetopics.incidents.periods import eve
 from crimetopics.incidents.selection import Rows
+from crimetopics.incidents.topic_labels import check_unseen
 from crimetopics.models.base import running, runtime
 from crimetopics.models.baselines import FittedBaseline
 from crimetopics.models.covariates import check_layers
@@ -49,8 +50,12 @@ def run_backtest(
     budget: Budget,
     own_map: OwnMap | None,
     folder: Path | None,
+    labelled_until: pd.Timestamp | None,
 ) -> Backtest:
-    """Every origin has data of its own, counted from its own rows on the first one's cells."""
+    """Every origin has data of its own, counted from its own rows on the first one's cells.
+
+    `labelled_until` is the last day seen by any crime topics that chose the rows.
+    """
     unit, record, progress = pipeline.unit, list(rows.provenance.warnings), runtime().progress
     design = design.within(unit.most_ahead)
     rivals = read_rivals(pipeline.cells, design.against)
@@ -60,6 +65,7 @@ def run_backtest(
     (coverage := pipeline.cover(rows, pipeline.cells.given)).check()
     pipeline.cells.check_precision(coverage.placed)
     tests = _test_periods(design, coverage, record)
+    check_unseen(labelled_until, tests[0][0] - design.gap, rows.provenance.inputs)
 
     with track("Building the cells", show=progress):
         first = _data_before(pipeline, rows, tests[0][0] - design.gap, pipeline.cells.given)

@@ -20,6 +20,7 @@ from crimetopics.incidents.formats.tables import Block, Table
 from crimetopics.incidents.layout import ADDRESS, ONE_CATEGORY, Layout
 from crimetopics.incidents.parsing.coordinates import Places, read_places, to_degrees
 from crimetopics.incidents.parsing.times import ParsedTimes, read_stamps
+from crimetopics.incidents.topic_labels import label_keys
 from crimetopics.io.limits import ReadLimits
 from crimetopics.warning_codes import Code
 
@@ -146,8 +147,9 @@ def _parsed_blocks(
 def _kept_columns(choice: ColumnMapping, layout: Layout) -> dict[str, int]:
     """Those of the other columns that the user wants."""
     others, keys = choice.others(), layout.keep_columns
-    if isinstance(keys, bool):
-        return others if keys else {}
+    if keys is True:
+        return others
+    keys = (keys or frozenset()) | label_keys(others)
     named = []
     if ADDRESS in keys:
         taken = set(range(len(choice.sample.headings))) - set(others.values())

@@ -7,15 +7,22 @@ Each row says until when its model was fitted, since nothing else survives a spr
 
 import json
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Bools, Floats32
+from crimetopics.errors import InputError
+from crimetopics.incidents.columns.sample import heading_key
+from crimetopics.incidents.conditions import as_conditions
+from crimetopics.incidents.provenance import Provenance
 
 # The last is short enough for a shapefile, and its value is text that no spreadsheet reformats.
 TOPIC, PROBABILITY, FIT = "topic", "topic_probability", "topic_fit"
 _FIT = re.compile(r"(\d+) topics? fitted until (\d{4}-\d\d-\d\d)")
+_NUMBER = re.compile(r"[1-9]\d?([.,]0+)?")
+_BLANKS = {"", "(blank)", "<NA>", "nan"}
 # In a labelled table's `attrs`: its recorded categories.
 _KEY = "crimetopics_categories"
 
@@ -33,5 +40,75 @@ def labelled(
     }
     table = incidents.assign(**columns)
     # As one string, since pandas copies `attrs` deeply at every step.
-    table.attrs[_KEY] = json.dumps(sorted(map(str, incidents["category"].unique())))
+    table.attrs[_KEY] = json.dumps(sorted(_values(incidents["category"])))
     return table
+
+
+def label_keys(headings: Iterable[str]) -> set[str]:
+    """The keys of the columns that reading must keep, if a file has been labelled."""
+    keys = {heading_key(TOPIC), heading_key(FIT)}
+    return keys if heading_key(FIT) in map(heading_key, headings) else set()
+
+
+def fitted_until(incidents: pd.DataFrame) -> pd.Timestamp | None:
+    """The last day that the table's topics have seen, if its categories or rows rest on them."""
+    provenance = Provenance.from_table(incidents)
+    columns = {heading_key(str(name)): incidents[name] for name in incidents}
+    headings = {*map(heading_key, provenance.columns.get("category", "category").split(" / "))}
+    conditions = as_conditions(provenance.reading.get("where"))
+    topic = columns["category"] if TOPIC in headings else columns.get(TOPIC)
+    marks = _values(columns[heading_key(FIT)]) if heading_key(FIT) in columns else ()
+    fits = [found for mark in marks if (found := _FIT.search(mark))]
+    if not fits and (topic is None or not _are_numbers(_values(topic))):
+        return None
+
+    # The categories that may have been made of topics, since they are not the recorded ones.
+    made = _values(incidents["category"])
+    if _KEY in incidents.attrs:
+        made -= {*json.loads(incidents.attrs[_KEY])}
+    elif (not fits or headings == {"category"}) and not _are_numbers(made):
+        made = set()
+    if topic is None:
+        rests = bool(made)
+    else:
+        rests = (
+            TOPIC in headings | {heading_key(condition.column) for condition in conditions}
+            or bool(made & _whole_topics(incidents["category"], topic))
+            or (len(_values(topic)) == 1 and any(int(fit[1]) > 1 for fit in fits))
+        )
+    if rests and not fits:
+        raise InputError(
+            f"the topics of {provenance.inputs} do not say when they were fitted, so a backtest of "
+            f"them may be circular. Keep the column {FIT} beside them. If they are not from "
+            f"crimetopics, give the column {TOPIC} another name."
+        )
+    return max(pd.Timestamp(fit[2]) for fit in fits) if rests else None
+
+
+def check_unseen(until: pd.Timestamp | None, origin: pd.Period, inputs: str) -> None:
+    """Refuse topics that have seen the period at a backtest's first `origin`, or a later one."""
+    if until is not None and until >= origin.start_time:
+        eve = origin.start_time - pd.Timedelta(days=1)
+        raise InputError(
+            f"the topics of {inputs} were fitted on incidents until {until:%Y-%m-%d}, but the "
+            f"backtest's first forecast may know nothing after {eve:%Y-%m-%d}, so it would be "
+            f"circular. Fit them with crimetopics topics --until {eve:%Y-%m-%d}, and label all "
+            "the rows with crimetopics topics --model RUN. In Python, fit the earlier rows and "
+            f"transform them all. If no topic chose these rows, drop the columns {TOPIC} and {FIT}."
+        )
+
+
+def _values(column: "pd.Series[str]") -> set[str]:
+    return {str(value).strip() for value in column.unique()} - _BLANKS
+
+
+def _are_numbers(values: set[str]) -> bool:
+    return bool(values) and all(map(_NUMBER.fullmatch, values))
+
+
+def _whole_topics(category: "pd.Series[str]", topic: "pd.Series[str]") -> set[str]:
+    """The categories that share no topic with another, if there is another."""
+    pairs = pd.DataFrame({"category": category.array, "topic": topic.array}).drop_duplicates()
+    names = _values(pairs["category"])
+    split = _values(pairs["category"][pairs["topic"].duplicated(keep=False)])
+    return names - split if pairs["category"].nunique(dropna=False) > 1 else set()

@@ -146,7 +146,9 @@ class TopicFitting:
             kept.last_walk.reshape(-1, model.topics),
             kept.steadiness.ravel(),
             latest / latest.sum(),
-            Topics.from_chains(kept.mean("maps"), kept.mean("proportions")[0], totals),
+            Topics.from_chains(
+                kept.mean("maps"), kept.mean("proportions"), kept.mean("swings"), totals
+            ),
             scalars,
             dict(zip(covariates, traces[len(_SCALARS) :], strict=True)),
             diagnostics,

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from typing import Self, cast
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from crimetopics.arrays import Bools, Floats, Floats32
 from crimetopics.io.archive import Stored
@@ -21,6 +20,7 @@ from crimetopics.sampling.core.stopping import (
     Diagnostic,
     describe_failures,
 )
+from crimetopics.sampling.joint.recurrence import matched
 from crimetopics.sampling.spatial.random_walk import continue_walk, softmax
 from crimetopics.summaries import ChainAccount
 
@@ -147,8 +147,8 @@ class Posterior:
 class Topics:
     """One chain's mean topics, largest first. Chains find different ones, so they are not pooled.
 
-    `stability` is each topic's mean correlation with its match in the other chains, after the map
-    that all topics share is taken away. It is None with one chain or one topic.
+    `stability` runs from 0 to 1, and says how well a topic's match in the other chains has both its
+    own places and its rises and falls. It is None with one chain or one topic.
     """
 
     maps: Floats  # [K, D]
@@ -157,13 +157,15 @@ class Topics:
     stability: Floats | None  # [K]
 
     @classmethod
-    def from_chains(cls, maps: Floats, proportions: Floats, totals: Floats) -> Self:
-        """From every chain's maps[chain, K, D], and the first one's proportions."""
+    def from_chains(cls, maps: Floats, proportions: Floats, swings: Floats, totals: Floats) -> Self:
+        """From every chain's means of the `_Sums`."""
         maps = maps / maps.sum(axis=2, keepdims=True)
-        sizes = np.average(proportions, axis=0, weights=totals)
+        sizes = np.average(proportions[0], axis=0, weights=totals)
         order = np.argsort(-sizes, kind="stable")
-        stability = _stability(maps)[order] if min(maps.shape) > 1 else None
-        return cls(maps[0, order], proportions[:, order], sizes[order], stability)
+        stability = None
+        if min(maps.shape) > 1:
+            stability = _stability(maps, proportions, swings, totals / totals.sum())[order]
+        return cls(maps[0, order], proportions[0][:, order], sizes[order], stability)
 
 
 @dataclass(frozen=True)
@@ -176,11 +178,15 @@ class FinalStates:
 
 @dataclass
 class _Sums:
-    """Over a stretch of one chain: its sweeps, and η, θ, and the last period's q and its square."""
+    """Over a stretch of one chain: its sweeps, and η, θ, and the last period's q and its square.
+
+    `swings` is the variance of each topic's θ over the periods.
+    """
 
     sweeps: int
     maps: Floats  # [K, D]
     proportions: Floats  # [M, K]
+    swings: Floats  # [K]
     latest: Floats  # [D]
     squares: Floats  # [D]
 
@@ -236,12 +242,14 @@ class DrawRecorder:
 
         border = max(border for border in self._borders if border < sweep)
         if border not in self._sums[chain]:
-            shapes = maps.shape, proportions.shape, q.shape, q.shape
+            shapes = maps.shape, proportions.shape, len(maps), q.shape, q.shape
             self._sums[chain][border] = _Sums(0, *map(np.zeros, shapes))
         sums, weighted = self._sums[chain][border], stride * q
         sums.sweeps += stride
         sums.maps += stride * maps
         sums.proportions += stride * proportions
+        swings = np.einsum("m,mk->k", self._totals, _about_mean(proportions, self._totals) ** 2)
+        sums.swings += stride * swings
         sums.latest += weighted
         sums.squares += weighted * q
 
@@ -264,14 +272,25 @@ class DrawRecorder:
         return np.array([total(name, kept) / total("sweeps", kept) for kept in self._sums])
 
 
-def _stability(maps: Floats) -> Floats:
-    """How well each of the first chain's topics in maps[chain, K, D] recurs in the others."""
+def _stability(maps: Floats, proportions: Floats, swings: Floats, weights: Floats) -> Floats:
+    """How well each of the first chain's topics recurs in the others.
+
+    Maps alone would not tell: even in noise, every chain may give one topic the busy cells. A real
+    topic also rises and falls alike in all chains, and by more than its draws differ.
+    """
     roots = np.sqrt(maps)
     patterns = roots - roots.mean(axis=1, keepdims=True)
     patterns /= np.linalg.norm(patterns, axis=2, keepdims=True).clip(min=1e-300)
-    likeness = np.einsum("kd,cjd->ckj", patterns[0], patterns[1:])
-    matches = [pairs[linear_sum_assignment(pairs, maximize=True)] for pairs in likeness]
-    return np.asarray(np.mean(matches, axis=0))
+    paths = _about_mean(proportions, weights) / np.sqrt(swings[:, None].clip(min=1e-300))
+    in_place = np.einsum("kd,cjd->ckj", patterns[0], patterns[1:])
+    in_time = np.einsum("m,mk,cmj->ckj", weights, paths[0], paths[1:])
+    likeness = in_place.clip(0, 1) * in_time.clip(0, 1)
+    return np.asarray(np.mean([matched(pairs)[1] for pairs in likeness], axis=0))
+
+
+def _about_mean(proportions: Floats, weights: Floats) -> Floats:
+    """θ[..., M, K] less each topic's mean over the periods."""
+    return np.asarray(proportions - np.einsum("m,...mk->...k", weights, proportions)[..., None, :])
 
 
 def _store(record: object, keys: Sequence[str]) -> Stored:
