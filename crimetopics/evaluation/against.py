@@ -12,45 +12,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from crimetopics.arrays import Floats, Geometries, Ints
+from crimetopics.arrays import Floats
 from crimetopics.cells.base import AREA, CellLayer
 from crimetopics.counts.study_area import CellChoice
 from crimetopics.errors import InputError
 from crimetopics.evaluation.backtest import Backtest
 from crimetopics.evaluation.comparison import FoldResult, paired, ranking_of
-from crimetopics.evaluation.observed import Observed
-from crimetopics.geometry import project, project_shapes
+from crimetopics.evaluation.observed import Observed, PolygonsOnStreets
 from crimetopics.incidents.layers import layer_name
 from crimetopics.metrics import Ranking, caught
 
 # What two backtests must share, if one count of incidents is to judge both.
 _SUBJECT = ("category", "hours", "days", "weights", "where", "period", "horizon", "gap")
-
-
-@dataclass(frozen=True)
-class PolygonsOnStreets:
-    """Some polygons, and the length of street that each `costs`."""
-
-    polygons: CellLayer
-    streets: CellLayer
-    costs: Floats
-
-    @classmethod
-    def from_cells(cls, polygons: CellLayer, streets: CellLayer) -> Self:
-        """Measure the streets in each polygon."""
-        assert polygons.crs is not None
-        assert streets.crs is not None
-        shapes: Geometries = polygons.geometry
-        if polygons.crs != streets.crs:
-            shapes = project_shapes(shapes, polygons.crs, streets.crs)
-        return cls(polygons, streets, streets.measure.charged(streets.size_within(shapes)))
-
-    def locate(self, points: Floats) -> Ints:
-        """The polygon of each point in the streets' CRS, or -1 for one that is off the network."""
-        assert self.polygons.crs is not None
-        assert self.streets.crs is not None
-        polygon = self.polygons.locate(project(points, self.streets.crs, self.polygons.crs))
-        return np.where(self.streets.locate(points) >= 0, polygon, -1)
 
 
 @dataclass(frozen=True)
@@ -110,13 +83,12 @@ def compare_rival(
     """A row for each coverage, with the columns of a backtest's comparison."""
     laid, sums = PolygonsOnStreets.from_cells(rival.cells, streets), []
     for fold, observed in tests:
-        cell, polygon = streets.locate(observed.points), laid.locate(observed.points)
+        in_streets, in_polygons = (one.apportion(observed.points) for one in (streets, laid))
         ours = ranking_of(fold.expected[model], streets)
         theirs = Ranking(rival.expected[fold.period], laid.costs, streets.size.sum())
         for coverage in coverages:
-            # The appended 0 is the credit of an incident whose cell is -1.
-            credit = np.append(ours.flagged(coverage), 0)[cell]
-            other = np.append(theirs.flagged(coverage), 0)[polygon]
+            credit = in_streets @ ours.flagged(coverage)
+            other = in_polygons @ theirs.flagged(coverage)
             squares = caught(observed.counts, (observed.harm * (credit - other)) ** 2)
             sums.append([caught(observed.weight, credit), caught(observed.weight, other), squares])
     totals = np.array([fold.total for fold, _ in tests])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
-from crimetopics.cells.base import Cells
+from crimetopics.cells.base import AREA, Cells
 from crimetopics.errors import InputError, Notice, warn, warning_lists
 from crimetopics.evaluation.calibration import pool_calibration
 from crimetopics.evaluation.comparison import (
@@ -149,8 +149,10 @@ def build_backtest(
     expected = {
         (name, fold.period): fold.expected[name] for name in scored[0].expected for fold in folds
     }
+    # The streets of a junction share its incidents.
+    whole = not weighted and cells.measure is AREA
     observed = pd.DataFrame(
-        {fold.period: fold.observed for fold in folds}, dtype=float if weighted else int
+        {fold.period: fold.observed for fold in folds}, dtype=int if whole else float
     )
     return Backtest(
         scores=scores if weighted else scores.drop(columns="harm").astype({"outside": int}),
@@ -222,7 +224,7 @@ def _sentences(summary: BacktestSummary, size: str) -> Iterator[str]:
             f"{issued}, against {row['free_hit_rate']:.1%} for its densest cells anywhere on as "
             f"much {size}."
         )
-    if settings["top"] and settings["areas"]:
+    if settings["top"] and settings["areas"] and not settings["by_need"]:
         compact = 100 * (row["scattered_hit_rate"] - row["hit_rate"])
         spread = 100 * (row["free_hit_rate"] - row["scattered_hit_rate"])
         yield f"Compactness cost {compact:.1f} points, and the even spread {spread:.1f}."

@@ -71,8 +71,9 @@ class ReviewedMaps:
 
     @property
     def forecasts(self) -> list[Forecast]:
-        """Those that are forecasts. The first says which incidents count."""
-        return [one for one in self.named.values() if isinstance(one, Forecast)]
+        """Those that are forecasts, with any on streets first. The first says what counts."""
+        runs = [one for one in self.named.values() if isinstance(one, Forecast)]
+        return sorted(runs, key=lambda run: "length_km" not in run.summary["study_area"])
 
     def _check_alike(self) -> None:
         subjects = [

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from crimetopics.arrays import Bools, Floats
+from crimetopics.arrays import Floats
 from crimetopics.cells.base import CellLayer, Cells
 from crimetopics.evaluation.observed import Observed, OwnMap, PlacedMap
-from crimetopics.hotspots.select import Budget, CellPieces
+from crimetopics.hotspots.select import Budget, CellPieces, Support
 from crimetopics.metrics import (
     Ranking,
     caught,
@@ -83,14 +83,14 @@ class Layouts:
         """The share of the cells' size that the force's map takes."""
         return None if self.own is None else min(self.own.size / self.cells.size.sum(), 1.0)
 
-    def score(self, maps: dict[str, Floats], served: Bools, observed: Observed) -> pd.DataFrame:
+    def score(self, maps: dict[str, Floats], support: Support, observed: Observed) -> pd.DataFrame:
         """A row for each of the maps, of which the first is the model's, and for the force's.
 
         `scattered` is what the densest cells catch at the same size in each district, and `free`
         what they catch at the same size anywhere.
         """
         cells, pieces, rows = self.cells, self.pieces, []
-        in_cells = observed.tally(cells.locate(observed.points), len(cells))
+        in_cells = observed.tally(cells.apportion(observed.points))
 
         def row(values: Floats, size: float, hits: float) -> dict[str, Any]:
             free = _catch(cells.measure.discounted(values, cells.size), cells.size, in_cells, size)
@@ -98,9 +98,9 @@ class Layouts:
             return {"coverage": coverage, "hits": hits, "scattered": free, "free": free}
 
         sizes = pieces.parts.size
-        in_pieces = observed.tally(pieces.parts.locate(observed.points), len(sizes))
+        in_pieces = observed.tally(pieces.apportion(observed.points))
         for name, values in maps.items():
-            flagged = pieces.flagged(values, served)
+            flagged = pieces.flagged(values, support)
             spread = cells.measure.discounted(pieces.spread(values), sizes)
             spent = np.bincount(pieces.district[flagged], sizes[flagged], len(pieces.members))
             scattered = sum(
@@ -110,7 +110,7 @@ class Layouts:
             found = row(values, spent.sum(), in_pieces[flagged].sum()) | {"scattered": scattered}
             rows.append({"model": name, "layout": pieces.budget.layout, **found})
         if self.own is not None:
-            hits = observed.weight[self.own.holds(observed.points)].sum()
+            hits = caught(observed.weight, self.own.held(observed.points))
             found = row(next(iter(maps.values())), self.own.size, hits)
             rows.append({"model": OWN_MAP, "layout": "the force's own map", **found})
         table = pd.DataFrame(rows, columns=["model", "layout", "coverage", *_RATES.values()])

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import shapely
 from pyproj import CRS
+from scipy import sparse
 
-from crimetopics.arrays import Bools, Floats, Geometries, Ints
+from crimetopics.arrays import Bools, Floats, Geometries
 from crimetopics.cells.base import AREA, LENGTH, CellLayer, measure_of
-from crimetopics.cells.overlay import intersections
+from crimetopics.cells.overlay import intersections, wholly_in
 from crimetopics.errors import InputError
 from crimetopics.geometry import DEGREES, all_repaired, project, project_shapes
 from crimetopics.incidents.categories import weights_of
@@ -51,44 +52,78 @@ class Observed:
 
     def within(self, cells: CellLayer) -> Self:
         """The rows in the cells' study area. Among streets, some of those lie in no cell."""
-        inside = cells.locate(self.points) >= 0
-        if cells.measure is LENGTH:
-            inside |= shapely.intersects_xy(cells.outline, *self.points.T)
-        return self.only(inside)
+        return self.only(cells.covers(self.points))
 
-    def tally(self, where: Ints, size: int, power: int = 1) -> Floats:
-        """The sum of weights to this power in each of `size` bins, given each row's bin or −1."""
-        return np.bincount(where + 1, self.counts * self.harm**power, size + 1)[1:].astype(float)
+    def tally(self, shares: sparse.csr_array, power: int = 1) -> Floats:
+        """The sum of weights to this power in each bin, given shares[row, bin]."""
+        return np.asarray((self.counts * self.harm**power) @ shares, float)
+
+    def outside(self, shares: sparse.csr_array) -> float:
+        """The weight of the rows that have no share in any bin."""
+        return float(self.weight[np.diff(shares.indptr) == 0].sum())
+
+    def dealt(self, shares: sparse.csr_array) -> Floats:
+        """Each bin's count in whole incidents. A row that is shared goes to one bin, by lot."""
+        bins = np.diff(shares.indptr)
+        rows = np.flatnonzero(bins)
+        drawn = shares.indices[shares.indptr[rows] + np.random.default_rng(0).integers(bins[rows])]
+        return np.bincount(drawn, self.counts[rows], shares.shape[1]).astype(float)
+
+
+@dataclass(frozen=True)
+class PolygonsOnStreets:
+    """Some polygons, and the length of street that each `costs`."""
+
+    polygons: CellLayer
+    streets: CellLayer
+    costs: Floats
+
+    @classmethod
+    def from_cells(cls, polygons: CellLayer, streets: CellLayer) -> Self:
+        """Measure the streets in each polygon."""
+        assert polygons.crs is not None
+        assert streets.crs is not None
+        shapes: Geometries = polygons.geometry
+        if polygons.crs != streets.crs:
+            shapes = project_shapes(shapes, polygons.crs, streets.crs)
+        return cls(polygons, streets, streets.measure.charged(streets.size_within(shapes)))
+
+    def apportion(self, points: Floats) -> sparse.csr_array:
+        """[point, polygon], given points in the streets' CRS. One off the network is in none."""
+        assert self.polygons.crs is not None
+        assert self.streets.crs is not None
+        polygon = self.polygons.locate(project(points, self.streets.crs, self.polygons.crs))
+        return wholly_in(np.where(self.streets.locate(points) >= 0, polygon, -1), len(self.costs))
 
 
 @dataclass(frozen=True)
 class PlacedMap:
     """A force's own map on some `cells`: its `shapes`, their `sizes`, and the `size` of them all.
 
-    If it was drawn as lines, `segments` has each pair of a line and a cell that it stands for.
+    If it was drawn as lines, `segments[cell, line]` is 1 for each cell that a line stands for.
     """
 
     cells: CellLayer
     shapes: Geometries
     sizes: Floats
     size: float
-    segments: Ints | None = None
+    segments: sparse.csr_array | None = None
 
-    def pairs(self, points: Floats) -> Ints:
-        """Each pair [2, n] of a shape and a point that counts in it. None off the streets does."""
+    def apportion(self, points: Floats) -> sparse.csr_array:
+        """[point, shape]: each point's share in each shape. One off the streets has none."""
         if self.segments is not None:
-            line, cell = self.segments
-            lines = pd.DataFrame({"line": line, "cell": cell})
-            met = lines.merge(pd.DataFrame({"cell": self.cells.locate(points)}).reset_index())
-            return np.asarray(met[["line", "index"]].to_numpy().T)
-        found: Ints = shapely.STRtree(shapely.points(points)).query(self.shapes, "intersects")
-        if self.cells.measure is AREA:
-            return found
-        return found[:, self.cells.locate(points)[found[1]] >= 0]
+            return self.cells.apportion(points) @ self.segments
+        shape, point = shapely.STRtree(shapely.points(points)).query(self.shapes, "intersects")
+        counted = np.ones(len(point))
+        if self.cells.measure is LENGTH:
+            counted *= self.cells.locate(points)[point] >= 0
+        return sparse.csr_array((counted, (point, shape)), shape=(len(points), len(self.shapes)))
 
-    def holds(self, points: Floats) -> Bools:
-        """Which of the points count in any shape."""
-        return np.bincount(self.pairs(points)[1], minlength=len(points)) > 0
+    def held(self, points: Floats) -> Floats:
+        """How much of each point counts in the map. Where shapes overlap, it counts once."""
+        if self.segments is not None:
+            return np.asarray(self.cells.apportion(points) @ self.segments.sum(axis=1).clip(max=1))
+        return np.asarray(self.apportion(points).sum(axis=1).clip(max=1))
 
 
 @dataclass(frozen=True)
@@ -137,6 +172,9 @@ class OwnMap:
         # Flat ends, or a line would take in the short segments beyond it.
         beside = shapely.buffer(shapely.line_merge(lines), _ALONG, cap_style="flat")
         line, cell, shared = intersections(beside, cells.geometry)
-        line, cell = segments = np.array([line, cell])[:, 2 * shared > cells.size[cell]]
-        sizes = np.bincount(line, cells.size[cell], len(lines)).astype(float)
-        return PlacedMap(cells, lines, sizes, float(cells.size[np.unique(cell)].sum()), segments)
+        line, cell = np.array([line, cell])[:, 2 * shared > cells.size[cell]]
+        segments = sparse.csr_array(
+            (np.ones(len(cell)), (cell, line)), shape=(len(cells.size), len(lines))
+        )
+        size = float(cells.size[np.unique(cell)].sum())
+        return PlacedMap(cells, lines, cells.size @ segments, size, segments)

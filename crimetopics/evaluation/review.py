@@ -83,9 +83,10 @@ def score(
 ) -> Review:
     """Check maps against the incidents that were then recorded.
 
-    A map is a `Forecast`, a forecast's folder, or hotspot polygons as a GIS file or GeoDataFrame.
-    Give one, a list, or a dict that names them. A forecast says which incidents count, and the
-    other arguments override that. For polygons alone, they say it, and `boundary` is the area.
+    A map is a `Forecast`, a forecast's folder, or hotspots as a GIS file or GeoDataFrame. Give one,
+    a list, or a dict that names them. A forecast says which incidents count, and the other
+    arguments override that. For polygons alone, they say it, and `boundary` is the area. Beside a
+    forecast on streets, hotspots may be lines too, and every map is measured in length of street.
     """
     given = ReviewedMaps.read(maps)
     run = next(iter(given.forecasts), None)
@@ -204,13 +205,14 @@ def _observe(
 
 def _hotspots(scored: dict[str, ScoredMap], measure: Measure, weighted: bool) -> gpd.GeoDataFrame:
     """Every map's hotspots in one table, with blanks for what plain polygons lack."""
+    texts = [*_TEXT, *["streets"] * any("streets" in one.hotspots for one in scored.values())]
     columns = [
-        *("map", "rank", "hotspot_id", *_TEXT, measure.size_column),
+        *("map", "rank", "hotspot_id", *texts, measure.size_column),
         *("expected", "lower_90", "upper_90", "observed", *["harm", "observed_harm"] * weighted),
     ]
     table = pd.concat([one.hotspots.assign(map=name) for name, one in scored.items()])
     table = table.reset_index(drop=True).reindex(columns=[*columns, "geometry"])
-    return table.astype(dict.fromkeys(_WHOLE, "Int64") | dict.fromkeys(_TEXT, "string"))
+    return table.astype(dict.fromkeys(_WHOLE, "Int64") | dict.fromkeys(texts, "string"))
 
 
 def _sentences(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells
+from crimetopics.cells.street_lines import StreetLines
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.quality import data_notices
 from crimetopics.counts.space_time import LEAST_PERIODS, SpaceTimeCounts
@@ -24,7 +25,7 @@ from crimetopics.evaluation.schedules import backtest_schedule
 from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.hotspots.hours import check_timed
 from crimetopics.hotspots.select import Budget
-from crimetopics.hotspots.tables import served_districts
+from crimetopics.hotspots.support import support_of
 from crimetopics.incidents.aoristic import START
 from crimetopics.incidents.periods import eve
 from crimetopics.incidents.selection import Rows
@@ -77,7 +78,8 @@ def run_backtest(
         warn(notice, record)
 
     about: Any = pipeline.to_summary(rows.provenance)
-    about["settings"] |= design.to_summary(own_map=own_map and own_map.label) | budget.describe()
+    about["settings"] |= design.to_summary(own_map=own_map and own_map.label)
+    about["settings"] |= layouts.pieces.budget.describe()
     about["data_end"] = coverage.calendar.last_day.date().isoformat()
     checkpoints = Checkpoints(folder, pipeline, rows, layouts, about)
     labels = [unit.label(periods[0]) for periods in tests]
@@ -116,7 +118,7 @@ def run_backtest(
 
 
 def _data_before(
-    pipeline: Pipeline, rows: Rows, origin: pd.Period, cells: Cells | None
+    pipeline: Pipeline, rows: Rows, origin: pd.Period, cells: Cells | StreetLines | None
 ) -> SpaceTimeCounts:
     return pipeline.count(pipeline.cover(rows.until(eve(origin)), cells))
 
@@ -230,23 +232,23 @@ def _score_fold(
     prediction, maps = _predict(fitted, periods)
     label, start, end = unit.label(periods[0]), periods[0].start_time, periods[-1].end_time
 
-    cell = cells.locate(observed.points)
-    counts, weighted, squares = (observed.tally(cell, len(cells), power) for power in (0, 1, 2))
+    in_cells = cells.apportion(observed.points)
+    counts, weighted, squares = (observed.tally(in_cells, power) for power in (0, 1, 2))
     own = None
     if layouts.own is not None:
-        inside = np.where(layouts.own.holds(observed.points), cell, -1)
-        own = np.array([observed.tally(inside, len(cells), power) for power in (1, 2)])
+        inside = in_cells * layouts.own.held(observed.points)[:, None]
+        own = np.array([observed.tally(inside, power) for power in (1, 2)])
 
-    served = served_districts(pieces, data)
-    chosen = pieces.flagged(prediction.ranked, served)
-    in_hotspots = observed.counts[np.isin(pieces.parts.locate(observed.points), chosen)].sum()
+    support = support_of(pieces, data)
+    chosen = pieces.flagged(prediction.ranked, support)
+    in_hotspots = observed.tally(pieces.apportion(observed.points), 0)[chosen].sum()
     flagged = np.bincount(pieces.cell[chosen], pieces.share[chosen], len(cells)).astype(float)
     rows = coverage.placed.rows
-    schedule_scores = backtest_schedule(pieces, served, prediction, data, periods, rows)
+    schedule_scores = backtest_schedule(pieces, support, prediction, data, periods, rows)
     # The maps are scored as they were issued, but the counts against what could be recorded.
     days = coverage.exposure(pd.date_range(start, end), cells.centres)
     prediction = prediction.within(days / unit.days_in(periods).sum())
-    totals = counts.sum(), in_hotspots
+    totals = round(counts.sum()), round(in_hotspots)
     intervals = interval_rows(fitted.model.name, data, periods, prediction, flagged, totals)
     intervals.insert(1, "period", label)
     return FoldResult(
@@ -254,12 +256,12 @@ def _score_fold(
         incidents=int(observed.counts.sum()),
         expected=maps,
         observed=weighted,
-        outside=float(observed.weight[cell < 0].sum()),
+        outside=observed.outside(in_cells),
         squares=squares,
         own=own,
         intervals=intervals,
-        calibration=cell_calibration(prediction, counts),
-        layouts=layouts.score(maps, served, observed).assign(period=label),
+        calibration=cell_calibration(prediction, observed.dealt(in_cells)),
+        layouts=layouts.score(maps, support, observed).assign(period=label),
         converged=all(posterior.converged for posterior in fitted.posteriors.values()),
         schedule_scores=schedule_scores,
     )

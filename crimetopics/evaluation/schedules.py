@@ -7,7 +7,6 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from crimetopics.arrays import Bools
 from crimetopics.cells.base import CellLayer
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import Notice, warn
@@ -17,7 +16,7 @@ from crimetopics.evaluation.scoring import cells_of
 from crimetopics.forecast.result import Forecast
 from crimetopics.hotspots.hours import is_timed
 from crimetopics.hotspots.schedule import Schedule, patrolled, plan_schedule, scheduled
-from crimetopics.hotspots.select import CellPieces
+from crimetopics.hotspots.select import CellPieces, Support
 from crimetopics.incidents.aoristic import START, hours_by_row
 from crimetopics.incidents.selection import Rows
 from crimetopics.incidents.timing import is_in_doubt
@@ -33,7 +32,7 @@ _COLUMNS = ("plan", "hours", "hits", "variance")
 
 def backtest_schedule(
     pieces: CellPieces,
-    served: Bools,
+    support: Support,
     prediction: Prediction,
     data: SpaceTimeCounts,
     periods: pd.PeriodIndex,
@@ -42,7 +41,7 @@ def backtest_schedule(
     """Score the schedule that a forecast from `data` would issue, if the budget has hours."""
     if pieces.budget.settings.patrol_hours is None:
         return pd.DataFrame(columns=["period", *_COLUMNS])
-    groups = pieces.choose(prediction.ranked, served)
+    groups = pieces.choose(prediction.ranked, support)
     sums = pieces.totals(groups)
     columns = {
         "hotspot_id": np.arange(len(groups)),

@@ -1,51 +1,56 @@
 """What each hotspot caught, and what each map catches at the size that the others took."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from scipy import sparse
 
-from crimetopics.arrays import Floats, Geometries, Ints
-from crimetopics.cells.base import CellLayer, shapes_in
+from crimetopics.arrays import Floats, Geometries
+from crimetopics.cells.base import CellLayer, Measure, shapes_in
 from crimetopics.cells.kinds import KINDS
-from crimetopics.errors import InputError
-from crimetopics.evaluation.observed import Observed, OwnMap
+from crimetopics.evaluation.observed import Observed, OwnMap, PlacedMap, PolygonsOnStreets
 from crimetopics.forecast.result import Forecast
 from crimetopics.geometry import project
 from crimetopics.metrics import Ranking, caught, log_score, rates
 
 ISSUED, _DENSEST = "as issued", "densest cells"
 
-_KEPT = ("rank", "hotspot_id", "district", "name", "expected", "lower_90", "upper_90", "harm")
+_KEPT = (
+    *("rank", "hotspot_id", "district", "name", "streets"),
+    *("expected", "lower_90", "upper_90", "harm"),
+)
 
 
 @dataclass(frozen=True)
 class RankedCells:
-    """A forecast's cells, the `values` that rank them, and the `cell` of each observed row."""
+    """A forecast's cells, the `values` that rank them, and shares[row, cell] of the observed rows.
+
+    The `sizes` are in the `measure` of the review. Polygons that are sized by their streets are
+    `borrowed`, and have no log score.
+    """
 
     values: Floats
     sizes: Floats
-    cell: Ints
-
-    @cached_property
-    def ranking(self) -> Ranking:
-        """The cells, densest first."""
-        return Ranking(self.values, self.sizes)
+    measure: Measure
+    shares: sparse.csr_array
+    borrowed: bool = False
 
     def catch(self, observed: Observed, size: float, *, hindsight: bool = False) -> float:
         """What the densest cells of this total size catch, or with `hindsight` the best ones."""
-        counts = observed.tally(self.cell, len(self.sizes))
-        ranking = Ranking(counts, self.sizes) if hindsight else self.ranking
-        return caught(counts, ranking.flagged(min(size / self.sizes.sum(), 1)))
+        counts = observed.tally(self.shares)
+        values = counts if hindsight else self.measure.discounted(self.values, self.sizes)
+        return caught(counts, Ranking(values, self.sizes).flagged(min(size / self.sizes.sum(), 1)))
 
     def log_score(self, observed: Observed) -> float:
         """The nats that an incident gains over a uniform map."""
-        counts, outside = observed.tally(self.cell, len(self.sizes)), self.cell < 0
-        return log_score(self.values, counts, self.sizes, outside=observed.weight[outside].sum())
+        if self.borrowed:
+            return np.nan
+        counts, outside = observed.tally(self.shares), observed.outside(self.shares)
+        return log_score(self.values, counts, self.sizes, outside=outside)
 
 
 @dataclass(frozen=True)
@@ -62,36 +67,40 @@ class ScoredMap:
 
     @classmethod
     def from_forecast(cls, run: Forecast, observed: Observed, study: CellLayer) -> Self:
-        """Score the hotspots that were issued."""
+        """Score the hotspots that were issued. Among streets, polygons cost the streets in them."""
         layer, hotspots = run.cells, run.issued_hotspots
         cells, measure, points = cells_of(run), study.measure, observed.points
         assert study.crs is not None
+        values = layer["harm" if run.summary["harm"] else "expected"].to_numpy()
+        shapes = shapes_in(hotspots, study.crs)
+        table = pd.DataFrame(hotspots[hotspots.columns.intersection([*_KEPT, measure.size_column])])
         if cells.measure is not measure:
-            raise InputError(
-                f"one forecast's coverage is a share of {measure.noun} and another's of "
-                f"{cells.measure.noun}, so they cannot be compared. Score them one at a time."
-            )
+            laid = PolygonsOnStreets.from_cells(cells, study)
+            ranked = RankedCells(values, laid.costs, measure, laid.apportion(points), borrowed=True)
+            placed = OwnMap(run.name, hotspots.geometry, hotspots["rank"]).on(study)
+            return cls._from_placed(placed, table, observed, ranked)
+
         if layer.crs != study.crs:
             points = project(points, study.crs, layer.crs)
-        values = layer["harm" if run.summary["harm"] else "expected"].to_numpy()
-        ranked = RankedCells(values, cells.size, cells.locate(points))
-
-        owner = cells.locate_in(hotspots.geometry.to_numpy(), points)
-        shapes, row = shapes_in(hotspots, study.crs), np.flatnonzero(owner >= 0)
-        table = pd.DataFrame(hotspots[hotspots.columns.intersection([*_KEPT, measure.size_column])])
-        scored = _with_observed(table, shapes, owner[row], row, observed, study)
+        ranked = RankedCells(values, cells.size, measure, cells.apportion(points))
+        shares = cells.apportion_in(hotspots.geometry.to_numpy(), points)
+        scored = _with_observed(table, shapes, shares, observed, study)
         size = measure.size_of(np.array([shapely.union_all(shapes)]))[0]
-        return cls(scored, float(size), float(observed.weight[row].sum()), ranked)
+        return cls(scored, float(size), float(observed.tally(shares).sum()), ranked)
 
     @classmethod
     def from_own_map(cls, own: OwnMap, observed: Observed, study: CellLayer) -> Self:
         """Score the shapes' parts within the study area."""
-        placed = own.on(study)
-        columns = {"name": own.names.to_numpy(), study.measure.size_column: placed.sizes}
-        shape, row = placed.pairs(observed.points)
-        scored = _with_observed(pd.DataFrame(columns), placed.shapes, shape, row, observed, study)
-        # Where shapes overlap, their incidents count once.
-        return cls(scored, placed.size, float(observed.weight[np.unique(row)].sum()), None)
+        return cls._from_placed(own.on(study), pd.DataFrame({"name": own.names}), observed, None)
+
+    @classmethod
+    def _from_placed(
+        cls, placed: PlacedMap, table: pd.DataFrame, observed: Observed, ranked: RankedCells | None
+    ) -> Self:
+        study, points = placed.cells, observed.points
+        table = table.assign(**{study.measure.size_column: placed.sizes})
+        scored = _with_observed(table, placed.shapes, placed.apportion(points), observed, study)
+        return cls(scored, placed.size, caught(observed.weight, placed.held(points)), ranked)
 
 
 def cells_of(run: Forecast) -> CellLayer:
@@ -140,14 +149,11 @@ def equal_size_scores(
 def _with_observed(
     table: pd.DataFrame,
     shapes: Geometries,
-    shape: Ints,
-    row: Ints,
+    shares: sparse.csr_array,
     observed: Observed,
     study: CellLayer,
 ) -> gpd.GeoDataFrame:
-    """The table of some shapes, given each pair of a shape and an observed row that lies in it."""
-    counts, harm = (
-        np.bincount(shape, one[row], len(shapes)) for one in (observed.counts, observed.weight)
-    )
-    table = table.assign(observed=counts.astype(np.int64), observed_harm=harm)
+    """The table of some shapes, given each observed row's share in each."""
+    counts, harm = (observed.tally(shares, power) for power in (0, 1))
+    table = table.assign(observed=counts.round().astype(np.int64), observed_harm=harm)
     return gpd.GeoDataFrame(table, geometry=shapes, crs=study.crs)

@@ -12,9 +12,11 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from crimetopics.cells.base import AREA, Cells, measure_of
 from crimetopics.cells.clip import adjacency_of, centres_of
 from crimetopics.cells.mesh import Mesh
 from crimetopics.cells.polygons import closed_union
+from crimetopics.cells.streets import StreetNetwork
 from crimetopics.errors import InputError
 from crimetopics.hotspots.streets import without_addresses
 from crimetopics.incidents.periods import Frequency
@@ -83,12 +85,14 @@ def read_run(folder: Path) -> tuple[ForecastSummary, dict[str, gpd.GeoDataFrame]
         ) from error
 
 
-def mesh_from_layers(cells: gpd.GeoDataFrame, neighbours: pd.DataFrame) -> Mesh:
-    """A forecast's cells, with their columns as attributes.
+def mesh_from_layers(cells: gpd.GeoDataFrame, neighbours: pd.DataFrame) -> Cells:
+    """A forecast's cells, with any polygons' columns as attributes.
 
     Those columns are what shows that they came from a forecast, if they are used for another.
     """
     polygons = cells.geometry.to_numpy()
+    if measure_of(polygons) is not AREA:
+        return StreetNetwork.from_frame(cells)
     # Where two cells met the boundary, their union has a corner that the boundary had not.
     outline = shapely.simplify(closed_union(polygons), 0.01)
     adjacency = adjacency_of(neighbours.to_numpy(np.int64), len(cells))
@@ -123,7 +127,7 @@ def _completed(
 ) -> dict[str, gpd.GeoDataFrame]:
     """The layers, with any that was not written for want of rows."""
     hotspots = layers["hotspots"].iloc[:0]
-    shared = ["trend", "district", "name", "cells", "area_m2", "length_m", "recent"]
+    shared = ["trend", "district", "name", "streets", "cells", "area_m2", "length_m", "recent"]
     changes = hotspots.filter(shared).assign(usual=0.0, ratio=0.0, q_value=0.0, flagged=False)
     changes = changes.join(hotspots.filter(["hidden", "geometry"]))
     return {

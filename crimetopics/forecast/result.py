@@ -239,6 +239,8 @@ class Forecast:
             usual |= {"patrol_hours": settings.get("patrol_hours")}
         if self.districts is not None and "areas" not in changes:
             usual |= {"areas": self.districts, "area_column": "district"}
+        if (usual | changes).get("areas") is not None:
+            usual["by_need"] = settings.get("by_need", False)
         return usual | changes
 
     @cached_property

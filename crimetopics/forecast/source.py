@@ -75,7 +75,7 @@ class ForecastSource:
         """The hotspots of any budget."""
         data = self.fitted.data
         pieces = CellPieces.from_cells(data.cells, budget)
-        return HotspotTables(pieces, data, self.prediction, self.trends)
+        return HotspotTables(pieces, data, self.prediction, self.trends, self.pooled is not None)
 
     def hotspots(
         self, tables: HotspotTables, notices: list[Notice] | None = None

@@ -45,13 +45,14 @@ def build_summary(
     fitted, data, window = source.fitted, source.fitted.data, source.window
     run = source.pipeline.to_summary(data.provenance)
     asked = {"start": data.calendar.unit.label(window[0]), "horizon": len(window)}
+    asked |= source.tables.pieces.budget.describe()
     recent = data.calendar.labels[recent_periods(data.calendar)]
     residents = _residents(source, notices)
     summary: ForecastSummary = {
         "kind": "forecast",
         "version": run["version"],
         "seed": run["seed"],
-        "settings": cast(ForecastKeys, run["settings"] | asked | source.budget.describe()),
+        "settings": cast(ForecastKeys, run["settings"] | asked),
         **source.dates,
         "shareable": False,
         "withheld": [],

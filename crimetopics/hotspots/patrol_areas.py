@@ -48,19 +48,20 @@ class PatrolSize(NamedTuple):
 def best_areas(
     graph: CellGraph,
     values: Floats,
+    support: Floats,
     seeds: Ints,
     top: int,
     limits: PatrolSize,
     quick: bool,
 ) -> list[Ints]:
-    """Up to `top` areas that do not overlap, given one district's pieces."""
+    """Up to `top` areas that do not overlap, and whose `support` each adds up to 1 or more."""
     sizes = graph.sizes[seeds]
     seeds = seeds[np.argsort(-values[seeds] / sizes, kind="stable")]
     average = values[seeds].sum() / sizes.sum()
-    for tried in seeds[: _SEEDS * top if quick else None], seeds:
-        found = _take_best(graph, values, tried, top, limits, average)
-        if len(found) == top or len(tried) == len(seeds):
-            break
+    tried = seeds[: _SEEDS * top if quick else None]
+    found = _take_best(graph, values, support, tried, top, limits, average)
+    if len(found) < top and len(tried) < len(seeds) and support[seeds].any():
+        found = _take_best(graph, values, support, seeds[support[seeds] > 0], top, limits, average)
     return list(found)
 
 
@@ -68,6 +69,7 @@ def best_areas(
 def _take_best(
     graph: CellGraph,
     values: Floats,
+    support: Floats,
     seeds: Ints,
     top: int,
     limits: PatrolSize,
@@ -78,12 +80,12 @@ def _take_best(
     totals, found = np.full(len(seeds), np.inf), [seeds[:0].copy() for _ in range(0)]
     for index, seed in enumerate(seeds):
         pieces = _grow(graph, values, seed, taken, links, limits, average)
-        totals[index] = values[pieces].sum() if len(pieces) else -1
+        totals[index] = values[pieces].sum() if support[pieces].sum() >= 1 else -1
     while len(found) < top and totals.max() >= 0:
         index = int(totals.argmax())
         pieces = _grow(graph, values, seeds[index], taken, links, limits, average)
-        totals[index] = values[pieces].sum() if len(pieces) else -1
-        if len(pieces) and totals[index] >= totals.max():
+        totals[index] = values[pieces].sum() if support[pieces].sum() >= 1 else -1
+        if totals[index] >= max(totals.max(), 0):
             found.append(pieces)
             for piece in pieces:
                 taken[piece] = True

@@ -34,6 +34,8 @@ _TOTAL = re.compile(
 # Published counts are rounded or perturbed, so groups seldom add up exactly.
 _SLACK = 0.02
 _LEAST_COVER = 0.9
+# A street's residents are those within so many metres of it.
+BESIDE_STREET = 50
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class Population:
         everyone. A share of nobody is NaN.
         """
         if measure_of(np.asarray(hotspots)) is not AREA:
-            raise InputError("nobody lives in hotspots that are lines. Leave --population out.")
+            hotspots = shapely.buffer(np.asarray(hotspots), BESIDE_STREET)
         shapes, counts = self._projected(crs), self.counts.to_numpy()
         inside = self._within(shapes, outline)
         flagged_area = shapely.intersection(shapely.union_all(np.asarray(hotspots)), outline)

@@ -6,6 +6,7 @@ hotspot, and Benjamini and Hochberg's procedure for the number of hotspots.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -50,7 +51,7 @@ class Profiles:
 
 @dataclass(frozen=True)
 class RecordedIncidents:
-    """The counts, and the 0/1 matrix [place, shape] of which of their places lie in some shapes."""
+    """The counts, and the share of each of their places in some shapes, as members[place, shape]."""
 
     data: SpaceTimeCounts
     members: sparse.csr_array
@@ -58,10 +59,7 @@ class RecordedIncidents:
     @classmethod
     def from_shapes(cls, shapes: Geometries, data: SpaceTimeCounts) -> Self:
         """Find the places in each of the shapes, which do not overlap."""
-        owner = data.cells.locate_in(shapes, data.places)
-        inside = np.flatnonzero(owner >= 0)
-        entries = np.ones(len(inside), np.int64), (inside, owner[inside])
-        return cls(data, sparse.csr_array(entries, shape=(len(owner), len(shapes))))
+        return cls(data, data.cells.apportion_in(shapes, data.places))
 
     def columns(self) -> dict[str, object]:
         """The recent and year-ago counts, the busiest place's share and the mix of categories."""
@@ -79,10 +77,11 @@ class RecordedIncidents:
             alike = reported & (np.isclose(shares[before], 1) | (covered == 0)).all(axis=0)
             year_ago[alike] = (covered * counts[before]).sum(axis=0).round()[alike]
 
+        lately = counts[recent].sum(axis=0).round()
         at_places = self.members.multiply(self._last_year(data.target)[:, None]).tocsc()
         totals = pd.Series(at_places.sum(axis=0), dtype="Float64")
         return {
-            "recent": pd.array(np.where(reported, counts[recent].sum(axis=0), np.nan), "Int64"),
+            "recent": pd.array(np.where(reported, lately, np.nan), "Int64"),
             "year_ago": pd.array(year_ago, "Int64"),
             "busiest_share": (at_places.max(axis=0).toarray() / totals.mask(totals == 0)).array,
             "categories": [_mix(row) for _, row in self._categories().iterrows()],
@@ -90,46 +89,52 @@ class RecordedIncidents:
 
     def names(self) -> list[str] | None:
         """Each shape's busiest streets and its area, or None if the input named none."""
-        names, data = self.data.details.names, self.data
-        if not len(names.columns):
+        if not len(self.data.details.names.columns):
             return None
-        # Older incidents break ties, and then places with incidents of other kinds.
-        weights = self._last_year(data.target) + 1e-3 * data.target.sum(axis=0) + 1e-6
-        place, shape = self.members.nonzero()
-        table = names.iloc[place].assign(weight=weights[place], shape=shape)
-        if "street" in table:
-            streets = {text: street_of(str(text)) for text in table["street"].dropna().unique()}
-            windowings = {street.casefold(): street for street in sorted(streets.values())}
-            streets = {text: windowings[street.casefold()] for text, street in streets.items()}
-            table["street"] = table["street"].astype(object).map(streets)
-
-        def busiest(role: str, most: int) -> "pd.Series[str]":
-            found = pd.Series("", pd.RangeIndex(self.members.shape[1]), dtype=str)
-            if role in table:
-                text = table[role].astype("string")
-                sizes = table["weight"].groupby([table["shape"], text.mask(text == "")]).sum()
-                first = (
-                    sizes.sort_values(ascending=False, kind="stable").groupby("shape").head(most)
-                )
-                found.update(first.reset_index().groupby("shape")[role].agg(", ".join))
-            return found
-
-        pairs = zip(busiest("street", _MOST_STREETS), busiest("area", 1), strict=True)
+        pairs = zip(self._busiest("street", _MOST_STREETS), self._busiest("area", 1), strict=True)
         return [
             f"{street} ({area})" if street and area else street or area for street, area in pairs
         ]
+
+    def streets(self, most: int) -> list[str] | None:
+        """Each shape's busiest streets alone, or None if the input named none."""
+        return [*self._busiest("street", most)] if "street" in self.data.details.names else None
+
+    def _busiest(self, role: str, most: int) -> "pd.Series[str]":
+        table, found = self._places, pd.Series("", pd.RangeIndex(self.members.shape[1]), dtype=str)
+        if role in table:
+            text = table[role].astype("string")
+            sizes = table["weight"].groupby([table["shape"], text.mask(text == "")]).sum()
+            first = sizes.sort_values(ascending=False, kind="stable").groupby("shape").head(most)
+            found.update(first.reset_index().groupby("shape")[role].agg(", ".join))
+        return found
+
+    @cached_property
+    def _places(self) -> pd.DataFrame:
+        """The names of each place in a `shape`, and its `weight`."""
+        data = self.data
+        # Older incidents break ties, and then places with incidents of other kinds.
+        weights = self._last_year(data.target) + 1e-3 * data.target.sum(axis=0) + 1e-6
+        place, shape = self.members.nonzero()
+        table = data.details.names.iloc[place].assign(weight=weights[place], shape=shape)
+        if "street" in table:
+            streets = {text: street_of(str(text)) for text in table["street"].dropna().unique()}
+            spellings = {street.casefold(): street for street in sorted(streets.values())}
+            streets = {text: spellings[street.casefold()] for text, street in streets.items()}
+            table["street"] = table["street"].astype(object).map(streets)
+        return table
 
     def profiles(self, index: "pd.Index[int]") -> Profiles:
         """The tables behind the sparklines and the other small charts."""
         calendar, hours = self.data.calendar, self.data.details.hours
         last = slice(-_SPARKLINE[calendar.unit.name], None)
-        counts = (self.data.target @ self.members).toarray().T
+        counts = (self.data.target @ self.members).toarray().T.round()
         whole = np.isclose(self.data.shares_at(self.members), 1).T
         history = pd.DataFrame(np.where(whole, counts, np.nan)[:, last], index)
         week = pd.MultiIndex.from_product([range(7), range(24)], names=["weekday", "hour"])
         return Profiles(
             history.set_axis(calendar.labels[last], axis=1),
-            self._categories().set_axis(index),
+            self._categories().round().set_axis(index),
             None
             if hours is None
             else pd.DataFrame((hours @ self.members).toarray().T, index, week),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import geopandas as gpd
 import numpy as np
@@ -12,29 +12,34 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from crimetopics.arrays import Bools, Floats, Floats32, Geometries, Ints
-from crimetopics.cells.base import Cells
+from crimetopics.cells.base import AREA, Cells, Measure
 from crimetopics.errors import InputError
 from crimetopics.hotspots.districts import check_within, project_districts, read_districts
 from crimetopics.hotspots.patrol_areas import CellGraph, PatrolSize, best_areas
+from crimetopics.hotspots.patrol_routes import best_routes
 from crimetopics.incidents.layers import layer_name
 from crimetopics.metrics import flag
-from crimetopics.settings import PATROL_SIZE, HotspotSettings
+from crimetopics.settings import PATROL_SIZE, ROUTE_LENGTH, HotspotSettings
 
 # A piece with less of its cell than this is an offcut. It may round a patrol area off, but is no
 # hotspot by itself: its density was measured mostly across the border.
 _OFFCUT = 0.25
+# A hotspot must have had an incident in so many years, and a patrol area or route so many of them.
+SUPPORT_YEARS, _PATROL_SUPPORT = 2, 2
 
 
 @dataclass(frozen=True)
 class Budget:
     """The settings, with their `districts` read from the file that messages call `source`.
 
-    It is a coverage of scattered cells or else so many patrol areas. Each district gets all of it.
+    It is a coverage of scattered cells, or else so many patrol areas or, where the `measure` is
+    length, routes. Each district gets all of it, unless it is shared by need.
     """
 
     settings: HotspotSettings
     districts: gpd.GeoSeries | None = None
     source: str | None = None
+    measure: Measure = AREA
 
     @classmethod
     def from_settings(cls, settings: HotspotSettings) -> Self:
@@ -66,7 +71,18 @@ class Budget:
     @property
     def size(self) -> tuple[float, float]:
         """A patrol area's least and most size, in the unit of the cells' measure."""
-        return self.settings.patrol_size or PATROL_SIZE
+        return self.settings.patrol_size or (PATROL_SIZE if self.measure is AREA else ROUTE_LENGTH)
+
+    @property
+    def patrol(self) -> str:
+        """What one of the `top` is called."""
+        return "patrol area" if self.measure is AREA else "patrol route"
+
+    @property
+    def least_support(self) -> str:
+        """What a hotspot must have had, in words."""
+        incidents = f"{_PATROL_SUPPORT} incidents" if self.top else "an incident"
+        return f"{incidents} in the last {SUPPORT_YEARS} years"
 
     @property
     def is_free(self) -> bool:
@@ -76,9 +92,9 @@ class Budget:
     @property
     def layout(self) -> str:
         """In words."""
-        what = f"{self.top} patrol area{'s' * (self.top != 1)}"
-        what = what if self.top else "whole cells"
-        return what + " in each district" * (self.districts is not None)
+        what = f"{self.top} {self.patrol}{'s' * (self.top != 1)}" if self.top else "whole cells"
+        where = " shared among the districts" if self.settings.by_need else " in each district"
+        return what + where * (self.districts is not None)
 
     def check_near(self, area: shapely.Geometry, crs: CRS) -> None:
         """Refuse districts that all lie outside an area."""
@@ -92,6 +108,16 @@ class Budget:
             areas=self.source,
             area_column=None if self.districts is None else self.districts.index.name,
         )
+
+
+class Support(NamedTuple):
+    """Which districts are `served`, and each piece's `incidents` in the last years.
+
+    Without those, any piece of a served district may be flagged.
+    """
+
+    served: Bools
+    incidents: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -114,7 +140,7 @@ class CellPieces:
     def from_cells(cls, cells: Cells, budget: Budget) -> Self:
         """Cut the cells at the districts' borders, and where they are not connected."""
         assert cells.crs is not None
-        whole = np.array([cells.outline])
+        whole, budget = np.array([cells.outline]), replace(budget, measure=cells.measure)
         if budget.is_free:
             ids = np.arange(len(cells))
             return cls(budget, cells, cells, ids, np.ones(len(cells)), np.zeros_like(ids), whole)
@@ -126,25 +152,41 @@ class CellPieces:
         scale, unit = cells.measure.scale, cells.measure.unit
         if budget.top and parts.size.min() > budget.size[1] * scale:
             raise InputError(
-                f"the smallest cell has {parts.size.min() / scale:.2g} {unit}, and a patrol area "
-                f"may have {budget.size[1]:g}. Raise --patrol-size, or use smaller cells."
+                f"the smallest cell has {parts.size.min() / scale:.2g} {unit}, and a "
+                f"{budget.patrol} may have {budget.size[1]:g}. Raise --patrol-size, or use "
+                "smaller cells."
             )
         share, districts = parts.size / cells.size[cell], whole if districts is None else districts
         return cls(budget, cells, parts, cell, share, district, districts)
 
-    def choose(self, values: Floats | Floats32, served: Bools) -> list[Ints]:
-        """The pieces of each hotspot, by district and then rank.
-
-        `values` has one for each cell, and `served` says which districts get hotspots.
-        """
-        groups, spread = self._spend(values, served, quick=False), self.spread(values)
+    def choose(self, values: Floats | Floats32, support: Support) -> list[Ints]:
+        """The pieces of each hotspot, by district and then rank, given each cell's value."""
+        groups, spread = self.spend(values, support, quick=False), self.spread(values)
+        if not groups:
+            budget, (least, most) = self.budget, self.budget.size
+            if self.spend(values, Support(support.served), quick=True):
+                raise InputError(
+                    f"no {budget.patrol if budget.top else 'place'} has had {budget.least_support}"
+                    ", which is the least that one is issued on. Pool more categories, or "
+                    + ("give --coverage instead of --top." if budget.top else "leave out --areas.")
+                )
+            raise InputError(
+                f"no {budget.patrol} of {least:g} to {most:g} {budget.measure.unit} fits in the "
+                "study area or any district. Change --patrol-size, or use smaller cells."
+            )
         if not self.budget.top:
             groups = _connected(np.unique(np.concatenate(groups)), self.parts.adjacency)
         return sorted(groups, key=lambda group: (self.district[group[0]], -spread[group].sum()))
 
-    def flagged(self, values: Floats | Floats32, served: Bools, *, quick: bool = False) -> Ints:
-        """The pieces of all the hotspots. A `quick` search may miss the very best."""
-        return np.concatenate([self.cell[:0], *self._spend(values, served, quick)])
+    def flagged(self, values: Floats | Floats32, support: Support, *, quick: bool = False) -> Ints:
+        """The pieces of all the hotspots, if there are any. A `quick` search may miss the best."""
+        return np.concatenate([self.cell[:0], *self.spend(values, support, quick=quick)])
+
+    def apportion(self, points: Floats) -> sparse.csr_array:
+        """[point, piece]: each point's share in each piece. One in no district has none."""
+        if self.budget.districts is None:
+            return self.parts.apportion(points)
+        return self.cells.apportion_in(self.parts.geometry, points)
 
     def spread(self, values: Floats | Floats32) -> Floats:
         """Each piece's part of its cell's value."""
@@ -175,28 +217,53 @@ class CellPieces:
         counts = np.bincount(self.district, minlength=len(self.districts))
         return np.split(np.argsort(self.district, kind="stable"), np.cumsum(counts)[:-1])
 
-    def _spend(self, values: Floats | Floats32, served: Bools, quick: bool) -> list[Ints]:
-        """Each patrol area, or else each district's flagged pieces."""
-        budget, sizes, spread, groups = self.budget, self.parts.size, self.spread(values), []
-        (least, most), measure = budget.size, self.cells.measure
-        for pieces, eligible, is_served in zip(self.members, self._eligible, served, strict=True):
-            if not is_served or not len(pieces):
-                continue
+    def spend(self, values: Floats | Floats32, support: Support, *, quick: bool) -> list[Ints]:
+        """Each patrol area or route, or else the pieces that each budget flags."""
+        budget, sizes, spread = self.budget, self.parts.size, self.spread(values)
+        incidents, groups = support.incidents, list[Ints]()
+        enough = np.ones(len(sizes)) if incidents is None else incidents / _PATROL_SUPPORT
+        for size, pieces, eligible in self._budgets(support.served):
             if budget.top:
-                limits = PatrolSize.from_units(least, most, measure)
-                groups += best_areas(self._graph, spread, eligible, budget.top, limits, quick)
+                search = best_areas if budget.measure is AREA else best_routes
+                limits = PatrolSize.from_units(*budget.size, budget.measure)
+                groups += search(self._graph, spread, enough, eligible, budget.top, limits, quick)
             else:
-                coverage = budget.coverage * sizes[pieces].sum() / sizes[eligible].sum()
-                eligible = pieces if coverage >= 1 else eligible
-                groups.append(
-                    eligible[flag(spread[eligible], sizes[eligible], coverage, quick=quick)]
-                )
-        if not groups and not quick:
-            raise InputError(
-                f"no patrol area of {least:g} to {most:g} {measure.unit} fits in the study area or "
-                "any district. Change --patrol-size, or use smaller cells."
-            )
-        return groups
+                wanted = budget.coverage * size
+                eligible = pieces if wanted >= sizes[eligible].sum() else eligible
+                groups.append(self._densest(spread, eligible, wanted, incidents, quick))
+        return [group for group in groups if len(group)]
+
+    def _budgets(self, served: Bools) -> list[tuple[float, Ints, Ints]]:
+        """The size that each budget is a share of, its pieces, and the eligible ones."""
+        sizes, pairs = self.parts.size, zip(self.members, self._eligible, served, strict=True)
+        own = [(pieces, eligible) for pieces, eligible, kept in pairs if kept and len(pieces)]
+        if self.budget.settings.by_need and own:
+            pieces, eligible = map(np.concatenate, zip(*own, strict=True))
+            return [(sizes.sum(), pieces, eligible)]
+        return [(sizes[pieces].sum(), pieces, eligible) for pieces, eligible in own]
+
+    def _densest(
+        self, spread: Floats, pieces: Ints, wanted: float, incidents: Floats | None, quick: bool
+    ) -> Ints:
+        """As many of the pieces as fit in the size `wanted`.
+
+        Any group of them that has had no incident gives way to the next pieces that have.
+        """
+
+        def among(some: Ints) -> Ints:
+            sizes = self.parts.size[some]
+            values = self.budget.measure.discounted(spread[some], sizes)
+            return some[flag(values, sizes, wanted / sizes.sum(), quick=quick)]
+
+        chosen = among(pieces)
+        if incidents is None or incidents[chosen].all():
+            return chosen
+        _, group = connected_components(self.parts.adjacency[chosen][:, chosen], directed=False)
+        kept = chosen[np.bincount(group, incidents[chosen])[group] > 0]
+        if len(kept) == len(chosen):
+            return chosen
+        left = np.union1d(kept, pieces[incidents[pieces] > 0])
+        return among(left) if len(left) else left
 
     @cached_property
     def _eligible(self) -> list[Ints]:

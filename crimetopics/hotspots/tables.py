@@ -12,38 +12,50 @@ import shapely
 from crimetopics.analysis.trends import Trends
 from crimetopics.arrays import Bools, Floats, Geometries, Ints
 from crimetopics.cells.overlay import holding
+from crimetopics.cells.streets import StreetNetwork
 from crimetopics.counts.space_time import SpaceTimeCounts
-from crimetopics.errors import InputError, Notice, some
+from crimetopics.errors import Notice, some
+from crimetopics.hotspots.descriptions import MOST_STREETS, STREETS, describe_runs
 from crimetopics.hotspots.profiles import RecordedIncidents
-from crimetopics.hotspots.select import CellPieces
+from crimetopics.hotspots.select import CellPieces, Support
+from crimetopics.hotspots.support import (
+    LEAST_INCIDENTS,
+    incidents_by_district,
+    support_of,
+    unsupported,
+)
 from crimetopics.models.prediction import Prediction, interval_90
 from crimetopics.summaries import ForecastDates
 from crimetopics.warning_codes import Code
 
 _FEW_CELLS, _FEW_INCIDENTS = 10, 30
-# With fewer, chance alone moves a district's whole count by a third or more (1/√n), and its record
-# says still less of where in it the next incident will be.
-_LEAST_INCIDENTS = 10
 
 
 @dataclass(frozen=True)
 class HotspotTables:
-    """A budget, spent on a prediction."""
+    """A budget, spent on a prediction. That of a shareable copy is `pooled`."""
 
     pieces: CellPieces
     data: SpaceTimeCounts
     prediction: Prediction
     trends: Trends
+    pooled: bool = False
 
     @cached_property
+    def support(self) -> Support:
+        """Where hotspots may lie. Those of a shareable copy must not show where an incident did."""
+        found = support_of(self.pieces, self.data)
+        return Support(found.served) if self.pooled else found
+
+    @property
     def served(self) -> Bools:
         """Which districts get hotspots: those with enough incidents."""
-        return served_districts(self.pieces, self.data)
+        return self.support.served
 
     @cached_property
     def groups(self) -> list[Ints]:
         """The pieces of each hotspot, by district and then rank."""
-        return self.pieces.choose(self.prediction.ranked, self.served)
+        return self.pieces.choose(self.prediction.ranked, self.support)
 
     @cached_property
     def shapes(self) -> Geometries:
@@ -64,7 +76,7 @@ class HotspotTables:
         """The share of draws in which some of each cell is flagged."""
         draws, times = self.prediction.ranked_draws, np.zeros(len(self.pieces.cells))
         for draw in draws:
-            times[self.pieces.cell[self.pieces.flagged(draw, self.served, quick=True)]] += 1
+            times[self.pieces.cell[self.pieces.flagged(draw, self.support, quick=True)]] += 1
         return times / len(draws)
 
     def hotspot_table(self, dates: ForecastDates) -> gpd.GeoDataFrame:
@@ -75,7 +87,7 @@ class HotspotTables:
         lower, upper = interval_90(prediction.draws @ sums)
         columns = {
             "rank": pd.Series(district).groupby(district).cumcount() + 1,
-            **self._whereabouts(district, self.evidence),
+            **self._whereabouts(district, self.evidence, [pieces.cell[one] for one in self.groups]),
             "cells": np.bincount(sums.indices, minlength=len(self.groups)),
             cells.measure.size_column: sizes,
             **dates,
@@ -102,7 +114,9 @@ class HotspotTables:
         reasons = {
             "": found > 0,
             "no incidents": self._incidents == 0,
-            f"fewer than {_LEAST_INCIDENTS} incidents": ~self.served,
+            f"fewer than {LEAST_INCIDENTS} incidents": ~self.served,
+            "too few recent incidents in any one place": self._unsupported,
+            "greater need elsewhere": np.full(size, pieces.budget.settings.by_need),
         }
         columns = {
             "district": pieces.budget.districts.index,
@@ -113,7 +127,9 @@ class HotspotTables:
                 f"hotspot_{name}": np.bincount(district, one @ flagged, size)
                 for name, one in values.items()
             },
-            "why_none": np.select([*reasons.values()], [*reasons], "no patrol area fits"),
+            "why_none": np.select(
+                [*reasons.values()], [*reasons], f"no {pieces.budget.patrol} fits"
+            ),
         }
         return gpd.GeoDataFrame(columns, geometry=pieces.districts, crs=cells.crs)
 
@@ -133,6 +149,7 @@ class HotspotTables:
             **self._whereabouts(
                 holding(self.pieces.districts, middles),
                 RecordedIncidents.from_shapes(shapes, self.data),
+                groups,
             ),
             "cells": np.array([len(group) for group in groups], np.int64),
             cells.measure.size_column: cells.measure.size_of(shapes),
@@ -145,7 +162,6 @@ class HotspotTables:
         """Districts that got less than the budget, or a budget too small to mean much."""
         budget, size = self.pieces.budget, len(self.pieces.districts)
         names = pd.Index(["the study area"]) if budget.districts is None else budget.districts.index
-        found = np.bincount(self._district_of_hotspots, minlength=size)
         unit = self.pieces.cells.measure.unit
         check = "Check that the data covers every district."
         if (empty := ~self.served & (self._incidents == 0)).any():
@@ -158,7 +174,7 @@ class HotspotTables:
         if (scant := ~self.served & ~empty).any():
             yield _notice(
                 Code.EMPTY_DISTRICT,
-                f"fewer than {_LEAST_INCIDENTS} incidents lie in {some([*names[scant]])}, too few "
+                f"fewer than {LEAST_INCIDENTS} incidents lie in {some([*names[scant]])}, too few "
                 "to draw a hotspot from.",
                 check,
             )
@@ -169,17 +185,11 @@ class HotspotTables:
                 "hotspots there mean little.",
                 check,
             )
-        if budget.top and (short := self.served & (found < budget.top)).any():
-            yield _notice(
-                Code.FEW_PATROL_AREAS,
-                f"fewer than {budget.top} patrol areas of {budget.size[0]:g} to {budget.size[1]:g} "
-                f"{unit} fit in {some([*names[short]])}.",
-                "Change --patrol-size, or use smaller cells.",
-            )
+        yield from self._shortfalls(names)
         if budget.top and (missed := self._too_large()).any():
             yield _notice(
                 Code.OVERSIZED_CELLS,
-                f"{missed.sum():,} of the cells are larger than a patrol area may be "
+                f"{missed.sum():,} of the cells are larger than a {budget.patrol} may be "
                 f"({budget.size[1]:g} {unit}), so they were passed over, though they are denser "
                 "than some that were flagged.",
                 "Raise --patrol-size, or use smaller cells.",
@@ -197,6 +207,35 @@ class HotspotTables:
                 f"few cells are {flagged}",
             )
 
+    def _shortfalls(self, names: "pd.Index[str]") -> Iterator[Notice]:
+        """Where the budget could not be spent, for want of incidents or of room."""
+        budget, lacking = self.pieces.budget, self._unsupported
+        found = np.bincount(self._district_of_hotspots, minlength=len(names))
+        short = self.served & (found < (budget.top or 0))
+        if budget.settings.by_need:
+            names, lacking = pd.Index(["the districts"]), lacking.any(keepdims=True)
+            short = found.sum(keepdims=True) < (budget.top or 0)
+        if lacking.any():
+            # It tells of small counts, so it is not shared.
+            yield Notice(
+                Code.UNSUPPORTED_PLACES,
+                f"less is flagged in {some([*names[lacking]])} than was asked for, because no "
+                f"other {budget.patrol if budget.top else 'place'} there has had "
+                f"{budget.least_support}. Pool more categories, "
+                f"{'give --by-need, ' * (len(names) > 1)}or flag less.",
+            )
+        if (short := short & ~lacking).any():
+            yield _notice(
+                Code.FEW_PATROL_AREAS,
+                f"fewer than {budget.top} {budget.patrol}s of {budget.size[0]:g} to "
+                f"{budget.size[1]:g} {budget.measure.unit} fit in {some([*names[short]])}.",
+                "Change --patrol-size, or use smaller cells.",
+            )
+
+    @cached_property
+    def _unsupported(self) -> Bools:
+        return unsupported(self.pieces, self.groups, self.prediction.ranked, self.support)
+
     def _too_large(self) -> Bools:
         """The pieces that would beat one of their district's patrol areas, if only they fitted."""
         pieces, weakest = self.pieces, np.full(len(self.pieces.districts), np.inf)
@@ -208,16 +247,26 @@ class HotspotTables:
 
     @cached_property
     def _incidents(self) -> Ints:
-        return _incidents_by_district(self.pieces, self.data)
+        return incidents_by_district(self.pieces, self.data)
 
     @property
     def _district_of_hotspots(self) -> Ints:
         return self.pieces.district[[group[0] for group in self.groups]]
 
-    def _whereabouts(self, district: Ints, evidence: RecordedIncidents) -> dict[str, object]:
-        districts, names = self.pieces.budget.districts, evidence.names()
+    def _whereabouts(
+        self, district: Ints, evidence: RecordedIncidents, groups: list[Ints]
+    ) -> dict[str, object]:
+        """The district, name and streets of some `groups` of cells, as far as they are known."""
+        districts, cells = self.pieces.budget.districts, self.pieces.cells
         found = {} if districts is None else {"district": _named(districts.index, district)}
-        return {**found, **({} if names is None else {"name": pd.Series(names, dtype=str)})}
+        texts = {
+            "name": evidence.names(),
+            STREETS: describe_runs(cells, groups)
+            if isinstance(cells, StreetNetwork)
+            else evidence.streets(MOST_STREETS),
+        }
+        known = {name: pd.Series(one, dtype=str) for name, one in texts.items() if one is not None}
+        return {**found, **known}
 
     @cached_property
     def _direction(self) -> Floats:
@@ -231,26 +280,6 @@ class HotspotTables:
         """That of the places which hold most of the hotspot's expected incidents."""
         lean = np.average(self._direction[cells], weights=self.prediction.expected[cells])
         return "rising" if lean > 0.5 else "cooling" if lean < -0.5 else ""
-
-
-def served_districts(pieces: CellPieces, data: SpaceTimeCounts) -> Bools:
-    """Which districts have had enough incidents to get hotspots. An undivided area always has."""
-    served = _incidents_by_district(pieces, data) >= _LEAST_INCIDENTS
-    if pieces.budget.districts is not None and not served.any():
-        raise InputError(
-            f"no district of {pieces.budget.source} has had {_LEAST_INCIDENTS} "
-            "incidents, which is the least that hotspots are drawn from. Check that --areas has "
-            "the districts of the same place, or leave it out, or give more data."
-        )
-    return served | (pieces.budget.districts is None)
-
-
-def _incidents_by_district(pieces: CellPieces, data: SpaceTimeCounts) -> Ints:
-    """Each district's chosen incidents so far."""
-    if pieces.budget.districts is None:
-        return np.array([data.totals.sum()])
-    district, size = holding(pieces.districts, data.places), len(pieces.districts)
-    return np.bincount(district + 1, data.target.sum(axis=0), size + 1)[1:].astype(np.int64)
 
 
 def _notice(code: Code, finding: str, remedy: str) -> Notice:

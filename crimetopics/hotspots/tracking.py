@@ -8,13 +8,15 @@ import pandas as pd
 import shapely
 
 from crimetopics.arrays import Geometries
-from crimetopics.cells.base import measure_of, shapes_in
+from crimetopics.cells.base import AREA, measure_of, shapes_in
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.summaries import ForecastSummary
 from crimetopics.warning_codes import Code
 
 # Two hotspots are the same one if they share this much of the smaller.
 _SAME = 1 / 3
+# In metres.
+_HALF_WIDTH = 2
 
 
 class EarlierRun(NamedTuple):
@@ -75,10 +77,16 @@ def last_id(previous: EarlierRun | None) -> int:
 
 def _heirs(before: Geometries, now: Geometries) -> dict[int, int]:
     """For each earlier hotspot that goes on, the one that carries its id."""
-    size_of = measure_of(now).size_of
+    # Lines that were drawn or projected apart never quite coincide, so they are given a width.
+    before, now = (
+        shapes
+        if measure_of(shapes) is AREA
+        else shapely.buffer(shapes, _HALF_WIDTH, cap_style="flat")
+        for shapes in (before, now)
+    )
     new, old = shapely.STRtree(before).query(now, "intersects")
-    shared = size_of(shapely.intersection(now[new], before[old]))
-    enough = shared >= _SAME * np.minimum(size_of(now[new]), size_of(before[old]))
+    shared = shapely.area(shapely.intersection(now[new], before[old]))
+    enough = shared >= _SAME * np.minimum(shapely.area(now[new]), shapely.area(before[old]))
     heirs: dict[int, int] = {}
     for pair in np.flatnonzero(enough)[np.argsort(-shared[enough], kind="stable")]:
         if old[pair] not in heirs and new[pair] not in heirs.values():

@@ -10,7 +10,9 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from crimetopics.cells.base import LENGTH, measure_of
 from crimetopics.errors import Notice, read_notices, shareable_notices, warning_lists
+from crimetopics.hotspots.descriptions import STREETS
 from crimetopics.hotspots.profiles import Profiles
 from crimetopics.summaries import (
     ChainAccount,
@@ -39,7 +41,7 @@ _COLUMNS = (
     *("rank", "hotspot_id", "district", "cells", "area_m2", *_DATES, *_FORECAST),
     *("expected_per_km2", "harm", "harm_lower_90", "harm_upper_90", "trend", "flagged"),
     *("flagged_since", "runs_flagged", "hotspots", "hotspot_area_m2", "hotspot_expected"),
-    *("hotspot_harm", "why_none", "geometry"),
+    *("hotspot_harm", "why_none", "length_m", "expected_per_km", "hotspot_length_m", "geometry"),
 )
 _COUNT_COLUMNS = ("recent", "year_ago", "usual", "incidents")
 BLANK_COLUMNS = ("busiest_share", "categories", "ratio", "q_value")
@@ -53,18 +55,18 @@ _SETTINGS = (
     *("category", "since", "until", "period", "week_start", "hours", "days", "weights"),
     *("cells", "cutoff", "max_edge", "cell_size", "model", "covariates", "built_in_covariates"),
     *("lambda", "topics", "burn_in", "samples", "chains", "priors", "start", "horizon"),
-    *("coverage", "top", "patrol_size", "patrol_hours", "area_column"),
+    *("coverage", "top", "patrol_size", "patrol_hours", "area_column", "by_need"),
 )
 _READING = (
     *("time_column", "x_column", "y_column", "category_column", "count_column", "id_column"),
     *("address_column", "crs", "date_format", "time_zone"),
 )
 _ROLES = ("time", "time_end", "x", "y", "category", "count", "id")
-_HOTSPOTS = ("count", "cells", "area_km2", "coverage", *_FORECAST, "last_id")
+_HOTSPOTS = ("count", "cells", "area_km2", "length_km", "coverage", *_FORECAST, "last_id")
 _HARM = (*_FORECAST, "in_hotspots", "categories")
 _RECENT = ("periods", "first", "last")
 _CHANGES = ("rising", "cooling", "tested", "false_discovery_rate", "reason")
-_STUDY_AREA = ("crs", "area_km2", "cells")
+_STUDY_AREA = ("crs", "area_km2", "length_km", "cells")
 _DIAGNOSTICS = ("converged", "chains", "burn_in", "samples", "stopped_by")
 _GAP = ("cause", "first", "last", "categories")
 _RARE = "(rare categories)"
@@ -85,7 +87,9 @@ def shareable_cells(
 
 def shareable_table(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """A layer of hotspots, districts or changed places, with rounded counts."""
-    listed = (*_COLUMNS, *_COUNT_COLUMNS, *BLANK_COLUMNS)
+    # Lines are described by their network, but polygons by their incidents' addresses.
+    described = [STREETS] * (LENGTH.size_column in table)
+    listed = (*_COLUMNS, *_COUNT_COLUMNS, *BLANK_COLUMNS, *described)
     shared = table[[name for name in table if name in listed]].copy()
     counts = shared[shared.columns.intersection(_COUNT_COLUMNS)].astype(float)
     small = _small(counts)
@@ -138,7 +142,7 @@ def shareable_summary(
         "shareable": True,
         "sharing": {
             "rounded_to": LEAST_SHOWN,
-            "pooled_area": float(np.average(cells["pooled"], weights=cells["area_m2"])),
+            "pooled_area": float(np.average(cells["pooled"], weights=_sizes(cells))),
         },
         "withheld": [name for name in reading if name not in _READING],
         **warning_lists(_notices(summary, cells)),
@@ -170,13 +174,17 @@ def coarse(amount: float) -> float:
 
 def _notices(summary: ForecastSummary, cells: gpd.GeoDataFrame) -> list[Notice]:
     notices = shareable_notices(read_notices(summary))
-    if np.average(cells["pooled"], weights=cells["area_m2"] * cells["hotspot"]) > _MOSTLY:
+    if np.average(cells["pooled"], weights=_sizes(cells) * cells["hotspot"]) > _MOSTLY:
         message = (
             "most of the hotspots lie on pooled ground, which has too few incidents to be shown "
             "cell by cell. Any other part of the same pool would do as well."
         )
         notices.append(Notice.public(Code.POOLED_HOTSPOTS, message))
     return notices
+
+
+def _sizes(cells: gpd.GeoDataFrame) -> "pd.Series[float]":
+    return pd.Series(cells[measure_of(cells.geometry.to_numpy()).size_column])
 
 
 def _small(counts: pd.DataFrame) -> pd.DataFrame:

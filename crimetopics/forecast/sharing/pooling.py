@@ -11,6 +11,7 @@ import shapely
 from scipy import sparse
 
 from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.cells.base import Cells
 from crimetopics.cells.clip import centres_of
 from crimetopics.cells.grid import build_grid, build_hexagons
 from crimetopics.cells.lattice import SQUARES
@@ -28,8 +29,6 @@ from crimetopics.models.per_category import POOLED
 from crimetopics.models.prediction import Prediction
 from crimetopics.models.registry import MODELS
 from crimetopics.summaries import TuningRow
-
-ONLY_POLYGONS = "only a forecast on polygons can be made shareable. Use --cells grid."
 
 # In metres. A square's side is so much of a mesh's longest edge, in whole steps.
 _SIDE_OF_EDGE, _STEP, _LEAST_SIDE = 0.625, 50, 100
@@ -62,11 +61,9 @@ def pool_source(source: ForecastSource) -> tuple[ForecastSource, Bools]:
     fitted, data, window = source.fitted, source.fitted.data, source.window
     private = data.cells
     check_built_in(source.pipeline.model.name)
-    if not isinstance(private, Mesh):
-        raise InputError(ONLY_POLYGONS)
     spots = Spots(data.places, data.target.sum(axis=0))
-    outlined = spots if follows_incidents(private, data.provenance.boundary) else None
-    mesh = public_cells(private, source.pipeline.cells, source.budget, outlined)
+    boundary = data.provenance.boundary
+    mesh = public_cells(private, source.pipeline.cells, source.budget, spots, boundary)
 
     predictions = fitted.predict_each(window) if fitted.weights else {POOLED: source.prediction}
     moving, rng = transfer(private, mesh), np.random.default_rng(0)
@@ -94,11 +91,16 @@ def check_built_in(model: str) -> None:
         )
 
 
-def public_cells(mesh: Mesh, cells: CellChoice, budget: Budget, outlined: Spots | None) -> Mesh:
+def public_cells(
+    mesh: Cells, cells: CellChoice, budget: Budget, spots: Spots, boundary: str | None
+) -> Cells:
     """The user's own cells, or else regular ones within the boundary or a coarse outline.
 
-    `outlined` has the incidents, if the study area was drawn around them.
+    Streets are cut at their junctions and by length, never at an incident, so they stay.
     """
+    if not isinstance(mesh, Mesh):
+        return mesh
+    outlined = spots if follows_incidents(mesh, boundary) else None
     if cells.kind in ("grid", "hex"):
         if outlined is None:
             return mesh
@@ -113,14 +115,14 @@ def public_cells(mesh: Mesh, cells: CellChoice, budget: Budget, outlined: Spots 
     return (build_hexagons if cells.kind == "hex" else build_grid)(outline, size, crs=mesh.crs)
 
 
-def transfer(source: Mesh, target: Mesh) -> sparse.csr_array:
+def transfer(source: Cells, target: Cells) -> sparse.csr_array:
     """[target, source]: each cell's value goes to those that it overlaps, or else the nearest."""
     if source is target:
         return sparse.eye_array(len(source), format="csr")
-    shares = area_shares(source.polygons, target.polygons)
+    shares = area_shares(source.geometry, target.geometry)
     beyond = np.flatnonzero(shares.sum(axis=0) == 0)
-    _, nearest = shapely.STRtree(target.polygons).query_nearest(
-        source.polygons[beyond], all_matches=False
+    _, nearest = shapely.STRtree(target.geometry).query_nearest(
+        source.geometry[beyond], all_matches=False
     )
     shares = shares + sparse.csr_array((np.ones(len(beyond)), (nearest, beyond)), shares.shape)
     return sparse.csr_array(shares / shares.sum(axis=0))
@@ -168,7 +170,7 @@ def _busy_squares(spots: Spots, size: float) -> tuple[shapely.Geometry, float]:
     return squares, float(counts[counts >= LEAST_SHOWN].sum())
 
 
-def pools(incidents: Floats, mesh: Mesh) -> Ints:
+def pools(incidents: Floats, mesh: Cells) -> Ints:
     """Each cell's pool, numbered from 0. A cell with enough incidents is one by itself.
 
     The quiet cells of a block form a pool once their sum would say little of any one. Until then
@@ -178,7 +180,8 @@ def pools(incidents: Floats, mesh: Mesh) -> Ints:
     pool = np.where(quiet, -1, cells)
     # A pool whose cells all had the most that a quiet one can have would give each away.
     room = LEAST_SHOWN - 1 - incidents
-    places, width = mesh.centres - mesh.centres.min(axis=0), math.sqrt(mesh.size.min())
+    places = mesh.centres - mesh.centres.min(axis=0)
+    width = mesh.measure.width(mesh.measure.charged(mesh.size).min())
     while (waiting := cells[pool < 0]).size and width <= places.max():
         width *= 2
         block = pd.factorize((places // width) @ [1, 1j])[0]
@@ -235,7 +238,7 @@ def _of_a_few(
 
 
 def _spread(
-    part: Prediction, moving: sparse.csr_array, pool: Ints, mesh: Mesh, rng: np.random.Generator
+    part: Prediction, moving: sparse.csr_array, pool: Ints, mesh: Cells, rng: np.random.Generator
 ) -> Prediction:
     """The forecast summed to the pools, coarsened, and spread evenly over each."""
     members = sparse.csr_array((np.ones(len(pool)), (pool, np.arange(len(pool)))))

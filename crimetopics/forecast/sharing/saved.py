@@ -11,16 +11,14 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Floats
-from crimetopics.cells.base import AREA, measure_of
-from crimetopics.cells.mesh import Mesh
+from crimetopics.cells.base import Cells
+from crimetopics.cells.streets import StreetNetwork
 from crimetopics.counts.study_area import CellChoice
-from crimetopics.errors import InputError
 from crimetopics.forecast.folder import mesh_from_layers
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.sharing import disclosure
 from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
 from crimetopics.forecast.sharing.pooling import (
-    ONLY_POLYGONS,
     Spots,
     check_built_in,
     coarsened,
@@ -29,8 +27,8 @@ from crimetopics.forecast.sharing.pooling import (
     public_cells,
     transfer,
 )
-from crimetopics.forecast.sharing.reused import follows_incidents
-from crimetopics.hotspots.select import Budget, CellPieces
+from crimetopics.hotspots.descriptions import STREETS, describe_runs
+from crimetopics.hotspots.select import Budget, CellPieces, Support
 from crimetopics.incidents.periods import Frequency
 from crimetopics.settings import CellSettings, HotspotSettings
 from crimetopics.summaries import ForecastSummary
@@ -42,18 +40,19 @@ def shareable_layers(run: Forecast) -> tuple[dict[str, gpd.GeoDataFrame], Foreca
     check_built_in(settings["model"])
     budget = Budget.from_settings(HotspotSettings(**run.hotspot_keywords()))
     spots = Spots(private.centres, _incidents(run.cells["expected"].to_numpy(), run, private))
-    outlined = spots if follows_incidents(private, summary["study_area"]["boundary"]) else None
     choice = CellChoice(CellSettings.from_keywords(dict(settings)), settings["cells"])
-    mesh = public_cells(private, choice, budget, outlined)
+    mesh = public_cells(private, choice, budget, spots, summary["study_area"]["boundary"])
     amounts = _pooled(run, private, mesh)
 
     pieces, served = CellPieces.from_cells(mesh, budget), np.ones(1, bool)
     if budget.districts is not None:
         served = budget.districts.index.isin(run.issued_hotspots["district"])
-    groups = pieces.choose(amounts["harm" if summary["harm"] else "expected"].to_numpy(), served)
+    values = amounts["harm" if summary["harm"] else "expected"].to_numpy()
+    groups = pieces.choose(values, Support(served))
     sums, district = pieces.totals(groups), pieces.district[[group[0] for group in groups]]
     dates = {"data_end": summary["data_end"], "start": summary["start"], "end": summary["end"]}
-    totals = {"area_m2": mesh.size}
+    measure = mesh.measure
+    totals = {measure.size_column: mesh.size}
     totals |= {name: amounts[name].to_numpy() for name in ("expected", "harm") if name in amounts}
 
     cells = mesh.to_frame()
@@ -64,9 +63,12 @@ def shareable_layers(run: Forecast) -> tuple[dict[str, gpd.GeoDataFrame], Foreca
         hotspot_id=np.arange(len(groups)) + 1,
         cells=np.bincount(sums.indices, minlength=len(groups)),
         **dates,
-        **{name: values @ sums for name, values in totals.items()},
-        expected_per_km2=lambda table: table["expected"] / table["area_m2"] * 1e6,
+        **{name: one @ sums for name, one in totals.items()},
     )
+    densities = hotspots["expected"] / hotspots[measure.size_column] * measure.scale
+    hotspots[measure.density_column] = densities
+    if isinstance(mesh, StreetNetwork):
+        hotspots[STREETS] = describe_runs(mesh, [pieces.cell[group] for group in groups])
     layers = {}
     if run.districts is not None and budget.districts is not None:
         names, whole = budget.districts.index, pieces.totals(pieces.members)
@@ -75,7 +77,7 @@ def shareable_layers(run: Forecast) -> tuple[dict[str, gpd.GeoDataFrame], Foreca
         within = hotspots.groupby("district")[[*totals]].sum().reindex(names, fill_value=0)
         districts = run.districts.set_index("district").loc[names]
         districts = districts.assign(
-            **{name: values @ whole for name, values in totals.items()},
+            **{name: one @ whole for name, one in totals.items()},
             **within.add_prefix("hotspot_"),
             hotspots=np.bincount(district, minlength=len(names)),
         )
@@ -92,18 +94,16 @@ def shareable_layers(run: Forecast) -> tuple[dict[str, gpd.GeoDataFrame], Foreca
     return {"cells": cells, "hotspots": hotspots, **layers}, shared
 
 
-def _own_cells(run: Forecast) -> Mesh:
+def _own_cells(run: Forecast) -> Cells:
     """The cells with the columns that they had before the forecast's were added."""
     cells = run.cells
-    if measure_of(cells.geometry.to_numpy()) is not AREA:
-        raise InputError(ONLY_POLYGONS)
     ours = cells.columns.get_loc("data_end" if run.districts is None else "district")
     return mesh_from_layers(
         cells[cells.columns[:ours].union(["geometry"], sort=False)], run.neighbours
     )
 
 
-def _pooled(run: Forecast, source: Mesh, mesh: Mesh) -> pd.DataFrame:
+def _pooled(run: Forecast, source: Cells, mesh: Cells) -> pd.DataFrame:
     """The cells' expected counts and harm, and whether each is `pooled`."""
     harm, moving = run.summary["harm"], transfer(source, mesh)
     weights = {row["column"]: row["weight"] for row in harm["categories"]} if harm else {}
@@ -121,7 +121,7 @@ def _pooled(run: Forecast, source: Mesh, mesh: Mesh) -> pd.DataFrame:
     return each.assign(expected=each.sum(axis="columns"), **harms, pooled=in_pools)
 
 
-def _incidents(expected: Floats, run: Forecast, mesh: Mesh) -> Floats:
+def _incidents(expected: Floats, run: Forecast, mesh: Cells) -> Floats:
     """The incidents that it takes to lift each cell so far above the thinnest."""
     summary, settings = run.summary, run.summary["settings"]
     counts = pd.Series(summary["periods"], dtype=float).fillna(0)
