@@ -9,11 +9,13 @@ from crimetopics.report import formatting
 from crimetopics.runs.commands import JOBS, Row
 from crimetopics.summaries import (
     BacktestSummary,
+    ComparisonRow,
     CrimeSummary,
     DataAccount,
     ForecastSummary,
     InspectionSummary,
     ReviewSummary,
+    Size,
 )
 
 # A label, which may be empty, and its text.
@@ -65,7 +67,9 @@ def _counted(label: str, counts: list[tuple[str, int]]) -> Iterator[Line]:
 def forecast(summary: ForecastSummary) -> str:
     """The data used, the values chosen for the user, and the result."""
     hotspots, top = summary["hotspots"], summary["settings"]["top"]
-    parts = formatting.count(hotspots["count"], "patrol area" if top else "place")
+    patrol = "patrol route" if "length_km" in hotspots else "patrol area"
+    parts = formatting.count(hotspots["count"], patrol if top else "place")
+    parts += " that the districts share by need" * summary["settings"].get("by_need", False)
     lines = [
         *_data(summary),
         *_model(summary),
@@ -84,9 +88,10 @@ def forecast(summary: ForecastSummary) -> str:
 def review(summary: ReviewSummary) -> str:
     """Each map as issued and at the others' areas, and the verdict."""
     width = max(len(name) for name in ("Map", *summary["maps"])) + 2
-    lines = [f"{'Map':<{width}}{'Flagging':<15}{'sq km':>9}{'of area':>9}{'caught':>9}{'PAI':>7}"]
+    unit, whole = ("km", "of all") if "study_length_km" in summary else ("sq km", "of area")
+    lines = [f"{'Map':<{width}}{'Flagging':<15}{unit:>9}{whole:>9}{'caught':>9}{'PAI':>7}"]
     lines += [
-        f"{row['map']:<{width}}{row['layout']:<15}{row['area_km2']:>9,.2f}{row['coverage']:>9.2%}"
+        f"{row['map']:<{width}}{row['layout']:<15}{_size(row):>9,.2f}{row['coverage']:>9.2%}"
         f"{row['hit_rate']:>9.1%}{row['pai']:>7.1f}"
         for row in summary["scores"]
     ]
@@ -94,6 +99,10 @@ def review(summary: ReviewSummary) -> str:
     dates = f"{formatting.review_dates(summary)} {incidents} came."
     verdict = textwrap.fill(summary["verdict"], WIDTH)
     return "\n".join([_subject(summary), dates, "", *lines, "", verdict])
+
+
+def _size(part: Size) -> float:
+    return part["length_km"] if "length_km" in part else part["area_km2"]
 
 
 def _harm(summary: ForecastSummary) -> Iterator[Line]:
@@ -123,7 +132,8 @@ def _residents(summary: ForecastSummary) -> Iterator[Line]:
         return
     everyone, *groups = summary["population"]
     flagged = f"{everyone['flagged_residents']:,.0f} of {everyone['residents']:,.0f}"
-    yield "Residents", f"about {flagged} live in the hotspots"
+    where = "beside" if "length_km" in summary["study_area"] else "in"
+    yield "Residents", f"about {flagged} live {where} the hotspots"
     for row in groups[:_MOST_LISTED]:
         if row["ratio"] is not None:
             shares = f"{row['share_of_flagged']:.1%} of those, {row['share_overall']:.1%} of all"
@@ -142,7 +152,10 @@ def backtest(summary: BacktestSummary) -> str:
     lines = [*_data(summary), ("Tested", tested), ("Intervals", intervals[0]), ("", intervals[1])]
     heading = _subject(summary), formatting.backtest_dates(summary)
     verdict = textwrap.fill(summary["verdict"], WIDTH)
-    return "\n".join([*heading, "", *table(lines), "", *_comparison(summary), "", verdict])
+    compared = [*_comparison(summary["comparison"], "best baseline")]
+    if against := summary["against"]:
+        compared += ["", *_comparison(against, "on polygons")]
+    return "\n".join([*heading, "", *table(lines), "", *compared, "", verdict])
 
 
 def batch(rows: list[Row]) -> str:
@@ -189,6 +202,10 @@ def _rows(summary: DataAccount, period: str) -> Iterator[Line]:
 def _data(summary: ForecastSummary | BacktestSummary) -> Iterator[Line]:
     area, settings = summary["study_area"], summary["settings"]
     yield from _rows(summary, settings["period"])
+    if "length_km" in area:
+        segments = f"{formatting.count(area['cells'], 'segment')} in {area['crs']}"
+        yield "Streets", f"{area['length_km']:,.1f} km; {segments}"
+        return
     source = "outlined from the data" if area["boundary"] is None else "within the boundary"
     source = "of your polygons" if settings["cells"] == "polygons" else source
     size = f" of {settings['cell_size']:g} m" if "cell_size" in settings else ""
@@ -220,12 +237,12 @@ def _model(summary: ForecastSummary) -> Iterator[Line]:
         yield "", f"{row['effect']:+.2f} ({interval}) {row['covariate']}"
 
 
-def _comparison(summary: BacktestSummary) -> Iterator[str]:
+def _comparison(rows: list[ComparisonRow], rivals: str) -> Iterator[str]:
     def line(*cells: str) -> str:
         return "{:<17}{:>14}  {:<24}{:<30}{}".format(*cells).rstrip()
 
-    yield line("", summary["settings"]["model"], "best baseline", "difference (95% interval)", "")
-    for row in summary["comparison"]:
+    yield line("", rows[0]["model"], rivals, "difference (95% interval)", "")
+    for row in rows:
         coverage = row["coverage"]
         name = "Log score" if coverage is None else f"Caught in {100 * coverage:g}%"
         form = ".3f" if coverage is None else ".1%"

@@ -51,7 +51,7 @@ class Profiles:
 
 @dataclass(frozen=True)
 class RecordedIncidents:
-    """The counts, and the share of each of their places in some shapes, as members[place, shape]."""
+    """The counts, and members[place, shape], the share of each of their places in some shapes."""
 
     data: SpaceTimeCounts
     members: sparse.csr_array

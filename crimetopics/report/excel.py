@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _SPARKLINE = "History"
 # Columns that come first, in this order. Any others follow.
 _LEADING = (
-    *("district", "rank", "name", "day", "from_hour", "to_hour"),
+    *("district", "rank", "streets", "name", "day", "from_hour", "to_hour"),
     *("harm", "harm_lower_90", "harm_upper_90", "expected"),
     *("lower_90", "upper_90", _SPARKLINE, "trend", "recent", "usual", "ratio", "year_ago"),
 )
@@ -52,7 +52,7 @@ def write_workbook(forecast: "Forecast", path: Path) -> None:
         history = forecast.profiles.history.loc[hotspots["hotspot_id"]]
         sheets.add_table("Hotspots", _located(hotspots).assign(**{_SPARKLINE: None}), history)
         if forecast.schedule is not None:
-            where = hotspots.filter(["hotspot_id", "district", "rank", "name"])
+            where = hotspots.filter(["hotspot_id", "district", "rank", "streets", "name"])
             sheets.add_table("Schedule", where.merge(forecast.schedule))
         if forecast.districts is not None:
             sheets.add_table("Districts", values_of(forecast.districts))
@@ -87,7 +87,9 @@ class _Sheets:
                 style = self._style(align="right", indent=1)
                 sheet.write_string(row, names.index(name), formatting.HIDDEN, style)
         sheet.set_row(0, 3 * _LINE + 3)
-        sheet.freeze_panes(1, sum(name in _LEADING[:3] for name in names))
+        # Two columns of words would fill a laptop's screen, so only the first stays in view.
+        held = _LEADING[:3] if "streets" in names else _LEADING[:4]
+        sheet.freeze_panes(1, sum(name in held for name in names))
         sheet.autofilter(0, 0, rows, len(columns) - 1)
         sheet.set_landscape()
         sheet.fit_to_pages(1, 0)

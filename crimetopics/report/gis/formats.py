@@ -17,10 +17,12 @@ from pyproj.exceptions import CRSError
 
 from crimetopics.errors import InputError, Notice, suggestion, warn
 from crimetopics.geometry import DEGREES
+from crimetopics.hotspots.schedule import scheduled
 from crimetopics.io.csv import write_csv
 from crimetopics.report.gis import kml
 from crimetopics.report.gis.destination import ExportFile
 from crimetopics.report.gis.geopackage import write_layers, write_with_gdal
+from crimetopics.report.gis.gpx import write_gpx
 from crimetopics.report.gis.layers import (
     Layers,
     field,
@@ -39,10 +41,10 @@ _PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 
 _NAME_BYTES, _TEXT_BYTES, _MOST_FIELDS = 10, 254, 255
 
-FORMATS = ("gpkg", "geojson", "shapefile", "parquet", "kml", "csv", "weights")
+FORMATS = ("gpkg", "geojson", "shapefile", "parquet", "kml", "gpx", "csv", "weights")
 
 _ALIASES = {"geopackage": "gpkg", "shp": "shapefile", "geoparquet": "parquet", "gal": "weights"}
-_DEGREES_ONLY = ("geojson", "kml")
+_DEGREES_ONLY = ("geojson", "kml", "gpx")
 _LONGEST_CELL = 32_767
 
 
@@ -80,6 +82,9 @@ class Files:
             yield ExportFile("export.gpkg", self._geopackage, self._projected)
         elif format == "weights":
             yield ExportFile("cells.gal", self._weights)
+        elif format == "gpx":
+            hotspots = scheduled(self.layers["hotspots"])
+            yield ExportFile("hotspots.gpx", partial(write_gpx, hotspots, self.summary), DEGREES)
         else:
             for name in self.layers:
                 if name != "neighbours":
@@ -134,7 +139,7 @@ class Files:
         write_csv(table, path, encoding="utf-8-sig")
 
     def _whereabouts(self, table: gpd.GeoDataFrame, path: Path) -> dict[str, np.ndarray]:
-        """A point in each shape, and a polygon's outline as text."""
+        """A point in each shape, and its outline or line as text."""
         crs = self.crs or DEGREES
         axes = ("longitude", "latitude") if crs.is_geographic else ("x", "y")
         where = dict(zip(axes, places(table, crs).T, strict=True))

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import shapely
 from pyproj import CRS
+from scipy import sparse
 
-from crimetopics.arrays import Bools, Geometries
-from crimetopics.cells.base import AREA, measure_of
-from crimetopics.cells.overlay import area_shares, holding
+from crimetopics.arrays import Bools, Floats, Geometries
+from crimetopics.cells.base import AREA, Measure, measure_of
+from crimetopics.cells.overlay import area_shares, intersections
 from crimetopics.errors import InputError, Notice, warn
+from crimetopics.evaluation.scoring import cells_of
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.geometry import DEGREES, all_repaired, project, project_shapes, repaired
@@ -40,30 +42,29 @@ def summed_to(
 ) -> tuple[gpd.GeoDataFrame, AreaAccount]:
     """The areas with what lies in each, and the account of the incidents expected.
 
-    A cell is shared out by area. Where areas overlap, each gets all that lies in it.
+    A cell is shared out by area or length. Where areas overlap, each gets all that lies in it.
     """
     label = layer_label(areas, _ROLE)
     given = read_polygons(areas, _ROLE)
-    if measure_of(cells.geometry.to_numpy()) is not AREA:
-        raise InputError("only a forecast on polygons can be summed to --areas. Leave it out.")
     if "sharing" in summary:
         check_not_reused(given.columns, label)
     table = _laid_out(given, column, cells.crs, label)
     shapes, sources = table.geometry.to_numpy(), cells.geometry.to_numpy()
-    shares = area_shares(sources, shapes)
+    measure, (shares, repeated) = measure_of(sources), _shares(sources, shapes)
     if not shares.sum() > 0:
         raise InputError(
             f"{label} lie outside the study area. "
             "Check that they are of the same place, and that their CRS is right."
         )
-    amounts = _amounts(cells, summary)
+    amounts = _amounts(cells, measure, summary)
     sums = pd.DataFrame(shares @ amounts.to_numpy(float), columns=amounts.columns)
-    covered = sums.pop("covered_m2")
+    covered = sums.pop("covered")
     # An area that was not forecast is not one without crime.
-    sums = sums.mask(covered == 0).assign(expected_per_km2=lambda t: t["expected"] / covered * 1e6)
+    sums = sums.mask(covered == 0)
+    sums[measure.density_column] = sums["expected"] / covered * measure.scale
     ours = {
         "area_m2": shapely.area(shapes),
-        "covered_m2": covered,
+        "covered_m2" if measure is AREA else measure.size_column: covered,
         **{name: summary.get(name) for name in ("data_end", "start", "end")},
         **{name: sums[name] for name in sums.columns},
     }
@@ -72,7 +73,7 @@ def summed_to(
 
     expected = cells["expected"].to_numpy()
     total, inside = float(expected.sum()), float(sums["expected"].sum())
-    again = float((area_shares(sources, _repeated(shapes)) @ expected).sum())
+    again = float(repeated @ expected)
     outside = max(total - inside + again, 0.0)
     for amount, what in (
         (outside, "lie outside {}, and are in none of their sums"),
@@ -86,14 +87,32 @@ def summed_to(
     )
 
 
-def _amounts(cells: gpd.GeoDataFrame, summary: ForecastSummary) -> pd.DataFrame:
+def _shares(cells: Geometries, areas: Geometries) -> tuple[sparse.csr_array, Floats]:
+    """Each cell's share in each area, as [area, cell], and how much of it is counted again."""
+    if measure_of(cells) is AREA:
+        return area_shares(cells, areas), area_shares(cells, _repeated(areas)).sum(axis=0)
+
+    def length_shares(polygons: Geometries) -> sparse.csr_array:
+        polygon, cell, lengths = intersections(polygons, cells)
+        entries = lengths / shapely.length(cells[cell]), (polygon, cell)
+        return sparse.csr_array(entries, shape=(len(polygons), len(cells)))
+
+    # A street on a border lies in both areas, which then get half each.
+    shares, repeated = length_shares(areas), length_shares(_repeated(areas)).sum(axis=0)
+    due = length_shares(shapely.get_parts(shapely.union_all(areas))).sum(axis=0) + repeated
+    return sparse.csr_array(shares * (due / shares.sum(axis=0).clip(min=1e-12))), repeated
+
+
+def _amounts(cells: gpd.GeoDataFrame, measure: Measure, summary: ForecastSummary) -> pd.DataFrame:
     """The cells' values that add up. Intervals and probabilities do not."""
     # The user's own columns stand before `expected`.
     ours = cells.columns[cells.columns.get_loc("expected") :]
     names = [name for name in ours if name == "harm" or name.startswith("expected")]
-    flagged = cells[["area_m2", *(name for name in ("expected", "harm") if name in names)]]
+    flagged = cells[
+        [measure.size_column, *(name for name in ("expected", "harm") if name in names)]
+    ]
     flagged = flagged.mul(cells["hotspot"], axis="index").add_prefix("hotspot_")
-    parts = [cells["area_m2"].rename("covered_m2"), cells[names], flagged]
+    parts = [cells[measure.size_column].rename("covered"), cells[names], flagged]
     return pd.DataFrame(pd.concat([*parts, cells[topic_columns(summary)]], axis="columns"))
 
 
@@ -136,8 +155,10 @@ def incidents_in_hotspots(run: Forecast, inputs: Input | Iterable[Input]) -> gpd
         rows = rows[~at_placeholders(rows, placeholders)]
 
     points = project(rows[["longitude", "latitude"]].to_numpy(float), DEGREES, hotspots.crs)
-    found = holding(hotspots.geometry.to_numpy(), points)
-    if not (inside := found >= 0).any():
+    # A row at a junction is listed once, under the hotspot that has most of the streets there.
+    shares = cells_of(run).apportion_in(hotspots.geometry.to_numpy(), points)
+    found = shares.argmax(axis=1)
+    if not (inside := shares.sum(axis=1) > 0).any():
         raise InputError(
             f"no row of {Provenance.from_table(inputs).inputs} lies in a hotspot and fits the run "
             f"({formatting.subject(summary)}, {first} to {summary['data_end']}). "

@@ -18,7 +18,7 @@ from crimetopics.summaries import ForecastSummary
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # Some viewers take a name for HTML and some do not, so no escape would suit both.
-_NO_TAGS = str.maketrans("<>$", "\u2039\u203a\uff04")
+NO_TAGS = str.maketrans("<>$", "\u2039\u203a\uff04")
 _TYPES = {"b": "bool", "i": "int", "u": "int", "f": "double"}
 _IN_THE_TITLE = ["data_end", "start", "end"]
 # There are many cells, so their balloons are brief.
@@ -31,8 +31,8 @@ def write_kml(
     """Write a layer, named by the file: a placemark for each row, with a balloon and its values."""
     root, layer = Element("kml", xmlns="http://www.opengis.net/kml/2.2"), path.stem
     document = SubElement(root, "Document")
-    _add(document, "name", f"{style.name}: {formatting.subject(summary)}".translate(_NO_TAGS))
-    _add(
+    add_text(document, "name", f"{style.name}: {formatting.subject(summary)}".translate(NO_TAGS))
+    add_text(
         document, "description", _html(f"{formatting.dates(summary)} {formatting.RESPONSIBLE_USE}")
     )
     document.extend(_style(symbol, number) for number, symbol in enumerate(style.symbols))
@@ -47,16 +47,16 @@ def write_kml(
     ):
         known = {str(name): value for name, value in row.items() if not pd.isna(value)}
         placemark = SubElement(document, "Placemark")
-        _add(placemark, "name", _title(layer, known).translate(_NO_TAGS))
+        add_text(placemark, "name", _title(layer, known).translate(NO_TAGS))
         lines = (_html(_line(name, known[name])) for name in shown if name in known)
-        _add(placemark, "description", "<br/>".join(lines))
-        _add(placemark, "styleUrl", f"#s{symbol}")
+        add_text(placemark, "description", "<br/>".join(lines))
+        add_text(placemark, "styleUrl", f"#s{symbol}")
         data = SubElement(
             SubElement(placemark, "ExtendedData"), "SchemaData", schemaUrl=f"#{layer}"
         )
         for name, value in known.items():
             text = str(int(value) if isinstance(value, bool) else value)
-            _add(data, "SimpleData", text).set("name", _NOT_XML.sub("", name))
+            add_text(data, "SimpleData", text).set("name", _NOT_XML.sub("", name))
         _add_shape(placemark, shape)
     ElementTree(root).write(path, "UTF-8", xml_declaration=True)
 
@@ -79,13 +79,16 @@ def write_bands(
 
 def _title(layer: str, row: dict[str, Any]) -> str:
     parts: list[Any]
+    # A route's first run names it, and its balloon has the rest.
+    where = row.get("streets", "").split(";")[0] if "length_m" in row else ""
+    where = where or row.get("name") or row.get("streets")
     match layer:
         case "hotspots":
-            parts = [row.get("district"), f"Hotspot {row['rank']}", row.get("name")]
+            parts = [row.get("district"), f"Hotspot {row['rank']}", where]
         case "changes":
-            parts = [row["trend"].title(), row.get("name")]
+            parts = [row["trend"].title(), where]
         case "cells":
-            parts = [f"Cell {row['cell_id']}"]
+            parts = [f"Cell {row['cell_id']}", "length_m" in row and row.get("street")]
         case "incidents":
             parts = [row["category"], f"{row['time']:%Y-%m-%d}"]
         case "districts":
@@ -121,12 +124,12 @@ def _style(symbol: Symbol, number: int) -> Element:
 
     style = Element("Style", id=f"s{number}")
     line, fill = SubElement(style, "LineStyle"), SubElement(style, "PolyStyle")
-    _add(line, "color", colour(symbol.edge or symbol.colour, 1))
-    _add(line, "width", f"{2 * symbol.width:g}")
-    _add(fill, "color", colour(symbol.colour, symbol.opacity))
-    _add(fill, "outline", "1" if symbol.width else "0")
+    add_text(line, "color", colour(symbol.edge or symbol.colour, 1))
+    add_text(line, "width", f"{2 * symbol.width:g}")
+    add_text(fill, "color", colour(symbol.colour, symbol.opacity))
+    add_text(fill, "outline", "1" if symbol.width else "0")
     # The default balloon would show the raw values as HTML.
-    _add(SubElement(style, "BalloonStyle"), "text", "<b>$[name]</b><br/>$[description]")
+    add_text(SubElement(style, "BalloonStyle"), "text", "<b>$[name]</b><br/>$[description]")
     return style
 
 
@@ -137,6 +140,10 @@ def _add_shape(parent: Element, shape: shapely.Geometry) -> None:
     parts = shapely.get_parts(shape)
     parent = SubElement(parent, "MultiGeometry") if len(parts) > 1 else parent
     for part in parts:
+        if isinstance(part, shapely.LineString):
+            add_text(line := SubElement(parent, "LineString"), "tessellate", "1")
+            _add_coordinates(line, part)
+            continue
         polygon = SubElement(parent, "Polygon")
         for number, ring in enumerate(shapely.get_rings(part)):
             side = SubElement(polygon, "innerBoundaryIs" if number else "outerBoundaryIs")
@@ -148,7 +155,8 @@ def _add_coordinates(parent: Element, shape: shapely.Geometry) -> None:
     SubElement(parent, "coordinates").text = " ".join(pairs)
 
 
-def _add(parent: Element, tag: str, text: str) -> Element:
+def add_text(parent: Element, tag: str, text: str) -> Element:
+    """Add an element with this text, less any characters that XML cannot hold."""
     child = SubElement(parent, tag)
     child.text = _NOT_XML.sub("", text)
     return child

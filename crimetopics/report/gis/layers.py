@@ -14,6 +14,7 @@ from pyproj.exceptions import ProjError
 from shapely.affinity import translate
 
 from crimetopics.arrays import Floats, Geometries
+from crimetopics.cells.base import LENGTH, measure_of
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.geometry import DEGREES, all_repaired, project, repaired
 from crimetopics.incidents.periods import Frequency
@@ -108,17 +109,20 @@ _FIELDS = {
     "hotspot_id": Field("Hotspot id"),
     "cell_id": Field("Cell id"),
     "name": Field("Place"),
+    "streets": Field("Streets"),
     "district": Field("District"),
     "data_end": Field("Data ends"),
     "start": Field("Forecast from"),
     "end": Field("Forecast to"),
     "cells": Field("Cells", form=_WHOLE),
     "area_m2": Field("Area (m²)", form=_WHOLE),
+    "length_m": Field("Length of street (m)", form=_WHOLE),
     "covered_m2": Field("Area forecast (m²)", form=_WHOLE),
     "expected": Field("Incidents expected", form=_HUNDREDTHS),
     "lower_90": Field("90% interval from", form=_WHOLE),
     "upper_90": Field("90% interval to", form=_WHOLE),
     "expected_per_km2": Field("Expected per km²", "exp_km2", _TENTHS),
+    "expected_per_km": Field("Expected per km", "exp_km", _HUNDREDTHS),
     "incident_probability": Field("Chance of an incident", "p_incident", _PERCENT),
     "hotspot": Field("In a hotspot"),
     "hotspot_probability": Field("Hotspot probability", "p_hotspot", _PERCENT),
@@ -136,6 +140,7 @@ _FIELDS = {
     "hotspots": Field("Hotspots", form=_WHOLE),
     "why_none": Field("Why no hotspots"),
     "hotspot_area_m2": Field("Hotspot area (m²)", "hot_m2", _WHOLE),
+    "hotspot_length_m": Field("Hotspot length (m)", "hot_m", _WHOLE),
     "hotspot_expected": Field("Expected in hotspots", "hot_exp", _HUNDREDTHS),
     "hotspot_harm": Field("Harm in hotspots", "hot_harm", _TENTHS),
     "usual": Field("Usual incidents", form=_TENTHS),
@@ -195,17 +200,17 @@ def reprojected(table: gpd.GeoDataFrame, crs: CRS) -> gpd.GeoDataFrame:
     )
     if not np.isfinite(shapely.get_coordinates(shapes)).all():
         raise _unfit(crs)
-    if (polygonal := shapely.area(given) > 0).any():
+    if (drawn := shapely.length(given) > 0).any():
         if crs.is_geographic:
             half_turn = round(math.pi / crs.axis_info[0].unit_conversion_factor)
             west, _, east, _ = shapely.bounds(shapes).T
             crossing = east - west > half_turn
             shapes[crossing] = [_cut(shape, half_turn) for shape in shapes[crossing]]
         else:
-            stretch = shapely.length(shapes[polygonal]) / shapely.length(given[polygonal])
+            stretch = shapely.length(shapes[drawn]) / shapely.length(given[drawn])
             if stretch.max() > _TORN * stretch.min():
                 raise _unfit(crs)
-        shapes = all_repaired(shapes)
+        shapes = all_repaired(shapes) if shapely.area(given).any() else shapes
     return table.set_geometry(gpd.GeoSeries(shapes, table.index, crs))
 
 
@@ -217,8 +222,10 @@ def in_degrees(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 
 
 def places(table: gpd.GeoDataFrame, crs: CRS) -> Floats:
-    """A point [n, 2] within each shape."""
-    points = table.representative_point().get_coordinates().to_numpy()
+    """A point [n, 2] within each shape, or halfway along a line."""
+    lines = measure_of(table.geometry.to_numpy()) is LENGTH
+    inside = table.interpolate(0.5, normalized=True) if lines else table.representative_point()
+    points = inside.get_coordinates().to_numpy()
     return project(points, table.crs, crs).round(_DECIMALS - 1 if crs.is_geographic else 2)
 
 
@@ -226,7 +233,8 @@ def _cut(shape: shapely.Geometry, half_turn: int) -> shapely.Geometry:
     def unwrap(points: Floats) -> Floats:
         return np.column_stack([points[:, 0] % (2 * half_turn), points[:, 1]])
 
-    whole = repaired(shapely.transform(shape, unwrap))
+    whole = shapely.transform(shape, unwrap)
+    whole = repaired(whole) if shapely.get_dimensions(shape) == 2 else whole
     east = shapely.box(0, -half_turn, half_turn, half_turn)
     return shapely.union(whole & east, translate(whole - east, -2 * half_turn))
 

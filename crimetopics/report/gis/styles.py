@@ -13,7 +13,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex, to_rgb
 
 from crimetopics.arrays import Floats, Ints
-from crimetopics.cells.base import Measure, measure_of
+from crimetopics.cells.base import AREA, LENGTH, Measure, measure_of
 from crimetopics.report.gis.layers import Layers, topic_columns
 from crimetopics.report.plots.style import COLOURS, MUTED
 from crimetopics.summaries import ForecastSummary
@@ -26,8 +26,12 @@ _ROUNDED_UP = Context(prec=2, rounding=ROUND_CEILING)
 _PROBABILITIES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _MULTIPLES = (0.5, 1, 2, 5, 10)
 
+# Of lines: the least and most width in points, and the colour of the quietest.
+_THINNEST, _WIDEST, _QUIET = 0.5, 4.0, "#CCCCCC"
+
 # QGIS wants a number at the top of the last class.
 _NO_LIMIT = 1e15
+_KINDS = {AREA: "fill", LENGTH: "line"}
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,24 @@ class LayerStyle:
 
 def styles_of(name: str, table: gpd.GeoDataFrame, summary: ForecastSummary) -> list[LayerStyle]:
     """The styles of the layer of this name. The first is its default."""
+    topics = topic_styles(table, summary).values() if name == "cells" else ()
+    return [*(_fitted(style, table) for style in _styles(name, table, summary)), *topics]
+
+
+def _fitted(style: LayerStyle, table: gpd.GeoDataFrame) -> LayerStyle:
+    """Lines have no fill. A graded one is wider as it is darker, and the palest class is grey."""
+    if _measure(table) is AREA:
+        return style
+    if not style.breaks:
+        wide = [replace(symbol, opacity=1, width=_WIDEST) for symbol in style.symbols]
+        return replace(style, symbols=wide)
+    first, *rest = style.symbols
+    widths = np.geomspace(_THINNEST, _WIDEST - 1, len(style.symbols)).round(1).tolist()
+    pairs = zip([replace(first, colour=_QUIET), *rest], widths, strict=True)
+    return replace(style, symbols=[replace(one, opacity=1, width=width) for one, width in pairs])
+
+
+def _styles(name: str, table: gpd.GeoDataFrame, summary: ForecastSummary) -> list[LayerStyle]:
     alike = np.zeros(len(table), np.int64)
     match name:
         case "cells":
@@ -68,15 +90,15 @@ def styles_of(name: str, table: gpd.GeoDataFrame, summary: ForecastSummary) -> l
                 _graded(
                     "Hotspot probability", probability, '"hotspot_probability"', _PROBABILITIES
                 ),
-                *topic_styles(table, summary).values(),
             ]
         case "areas":
+            size = "length_m" if "length_km" in summary["study_area"] else "covered_m2"
             return [
                 replace(
                     style,
                     symbols=[replace(symbol, edge=MUTED, width=0.3) for symbol in style.symbols],
                 )
-                for style in _densities(table, summary, "covered_m2", _FIFTHS)
+                for style in _densities(table, summary, size, _FIFTHS)
             ]
         case "hotspots":
             return [
@@ -97,7 +119,7 @@ def topic_styles(cells: gpd.GeoDataFrame, summary: ForecastSummary) -> dict[str,
     """Each topic's map by its column, all on one scale."""
     size = _measure(cells).size_column
     sizes = cells[size].to_numpy()
-    return {
+    styles = {
         column: _graded(
             f"Topic {number}, as a multiple of its average density",
             cells[column].to_numpy() / sizes * sizes.sum(),
@@ -106,6 +128,7 @@ def topic_styles(cells: gpd.GeoDataFrame, summary: ForecastSummary) -> dict[str,
         )
         for number, column in enumerate(topic_columns(summary), 1)
     }
+    return {column: _fitted(style, cells) for column, style in styles.items()}
 
 
 def _measure(table: gpd.GeoDataFrame) -> Measure:
@@ -116,7 +139,8 @@ def _densities(
     table: gpd.GeoDataFrame, summary: ForecastSummary, size: str, shares: Sequence[float]
 ) -> list[LayerStyle]:
     measures = {"harm": "harm"} if summary["harm"] else {}
-    scale, unit = _measure(table).scale, _measure(table).unit
+    measure = LENGTH if size == LENGTH.size_column else AREA
+    scale, unit = measure.scale, measure.unit
     sizes, found = table[size].to_numpy(), []
     for column, noun in (measures | {"expected": "incidents"}).items():
         density = (table[column] / table[size] * scale).to_numpy(float, na_value=np.nan)
@@ -149,7 +173,7 @@ def layer_styles(layers: Layers, summary: ForecastSummary) -> pd.DataFrame:
             "f_table_name": name,
             "f_geometry_column": "geom",
             "styleName": style.name,
-            "styleQML": _qml(style, "marker" if name == "incidents" else "fill"),
+            "styleQML": _qml(style, "marker" if name == "incidents" else _KINDS[_measure(table)]),
             "styleSLD": "",
             "useAsDefault": place == 0,
             "description": style.name,
@@ -191,6 +215,8 @@ def _qml(style: LayerStyle, kind: str) -> str:
             fontWeight="75",
             textColor=colour,
         )
+        if kind == "line":  # Along the line, which QGIS numbers 2.
+            SubElement(settings, "placement", placement="2")
         halo = _rgba("white", 1)
         SubElement(text, "text-buffer", bufferDraw="1", bufferSize="0.8", bufferColor=halo)
     return tostring(root, "unicode")
@@ -207,6 +233,13 @@ def _symbol(symbol: Symbol, kind: str, name: str) -> Element:
         "outline_width": str(symbol.width),
         "outline_width_unit": "Point",
     }
+    if kind == "line":
+        settings = {
+            "line_color": _rgba(symbol.colour, symbol.opacity),
+            "line_width": str(symbol.width),
+            "line_width_unit": "Point",
+            "capstyle": "round",
+        }
     for setting, value in settings.items():
         SubElement(options, "Option", name=setting, value=value, type="QString")
     return element
