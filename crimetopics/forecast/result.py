@@ -23,6 +23,7 @@ from crimetopics.forecast.sharing.pooling import pool_source
 from crimetopics.forecast.source import ForecastSource, with_columns
 from crimetopics.forecast.stored import read_model
 from crimetopics.forecast.summary import build_summary
+from crimetopics.hotspots.descriptions import named_streets, with_streets
 from crimetopics.hotspots.population import Population
 from crimetopics.hotspots.profiles import Profiles, RecordedIncidents
 from crimetopics.hotspots.select import Budget
@@ -153,7 +154,7 @@ class Forecast:
         """The flagged areas, ranked within each district, with what was recorded in them.
 
         By default they are those that `predict` was asked for. Give `coverage`, a share of the
-        area, or `top`, a number of patrol areas, to spend another budget in the same districts.
+        area or length, or `top`, a number of patrols, to spend another budget in those districts.
         """
         if coverage is None and top is None:
             return self.issued_hotspots.copy()
@@ -225,10 +226,18 @@ class Forecast:
 
         Behind the report's map can lie a `backdrop` of your own streets or boundaries, or `tiles`
         from a URL template, whose server then learns where each reader looks. A `title` heads it.
+        A backdrop's streets also name the hotspots in every file.
         """
         from crimetopics.report.crime_folders import write_forecast
 
-        write_forecast(self, self._source, Path(folder).expanduser(), tiles, backdrop, title)
+        roads = None if backdrop is None else named_streets(backdrop, self.cells.crs)
+        named = replace(
+            self,
+            issued_hotspots=with_streets(self.issued_hotspots, roads),
+            changes=with_streets(self.changes, roads),
+            _origin=self._source,
+        )
+        write_forecast(named, self._source, Path(folder).expanduser(), tiles, backdrop, title)
 
     def hotspot_keywords(self, **changes: Any) -> dict[str, Any]:
         """The arguments of `predict` that chose its hotspots, with some changed."""

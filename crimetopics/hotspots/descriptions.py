@@ -3,8 +3,8 @@
 Neither rests on an incident, so a shareable forecast keeps both.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
+from statistics import mode
 from warnings import catch_warnings
 
 import geopandas as gpd
@@ -14,9 +14,10 @@ import shapely
 from pyproj import CRS
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from crimetopics.arrays import Ints
+from crimetopics.arrays import Floats, Ints
 from crimetopics.cells.base import LENGTH
 from crimetopics.cells.overlay import intersections
 from crimetopics.cells.street_lines import StreetLines
@@ -30,76 +31,88 @@ MOST_STREETS = 3
 _MOST_RUNS, _DEAD_END = 6, "its end"
 # In metres: a shorter run only crosses a junction, and a street this near a polygon borders it.
 _SHORTEST_RUN, _BESIDE = 30, 15
-# In metres. A place without a street of its own is named by the nearest within this distance.
+# In metres. No street farther than this serves to say where a place is.
 _NEAR = 300
-# A run that stops between junctions is followed for so many segments, to find a cross street.
-_MOST_FOLLOWED = 4
+# So many named segments are looked at, to place an unnamed one.
+_NEAREST = 12
 
 
 def describe_runs(network: StreetNetwork, groups: list[Ints]) -> list[str]:
     """Each group of segments as its runs, the longest first. It is empty if nothing has a name."""
-    arms = sparse.csr_array(
-        (np.ones(2 * len(network)), (network.junctions.ravel(), np.arange(len(network)).repeat(2)))
-    )
-    return [_describe(network, arms, group) for group in groups]
+    if not (network.names != "").any():
+        return [""] * len(groups)
+    return [*map(_Directions(network).describe, groups)]
 
 
-def _describe(network: StreetNetwork, arms: sparse.csr_array, group: Ints) -> str:
-    runs = sorted(_runs(network, np.sort(group)), key=lambda run: -network.size[run].sum())
-    runs = runs[:1] + [run for run in runs[1:] if network.size[run].sum() >= _SHORTEST_RUN]
-    # The two carriageways of one road have the same words.
-    words = [*filter(None, dict.fromkeys(_in_words(network, arms, run) for run in runs))]
-    if (more := len(words) - _MOST_RUNS) > 1:
-        words = [*words[:_MOST_RUNS], f"and {more} shorter stretches"]
-    return "; ".join(words)
+class _Directions:
+    """Finds the words for runs: the segments of a group that share a name and are connected."""
 
+    def __init__(self, network: StreetNetwork) -> None:
+        self._network, segments = network, np.arange(len(network)).repeat(2)
+        self._arms = sparse.csr_array(
+            (np.ones(len(segments)), (network.junctions.ravel(), segments))
+        )
+        self._named = np.flatnonzero(network.names != "")
+        self._tree = KDTree(network.centres[self._named])
 
-def _runs(network: StreetNetwork, group: Ints) -> Iterator[Ints]:
-    """The segments that share a name and are connected."""
-    names = pd.factorize(network.names[group])[0]
-    meeting = network.adjacency[group][:, group].multiply(names[:, None] == names).tocsr()
-    meeting.eliminate_zeros()
-    count, run = connected_components(meeting, directed=False)
-    return (group[run == number] for number in range(count))
+    def describe(self, group: Ints) -> str:
+        network, group = self._network, np.sort(group)
+        meeting, names = network.adjacency[group][:, group].tocoo(), network.names[group]
+        meeting.data = names[meeting.row] == names[meeting.col]
+        meeting.eliminate_zeros()
+        run = connected_components(meeting, directed=False)[1]
+        lengths = np.bincount(run, network.size[group]).round()
+        first, *rest = np.argsort(-lengths, kind="stable")
+        rest = [one for one in rest if lengths[one] >= _SHORTEST_RUN]
+        told = rest if len(rest) <= _MOST_RUNS else rest[: _MOST_RUNS - 1]
+        words = [self._in_words(group[run == one]) for one in (first, *told)]
+        words += [f"and {len(rest) - len(told)} shorter stretches"] * (len(told) < len(rest))
+        # The two carriageways of one road have the same words.
+        return "; ".join(dict.fromkeys(words))
 
+    def _in_words(self, run: Ints) -> str:
+        """Such as "Grand Blvd, from Arsenal St to Wyoming St", going east or north."""
+        points = self._network.ends[run].reshape(-1, 2)
+        junctions = self._network.junctions[run].ravel()
+        # A run may fork or loop. Its ends are the farthest apart of its loose ones, if it has two.
+        tips = np.flatnonzero((junctions[:, None] == junctions).sum(axis=1) == 1)
+        tips = tips if len(tips) > 1 else np.arange(len(junctions))
+        ends = tips[[*divmod(int(cdist(points[tips], points[tips]).argmax()), len(tips))]]
+        ends = ends[points[ends, np.ptp(points[ends], axis=0).argmax()].argsort()]
+        first, last = (self._landmark(junctions[end], run[end // 2]) for end in ends)
+        crossing = [one.removeprefix("near ") for one in (first, last)]
+        street = self._network.names[run[0]] or self._unnamed(points[ends].mean(axis=0), crossing)
+        if first and last and crossing[0] != crossing[1]:
+            return f"{street}, from {first} to {last}"
+        named = [name for name in crossing if name not in ("", _DEAD_END)]
+        return f"{street}, near {named[0]}" if named else street
 
-def _in_words(network: StreetNetwork, arms: sparse.csr_array, run: Ints) -> str:
-    """Such as "Grand Blvd, from Arsenal St to Wyoming St", going east or north."""
-    points, name = network.ends[run].reshape(-1, 2), network.names[run[0]]
-    junctions = network.junctions[run].ravel()
-    # A run may fork or loop. Its ends are the farthest apart of its loose ones, if it has two.
-    tips = np.flatnonzero((junctions[:, None] == junctions).sum(axis=1) == 1)
-    tips = tips if len(tips) > 1 else np.arange(len(junctions))
-    ends = tips[[*divmod(int(cdist(points[tips], points[tips]).argmax()), len(tips))]]
-    along = points[ends, np.ptp(points[ends], axis=0).argmax()]
-    first, last = (
-        _landmark(network, arms, junctions[end], run[end // 2]) for end in ends[along.argsort()]
-    )
-    crossing = [one for one in (first, last) if one and not one.endswith(_DEAD_END)]
-    if not crossing:
-        return str(name)
-    street = name or "An unnamed street"
-    if first and last and first.removeprefix("near ") != last.removeprefix("near "):
-        return f"{street}, from {first} to {last}"
-    return f"{street}, near {crossing[0].removeprefix('near ')}"
+    def _unnamed(self, middle: Floats, crossing: list[str]) -> str:
+        """A back alley or the like, by the nearest street that is not at one of its ends."""
+        found = self._tree.query(middle, range(1, _NEAREST + 1), distance_upper_bound=_NEAR)[1]
+        names = self._network.names[self._named[found[found < self._tree.n]]]
+        beside = [f" by {name}" for name in names if name not in crossing]
+        return "".join(["Unnamed street", *beside[:1]])
 
-
-def _landmark(network: StreetNetwork, arms: sparse.csr_array, junction: int, segment: int) -> str:
-    """The street that crosses at this end of a segment, or else the next that does."""
-    own, passed = network.names[segment], {segment}
-    for followed in range(_MOST_FOLLOWED + 1):
-        meeting = arms.indices[arms.indptr[junction] : arms.indptr[junction + 1]]
-        if len(meeting) == 1:
-            return ("near " if followed else "") + _DEAD_END
-        names = pd.Series(network.names[meeting])
-        if len(others := names[~names.isin(["", own])].mode()):
-            return ("near " if followed else "") + str(others[0])
-        onward = [one for one in meeting if one not in passed and network.names[one] == own]
-        if not onward:
-            break
-        passed.add(onward[0])
-        junction = network.junctions[onward[0]].sum() - junction
-    return ""
+    def _landmark(self, junction: int, segment: int) -> str:
+        """The street that crosses at this end of a segment, or else the next that does."""
+        names, passed, gone = self._network.names, {segment}, 0.0
+        while gone <= _NEAR:
+            near = "near " * (gone >= _SHORTEST_RUN)
+            meeting = self._arms.indices[slice(*self._arms.indptr[junction : junction + 2])]
+            if len(meeting) == 1:
+                return near + _DEAD_END
+            if others := sorted(
+                name for name in names[meeting] if name not in ("", names[segment])
+            ):
+                return near + str(mode(others))
+            onward = [one for one in meeting if one not in passed and names[one] == names[segment]]
+            if not onward:
+                break
+            passed.add(onward[0])
+            gone += float(self._network.size[onward[0]])
+            junction = self._network.junctions[onward[0]].sum() - junction
+        return ""
 
 
 def named_streets(backdrop: LayerLike, crs: CRS) -> gpd.GeoDataFrame | None:

@@ -124,8 +124,8 @@ def _backtest_row(summary: BacktestSummary) -> Row:
 
 def _backtest_headline(row: Row) -> str:
     return (
-        f"{row['result']}: caught {row['hit_rate']:.1%} in {100 * row['coverage']:g}% of the "
-        f"area, against {row['baseline_hit_rate']:.1%} for {row['baseline']}"
+        f"{row['result']}: caught {row['hit_rate']:.1%} at {100 * row['coverage']:g}% "
+        f"coverage, against {row['baseline_hit_rate']:.1%} for {row['baseline']}"
     )
 
 
