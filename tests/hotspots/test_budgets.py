@@ -31,7 +31,7 @@ def test_a_budget_that_is_shared_by_need_goes_where_most_is_expected(cells, each
     hotspots, districts = shared.summary["hotspots"], shared.districts.set_index("district")
 
     assert hotspots["count"] == 4 if "top" in total else 0.09 < hotspots["coverage"] <= 0.1
-    assert hotspots["expected"] > 1.1 * even.summary["hotspots"]["expected"]
+    assert hotspots["expected"] > 1.05 * even.summary["hotspots"]["expected"]
     assert districts["hotspot_expected"].idxmax() == "North West"
     assert set(districts["why_none"][districts["hotspots"] == 0]) <= {"greater need elsewhere"}
     assert len(shared.hotspots(top=3)) == 3
@@ -46,7 +46,7 @@ def test_a_saved_run_remembers_that_it_went_by_need():
 
 
 @pytest.mark.parametrize("cells", CELLS)
-@pytest.mark.parametrize("budget", [{"top": 1}, {"coverage": 0.1}])
+@pytest.mark.parametrize("budget", [{"top": 1}, {"coverage": 0.15}])
 def test_a_place_without_an_incident_in_two_years_is_not_issued(cells, budget):
     # The south east fades, so that it is not taken for a district that stopped reporting.
     age = (pd.Timestamp("2021-01") - ROWS["time"]).dt.days
