@@ -19,8 +19,8 @@ from crimetopics.options import Option, Settings, one_of, positive, whole
 CELL_SIZE = 250.0
 # In km². The larger is a square of 500 m, which two officers can walk in a quarter of an hour.
 PATROL_SIZE = (0.05, 0.25)
-# In km of street. The longer is a quarter of an hour's walk.
-ROUTE_LENGTH = (0.6, 1.2)
+# In km of street. With its side streets walked both ways, the longer takes a quarter of an hour.
+ROUTE_LENGTH = (0.5, 1.0)
 # The sweeps are over a hundred times what the longest default run takes.
 MOST_SWEEPS, MOST_CHAINS = 1_000_000, 64
 TEXT_MODELS = ("balanced", "sw", "swb")

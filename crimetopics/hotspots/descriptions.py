@@ -28,7 +28,7 @@ from crimetopics.incidents.layers import LayerLike, read_layer
 STREETS = "streets"
 MOST_STREETS = 3
 
-_MOST_RUNS, _DEAD_END = 6, "its end"
+_MOST_RUNS, _DEAD_END = 10, "its end"
 # In metres: a shorter run only crosses a junction, and a street this near a polygon borders it.
 _SHORTEST_RUN, _BESIDE = 30, 15
 # In metres. No street farther than this serves to say where a place is.

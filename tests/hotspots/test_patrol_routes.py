@@ -46,7 +46,7 @@ def test_routes_come_within_5_percent_of_the_exact_optimum(seed, top):
     assert 0.95 * best <= values[np.concatenate(routes)].sum() <= best * (1 + 1e-6)
 
 
-@pytest.mark.parametrize(("size", "least", "most"), [(None, 600, 1200), ("1.6-2", 1600, 2000)])
+@pytest.mark.parametrize(("size", "least", "most"), [(None, 500, 1000), ("1.6-2", 1600, 2000)])
 def test_routes_are_connected_within_their_limits_and_apart(size, least, most):
     forecast = fitted().predict(top=2, patrol_size=size, areas=DISTRICTS)
     routes, polygons = forecast.hotspots(), DISTRICTS.set_index("NAME").geometry
