@@ -64,7 +64,8 @@ class StreetNetwork:
     def from_frame(cls, layer: gpd.GeoDataFrame) -> Self:
         """The inverse of `to_frame`."""
         names = layer[STREET].fillna("").to_numpy(object)
-        return cls(layer.geometry.to_numpy(), names, layer.crs)
+        # A GeoPackage holds each as a multi-line of one part.
+        return cls(shapely.get_geometry(layer.geometry.to_numpy(), 0), names, layer.crs)
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:

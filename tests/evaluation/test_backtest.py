@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import town
 from scipy import stats
 
 import crimetopics as ct
+from crimetopics.cells.base import AREA
 from crimetopics.evaluation.comparison import FoldResult, compare, pool, score_periods
 
 BASELINES = ["last_period", "counts", "decayed_counts", "kde", "self_exciting"]
@@ -112,8 +114,9 @@ def paired(first, second):
     maps = {"ours": np.array([9.0, 1, 1]), "theirs": np.array([1.0, 9, 1])}
     came = [np.array([a, b, 1000.0 - a - b]) for a, b in zip(first, second, strict=True)]
     outcomes = [FoldResult(str(n), 1000, maps, y, 0, y, *[None] * 4) for n, y in enumerate(came)]
-    pooled = pool(score_periods(outcomes, np.ones(3), [1 / 3], None))
-    return compare("ours", outcomes, np.ones(3), pooled).iloc[0]
+    cells = SimpleNamespace(size=np.ones(3), measure=AREA)
+    pooled = pool(score_periods(outcomes, cells, [1 / 3], None))
+    return compare("ours", outcomes, cells, pooled).iloc[0]
 
 
 def test_the_paired_interval_is_students_and_never_narrower_than_chance():

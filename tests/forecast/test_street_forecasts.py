@@ -47,6 +47,7 @@ def folder(forecast, tmp_path_factory):
     return path
 
 
+@pytest.mark.filterwarnings("ignore:Sparkline")
 def test_a_forecast_is_read_back_and_spends_its_budget_again(forecast, folder):
     loaded = ct.Forecast.load(folder)
     columns = ["hotspot_id", "district", "streets", "length_m", "expected"]
