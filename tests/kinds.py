@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import town
 
+import crimetopics as ct
+
 SHARES = np.array([0.4, 0.3, 0.2, 0.1])
 CENTRES = np.array([[800, 2100], [2200, 2200], [1500, 700], [2500, 600]])
 PEAKS = np.array([14, 23, 9, 3])
@@ -50,3 +52,7 @@ def shuffled(rows, *groups, seed=0):
         for name in columns:
             rows[name] = rows[name].to_numpy()[order]
     return rows
+
+
+def fit(rows, *category, boundary=town.BOUNDARY, **settings):
+    return ct.CrimeTopics(*category, **QUICK | settings).fit(rows, boundary=boundary)

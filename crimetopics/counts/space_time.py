@@ -90,7 +90,7 @@ class SpaceTimeCounts:
         to_cells, cell = self.cells.apportion(places), np.full(len(table), -1)
         for kind in target.to_numpy(), ~target.to_numpy():
             rows = kind & (np.diff(to_cells.indptr) > 0)[place]
-            cell[rows] = _dealt(places, to_cells, place[rows])
+            cell[rows] = dealt(places, to_cells, place[rows])
         table = table.assign(
             period=table["period"] - periods[0].ordinal,
             cell=cell,
@@ -124,7 +124,7 @@ class SpaceTimeCounts:
             period, place = rest.row.repeat(rest.data), rest.col.repeat(rest.data)
             entries = (
                 np.ones(len(place), np.int64),
-                (period, _dealt(self.places, self.to_cells, place)),
+                (period, dealt(self.places, self.to_cells, place)),
             )
             summed = summed + sparse.csr_array(entries, shape=summed.shape)
         summed.sort_indices()
@@ -342,7 +342,7 @@ def count_by_category(
     return target, auxiliary
 
 
-def _dealt(places: Floats, to_cells: sparse.csr_array, place: Ints) -> Ints:
+def dealt(places: Floats, to_cells: sparse.csr_array, place: Ints) -> Ints:
     """The cell of each incident, given its place, in order of time.
 
     A place's cells take turns. Its coordinates say which is first, to favour no direction.

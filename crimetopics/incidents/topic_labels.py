@@ -56,7 +56,7 @@ def fitted_until(incidents: pd.DataFrame) -> pd.Timestamp | None:
     columns = {heading_key(str(name)): incidents[name] for name in incidents}
     headings = {*map(heading_key, provenance.columns.get("category", "category").split(" / "))}
     conditions = as_conditions(provenance.reading.get("where"))
-    topic = columns["category"] if TOPIC in headings else columns.get(TOPIC)
+    topic = incidents["category"] if TOPIC in headings else columns.get(TOPIC)
     marks = _values(columns[heading_key(FIT)]) if heading_key(FIT) in columns else ()
     fits = [found for mark in marks if (found := _FIT.search(mark))]
     if not fits and (topic is None or not _are_numbers(_values(topic))):

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from crimetopics.arrays import Bools, Ints
-from crimetopics.counts.space_time import SpaceTimeCounts
+from crimetopics.counts.space_time import SpaceTimeCounts, dealt
 from crimetopics.counts.study_area import Placed
 from crimetopics.errors import InputError, some, suggestion
 from crimetopics.incidents.aoristic import START, unknown_hours, week_spans
@@ -113,8 +113,8 @@ class Encoded:
         """`texts` has one for each row that was given. Refuse incidents that can have no topics."""
         rows, table, periods = placed.rows, placed.rows.table, data.calendar.periods
         period = rows.times.to_period(data.calendar.unit.freq).asi8 - periods[0].ordinal
-        cell = data.cells.locate(placed.places)[placed.place]
-        usable = rows.chosen & (cell >= 0) & (period >= 0) & (period < len(periods))
+        located = np.diff(data.to_cells.indptr)[placed.place] > 0
+        usable = rows.chosen & located & (period >= 0) & (period < len(periods))
 
         keys = [table["category"].cat.codes, placed.place, rows.times.asi8]
         if texts is not None:
@@ -148,7 +148,7 @@ class Encoded:
                 )
 
         seen = Observations.from_arrays(
-            cell[source],
+            dealt(data.places, data.to_cells, placed.place[source]),
             data.cells.adjacency,
             period=period[source],
             periods=len(periods),
