@@ -62,7 +62,8 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         """
         pipeline = self._pipeline()
         with track("Building the cells", show=self.progress):
-            coverage = pipeline.cover(pipeline.rows(incidents, boundary), pipeline.cells.given)
+            pipeline = pipeline.suited_to(rows := pipeline.rows(incidents, boundary))
+            coverage = pipeline.cover(rows, pipeline.cells.given)
             coverage.check()
             pipeline.cells.check_precision(coverage.placed)
             data = pipeline.count(coverage)
@@ -134,7 +135,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         own = None if design.own_map is None else OwnMap.read(design.own_map)
         folder = None if checkpoints is None else Path(checkpoints).expanduser()
         with self._running():
-            rows = pipeline.rows(incidents, boundary)
+            pipeline = pipeline.suited_to(rows := pipeline.rows(incidents, boundary))
             return run_backtest(
                 pipeline, rows, design, budget, own, folder, fitted_until(incidents)
             )

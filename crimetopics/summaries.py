@@ -188,12 +188,25 @@ class DataAccount(RowAccount, PeriodAccount):
     unlocated_categories: NotRequired[dict[str, Count]]
 
 
+class Snapping(TypedDict):
+    """How far the incidents moved to their streets, and the share of them that junctions divide.
+
+    `off_network` counts the rows, of any category, that lie too far from every street.
+    """
+
+    median_m: float
+    nine_in_ten_m: float
+    at_junctions: float
+    off_network: int
+
+
 class FittedAccount(DataAccount):
     """The data that a model was fitted to."""
 
     input_digest: str | None
     categories: list[str]
     dated: bool
+    snapping: NotRequired[Snapping]
 
 
 class CategoryChangeRow(TypedDict):
@@ -368,6 +381,17 @@ class EffectRow(TypedDict):
     upper_90: float
 
 
+class RiskRow(TypedDict):
+    """The rate within a distance of a covariate, over that elsewhere, and that band's coverage."""
+
+    covariate: str
+    within_m: int
+    relative_risk: float
+    lower_90: float
+    upper_90: float
+    coverage: float
+
+
 class ResidentRow(TypedDict):
     """A group's residents, in the study area and in the hotspots."""
 
@@ -443,6 +467,7 @@ class ForecastSummary(FittedAccount, ForecastDates, ModelDetails, Warned, Stamp)
     diagnostics: ChainAccount | None
     topics: list[TopicRow]
     effects: list[EffectRow]
+    relative_risks: NotRequired[list[RiskRow]]
     population: list[ResidentRow] | None
 
 

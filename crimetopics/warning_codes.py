@@ -40,6 +40,7 @@ class Code(Enum):
     FEW_INCIDENTS = "The forecast rests on few incidents or periods."
     FOUND_BY_PATROLS = "Patrols discover most incidents of a category, so it shows where they went."
     ANONYMISED = "The locations look as if they were moved before publication."
+    STREETS_UNUSED = "The locations are anonymous points, so a mesh takes the place of the streets."
     CANNOT_FORECAST = "A forecast from these incidents would be refused."
 
     # Fitting and forecasting.

@@ -24,8 +24,8 @@ _GAP = 3.0
 _CARRIAGEWAYS = 30.0
 # A shorter dead end is an overshoot or a driveway. A longer segment is cut into equal parts.
 _STUB, _LONGEST = 20.0, 120.0
-# A line doubles another if this share of its length does, with at least this cosine between them.
-_DOUBLED, _PARALLEL = 0.8, 0.9
+# A line doubles another if this share of its length does, with at most this sine between them.
+_DOUBLED, _PARALLEL = 0.8, 0.4
 # Of two carriageways, the one on this side stays. Few streets run along so odd a bearing.
 _KEPT_SIDE = np.array([0.39, 0.92])
 _DECIMALS = 2
@@ -49,10 +49,11 @@ def segments_of(lines: Geometries, names: Ints, levels: Ints) -> tuple[Geometrie
     order = np.argsort(edges.chain, kind="stable")
     chains = shapely.multilinestrings(edges.shapes[order], indices=edges.chain[order])
     merged, chain = shapely.get_parts(shapely.line_merge(chains), return_index=True)
-    first = np.full(len(chains), len(lines))
-    np.minimum.at(first, edges.chain, edges.line)
+    # A chain has the name that most of it has.
+    votes = sparse.coo_array((edges.length, (edges.chain, names[edges.line] + 1))).tocsr()
+    votes.data[votes.indices == 0] *= 1e-6
     segments, owner = _capped(shapely.normalize(merged))
-    return segments, names[first[chain[owner]]]
+    return segments, votes.argmax(axis=1)[chain[owner]] - 1
 
 
 @dataclass(frozen=True)
@@ -132,11 +133,14 @@ class _Edges:
 
     @cached_property
     def chain(self) -> Ints:
-        """Each edge's run from one junction, or change of name, to the next."""
+        """Each edge's run from one junction, or lasting change of name, to the next."""
         edge = np.nonzero(self.degree == 2)[0]
         pairs = edge[np.argsort(self.node[self.degree == 2], kind="stable")].reshape(-1, 2)
         one, other = self.names[self.line[pairs]].T
-        return _groups(pairs[(one == other) | (one < 0) | (other < 0)], len(self.line))
+        alike = (one == other) | (one < 0) | (other < 0)
+        run = _groups(pairs[alike], len(self.line))
+        short = (np.bincount(run, self.length)[run[pairs]] < _STUB).any(axis=1)
+        return _groups(pairs[alike | short], len(self.line))
 
     def by_chain(self, values: Floats | Bools) -> Floats:
         """For each edge, the sum of the values over its chain."""
@@ -208,28 +212,38 @@ def _without_stubs(edges: _Edges) -> _Edges:
 
 def _undoubled(edges: _Edges) -> _Edges:
     """Keep one line of each street that is drawn twice, and lead its side streets to that one."""
+    low, high = edges.ends.min(axis=1), edges.ends.max(axis=1)
+    windows = shapely.box(*(low - _CARRIAGEWAYS).T, *(high + _CARRIAGEWAYS).T)
+    edge, other = shapely.STRtree(edges.shapes).query(windows)
+    heading, name = edges.step / edges.length[:, None], edges.names[edges.line]
+    parallel = np.abs(_cross(heading[edge], heading[other])) <= _PARALLEL
+    edge, other = np.array([edge, other])[:, parallel & (edges.chain[edge] != edges.chain[other])]
+
+    # Each edge is judged at some points along it.
     parts = np.ceil(edges.length / _STUB).astype(np.int64)
     own, nth = _enumerated(parts)
-    points = edges.at(own, (nth + 0.5) / parts[own])
-    windows = shapely.box(*(points - _CARRIAGEWAYS).T, *(points + _CARRIAGEWAYS).T)
-    sample, other = shapely.STRtree(edges.shapes).query(windows)
-    edge = own[sample]
-
-    along = edges.foot(other, points[sample])
-    offset = edges.at(other, along) - points[sample]
-    apart, name = np.hypot(*offset.T), edges.names[edges.line]
-    cosine = (edges.step[edge] * edges.step[other]).sum(axis=1) / edges.length[edge]
-    beside = (np.abs(along - 0.5) <= 0.5) & (np.abs(cosine) >= _PARALLEL * edges.length[other])
+    pair, step = _enumerated(parts[edge])
+    edge, other, sample = edge[pair], other[pair], (np.cumsum(parts) - parts)[edge[pair]] + step
+    points = edges.at(own, (nth + 0.5) / parts[own])[sample]
+    along = edges.foot(other, points)
+    offset = edges.at(other, along) - points
+    apart = np.hypot(*offset.T)
     copy = (apart <= _GAP) & (edges.line[other] < edges.line[edge])
     twin = (apart > _GAP) & (apart <= _CARRIAGEWAYS) & (offset @ _KEPT_SIDE > 0)
     twin &= (name[edge] >= 0) & (name[edge] == name[other])
-    found = beside & (copy | twin) & (edges.chain[edge] != edges.chain[other])
+    found = (np.abs(along - 0.5) <= 0.5) & (copy | twin)
     doubled = np.bincount(own[np.unique(sample[found])], minlength=len(parts)) / parts
     dropped = edges.by_chain(doubled * edges.length) >= _DOUBLED * edges.by_chain(edges.length)
 
-    kept = _without_stubs(edges.only(~dropped))
-    was_met = np.isin(kept.ends.view(complex), edges.ends[dropped].view(complex))[..., 0]
-    return _attached(kept, kept.loose & was_met, 2 * _CARRIAGEWAYS)
+    def cut_off(kept: _Edges) -> Bools:
+        met = np.isin(kept.ends.view(complex), edges.ends[dropped].view(complex))[..., 0]
+        return kept.loose & met
+
+    kept = edges.only(~dropped)
+    # What only crossed from one carriageway to the other now leads nowhere.
+    crossing = kept.by_chain(cut_off(kept).any(axis=1)) > 0
+    kept = kept.only(~crossing | (kept.by_chain(kept.length) > _CARRIAGEWAYS))
+    return _attached(kept, cut_off(kept), 2 * _CARRIAGEWAYS)
 
 
 def _enumerated(counts: Ints) -> tuple[Ints, Ints]:
@@ -243,12 +257,12 @@ def _capped(lines: Geometries) -> tuple[Geometries, Ints]:
     lengths = shapely.length(lines)
     parts = np.maximum(np.ceil(lengths / _LONGEST), 1 + shapely.is_closed(lines)).astype(np.int64)
     owner, nth = _enumerated(parts)
-    starts, ends = (
-        shapely.get_coordinates(
-            shapely.line_interpolate_point(lines[owner], n / parts[owner], normalized=True)
-        ).round(_DECIMALS)
-        for n in (nth, nth + 1)
-    )
+    cuts = shapely.line_interpolate_point(lines[owner], nth / parts[owner], normalized=True)
+    starts = shapely.get_coordinates(cuts).round(_DECIMALS)
+    # A bridge and the street below it may both be cut where they cross, which must not join them.
+    starts[(nth > 0) & pd.DataFrame(starts).duplicated().to_numpy()] += 10.0**-_DECIMALS
+    ends = np.roll(starts, -1, axis=0)
+    ends[np.cumsum(parts) - 1] = shapely.get_coordinates(shapely.get_point(lines, -1))
     points, line = shapely.get_coordinates(lines, return_index=True)
     walked = np.append(0, np.cumsum(np.hypot(*np.diff(points, axis=0).T) * (np.diff(line) == 0)))
     along = (walked - walked[np.searchsorted(line, line)]) / lengths[line] * parts[line]

@@ -126,6 +126,11 @@ class StreetNetwork:
         """The nearest segment to each of points[n, 2], or -1 for one that is off the network."""
         return self._known.find(as_points(points), self._nearest)
 
+    def distances(self, points: Floats) -> Floats:
+        """How far each of some points on the network lies from its segment."""
+        lines = self.geometry[self.locate(points)]
+        return np.asarray(shapely.distance(lines, shapely.points(points)))
+
     def covers(self, points: Floats) -> Bools:
         """Which points lie in the study area. Those that are off the network are misses."""
         inside = self.locate(points) >= 0

@@ -205,6 +205,8 @@ def _data(summary: ForecastSummary | BacktestSummary) -> Iterator[Line]:
     if "length_km" in area:
         segments = f"{formatting.count(area['cells'], 'segment')} in {area['crs']}"
         yield "Streets", f"{area['length_km']:,.1f} km; {segments}"
+        if moves := summary.get("snapping"):
+            yield "Snapped", formatting.snapping(moves)
         return
     source = "outlined from the data" if area["boundary"] is None else "within the boundary"
     source = "of your polygons" if settings["cells"] == "polygons" else source
@@ -235,6 +237,8 @@ def _model(summary: ForecastSummary) -> Iterator[Line]:
     for row in sorted(own, key=lambda row: -abs(row["effect"])):
         interval = f"90% interval {row['lower_90']:+.2f} to {row['upper_90']:+.2f}"
         yield "", f"{row['effect']:+.2f} ({interval}) {row['covariate']}"
+    for number, risk in enumerate(summary.get("relative_risks", ())):
+        yield "" if number else "Risks", formatting.relative_risk(risk)
 
 
 def _comparison(rows: list[ComparisonRow], rivals: str) -> Iterator[str]:

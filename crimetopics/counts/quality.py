@@ -19,7 +19,7 @@ from crimetopics.counts.coverage.gaps import (
     impute,
 )
 from crimetopics.counts.space_time import SpaceTimeCounts, count_by_category
-from crimetopics.counts.study_area import Placed, place_rows
+from crimetopics.counts.study_area import MOST_PLACES_A_ROW, Placed, place_rows
 from crimetopics.errors import InputError, Notice, some, warn, warning_lists
 from crimetopics.incidents.aoristic import Vagueness
 from crimetopics.incidents.layers import BoundaryLike
@@ -33,7 +33,6 @@ from crimetopics.warning_codes import Code
 
 _FEW_PERIODS, _FEW_INCIDENTS = 12, 100
 _MANY_STRAYS, _MANY_OUTSIDE = 0.02, 0.5
-_MOST_PLACES_A_ROW = 0.8
 _MOST_NAMED, _COMMON = 3, 5
 # Categories that come or go are mentioned if they have this share of the chosen incidents.
 _NOTABLE = 0.01
@@ -153,7 +152,7 @@ def looks_anonymised(data: SpaceTimeCounts) -> bool:
         return True
     # data.police.uk gives only the month, and snaps each incident to one of a list of points.
     others = sum(counts.sum() for counts in data.auxiliary.values())
-    snapped = len(data.places) < _MOST_PLACES_A_ROW * (data.totals.sum() + others)
+    snapped = len(data.places) < MOST_PLACES_A_ROW * (data.totals.sum() + others)
     return bool(snapped) and data.provenance.columns.get("time", "").lower() == "month"
 
 

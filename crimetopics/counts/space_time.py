@@ -14,17 +14,18 @@ from scipy.spatial import KDTree
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.cells.base import Cells
+from crimetopics.cells.streets import StreetNetwork
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.coverage.gaps import CATEGORY, DISTRICT, Gap, impute
 from crimetopics.counts.details import EventSource, PlaceDetails
-from crimetopics.counts.study_area import CellChoice, Placed
+from crimetopics.counts.study_area import OFF_NETWORK, CellChoice, Placed
 from crimetopics.errors import InputError, check_whole, some
 from crimetopics.geometry import distinct_rows
 from crimetopics.incidents.events import Events, resolution
 from crimetopics.incidents.periods import Calendar
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.selection import provenance_summary
-from crimetopics.summaries import FittedAccount, Placeholder
+from crimetopics.summaries import FittedAccount, Placeholder, Snapping
 
 # A forecast needs so many periods, and data that would fill so many.
 LEAST_PERIODS, _LEAST_COVERED = 3, 1.75
@@ -277,7 +278,21 @@ class SpaceTimeCounts:
                 "cells": len(self.cells),
             },
         }
+        if isinstance(self.cells, StreetNetwork):
+            account["snapping"] = self._snapping(self.cells)
         return cast(FittedAccount, account)
+
+    def _snapping(self, streets: StreetNetwork) -> Snapping:
+        place = np.flatnonzero(counts := self.target.sum(axis=0))
+        moved, counts = streets.distances(self.places[place]), counts[place]
+        median, most = np.quantile(moved, [0.5, 0.9], weights=counts, method="inverted_cdf")
+        shared = np.diff(self.to_cells.indptr)[place] > 1
+        return {
+            "median_m": round(float(median), 1),
+            "nine_in_ten_m": round(float(most), 1),
+            "at_junctions": float(np.average(shared, weights=counts)),
+            "off_network": self.provenance.dropped.get(OFF_NETWORK, 0),
+        }
 
 
 def build_counts(

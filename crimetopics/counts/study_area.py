@@ -13,16 +13,22 @@ from crimetopics.cells.kinds import KINDS, cells_from_layer, is_given, kind_of
 from crimetopics.cells.outline import outline_of
 from crimetopics.cells.street_lines import StreetLines
 from crimetopics.cells.streets import REACH, StreetNetwork
-from crimetopics.errors import InputError, some
+from crimetopics.errors import InputError, Notice, some, warn
 from crimetopics.geometry import DEGREES, distinct_rows, project, project_shape, utm_zone
 from crimetopics.incidents.filters import at_points
 from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
 from crimetopics.incidents.placeholders import precinct_points
 from crimetopics.incidents.selection import Rows
 from crimetopics.settings import CELL_SIZE, CellSettings
+from crimetopics.warning_codes import Code
 
 # Cells are too fine for the points of precincts if this many fit from one point to the next.
 _CELLS_BETWEEN = 3
+OFF_NETWORK = "off_network"
+# In degrees, the corners of a box round the United Kingdom.
+_UNITED_KINGDOM = (-8.7, 49.8), (1.8, 61.0)
+# Rows lie on a list of anonymous points if they have fewer distinct places than this for each.
+MOST_PLACES_A_ROW = 0.8
 
 
 @dataclass(frozen=True)
@@ -80,11 +86,17 @@ def place_rows(
     off = ~kept & ~swapped
     off[off] = cells is not None and cells.covers(places[off])
     rows = rows.without(swapped[place], "swapped_axes")
-    rows = rows.without(off[place[~swapped[place]]], "off_network")
+    rows = rows.without(off[place[~swapped[place]]], OFF_NETWORK)
     rows = rows.without(~kept[place[~(swapped | off)[place]]], reason)
     # As large a share of the unlocated incidents is taken to lie outside.
     unlocated = rows.unlocated.assign(count=rows.unlocated["count"] * kept[place].mean())
     rows = replace(rows, unlocated=unlocated)
+    if off[place].sum() > kept[place].sum():
+        raise InputError(
+            f"most incidents in {provenance.inputs} lie more than {REACH:g} m from every street "
+            "in the file of cells. Give --cells a file with the minor streets too, and check the "
+            "CRS of both."
+        )
     if cells is None:
         _check_any(rows, "outside the study area", "Check --boundary")
     else:
@@ -100,7 +112,7 @@ def _network(lines: StreetLines, placed: Placed) -> StreetNetwork:
     network = lines.network(placed.crs, placed.outline, exact=provenance.study_area() is not None)
     if network is None:
         raise InputError(
-            f"no street in the file of cells comes within {REACH:g} m of the incidents in "
+            f"the streets in the file of cells lie nowhere near the incidents in "
             f"{provenance.inputs}. Give --cells for the same area, and check the CRS of both."
         )
     return network
@@ -135,6 +147,20 @@ class CellChoice:
         if given.crs is None:
             raise InputError("the cells have no CRS. Build them with crs=...")
         return cls(settings, str(kind_of(given)), given)
+
+    def suited_to(self, rows: Rows) -> Self:
+        """The mesh in place of a file of streets, if the rows' places say nothing of their street.
+
+        data.police.uk moves incidents to a few points, whose segments would seem to hold them all.
+        """
+        if not isinstance(self.given, StreetLines) or not _from_police_uk(rows):
+            return self
+        message = (
+            "data.police.uk moves each incident to an anonymous point, often on another street. "
+            "So the cells are a mesh, whose sizes are areas, and streets serve only as a backdrop."
+        )
+        warn(Notice.public(Code.STREETS_UNUSED, message), rows.provenance.warnings)
+        return self.from_settings(self.settings.changed(cells="mesh"))
 
     @property
     def size(self) -> float:
@@ -187,6 +213,18 @@ class CellChoice:
             return _CELLS_BETWEEN * width < apart
         width = given.measure.width(float(np.median(given.size[given.locate(points)])))
         return len(given) > _CELLS_BETWEEN * len(points) and _CELLS_BETWEEN * width < apart
+
+
+def _from_police_uk(rows: Rows) -> bool:
+    """It gives only the month, and snaps each incident to one of a list of points."""
+    if rows.provenance.columns.get("time", "").lower() != "month":
+        return False
+    (low, high), middle = _UNITED_KINGDOM, np.median(rows.degrees, axis=0)
+    if not ((middle > low) & (middle < high)).all():
+        return False
+    if "street" in rows.table and rows.table["street"].notna().any():
+        return bool(rows.table["street"].dropna().str.match("(?i)on or near").mean() > 0.5)
+    return bool(len(distinct_rows(rows.degrees)[0]) < MOST_PLACES_A_ROW * rows.table["count"].sum())
 
 
 def read_streets(given: LayerLike, role: str) -> StreetLines:

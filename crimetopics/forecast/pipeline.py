@@ -1,6 +1,6 @@
 """The steps from a table of incidents to a fitted model, as the settings ask for them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from typing import Any, Self
 
@@ -86,6 +86,10 @@ class Pipeline:
             check_zone(events.provenance)
         (rows := Rows.from_events(events, names, self.unit.shift, weights)).check_chosen()
         return rows
+
+    def suited_to(self, rows: Rows) -> Self:
+        """With other cells, if these rows cannot be forecast on those that were asked for."""
+        return replace(self, cells=self.cells.suited_to(rows))
 
     def cover(self, rows: Rows, cells: Cells | None) -> Coverage:
         """What the rows cover within the cells, or else within their study area."""

@@ -113,6 +113,13 @@ class Forecast:
         columns = ["covariate", "effect", "lower_90", "upper_90"]
         return pd.DataFrame(self.summary["effects"], columns=columns).set_index("covariate")
 
+    @property
+    def relative_risks(self) -> pd.DataFrame:
+        """The rate within the best distance of each of your layers, over that elsewhere."""
+        columns = ["covariate", "within_m", "relative_risk", "lower_90", "upper_90", "coverage"]
+        rows = self.summary.get("relative_risks", [])
+        return pd.DataFrame(rows, columns=columns).set_index("covariate")
+
     @cached_property
     def profiles(self) -> Profiles:
         """Each hotspot's `history`, `categories` and `hours`, by `hotspot_id`."""

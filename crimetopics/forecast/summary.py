@@ -16,6 +16,7 @@ from crimetopics.forecast.source import ForecastSource
 from crimetopics.hotspots.schedule import Schedule
 from crimetopics.hotspots.tracking import last_id
 from crimetopics.incidents.categories import column_names
+from crimetopics.models.covariates import bands_of
 from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.prediction import summarise
 from crimetopics.models.topic.posterior import Posterior
@@ -71,6 +72,8 @@ def build_summary(
         "effects": _effects(fitted.posterior),
         "population": residents,
     }
+    if layers := source.pipeline.layers:
+        summary["relative_risks"] = [band.row for band in bands_of(data.completed, layers)]
     # A user may change it, which must not reach the model.
     return copy.deepcopy(summary)
 

@@ -228,8 +228,11 @@ def _only(
     suited = dict(layers)
     if needs.polygons:
         suited = {name: layer for name, layer in layers.items() if _encloses(layer)} or suited
+    if needs.streets and not any(map(_encloses, layers.values())):
+        suited = {name: layer for name, layer in layers.items() if _dimension(layer)} or suited
     if len(suited) == 1:
-        taken = f'and only "{next(iter(suited))}" holds areas, so that is used'
+        held = "areas" if _encloses(next(iter(suited.values()))) else "lines"
+        taken = f'and only "{next(iter(suited))}" holds {held}, so that is used'
     elif path.suffix.lower() in (".kml", ".kmz") and _are_parts(list(suited.values()), needs):
         taken = f"which do not overlap, so they are used as one ({some(list(suited))})"
     else:

@@ -6,7 +6,7 @@ recent incidents that fade exponentially.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
@@ -15,6 +15,7 @@ from typing import Self
 import numpy as np
 
 from crimetopics.arrays import Floats, Floats32
+from crimetopics.cells.base import LENGTH
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.io.archive import Stored
 from crimetopics.models.features import LaggedCounts
@@ -23,6 +24,8 @@ from crimetopics.models.stacking import fit_weights
 from crimetopics.models.validation import PredictiveDispersion, RollingValidation, ValidationFolds
 
 _WIDTHS = (50, 100, 200, 400, 800, 1600)
+# Along streets a narrower kernel still tells one segment from the next.
+_ON_STREETS = (25, *_WIDTHS)
 _STEPS = 30
 
 
@@ -90,15 +93,15 @@ class _Map:
         return past.shares(past.weighted(1.0 * (np.arange(past.end) >= last)))
 
 
-# The recipes that each baseline chooses among, given the half-lives to try.
-_RECIPES: dict[str, Callable[[list[float]], Iterable[tuple[_Map, ...]]]] = {
-    "last_period": lambda _: [(_Map(0),)],
-    "counts": lambda _: [(_Map(math.inf),)],
-    "decayed_counts": lambda lives: [(_Map(life),) for life in lives],
-    "kde": lambda lives: [(_Map(*pair),) for pair in product(lives, _WIDTHS)],
-    "self_exciting": lambda lives: [
+# The recipes that each baseline chooses among, given the half-lives and the widths to try.
+_RECIPES: dict[str, Callable[[list[float], Sequence[float]], Iterable[tuple[_Map, ...]]]] = {
+    "last_period": lambda *_: [(_Map(0),)],
+    "counts": lambda *_: [(_Map(math.inf),)],
+    "decayed_counts": lambda lives, _: [(_Map(life),) for life in lives],
+    "kde": lambda lives, widths: [(_Map(*pair),) for pair in product(lives, widths)],
+    "self_exciting": lambda lives, widths: [
         (_Map(math.inf, background), _Map(life, reach))
-        for background, life, reach in product((0, *_WIDTHS[:3]), lives[:-1], (0, *_WIDTHS[:4]))
+        for background, life, reach in product((0, *widths[:-3]), lives[:-1], (0, *widths[:-2]))
     ],
 }
 
@@ -147,5 +150,6 @@ def _tune(name: str, split: ValidationFolds) -> _Mixture:
         exposures = np.full(len(values), counts.sum())
         return _Mixture(recipe, *fit_weights(values, counts, exposures, _STEPS))
 
-    mixtures = map(fitted, _RECIPES[name](split.half_lives))
+    widths = _ON_STREETS if split.present.data.cells.measure is LENGTH else _WIDTHS
+    mixtures = map(fitted, _RECIPES[name](split.half_lives, widths))
     return max(mixtures, key=lambda mixture: mixture.log_likelihood)

@@ -11,12 +11,13 @@ import pandas as pd
 import shapely
 from pyproj import CRS
 
-from crimetopics.arrays import Floats
-from crimetopics.cells.base import Cells
+from crimetopics.arrays import Floats, Geometries
+from crimetopics.cells.base import LENGTH, Cells
 from crimetopics.cells.overlay import intersections
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.incidents.layers import LayerLike, file_and_layer, read_layer
+from crimetopics.models.distance_bands import BANDS, Band, choose_bands
 from crimetopics.warning_codes import Code
 
 # A layer, or a layer and the name of a column of numbers in it.
@@ -26,6 +27,8 @@ CovariatesLike: TypeAlias = CovariateLike | Sequence[CovariateLike] | Mapping[st
 _POINTS, _LINES, _POLYGONS = 0, 1, 2
 # Lines are counted in stretches of this many metres.
 _STRETCH = 100.0
+# A street has the lines and polygons within so many metres of it, as they seldom lie exactly on it.
+_FRONTAGE = 25.0
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,9 @@ class Layer:
     shapes: gpd.GeoSeries
     dimension: int
     values: Floats | None
-    _known: dict[Cells, Floats] = field(default_factory=dict, repr=False, compare=False)
+    _known: dict[Cells, tuple[Floats, Floats | None]] = field(
+        default_factory=dict, repr=False, compare=False
+    )
 
     @classmethod
     def read(cls, given: CovariateLike, name: str | None, position: int) -> Self:
@@ -64,7 +69,15 @@ class Layer:
         return cls(name, table.geometry, int(dimensions[0]), values)
 
     def on(self, cells: Cells) -> Floats:
-        """Each cell's value. Two sets of cells are remembered: validation has its own."""
+        """Each cell's value."""
+        return self._measured(cells)[0]
+
+    def distances(self, cells: Cells) -> Floats | None:
+        """How far each cell's centre is from the nearest shape. Zones with values have none."""
+        return self._measured(cells)[1]
+
+    def _measured(self, cells: Cells) -> tuple[Floats, Floats | None]:
+        """Two sets of cells are remembered: validation has its own."""
         self._known[cells] = (
             self._known.pop(cells) if cells in self._known else self._measure(cells)
         )
@@ -72,21 +85,30 @@ class Layer:
             del self._known[oldest]
         return self._known[cells]
 
-    def _measure(self, cells: Cells) -> Floats:
+    def _measure(self, cells: Cells) -> tuple[Floats, Floats | None]:
         shapes = shapely.make_valid(self.shapes.to_crs(cells.crs).to_numpy())
         values = np.ones(len(shapes)) if self.values is None else self.values
+        if self.dimension == _POLYGONS and self.values is not None:
+            return self._values(shapes, values, cells), None
+        tree, apart = shapely.STRtree(shapes[values > 0]), np.full(len(cells), np.inf)
+        (cell, _), nearest = tree.query_nearest(shapely.points(cells.centres), max(BANDS), True)
+        apart[cell] = nearest
+        return self._values(shapes, values, cells), apart
+
+    def _values(self, shapes: Geometries, values: Floats, cells: Cells) -> Floats:
         if self.dimension == _POINTS:
             points, shape = shapely.get_coordinates(shapes, return_index=True)
-            cell = cells.locate(points)
-            counts = np.bincount(cell[cell >= 0], values[shape][cell >= 0], len(cells))
-            return np.asarray(np.log(counts + 0.5))
+            return np.asarray(np.log(values[shape] @ cells.apportion(points) + 0.5))
 
-        shape, cell, sizes = intersections(shapes, cells.geometry)
+        areas = cells.geometry
+        if cells.measure is LENGTH:
+            areas = shapely.buffer(areas, _FRONTAGE, quad_segs=1, cap_style="flat")
+        shape, cell, sizes = intersections(shapes, areas)
         total = np.bincount(cell, sizes * values[shape], len(cells))
         if self.dimension == _LINES:
             return np.log(total / _STRETCH + 0.5)
         if self.values is None:
-            return np.asarray(np.minimum(total / cells.size, 1))
+            return np.asarray(np.minimum(total / shapely.area(areas), 1))
         covered = np.bincount(cell, sizes, len(cells))
         typical = total.sum() / max(covered.sum(), 1)
         return np.asarray(
@@ -124,7 +146,8 @@ def check_layers(layers: Sequence[Layer], cells: Cells, grid: str | None = None)
                     "incidents are on the same grid, name it with --crs."
                 )
             layer.shapes.set_crs(grid, inplace=True)
-        if not _varies(layer.on(cells)):
+        apart = layer.distances(cells) if cells.measure is LENGTH else None
+        if not _varies(layer.on(cells)) and (apart is None or not _varies(apart.clip(max=1e4))):
             raise InputError(
                 f'the covariate "{layer.name}" is the same in every cell. Check that it lies in '
                 "the study area; for polygons that cover it all, name a column as FILE:COLUMN."
@@ -135,13 +158,24 @@ def covariate_table(data: SpaceTimeCounts, layers: Sequence[Layer], built_in: bo
     """X[cell, covariate], standardised. A column that does not vary is left out."""
     columns = {}
     if built_in:
-        columns[f"cell {data.cells.measure.noun}"] = np.log(data.cells.size)
+        measure = data.cells.measure
+        columns[f"cell {measure.noun}"] = np.log(measure.charged(data.cells.size))
         for name, counts in data.auxiliary.items():
             columns[f"category: {name}"] = np.log(counts.sum(axis=0) @ data.to_cells + 0.5)
     columns |= {layer.name: layer.on(data.cells) for layer in layers}
+    if data.cells.measure is LENGTH:
+        for band in bands_of(data, layers):
+            if band.is_clear:
+                columns["{covariate}: within {within_m} m".format(**band.row)] = 1.0 * band.inside
     return pd.DataFrame(
         {name: (x - x.mean()) / x.std() for name, x in columns.items() if _varies(x)}
     )
+
+
+def bands_of(data: SpaceTimeCounts, layers: Sequence[Layer]) -> list[Band]:
+    """The distance within which each layer has best told these incidents' places from the rest."""
+    distances = {layer.name: layer.distances(data.cells) for layer in layers}
+    return choose_bands(data, {name: one for name, one in distances.items() if one is not None})
 
 
 def _names_a_column(given: tuple[object, ...]) -> bool:

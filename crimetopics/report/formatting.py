@@ -18,8 +18,10 @@ from crimetopics.summaries import (
     Estimate,
     ForecastSummary,
     ReviewSummary,
+    RiskRow,
     RunKeys,
     ScheduleTotals,
+    Snapping,
     Warned,
 )
 
@@ -60,6 +62,23 @@ _REASONS = {
     "other_time": "at other hours or on other days",
 }
 _DASH = "\N{EN DASH}"
+
+
+def snapping(moves: Snapping) -> str:
+    """How the incidents were put on the streets."""
+    return (
+        f"half moved up to {moves['median_m']:.0f} m and nine in ten up to "
+        f"{moves['nine_in_ten_m']:.0f} m; {moves['at_junctions']:.0%} are shared at junctions; "
+        f"off the network: {count(moves['off_network'], 'row')}"
+    )
+
+
+def relative_risk(row: RiskRow) -> str:
+    """Such as "2.10 times the rate within 200 m of pubs (90% interval 1.60 to 2.75)"."""
+    return (
+        "{relative_risk:.2f} times the rate within {within_m} m of {covariate} "
+        "(90% interval {lower_90:.2f} to {upper_90:.2f})"
+    ).format(**row)
 
 
 def subject(summary: CrimeSummary) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 import shapely
 
 from crimetopics.counts.quality import inspect_incidents
-from crimetopics.errors import InputError, check_whole
+from crimetopics.errors import InputError, check_whole, read_notices
 from crimetopics.evaluation.checkpoints import remove_checkpoints
 from crimetopics.evaluation.checks import ReviewedMaps
 from crimetopics.evaluation.observed import OwnMap
@@ -57,6 +57,7 @@ from crimetopics.summaries import (
     InspectionSummary,
     ReviewSummary,
 )
+from crimetopics.warning_codes import Code
 
 # In degrees: a study area may reach about a kilometre beyond its incidents.
 _MARGIN = 0.01
@@ -91,6 +92,8 @@ def forecast(
 
     result = forecaster.fit(incidents).predict(**asked.keywords(), **hotspots.keywords())
     result.summary["job"], result.summary["job_digest"] = stamped
+    if any(notice.code is Code.STREETS_UNUSED for notice in read_notices(result.summary)):
+        report = report.changed(backdrop=report.backdrop or forecaster.cells)
     return _write(result, out, report, progress)
 
 

@@ -92,6 +92,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
             rows = check_rows(incidents, wanted, boundary, unit.shift)
             name, provenance = settings.text_column, rows.provenance
             texts = None if name is None else read_texts(incidents, name, provenance)
+            choice = choice.suited_to(rows)
             coverage = Coverage(place_rows(rows, choice.given), unit, forecasting=False)
             choice.check_precision(placed := coverage.placed)
             data = build_counts(coverage, choice, wanted, forecasting=False)
