@@ -1,4 +1,7 @@
 # The public names. lazy-loader reads this list, and so do type checkers.
+from .alerts.result import Alerts as Alerts
+from .alerts.result import find_alerts as find_alerts
+from .analysis.knox import knox_test as knox_test
 from .batch.batch import run_batch as run_batch
 from .cells.grid import build_grid as build_grid
 from .cells.grid import build_hexagons as build_hexagons

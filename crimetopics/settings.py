@@ -16,7 +16,7 @@ from pydantic import SkipValidation, model_validator
 from crimetopics.errors import InputError, check_whole
 from crimetopics.options import Option, Settings, one_of, positive, whole
 
-CELL_SIZE = 250.0
+CELL_SIZE, ALERT_SQUARE = 250.0, 100.0
 # In km². The larger is a square of 500 m, which two officers can walk in a quarter of an hour.
 PATROL_SIZE = (0.05, 0.25)
 # In km of street. With its side streets walked both ways, the longer takes a quarter of an hour.
@@ -501,6 +501,71 @@ class BacktestSettings(Settings):
                 f"({self.horizon})."
             )
         return self.changed(horizon=int(self.horizon), gap=int(self.gap))
+
+
+class AlertCellSettings(CellSettings):
+    """The cells of which an alert's extent is made."""
+
+    cells: Annotated[
+        Any,
+        Option(
+            "KIND",
+            "grid, hex, mesh, or a GIS file of your own streets or polygons.",
+            python=_LAYER,
+        ),
+    ] = "grid"
+    cell_size: Annotated[
+        float | None,
+        Option(
+            "METRES",
+            f"The width of squares or hexagons. Default: {ALERT_SQUARE:g}.",
+            check=positive,
+        ),
+    ] = None
+
+
+def _false_alert_rate(name: str, rate: Any) -> float:
+    if not isinstance(rate, Real) or not 1e-4 <= float(rate) <= 0.9:
+        raise InputError(f"{name} is {rate!r}. Give a share from 0.0001 to 0.9: 0.1 is one in ten.")
+    return float(rate)
+
+
+class AlertSettings(Settings):
+    """How readily alerts are raised, in which districts, and what they are compared with."""
+
+    panel = "Alerts"
+
+    false_alert_rate: Annotated[
+        float,
+        Option("SHARE", "The share of runs that may raise a false alert.", check=_false_alert_rate),
+    ] = 0.1
+    areas: Annotated[
+        Any,
+        Option("FILE", "Districts, which are watched and counted too.", python=_LAYER, holds=Path),
+    ] = None
+    area_column: Annotated[
+        Text, Option("NAME", "The column of the districts' names. Default: the likeliest.")
+    ] = None
+    previous: Annotated[
+        Any,
+        Option(
+            "RUN",
+            "The last run, by which alerts are new, continuing or ended.",
+            python="In Python it may be an Alerts, or the table of find_alerts.",
+            holds=Path,
+            recorded=False,
+        ),
+    ] = None
+
+    @model_validator(mode="after")
+    def _check_pair(self) -> Self:
+        if self.areas is None and self.area_column is not None:
+            raise InputError("--area-column names the districts of --areas. Give that too.")
+        return self
+
+
+# The part of a model's settings that a search for alerts takes.
+RUNNING = ("seed", "threads")
 
 
 class ExportSettings(Settings):

@@ -56,8 +56,11 @@ class Code(Enum):
     OVERSIZED_CELLS = "Some dense cells are larger than a patrol area may be, and were passed over."
     FEW_FLAGGED_CELLS = "So few cells are flagged that the hotspots are coarse."
     UNSPENT_HOURS = "The hotspots have fewer hours to fill than the patrol hours that were given."
-    OTHER_CATEGORIES = "The previous run forecast other categories."
+    OTHER_CATEGORIES = "The previous run was of other categories."
     PARTIAL_POPULATION = "The layer of residents covers only part of the study area."
+
+    # Alerts.
+    NEEDS_DATES = "The incidents have no dates, so near repeats were not tested."
 
     # Backtests and scores.
     UNTESTED_PERIODS = "Some periods were not tested, since their data is missing."

@@ -27,6 +27,7 @@ _TITLES = {
     "ForecastSettings": "The forecast",
     "ReportSettings": "The report",
     "BacktestSettings": "The backtest",
+    "AlertCellSettings": "The cells of alerts",
     "ExportSettings": "Exporting",
     "FetchSettings": "Fetching",
     "CorpusSettings": "Reading documents",

@@ -42,7 +42,7 @@ def chance_of_last(counts: Ints, force: Floats, rising: Bools, wanted: Bools) ->
         places = np.flatnonzero(similar & wanted)
         for total in np.unique(totals[places]):
             same = totals[places] == total
-            masses, last = _beta_binomial(total, shares[-1], between), windows[places[same], -1]
+            masses, last = beta_binomial(total, shares[-1], between), windows[places[same], -1]
             at_most, at_least = masses.cumsum(axis=0), masses[::-1].cumsum(axis=0)[::-1]
             tails = np.where(rising[places[same], None], at_least[last], at_most[last])
             chances[places[same]] = (tails * weights[same]).sum(axis=1)
@@ -112,7 +112,7 @@ def _posterior(log_likelihood: Floats) -> Floats:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
-def _beta_binomial(total: int, share: float, dispersions: Floats) -> Floats:
+def beta_binomial(total: int, share: float, dispersions: Floats) -> Floats:
     """The probabilities [count, dispersion] of 0 to `total`, each from the one before."""
     inside, outside = np.outer([share, 1 - share], total / (dispersions - 1))
     count = np.arange(total)[:, None]

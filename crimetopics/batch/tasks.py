@@ -114,7 +114,7 @@ def row_of(name: str, entry: Entry, status: str, outcome: Attempt) -> Row:
     }
     if (summary := outcome.value) is None:
         return row
-    row |= {"model": summary["settings"]["model"], "incidents": summary["incidents"]}
+    row |= {"model": summary["settings"].get("model"), "incidents": summary["incidents"]}
     return row | JOBS[entry.job.kind].row(summary)
 
 

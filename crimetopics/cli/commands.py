@@ -136,6 +136,13 @@ def score(
 
 
 @app.command(cls=SectionedCommand)
+@with_settings("alerts")
+def alerts(given: Given, out: Out, inputs: OptionalInputs = None, config: Config = None) -> None:
+    """Say what is flaring as the data ends, with near repeats and repeat places."""
+    _run_or_repeat("alerts", inputs or [], given, out, config, printout.alerts)
+
+
+@app.command(cls=SectionedCommand)
 @with_settings("export")
 def export(given: Given, run: Run, out: Out) -> None:
     """Write a forecast for a GIS, a phone or a spreadsheet, without fitting again."""

@@ -8,6 +8,8 @@ from pathlib import Path
 from crimetopics.report import formatting
 from crimetopics.runs.commands import JOBS, Row
 from crimetopics.summaries import (
+    AlertSearch,
+    AlertsSummary,
     BacktestSummary,
     ComparisonRow,
     CrimeSummary,
@@ -79,6 +81,7 @@ def forecast(summary: ForecastSummary) -> str:
         ("Hotspots", f"{formatting.hotspot_extent(summary)}, in {parts}"),
         *([("Schedule", formatting.schedule(hours))] if (hours := summary.get("schedule")) else ()),
         ("Changes", _changes(summary)),
+        *(_alerts(search, _STRONGEST) if (search := summary.get("alerts")) else ()),
         *_residents(summary),
         *([("Sharing", formatting.sharing(summary))] if summary["shareable"] else ()),
     ]
@@ -103,6 +106,41 @@ def review(summary: ReviewSummary) -> str:
 
 def _size(part: Size) -> float:
     return part["length_km"] if "length_km" in part else part["area_km2"]
+
+
+def alerts(summary: AlertsSummary) -> str:
+    """The data used, each alert, and the near repeats."""
+    near, used = summary["near_repeats"], formatting.recorded(summary["incidents"], summary)
+    readings = [
+        f"{row['category']}. {row['reading']}" for row in near["categories"] if row["ratio"]
+    ]
+    readings = readings or [f"not tested: {near['reason']}" if near["reason"] else "none is clear"]
+    lines = [
+        ("Incidents", f"{used} from {summary['data_start']} to {summary['data_end']}"),
+        *_alerts(summary["alerts"], _MOST_LISTED, compared=summary["compared"]),
+        *(("Nearby" * (index == 0), text) for index, text in enumerate(readings)),
+    ]
+    if half := summary["concentration"]:
+        places = formatting.count(half["places"], "location")
+        lines.append(("Repeats", f"half of the last year's incidents lay at {places}"))
+    return "\n".join([_subject(summary), "", *table(lines)])
+
+
+def _alerts(search: AlertSearch, most: int, *, compared: bool = False) -> Iterator[Line]:
+    if search["reason"]:
+        yield "Alerts", f"not looked for: {search['reason']}"
+        return
+    found = formatting.alert_count(search, compared)
+    yield "Alerts", f"{found} from {search['start']} to {search['end']}"
+    for row in [row for row in search["found"] if row["rank"]][:most]:
+        usual = formatting.HIDDEN if row["expected"] is None else formatting.amount(row["expected"])
+        status = f" ({row['status']})" if compared else ""
+        yield (
+            "",
+            f"{row['rank']}. {row['category']}{status}. "
+            f"{formatting.alert_place(row)}: {'about ' * ('hidden' in row)}{row['observed']:,} "
+            f"since {row['start']}, usually {usual}",
+        )
 
 
 def _harm(summary: ForecastSummary) -> Iterator[Line]:

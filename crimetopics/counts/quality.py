@@ -99,7 +99,9 @@ def inspect_incidents(
 def data_notices(data: SpaceTimeCounts, coverage: Coverage) -> Iterator[Notice]:
     """Each weakness of a forecast's data."""
     calendar, rows = data.covered, coverage.placed.rows
-    yield from _record_notices(coverage, timed=rows.shift != ALWAYS or calendar.unit.name == "day")
+    yield from record_notices(
+        coverage, coverage.gaps, timed=rows.shift != ALWAYS or calendar.unit.name == "day"
+    )
     # A category that is renamed among the chosen ones changes nothing.
     chosen = set(rows.categories)
     yield from _change_notices(
@@ -157,7 +159,7 @@ def looks_anonymised(data: SpaceTimeCounts) -> bool:
 
 
 def _inspection_notices(coverage: Coverage, thin: dict[str, dict[str, int]]) -> Iterator[Notice]:
-    yield from _record_notices(coverage, timed=True)
+    yield from record_notices(coverage, coverage.gaps, timed=True)
     yield from _change_notices(coverage, coverage.category_changes)
     short = coverage.days.dates[coverage.reported < 1].strftime("%Y-%m")
     if falls := [
@@ -173,10 +175,10 @@ def _inspection_notices(coverage: Coverage, thin: dict[str, dict[str, int]]) -> 
         yield Notice(Code.CANNOT_FORECAST, f"a forecast would be refused: {refusal}")
 
 
-def _record_notices(coverage: Coverage, *, timed: bool) -> Iterator[Notice]:
-    """What the record lacks, and what was set aside. Vague hours matter only if it is `timed`."""
+def record_notices(coverage: Coverage, gaps: list[Gap], *, timed: bool) -> Iterator[Notice]:
+    """The `gaps` that matter, and what was set aside. Vague hours matter only if it is `timed`."""
     rows = coverage.placed.rows
-    yield from gap_notices(coverage, coverage.gaps)
+    yield from gap_notices(coverage, gaps)
     yield from _end_notices(coverage)
     yield from _place_notices(rows.provenance)
     yield from rows.placeholders.cautions()

@@ -16,6 +16,7 @@ from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import CrimetopicsWarning, InputError, Notice, read_notices
+from crimetopics.forecast.current_alerts import current_alerts
 from crimetopics.forecast.folder import RunFolder, folder_of, mesh_from_layers, read_run
 from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.forecast.sharing import disclosure
@@ -284,7 +285,11 @@ def build_forecast(
         # Only this much is kept, or each month's forecast would hold all the models before it.
         earlier = EarlierRun(previous.name, previous.summary, previous.hotspots())
         check_previous(earlier, window[0].start_time, fitted.data.categories, notices)
-    return _tabulate(ForecastSource(pipeline, fitted, window, budget, earlier, population), notices)
+    forecast = _tabulate(
+        ForecastSource(pipeline, fitted, window, budget, earlier, population), notices
+    )
+    forecast.summary["alerts"] = current_alerts(pipeline, fitted.data, budget.districts)
+    return forecast
 
 
 def as_forecast(run: ForecastLike) -> Forecast:

@@ -10,6 +10,8 @@ from typing import Any, cast
 from crimetopics.errors import read_notices, some
 from crimetopics.models.registry import model_type
 from crimetopics.summaries import (
+    AlertRow,
+    AlertSearch,
     BacktestSummary,
     ChainAccount,
     Count,
@@ -207,6 +209,28 @@ def chance(probability: float) -> str:
     if probability < 0.01:
         return "under 1%"
     return "over 99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def rarity(p_value: float) -> str:
+    """How often chance would raise such an alert, as "1 run in 200"."""
+    if p_value <= 1e-4:
+        return "under 1 run in 10,000"
+    return f"1 run in {float(f'{1 / p_value:.{1 + (p_value > 0.01)}g}'):,g}"
+
+
+def alert_count(search: AlertSearch, compared: bool) -> str:
+    """Such as "3 alerts (1 new, 2 continuing; 1 ended)"."""
+    statuses = [row.get("status") for row in search["found"]]
+    new, continuing, ended = map(statuses.count, ("new", "continuing", "ended"))
+    raised = count(len(statuses) - ended, "alert") if len(statuses) > ended else "no alert"
+    return raised + f" ({new} new, {continuing} continuing; {ended} ended)" * compared
+
+
+def alert_place(row: AlertRow) -> str:
+    """Where an alert is."""
+    if row["scope"] == "place":
+        return row.get("name") or f"Around {row['position']}"
+    return f"Across {district_name(row['district']) or 'the whole area'}"
 
 
 def expectation(total: Estimate) -> str:

@@ -12,7 +12,10 @@ from crimetopics.options import Option, Part
 from crimetopics.report.formatting import count, expectation
 from crimetopics.settings import (
     INSPECTED,
+    RUNNING,
     SCORED,
+    AlertCellSettings,
+    AlertSettings,
     BacktestSettings,
     CellSettings,
     CorpusSettings,
@@ -29,7 +32,7 @@ from crimetopics.settings import (
     TextReportSettings,
     VocabularySettings,
 )
-from crimetopics.summaries import BacktestSummary, ForecastSummary
+from crimetopics.summaries import AlertsSummary, BacktestSummary, ForecastSummary
 
 if TYPE_CHECKING:
     from crimetopics.report.folders import ResultFolder
@@ -129,6 +132,21 @@ def _backtest_headline(row: Row) -> str:
     )
 
 
+def _alerts_row(summary: AlertsSummary) -> Row:
+    search = summary["alerts"]
+    statuses = [row["status"] for row in search["found"]]
+    return {
+        "start": search["start"],
+        "end": search["end"],
+        "alerts": len(statuses) - statuses.count("ended"),
+        "new_alerts": statuses.count("new"),
+    }
+
+
+def _alerts_headline(row: Row) -> str:
+    return f"{count(row['alerts'], 'alert')} as of {row['end']}, {row['new_alerts']:,} new"
+
+
 _READING, _HOTSPOTS = Part(ReadSettings), Part(HotspotSettings)
 _FITTING = (_READING, Part(Selection), Part(CellSettings), Part(ModelSettings))
 _ISSUING = (_HOTSPOTS, Part(ForecastSettings), Part(ReportSettings))
@@ -172,6 +190,23 @@ COMMANDS = {
         "crimetopics.runs.crime:review",
         "crimetopics.report.crime_folders:REVIEW",
         inherits=True,
+    ),
+    "alerts": Command(
+        (
+            *(_READING, Part(Selection, SCORED), Part(AlertSettings), Part(AlertCellSettings)),
+            *(
+                Part(ModelSettings, RUNNING),
+                Part(ReportSettings, ["backdrop", "title", "shareable"]),
+            ),
+        ),
+        "crimetopics.runs.alerts:alerts",
+        "crimetopics.report.alerts_folder:ALERTS",
+        Job(
+            "crimetopics.runs.alerts:check_alerts",
+            {"alerts": "Int64", "new_alerts": "Int64"},
+            _alerts_row,
+            _alerts_headline,
+        ),
     ),
     "export": Command((Part(ExportSettings),), "crimetopics.runs.crime:export"),
     "fetch": Command((Part(FetchSettings),), "crimetopics.runs.crime:fetch"),

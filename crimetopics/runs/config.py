@@ -14,7 +14,7 @@ import shapely
 
 from crimetopics.cells.kinds import is_given
 from crimetopics.errors import InputError, Notice, warn
-from crimetopics.forecast.folder import GEOPACKAGE, SUMMARY, folder_of
+from crimetopics.forecast.folder import SUMMARY, folder_of
 from crimetopics.incidents.inputs import incident_sources
 from crimetopics.incidents.periods import Frequency
 from crimetopics.incidents.values import as_span
@@ -97,7 +97,7 @@ def _parts(path: Path) -> list[Path]:
 
 
 def _parts_of_run(run: Path) -> list[Path]:
-    return [folder_of(run) / name for name in (GEOPACKAGE, SUMMARY)]
+    return [*sorted(folder_of(run).glob("*.gpkg")), folder_of(run) / SUMMARY]
 
 
 def _digest(path: Path) -> str:

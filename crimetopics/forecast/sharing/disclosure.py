@@ -5,6 +5,7 @@ Every count of incidents or rows is rounded, so that no difference of two gives 
 
 from collections import Counter
 from collections.abc import Collection
+from typing import Any, cast
 
 import geopandas as gpd
 import numpy as np
@@ -72,6 +73,12 @@ _GAP = ("cause", "first", "last", "categories")
 _RARE = "(rare categories)"
 _MOSTLY = 0.5
 
+ALERT_KEYS = (
+    *("rank", "status", "scope", "category", "family", "district", "start", "end", "observed"),
+    *("expected", "p_value", "raised", HIDDEN),
+)
+_LEAST_CHANCE = 1e-4
+
 
 def shareable_cells(
     cells: gpd.GeoDataFrame, own: Collection[str], summary: ForecastSummary
@@ -117,47 +124,77 @@ def shareable_summary(
     summary: ForecastSummary, cells: gpd.GeoDataFrame, rare: Collection[str] = ()
 ) -> ForecastSummary:
     """What is safe of a forecast's summary, given its shareable cells and its rare categories."""
-    settings, reading, area = summary["settings"], summary["reading"], summary["study_area"]
-    conditions = [text.split("=")[0] + "=(withheld)" for text in settings["where"] or ()]
-    return {
+    shared = {
         **only(summary, _KEYS),
-        "settings": {
-            **only(settings, _SETTINGS),
-            "where": conditions or None,
-            "areas": settings["areas"] and "the districts",
-        },
-        "reading": only(reading, _READING),
-        "columns": only(summary["columns"], _ROLES),
+        **shareable_account(summary, _SETTINGS, rare),
         "total": only(summary["total"], _FORECAST),
         "hotspots": only(summary["hotspots"], _HOTSPOTS),
         "harm": only(summary["harm"], _HARM),
         "recent": only(summary["recent"], _RECENT),
         "changes": only(summary["changes"], _CHANGES),
+        "alerts": (search := summary.get("alerts"))
+        and search | {"found": shareable_alerts(search["found"])},
+        "periods": {period: rounded(count) for period, count in summary["periods"].items()},
+        "sharing": {
+            "rounded_to": LEAST_SHOWN,
+            "pooled_area": float(np.average(cells["pooled"], weights=_sizes(cells))),
+        },
+        **warning_lists(_notices(summary, cells)),
+        "diagnostics": _diagnostics(summary["diagnostics"]),
+        "population": _population(summary["population"]),
+        "topics": [],
+        "effects": [],
+    }
+    return cast(ForecastSummary, shared)
+
+
+def shareable_account(
+    summary: Any, listed: Collection[str], rare: Collection[str] = ()
+) -> dict[str, Any]:
+    """What is safe of any command's account of its data, and its `listed` settings."""
+    settings, reading, area = summary["settings"], summary["reading"], summary["study_area"]
+    conditions = [text.split("=")[0] + "=(withheld)" for text in settings["where"] or ()]
+    return {
+        "settings": {
+            **only(settings, listed),
+            "where": conditions or None,
+            "areas": settings.get("areas") and "the districts",
+        },
+        "reading": only(reading, _READING),
+        "columns": only(summary["columns"], _ROLES),
         "study_area": {**only(area, _STUDY_AREA), "boundary": area["boundary"] and "the boundary"},
         "rows": rounded(summary["rows"]),
         "used": rounded(summary["used"]),
         "incidents": rounded(summary["incidents"]),
         "dropped": {reason: rounded(count) for reason, count in summary["dropped"].items()},
-        "periods": {period: rounded(count) for period, count in summary["periods"].items()},
         "shareable": True,
-        "sharing": {
-            "rounded_to": LEAST_SHOWN,
-            "pooled_area": float(np.average(cells["pooled"], weights=_sizes(cells))),
-        },
         "withheld": [name for name in reading if name not in _READING],
-        **warning_lists(_notices(summary, cells)),
         "categories": _categories(summary, rare),
         "unlocated_categories": _unlocated(summary),
         "data_coverage": [only(gap, _GAP) for gap in summary.get("data_coverage", ())],
-        "diagnostics": _diagnostics(summary["diagnostics"]),
-        "population": _population(summary["population"]),
         # A digest would confirm a guess at a row, and a file's name may be a person's.
         "input_digest": None,
         "input_files": [],
         "dropped_by_period": {},
-        "topics": [],
-        "effects": [],
     }
+
+
+def shareable_alerts(rows: list[Any]) -> list[Any]:
+    """The alerts that have no small count, rounded, and placed to about a kilometre."""
+    shown = [row for row in rows if row["observed"] >= LEAST_SHOWN]
+    return [
+        {key: row.get(key) for key in ALERT_KEYS}
+        | {
+            "rank": row["rank"] and rank,
+            "observed": rounded(row["observed"]),
+            "expected": (expected := rounded(row["expected"])),
+            # Its digits would give the counts back.
+            "p_value": max(float(f"{row['p_value']:.1g}"), _LEAST_CHANCE),
+            "position": ", ".join(f"{float(one):.2f}" for one in row["position"].split(",")),
+            HIDDEN: "expected" * (expected is None),
+        }
+        for rank, row in enumerate(shown, 1)
+    ]
 
 
 def rounded(count: float | None) -> Count:

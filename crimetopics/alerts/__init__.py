@@ -1,0 +1,1 @@
+"""What is flaring now: alerts, near repeats and repeat places, for a tasking meeting."""

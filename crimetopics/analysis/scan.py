@@ -1,0 +1,230 @@
+"""The prospective space-time scan: discs in which too many of a series' incidents are recent.
+
+It is Kulldorff's permutation scan (2005) with two changes. A disc and window is scored by the
+chance of so many recent incidents among the disc's own, which is beta-binomial, with as much
+dispersion as the series showed in such discs before the window. And all series are one search: a
+score is judged against the best of any series when the dates are shuffled.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import nnls
+from scipy.special import bdtrc
+
+from crimetopics.analysis.discs import Discs
+from crimetopics.analysis.significance import beta_binomial
+from crimetopics.arrays import Floats, Ints, Ints32
+from crimetopics.sampling.core.chains import Workers
+from crimetopics.sampling.core.jit import kernel
+
+# Fewer incidents are no series, however unlikely.
+LEAST_INCIDENTS = 3
+# Fewer shuffles are made if they would place more than so many incidents in all.
+_SHUFFLES, _MOST_PLACED = (39, 199), 1_000_000
+# Beyond so many of the highest shuffles, chances fall away exponentially.
+_TAIL = 10
+# A disc's own bursts count for half once it has so many incidents.
+_CREDIBLE = 100
+_LEAST_CHANCE = 1e-300
+
+
+class Cluster(NamedTuple):
+    """One of the series in a disc, over its last periods. `score` is −log of its own chance."""
+
+    series: int
+    disc: int
+    window: int
+    score: float
+
+
+@dataclass(frozen=True)
+class SeriesScan:
+    """One series: the `cells` and the `age` of its incidents, newest first."""
+
+    discs: Discs
+    cells: Ints
+    age: Ints
+    windows: list[int]
+
+    @cached_property
+    def totals(self) -> Ints32:
+        """Each disc's incidents, which no shuffle changes."""
+        return self.discs.count(self.cells)
+
+    @cached_property
+    def recent(self) -> Ints:
+        """The incidents in each window."""
+        return np.searchsorted(self.age, self.windows)
+
+    def shuffled(self, shuffles: int, rng: np.random.Generator) -> Ints32:
+        """[shuffle, window, n]: the least total of a disc with n incidents in the window, or 0."""
+        draws = rng.random((shuffles, self.recent[-1]))
+        return _least_totals(*self.discs.rows, self.totals, self.cells.copy(), self.recent, draws)
+
+    def best_by_chance(self, shuffles: int, rng: np.random.Generator) -> Floats:
+        """The highest score in each shuffle."""
+        least = self.shuffled(shuffles, rng)
+        shuffle, window, count = np.nonzero(least)
+        best = np.zeros(shuffles)
+        np.maximum.at(
+            best, shuffle, self._plain_scores(count, least[shuffle, window, count], window)
+        )
+        return best
+
+    def above(self, threshold: float) -> Iterator[tuple[int, int, float]]:
+        """Each disc and window with a score above the threshold, and that score."""
+        for number, (window, recent) in enumerate(zip(self.windows, self.recent, strict=True)):
+            counts = self.discs.count(self.cells[:recent])
+            found = np.flatnonzero(counts >= LEAST_INCIDENTS)
+            # Only the least total at each count need be scored, to find the counts worth a look.
+            least = np.full(counts.max() + 1, len(self.cells), np.int32)
+            np.minimum.at(least, counts[found], self.totals[found])
+            hopeful = self._plain_scores(np.arange(len(least)), least, number) > threshold
+            found = found[hopeful[counts[found]]]
+            found = found[self._plain_scores(counts[found], self.totals[found], number) > threshold]
+            if not len(found):
+                continue
+            # Dispersion only lowers a score, so it need not be measured unless one is high.
+            dispersions, share = self._dispersions(number, found), recent / len(self.cells)
+            for total, some in pd.Series(found).groupby(self.totals[found]).indices.items():
+                masses = beta_binomial(int(total), share, dispersions[some])  # type: ignore[call-overload]
+                tails = (masses * (np.arange(len(masses))[:, None] >= counts[found[some]])).sum(0)
+                scores = -np.log(tails.clip(_LEAST_CHANCE))
+                for disc, score in zip(found[some], scores, strict=True):
+                    if score > threshold:
+                        yield int(disc), window, float(score)
+
+    def _plain_scores(self, counts: Ints | Ints32, totals: Ints32, window: Ints | int) -> Floats:
+        """Without dispersion. A disc with over half of the series is left to the force's test."""
+        shares = np.broadcast_to(self.recent[window] / len(self.cells), counts.shape)
+        tested = (counts >= LEAST_INCIDENTS) & (counts > totals * shares)
+        tested &= 2 * (totals - counts) <= len(self.cells) * (1 - shares)
+        scores = np.zeros(len(counts))
+        chances = bdtrc(counts[tested] - 1, totals[tested], shares[tested])
+        scores[tested] = -np.log(chances.clip(_LEAST_CHANCE))
+        return scores
+
+    def _dispersions(self, number: int, wanted: Ints) -> Floats:
+        """The variance of each wanted disc's count in one window, as a multiple of Poisson's.
+
+        The past is cut into blocks as long as the window. The pairs that share a disc and a block,
+        beyond those that chance would give, are a + b · n for each of the disc's n incidents.
+        Clumps give a, and rates that wander give b. Both are fitted to all discs of one radius.
+        """
+        start, radii = self.recent[number], self.discs.radii
+        blocks = self.age[start:] // self.windows[number]
+        totals, pairs = self.discs.count_pairs(self.cells[start:], blocks)
+        by_chance = float(((np.bincount(blocks) / len(blocks)) ** 2).sum())
+        dispersions = np.ones(len(wanted))
+        for radius in np.unique(radii[wanted]):
+            same = slice(*np.searchsorted(radii, [radius, radius + 1]))
+            excess = _excess(totals[same], pairs[same], by_chance)
+            clumps, drift = _fit(totals[same], excess, by_chance)
+            discs = wanted[some := radii[wanted] == radius]
+            usual = clumps + drift * totals[discs]
+            own = (excess[discs - same.start] + _CREDIBLE * usual) / (totals[discs] + _CREDIBLE)
+            dispersions[some] += np.maximum(usual, own).clip(1e-6)
+        return dispersions
+
+
+def _excess(totals: Ints32, pairs: Floats, by_chance: float) -> Floats:
+    return np.asarray((2 * pairs - by_chance * totals * (totals - 1.0)) / max(1 - by_chance, 0.1))
+
+
+def _fit(totals: Ints32, excess: Floats, by_chance: float) -> Floats:
+    """The a and b from 0 that bring (n − 1)(a + b · n) nearest to the excess of discs of n."""
+    discs = np.bincount(totals)
+    if not len(n := np.flatnonzero(discs[2:]) + 2):
+        return np.zeros(2)
+    means, weights = np.bincount(totals, excess)[n] / discs[n], np.sqrt(discs[n])
+    weights /= np.sqrt(n + by_chance * n**2)
+    return np.asarray(
+        nnls(np.column_stack([n - 1, n * (n - 1)]) * weights[:, None], means * weights)[0]
+    )
+
+
+@dataclass(frozen=True)
+class Chance:
+    """The `best` score of the whole search in each shuffle, highest first."""
+
+    best: Floats
+
+    def of(self, score: float) -> float:
+        """How often the search would find a score so high, if nothing had changed."""
+        if score <= self.best[_TAIL - 1]:
+            return float((1 + (self.best >= score).sum()) / (1 + len(self.best)))
+        return float(self._at_tail * np.exp((self.best[_TAIL - 1] - score) / self._scale))
+
+    def threshold(self, rate: float) -> float:
+        """A score at or under which the chance is above this rate."""
+        if rate >= self._at_tail:
+            return float(self.best[min(int(rate * (1 + len(self.best))), len(self.best)) - 1])
+        return float(self.best[_TAIL - 1] + self._scale * np.log(self._at_tail / rate))
+
+    @property
+    def _at_tail(self) -> float:
+        return _TAIL / (1 + len(self.best))
+
+    @property
+    def _scale(self) -> float:
+        """Bonferroni's bound falls by a factor of e for each unit of score."""
+        return max(1.0, float(self.best[: _TAIL - 1].mean() - self.best[_TAIL - 1]))
+
+
+def scan(
+    series: list[SeriesScan], rate: float, rng: np.random.Generator, threads: int = 1
+) -> tuple[list[Cluster], Chance]:
+    """Every cluster whose chance is within the rate, the least likely first. They overlap."""
+    live = {
+        number: one
+        for number, one in enumerate(series)
+        if one.windows and LEAST_INCIDENTS <= one.recent[-1] < len(one.cells)
+    }
+    placed = sum(one.recent[-1] for one in live.values())
+    shuffles = int(np.clip(_MOST_PLACED // max(placed, 1), *_SHUFFLES))
+    jobs = [*zip(live.values(), rng.spawn(len(live)), strict=True)]
+    with Workers(threads) as workers:
+        best = workers.map(lambda job: job[0].best_by_chance(shuffles, job[1]), jobs)
+    chance = Chance(np.sort(np.max([np.zeros(shuffles), *best], axis=0))[::-1])
+    threshold = chance.threshold(rate)
+    found = [Cluster(n, *each) for n, one in live.items() for each in one.above(threshold)]
+    return sorted(found, key=lambda cluster: -cluster.score), chance
+
+
+@kernel
+def _least_totals(
+    starts: Ints32, discs: Ints32, totals: Ints32, cells: Ints, recent: Ints, draws: Floats
+) -> Ints32:
+    """For each row of uniform `draws`, deal the recent dates to incidents that are chosen by lot.
+
+    A score rises with a disc's count and falls with its total, so the least total at each count is
+    all that needs keeping.
+    """
+    most, none = min(recent[-1], totals.max()) + 1, len(cells) + 1
+    found = np.zeros((len(draws), len(recent), most), np.int32)
+    counts, least = np.zeros(len(totals), np.int32), np.empty(most, np.int32)
+    for shuffle in range(len(draws)):
+        least[:] = none
+        dealt = 0
+        for window in range(len(recent)):
+            while dealt < recent[window]:
+                other = dealt + int(draws[shuffle, dealt] * (len(cells) - dealt))
+                cell = cells[other]
+                cells[other], cells[dealt] = cells[dealt], cell
+                dealt += 1
+                for disc in discs[starts[cell] : starts[cell + 1]]:
+                    count = counts[disc] + 1
+                    counts[disc] = count
+                    if totals[disc] < least[count]:
+                        least[count] = totals[disc]
+            for count in range(most):
+                found[shuffle, window, count] = least[count] % none
+        for cell in cells[:dealt]:
+            for disc in discs[starts[cell] : starts[cell + 1]]:
+                counts[disc] = 0
+    return found

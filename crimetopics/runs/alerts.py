@@ -1,0 +1,57 @@
+"""The command `alerts`, from its settings to its summary."""
+
+from pathlib import Path
+
+from crimetopics.alerts.result import Alerts
+from crimetopics.alerts.search import Request
+from crimetopics.incidents.layers import read_layer
+from crimetopics.incidents.read import check_reading, read_incidents
+from crimetopics.progress import track
+from crimetopics.report.alerts_folder import PRIVATE_TABLES
+from crimetopics.runs.config import PreviousRun, stamp
+from crimetopics.runs.job import RunConfig
+from crimetopics.settings import (
+    AlertCellSettings,
+    AlertSettings,
+    ModelSettings,
+    ReadSettings,
+    ReportSettings,
+    Selection,
+)
+from crimetopics.summaries import AlertsSummary
+
+
+def alerts(
+    job: RunConfig, out: Path, *, progress: bool = True, earlier: PreviousRun | None = None
+) -> AlertsSummary:
+    """Search and write. Warn of files and versions that differ from those of `earlier`."""
+    report = job.group(ReportSettings)
+    without = PRIVATE_TABLES if report.shareable else ()
+    job.command.folder.check(
+        out, job.inputs, job.layers(), without=without, shareable=report.shareable
+    )
+    request = check_alerts(job)
+    with track("Reading", show=progress):
+        # An alert lists its incidents with all their columns, case numbers included.
+        incidents = read_incidents(job.inputs, **job.keywords(ReadSettings))
+    stamped = stamp(job, earlier)
+    with track("Scanning", show=progress):
+        found = Alerts.from_search(request.search(incidents, None), incidents)
+    found.summary["job"], found.summary["job_digest"] = stamped
+    with track("Writing", show=progress):
+        issued = found.shareable() if report.shareable else found
+        issued.save(out, backdrop=report.backdrop, title=report.title)
+    return issued.summary
+
+
+def check_alerts(job: RunConfig) -> Request:
+    """Refuse what can be refused without reading the incidents."""
+    check_reading(job.group(ReadSettings))
+    if (backdrop := job.group(ReportSettings).backdrop) is not None:
+        read_layer(backdrop, "the backdrop")
+    return Request.from_settings(
+        job.group(Selection),
+        job.group(AlertCellSettings),
+        job.group(AlertSettings),
+        job.group(ModelSettings),
+    )
