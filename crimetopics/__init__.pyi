@@ -41,5 +41,6 @@ from .text.intrusion import topic_intrusion as topic_intrusion
 from .text.intrusion import word_intrusion as word_intrusion
 from .text.topic_model import TopicModel as TopicModel
 from .topics.estimator import CrimeTopics as CrimeTopics
+from .topics.report import TopicReport as TopicReport
 
 __version__: str

@@ -382,7 +382,10 @@ class TopicTrend(TypedDict):
 
 
 class TopicRow(TypedDict):
-    """A spatial topic's share of the incidents, and how well other chains found it again."""
+    """A spatial topic's share of the incidents, and how well other chains found it again.
+
+    One of several also has the keys of a `DescribedTopic`.
+    """
 
     topic: int
     share: float
@@ -519,6 +522,7 @@ class TopicsKeys(SubjectKeys):
     period: str
     week_start: str | None
     cells: str
+    cell_size: NotRequired[float]
     text_column: str | None
 
 
@@ -529,10 +533,12 @@ class TopicsSummary(FittedAccount, Warned, Stamp):
     version: str
     seed: int
     settings: TopicsKeys
+    start: str
     data_end: str
     shareable: bool
     sharing: NotRequired[Sharing]
     withheld: list[str]
+    rare_categories: list[str]
     views: list[str]
     topics_chosen_by: str
     topics: list[DescribedTopic]
@@ -830,6 +836,8 @@ class TextEvaluationSummary(Warned):
     scores: list[dict[str, Any]]
 
 
+# A run that has a layer of cells to export.
+MapSummary: TypeAlias = ForecastSummary | TopicsSummary
 # What a run of crime data, and any run, writes as summary.json.
 CrimeSummary: TypeAlias = (
     ForecastSummary | BacktestSummary | ReviewSummary | TopicsSummary | AlertsSummary

@@ -11,6 +11,7 @@ import typer
 
 import crimetopics as ct
 from crimetopics.cli import printout, text
+from crimetopics.cli import topics as topic_printout
 from crimetopics.cli.options import (
     Given,
     Out,
@@ -143,9 +144,33 @@ def alerts(given: Given, out: Out, inputs: OptionalInputs = None, config: Config
 
 
 @app.command(cls=SectionedCommand)
+@with_settings("topics")
+def topics(
+    given: Given,
+    out: Out,
+    inputs: OptionalInputs = None,
+    config: Config = None,
+    model: Annotated[
+        Path | None, _option("RUN", "Only label the rows, with the topics of this earlier run.")
+    ] = None,
+) -> None:
+    """Find the kinds of incident that recur, and say what, where and when each is."""
+    if model is None:
+        _run_or_repeat("topics", inputs or [], given, out, config, topic_printout.topics)
+        return
+    if others := [*given.keys() - COMMANDS["topic labels"].options, *["config"] * bool(config)]:
+        raise ct.InputError(
+            f"--model labels rows as its run was fitted. Leave out --{min(others)}."
+        )
+    if not inputs:
+        raise ct.InputError("no INPUT was given. Name the incidents to label.")
+    run_and_print("topic labels", inputs, given, out, topic_printout.labels, run=model)
+
+
+@app.command(cls=SectionedCommand)
 @with_settings("export")
 def export(given: Given, run: Run, out: Out) -> None:
-    """Write a forecast for a GIS, a phone or a spreadsheet, without fitting again."""
+    """Write a forecast or topics for a GIS, a phone or a spreadsheet, without fitting again."""
     *paths, record = run_command("export", [], given, out, run=run)
     if "areas" in given:
         account = json.loads(record.read_text("utf-8"))["areas"]

@@ -16,6 +16,7 @@ from crimetopics.summaries import (
     DataAccount,
     ForecastSummary,
     InspectionSummary,
+    MapSummary,
     ReviewSummary,
     Size,
 )
@@ -73,7 +74,7 @@ def forecast(summary: ForecastSummary) -> str:
     parts = formatting.count(hotspots["count"], patrol if top else "place")
     parts += " that the districts share by need" * summary["settings"].get("by_need", False)
     lines = [
-        *_data(summary),
+        *data_lines(summary),
         *_model(summary),
         ("Expected", f"{formatting.expectation(summary['total'])} incidents in all"),
         ("", f"{formatting.expectation(hotspots)} in the hotspots"),
@@ -85,7 +86,7 @@ def forecast(summary: ForecastSummary) -> str:
         *_residents(summary),
         *([("Sharing", formatting.sharing(summary))] if summary["shareable"] else ()),
     ]
-    return "\n".join([_subject(summary), formatting.dates(summary), "", *table(lines)])
+    return "\n".join([subject_line(summary), formatting.dates(summary), "", *table(lines)])
 
 
 def review(summary: ReviewSummary) -> str:
@@ -101,7 +102,7 @@ def review(summary: ReviewSummary) -> str:
     incidents = formatting.count(summary["incidents"], "incident")
     dates = f"{formatting.review_dates(summary)} {incidents} came."
     verdict = textwrap.fill(summary["verdict"], WIDTH)
-    return "\n".join([_subject(summary), dates, "", *lines, "", verdict])
+    return "\n".join([subject_line(summary), dates, "", *lines, "", verdict])
 
 
 def _size(part: Size) -> float:
@@ -123,7 +124,7 @@ def alerts(summary: AlertsSummary) -> str:
     if half := summary["concentration"]:
         places = formatting.count(half["places"], "location")
         lines.append(("Repeats", f"half of the last year's incidents lay at {places}"))
-    return "\n".join([_subject(summary), "", *table(lines)])
+    return "\n".join([subject_line(summary), "", *table(lines)])
 
 
 def _alerts(search: AlertSearch, most: int, *, compared: bool = False) -> Iterator[Line]:
@@ -187,8 +188,13 @@ def backtest(summary: BacktestSummary) -> str:
         f"{ours['interval_score']:,.1f} against {naive['interval_score']:,.1f} for seasonal naive"
         for ours, naive in pairs
     ]
-    lines = [*_data(summary), ("Tested", tested), ("Intervals", intervals[0]), ("", intervals[1])]
-    heading = _subject(summary), formatting.backtest_dates(summary)
+    lines = [
+        *data_lines(summary),
+        ("Tested", tested),
+        ("Intervals", intervals[0]),
+        ("", intervals[1]),
+    ]
+    heading = subject_line(summary), formatting.backtest_dates(summary)
     verdict = textwrap.fill(summary["verdict"], WIDTH)
     compared = [*_comparison(summary["comparison"], "best baseline")]
     if against := summary["against"]:
@@ -217,7 +223,8 @@ def written(folder: Path, names: Iterable[str]) -> str:
     return f"Wrote {', '.join(name for name in names if (folder / name).exists())} to {folder}"
 
 
-def _subject(summary: CrimeSummary) -> str:
+def subject_line(summary: CrimeSummary) -> str:
+    """What a run is about."""
     return textwrap.fill(formatting.subject(summary), WIDTH, break_on_hyphens=False)
 
 
@@ -237,7 +244,8 @@ def _rows(summary: DataAccount, period: str) -> Iterator[Line]:
     yield f"{period.capitalize()}s", span
 
 
-def _data(summary: ForecastSummary | BacktestSummary) -> Iterator[Line]:
+def data_lines(summary: MapSummary | BacktestSummary) -> Iterator[Line]:
+    """The rows, periods and area that a run used."""
     area, settings = summary["study_area"], summary["settings"]
     yield from _rows(summary, settings["period"])
     if "length_km" in area:
@@ -266,6 +274,13 @@ def _model(summary: ForecastSummary) -> Iterator[Line]:
     largest = sorted(shares.items(), key=lambda item: -item[1])
     parts = [f"{part} {share:.0%}" for part, share in largest if share >= _SLIGHT]
     yield "Model", f"{name}: {_listed(parts)}" if parts else name
+    for topic in summary["topics"] if topics > 1 else ():
+        if "name" in topic:
+            stability = formatting.number(topic["stability"], ".2f")
+            yield (
+                f"Topic {topic['topic']}",
+                f"{topic['name']} ({topic['share']:.0%}, stability {stability})",
+            )
     if summary["diagnostics"]:
         yield "Chains", f"{formatting.chains(summary['diagnostics'])}; seed {summary['seed']}"
 

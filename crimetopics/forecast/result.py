@@ -15,6 +15,7 @@ import pandas as pd
 from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells
 from crimetopics.counts.space_time import SpaceTimeCounts
+from crimetopics.descriptions.topics import Descriptions
 from crimetopics.errors import CrimetopicsWarning, InputError, Notice, read_notices
 from crimetopics.forecast.current_alerts import current_alerts
 from crimetopics.forecast.folder import RunFolder, folder_of, mesh_from_layers, read_run
@@ -304,6 +305,11 @@ def as_forecast(run: ForecastLike) -> Forecast:
 def fitted_counts(forecast: Forecast) -> SpaceTimeCounts:
     """What a forecast was fitted to. It holds the incidents' places, so it is never shared."""
     return forecast._source.fitted.data
+
+
+def described_topics(forecast: Forecast) -> Descriptions | None:
+    """What its topics are, if it has several and its model kept the incidents."""
+    return forecast._source.described_topics if len(forecast.summary["topics"]) > 1 else None
 
 
 def _tabulate(source: ForecastSource, notices: list[Notice]) -> Forecast:

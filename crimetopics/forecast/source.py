@@ -10,6 +10,8 @@ import pandas as pd
 
 from crimetopics.analysis.trends import Trends, compared_periods, find_trends
 from crimetopics.arrays import Floats
+from crimetopics.descriptions.evidence import Evidence
+from crimetopics.descriptions.topics import Descriptions, FittedTopics
 from crimetopics.errors import Notice, warn
 from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
@@ -61,6 +63,15 @@ class ForecastSource:
     def tables(self) -> HotspotTables:
         """The hotspots of the forecast's own budget."""
         return self.spend(self.budget)
+
+    @cached_property
+    def described_topics(self) -> Descriptions | None:
+        """What the model's topics are, if it has several and kept its incidents."""
+        posterior, data = self._posterior, self.fitted.data
+        if posterior is None or len(posterior.topics.sizes) < 2 or data.source is None:
+            return None
+        evidence = Evidence.from_counts(data)
+        return Descriptions.from_fit(FittedTopics.from_maps(posterior.topics, evidence), evidence)
 
     @property
     def dates(self) -> ForecastDates:

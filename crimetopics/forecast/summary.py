@@ -66,7 +66,7 @@ def build_summary(
         "changes": source.trends.describe(),
         **warning_lists(notices),
         "diagnostics": _diagnostics(fitted),
-        "topics": _topics(fitted.posterior),
+        "topics": _topics(source),
         **cast(ModelDetails, source.prediction.details),
         **data.describe(),
         "effects": _effects(fitted.posterior),
@@ -117,8 +117,10 @@ def _diagnostics(fitted: FittedPerCategory) -> ChainAccount | None:
     return {"converged": all(one["converged"] for one in each.values()), "categories": each}
 
 
-def _topics(posterior: Posterior | None) -> list[TopicRow]:
-    if posterior is None:
+def _topics(source: ForecastSource) -> list[TopicRow]:
+    if described := source.described_topics:
+        return cast(list[TopicRow], described.rows)
+    if (posterior := source.fitted.posterior) is None:
         return []
     stability = posterior.topics.stability
     return [

@@ -1,9 +1,11 @@
 """When in the week each hotspot's incidents come: its own record, leaning on that of similar ones.
 
 A hotspot has a few hundred incidents for 168 hours. So it starts from the hours that its mix of
-incidents has across the whole area, and moves towards its own as far as it has the incidents.
+crime topics and categories has across the whole area, and moves towards its own as far as it has
+the incidents.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,12 +14,16 @@ import pandas as pd
 from scipy import sparse
 
 from crimetopics.arrays import Floats, Geometries
+from crimetopics.cells.base import Cells
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.counts.study_area import Placed
 from crimetopics.errors import InputError
-from crimetopics.incidents.aoristic import START, hours_by_row
+from crimetopics.incidents.aoristic import START, hours_by_row, unknown_hours, week_spans
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.timing import check_zone
+from crimetopics.sampling.joint.assignment import memberships
+from crimetopics.sampling.joint.em import quick_topics
+from crimetopics.sampling.joint.observations import CATEGORY, PLACE, Observations
 
 _HOUR = np.arange(7 * 24)
 # From Friday evening to Sunday evening.
@@ -28,6 +34,8 @@ _APART = np.abs((_HOUR[:, None] - _HOUR + 12) % 24 - 12)
 _LIKENESS = np.exp(-((_APART / 1.5) ** 2) / 2) * np.where(_WEEKEND[:, None] == _WEEKEND, 1, 0.2)
 # With so many incidents at like hours, a record counts as much as what it leans on.
 _CREDIBLE = 15
+# More topics than this fitted the noise in the hours.
+_TOPICS, _FITS = 4, 2
 # A shareable schedule knows only these parts of the week, of three hours a day each.
 _BANDS = 8 * _WEEKEND + _HOUR % 24 // 3
 # If this share of the incidents have one time of day, it stands for an unknown one.
@@ -62,7 +70,9 @@ class HotspotHours:
         of_kinds = leaning(by_kind, city)
         mix = ((members.T * by_row.sum(axis=0)) @ kinds).toarray()
         usual = mix @ of_kinds + city
-        incidents = leaning((by_row @ members).toarray().T, usual)
+        # The topics tell more, but with few incidents they are noisy, and the categories steady.
+        alike = _shares(usual) + sum(_by_topics(placed, data.cells, members))
+        incidents = leaning((by_row @ members).toarray().T, alike)
         if rows.weights is None:
             return cls(incidents, incidents, city)
         weights = np.array([rows.weights.get(name, 0) for name in names])
@@ -107,6 +117,25 @@ def check_timed(times: "pd.Series[pd.Timestamp]", provenance: Provenance) -> Non
             "with their times."
         )
     check_zone(provenance)
+
+
+def _by_topics(placed: Placed, cells: Cells, members: sparse.csr_array) -> Iterator[Floats]:
+    """Each hotspot's shares of the hours by its mix of crime topics, from each of some quick fits.
+
+    The topics are those of the chosen categories at all hours, so a shift learns from the rest.
+    """
+    rows, cell = placed.rows, cells.locate(placed.places)[placed.place]
+    category = rows.table["category"].cat.codes.to_numpy()
+    first, length = week_spans(rows.table, unknown_hours(rows.table))
+    order = np.lexsort((category, cell, first, length))  # That of the file must not matter.
+    own = order.repeat((rows.table["count"].to_numpy() * (rows.in_category & (cell >= 0)))[order])
+    seen = Observations.from_arrays(
+        cell[own], cells.adjacency, category=category[own], hours=(first[own], length[own])
+    )
+    for seed in range(_FITS):
+        topics = quick_topics(seen, _TOPICS, seed, runs=1)
+        mix = members[own].T @ memberships(seen, topics, (PLACE, CATEGORY))
+        yield _shares(mix @ topics.hours * rows.shift.hours_of_week)
 
 
 def _record(

@@ -19,11 +19,13 @@ from crimetopics.summaries import (
     DataAccount,
     Estimate,
     ForecastSummary,
+    MapSummary,
     ReviewSummary,
     RiskRow,
     RunKeys,
     ScheduleTotals,
     Snapping,
+    TopicsSummary,
     Warned,
 )
 
@@ -139,14 +141,14 @@ def recorded(number: Count, summary: DataAccount) -> str:
     return f"about {number:,}" if number and summary.get("shareable") else f"{number:,}"
 
 
-def sharing(summary: ForecastSummary) -> str:
+def sharing(summary: MapSummary) -> str:
     """How a shareable forecast differs from the full one."""
-    pooled = summary["sharing"]["pooled_area"]
+    pooled, what = summary["sharing"]["pooled_area"], summary["kind"]
     return (
         "This copy is for sharing. It names no address, and no edge follows an incident. Counts "
         f"are rounded to the nearest 5, and those {HIDDEN} are hidden."
     ) + (
-        " Cells with few incidents are pooled with others nearby and share their forecast evenly."
+        f" Cells with few incidents are pooled with others nearby and share their {what} evenly."
         if pooled
         else ""
     )
@@ -176,8 +178,16 @@ def chains(diagnostics: ChainAccount) -> str:
     return f"{ran} ({why}): {'converged' if diagnostics['converged'] else 'not converged'}"
 
 
-def dates(summary: ForecastSummary) -> str:
-    """Which dates are forecast, and when the data ends."""
+def views(summary: TopicsSummary) -> str:
+    """What crime topics were told apart by, such as "places, categories and hours"."""
+    names = ["places", *(view.replace("category", "categories") for view in summary["views"])]
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def dates(summary: MapSummary) -> str:
+    """Which dates are forecast and when the data ends, or which dates topics describe."""
+    if summary["kind"] == "topics":
+        return f"Incidents from {_long_day(summary['start'])} to {_long_day(summary['data_end'])}."
     start, end, data_end = map(_long_day, (summary["start"], summary["end"], summary["data_end"]))
     return f"Forecast for {start} to {end}. The data ends on {data_end}."
 

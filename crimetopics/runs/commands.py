@@ -30,9 +30,10 @@ from crimetopics.settings import (
     TextGridSettings,
     TextModelSettings,
     TextReportSettings,
+    TopicSettings,
     VocabularySettings,
 )
-from crimetopics.summaries import AlertsSummary, BacktestSummary, ForecastSummary
+from crimetopics.summaries import AlertsSummary, BacktestSummary, ForecastSummary, TopicsSummary
 
 if TYPE_CHECKING:
     from crimetopics.report.folders import ResultFolder
@@ -147,6 +148,15 @@ def _alerts_headline(row: Row) -> str:
     return f"{count(row['alerts'], 'alert')} as of {row['end']}, {row['new_alerts']:,} new"
 
 
+def _topics_row(summary: TopicsSummary) -> Row:
+    found, dates = summary["topics"], {"start": summary["start"], "end": summary["data_end"]}
+    return {**dates, "topics": len(found), "stable_topics": sum(row["stable"] for row in found)}
+
+
+def _topics_headline(row: Row) -> str:
+    return f"{count(row['topics'], 'topic')}, of which {row['stable_topics']} stable"
+
+
 _READING, _HOTSPOTS = Part(ReadSettings), Part(HotspotSettings)
 _FITTING = (_READING, Part(Selection), Part(CellSettings), Part(ModelSettings))
 _ISSUING = (_HOTSPOTS, Part(ForecastSettings), Part(ReportSettings))
@@ -207,6 +217,26 @@ COMMANDS = {
             _alerts_row,
             _alerts_headline,
         ),
+    ),
+    "topics": Command(
+        (
+            *(_READING, Part(Selection, INSPECTED), Part(CellSettings), Part(TopicSettings)),
+            Part(ReportSettings, ("backdrop", "title", "shareable")),
+        ),
+        "crimetopics.runs.topics:topics",
+        "crimetopics.report.topic_folders:TOPICS",
+        Job(
+            "crimetopics.runs.topics:check_topics",
+            {"topics": "Int64", "stable_topics": "Int64"},
+            _topics_row,
+            _topics_headline,
+        ),
+    ),
+    "topic labels": Command(
+        (_READING,),
+        "crimetopics.runs.topics:label",
+        "crimetopics.report.topic_folders:LABELS",
+        inherits=True,
     ),
     "export": Command((Part(ExportSettings),), "crimetopics.runs.crime:export"),
     "fetch": Command((Part(FetchSettings),), "crimetopics.runs.crime:fetch"),

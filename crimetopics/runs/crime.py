@@ -217,11 +217,23 @@ def read(
         return read_incidents(inputs, **inherited | reading.keywords(), keep_columns=columns)
 
 
+def covariates_of(given: Mapping[str, Any]) -> list[str | tuple[str, str]]:
+    """The covariates among some flags' values, as Python takes them."""
+    layers = map(file_and_columns, given.get("covariates", ()))
+    return [file if column is None else (file, column) for file, column in layers]
+
+
+def check_backdrop(report: ReportSettings) -> None:
+    """Refuse a backdrop that cannot be read or, if the run is to be shared, must not be shown."""
+    if report.backdrop is not None:
+        backdrop = read_layer(report.backdrop, "the backdrop")
+        if report.shareable:
+            check_not_reused(backdrop.columns, layer_label(report.backdrop, "the backdrop"))
+
+
 def _forecaster(job: RunConfig, progress: bool) -> Forecaster:
     given = job.keywords(Selection, CellSettings, ModelSettings)
-    layers = map(file_and_columns, given.get("covariates", ()))
-    given["covariates"] = [file if column is None else (file, column) for file, column in layers]
-    return Forecaster(**given, progress=progress)
+    return Forecaster(**given | {"covariates": covariates_of(given)}, progress=progress)
 
 
 def _check_layers(
@@ -230,10 +242,7 @@ def _check_layers(
     """Read what a forecast will need after its fit. Give the check that it lies near incidents."""
     if report.tiles is not None:
         check_tiles(report.tiles)
-    if report.backdrop is not None:
-        backdrop = read_layer(report.backdrop, "the backdrop")
-        if report.shareable:
-            check_not_reused(backdrop.columns, layer_label(report.backdrop, "the backdrop"))
+    check_backdrop(report)
     budget = Budget.from_settings(hotspots)
     if asked.previous is not None:
         Forecast.load(asked.previous)

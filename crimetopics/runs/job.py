@@ -73,9 +73,9 @@ class RunConfig:
         """With other settings, and without any that only qualified the old ones. None unsets."""
         outdated = set()
         if changes.get("coverage") is not None:
-            outdated |= {"top", "patrol-size"}
+            outdated |= {"top", "patrol-size", "patrol-hours"}
         if changes.get("top", 1) is None:
-            outdated.add("patrol-size")
+            outdated |= {"patrol-size", "patrol-hours"}
         if changes.get("areas", self.settings.get("areas")) != self.settings.get("areas"):
             outdated |= {"area-column"} if "areas" in self.settings else set()
         if changes.get("areas", "") is None:

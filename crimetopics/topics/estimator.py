@@ -17,6 +17,8 @@ from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.quality import data_notices
 from crimetopics.counts.space_time import build_counts
 from crimetopics.counts.study_area import CellChoice, place_rows
+from crimetopics.descriptions.evidence import Evidence
+from crimetopics.descriptions.topics import Descriptions, FittedTopics
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents import topic_labels
@@ -46,6 +48,7 @@ from crimetopics.topics.encoding import (
     read_texts,
 )
 from crimetopics.topics.posterior import JointPosterior, sample
+from crimetopics.topics.report import TopicReport
 from crimetopics.warning_codes import Code
 
 _KIND = "crime topics"
@@ -122,7 +125,6 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
         until = f"{known_from(table).max():%Y-%m-%d}"
         about = [*data.calendar.labels], until, provenance.reading.get("time_zone")
         self._fit = _Fit(options, data.cells, encoded.encoding, posterior, *about)
-        self.names_ = [f"Topic {number + 1}" for number in range(len(posterior.profiles))]
 
         self.data_, self.placed_, self.term_counts_ = data, placed, encoded.term_counts
         self.probabilities_ = memberships(encoded.seen, posterior.profiles)
@@ -138,7 +140,16 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
                 "topic_probability": self.probabilities_.max(axis=1),
             }
         )
+        self.descriptions_ = self._describe_topics(encoded, texts)
+        self.names_ = [row["name"] for row in self.descriptions_.rows]
         return self
+
+    def report(self, incidents: pd.DataFrame | None = None) -> TopicReport:
+        """The fitted topics with their descriptions, to read, to save as a folder or to share.
+
+        Any `incidents` that are given are saved with it, each with its topic.
+        """
+        return TopicReport.from_model(self, incidents)
 
     def transform(self, incidents: pd.DataFrame) -> pd.DataFrame:
         """The same rows, with each one's likeliest `topic` and its `topic_probability`.
@@ -163,6 +174,12 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, whole or not at all. It holds no incident's row."""
+        self._state()
+        with replacing_model(Path(path).expanduser()) as scratch:
+            self.write(scratch)
+
+    def write(self, path: Path) -> None:
+        """Write that file in place, for a caller that is making a whole folder."""
         fit = self._state()
         content = {
             "options": fit.options,
@@ -174,8 +191,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
             "time_zone": fit.time_zone,
             "names": self.names_,
         }
-        with replacing_model(Path(path).expanduser()) as scratch:
-            write_archive(scratch, _KIND, content)
+        write_archive(path, _KIND, content)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -237,8 +253,10 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
 
     @property
     def topics_(self) -> pd.DataFrame:
-        """Each `topic`'s `share` and `stability`, and whether it is `stable` and `linked`."""
-        return tables.topics_table(self.posterior_)
+        """Each `topic`'s `name`, `share` and `stability`, and if it is `stable` and `linked`."""
+        table = tables.topics_table(self.posterior_)
+        table.insert(1, "name", self.names_)
+        return table
 
     @property
     def links_(self) -> pd.DataFrame:
@@ -276,6 +294,16 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
     def held_out_(self) -> pd.DataFrame:
         """Each number of `topics` that was tried, and its `gain` over one in nats an incident."""
         return pd.DataFrame([*self.posterior_.gains.items()], columns=["topics", "gain"])
+
+    def _describe_topics(self, encoded: Encoded, texts: "pd.Series[str] | None") -> Descriptions:
+        posterior, terms = self.posterior_, self.vocabulary_
+        evidence = Evidence(
+            self.data_, self.placed_, encoded.source, self.category_names_, self.term_counts_, terms
+        )
+        linked = tables.topics_table(posterior)["linked"].to_numpy()
+        draws, stability = posterior.proportion_draws, posterior.stability
+        fit = FittedTopics(posterior.profiles, self.probabilities_, draws, stability, linked)
+        return Descriptions.from_fit(fit, evidence, texts)
 
     def _memberships(
         self, incidents: pd.DataFrame, using: Collection[str]

@@ -10,6 +10,7 @@ from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells
 from crimetopics.incidents.periods import WEEKDAYS
 from crimetopics.sampling.joint.recurrence import STABLE
+from crimetopics.summaries import DescribedTopic
 from crimetopics.topics.held_out import LEVEL
 from crimetopics.topics.posterior import JointPosterior
 
@@ -53,8 +54,33 @@ def hours_table(hours: Floats) -> pd.DataFrame:
 def periods_table(posterior: JointPosterior, labels: Sequence[str]) -> pd.DataFrame:
     """Each topic's share of each period's incidents, with its 90% interval."""
     lower, upper = np.quantile(posterior.proportion_draws.astype(float), [0.05, 0.95], axis=0)
-    share = posterior.profiles.proportions
+    return shares_table(labels, posterior.profiles.proportions, lower, upper)
+
+
+def shares_table(
+    labels: Sequence[str], share: Floats, lower: Floats, upper: Floats
+) -> pd.DataFrame:
+    """The same, from arrays [M, K]."""
     return _long("period", labels, share=share.T, share_lower_90=lower.T, share_upper_90=upper.T)
+
+
+def named_table(rows: Sequence[DescribedTopic]) -> pd.DataFrame:
+    """The topics, from their descriptions."""
+    table = pd.DataFrame(rows, columns=["topic", "name", "share", "stability", "stable"])
+    return table.assign(trend=[row["trend"] and row["trend"]["direction"] for row in rows])
+
+
+def map_columns(maps: Floats, excess: Floats) -> dict[str, np.ndarray]:
+    """The cells' columns for each topic's map, and then for its excess over crime as a whole."""
+    names = topic_columns(len(maps))
+    names += [name.replace("topic", "excess") for name in names]
+    return dict(zip(names, [*maps, *excess], strict=True))
+
+
+def maps_in(cells: pd.DataFrame, topics: int) -> tuple[Floats, Floats]:
+    """The inverse of `map_columns`."""
+    values = cells[[*map_columns(*np.zeros((2, topics, 0)))]].to_numpy(float).T
+    return values[:topics], values[topics:]
 
 
 def cells_table(cells: Cells, maps: Floats) -> gpd.GeoDataFrame:

@@ -14,11 +14,11 @@ from crimetopics.incidents.layers import read_layer
 
 
 def _holds_a_full_run(columns: Iterable[Hashable]) -> bool:
-    """Whether a layer with these columns holds a forecast that was not made to be shared."""
+    """Whether a layer with these columns holds a forecast or topics not made to be shared."""
     # Each time that cells are used again, their columns make way with another underscore.
     names = Counter(str(name).rstrip("_") for name in columns)
     forecasts = min(names["expected"], names["data_end"] + names["hotspot_expected"])
-    return forecasts > names["pooled"] + names["hidden"]
+    return forecasts + names["excess_1"] > names["pooled"] + names["hidden"]
 
 
 def is_reused(mesh: Mesh) -> bool:
@@ -39,6 +39,6 @@ def check_not_reused(columns: Iterable[Hashable], label: str) -> None:
     """Refuse a layer that shareable output would copy as it is, if it is a full run's."""
     if _holds_a_full_run(columns):
         raise InputError(
-            f"{label}: this layer comes from a forecast that is not shareable, and could give its "
+            f"{label}: this layer comes from a run that is not shareable, and could give its "
             "incidents away. Give your own original file, or leave out --shareable."
         )

@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from pyproj import CRS
+
 from crimetopics.errors import InputError, Notice, read_notices, shareable_notices, warning_lists
 from crimetopics.forecast.result import Forecast, ForecastLike, as_forecast
 from crimetopics.forecast.sharing.saved import shareable_layers
@@ -17,17 +19,21 @@ from crimetopics.report.gis.destination import check_destination, write_files
 from crimetopics.report.gis.formats import Files, chosen_formats
 from crimetopics.report.gis.joins import incidents_in_hotspots, summed_to
 from crimetopics.report.gis.layers import Layers, check_crs, layers_of, plain
+from crimetopics.report.gis.topics import holds_topics, layers_to_export
 from crimetopics.settings import ExportSettings
-from crimetopics.summaries import ExportSummary, ForecastSummary
+from crimetopics.summaries import ExportSummary, ForecastSummary, MapSummary
+from crimetopics.topics.report import TopicReport
 
 
 @with_keywords("format")
-def export(run: ForecastLike, out: PathLike, *, settings: ExportSettings) -> list[Path]:
+def export(
+    run: ForecastLike | TopicReport, out: PathLike, *, settings: ExportSettings
+) -> list[Path]:
     """Write a forecast's layers in the folder `out`, all of them or none, and give their paths.
 
-    `run` is a forecast or its folder. Nothing is fitted again. The coordinate system is by default
-    the run's own, or WGS 84 for CSV. A shareable export is what `Forecast.shareable` gives, or less
-    of it from a folder that has lost its model.
+    `run` is a forecast, a report of topics, or the folder of either. Nothing is fitted again. The
+    coordinate system is by default the run's own, or WGS 84 for CSV. A shareable export is what
+    `shareable` gives, or less of it from a forecast's folder that has lost its model.
     """
     target = None if settings.crs is None else as_crs(settings.crs).to_2d()
     formats = chosen_formats(settings.format, target)
@@ -35,6 +41,8 @@ def export(run: ForecastLike, out: PathLike, *, settings: ExportSettings) -> lis
     if isinstance(incidents, Iterator):
         incidents = list(incidents)
     with holding(folder := Path(out).expanduser()):
+        if isinstance(run, TopicReport) or holds_topics(run):
+            return _export_topics(run, folder, settings, formats, target)
         forecast, notices = as_forecast(run), list[Notice]()
         if incidents is not None and (settings.shareable or forecast.summary["shareable"]):
             raise InputError(
@@ -63,6 +71,24 @@ def export(run: ForecastLike, out: PathLike, *, settings: ExportSettings) -> lis
         return write_files(folder, planned, record, recorded, inputs)
 
 
+def _export_topics(
+    run: object, folder: Path, settings: ExportSettings, formats: list[str], target: CRS | None
+) -> list[Path]:
+    if settings.areas is not None or settings.incidents is not None:
+        raise InputError(
+            "--areas and --incidents are for a forecast. For topics by area, find them with "
+            "--cells and your polygons. Their folder has the rows, in incidents.csv."
+        )
+    (layers, summary), notices = layers_to_export(run, shareable=settings.shareable), list[Notice]()
+    check_destination(folder, [], shareable=summary["shareable"], with_rows=False)
+    if target is not None:
+        check_crs(layers["cells"], target, notices)
+    recorded = shareable_notices(notices) if summary["shareable"] else notices
+    files = Files(layers, summary, target, notices)
+    planned = [file for one in formats for file in files.in_format(one)]
+    return write_files(folder, planned, _record(summary), recorded, [])
+
+
 def _layers(forecast: Forecast, *, shareable: bool) -> tuple[Layers, ForecastSummary]:
     if shareable and not forecast.is_pooled and not forecast.has_model:
         layers, summary = shareable_layers(forecast)
@@ -71,7 +97,7 @@ def _layers(forecast: Forecast, *, shareable: bool) -> tuple[Layers, ForecastSum
     return layers_of(chosen), chosen.summary
 
 
-def _record(summary: ForecastSummary) -> ExportSummary:
+def _record(summary: MapSummary) -> ExportSummary:
     """What export.json says of the forecast. The files and their warnings come later."""
     of_run = warning_lists(read_notices(summary))
     record: ExportSummary = {
@@ -79,7 +105,7 @@ def _record(summary: ForecastSummary) -> ExportSummary:
         "subject": formatting.subject(summary),
         "data_end": summary["data_end"],
         "start": summary["start"],
-        "end": summary["end"],
+        "end": summary["data_end"] if summary["kind"] == "topics" else summary["end"],
         "unlocated_categories": summary.get("unlocated_categories", {}),
         "digest": hashlib.sha256(json.dumps(summary, sort_keys=True).encode()).hexdigest(),
         # A folder may call itself shareable without having had its cells pooled.

@@ -34,7 +34,7 @@ from crimetopics.report.gis.layers import (
     values_of,
 )
 from crimetopics.report.gis.styles import styles_of, topic_styles
-from crimetopics.summaries import ForecastSummary
+from crimetopics.summaries import MapSummary
 from crimetopics.warning_codes import Code
 
 _PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
@@ -72,7 +72,7 @@ class Files:
     """The files of these layers, in `crs` or else in whichever system suits each format."""
 
     layers: Layers
-    summary: ForecastSummary
+    summary: MapSummary
     crs: CRS | None
     warnings: list[Notice]
 
@@ -83,8 +83,12 @@ class Files:
         elif format == "weights":
             yield ExportFile("cells.gal", self._weights)
         elif format == "gpx":
-            hotspots = scheduled(self.layers["hotspots"])
-            yield ExportFile("hotspots.gpx", partial(write_gpx, hotspots, self.summary), DEGREES)
+            if (
+                name := "places" if self.summary["kind"] == "topics" else "hotspots"
+            ) not in self.layers:
+                raise InputError("these topics name no places to put in gpx. Use --format kml.")
+            shapes = scheduled(self.layers[name])
+            yield ExportFile(f"{name}.gpx", partial(write_gpx, shapes, self.summary), DEGREES)
         else:
             for name in self.layers:
                 if name != "neighbours":

@@ -10,9 +10,9 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from crimetopics.io.vector import gdal_target
 from crimetopics.report import formatting
-from crimetopics.report.gis.layers import Layers, layers_of
+from crimetopics.report.gis.layers import POINT_LAYERS, Layers, layers_of
 from crimetopics.report.gis.styles import layer_styles
-from crimetopics.summaries import ForecastSummary
+from crimetopics.summaries import MapSummary
 
 if TYPE_CHECKING:
     from crimetopics.forecast.result import Forecast
@@ -23,7 +23,7 @@ def write_geopackage(forecast: "Forecast", path: Path) -> None:
     write_layers(layers_of(forecast), forecast.summary, path)
 
 
-def write_layers(layers: Layers, summary: ForecastSummary, path: Path) -> None:
+def write_layers(layers: Layers, summary: MapSummary, path: Path) -> None:
     """Write the layers in order, then their styles."""
     description = f"{formatting.subject(summary)}. {formatting.dates(summary)}"
     for name, table in layers.items():
@@ -31,7 +31,7 @@ def write_layers(layers: Layers, summary: ForecastSummary, path: Path) -> None:
             table,
             path,
             layer=name,
-            promote_to_multi=name != "incidents",
+            promote_to_multi=name not in POINT_LAYERS,
             # Later versions of the format make older QGIS and ArcGIS releases complain.
             dataset_options={"VERSION": "1.2"},
             layer_options={"DESCRIPTION": description},

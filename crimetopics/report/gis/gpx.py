@@ -13,23 +13,27 @@ from crimetopics.geometry import DEGREES
 from crimetopics.report import formatting
 from crimetopics.report.gis.kml import NO_TAGS, add_text
 from crimetopics.report.gis.layers import in_degrees, places
-from crimetopics.summaries import ForecastSummary, records
+from crimetopics.summaries import MapSummary, records
 
 _Point = tuple[float, float]
 
 
-def write_gpx(hotspots: gpd.GeoDataFrame, summary: ForecastSummary, path: Path) -> None:
+def write_gpx(hotspots: gpd.GeoDataFrame, summary: MapSummary, path: Path) -> None:
     """Write a waypoint for each hotspot, and a track along its streets or round its edge."""
     root = Element(
         "gpx", xmlns="http://www.topografix.com/GPX/1/1", version="1.1", creator="crimetopics"
     )
     about = f"{formatting.dates(summary)} {formatting.RESPONSIBLE_USE}"
-    _label(SubElement(root, "metadata"), f"Hotspots: {formatting.subject(summary)}", about)
+    _label(
+        SubElement(root, "metadata"), f"{path.stem.title()}: {formatting.subject(summary)}", about
+    )
     labels = [_words(row) for row in records(hotspots)]
     # The format wants all the waypoints before any track.
     for label, point in zip(labels, places(hotspots, DEGREES).tolist(), strict=True):
         _label(_add_point(root, "wpt", point), *label)
     for label, shape in zip(labels, in_degrees(hotspots).geometry, strict=True):
+        if not shape.length:  # A topic's place is a point.
+            continue
         _label(track := SubElement(root, "trk"), *label)
         for walk in _walks(shape.boundary if shape.area else shape):
             segment = SubElement(track, "trkseg")
@@ -39,7 +43,9 @@ def write_gpx(hotspots: gpd.GeoDataFrame, summary: ForecastSummary, path: Path) 
 
 
 def _words(row: dict[str, Any]) -> tuple[str, str]:
-    """A hotspot's name and description."""
+    """A hotspot's name and description, or those of a topic's place."""
+    if "topic" in row:
+        return f"Topic {row['topic']}, place {row['rank']}", row["topic_name"]
     name = formatting.district_name(row.get("district")), f"Hotspot {row['rank']}"
     where = row.get("streets") or row.get("name")
     expected = f"{formatting.amount(row['expected'])} incidents expected."

@@ -14,7 +14,7 @@ import shapely
 from crimetopics.report import formatting
 from crimetopics.report.gis.layers import field, in_degrees, values_of
 from crimetopics.report.gis.styles import LayerStyle, Symbol
-from crimetopics.summaries import ForecastSummary
+from crimetopics.summaries import MapSummary
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # Some viewers take a name for HTML and some do not, so no escape would suit both.
@@ -25,9 +25,7 @@ _IN_THE_TITLE = ["data_end", "start", "end"]
 _OF_A_CELL = ("expected", "lower_90", "upper_90", "harm", "hotspot_probability")
 
 
-def write_kml(
-    table: gpd.GeoDataFrame, style: LayerStyle, summary: ForecastSummary, path: Path
-) -> None:
+def write_kml(table: gpd.GeoDataFrame, style: LayerStyle, summary: MapSummary, path: Path) -> None:
     """Write a layer, named by the file: a placemark for each row, with a balloon and its values."""
     root, layer = Element("kml", xmlns="http://www.opengis.net/kml/2.2"), path.stem
     document = SubElement(root, "Document")
@@ -62,14 +60,14 @@ def write_kml(
 
 
 def write_bands(
-    cells: gpd.GeoDataFrame, style: LayerStyle, summary: ForecastSummary, path: Path
+    cells: gpd.GeoDataFrame, style: LayerStyle, summary: MapSummary, path: Path
 ) -> None:
     """Write a topic's map with one shape for each class, since KML has one style to a file."""
-    used = np.unique(style.classes)
+    used, shares = np.unique(style.classes), np.bincount(style.classes, cells[path.stem])
     bands = gpd.GeoDataFrame(
         {
             "band": [style.symbols[symbol].label for symbol in used],
-            path.stem: np.bincount(style.classes, cells[path.stem])[used],
+            **({path.stem: shares[used]} if path.stem.startswith("topic") else {}),
         },
         geometry=[cells.geometry[style.classes == symbol].union_all() for symbol in used],
         crs=cells.crs,

@@ -18,7 +18,7 @@ from crimetopics.cells.base import LENGTH, measure_of
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.geometry import DEGREES, all_repaired, project, repaired
 from crimetopics.incidents.periods import Frequency
-from crimetopics.summaries import ForecastSummary
+from crimetopics.summaries import MapSummary
 from crimetopics.warning_codes import Code
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 # Each is a GeoDataFrame or, without shapes, a DataFrame.
 Layers = dict[str, gpd.GeoDataFrame]
+
+POINT_LAYERS = ("incidents", "places")
 
 # About a millimetre.
 _DECIMALS = 8
@@ -80,7 +82,7 @@ def making_way(theirs: pd.DataFrame, ours: Iterable[str]) -> pd.DataFrame:
     return theirs.set_axis(names, axis="columns")
 
 
-def topic_columns(summary: ForecastSummary) -> list[str]:
+def topic_columns(summary: MapSummary) -> list[str]:
     """The cells' columns that hold the topics' maps."""
     return [f"topic_{topic['topic']}" for topic in summary["topics"]]
 
@@ -161,6 +163,8 @@ def field(column: str) -> Field:
     """How to show a column. One of the user's own is headed by its name."""
     if topic := re.fullmatch(r"topic_(\d+)", column):
         return Field(f"Share of topic {topic[1]}", form=".3%")
+    if topic := re.fullmatch(r"excess_(\d+)", column):
+        return Field(f"Topic {topic[1]}: times its share of all incidents", form=_TENTHS)
     if column not in _FIELDS and (category := column.removeprefix("expected_")) != column:
         return Field(f"Expected: {category.replace('_', ' ')}", f"e_{category}", _HUNDREDTHS)
     return _FIELDS.get(column, Field(column))

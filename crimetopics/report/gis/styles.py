@@ -14,9 +14,9 @@ from matplotlib.colors import to_hex, to_rgb
 
 from crimetopics.arrays import Floats, Ints
 from crimetopics.cells.base import AREA, LENGTH, Measure, measure_of
-from crimetopics.report.gis.layers import Layers, topic_columns
+from crimetopics.report.gis.layers import POINT_LAYERS, Layers, topic_columns
 from crimetopics.report.plots.style import COLOURS, MUTED
-from crimetopics.summaries import ForecastSummary
+from crimetopics.summaries import MapSummary
 
 _HOTSPOT, _RISING, _COOLING = "#0033A0", COLOURS[5], COLOURS[4]
 # Classes by share of the area keep the darkest for the top 1%, whatever the city.
@@ -24,7 +24,7 @@ _AREA_SHARES = (0.5, 0.75, 0.9, 0.95, 0.99)
 _FIFTHS = (0.2, 0.4, 0.6, 0.8)
 _ROUNDED_UP = Context(prec=2, rounding=ROUND_CEILING)
 _PROBABILITIES = (0.05, 0.25, 0.5, 0.75, 0.95)
-_MULTIPLES = (0.5, 1, 2, 5, 10)
+_MULTIPLES, _EXCESSES = (0.5, 1, 2, 5, 10), (1, 2, 3, 5)
 
 # Of lines: the least and most width in points, and the colour of the quietest.
 _THINNEST, _WIDEST, _QUIET = 0.5, 4.0, "#CCCCCC"
@@ -61,7 +61,7 @@ class LayerStyle:
     label: str = ""
 
 
-def styles_of(name: str, table: gpd.GeoDataFrame, summary: ForecastSummary) -> list[LayerStyle]:
+def styles_of(name: str, table: gpd.GeoDataFrame, summary: MapSummary) -> list[LayerStyle]:
     """The styles of the layer of this name. The first is its default."""
     topics = topic_styles(table, summary).values() if name == "cells" else ()
     return [*(_fitted(style, table) for style in _styles(name, table, summary)), *topics]
@@ -80,8 +80,11 @@ def _fitted(style: LayerStyle, table: gpd.GeoDataFrame) -> LayerStyle:
     return replace(style, symbols=[replace(one, opacity=1, width=width) for one, width in pairs])
 
 
-def _styles(name: str, table: gpd.GeoDataFrame, summary: ForecastSummary) -> list[LayerStyle]:
+def _styles(name: str, table: gpd.GeoDataFrame, summary: MapSummary) -> list[LayerStyle]:
     alike = np.zeros(len(table), np.int64)
+    if summary["kind"] == "topics":
+        symbols = [Symbol("A topic's main place", _HOTSPOT, 0.8)]
+        return [LayerStyle("Main places", symbols, alike, label="topic")] * (name == "places")
     match name:
         case "cells":
             probability = table["hotspot_probability"].to_numpy(float)
@@ -115,19 +118,27 @@ def _styles(name: str, table: gpd.GeoDataFrame, summary: ForecastSummary) -> lis
     return [LayerStyle("Incidents", [Symbol("Incident", COLOURS[-1], 0.6)], alike)]
 
 
-def topic_styles(cells: gpd.GeoDataFrame, summary: ForecastSummary) -> dict[str, LayerStyle]:
+def topic_styles(cells: gpd.GeoDataFrame, summary: MapSummary) -> dict[str, LayerStyle]:
     """Each topic's map by its column, all on one scale."""
     size = _measure(cells).size_column
     sizes = cells[size].to_numpy()
+    titles = [
+        ": ".join(filter(None, [f"Topic {row['topic']}", row.get("name")]))
+        for row in summary["topics"]
+    ]
     styles = {
         column: _graded(
-            f"Topic {number}, as a multiple of its average density",
+            f"{title}, as a multiple of its average density",
             cells[column].to_numpy() / sizes * sizes.sum(),
             f'"{column}" / "{size}" * {sizes.sum()}',
             _MULTIPLES,
         )
-        for number, column in enumerate(topic_columns(summary), 1)
+        for title, column in zip(titles, topic_columns(summary), strict=True)
     }
+    for number, title in enumerate(titles, 1):
+        if summary["kind"] == "topics" and cells[column := f"excess_{number}"].notna().any():
+            name, values = f"{title}, where it exceeds crime as a whole", cells[column].to_numpy()
+            styles[column] = _graded(name, values, f'coalesce("{column}", 0)', _EXCESSES, "Oranges")
     return {column: _fitted(style, cells) for column, style in styles.items()}
 
 
@@ -136,7 +147,7 @@ def _measure(table: gpd.GeoDataFrame) -> Measure:
 
 
 def _densities(
-    table: gpd.GeoDataFrame, summary: ForecastSummary, size: str, shares: Sequence[float]
+    table: gpd.GeoDataFrame, summary: MapSummary, size: str, shares: Sequence[float]
 ) -> list[LayerStyle]:
     measures = {"harm": "harm"} if summary["harm"] else {}
     measure = LENGTH if size == LENGTH.size_column else AREA
@@ -164,7 +175,7 @@ def _graded(
     )
 
 
-def layer_styles(layers: Layers, summary: ForecastSummary) -> pd.DataFrame:
+def layer_styles(layers: Layers, summary: MapSummary) -> pd.DataFrame:
     """A row for each style of each layer."""
     return pd.DataFrame(
         {
@@ -173,7 +184,7 @@ def layer_styles(layers: Layers, summary: ForecastSummary) -> pd.DataFrame:
             "f_table_name": name,
             "f_geometry_column": "geom",
             "styleName": style.name,
-            "styleQML": _qml(style, "marker" if name == "incidents" else _KINDS[_measure(table)]),
+            "styleQML": _qml(style, "marker" if name in POINT_LAYERS else _KINDS[_measure(table)]),
             "styleSLD": "",
             "useAsDefault": place == 0,
             "description": style.name,

@@ -6,7 +6,8 @@ import geopandas as gpd
 import shapely
 
 from crimetopics.errors import InputError
-from crimetopics.forecast.result import Forecast
+from crimetopics.forecast.result import Forecast, described_topics
+from crimetopics.report.html.descriptions import topic_cards
 from crimetopics.report.html.document import Record, chart, check_tiles, fragment, page
 from crimetopics.report.html.live import density, live_map
 from crimetopics.report.html.places import Briefing, as_briefing, places, ranked
@@ -43,7 +44,7 @@ def forecast_page(
         charts["topics"] = chart(partial(plots.plot_proportions, forecast))
     return page(
         "forecast.html",
-        styles=["leaflet/leaflet.css", "still.css", "places.css", "map.css"],
+        styles=["leaflet/leaflet.css", "still.css", "places.css", "descriptions.css", "map.css"],
         scripts=["leaflet/leaflet.js", "shapes.js", "names.js", "map.js", "words.js", "lists.js"],
         image_hosts=server.origins if server else (),
         title=title,
@@ -54,6 +55,7 @@ def forecast_page(
         live=live_map(forecast, hotspots, base) | {"tiles": server and server._asdict()},
         still=still_map(base, shading=density(forecast), outlines=outlines),
         charts=charts,
+        topics=topic_cards(described, base) if (described := described_topics(forecast)) else [],
         printed=printed,
     )
 

@@ -21,6 +21,7 @@ from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.periods import TimeOfWeekFilter
 from crimetopics.report import formatting
 from crimetopics.report.html.document import Record
+from crimetopics.report.html.schedule import patrols
 from crimetopics.report.html.still import Dots, Outlines, close_up
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.style import ranked_by
@@ -62,12 +63,16 @@ class Briefing:
         """The hotspots' rows, each with a `sparkline`, a `week` and a `close_up`, or None."""
         forecast, hotspots = self.forecast, self.hotspots
         rows, profiles = places(hotspots), forecast.profiles
-        history = profiles.history.reindex(hotspots["hotspot_id"])
+        history, hours_of = (
+            profiles.history.reindex(hotspots["hotspot_id"]),
+            patrols(forecast.schedule),
+        )
         for row, counts in zip(rows, history.to_numpy(float, na_value=np.nan), strict=True):
             row |= {
                 "sparkline": _sparkline(counts, history.columns),
                 "week": None,
                 "close_up": None,
+                "patrols": hours_of.get(row["hotspot_id"]),
             }
         if profiles.hours is not None and rows:
             hours = profiles.hours.reindex(index=hotspots["hotspot_id"], columns=_WEEK)
@@ -165,19 +170,24 @@ def _sparkline(counts: Floats, periods: "pd.Index[str]") -> Record | None:
     }
 
 
-def _week(counts: Floats, peak: Peak) -> Record | None:
-    """The squares of each shade in a grid of counts[day, hour], and its busy days and hours."""
-    if not counts.any():
-        return None
+def week_shades(counts: Floats) -> list[str]:
+    """The path of the squares of each shade, in a grid of counts[day, hour]."""
     # A sliver of an incident, shared out from a long interval, earns no shade.
     shades = np.where(
         counts < min(counts.max(), 1) / 10, 0, np.ceil(_SHADES * counts / counts.max())
     )
+    return [
+        "".join(f"M{hour} {day}.5h1" for day, hour in np.argwhere(shades == shade))
+        for shade in range(1, _SHADES + 1)
+    ]
+
+
+def _week(counts: Floats, peak: Peak) -> Record | None:
+    """The squares of each shade in a grid of counts[day, hour], and its busy days and hours."""
+    if not counts.any():
+        return None
     return {
-        "shades": [
-            "".join(f"M{hour} {day}.5h1" for day, hour in np.argwhere(shades == shade))
-            for shade in range(1, _SHADES + 1)
-        ],
+        "shades": week_shades(counts),
         "incidents": round(counts.sum()),
         "days": [_DAYS[day] for day in peak.days],
         "hours": peak.hours and "{:02}:00 to {:02}:00".format(*peak.hours),

@@ -138,7 +138,9 @@ def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
         ax = figure.add_subplot(grid[divmod(index, columns)])
         shading = _shade(ax, cells, densities[index], scale)
         stability = "" if topic["stability"] is None else f", stability {topic['stability']:.2f}"
-        ax.set_title(f"Topic {topic['topic']}: {topic['share']:.0%} share{stability}", size=10)
+        lines = [f"Topic {topic['topic']}: {topic['share']:.0%} share{stability}"]
+        lines += textwrap.wrap(topic.get("name", ""), 40, max_lines=2)
+        ax.set_title("\n".join(lines), size=10, parse_math=False)
         axes.append(ax)
     _add_colour_bar(axes, shading, "Density, as a multiple of the average")
     for ax in axes:

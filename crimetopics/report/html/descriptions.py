@@ -1,0 +1,132 @@
+"""Topics as cards for a page, whether they are crime topics or the maps of a forecast."""
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.cells.base import Cells
+from crimetopics.descriptions.phrases import telling
+from crimetopics.descriptions.topics import Descriptions
+from crimetopics.geometry import DEGREES, project
+from crimetopics.report.html.document import Record
+from crimetopics.report.html.maps import Classification
+from crimetopics.report.html.places import week_shades
+from crimetopics.report.html.still import NARROW, Outlines, still_map
+from crimetopics.report.plots.basemap import Basemap
+from crimetopics.summaries import DescribedTopic, TopicPlace, records
+
+_MOST_CATEGORIES, _MOST_TERMS = 6, 14
+_MULTIPLES = [1.5, 2.0, 3.0, 5.0]
+# The trend's chart, in its own units.
+_WIDTH, _HEIGHT = 480, 120
+# In metres: how far away a street may lie that names a place.
+_NEARBY = 150
+
+
+class _Partial(Classification):
+    """It leaves the cells that have no value unshaded."""
+
+    @property
+    def classes(self) -> Ints:
+        return np.where(np.isnan(self.values), -1, super().classes)
+
+
+def topic_cards(described: Descriptions, base: Basemap) -> list[Record]:
+    """Each topic's row, with its lists and charts. Only a stable one gets maps."""
+    profiles, cards = described.profiles, []
+    # A shareable topic may have no share at all.
+    weights = profiles.shares / (profiles.shares.sum() or 1)
+    area = _busy_ground(described.cells, weights @ profiles.maps)
+    for number, row in enumerate(described.rows):
+        categories, terms, hours = (
+            one[number] for one in (profiles.categories, profiles.terms, profiles.hours)
+        )
+        usual, typical = weights @ profiles.categories, described.typical
+        commonest = np.argsort(-categories, kind="stable")[:_MOST_CATEGORIES]
+        places = [_place(place, base) for place in row["places"]]
+        cards.append(
+            {
+                **row,
+                "places": places,
+                "maps": _maps(described, row, places, base, area) if row["stable"] else None,
+                "categories": [
+                    (described.categories[at], categories[at], categories[at] / usual[at])
+                    for at in commonest
+                    if categories[at] >= 0.005 and len(categories) > 1
+                ],
+                "terms": [
+                    described.vocabulary[at]
+                    for at in telling(terms * described.sayable[number], weights @ profiles.terms)[
+                        :_MOST_TERMS
+                    ]
+                ],
+                "week": {"shades": week_shades(hours.reshape(7, 24))} if hours.any() else None,
+                "chart": _chart(described, number),
+                "typical": records(typical[typical["topic"] == row["topic"]]),
+            }
+        )
+    return cards
+
+
+def _busy_ground(cells: Cells, shares: Floats) -> shapely.Geometry:
+    """The study area, less any outskirts that would leave the incidents a speck on the map."""
+    ends = np.quantile(cells.centres, [0.01, 0.99], axis=0, weights=shares, method="inverted_cdf")
+    low, high = ends + np.outer([-1, 1], np.maximum(np.ptp(ends, axis=0) / 5, 2 * _NEARBY))
+    return shapely.intersection(cells.outline, shapely.box(*low, *high))
+
+
+def _place(place: TopicPlace, base: Basemap) -> Record:
+    """With its point, and the map's nearest streets for a name if the incidents gave none."""
+    degrees = np.array([[place["longitude"], place["latitude"]]])
+    point = shapely.Point(project(degrees, DEGREES, base.crs)[0])
+    parts, owners = base.within(point.buffer(_NEARBY).bounds)
+    nearest = base.names[owners[np.argsort(shapely.distance(point, parts), kind="stable")]]
+    streets = ", ".join([*dict.fromkeys(filter(None, nearest))][:2])
+    position = f"Around {place['latitude']:.3f}, {place['longitude']:.3f}"
+    return {**place, "point": point, "name": place["name"] or streets or position}
+
+
+def _maps(
+    described: Descriptions,
+    row: DescribedTopic,
+    places: list[Record],
+    base: Basemap,
+    area: shapely.Geometry,
+) -> list[Record]:
+    """Its density and, if there is any such ground, where it exceeds crime as a whole."""
+    cells, number = described.cells, row["topic"] - 1
+    west, south, east, north = area.bounds
+    size = NARROW, round(NARROW * np.clip((north - south) / (east - west), 0.6, 1.3))
+    density = Classification.from_shares("", described.profiles.maps[number], cells)
+    maps = [still_map(base, area=area, shading=density, size=size)]
+    if np.isfinite(excess := described.excess[number]).any():
+        shading = _Partial(cells, "", "× its share of all incidents", excess, _MULTIPLES, "Oranges")
+        points = np.array([place["point"] for place in places], object)
+        marks = [Outlines(points, labels=range(1, len(points) + 1))] if places else []
+        maps.append(still_map(base, area=area, shading=shading, outlines=marks, size=size))
+    return maps
+
+
+def _chart(described: Descriptions, number: int) -> Record | None:
+    """The paths of its share over time and of the band around that, broken where there is none."""
+    shares, (lower, upper) = (
+        described.profiles.proportions[:, number],
+        described.intervals[..., number],
+    )
+    known: Bools = np.isfinite(shares)
+    if known.sum() < 2:
+        return None
+    top, x = np.nanmax(upper), np.linspace(0, _WIDTH, len(shares))
+
+    def points(values: Floats, run: Ints) -> str:
+        return "L".join(f"{x[at]:.0f} {_HEIGHT * (1 - values[at] / top):.1f}" for at in run)
+
+    runs = pd.Series(np.flatnonzero(known)).groupby((~known).cumsum()[known]).agg(list)
+    return {
+        "line": "".join(f"M{points(shares, run)}h0" for run in runs),
+        "band": "".join(f"M{points(upper, run)}L{points(lower, run[::-1])}z" for run in runs),
+        "top": top,
+        "first": described.periods[0],
+        "last": described.periods[-1],
+    }

@@ -1,0 +1,89 @@
+"""The `topics` command: fit and describe crime topics, or label rows by a stored model."""
+
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from crimetopics.errors import warning_lists
+from crimetopics.incidents.provenance import Provenance
+from crimetopics.incidents.read import check_reading, read_incidents
+from crimetopics.io.archive import MODEL_FILE
+from crimetopics.io.atomic import SUMMARY
+from crimetopics.io.text import read_json
+from crimetopics.progress import track
+from crimetopics.report.topic_folders import write_labels
+from crimetopics.runs.config import PreviousRun, stamp
+from crimetopics.runs.crime import check_backdrop, covariates_of
+from crimetopics.runs.job import RunConfig
+from crimetopics.settings import (
+    CellSettings,
+    ReadSettings,
+    ReportSettings,
+    Selection,
+    TopicSettings,
+)
+from crimetopics.summaries import LabelsSummary, TopicsSummary
+from crimetopics.topics.estimator import CrimeTopics
+from crimetopics.topics.report import with_topics
+
+
+def topics(
+    job: RunConfig, out: Path, *, progress: bool = True, earlier: PreviousRun | None = None
+) -> TopicsSummary:
+    """Fit, describe and write. Warn of files and versions that differ from those of `earlier`."""
+    asked = job.group(ReportSettings)
+    without = ["incidents.csv"] * asked.shareable
+    job.command.folder.check(
+        out, job.inputs, job.layers(), without=without, shareable=asked.shareable
+    )
+    model = _model(job, progress)
+    check_backdrop(asked)
+    with track("Reading", show=progress):
+        incidents = read_incidents(job.inputs, **job.keywords(ReadSettings))
+    stamped = stamp(job, earlier)
+
+    model.fit(incidents)
+    with track("Writing", show=progress):
+        report = model.report(None if asked.shareable else incidents)
+        report.summary["job"], report.summary["job_digest"] = stamped
+        report = report.shareable() if asked.shareable else report
+        report.save(out, backdrop=asked.backdrop, title=asked.title)
+    return report.summary
+
+
+def label(job: RunConfig, out: Path, *, run: Path) -> LabelsSummary:
+    """Give rows their topics. By default they are read as the run's own were."""
+    job.command.folder.check(out, job.inputs, job.layers(), run / MODEL_FILE)
+    model, usual = CrimeTopics.load(run), dict[str, Any]()
+    with suppress(OSError, ValueError, LookupError, TypeError):  # A model's file may stand alone.
+        usual |= read_json(run.expanduser() / SUMMARY)["reading"]
+    with track("Reading", show=True):
+        incidents = read_incidents(job.inputs, **usual | job.keywords(ReadSettings))
+    rows = with_topics(model, incidents)
+    counts = rows["topic"].value_counts()
+    summary: LabelsSummary = {
+        "kind": "topic labels",
+        "version": version("crimetopics"),
+        "fitted_until": model.describe()["fitted_until"],
+        "rows": len(rows),
+        "topics": [
+            {"topic": topic, "name": name, "rows": int(counts.get(topic, 0))}
+            for topic, name in enumerate(model.names_, 1)
+        ],
+        **warning_lists(Provenance.from_table(incidents).warnings),
+    }
+    write_labels(rows, summary, out, job.inputs)
+    return summary
+
+
+def check_topics(job: RunConfig) -> None:
+    """Refuse what can be refused without reading the incidents."""
+    _model(job, progress=False)
+    check_backdrop(job.group(ReportSettings))
+    check_reading(job.group(ReadSettings))
+
+
+def _model(job: RunConfig, progress: bool) -> CrimeTopics:
+    given = job.keywords(Selection, CellSettings, TopicSettings)
+    return CrimeTopics(**given | {"covariates": covariates_of(given)}, progress=progress)
