@@ -44,7 +44,7 @@ def incidents(size=2000, seed=0):
     return rows.assign(kind=kind, notes=[" ".join(own) for own in words])
 
 
-def shuffled(rows, *groups, seed=0):
+def shuffled(rows, *groups, seed=1):
     """With each group of columns dealt out afresh among the rows."""
     rng, rows = np.random.default_rng(seed), rows.copy()
     for columns in groups:
