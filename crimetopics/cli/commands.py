@@ -31,7 +31,7 @@ app = typer.Typer(
 )
 app.add_typer(text.app, name="text")
 
-_DEMO_TOPICS, _DEMO_COVERAGE = 2, 0.05
+_DEMO_ROUTES = 3
 # The exit code of a command that Ctrl-C stopped.
 _INTERRUPTED = 130
 
@@ -70,21 +70,22 @@ def root(
 
 @app.command(cls=SectionedCommand)
 def demo(out: Out = Path("crimetopics-demo")) -> None:
-    """Forecast burglary in a simulated city. Needs no download."""
-    from crimetopics.incidents.simulate import CATEGORY
+    """Forecast burglary on the streets of a simulated city. Needs no download."""
+    from crimetopics.incidents.simulate import CATEGORY, DISTRICTS, STREETS
     from crimetopics.io.atomic import holding
 
     with holding(out := out.expanduser()):
-        COMMANDS["forecast"].folder.check(out, None, without=["briefing.html", "schedule.csv"])
-        incidents, boundary = ct.simulate_city(out)
+        COMMANDS["forecast"].folder.check(out, None)
+        incidents, _ = ct.simulate_city(out)
         print(
             "This city and its incidents are simulated. The demo runs:\n\n"
-            f'  crimetopics forecast "{incidents}" --boundary "{boundary}" --category "{CATEGORY}" '
-            f'--topics {_DEMO_TOPICS} --coverage {_DEMO_COVERAGE} --out "{out}"\n',
+            f'  crimetopics forecast "{incidents}" --category "{CATEGORY}" '
+            f'--cells "{out / STREETS}" --areas "{out / DISTRICTS}" --top {_DEMO_ROUTES} '
+            f'--out "{out}"\n',
             flush=True,
         )
-        given: Given = {"boundary": boundary, "category": [CATEGORY]}
-        given |= {"topics": _DEMO_TOPICS, "coverage": _DEMO_COVERAGE}
+        given: Given = {"category": [CATEGORY], "cells": str(out / STREETS)}
+        given |= {"areas": out / DISTRICTS, "top": _DEMO_ROUTES}
         run_and_print("forecast", [str(incidents)], given, out, printout.forecast)
 
 

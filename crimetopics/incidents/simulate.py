@@ -1,8 +1,9 @@
-"""A simulated city, written as data.police.uk would publish it."""
+"""A simulated city: its streets, its districts and three years of its incidents."""
 
 import json
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import geopandas as gpd
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import shapely
 from pyproj import CRS
+from shapely import affinity
 
 from crimetopics.arrays import Floats
 from crimetopics.errors import check_whole
@@ -19,92 +21,167 @@ from crimetopics.io.output import Output
 from crimetopics.io.sources import PathLike
 
 CATEGORY = "Burglary (simulated)"
+STREETS, DISTRICTS = "simulated-streets.geojson", "simulated-districts.geojson"
 
 _INCIDENTS, _BOUNDARY = "simulated-incidents.csv", "simulated-boundary.geojson"
 _SOURCE, _CITY = "Simulated data", "Simulated city"
 # In the middle of the North Sea, so that no real neighbourhood is shown as a hotspot.
 _LOCAL_METRES = CRS("+proj=tmerc +lon_0=3 +lat_0=55.5 +datum=WGS84 +units=m")
 _MONTHS = pd.period_range("2022-01", periods=36, freq="M")
-_MONTHLY_RATES = {CATEGORY: 700, "Vehicle crime (simulated)": 300}
-_HOTSPOTS = 7
+_MONTHLY_RATES = {CATEGORY: 240, "Vehicle crime (simulated)": 160}
+_HOTSPOTS = 10
 _UNLOCATED_SHARE, _STRAY_SHARE = 0.01, 0.001
+
+# In metres: how far the city reaches east and north, and half the river's width.
+_REACH, _HALF_RIVER = (3000, 2300), 70
+# Each main road's distance from the centre, and its bearing in degrees from east.
+_MAIN_ROADS = {
+    "High St": (100, 84),
+    "Station Rd": (-1000, 97),
+    "Harbour Rd": (1150, 78),
+    "Abbey Rd": (-2000, 88),
+    "Foundry Rd": (2150, 95),
+    "Market St": (700, 6),
+    "Castle Rd": (1450, -4),
+    "Union St": (-1000, 10),
+    "Orchard Rd": (-1650, 2),
+}
+_STEMS = (
+    "Ash Bel Bram Clay Elm Fair Fern Glen Hart Hol Kings Lang Lin May Mel Oak Red Rose Stan Wal"
+)
+_ENDINGS = "bury by croft dale field ford ham ley mont ton wick wood"
+_DISTRICTS = {"Westgate": (-1, 1), "Northfield": (1, 1), "Southbank": (-1, -1), "Docks": (1, -1)}
+_PARK_SHARE = 0.08
 
 
 def simulate_city(folder: PathLike, *, random_state: int = 0) -> tuple[Path, Path]:
     """Write three years of simulated incidents and the city's boundary, and return both paths.
 
-    Incidents lie on streets, either side of a river. Hotspots drift, grow and fade, totals follow
+    Its named streets and its districts are written beside them. Incidents lie along the streets,
+    either side of a river. Hotspots have their own hours and drift, grow and fade, totals follow
     the seasons, and a few rows are unlocated or far away, as in a real file.
     """
     check_whole("seed", random_state, 0)
-    rng = np.random.default_rng(random_state)
-    land = _land()
-    addresses = _addresses(land, rng)
+    rng, (city, river) = np.random.default_rng(random_state), _city()
+    land = city - river.buffer(_HALF_RIVER)
+    streets = _streets(city, river, rng)
+    addresses = _addresses(streets.intersection(land), rng)
     rows = pd.concat(
         _incidents(addresses, rate, rng).assign(**{"Crime type": category})
         for category, rate in _MONTHLY_RATES.items()
-    ).sort_values("Month", kind="stable")
-    boundary = gpd.GeoSeries([land], crs=_LOCAL_METRES).to_crs(DEGREES)
-    feature = {"properties": {"name": _CITY}, "geometry": boundary[0].__geo_interface__}
+    ).sort_values("Date", kind="stable")
+    layers = {
+        _BOUNDARY: gpd.GeoSeries({_CITY: land}),
+        STREETS: streets,
+        DISTRICTS: _districts(city, river, streets["High St"]),
+    }
 
     folder = Path(folder).expanduser()
     output = Output(folder, SIMULATION, partial(_unlisted, folder))
-    with output.replacing((_BOUNDARY, _INCIDENTS)) as scratch:
+    with output.replacing((*layers, _INCIDENTS)) as scratch:
         rows.to_csv(scratch / _INCIDENTS, index=False, float_format="%.6f")
-        (scratch / _BOUNDARY).write_text(json.dumps({"type": "Feature", **feature}), "utf-8")
+        for name, shapes in layers.items():
+            (scratch / name).write_text(_geojson(shapes), "utf-8")
     return folder / _INCIDENTS, folder / _BOUNDARY
 
 
 def _unlisted(folder: Path) -> dict[str, bool]:
     """An earlier simulation's files say in their first bytes what they are."""
     found = {}
-    for name, mark in (_INCIDENTS, _SOURCE), (_BOUNDARY, _CITY):
+    for name in _INCIDENTS, _BOUNDARY, STREETS, DISTRICTS:
         with suppress(OSError), (folder / name).open("rb") as file:
-            if mark.encode() in file.read(100):
+            if (_SOURCE if name == _INCIDENTS else _CITY).encode() in file.read(100):
                 found[name] = True
     return found
 
 
-def _land() -> shapely.Geometry:
-    angle = np.linspace(0, 2 * np.pi, 120, endpoint=False)
-    radius = 1 + 0.08 * np.sin(3 * angle + 1) + 0.05 * np.cos(5 * angle)
-    city = shapely.Polygon(
-        np.column_stack([6000 * np.cos(angle), 4400 * np.sin(angle)]) * radius[:, None]
+def _geojson(shapes: gpd.GeoSeries) -> str:
+    degrees = shapes.set_crs(_LOCAL_METRES).to_crs(DEGREES)
+    features = (
+        degrees.rename("geometry").rename_axis("name").reset_index().iterfeatures(drop_id=True)
     )
-    x = np.linspace(-8000, 8000, 160)
-    return city - shapely.linestrings(x, 800 * np.sin(x / 1500) + 0.15 * x - 400).buffer(130)
+    return json.dumps({"type": "FeatureCollection", "name": _CITY, "features": [*features]})
 
 
-def _addresses(land: shapely.Geometry, rng: np.random.Generator) -> Floats:
-    """Points along a tilted, gently bending grid of streets, thinning towards the edge of town."""
-    streets = np.cumsum(rng.uniform(280, 520, 40)) - 8000
-    across, along = (axis.ravel() for axis in np.meshgrid(streets, np.arange(-8000, 8000, 70.0)))
-    across = across + 120 * np.sin(along / 1300)
-    places = np.concatenate([across + 1j * along, along + 1j * across]) * np.exp(0.3j)
-    built = rng.random(len(places)) < 1.3 - np.abs(places) / 5500
-    places = places[built & shapely.contains_xy(land, places.real, places.imag)]
-    return np.column_stack([places.real, places.imag])
+def _city() -> tuple[shapely.Polygon, shapely.LineString]:
+    """Its outline, and the middle of its river."""
+    angle = np.linspace(0, 2 * np.pi, 120, endpoint=False)
+    radius = 1 + 0.08 * np.sin(3 * angle + 1) + 0.04 * np.cos(5 * angle)
+    edge = np.column_stack([np.cos(angle), np.sin(angle)]) * _REACH * radius[:, None]
+    x = np.linspace(-4000, 4000, 100)
+    return shapely.Polygon(edge), shapely.linestrings(x, 260 * np.sin(x / 750) + 0.12 * x - 150)
 
 
-def _incidents(addresses: Floats, monthly_rate: float, rng: np.random.Generator) -> pd.DataFrame:
-    appeal = rng.lognormal(0, 0.6, len(addresses))
-    background = np.exp(-np.linalg.norm(addresses, axis=1) / 3500)
-    centres = addresses[rng.choice(len(addresses), _HOTSPOTS)]
-    drifts = rng.normal(0, 15, centres.shape)
-    radii = rng.uniform(180, 380, _HOTSPOTS)
-    trends = rng.normal(0, 2, _HOTSPOTS)
+def _streets(
+    city: shapely.Polygon, river: shapely.LineString, rng: np.random.Generator
+) -> gpd.GeoSeries:
+    """By name: main roads that bend gently, and between them a park or a grid of side streets."""
+    along, built = np.linspace(-4000, 4000, 80), city.buffer(-80)
+    bank = _HALF_RIVER + 40
+    roads = {"North Quay": river.offset_curve(bank), "South Quay": river.offset_curve(-bank)}
+    for name, (offset, bearing) in _MAIN_ROADS.items():
+        across = offset * (-1 if bearing > 45 else 1) + 70 * np.sin(along / 700 + offset)
+        roads[name] = affinity.rotate(shapely.linestrings(along, across), bearing, (0, 0))
+    quarters = shapely.get_parts(
+        built - river.buffer(bank) - shapely.union_all([*roads.values()]).buffer(0.01)
+    )
+    roads = {name: road & built for name, road in roads.items()} | {"Ring Rd": built.exterior}
+
+    names = iter(rng.permutation([*map("".join, product(_STEMS.split(), _ENDINGS.split()))]))
+    for quarter in quarters[rng.random(len(quarters)) > _PARK_SHARE]:
+        middle, bearing = quarter.centroid, rng.normal(5, 12) + 90 * rng.integers(2)
+        for turn, spacing, kinds in (0, 125, ("St", "Rd")), (90, 260, ("Ave", "Ln")):
+            for across in np.cumsum(spacing * rng.uniform(0.85, 1.15, 24)) - 12 * spacing:
+                line = affinity.rotate(shapely.linestrings(along, across), bearing + turn, (0, 0))
+                street = affinity.translate(line, middle.x, middle.y) & quarter
+                if street.length > 2 * 125 and (name := next(names, None)):
+                    roads[f"{name} {rng.choice(kinds)}"] = street.simplify(0.1)
+    return gpd.GeoSeries(roads)
+
+
+def _districts(
+    city: shapely.Polygon, river: shapely.LineString, divide: shapely.Geometry
+) -> gpd.GeoSeries:
+    """The four quarters that the river and a main road make."""
+    first, *course, last = shapely.get_coordinates(divide)
+    cuts = [city.exterior, river, shapely.linestrings([2 * first, first, *course, last, 2 * last])]
+    parts = shapely.get_parts(shapely.polygonize([shapely.union_all(cuts)]))
+    inside = {name: shapely.Point(np.multiply(way, 1200)) for name, way in _DISTRICTS.items()}
+    return gpd.GeoSeries({name: parts[point.within(parts)][0] for name, point in inside.items()})
+
+
+def _addresses(streets: gpd.GeoSeries, rng: np.random.Generator) -> pd.DataFrame:
+    """Buildings beside the streets, of which some streets and some buildings draw more crime."""
+    spots = streets.segmentize(25).get_coordinates()
+    appeal = pd.Series(rng.lognormal(0, 0.6, len(streets)), streets.index)[spots.index]
+    spots += rng.normal(0, 7, spots.shape)
+    return spots.assign(appeal=appeal.to_numpy() * rng.lognormal(0, 0.7, len(spots)))
+
+
+def _incidents(
+    addresses: pd.DataFrame, monthly_rate: float, rng: np.random.Generator
+) -> pd.DataFrame:
+    places: Floats = addresses[["x", "y"]].to_numpy()
+    background = np.exp(-np.linalg.norm(places, axis=1) / 2000)
+    centres = places[rng.choice(len(places), _HOTSPOTS, p=background / background.sum())]
+    drifts = rng.normal(0, 4, centres.shape)
+    radii = rng.uniform(90, 170, _HOTSPOTS)
+    trends, hours = rng.normal(0, 1.5, _HOTSPOTS), rng.uniform(13, 26, _HOTSPOTS)
 
     months = []
     for index, month in enumerate(_MONTHS):
-        distances = np.linalg.norm(addresses[:, None] - (centres + index * drifts), axis=2)
+        distances = np.linalg.norm(places[:, None] - (centres + index * drifts), axis=2)
         heat = np.exp(trends * (index / len(_MONTHS) - 0.5) - 0.5 * (distances / radii) ** 2)
-        risk = appeal * (background + 8 * heat.sum(axis=1))
+        risk = addresses["appeal"].to_numpy() * (background + 8 * heat.sum(axis=1))
         total = rng.poisson(monthly_rate * (1 + 0.15 * np.cos(2 * np.pi * month.month / 12)))
-        points = addresses[rng.choice(len(addresses), total, p=risk / risk.sum())]
-        points[rng.random(total) < _STRAY_SHARE] += 80_000
+        chosen = rng.choice(len(places), total, p=risk / risk.sum())
+        points = places[chosen] + 80_000 * (rng.random((total, 1)) < _STRAY_SHARE)
         degrees = project(points, _LOCAL_METRES, DEGREES)
         degrees[rng.random(total) < _UNLOCATED_SHARE] = np.nan
-        columns = {"Month": str(month), "Reported by": _SOURCE}
+        clock = rng.normal(hours[distances[chosen].argmin(axis=1)], 3.5) % 24
+        minutes = 60 * (24 * rng.integers(month.days_in_month, size=total) + clock)
+        times = month.start_time + pd.to_timedelta(minutes.astype(int), "min")
+        columns = {"Reported by": _SOURCE, "Date": times, "Street": addresses.index[chosen]}
         months.append(
             pd.DataFrame(columns | {"Longitude": degrees[:, 0], "Latitude": degrees[:, 1]})
         )
