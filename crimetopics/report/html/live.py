@@ -1,6 +1,6 @@
 """A forecast's shapes, colours and figures, for the interactive map."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import geopandas as gpd
@@ -10,6 +10,7 @@ import shapely
 
 from crimetopics.arrays import Floats, Geometries
 from crimetopics.cells.base import LENGTH
+from crimetopics.cells.streets import STREET
 from crimetopics.forecast.result import Forecast
 from crimetopics.geometry import DEGREES, project
 from crimetopics.metrics import flag
@@ -43,12 +44,14 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> R
     def traced(shapes: Geometries) -> list[list[Line]]:
         return trace(shapes, to_pixels)
 
-    def places(table: gpd.GeoDataFrame, column: str) -> Record:
+    def places(
+        table: gpd.GeoDataFrame, column: str, label: Callable[[str], object] = str
+    ) -> Record:
         inside = shapely.get_coordinates(table.representative_point().to_numpy())
         return {
             "shapes": traced(table.geometry.to_numpy()),
             "points": np.rint(to_pixels(inside)).astype(int).tolist(),
-            "labels": table[column].astype(str).tolist(),
+            "labels": table[column].astype(str).map(label).tolist(),
         }
 
     def runs(bend: float, least: float) -> Sequence[list[int]]:
@@ -61,6 +64,7 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> R
         return [*np.rint(np.column_stack(columns)).astype(int).tolist()]
 
     codes, names = pd.factorize(base.names)
+    own = forecast.cells.get(STREET, []) if mesh.measure is LENGTH else []
     shadings = _classifications(forecast)
     layers = [_layer(shading) for shading in shadings]
     if len(changes):
@@ -71,6 +75,7 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> R
         "origin": origin.tolist(),
         "onStreets": mesh.measure is LENGTH,
         "cells": traced(mesh.geometry),
+        "cellStreets": pd.Index(names).get_indexer(own).tolist(),
         "columns": {name: _rounded(forecast.cells[name].to_numpy()) for name in _CELL_COLUMNS},
         "pooled": np.flatnonzero(
             forecast.cells["pooled"] if forecast.summary["shareable"] else []
@@ -82,7 +87,9 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> R
         "streets": {"names": names.tolist()} | {name: runs(*one) for name, one in _RUNS.items()},
         "hotspots": places(hotspots, "rank"),
         "changes": places(changes, "trend"),
-        "districts": None if districts is None else places(districts, "district"),
+        "districts": None
+        if districts is None
+        else places(districts, "district", formatting.district_name),
     }
 
 

@@ -36,7 +36,8 @@ class Classification:
     def from_amounts(cls, name: str, amounts: Floats, cells: Cells) -> Self:
         """Each cell's amount per km², or per km of the length that it is charged."""
         values = amounts / cells.measure.charged(cells.size) * cells.measure.scale
-        breaks = _round_breaks(np.average(values, weights=cells.size) or 1.0, values.max())
+        mean = np.average(values, weights=cells.size) or 1.0
+        breaks = _round_breaks(mean, values.max(), cells)
         return cls(cells, name, f"per {cells.measure.unit}", values, breaks, "YlOrBr")
 
     @classmethod
@@ -44,7 +45,12 @@ class Classification:
         """Each cell's share of a whole, against that of an even spread."""
         times = shares / cells.measure.charged(cells.size) * cells.size.sum()
         return cls(
-            cells, name, "× its average density", times, _round_breaks(1.0, times.max()), "Purples"
+            cells,
+            name,
+            "× its average density",
+            times,
+            _round_breaks(1.0, times.max(), cells),
+            "Purples",
         )
 
     @property
@@ -91,9 +97,11 @@ def trace(shapes: Geometries, to_pixels: Callable[[Floats], Floats]) -> list[lis
     return traced
 
 
-def _round_breaks(mean: float, top: float) -> list[float]:
-    """Numbers such as 1, 2, 5 and 10, from somewhat under the mean towards the top."""
+def _round_breaks(mean: float, top: float, cells: Cells) -> list[float]:
+    """Numbers such as 1, 2, 5 and 10, from about the mean towards the top."""
+    # Ordinary streets stay grey, or their lines would crowd out the busy ones.
+    least = mean * (1 if cells.measure is LENGTH else 0.38)
     lowest = math.floor(math.log10(mean)) - 1
     ladder = [float(f"{step}e{power}") for power in range(lowest, lowest + 5) for step in (1, 2, 5)]
-    breaks = [edge for edge in ladder if edge > 0.38 * mean][:_MOST_BREAKS]
+    breaks = [edge for edge in ladder if edge > least][:_MOST_BREAKS]
     return [breaks[0], *(edge for edge in breaks[1:] if edge <= top)]

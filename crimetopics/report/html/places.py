@@ -1,5 +1,6 @@
 """Hotspots and other places as rows for a page: their names, small charts and close-ups."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -125,7 +126,9 @@ def places(table: gpd.GeoDataFrame) -> list[Record]:
     for row, point in zip(rows, points, strict=True):
         # Three decimals are about 100 m. A fourth would point to a house, unless it is on a route.
         digits = 3 if row.get("length_m") is None else 4
-        row.setdefault("position", f"{point.y:.{digits}f}, {point.x:.{digits}f}")
+        row["position"] = f"{point.y:.{digits}f}, {point.x:.{digits}f}"
+        # A name ends with its area in brackets, which a description by streets lacks.
+        row["area"] = "".join(re.findall(r" \((.*)\)$", row.get("name") or ""))
         row |= dict.fromkeys(filter(None, row.get(HIDDEN, "").split(", ")), formatting.HIDDEN)
     return [dict.fromkeys(("district", "streets", "name")) | row for row in rows]
 

@@ -22,7 +22,7 @@ from crimetopics.report.plots.style import scale_bar
 
 # In pixels. The first is the width of a phone and of half a printed page, and the second of a page.
 NARROW, WIDE = 340, 700
-CLOSE_UP = (NARROW, 230)
+CLOSE_UP = (NARROW, 220)
 # Paths are in whole numbers, of so many to a pixel.
 _FINE = 4
 # The margins around a whole area, and around the subject of a close-up, whose streets need room.

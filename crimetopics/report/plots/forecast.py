@@ -75,7 +75,7 @@ def plot_forecast(
     column, noun = ranked_by(summary)
     density = forecast.cells[column].to_numpy() / cells.measure.charged(cells.size)
     density = density * cells.measure.scale
-    shading = _shade(ax, cells, density, _log_scale(density, cells.size))
+    shading = _shade(ax, cells, density, _log_scale(density, cells))
     _add_colour_bar([ax], shading, f"Expected {noun} per {cells.measure.unit}")
     base, on_streets = base or Basemap.from_cells(cells), cells.measure is not AREA
     if base.has_backdrop:
@@ -131,7 +131,7 @@ def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
     grid = figure.add_gridspec(rows + 1, columns, height_ratios=[map_height] * rows + [2.6])
     shares = forecast.cells[forecast.proportions.columns].to_numpy().T
     densities = shares / cells.measure.charged(cells.size) * cells.size.sum()
-    scale = _log_scale(densities.max(axis=0), cells.size)
+    scale = _log_scale(densities.max(axis=0), cells)
 
     axes = []
     for index, topic in enumerate(summary["topics"]):
@@ -210,10 +210,10 @@ def _aspect(cells: Cells) -> float:
     return float(np.clip((north - south) / (east - west), 0.4, 1.2))
 
 
-def _log_scale(density: Floats, sizes: Floats) -> LogNorm:
-    """From a quarter of the mean density to the top, less the very densest cells."""
-    low = np.average(density, weights=sizes) / 4
-    high = np.quantile(density, 0.9995, weights=sizes, method="inverted_cdf")
+def _log_scale(density: Floats, cells: Cells) -> LogNorm:
+    """From a quarter of the mean density, or on streets the mean, to all but the very densest."""
+    low = np.average(density, weights=cells.size) / (4 if cells.measure is AREA else 1)
+    high = np.quantile(density, 0.9995, weights=cells.size, method="inverted_cdf")
     return LogNorm(low, max(high, 8 * low))
 
 

@@ -193,7 +193,9 @@ function describeCell(cell) {
   const list = element("dl", "", "facts");
   for (const [name, text] of facts) list.append(element("dt", name), element("dd", text));
   const pooled = element("p", "To hide small counts, it shares one forecast with quiet places nearby.", "note");
-  return [element("h3", `${data.onStreets ? "Segment" : "Cell"} ${cell}`), list, ...(data.pooled.includes(cell) ? [pooled] : [])];
+  const street = data.streets.names[data.cellStreets[cell]];
+  const name = data.onStreets ? `${street || "Unnamed street"} (segment ${cell})` : `Cell ${cell}`;
+  return [element("h3", name), list, ...(data.pooled.includes(cell) ? [pooled] : [])];
 }
 
 /** Show the details of a place, of a cell, or of both. */
