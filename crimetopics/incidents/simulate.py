@@ -29,7 +29,7 @@ _SOURCE, _CITY = "Simulated data", "Simulated city"
 _LOCAL_METRES = CRS("+proj=tmerc +lon_0=3 +lat_0=55.5 +datum=WGS84 +units=m")
 _MONTHS = pd.period_range("2022-01", periods=36, freq="M")
 _MONTHLY_RATES = {CATEGORY: 240, "Vehicle crime (simulated)": 160}
-_HOTSPOTS = 10
+_HOTSPOTS = 14
 _UNLOCATED_SHARE, _STRAY_SHARE = 0.01, 0.001
 
 # In metres: how far the city reaches east and north, and half the river's width.
@@ -51,7 +51,7 @@ _STEMS = (
 )
 _ENDINGS = "bury by croft dale field ford ham ley mont ton wick wood"
 _DISTRICTS = {"Westgate": (-1, 1), "Northfield": (1, 1), "Southbank": (-1, -1), "Docks": (1, -1)}
-_PARK_SHARE = 0.08
+_PARK = shapely.Point(1500, 1000)
 
 
 def simulate_city(folder: PathLike, *, random_state: int = 0) -> tuple[Path, Path]:
@@ -125,10 +125,10 @@ def _streets(
     quarters = shapely.get_parts(
         built - river.buffer(bank) - shapely.union_all([*roads.values()]).buffer(0.01)
     )
-    roads = {name: road & built for name, road in roads.items()} | {"Ring Rd": built.exterior}
+    roads = {name: road & built for name, road in roads.items()} | {"Ring Rd": built.boundary}
 
     names = iter(rng.permutation([*map("".join, product(_STEMS.split(), _ENDINGS.split()))]))
-    for quarter in quarters[rng.random(len(quarters)) > _PARK_SHARE]:
+    for quarter in quarters[~_PARK.within(quarters)]:
         middle, bearing = quarter.centroid, rng.normal(5, 12) + 90 * rng.integers(2)
         for turn, spacing, kinds in (0, 125, ("St", "Rd")), (90, 260, ("Ave", "Ln")):
             for across in np.cumsum(spacing * rng.uniform(0.85, 1.15, 24)) - 12 * spacing:
@@ -163,7 +163,7 @@ def _incidents(
 ) -> pd.DataFrame:
     places: Floats = addresses[["x", "y"]].to_numpy()
     background = np.exp(-np.linalg.norm(places, axis=1) / 2000)
-    centres = places[rng.choice(len(places), _HOTSPOTS, p=background / background.sum())]
+    centres = places[rng.choice(len(places), _HOTSPOTS)]
     drifts = rng.normal(0, 4, centres.shape)
     radii = rng.uniform(90, 170, _HOTSPOTS)
     trends, hours = rng.normal(0, 1.5, _HOTSPOTS), rng.uniform(13, 26, _HOTSPOTS)

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -65,21 +65,22 @@ def still_map(
     shading: Classification | None = None,
     outlines: Sequence[Outlines] = (),
     dots: Sequence[Dots] = (),
-    size: tuple[int, int] | None = None,
+    size: tuple[int, int] = (WIDE, 660),
 ) -> Record:
     """The study area, or a part of it, with its main streets named. Later outlines lie on top.
 
-    The map is `size` pixels on paper, and by default as wide as a page and as tall as suits it.
+    On paper it takes as much of `size`, in pixels, as its shape needs.
     """
     area = base.outline if area is None else area
-    west, south, east, north = area.bounds
-    size = size or (WIDE, round(WIDE * np.clip((north - south) / (east - west), 0.45, 0.95)))
     frame = _Frame.around(base, area.bounds, size, _MARGIN)
+    needed = np.ptp(np.reshape(area.bounds, (2, 2)), axis=0) * frame.scale + 2 * _MARGIN
+    width, height = needed.round().clip(CLOSE_UP, size).astype(int).tolist()
+    frame = replace(frame, size=(width, height))
     parts, owners = frame.streets
     inside = shapely.length(parts) * shapely.intersects(area, base.shapes[owners])
     order = np.argsort(-inside * base.lengths[owners], kind="stable")
     # A wide map is lettered again for a phone, on which its own lettering would be too small.
-    zooms = [1, size[0] / NARROW] if size[0] > NARROW else [1]
+    zooms = [1, width / NARROW] if width > NARROW else [1]
     letterings = [frame.letter(outlines, dots, order[inside[order] > 0], zoom) for zoom in zooms]
     main = np.isin(base.names[owners], [label.text for label in letterings[0]["names"]])
     ground = shapely.simplify(np.array([area]), 0.3 / frame.scale)

@@ -42,7 +42,7 @@ from crimetopics.report.plots.style import (
 _RAMP, _HOTSPOT = "YlOrBr", "#0033A0"
 _LABELLED_HOTSPOTS, _LABELLED_IN_DISTRICTS = 10, 40
 # In points: the widths of the quietest and the busiest street, and of a hotspot on streets.
-_STREETS, _ROUTE = (0.3, 1.8), 2.6
+_STREETS, _ROUTE = (0.4, 1.8), 2.6
 _STREET_RAMP = ListedColormap(colormaps[_RAMP](np.linspace(0.25, 1, 64))).with_extremes(
     under=QUIET_STREET, bad=QUIET_STREET
 )
