@@ -40,7 +40,9 @@ def test_the_demo_is_labelled_as_simulated(run, tmp_path):
     assert code == 0
     assert "simulated" in printed
     assert "Burglary (simulated)" in (tmp_path / "summary.json").read_text()
-    assert len(gpd.read_file(tmp_path / "forecast.gpkg", layer="hotspots")) > 1
+    routes = gpd.read_file(tmp_path / "forecast.gpkg", layer="hotspots")
+    assert len(routes) == 12
+    assert routes["streets"].str.contains(" St| Rd| Ave| Ln| Quay").all()
 
 
 def test_the_command_gives_what_python_gives(run, tmp_path):

@@ -1,3 +1,4 @@
+import geopandas as gpd
 from incident_files import account, assert_says, refusal
 
 from crimetopics import read_incidents, simulate_city
@@ -20,6 +21,17 @@ def test_the_city_reads_like_a_real_file_and_says_it_is_simulated(tmp_path):
     assert len(table) > 0.98 * found["rows"]
     assert len(found["months"]) == 36
     assert table["category"].str.endswith("(simulated)").all()
+
+
+def test_the_streets_are_named_and_joined_and_the_districts_hold_them(tmp_path):
+    simulate_city(tmp_path)
+    streets, districts = (
+        gpd.read_file(tmp_path / f"simulated-{name}.geojson").to_crs(32631)
+        for name in ("streets", "districts")
+    )
+    assert streets["name"].is_unique
+    assert streets.buffer(0.1, 1).union_all().geom_type == "Polygon"
+    assert streets.within(districts.buffer(1).union_all()).all()
 
 
 def test_a_bad_seed_is_refused(tmp_path):

@@ -84,6 +84,13 @@ def numbered():
 
 
 @quietly
+def routes():
+    """Five patrol routes in the west and in the middle, on a grid of streets."""
+    fitted = town.fit(past(), boundary=None, model="counts", cells=town.streets())
+    return fitted.predict(top=5, patrol_size=(0.2, 0.5), areas=DISTRICTS, area_column="NAME")
+
+
+@quietly
 def backtest():
     design = {"top": 2, "areas": DISTRICTS, "area_column": "NAME", "own_map": OWN_MAP}
     forecaster = ct.Forecaster(CATEGORY, model="counts", **GRID)

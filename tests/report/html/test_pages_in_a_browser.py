@@ -138,7 +138,7 @@ def test_the_list_leads_to_the_map_and_prints_short(visit):
 
     last = hotspots.iloc[-1]
     page.fill("#hotspots input", last["name"].upper())
-    assert rows.count() == 1
+    assert rows.count() == page.locator(".card:visible").count() == 1
     rows.click()
     assert page.inner_text("#place h3") == last["name"]
     assert f"likely {last['lower_90']} to {last['upper_90']}" in page.inner_text("#place")
@@ -303,6 +303,46 @@ def test_the_briefing_has_a_printed_page_for_each_district(visit):
         assert all(street in sheet.inner_text() for street in table["name"])
     assert "no incidents in this district" in page.inner_text(".sheet:has(h2:text('Marsh'))")
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 3
+
+
+def test_one_district_prints_alone_on_a_page_from_which_each_route_can_be_found(visit):
+    forecast = scenes.routes()
+    page = visit(districts_page(forecast, title=MARKUP))
+    page.evaluate("print = () => {}")
+    page.locator(".sheet", has_text="Middle").locator("[data-print]").click()
+    sheet = page.locator(".sheet:visible")
+    assert sheet.locator(".kind").text_content() == page.text_content("h1") == MARKUP
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
+
+    routes = forecast.hotspots().set_index("district").loc[scenes.NAMES[1]]
+    assert len(routes) == 5
+    for card, route in zip(sheet.locator(".card").all(), routes.itertuples(), strict=True):
+        described = set(re.findall(r"\w+ (?:St|Ave)", route.streets))
+        assert described & set(card.locator(".names text").all_text_contents())
+        assert all(name in card.inner_text() for name in described)
+        latitude, longitude = map(float, card.locator(".position").inner_text().split(","))
+        point = town.points_of({"longitude": [longitude], "latitude": [latitude]})[0]
+        assert point.distance(route.geometry) < 10
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    sizes = sheet.locator(".still text:visible").evaluate_all(
+        """(texts) => texts.map((text) => {
+            const { a, b } = text.getScreenCTM();
+            return parseFloat(getComputedStyle(text).fontSize) * Math.hypot(a, b);
+        })"""
+    )
+    assert min(sizes) >= 11
+    page.set_viewport_size({"width": 1200, "height": 1100})
+
+
+def test_the_map_of_streets_is_labelled_and_describes_the_one_that_is_clicked(visit):
+    forecast = scenes.routes()
+    page, cell = visit(forecast_page(forecast)), forecast.cells.iloc[100]
+    page.uncheck("#show-hotspots")
+    assert {*page.locator(".street-name").all_text_contents()} & {*forecast.cells["street"]}
+    point = cell.geometry.centroid.coords[0]
+    page.click("#map", position=on_map(page, np.add(point, 12)))
+    assert page.inner_text("#cell h3") == f"{cell['street']} (segment 100)"
 
 
 def test_the_backtest_shows_every_model(visit):
