@@ -98,12 +98,17 @@ def _sheet(briefing: Briefing, name: str, shape: shapely.Geometry) -> Record:
     pair = (1, 2) if north - south > 0.8 * (east - west) else (2, 1)
     span = (2, 2) if spare >= 4 else pair if spare >= 2 else (1, 1)
     own = briefing.hotspots[briefing.hotspots["district"] == name]
+    changes = forecast.changes
+    rising = changes[(changes["district"] == name) & (changes["trend"] == "rising")]
     locator = still_map(
         base,
         area=area,
         # Streets say more of where a hotspot is, and in grey the shading would hide them.
         shading=None if base.is_named else density(forecast),
-        outlines=[Outlines(own.geometry.to_numpy(), "Hotspot", own["rank"][:printed].tolist())],
+        outlines=[
+            Outlines(rising.geometry.to_numpy(), "Rising", ["▲"] * len(rising), "warm"),
+            Outlines(own.geometry.to_numpy(), "Hotspot", own["rank"][:printed].tolist()),
+        ],
         size=_LOCATORS[span],
     )
     return {"rows": rows, "printed": printed, "map": locator, "span": span}
