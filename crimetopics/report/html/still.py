@@ -6,13 +6,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Literal, NamedTuple
 
 import numpy as np
 import shapely
 
 from crimetopics.arrays import Floats, Geometries, Ints
-from crimetopics.cells.base import LENGTH
+from crimetopics.cells.base import LENGTH, measure_of
 from crimetopics.geometry import distinct_rows
 from crimetopics.report.html.document import Record
 from crimetopics.report.html.maps import Classification, trace
@@ -29,8 +30,8 @@ _FINE = 4
 _MARGIN, _SURROUNDINGS = 14, 24
 # In metres: the least that a close-up shows from side to side, which is a few blocks.
 _LEAST_SPAN = 620
-# A map of a whole area names one street for so many square pixels.
-_ROOM_FOR_A_NAME, _MOST_CLOSE_NAMES = 7000, 24
+# A map has one name for so many square pixels. Those along a close-up's streets can lie closer.
+_ROOM_FOR_A_NAME, _ROOM_ALONG_STREETS = 7000, 3200
 # Outlines narrower than this would be buried under a bold line.
 _SPECK = 9
 _DOT, _LARGEST_DOT = 2.7, 8
@@ -197,7 +198,10 @@ class _Frame:
         zoom: float,
         near: Floats | None = None,
     ) -> Record:
-        """All that keeps its size when the map is read `zoom` times smaller than on paper."""
+        """All that keeps its size when the map is read `zoom` times smaller than on paper.
+
+        The `streets` are named in this `order`, and on a close-up `near` its subject's points.
+        """
         width, height = np.divide(self.size, zoom)
         room = Lettering(width, height)
         metres, length = scale_bar(1.25 * self.size[0] / self.scale)
@@ -208,24 +212,24 @@ class _Frame:
         for one in outlines:
             if one.look not in ("faint", "border"):
                 drawn = self.moved(one.shapes[self.shown(one.shapes)])
-                covers = shapely.get_dimensions(drawn).max(initial=0) == 1 or near is None
-                room.avoid(_along(drawn) / zoom, 3, BARRED if covers and near is not None else 3)
+                # A name may cross an edge, but on a close-up it would hide a part of a route.
+                hides = near is not None and measure_of(drawn) is LENGTH
+                room.avoid(_along(drawn) / zoom, 3, BARRED if hides else 3)
         circles = [self._circles(one, zoom) for one in dots]
         for found in circles:
             room.avoid(found[:, :2], _DOT, 1.5)
-        badges = []
+        badges: list[tuple[object, ...]] = []
         for one in outlines:
             inner = shapely.point_on_surface(one.shapes[: len(one.labels)])
             places = self.pixels(shapely.get_coordinates(inner)) / zoom
-            spots = room.badges(places).round(1).tolist()
-            badges += zip(
-                one.labels, [one.look] * len(spots), places.round(1).tolist(), spots, strict=False
-            )
+            ends = places.round(1).tolist(), room.badges(places).round(1).tolist()
+            badges += zip(one.labels, repeat(one.look), *ends, strict=False)
 
         parts, owners = self.streets
         order = order[self.base.names[owners[order]] != ""]
-        most = round(width * height / _ROOM_FOR_A_NAME) if near is None else _MOST_CLOSE_NAMES
         lines = shapely.transform(parts[order], lambda points: points / zoom)
+        dense = near is not None and shapely.length(lines).any()
+        most = round(width * height / (_ROOM_ALONG_STREETS if dense else _ROOM_FOR_A_NAME))
         return {
             "zoom": round(zoom, 4),
             "size": (round(width), round(height)),
