@@ -268,6 +268,13 @@ def schedule(totals: ScheduleTotals) -> str:
     )
 
 
+def further_streets(description: str) -> str:
+    """The streets of a route's runs after its first, without their ends."""
+    runs = (run for run in description.split("; ")[1:] if not run.startswith("and "))
+    names = (re.sub("^Unnamed.*", "unnamed streets", run.split(", ")[0]) for run in runs)
+    return ", ".join(sorted(dict.fromkeys(names), key=lambda name: name == "unnamed streets"))
+
+
 def number(value: float | None, form: str = ",.0f") -> str:
     """In any format, by default whole."""
     return _DASH if value is None else format(value, form).replace("-", "−")

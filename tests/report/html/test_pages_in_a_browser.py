@@ -318,7 +318,7 @@ def test_one_district_prints_alone_on_a_page_from_which_each_route_can_be_found(
     assert len(routes) == 5
     for card, route in zip(sheet.locator(".card").all(), routes.itertuples(), strict=True):
         described = set(re.findall(r"\w+ (?:St|Ave)", route.streets))
-        assert described & set(card.locator(".names text").all_text_contents())
+        assert described <= set(card.locator(".names text").all_text_contents())
         assert all(name in card.inner_text() for name in described)
         latitude, longitude = map(float, card.locator(".position").inner_text().split(","))
         point = town.points_of({"longitude": [longitude], "latitude": [latitude]})[0]
