@@ -28,7 +28,7 @@ _SOURCE, _CITY = "Simulated data", "Simulated city"
 # In the middle of the North Sea, so that no real neighbourhood is shown as a hotspot.
 _LOCAL_METRES = CRS("+proj=tmerc +lon_0=3 +lat_0=55.5 +datum=WGS84 +units=m")
 _MONTHS = pd.period_range("2022-01", periods=36, freq="M")
-_MONTHLY_RATES = {CATEGORY: 240, "Vehicle crime (simulated)": 160}
+_MONTHLY_RATES = {CATEGORY: 150, "Vehicle crime (simulated)": 150}
 _HOTSPOTS = 14
 _UNLOCATED_SHARE, _STRAY_SHARE = 0.01, 0.001
 
@@ -46,10 +46,9 @@ _MAIN_ROADS = {
     "Union St": (-1000, 10),
     "Orchard Rd": (-1650, 2),
 }
-_STEMS = (
-    "Ash Bel Bram Clay Elm Fair Fern Glen Hart Hol Kings Lang Lin May Mel Oak Red Rose Stan Wal"
-)
-_ENDINGS = "bury by croft dale field ford ham ley mont ton wick wood"
+_STEMS = """Ald Ash Bar Bel Bram Chel Clay Dun Elm Fair Fern Glen Hal Har Hol Kings Lang Lin May Mel Nor
+Oak Pen Red Rose Sel Stan Thorn Wal Wex"""
+_ENDINGS = "bury by combe croft dale field ford gate ham ley ton wick wood worth"
 _DISTRICTS = {"Westgate": (-1, 1), "Northfield": (1, 1), "Southbank": (-1, -1), "Docks": (1, -1)}
 _PARK = shapely.Point(1500, 1000)
 
@@ -162,17 +161,17 @@ def _incidents(
     addresses: pd.DataFrame, monthly_rate: float, rng: np.random.Generator
 ) -> pd.DataFrame:
     places: Floats = addresses[["x", "y"]].to_numpy()
-    background = np.exp(-np.linalg.norm(places, axis=1) / 2000)
-    centres = places[rng.choice(len(places), _HOTSPOTS)]
+    background = np.exp(-np.linalg.norm(places, axis=1) / 2500)
+    centres = places[rng.choice(len(places), _HOTSPOTS, p=background / background.sum())]
     drifts = rng.normal(0, 4, centres.shape)
     radii = rng.uniform(90, 170, _HOTSPOTS)
-    trends, hours = rng.normal(0, 1.5, _HOTSPOTS), rng.uniform(13, 26, _HOTSPOTS)
+    trends, hours = rng.normal(0, 1.2, _HOTSPOTS), rng.uniform(13, 26, _HOTSPOTS)
 
     months = []
     for index, month in enumerate(_MONTHS):
         distances = np.linalg.norm(places[:, None] - (centres + index * drifts), axis=2)
         heat = np.exp(trends * (index / len(_MONTHS) - 0.5) - 0.5 * (distances / radii) ** 2)
-        risk = addresses["appeal"].to_numpy() * (background + 8 * heat.sum(axis=1))
+        risk = addresses["appeal"].to_numpy() * (background + 3 * heat.sum(axis=1))
         total = rng.poisson(monthly_rate * (1 + 0.15 * np.cos(2 * np.pi * month.month / 12)))
         chosen = rng.choice(len(places), total, p=risk / risk.sum())
         points = places[chosen] + 80_000 * (rng.random((total, 1)) < _STRAY_SHARE)

@@ -19,7 +19,7 @@ from crimetopics.report.html.document import Record
 from crimetopics.report.html.maps import Classification, Line, trace
 from crimetopics.report.plots.basemap import DETAIL, Basemap
 from crimetopics.report.plots.lettering import straight_runs
-from crimetopics.report.plots.style import ranked_by
+from crimetopics.report.plots.style import inner_points, ranked_by
 
 _CHANCES = [5.0, 20.0, 50.0, 80.0, 95.0]
 # Coordinates are whole pixels of the web's maps at this zoom: 0.3 m at the equator.
@@ -47,7 +47,7 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> R
     def places(
         table: gpd.GeoDataFrame, column: str, label: Callable[[str], object] = str
     ) -> Record:
-        inside = shapely.get_coordinates(table.representative_point().to_numpy())
+        inside = inner_points(table.geometry.to_numpy())
         return {
             "shapes": traced(table.geometry.to_numpy()),
             "points": np.rint(to_pixels(inside)).astype(int).tolist(),

@@ -15,7 +15,7 @@ from crimetopics.arrays import Floats
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.forecast.result import Forecast, fitted_counts
 from crimetopics.forecast.sharing.disclosure import HIDDEN
-from crimetopics.geometry import DEGREES
+from crimetopics.geometry import DEGREES, project
 from crimetopics.hotspots.profiles import Peak, find_peaks
 from crimetopics.hotspots.streets import street_of
 from crimetopics.incidents.layers import LayerLike
@@ -25,7 +25,7 @@ from crimetopics.report.html.document import Record
 from crimetopics.report.html.schedule import patrols
 from crimetopics.report.html.still import Dots, Outlines, close_up
 from crimetopics.report.plots.basemap import Basemap
-from crimetopics.report.plots.style import ranked_by
+from crimetopics.report.plots.style import inner_points, ranked_by
 from crimetopics.summaries import ForecastSummary, records
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -122,11 +122,14 @@ def places(table: gpd.GeoDataFrame) -> list[Record]:
     Each has a `district`, `streets` and a `name`, which may be None. A count that is None is not
     known.
     """
-    points, rows = table.representative_point().to_crs(DEGREES), records(table)
-    for row, point in zip(rows, points, strict=True):
+    points, rows = (
+        project(inner_points(table.geometry.to_numpy()), table.crs, DEGREES),
+        records(table),
+    )
+    for row, (longitude, latitude) in zip(rows, points, strict=True):
         # Three decimals are about 100 m. A fourth would point to a house, unless it is on a route.
         digits = 3 if row.get("length_m") is None else 4
-        row["position"] = f"{point.y:.{digits}f}, {point.x:.{digits}f}"
+        row["position"] = f"{latitude:.{digits}f}, {longitude:.{digits}f}"
         # A name ends with its area in brackets, which a description by streets lacks.
         row["area"] = "".join(re.findall(r" \((.*)\)$", row.get("name") or ""))
         row |= dict.fromkeys(filter(None, row.get(HIDDEN, "").split(", ")), formatting.HIDDEN)

@@ -18,8 +18,8 @@ from crimetopics.geometry import distinct_rows
 from crimetopics.report.html.document import Record
 from crimetopics.report.html.maps import Classification, trace
 from crimetopics.report.plots.basemap import Basemap
-from crimetopics.report.plots.lettering import BADGE, BARRED, Lettering, text_width
-from crimetopics.report.plots.style import scale_bar
+from crimetopics.report.plots.lettering import BADGE, HIDING, Lettering, text_width
+from crimetopics.report.plots.style import inner_points, scale_bar
 
 # In pixels. The first is the width of a phone and of half a printed page, and the second of a page.
 NARROW, WIDE = 340, 700
@@ -32,9 +32,11 @@ _MARGIN, _SURROUNDINGS = 14, 24
 _LEAST_SPAN = 620
 # A map has one name for so many square pixels. Those along a close-up's streets can lie closer.
 _ROOM_FOR_A_NAME, _ROOM_ALONG_STREETS = 7000, 3200
+# Only the longest lines can be those of main streets.
+_MOST_MAIN_LINES = 300
 # Outlines narrower than this would be buried under a bold line.
 _SPECK = 9
-_DOT, _LARGEST_DOT = 2.7, 8
+_DOT, _LARGEST_DOT = 2.5, 6.5
 _FOOT = 0.3048
 
 
@@ -80,11 +82,15 @@ def still_map(
     parts, owners = frame.streets
     inside = shapely.length(parts) * shapely.intersects(area, base.shapes[owners])
     order = np.argsort(-inside * base.lengths[owners], kind="stable")
+    order = order[(inside > 0)[order] & (base.names[owners[order]] != "")][:_MOST_MAIN_LINES]
+    ground = shapely.simplify(np.array([area]), 0.3 / frame.scale)
+    cut = shapely.intersection(parts[order], shapely.make_valid(frame.moved(ground)))
+    lines, line = shapely.get_parts(cut, return_index=True)
+    names = base.names[owners[order[line]]]
     # A wide map is lettered again for a phone, on which its own lettering would be too small.
     zooms = [1, width / NARROW] if width > NARROW else [1]
-    letterings = [frame.letter(outlines, dots, order[inside[order] > 0], zoom) for zoom in zooms]
+    letterings = [frame.letter(outlines, dots, lines, names, zoom) for zoom in zooms]
     main = np.isin(base.names[owners], [label.text for label in letterings[0]["names"]])
-    ground = shapely.simplify(np.array([area]), 0.3 / frame.scale)
     return frame.draw(shading, outlines, dots, letterings) | {
         "ground": frame.path(ground),
         "main": _path(parts[main]),
@@ -111,7 +117,9 @@ def close_up(
     mentioned = np.array([name in description for name in base.names[owners]], bool)
     order = np.lexsort((-shapely.length(parts), distances, ~mentioned))
     outlines = [*outlines, subject]
-    lettering = frame.letter(outlines, dots, order, 1, near=_along(drawn))
+    order = order[base.names[owners[order]] != ""]
+    names = base.names[owners[order]]
+    lettering = frame.letter(outlines, dots, parts[order], names, 1, _along(drawn), description)
     return frame.draw(shading, outlines, dots, [lettering]) | {"ground": None, "main": None}
 
 
@@ -194,13 +202,15 @@ class _Frame:
         self,
         outlines: Sequence[Outlines],
         dots: Sequence[Dots],
-        order: Ints,
+        lines: Geometries,
+        names: Geometries,
         zoom: float,
         near: Floats | None = None,
+        description: str = "",
     ) -> Record:
         """All that keeps its size when the map is read `zoom` times smaller than on paper.
 
-        The `streets` are named in this `order`, and on a close-up `near` its subject's points.
+        The `lines`, in pixels, get their `names` in order: on a close-up, `near` its subject.
         """
         width, height = np.divide(self.size, zoom)
         room = Lettering(width, height)
@@ -212,22 +222,19 @@ class _Frame:
         for one in outlines:
             if one.look not in ("faint", "border"):
                 drawn = self.moved(one.shapes[self.shown(one.shapes)])
-                # A name may cross an edge, but on a close-up it would hide a part of a route.
-                hides = near is not None and measure_of(drawn) is LENGTH
-                room.avoid(_along(drawn) / zoom, 3, BARRED if hides else 3)
+                # On a close-up a name may cross an edge, but it would hide a part of a route.
+                hides = near is None or measure_of(drawn) is LENGTH
+                room.avoid(_along(drawn) / zoom, 3, HIDING if hides else 2)
         circles = [self._circles(one, zoom) for one in dots]
         for found in circles:
             room.avoid(found[:, :2], _DOT, 1.5)
         badges: list[tuple[object, ...]] = []
         for one in outlines:
-            inner = shapely.point_on_surface(one.shapes[: len(one.labels)])
-            places = self.pixels(shapely.get_coordinates(inner)) / zoom
+            places = self.pixels(inner_points(one.shapes[: len(one.labels)])) / zoom
             ends = places.round(1).tolist(), room.badges(places).round(1).tolist()
             badges += zip(one.labels, repeat(one.look), *ends, strict=False)
 
-        parts, owners = self.streets
-        order = order[self.base.names[owners[order]] != ""]
-        lines = shapely.transform(parts[order], lambda points: points / zoom)
+        lines = shapely.transform(lines, lambda points: points / zoom)
         dense = near is not None and shapely.length(lines).any()
         most = round(width * height / (_ROOM_ALONG_STREETS if dense else _ROOM_FOR_A_NAME))
         return {
@@ -236,7 +243,7 @@ class _Frame:
             "circles": [found.round(1).tolist() for found in circles],
             "badges": badges,
             "badge": BADGE,
-            "names": room.names(lines, self.base.names[owners[order]], most=most, near=near),
+            "names": room.names(lines, names, most=most, near=near, needed=description),
             "bar": round(bar, 1),
             "length": length,
         }

@@ -28,10 +28,11 @@ from crimetopics.forecast.result import Forecast
 from crimetopics.incidents.periods import Frequency
 from crimetopics.report import formatting
 from crimetopics.report.plots.basemap import Basemap
-from crimetopics.report.plots.lettering import Lettering
+from crimetopics.report.plots.lettering import HIDING, Lettering
 from crimetopics.report.plots.style import (
     MUTED,
     QUIET_STREET,
+    inner_points,
     line_style,
     new_figure,
     ranked_by,
@@ -46,7 +47,9 @@ _STREETS, _ROUTE = (0.4, 1.8), 2.6
 _STREET_RAMP = ListedColormap(colormaps[_RAMP](np.linspace(0.25, 1, 64))).with_extremes(
     under=QUIET_STREET, bad=QUIET_STREET
 )
-_PIXELS_PER_INCH, _MAIN_STREETS = 96, 24
+# So many streets are named, from among the lines of the longest.
+_MAIN_STREETS, _MAIN_LINES = 24, 600
+_PIXELS_PER_INCH = 96
 _COLUMNS, _MOST_IN_LEGEND, _TITLE_WIDTH = 3, 20, 85
 _STABILITY = (
     "Stability near 1: the other chains found the same topic. Below 0.5: read little into it"
@@ -274,18 +277,18 @@ def _letter(ax: Axes, base: Basemap, hotspots: gpd.GeoDataFrame, numbered: Bools
     ground, corner = np.array([east - west, north - south]), np.array([west, north])
     scale = min(ax.bbox.size / ground) / ax.figure.dpi * _PIXELS_PER_INCH * np.array([1, -1])
     room, shapes = Lettering(*abs(ground * scale)), hotspots.geometry.to_numpy()
-    room.avoid((shapely.get_coordinates(shapes) - corner) * scale, 2, 3)
+    room.avoid((shapely.get_coordinates(shapes) - corner) * scale, 2, HIDING)
     style = {"ha": "center", "va": "center", "parse_math": False}
     style |= {"path_effects": [withStroke(linewidth=2.5, foreground="white")]}
 
-    places = shapely.get_coordinates(shapely.point_on_surface(shapes[numbered]))
+    places = inner_points(shapes[numbered])
     spots = room.badges((places - corner) * scale) / scale + corner
     leader = {"arrowstyle": "-", "lw": 0.6, "shrinkA": 0, "shrinkB": 0}
     for rank, place, spot in zip(hotspots["rank"][numbered], places, spots, strict=True):
         ax.annotate(str(rank), place, spot, size=10, weight="bold", arrowprops=leader, **style)
 
     main = np.argsort(-base.lengths, kind="stable")
-    main = main[base.names[main] != ""]
+    main = main[base.names[main] != ""][:_MAIN_LINES]
     lines = shapely.transform(base.shapes[main], lambda points: (points - corner) * scale)
     for text, *middle, angle in room.names(lines, base.names[main], most=_MAIN_STREETS):
         ax.text(*(middle / scale + corner), text, size=7.5, rotation=-angle, **style)

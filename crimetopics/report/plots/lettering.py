@@ -4,25 +4,33 @@ Everything is in pixels of the map as it is read, with y downwards.
 """
 
 import unicodedata
+from collections.abc import Container
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from crimetopics.arrays import Floats, Geometries, Ints
 
+# Points and directions, as x + iy.
+Complex = NDArray[np.complex128]
+
 FONT, BADGE = 11.5, 9.5
 # What it costs a label to lie on something, against 1 for lying `_FAR` from what the map is about.
-BARRED, _FAR, _BESIDE, _OVERHANG = 1e3, 60, 0.6, 4
+# Only one that is needed may cross what it would be `HIDING`, and none may run along that.
+BARRED, HIDING, _FAR = 1000, 20, 60
+_BESIDE, _OVERHANG, _MOST_IF_NEEDED = 1.2, 4, 1.6 * HIDING
 
-_GRAIN, _SAMPLES, _STEP = 2, np.linspace(-0.5, 0.5, 24), 10
+_GRAIN, _SAMPLES, _STEP = 2, np.linspace(-0.5, 0.5, 24), 8
 # A label may cut a bend by so much, and stands so far off a street that it cannot lie on.
-_BEND, _OFFSET = 4, 13
+_BEND, _OFFSET = 4, 11.5
 # A street that turns further than this is labelled again, as is another street of the same name.
 _TURN = np.cos(np.radians(55))
+_SIDES = np.array([0, -1, 1])
 _AROUND = np.exp(1j * np.radians(np.arange(-45, 315, 30)))
 
 
@@ -63,7 +71,13 @@ class Lettering:
         return spots
 
     def names(
-        self, shapes: Geometries, names: Geometries, *, most: int, near: Floats | None = None
+        self,
+        shapes: Geometries,
+        names: Geometries,
+        *,
+        most: int,
+        near: Floats | None = None,
+        needed: Container[str] = (),
     ) -> list[Label]:
         """Label the named lines and points that have room, in their order, up to `most` names.
 
@@ -73,26 +87,32 @@ class Lettering:
         widths = np.array([text_width(text) for text in texts])
         middles, directions, street, costs = _candidates(shapes, codes, widths)
         if near is not None:
-            costs += KDTree(near).query(np.column_stack([middles.real, middles.imag]))[0] / _FAR
-        labels, placed = [], 0
+            costs += KDTree(near).query(_as_rows(middles))[0] / _FAR
+        labels: list[list[Label]] = []
         for code, own in pd.Series(street).groupby(street).indices.items():
-            lines = middles[own, None] + widths[code] * directions[own, None] * _SAMPLES
-            totals = costs[own] + self._costs[self._squares(lines)].max(axis=1)
-            before = len(labels)
-            while totals[best := totals.argmin()] < BARRED:
-                middle, direction = middles[own[best]], directions[own[best]]
-                angle = float(np.angle(direction, deg=True))
-                labels.append(Label(texts[code], middle.real, middle.imag, angle))
-                self.avoid(np.column_stack([lines[best].real, lines[best].imag]), FONT / 2)
-                totals = costs[own] + self._costs[self._squares(lines)].max(axis=1)
-                for label in labels[before:]:
-                    turns = directions[own] * np.exp(-1j * np.radians(label.angle))
-                    totals[(abs(turns.real) > _TURN) | (costs[own] > _OVERHANG / 2)] = BARRED
-            if (placed := placed + (len(labels) > before)) == most:
+            text, lines = texts[code], directions[own, None] * widths[code] * _SAMPLES
+            limit = _MOST_IF_NEEDED if text in needed else HIDING / 2
+            if placed := self._place(text, middles[own, None] + lines, costs[own], limit):
+                labels.append(placed)
+            if len(labels) == most:
                 break
-        return labels
+        return [label for placed in labels for label in placed]
 
-    def _squares(self, points: np.ndarray) -> tuple[Ints, Ints]:
+    def _place(self, text: str, lines: Complex, costs: Floats, limit: float) -> list[Label]:
+        """Write a name on the best of lines[option, point], and again on any that turns away."""
+        spans, placed = lines[:, -1] - lines[:, 0], []
+        while True:
+            under = self._costs[self._squares(lines)]
+            totals = costs + under.max(axis=1) + under.mean(axis=1)
+            if totals[best := totals.argmin()] >= limit:
+                return placed
+            middle = lines[best].mean()
+            placed.append(Label(text, middle.real, middle.imag, np.angle(spans[best], deg=True)))
+            self.avoid(_as_rows(lines[best]), FONT / 2)
+            alike = abs(np.cos(np.angle(spans / spans[best]))) > _TURN
+            costs, limit = np.where(alike, BARRED, costs), _OVERHANG / 2
+
+    def _squares(self, points: Complex) -> tuple[Ints, Ints]:
         """Points off the map are taken to its edge, which is barred."""
         across, down = self._costs.shape
         x, y = (points.real / _GRAIN).astype(np.int64), (points.imag / _GRAIN).astype(np.int64)
@@ -125,31 +145,41 @@ def straight_runs(shapes: Geometries, bend: float) -> tuple[Floats, Floats, Ints
 
 def _candidates(
     shapes: Geometries, codes: Ints, widths: Floats
-) -> tuple[np.ndarray, np.ndarray, Ints, Floats]:
-    """Where a label could go: its middle and direction as complex numbers, its name and cost."""
+) -> tuple[Complex, Complex, Ints, Floats]:
+    """Where a label could go, on a run or to either side: its middle, direction, name and cost."""
     starts, ends, owners = straight_runs(shapes, _BEND)
     spans, street = (ends - starts) @ [1, 1j], codes[owners]
     lengths, middles = abs(spans), (starts + ends) @ [0.5, 0.5j]
     directions = np.where(lengths > 0, spans / lengths.clip(1e-9), 1)
     # Text reads from the left, or upwards.
     directions *= np.where(directions.real < 0.1 * directions.imag, -1, 1)
-    overhang = np.where(lengths > 0, (1 - lengths / widths[street]).clip(0), 0)
 
-    # A label slides along its run, and may stick out at either end by a quarter of itself.
-    slack = (lengths - widths[street] / 2).clip(0)
-    stops = np.where(overhang < 0.7, 1 + slack // _STEP, 0).astype(np.int64)
+    stops = (1 + lengths // _STEP).astype(np.int64)
     run = np.repeat(np.arange(len(stops)), stops)
     along = _STEP * (np.arange(len(run)) - (stops.cumsum() - stops)[run] - (stops[run] - 1) / 2)
-    beyond = (abs(along) + (widths[street] - lengths)[run] / 2).clip(0) / widths[street[run]]
-    costs = _OVERHANG * np.maximum(overhang[run], beyond * (lengths[run] > 0))
-    sides = np.array([0, -1, 1])
-    places = middles[run, None] + directions[run, None] * (along[:, None] + 1j * _OFFSET * sides)
-    costs = costs[:, None] + _BESIDE * abs(sides)
-    return places.ravel(), directions[run].repeat(3), street[run].repeat(3), costs.ravel()
+    lengths, directions, street = lengths[run], directions[run], street[run]
+    places = middles[run, None] + directions[:, None] * (along[:, None] + 1j * _OFFSET * _SIDES)
+    covered = np.minimum(lengths, (lengths + widths[street]) / 2 - abs(along)) / widths[street]
+    overhang = np.where(lengths > 0, 1 - covered.clip(max=1), 0)
+    # A label that is mostly off its street is a last resort.
+    costs = _OVERHANG * overhang + HIDING / 2 * (overhang > 0.6)
+    costs = costs[:, None] + _BESIDE * abs(_SIDES)
+
+    # One beside its street must not lie nearer to another that runs the same way.
+    bearings = _as_rows(_OFFSET * directions**2)
+    spots = np.column_stack([_as_rows(places.ravel()), bearings.repeat(len(_SIDES), axis=0)])
+    nearest = KDTree(spots[:: len(_SIDES)]).query(spots)[1]
+    street, own = street.repeat(len(_SIDES)), street
+    costs = np.where(own[nearest] == street, costs.ravel(), BARRED)
+    return places.ravel(), directions.repeat(len(_SIDES)), street, costs
+
+
+def _as_rows(points: Complex) -> Floats:
+    return np.column_stack([points.real, points.imag])
 
 
 @cache
-def _disc(radius: int) -> np.ndarray:
+def _disc(radius: int) -> Complex:
     steps = np.arange(-(radius // _GRAIN), radius // _GRAIN + 1) * _GRAIN
     square = (steps[:, None] + 1j * steps).ravel()
     return square[abs(square) <= radius]

@@ -5,13 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import shapely
 from matplotlib.figure import Figure
 
+from crimetopics.arrays import Floats, Geometries
 from crimetopics.summaries import ForecastSummary
 
 # Okabe and Ito's colours suit colour-blind readers.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
-MUTED, RANGE, QUIET_STREET = "#555555", "#A9D3F0", "#C4C9D0"
+MUTED, RANGE, QUIET_STREET = "#555555", "#A9D3F0", "#B4BAC3"
 
 _LINE_STYLES = ("-", "--", ":", "-.")
 _MARKERS = "os^vDPX"
@@ -47,6 +50,17 @@ def draw(path: Path, size: tuple[float, float], plot: Callable[[Figure], object]
 def ranked_by(summary: ForecastSummary) -> tuple[str, str]:
     """The column that ranks a forecast's hotspots and cells, and what it counts."""
     return ("harm", "harm") if summary["harm"] else ("expected", "incidents")
+
+
+def inner_points(shapes: Geometries) -> Floats:
+    """A point in each polygon, or midway along a central segment: routes may share a junction."""
+    points = shapely.point_on_surface(shapes)
+    for index in np.flatnonzero(shapely.get_dimensions(shapes) == 1):
+        halves = shapely.line_interpolate_point(
+            shapely.get_parts(shapes[index]), 0.5, normalized=True
+        )
+        points[index] = halves[shapely.distance(halves, shapes[index].centroid).argmin()]
+    return shapely.get_coordinates(points)
 
 
 def scale_bar(width: float) -> tuple[float, str]:
