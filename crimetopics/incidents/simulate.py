@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from functools import partial
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 
 import geopandas as gpd
@@ -32,8 +32,8 @@ _MONTHLY_RATES = {CATEGORY: 150, "Vehicle crime (simulated)": 150}
 _HOTSPOTS = 14
 _UNLOCATED_SHARE, _STRAY_SHARE = 0.01, 0.001
 
-# In metres: how far the city reaches east and north, and half the river's width.
-_REACH, _HALF_RIVER = (3000, 2300), 70
+# In metres: how far the city reaches east and north, half the river's width, and a side street.
+_REACH, _HALF_RIVER, _SHORTEST_STREET = (3000, 2300), 70, 250
 # Each main road's distance from the centre, and its bearing in degrees from east.
 _MAIN_ROADS = {
     "High St": (100, 84),
@@ -46,8 +46,8 @@ _MAIN_ROADS = {
     "Union St": (-1000, 10),
     "Orchard Rd": (-1650, 2),
 }
-_STEMS = """Ald Ash Bar Bel Bram Chel Clay Dun Elm Fair Fern Glen Hal Har Hol Kings Lang Lin May Mel Nor
-Oak Pen Red Rose Sel Stan Thorn Wal Wex"""
+_STEMS = """Ald Ash Bar Bel Bram Chel Clay Dun Elm Fair Fern Glen Hal Har Hol Kings Lang Lin May
+Mel Nor Oak Pen Red Rose Sel Stan Thorn Wal Wex"""
 _ENDINGS = "bury by combe croft dale field ford gate ham ley ton wick wood worth"
 _DISTRICTS = {"Westgate": (-1, 1), "Northfield": (1, 1), "Southbank": (-1, -1), "Docks": (1, -1)}
 _PARK = shapely.Point(1500, 1000)
@@ -126,15 +126,19 @@ def _streets(
     )
     roads = {name: road & built for name, road in roads.items()} | {"Ring Rd": built.boundary}
 
-    names = iter(rng.permutation([*map("".join, product(_STEMS.split(), _ENDINGS.split()))]))
+    names = cycle(rng.permutation([*map("".join, product(_STEMS.split(), _ENDINGS.split()))]))
     for quarter in quarters[~_PARK.within(quarters)]:
         middle, bearing = quarter.centroid, rng.normal(5, 12) + 90 * rng.integers(2)
         for turn, spacing, kinds in (0, 125, ("St", "Rd")), (90, 260, ("Ave", "Ln")):
-            for across in np.cumsum(spacing * rng.uniform(0.85, 1.15, 24)) - 12 * spacing:
-                line = affinity.rotate(shapely.linestrings(along, across), bearing + turn, (0, 0))
-                street = affinity.translate(line, middle.x, middle.y) & quarter
-                if street.length > 2 * 125 and (name := next(names, None)):
-                    roads[f"{name} {rng.choice(kinds)}"] = street.simplify(0.1)
+            offsets = np.cumsum(spacing * rng.uniform(0.85, 1.15, 24)) - 12 * spacing
+            ends = (along[[0, -1]] + 1j * offsets[:, None]) * np.exp(
+                1j * np.radians(bearing + turn)
+            )
+            lines = quarter.intersection(
+                shapely.linestrings(middle.x + ends.real, middle.y + ends.imag)
+            )
+            for street in lines[shapely.length(lines) > _SHORTEST_STREET]:
+                roads[f"{next(names)} {rng.choice(kinds)}"] = street
     return gpd.GeoSeries(roads)
 
 

@@ -94,9 +94,7 @@ def _sheet(briefing: Briefing, name: str, shape: shapely.Geometry) -> Record:
     area = shapely.intersection(shape, forecast.mesh.outline, grid_size=0.1)
     if not area.area:
         return {"rows": rows, "printed": printed, "map": None}
-    spare, (west, south, east, north) = _BOXES - printed % _BOXES, area.bounds
-    pair = (1, 2) if north - south > 0.8 * (east - west) else (2, 1)
-    span = (2, 2) if spare >= 4 else pair if spare >= 2 else (1, 1)
+    span = _span(area, _BOXES - printed % _BOXES)
     own = briefing.hotspots[briefing.hotspots["district"] == name]
     changes = forecast.changes
     rising = changes[(changes["district"] == name) & (changes["trend"] == "rising")]
@@ -112,6 +110,17 @@ def _sheet(briefing: Briefing, name: str, shape: shapely.Geometry) -> Record:
         size=_LOCATORS[span],
     )
     return {"rows": rows, "printed": printed, "map": locator, "span": span}
+
+
+def _span(area: shapely.Geometry, spare: int) -> tuple[int, int]:
+    """The columns and rows of a district's map: no more boxes than make it clearly larger."""
+    west, south, east, north = area.bounds
+    scales = {
+        span: min(width / (east - west), height / (north - south))
+        for span, (width, height) in _LOCATORS.items()
+        if span[0] * span[1] <= spare
+    }
+    return next(span for span, scale in scales.items() if scale > 0.8 * max(scales.values()))
 
 
 def _districts(table: gpd.GeoDataFrame) -> list[Record]:

@@ -299,7 +299,10 @@ def test_the_briefing_has_a_printed_page_for_each_district(visit):
     assert sorted(page.locator(".sheet h2").all_inner_texts()) == sorted(scenes.NAMES)
     for name, table in forecast.hotspots().groupby("district"):
         sheet = page.locator(".sheet", has=page.get_by_role("heading", name=name))
-        assert sheet.locator(".locator :not(.on-phones) > .badge").all_text_contents() == ["1", "2"]
+        assert sheet.locator(".locator :not(.on-phones) > .solid.badge").all_text_contents() == [
+            "1",
+            "2",
+        ]
         assert all(street in sheet.inner_text() for street in table["name"])
     assert "no incidents in this district" in page.inner_text(".sheet:has(h2:text('Marsh'))")
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 3
@@ -317,9 +320,9 @@ def test_one_district_prints_alone_on_a_page_from_which_each_route_can_be_found(
     routes = forecast.hotspots().set_index("district").loc[scenes.NAMES[1]]
     assert len(routes) == 5
     for card, route in zip(sheet.locator(".card").all(), routes.itertuples(), strict=True):
-        described = set(re.findall(r"\w+ (?:St|Ave)", route.streets))
-        assert described <= set(card.locator(".names text").all_text_contents())
-        assert all(name in card.inner_text() for name in described)
+        walked = {run.split(",")[0] for run in route.streets.split("; ")}
+        assert walked <= set(card.locator(".names text").all_text_contents())
+        assert all(run in card.inner_text() for run in route.streets.split("; "))
         latitude, longitude = map(float, card.locator(".position").inner_text().split(","))
         point = town.points_of({"longitude": [longitude], "latitude": [latitude]})[0]
         assert point.distance(route.geometry) < 10

@@ -23,7 +23,7 @@ OUTLINE, STREETS = town.BOUNDARY.geometry[0], town.streets(125)
 BASE = Basemap.from_outline(OUTLINE, town.BOUNDARY.crs, STREETS)
 # Along 9th St, from I Ave to M Ave.
 ROUTE = town.shapes([shapely.LineString([(1000, 1000), (1500, 1000)])]).geometry.to_numpy()
-MIDDLE = town.CORNER + [1250, 1000]
+MIDDLE = np.add(town.CORNER, (1250, 1000))
 
 
 def in_pixels(lettering, points):
@@ -50,7 +50,8 @@ def test_each_name_lies_along_its_own_street_and_clear_of_the_route_and_the_othe
     lines = STREETS.set_index("name").transform(lambda points: in_pixels(lettering, points))
     for name, label in labels.items():
         assert label.angle == pytest.approx(0 if name.endswith("St") else -90)
-        assert lines.distance(shapely.Point(label.x, label.y)).idxmin() == name
+        parallel = lines[lines.index.str.endswith(name[-2:])]
+        assert parallel.distance(shapely.Point(label.x, label.y)).idxmin() == name
     route = shapely.transform(ROUTE[0], lambda points: in_pixels(lettering, points)).buffer(3)
     boxes = [*map(box_of, labels.values())]
     assert shapely.box(0, 0, *lettering["size"]).contains(boxes).all()
