@@ -20,6 +20,7 @@ def write_files(folder):
     _write_archive(folder / "archive.zip")
     town.BOUNDARY.to_crs(4326).to_file(folder / "force.kml")
     town.quarters().to_file(folder / "districts.gpkg")
+    town.streets().to_file(folder / "streets.gpkg")
     town.quarters(young=[900, 400, 300, 200], old=[300, 700, 900, 800]).to_file(
         folder / "census.gpkg"
     )
