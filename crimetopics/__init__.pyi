@@ -17,6 +17,11 @@ from .evaluation.review import score as score
 from .forecast.result import Forecast as Forecast
 from .forecaster import Forecaster as Forecaster
 from .forecaster import backtest as backtest
+from .impact.estimators import difference_in_differences as difference_in_differences
+from .impact.estimators import synthetic_control as synthetic_control
+from .impact.estimators import weighted_displacement_difference as weighted_displacement_difference
+from .impact.measure import measure_impact as measure_impact
+from .impact.result import Impact as Impact
 from .incidents.police_uk.fetch import fetch_incidents as fetch_incidents
 from .incidents.read import read_incidents as read_incidents
 from .incidents.simulate import simulate_city as simulate_city

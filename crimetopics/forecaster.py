@@ -112,6 +112,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
                 budget,
                 previous=previous,
                 population=population,
+                control_share=asked.control_share,
                 notices=record,
             )
 

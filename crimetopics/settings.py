@@ -21,6 +21,8 @@ CELL_SIZE, ALERT_SQUARE = 250.0, 100.0
 PATROL_SIZE = (0.05, 0.25)
 # In km of street. With its side streets walked both ways, the longer takes a quarter of an hour.
 ROUTE_LENGTH = (0.5, 1.0)
+# In metres: how far around a treated place crime is taken to move, or a benefit to spread.
+RING = 200.0
 # The sweeps are over a hundred times what the longest default run takes.
 MOST_SWEEPS, MOST_CHAINS = 1_000_000, 64
 TEXT_MODELS = ("balanced", "sw", "swb")
@@ -48,6 +50,12 @@ def check_lambda(lam: Any) -> float:
             "0 is the standard model; the paper tries values up to 0.5."
         )
     return float(lam)
+
+
+def _control_share(name: str, share: Any) -> float:
+    if not isinstance(share, Real) or not 0 <= float(share) < 1:
+        raise InputError(f"{name} is {share!r}. Give a share from 0 to below 1, such as 0.5.")
+    return float(share)
 
 
 def _lambda(text: str) -> Option:
@@ -429,6 +437,15 @@ class ForecastSettings(Settings):
             recorded=False,
         ),
     ] = None
+    control_share: Annotated[
+        float | None,
+        Option(
+            "SHARE",
+            "Run a trial: hold back this share of the top at random. 0 ends a previous run's.",
+            check=_control_share,
+            panel=_HOTSPOTS,
+        ),
+    ] = None
     population: Annotated[
         Any,
         Option(
@@ -566,6 +583,56 @@ class AlertSettings(Settings):
 
 # The part of a model's settings that a search for alerts takes.
 RUNNING = ("seed", "threads")
+
+
+class ImpactSettings(Settings):
+    """Where and when an operation ran, and what it is compared with."""
+
+    panel = "Operation"
+
+    places: Annotated[
+        Any, Option("FILE", "AREAS_OR_RUN, as a batch or a repeated run names it.", holds=Path)
+    ] = None
+    start: Annotated[
+        Any, Option("DATE", "Its first day. Default: the run's, or each place's own.")
+    ] = None
+    start_column: Annotated[
+        Text, Option("NAME", "The column of each place's first day. Default: start.")
+    ] = None
+    ring: Annotated[
+        float, Option("METRES", "How far around the places crime may move.", check=positive)
+    ] = RING
+    buffer: Annotated[
+        float,
+        Option("METRES", "How near a treated street or point its incidents lie.", check=positive),
+    ] = 50.0
+    controls: Annotated[
+        Any,
+        Option(
+            "FILE",
+            "Places for the weighted displacement difference. Default: match some.",
+            python=_LAYER,
+            holds=Path,
+        ),
+    ] = None
+    period: Annotated[
+        str | None,
+        Option(
+            "UNIT",
+            "The chart's periods: month, week or day. Default: by the operation's length.",
+            check=one_of("month", "week", "day"),
+        ),
+    ] = None
+
+    @model_validator(mode="after")
+    def _check_start(self) -> Self:
+        if self.start is not None and self.start_column is not None:
+            raise InputError("--start and --start-column both say when it began. Keep one.")
+        return self
+
+
+# Those that Python takes as keywords.
+MEASURED = ("start", "start_column", "ring", "buffer", "controls", "period")
 
 
 class ExportSettings(Settings):

@@ -112,6 +112,7 @@ class ForecastKeys(RunKeys):
     """A forecast's settings."""
 
     start: str
+    control_share: NotRequired[float]
 
 
 class BacktestKeys(RunKeys):
@@ -485,6 +486,27 @@ class Sharing(TypedDict):
     pooled_area: float
 
 
+class DetectableRow(TypedDict):
+    """The treated arm's incidents in so many weeks, and the least reduction that would show."""
+
+    weeks: int
+    expected: float
+    reduction: float | None
+
+
+class TrialAccount(TypedDict):
+    """A trial as it was drawn. An update leaves this as it is."""
+
+    start: str
+    seed: int
+    control_share: float
+    treated: int
+    controls: int
+    pairs: int
+    apart_m: float
+    detectable: list[DetectableRow]
+
+
 class ForecastSummary(FittedAccount, ForecastDates, ModelDetails, Warned, Stamp):
     """A forecast's summary.
 
@@ -504,6 +526,7 @@ class ForecastSummary(FittedAccount, ForecastDates, ModelDetails, Warned, Stamp)
     hotspots: HotspotTotals
     schedule: NotRequired[ScheduleTotals | None]
     harm: HarmTotals | None
+    trial: NotRequired[TrialAccount]
     recent: RecentPeriods
     changes: TrendTotals
     alerts: NotRequired[AlertSearch | None]
@@ -722,6 +745,99 @@ class ReviewSummary(Warned):
     schedules: NotRequired[dict[str, list[ScheduleScore]]]
 
 
+class Effect(TypedDict):
+    """An amount against what was expected had nothing been done. A shareable copy hides some."""
+
+    observed: float | None
+    expected: float | None
+    change: float | None
+    change_lower_90: float | None
+    change_upper_90: float | None
+    relative_change: float | None
+    finding: str
+
+
+class Effects(TypedDict):
+    """In the treated places, in the ring around them, and in both."""
+
+    treated: Effect
+    nearby: Effect
+    net: Effect
+
+
+class CheckRow(Effect):
+    """Another estimate, or a placebo in time."""
+
+    method: str
+    zone: str
+    start: str
+    end: str
+
+
+class FitBefore(TypedDict):
+    """How far the treated places were from those like them before the start, as shares."""
+
+    periods: int
+    relative_gap: float
+    typical_gap: float
+    typical_by_chance: float
+
+
+class PlaceboSets(TypedDict):
+    """The changes in sets of untreated places, and the share `as_large` as the treated places'."""
+
+    sets: int
+    relative_lower_90: float
+    relative_upper_90: float
+    as_large: float
+
+
+class ImpactKeys(SubjectKeys):
+    """The settings of an operation's impact."""
+
+    since: str | None
+    until: str | None
+    places: str
+    start: str | None
+    start_column: str | None
+    ring: float
+    buffer: float
+    controls: str | None
+    period: str
+
+
+class ImpactSummary(Effects, RowAccount, Warned, Stamp):
+    """The summary of `measure_impact`. Only a trial has a `p_value`."""
+
+    kind: Literal["impact"]
+    version: str
+    seed: int
+    settings: ImpactKeys
+    categories: list[str]
+    data_start: str
+    data_end: str
+    start: str
+    last_start: str
+    end: str
+    places: int
+    controls: int
+    method: str
+    verdict: str
+    spillover: str
+    harm: Effects | None
+    p_value: float | None
+    fitted_shares: dict[str, float] | None
+    checks: list[CheckRow]
+    fit_before: FitBefore | None
+    placebos_in_place: PlaceboSets | None
+    shareable: bool
+    withheld: list[str]
+    input_digest: str | None
+    study_area: StudyArea
+    data_coverage: list[GapRow]
+    unlocated_categories: dict[str, Count]
+
+
 class AreaAccount(TypedDict):
     """The incidents expected: `total` = `in_areas` − `counted_again` + `outside`."""
 
@@ -840,6 +956,11 @@ class TextEvaluationSummary(Warned):
 MapSummary: TypeAlias = ForecastSummary | TopicsSummary
 # What a run of crime data, and any run, writes as summary.json.
 CrimeSummary: TypeAlias = (
-    ForecastSummary | BacktestSummary | ReviewSummary | TopicsSummary | AlertsSummary
+    ImpactSummary
+    | ForecastSummary
+    | BacktestSummary
+    | ReviewSummary
+    | TopicsSummary
+    | AlertsSummary
 )
 RunSummary: TypeAlias = CrimeSummary | LabelsSummary | TextSummary | TextEvaluationSummary

@@ -70,6 +70,10 @@ class Code(Enum):
     OTHER_DATES = "The incidents that are scored are of other dates than the forecast."
     PARTIAL_DATES = "The incidents cover only some of the days that are scored."
 
+    # Operations.
+    UNMEASURED_PLACES = "Some treated places lie outside the data, or begin after it."
+    SMALL_TRIAL = "A trial has too few pairs for its assignment to show anything."
+
     # Text.
     ASSUMED_ENCODING = "A file of text is not in UTF-8, and was taken to be in Windows-1252."
     REPEATED_IDS = "Some documents have the same id."

@@ -28,6 +28,7 @@ _TITLES = {
     "ReportSettings": "The report",
     "BacktestSettings": "The backtest",
     "AlertCellSettings": "The cells of alerts",
+    "ImpactSettings": "An operation",
     "ExportSettings": "Exporting",
     "FetchSettings": "Fetching",
     "CorpusSettings": "Reading documents",

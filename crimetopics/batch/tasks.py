@@ -71,7 +71,8 @@ def attempt(task: Callable[[], object]) -> Attempt:
 
 def run_quietly(job: RunConfig, out: Path) -> Any:
     """Run one of a batch's jobs, and give its summary."""
-    return job.changed({"threads": 1}).run(out, progress=False)
+    threads = 1 if "threads" in job.command.options else None
+    return job.changed({"threads": threads}).run(out, progress=False)
 
 
 def categories_in(job: RunConfig) -> list[str]:

@@ -169,6 +169,31 @@ def topics(
 
 
 @app.command(cls=SectionedCommand)
+@with_settings("impact")
+def impact(
+    given: Given,
+    out: Out,
+    treated: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="AREAS_OR_RUN",
+            help="The treated places: a GIS file of polygons, streets or points, or a run.",
+        ),
+    ] = None,
+    incidents: Annotated[
+        list[str] | None,
+        _option("INPUT", "The whole area's incidents, before the start and after. Repeat it."),
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Say whether an operation cut crime in its places, or moved it."""
+    if not (incidents or config):
+        raise ct.InputError("no incidents were given. Name them with --incidents.")
+    given |= {"places": treated} if treated else {}
+    _run_or_repeat("impact", incidents or [], given, out, config, printout.impact)
+
+
+@app.command(cls=SectionedCommand)
 @with_settings("export")
 def export(given: Given, run: Run, out: Out) -> None:
     """Write a forecast or topics for a GIS, a phone or a spreadsheet, without fitting again."""

@@ -15,6 +15,7 @@ from crimetopics.summaries import (
     CrimeSummary,
     DataAccount,
     ForecastSummary,
+    ImpactSummary,
     InspectionSummary,
     MapSummary,
     ReviewSummary,
@@ -81,6 +82,7 @@ def forecast(summary: ForecastSummary) -> str:
         *_harm(summary),
         ("Hotspots", f"{formatting.hotspot_extent(summary)}, in {parts}"),
         *([("Schedule", formatting.schedule(hours))] if (hours := summary.get("schedule")) else ()),
+        *_trial(summary),
         ("Changes", _changes(summary)),
         *(_alerts(search, _STRONGEST) if (search := summary.get("alerts")) else ()),
         *_residents(summary),
@@ -142,6 +144,31 @@ def _alerts(search: AlertSearch, most: int, *, compared: bool = False) -> Iterat
             f"{formatting.alert_place(row)}: {'about ' * ('hidden' in row)}{row['observed']:,} "
             f"since {row['start']}, usually {usual}",
         )
+
+
+def impact(summary: ImpactSummary) -> str:
+    """The effects in incidents and harm, the other estimates, and the verdict."""
+    lines: list[Line] = []
+    for zone, effect in ("Treated", summary["treated"]), ("Nearby", summary["nearby"]):
+        observed, expected = map(formatting.counted, (effect["observed"], effect["expected"]))
+        lines.append((zone, f"{observed} against {expected} expected: {formatting.change(effect)}"))
+    lines.append(("Net", formatting.change(summary["net"])))
+    if harm := summary["harm"]:
+        lines.append(("Harm", f"{formatting.change(harm['treated'])} in the treated places"))
+        lines.append(("", f"{formatting.change(harm['net'])} net"))
+    others = (row for row in summary["checks"] if row["start"] >= summary["start"])
+    for index, row in enumerate(others):
+        method = row["method"] + ", net" * (row["zone"] == "net")
+        lines.append(("Checks" * (index == 0), f"{method}: {formatting.change(row)}"))
+    dates, verdict = formatting.impact_dates(summary), textwrap.fill(summary["verdict"], WIDTH)
+    return "\n".join([subject_line(summary), dates, "", *table(lines), "", verdict])
+
+
+def _trial(summary: ForecastSummary) -> Iterator[Line]:
+    if trial := summary.get("trial"):
+        arms = "{treated} treated and {controls} held back, since {start}, by the seed {seed}"
+        yield "Trial", arms.format(**trial)
+        yield "", formatting.detectable(trial)
 
 
 def _harm(summary: ForecastSummary) -> Iterator[Line]:

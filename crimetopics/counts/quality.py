@@ -147,6 +147,11 @@ def gap_notices(coverage: Coverage, found: list[Gap]) -> Iterator[Notice]:
         yield Notice.public(Code.UNREPORTED_CATEGORY, f"nothing is reported of {what}: {missing}")
 
 
+def found_by_patrols(categories: list[str]) -> list[str]:
+    """Those whose incidents are mostly discovered by officers, and not reported to them."""
+    return [name for name in categories if _FOUND_BY_PATROLS.search(name)]
+
+
 def looks_anonymised(data: SpaceTimeCounts) -> bool:
     """Whether the places were moved before publication, as far as the file shows."""
     streets = data.details.names.get("street")
@@ -258,7 +263,7 @@ def _change_notices(coverage: Coverage, changes: list[CategoryChange]) -> Iterat
 
 
 def _use_notices(data: SpaceTimeCounts) -> Iterator[Notice]:
-    if found := [name for name in data.categories if _FOUND_BY_PATROLS.search(name)]:
+    if found := found_by_patrols(data.categories):
         sizes = {name: counts.sum() for name, counts in data.by_category.items()}
         found.sort(key=lambda name: -sizes.get(name, 0))
         text = (

@@ -327,7 +327,7 @@ def build_counts(
         rows.categories,
         PlaceDetails.from_rows(placed),
         provenance,
-        _digest(period[chosen], rows.degrees[chosen], sizes[chosen]),
+        digest_of(period[chosen], rows.degrees[chosen], sizes[chosen]),
         EventSource(record, rows.categories, rows.weights, calendar.unit, cells),
         coverage.gaps,
         rows.placeholders.points,
@@ -390,7 +390,7 @@ def _check_length(calendar: Calendar, provenance: Provenance) -> None:
         )
 
 
-def _digest(periods: Ints, degrees: Floats, sizes: Ints) -> str:
+def digest_of(periods: Ints, degrees: Floats, sizes: Ints) -> str:
     """A SHA-256 of the incidents used, whatever their order or the files that they came in."""
     table = np.column_stack([periods, degrees + 0.0, sizes])
     return hashlib.sha256(table[np.lexsort(table.T)].astype("<f8").tobytes()).hexdigest()

@@ -32,6 +32,10 @@ from crimetopics.options import with_keywords
 from crimetopics.settings import SCORED, Selection
 from crimetopics.summaries import ReviewSummary, ScoreRow, records
 
+_IF_PATROLLED = (
+    "If the hotspots were patrolled, crime that was prevented counts here against the map: "
+    "`crimetopics impact` measures it."
+)
 _WHOLE, _TEXT = ("rank", "hotspot_id", "lower_90", "upper_90"), ("district", "name")
 
 
@@ -90,7 +94,7 @@ def score(
     """
     given = ReviewedMaps.read(maps)
     run = next(iter(given.forecasts), None)
-    row_filter, rows = _rows(run, selection, incidents, boundary)
+    row_filter, rows = chosen_rows(run, selection, incidents, boundary)
     first, last = _dates(run, rows, since, until)
     chosen = rows.table[row_filter.holds(rows, first, last)]
     notices = list(rows.provenance.warnings)
@@ -134,7 +138,7 @@ def score(
         "unlocated_categories": exposure.coverage.unlocated_among(row_filter.categories or []),
         "input_files": rows.provenance.files,
         **warning_lists(notices),
-        "verdict": " ".join(sentences),
+        "verdict": " ".join([*sentences, _IF_PATROLLED]),
         "scores": records(scores),
         "schedules": plans,
     }
@@ -143,7 +147,7 @@ def score(
     return Review(hotspots, scores, schedules.drop(columns="variance"), summary)
 
 
-def _rows(
+def chosen_rows(
     run: Forecast | None, asked: Selection, incidents: pd.DataFrame, boundary: BoundaryLike | None
 ) -> tuple[RowFilter, Rows]:
     """Which incidents count, by the run unless others are `asked` for, and the checked rows."""

@@ -30,6 +30,7 @@ from crimetopics.hotspots.population import Population
 from crimetopics.hotspots.profiles import Profiles, RecordedIncidents
 from crimetopics.hotspots.select import Budget
 from crimetopics.hotspots.tracking import EarlierRun, check_previous
+from crimetopics.hotspots.trial import ARM, CONTROL, TrialDesign, check_not_a_trial
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.periods import forecast_window
 from crimetopics.incidents.selection import RowFilter
@@ -171,6 +172,20 @@ class Forecast:
         table = source.hotspots(source.spend(source.budget.instead(coverage, top)))
         return disclosure.shareable_table(table) if self.is_pooled else table
 
+    def for_officers(self) -> "Forecast":
+        """The same, with nothing that points to a trial's controls."""
+        hotspots = self.issued_hotspots
+        if ARM not in hotspots:
+            return self
+        held, cells = hotspots[ARM] == CONTROL, self.cells
+        near = self.changes.intersects(hotspots[held].union_all())
+        return replace(
+            self,
+            issued_hotspots=hotspots[~held].drop(columns=[ARM, "pair"]).reset_index(drop=True),
+            cells=cells.assign(hotspot_probability=cells["hotspot_probability"] * cells["hotspot"]),
+            changes=self.changes[~near].reset_index(drop=True),
+        )
+
     def shareable(self) -> "Forecast":
         """A copy that gives away no incident's place and no small count.
 
@@ -179,6 +194,7 @@ class Forecast:
         """
         if self.is_pooled:
             return self
+        check_not_a_trial("trial" in self.summary)
         source, in_pools = pool_source(self._source)
         outdated = {notice.message for notice in self._source.tables.notices()}
         notices = [one for one in read_notices(self.summary) if one.message not in outdated]
@@ -215,7 +231,7 @@ class Forecast:
         """Draw the expected density and the hotspots, on `ax` or a new figure."""
         from crimetopics.report.plots.forecast import plot_forecast
 
-        return plot_forecast(self, ax)
+        return plot_forecast(self.for_officers(), ax)
 
     def plot_topics(self, figure: "Figure | None" = None) -> "list[Axes]":
         """Draw each topic's map and, on the last axes, the topics' proportions over time."""
@@ -278,6 +294,7 @@ def build_forecast(
     *,
     previous: Forecast | None,
     population: Population | None,
+    control_share: float | None,
     notices: list[Notice],
 ) -> Forecast:
     """Predict the window's periods together, and choose the hotspots."""
@@ -286,8 +303,11 @@ def build_forecast(
         # Only this much is kept, or each month's forecast would hold all the models before it.
         earlier = EarlierRun(previous.name, previous.summary, previous.hotspots())
         check_previous(earlier, window[0].start_time, fitted.data.categories, notices)
+    before = None if earlier is None else (earlier.summary, earlier.hotspots)
+    design = TrialDesign.from_settings(control_share, budget.top, before)
     forecast = _tabulate(
-        ForecastSource(pipeline, fitted, window, budget, earlier, population), notices
+        ForecastSource(pipeline, fitted, window, budget, earlier, population, design=design),
+        notices,
     )
     forecast.summary["alerts"] = current_alerts(pipeline, fitted.data, budget.districts)
     return forecast
@@ -313,7 +333,7 @@ def described_topics(forecast: Forecast) -> Descriptions | None:
 
 
 def _tabulate(source: ForecastSource, notices: list[Notice]) -> Forecast:
-    hotspots = source.hotspots(source.tables, notices)
+    hotspots = source.issued(notices)
     schedule = source.schedule(hotspots, notices)
     return Forecast(
         summary=build_summary(source, hotspots, schedule, notices),
@@ -355,6 +375,7 @@ def _read_source(forecast: Forecast, folder: RunFolder) -> ForecastSource:
         ),
         Budget.from_settings(HotspotSettings(**forecast.hotspot_keywords())),
         _run_before(forecast),
+        design=TrialDesign.from_settings(None, settings["top"], (summary, forecast.hotspots())),
     )
 
 

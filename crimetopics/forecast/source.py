@@ -20,6 +20,7 @@ from crimetopics.hotspots.schedule import Schedule, plan_schedule
 from crimetopics.hotspots.select import Budget, CellPieces
 from crimetopics.hotspots.tables import HotspotTables
 from crimetopics.hotspots.tracking import EarlierRun, track_hotspots
+from crimetopics.hotspots.trial import Trial, TrialDesign
 from crimetopics.incidents.categories import column_names
 from crimetopics.models.base import serial_blas
 from crimetopics.models.per_category import FittedPerCategory
@@ -36,6 +37,7 @@ class ForecastSource:
         earlier: The run whose hotspots' ids carry on.
         population: The residents to compare with those of the hotspots.
         pooled: For a shareable copy, the prediction that stands in for the model's own.
+        design: That of a trial, if some of the hotspots are held back.
     """
 
     pipeline: Pipeline
@@ -45,6 +47,7 @@ class ForecastSource:
     earlier: EarlierRun | None = None
     population: Population | None = None
     pooled: Prediction | None = None
+    design: TrialDesign | None = None
 
     @cached_property
     def prediction(self) -> Prediction:
@@ -61,8 +64,16 @@ class ForecastSource:
 
     @cached_property
     def tables(self) -> HotspotTables:
-        """The hotspots of the forecast's own budget."""
-        return self.spend(self.budget)
+        """The hotspots of the forecast's own budget, less any that a trial holds back."""
+        return self.trial.patrolled if self.trial else self.spend(self.budget)
+
+    @cached_property
+    def trial(self) -> Trial | None:
+        """Both arms. The model's seed draws the lots."""
+        if self.design is None:
+            return None
+        usual = self.spend(self.budget)
+        return Trial.from_design(self.design, usual, self.window, self.pipeline.seed)
 
     @cached_property
     def described_topics(self) -> Descriptions | None:
@@ -95,6 +106,12 @@ class ForecastSource:
         for notice in tables.notices():
             warn(notice, notices)
         return track_hotspots(tables.hotspot_table(self.dates), self.dates["start"], self.earlier)
+
+    def issued(self, notices: list[Notice]) -> gpd.GeoDataFrame:
+        """A row for each hotspot of the forecast's own budget, in either arm of a trial."""
+        if self.trial is None:
+            return self.hotspots(self.tables, notices)
+        return self.trial.with_arms(self.hotspots(self.trial.tables, notices))
 
     def schedule(self, hotspots: gpd.GeoDataFrame, notices: list[Notice]) -> Schedule | None:
         """When to be at the hotspots of the forecast's own budget, if it has patrol hours."""

@@ -74,6 +74,9 @@ def build_summary(
     }
     if layers := source.pipeline.layers:
         summary["relative_risks"] = [band.row for band in bands_of(data.completed, layers)]
+    if trial := source.trial:
+        summary["trial"] = trial.account
+        summary["settings"]["control_share"] = trial.account["control_share"]
     # A user may change it, which must not reach the model.
     return copy.deepcopy(summary)
 
@@ -82,7 +85,7 @@ def _hotspots(source: ForecastSource, table: gpd.GeoDataFrame) -> HotspotTotals:
     cells, flagged = source.fitted.data.cells, source.tables.flagged
     taken, size = np.flatnonzero(flagged), (cells.size * flagged).sum()
     return {
-        "count": len(table),
+        "count": len(source.tables.groups),
         "cells": len(taken),
         **cast(Size, cells.measure.total(size)),
         "coverage": float(size / cells.size.sum()),

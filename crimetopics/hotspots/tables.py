@@ -40,6 +40,8 @@ class HotspotTables:
     prediction: Prediction
     trends: Trends
     pooled: bool = False
+    # A trial chooses its own `groups`.
+    chosen: list[Ints] | None = None
 
     @cached_property
     def support(self) -> Support:
@@ -55,7 +57,7 @@ class HotspotTables:
     @cached_property
     def groups(self) -> list[Ints]:
         """The pieces of each hotspot, by district and then rank."""
-        return self.pieces.choose(self.prediction.ranked, self.support)
+        return self.chosen or self.pieces.choose(self.prediction.ranked, self.support)
 
     @cached_property
     def shapes(self) -> Geometries:

@@ -43,6 +43,7 @@ _ROLES = {
     "the file of districts": _Role(True, ("districts",)),
     "the areas": _Role(True, ("districts", "hotspots")),
     "the map": _Role(True, ("hotspots",)),
+    "the treated places": _Role(False, ("hotspots",)),
     "the backdrop": _Role(False, ("districts", "hotspots"), streets=True),
 }
 _OPENSTREETMAP = ".osm", ".pbf"

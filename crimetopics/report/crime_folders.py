@@ -67,12 +67,13 @@ def write_forecast(
     read = [file["name"] for file in fitted.data.provenance.files]
     layers = summary["study_area"]["boundary"], summary["settings"]["areas"], backdrop
     with FORECAST.writing(folder, summary, read, *layers) as scratch:
+        write_geopackage(forecast, scratch / GEOPACKAGE)
+        forecast = forecast.for_officers()
         briefing = Briefing.from_forecast(forecast, backdrop)
         report = forecast_page(briefing, tiles=tiles, title=title)
         (scratch / _REPORT).write_text(report, "utf-8")
         if forecast.districts is not None:
             (scratch / "briefing.html").write_text(districts_page(briefing, title=title), "utf-8")
-        write_geopackage(forecast, scratch / GEOPACKAGE)
         write_workbook(forecast, scratch / "hotspots.xlsx")
         if forecast.schedule is not None:
             write_csv(forecast.schedule, scratch / "schedule.csv")

@@ -17,8 +17,10 @@ from crimetopics.summaries import (
     Count,
     CrimeSummary,
     DataAccount,
+    Effect,
     Estimate,
     ForecastSummary,
+    ImpactSummary,
     MapSummary,
     ReviewSummary,
     RiskRow,
@@ -26,6 +28,7 @@ from crimetopics.summaries import (
     ScheduleTotals,
     Snapping,
     TopicsSummary,
+    TrialAccount,
     Warned,
 )
 
@@ -197,6 +200,47 @@ def review_dates(summary: ReviewSummary) -> str:
     return f"Review of {_long_day(summary['start'])} to {_long_day(summary['end'])}."
 
 
+def impact_dates(summary: ImpactSummary) -> str:
+    """How many places were treated, and when."""
+    first, last, end = map(_long_day, (summary["start"], summary["last_start"], summary["end"]))
+    places = count(summary["places"], "treated place")
+    if first == last:
+        return f"{places}, from {first} to {end}."
+    return f"{places}, begun from {first} to {last}, and measured to {end}."
+
+
+def change(effect: Effect) -> str:
+    """Such as "-34 (90% interval -58 to -12)", in ASCII for a terminal."""
+    ends = effect["change"], effect["change_lower_90"], effect["change_upper_90"]
+    text = "{} (90% interval {} to {})".format(*map(signed, ends))
+    if effect["change"] is None:
+        share = effect.get("relative_change")
+        text = "too few to show" if share is None else f"about {signed(share, '%')}"
+    return text.replace("−", "-")
+
+
+def detectable(trial: TrialAccount) -> str:
+    """What a trial could show, and how soon."""
+    rows = [row for row in trial["detectable"] if row["reduction"]]
+    if not rows:
+        return "It is too small to show any reduction within a year. Raise --top."
+    falls = ", ".join(f"{row['reduction']:.0%} in {row['weeks']} weeks" for row in rows)
+    return f"Four times in five, it would detect a reduction of {falls}."
+
+
+def counted(value: float | None) -> str:
+    """An amount that a shareable copy may have hidden."""
+    return HIDDEN if value is None else amount(value)
+
+
+def signed(value: float | None, unit: str = "") -> str:
+    """A change with its sign, in whole numbers or in percent."""
+    if value is None:
+        return _DASH
+    whole = round(100 * value if unit == "%" else value)
+    return number(whole, "+," if whole else "") + unit
+
+
 def backtest_dates(summary: BacktestSummary) -> str:
     """Which periods a backtest forecast, and when the data ends."""
     settings, tested = summary["settings"], summary["test_periods"]
@@ -363,7 +407,7 @@ def _long_day(iso: str) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     one.__name__: one
     for group in [
-        (number, amount, percent, coverage, area, size, day),
+        (signed, number, amount, percent, coverage, area, size, day),
         (sentence, file_name, district_name, model_name),
     ]
     for one in group

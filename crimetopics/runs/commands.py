@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from crimetopics.options import Option, Part
-from crimetopics.report.formatting import count, expectation
+from crimetopics.report.formatting import change, count, expectation
 from crimetopics.settings import (
     INSPECTED,
     RUNNING,
@@ -23,6 +23,7 @@ from crimetopics.settings import (
     FetchSettings,
     ForecastSettings,
     HotspotSettings,
+    ImpactSettings,
     ModelSettings,
     ReadSettings,
     ReportSettings,
@@ -33,7 +34,13 @@ from crimetopics.settings import (
     TopicSettings,
     VocabularySettings,
 )
-from crimetopics.summaries import AlertsSummary, BacktestSummary, ForecastSummary, TopicsSummary
+from crimetopics.summaries import (
+    AlertsSummary,
+    BacktestSummary,
+    ForecastSummary,
+    ImpactSummary,
+    TopicsSummary,
+)
 
 if TYPE_CHECKING:
     from crimetopics.report.folders import ResultFolder
@@ -157,6 +164,23 @@ def _topics_headline(row: Row) -> str:
     return f"{count(row['topics'], 'topic')}, of which {row['stable_topics']} stable"
 
 
+def _impact_row(summary: ImpactSummary) -> Row:
+    treated: Any = summary["treated"]
+    return {
+        "start": summary["start"],
+        "end": summary["end"],
+        **{name: treated[name] for name in _IMPACT_COLUMNS},
+        "result": treated["finding"],
+        "spillover": summary["spillover"],
+    }
+
+
+def _impact_headline(row: Row) -> str:
+    effect: Any = row
+    return f"{row['result']}: {change(effect)} incidents"
+
+
+_IMPACT_COLUMNS = ("observed", "expected", "change", "change_lower_90", "change_upper_90")
 _READING, _HOTSPOTS = Part(ReadSettings), Part(HotspotSettings)
 _FITTING = (_READING, Part(Selection), Part(CellSettings), Part(ModelSettings))
 _ISSUING = (_HOTSPOTS, Part(ForecastSettings), Part(ReportSettings))
@@ -237,6 +261,21 @@ COMMANDS = {
         "crimetopics.runs.topics:label",
         "crimetopics.report.topic_folders:LABELS",
         inherits=True,
+    ),
+    "impact": Command(
+        (
+            *(Part(ImpactSettings), _READING, Part(Selection, SCORED)),
+            Part(ModelSettings, ["seed"]),
+            Part(ReportSettings, ["backdrop", "title", "shareable"]),
+        ),
+        "crimetopics.runs.impact:impact",
+        "crimetopics.report.impact_folder:IMPACT",
+        Job(
+            "crimetopics.runs.impact:check_impact",
+            dict.fromkeys(_IMPACT_COLUMNS, float) | {"result": "string", "spillover": "string"},
+            _impact_row,
+            _impact_headline,
+        ),
     ),
     "export": Command((Part(ExportSettings),), "crimetopics.runs.crime:export"),
     "fetch": Command((Part(FetchSettings),), "crimetopics.runs.crime:fetch"),

@@ -41,6 +41,9 @@ _COMPANIONS = {
     ".tab": (".dat", ".map", ".id"),
     ".mif": (".mid",),
 }
+# The settings that name a layer, and what messages call each.
+_LAYERS = {"boundary": "boundary", "areas": "districts", "own-map": "own map"}
+_LAYERS |= {"places": "treated places", "controls": "controls"}
 
 _MOST_NAMED = 3
 
@@ -128,7 +131,7 @@ def _rebuild(summary: _Read, path: Path) -> tuple[Record, dict[str, str]]:
         lacking["weights"] = "the categories' weights"
     if names := settings.pop("covariate", None):
         lacking["covariate"] = f"the covariates ({', '.join(names)})"
-    if is_given(settings["cells"]):
+    if "cells" in settings and is_given(settings["cells"]):
         lacking["cells"] = "your own " + settings.pop("cells")
     if summary.get("population"):
         lacking["population"] = "the layer of residents"
@@ -138,7 +141,7 @@ def _rebuild(summary: _Read, path: Path) -> tuple[Record, dict[str, str]]:
         lacking["keep-point"] = "the points that are no placeholders"
     if "where" in summary.get("withheld", ()):
         lacking["where"] = "the conditions " + " and ".join(settings.pop("where"))
-    for name, what in ("boundary", "boundary"), ("areas", "districts"), ("own-map", "own map"):
+    for name, what in _LAYERS.items():
         if name in settings:
             # A layer that was a table in Python has a description in place of a path.
             named = settings.pop(name).removeprefix("the map ")

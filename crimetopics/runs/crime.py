@@ -25,6 +25,7 @@ from crimetopics.geometry import DEGREES
 from crimetopics.hotspots.hours import check_timed
 from crimetopics.hotspots.population import Population
 from crimetopics.hotspots.select import Budget
+from crimetopics.hotspots.trial import TrialDesign, check_not_a_trial
 from crimetopics.incidents.layers import layer_label, read_layer
 from crimetopics.incidents.layout import ADDRESS
 from crimetopics.incidents.periods import Frequency, forecast_window, reading_limit
@@ -244,8 +245,10 @@ def _check_layers(
         check_tiles(report.tiles)
     check_backdrop(report)
     budget = Budget.from_settings(hotspots)
-    if asked.previous is not None:
-        Forecast.load(asked.previous)
+    run = None if asked.previous is None else Forecast.load(asked.previous)
+    before = None if run is None else (run.summary, run.issued_hotspots)
+    trial = TrialDesign.from_settings(asked.control_share, budget.top, before)
+    check_not_a_trial(report.shareable and trial is not None)
     population = None if asked.population is None else Population.read(asked.population)
 
     def check_near(incidents: pd.DataFrame) -> None:

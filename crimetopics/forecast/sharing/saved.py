@@ -29,6 +29,7 @@ from crimetopics.forecast.sharing.pooling import (
 )
 from crimetopics.hotspots.descriptions import STREETS, describe_runs
 from crimetopics.hotspots.select import Budget, CellPieces, Support
+from crimetopics.hotspots.trial import check_not_a_trial
 from crimetopics.incidents.periods import Frequency
 from crimetopics.settings import CellSettings, HotspotSettings
 from crimetopics.summaries import ForecastSummary
@@ -38,6 +39,7 @@ def shareable_layers(run: Forecast) -> tuple[dict[str, gpd.GeoDataFrame], Foreca
     """The layers `cells`, `hotspots` and any `districts`, and a summary to go with them."""
     summary, settings, private = run.summary, run.summary["settings"], _own_cells(run)
     check_built_in(settings["model"])
+    check_not_a_trial("trial" in summary)
     budget = Budget.from_settings(HotspotSettings(**run.hotspot_keywords()))
     spots = Spots(private.centres, _incidents(run.cells["expected"].to_numpy(), run, private))
     choice = CellChoice(CellSettings.from_keywords(dict(settings)), settings["cells"])

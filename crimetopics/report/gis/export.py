@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from pyproj import CRS
@@ -23,6 +24,9 @@ from crimetopics.report.gis.topics import holds_topics, layers_to_export
 from crimetopics.settings import ExportSettings
 from crimetopics.summaries import ExportSummary, ForecastSummary, MapSummary
 from crimetopics.topics.report import TopicReport
+
+# The formats that officers carry, which leave a trial's controls out.
+_CARRIED = ("kml", "gpx")
 
 
 @with_keywords("format")
@@ -65,7 +69,14 @@ def export(
         recorded = shareable_notices(notices) if shareable else notices
 
         files = Files(layers, summary, target, notices)
-        planned = [file for one in formats for file in files.in_format(one)]
+        carried = files
+        if "trial" in summary:
+            carried = replace(files, layers=layers | layers_of(forecast.for_officers()))
+        planned = [
+            file
+            for one in formats
+            for file in (carried if one in _CARRIED else files).in_format(one)
+        ]
         if incidents is not None:
             planned += files.layer_in_format("incidents", "csv")
         return write_files(folder, planned, record, recorded, inputs)

@@ -1,0 +1,317 @@
+"""Take treated places and a table of incidents to an `Impact`."""
+
+# mypy: extra-checks=False
+
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Annotated, cast
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from crimetopics.arrays import Geometries, Ints
+from crimetopics.counts.quality import found_by_patrols, record_notices
+from crimetopics.counts.space_time import digest_of
+from crimetopics.errors import InputError, Notice, some, warn, warning_lists
+from crimetopics.evaluation.review import chosen_rows
+from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
+from crimetopics.hotspots.trial import ARM, CONTROL, LEAST_PAIRS, PAIR, draw_lots
+from crimetopics.impact import checks
+from crimetopics.impact.operation import Operation
+from crimetopics.impact.panel import Panel
+from crimetopics.impact.places import PlacesLike, TreatedPlaces, as_polygons
+from crimetopics.impact.record import Record
+from crimetopics.impact.result import Impact, spillover, verdict
+from crimetopics.impact.units import TREATED, UNTREATED, Units, build_units
+from crimetopics.incidents.layers import BoundaryLike, layer_name
+from crimetopics.incidents.periods import ALWAYS, Frequency
+from crimetopics.incidents.selection import provenance_summary
+from crimetopics.incidents.values import as_span
+from crimetopics.models.base import serial_blas
+from crimetopics.options import with_keywords
+from crimetopics.settings import MEASURED, SCORED, ImpactSettings, ModelSettings, Selection
+from crimetopics.summaries import FitBefore, ImpactKeys, ImpactSummary
+from crimetopics.warning_codes import Code
+
+# The untreated ground must have so many tiles, and this share of the earlier incidents.
+_LEAST_TILES, _LEAST_UNTREATED = 20, 0.1
+# An operation of up to so many days is shown by the week. So many periods before it are shown too.
+_SHORT, _SHOWN_BEFORE = 75, 24
+_LOTS = 2000
+
+
+@with_keywords()
+def measure_impact(
+    places: PlacesLike | TreatedPlaces,
+    incidents: pd.DataFrame,
+    *,
+    settings: Annotated[ImpactSettings, MEASURED],
+    until: object = None,
+    selection: Annotated[Selection, SCORED],
+    random: Annotated[ModelSettings, ("seed",)],
+    boundary: BoundaryLike | None = None,
+) -> Impact:
+    """Estimate what an operation changed in its places and around them, from its start to `until`.
+
+    `places` are polygons, streets or points, as a GIS file or GeoDataFrame, or a `Forecast` or its
+    folder. A forecast says which incidents count and when it began, unless the arguments do.
+    `incidents` must cover the untreated places too, and at least four months before the start.
+    """
+    given = TreatedPlaces.read(places, settings)
+    row_filter, rows = chosen_rows(given.run, selection, incidents, boundary)
+    rows = replace(rows, weights=rows.weights if row_filter.weights else None)
+    if until is not None and (last := as_span("until", until)).end_time < rows.times.max():
+        rows = rows.until(last)
+    rows.check_chosen()
+    record = Record.from_rows(rows, given.table["start"].min())
+    notices, rng = list(rows.provenance.warnings), np.random.default_rng(random.seed)
+    table, shapes = _measurable(given, record, settings.buffer, notices)
+    units = build_units(record, shapes, settings.ring)
+    _check_units(record, units, given.label)
+
+    treated = np.asarray(table.get(ARM, pd.Series("", table.index)) != CONTROL)
+    controls = None if treated.all() else shapes[~treated]
+    if given.controls is not None:
+        controls = _controls(given.controls, record, shapes, settings.buffer)
+    randomised = PAIR in table and table[PAIR].nunique() >= LEAST_PAIRS
+    operation = Operation(
+        Panel.of_incidents(record, units),
+        treated,
+        np.array([*map(record.around, table["start"])]),
+        len(record.steps),
+        draw_lots(table[PAIR].to_numpy(), treated, _LOTS, rng) if randomised else None,
+    )
+    period = _period(settings.period, record)
+    with serial_blas():
+        effects, periods = operation.effects(), _periods(operation, period)
+        harm = None
+        if record.harm is not None:
+            harm = replace(operation, panel=Panel.of_harm(record, units)).effects()
+        rows_of_checks = [
+            *checks.other_estimates(operation, controls, settings.ring),
+            *checks.placebos_in_time(operation),
+        ]
+        placebo_sets = checks.placebos_in_place(operation, rng)
+    for notice in _notices(given, table, record):
+        warn(notice, notices)
+
+    placed, steps = record.coverage.placed, record.steps
+    placed.rows.count_unchosen(provenance := placed.rows.provenance)
+    counts, shares = record.target.tocoo(), operation.panel.shares(record.origin)
+    keys = row_filter.describe() | settings.to_summary(
+        places=given.run.name if given.run else layer_name(places),
+        start=None if settings.start is None else f"{table['start'].min():%Y-%m-%d}",
+        controls=None if settings.controls is None else layer_name(settings.controls),
+        period=period,
+    )
+    summary: ImpactSummary = {
+        "kind": "impact",
+        "version": version("crimetopics"),
+        "seed": random.seed,
+        "settings": cast(ImpactKeys, keys | {"since": provenance.since, "until": provenance.until}),
+        "categories": rows.categories,
+        "data_start": f"{steps[0].start_time:%Y-%m-%d}",
+        "data_end": f"{steps[-1].end_time:%Y-%m-%d}",
+        "start": f"{steps[operation.timing[0, 1]].start_time:%Y-%m-%d}",
+        "last_start": f"{steps[operation.timing[-1, 1]].start_time:%Y-%m-%d}",
+        "end": f"{steps[-1].end_time:%Y-%m-%d}",
+        "places": int(treated.sum()),
+        "controls": 0 if controls is None else len(controls),
+        "method": "randomisation" if randomised else checks.FORECAST,
+        "verdict": verdict(effects),
+        **effects,
+        "spillover": spillover(effects),
+        "harm": harm,
+        "p_value": operation.between_arms("treated")[1] if randomised else None,
+        "fitted_shares": {
+            zone: float(shares @ (operation.zone(zone) & operation.active))
+            for zone in ("treated", "nearby")
+        },
+        "checks": rows_of_checks,
+        "fit_before": _fit_before(periods),
+        "placebos_in_place": placebo_sets,
+        "shareable": False,
+        "withheld": [],
+        **warning_lists(notices),
+        **provenance_summary(provenance, int(counts.sum())),
+        "input_digest": digest_of(counts.row, record.places[counts.col].round(2), counts.data),
+        "study_area": {
+            "boundary": provenance.boundary,
+            "crs": str(record.crs),
+            "area_km2": record.outline.area / 1e6,
+        },
+        "data_coverage": [gap.describe() for gap in record.coverage.gaps],
+        "unlocated_categories": {**record.coverage.unlocated_among(row_filter.categories or [])},
+    }
+    sizes = placed.rows.table.groupby("category", observed=True)["count"].sum()
+    return Impact(
+        summary,
+        _place_table(operation, table, shapes),
+        periods,
+        record.outline,
+        given.from_incidents,
+        [name for name in rows.categories if sizes.get(name, 0) < LEAST_SHOWN],
+    )
+
+
+def _measurable(
+    given: TreatedPlaces, record: Record, buffer: float, notices: list[Notice]
+) -> tuple[gpd.GeoDataFrame, Geometries]:
+    """The places that lie in the study area and began within the data, with their polygons."""
+    table, inputs = given.table, record.coverage.placed.rows.provenance.inputs
+    shapes = as_polygons(table.geometry, buffer, record.crs)
+    inside = shapely.area(shapely.intersection(shapes, record.outline)) > 0
+    begun = np.array([record.around(start)[1] < len(record.steps) for start in table["start"]])
+    if not begun.any():
+        raise InputError(
+            f"{inputs} ends in {record.steps[-1]}, before any whole period after the start. Give "
+            "later incidents, or check --start."
+        )
+    if not (inside & begun).any():
+        raise InputError(
+            f"{given.label} miss the data: they lie outside the area of {inputs}. Give the "
+            "incidents of the same place, and check the coordinate systems."
+        )
+    for left, why in (~inside, "lie outside the study area"), (~begun, "begin after the data ends"):
+        if left.any():
+            text = f"{left.sum():,} of the {len(table):,} places {why}, and are left out"
+            names = some([*table.loc[left, "name"]], 3)
+            warn(Notice(Code.UNMEASURED_PLACES, f"{text}: {names}.", f"{text}."), notices)
+    return table[inside & begun].reset_index(drop=True), shapes[inside & begun]
+
+
+def _check_units(record: Record, units: Units, label: str) -> None:
+    inputs, untreated = record.coverage.placed.rows.provenance.inputs, units.zone == UNTREATED
+    before, after = (
+        record.target[steps].sum(axis=0) @ units.members
+        for steps in (slice(record.origin), slice(record.origin, None))
+    )
+    share = before[untreated].sum() / (before.sum() or 1)
+    if untreated.sum() < _LEAST_TILES or share < _LEAST_UNTREATED:
+        raise InputError(
+            f"{label} and their ring cover nearly everything: they hold {1 - share:.0%} of the "
+            f"earlier incidents of {inputs}, which leaves too little to compare them with. Give "
+            "the incidents of the whole city or force, or a narrower --ring."
+        )
+    anything = sum(one.sum(axis=0) for one in (record.target, *record.others)) @ units.members
+    if not anything[units.zone == TREATED].any():
+        raise InputError(
+            f"{label} miss the data: no incident of {inputs} lies in them. Check that they are "
+            "the right places, and for streets or points give a wider --buffer."
+        )
+    if not after[untreated].any():
+        raise InputError(
+            f"after the start, {inputs} has none of the chosen incidents in untreated places, so "
+            "there is nothing to compare with. Give later incidents of the whole city or force, "
+            "and check that the category was not renamed."
+        )
+
+
+def _controls(
+    given: gpd.GeoSeries, record: Record, treated: Geometries, buffer: float
+) -> Geometries:
+    shapes = as_polygons(given, buffer, record.crs)
+    free = shapely.difference(record.outline, shapely.union_all(treated))
+    if not (usable := shapely.area(shapely.intersection(shapes, free)) > 1).any():
+        raise InputError(
+            "the controls lie outside the study area, or within the treated places. Give "
+            "untreated places of the same city, or leave them out to have them matched."
+        )
+    return np.asarray(shapes[usable])
+
+
+def _period(asked: str | None, record: Record) -> str:
+    """The periods of the chart and its table."""
+    days, step = (len(record.steps) - record.origin) * record.step_days, record.step_days
+    if asked is None:
+        return "week" if days <= _SHORT and step <= 7 else "month"
+    if Frequency.from_settings(asked).days < 0.9 * step:
+        raise InputError(f"the incidents' dates are too coarse for --period {asked}. Leave it out.")
+    return asked
+
+
+def _periods(operation: Operation, period: str) -> pd.DataFrame:
+    """A row for each period, counted from the first start. The last may be cut short."""
+    record = operation.panel.record
+    steps, start = record.steps, record.steps[record.origin].start_time
+    most = int(
+        (len(steps) - record.origin) * record.step_days / Frequency.from_settings(period).days
+    )
+    dates = [start + pd.DateOffset(**{f"{period}s": n}) for n in range(-_SHOWN_BEFORE, most + 3)]
+    at = pd.DatetimeIndex(dates).to_period(steps.freqstr).asi8 - steps[0].ordinal
+    edges: Ints = np.unique(at[at >= 0].clip(max=len(steps)))
+    table = pd.DataFrame(
+        {
+            "start": steps[edges[:-1]].start_time.strftime("%Y-%m-%d"),
+            "end": steps[edges[1:] - 1].end_time.strftime("%Y-%m-%d"),
+            "days": np.add.reduceat(record.days, edges[:-1]).round(2),
+            "after_start": edges[:-1] >= operation.timing[0, 1],
+        }
+    )
+    nearby = operation.series("nearby", edges).add_prefix("nearby_")
+    return table.join(operation.series("treated", edges)).join(nearby)
+
+
+def _fit_before(periods: pd.DataFrame) -> FitBefore:
+    """How closely the treated places followed those that they are compared with."""
+    before = periods[~periods["after_start"] & (periods["expected"] > 0)]
+    gaps, total = before["observed"] - before["expected"], before["expected"].sum() or 1
+    return {
+        "periods": len(before),
+        "relative_gap": float(gaps.sum() / total),
+        "typical_gap": float(gaps.abs().sum() / total),
+        # The mean absolute deviation of a Poisson count.
+        "typical_by_chance": float(np.sqrt(2 * before["expected"] / np.pi).sum() / total),
+    }
+
+
+def _place_table(
+    operation: Operation, table: gpd.GeoDataFrame, shapes: Geometries
+) -> gpd.GeoDataFrame:
+    """Each place against the corrected forecast, even in a trial and in its control arm."""
+    every = operation
+    if not operation.treated.all():
+        every = replace(operation, treated=np.ones_like(operation.treated))
+    found = pd.DataFrame(every.against_forecast(every.by_place("treated"))).drop(columns="finding")
+    own = pd.DataFrame(table.drop(columns="geometry"))
+    own = own.assign(start=table["start"].dt.strftime("%Y-%m-%d"))
+    found = own.join(found.astype({"relative_change": float}))
+    return gpd.GeoDataFrame(found, geometry=shapes, crs=operation.panel.record.crs)
+
+
+def _notices(given: TreatedPlaces, table: gpd.GeoDataFrame, record: Record) -> Iterator[Notice]:
+    coverage, start = record.coverage, f"{table['start'].min():%Y-%m-%d}"
+    rows = coverage.placed.rows
+    # A last period that is unfinished needs no word, since the count goes by the day.
+    for notice in record_notices(coverage, coverage.gaps, timed=rows.shift != ALWAYS):
+        if notice.code is not Code.UNFINISHED_PERIOD:
+            yield notice
+    if found := found_by_patrols(rows.categories):
+        text = (
+            "patrols themselves discover most incidents of {}, so more officers bring more records "
+            "of them. A rise may be no more crime, and it may hide a fall."
+        )
+        advice = " Leave them out with --category." * (len(found) < len(rows.categories))
+        shared = text.format("some of these categories")
+        yield Notice(Code.FOUND_BY_PATROLS, text.format(some(found, 2)) + advice, shared)
+    if any(record.around(one)[0] < record.around(one)[1] for one in table["start"].unique()):
+        yield Notice.public(
+            Code.PARTIAL_DATES,
+            "the incidents' dates name only a month or a week, so one in which a place began is "
+            "left out of both its history and its result.",
+        )
+    if given.run and (seen := given.run.summary["data_end"]) >= start:
+        yield Notice.public(
+            Code.SEEN_INCIDENTS,
+            f"the hotspots were chosen from incidents up to {seen}, which is after the start. They "
+            "were chosen for being high then, so the result leans towards a rise.",
+        )
+    if PAIR in table and (pairs := table[PAIR].nunique()) < LEAST_PAIRS:
+        yield Notice.public(
+            Code.SMALL_TRIAL,
+            f"with fewer than {LEAST_PAIRS} pairs ({pairs} here), the assignment itself can show "
+            "nothing, so the result rests on the forecast and on similar untreated places.",
+        )

@@ -1,0 +1,37 @@
+"""Write the folder of an operation's impact."""
+
+from pathlib import Path
+
+from crimetopics.impact.result import Impact
+from crimetopics.incidents.layers import LayerLike
+from crimetopics.io.csv import write_csv
+from crimetopics.report.folders import ResultFolder
+from crimetopics.report.gis.geopackage import write_with_gdal
+from crimetopics.report.gis.layers import plain, values_of
+from crimetopics.report.html.impact import impact_page
+
+IMPACT = ResultFolder(
+    "impact", ["report.html", "impact.gpkg", "places.csv", "periods.csv", "checks.csv"]
+)
+
+
+def write_impact(
+    impact: Impact, folder: Path, backdrop: LayerLike | None, title: str | None
+) -> None:
+    """Write the report, the layers `places` and `nearby`, and the tables."""
+    summary = impact.summary
+    read, settings = [file["name"] for file in summary["input_files"]], summary["settings"]
+    layers = summary["study_area"]["boundary"], settings["places"], settings["controls"], backdrop
+    with IMPACT.writing(folder, summary, read, *layers) as scratch:
+        (scratch / "report.html").write_text(impact_page(impact, backdrop, title), "utf-8")
+        for name, table in ("places", impact.places), ("nearby", impact.nearby):
+            write_with_gdal(
+                plain(table),
+                scratch / "impact.gpkg",
+                layer=name,
+                promote_to_multi=True,
+                dataset_options={"VERSION": "1.2"},
+            )
+        write_csv(values_of(impact.places), scratch / "places.csv")
+        write_csv(impact.periods, scratch / "periods.csv")
+        write_csv(impact.checks, scratch / "checks.csv")

@@ -1,0 +1,59 @@
+"""The command `impact`, from its settings to its summary."""
+
+from pathlib import Path
+
+from crimetopics.errors import InputError
+from crimetopics.impact.measure import measure_impact
+from crimetopics.impact.places import TreatedPlaces
+from crimetopics.incidents.layers import read_layer
+from crimetopics.incidents.read import check_reading
+from crimetopics.incidents.values import as_span
+from crimetopics.progress import track
+from crimetopics.runs.config import PreviousRun, stamp
+from crimetopics.runs.crime import read
+from crimetopics.runs.job import RunConfig
+from crimetopics.settings import (
+    ImpactSettings,
+    ModelSettings,
+    ReadSettings,
+    ReportSettings,
+    Selection,
+)
+from crimetopics.summaries import ImpactSummary
+
+
+def impact(
+    job: RunConfig, out: Path, *, progress: bool = True, earlier: PreviousRun | None = None
+) -> ImpactSummary:
+    """Measure and write. Warn of files and versions that differ from those of `earlier`."""
+    report = job.group(ReportSettings)
+    job.command.folder.check(out, job.inputs, job.layers(), shareable=report.shareable)
+    places = check_impact(job)
+    usual = places.run.summary["reading"] if places.run else None
+    incidents = read(job.inputs, job.group(ReadSettings), progress, usual)
+    stamped, given = stamp(job, earlier), job.keywords(ImpactSettings, Selection, ModelSettings)
+    with track("Measuring", show=progress):
+        result = measure_impact(incidents=incidents, **given | {"places": places})
+    result.summary["job"], result.summary["job_digest"] = stamped
+    with track("Writing", show=progress):
+        issued = result.shareable() if report.shareable else result
+        issued.save(out, backdrop=report.backdrop, title=report.title)
+    return issued.summary
+
+
+def check_impact(job: RunConfig) -> TreatedPlaces:
+    """Refuse what can be refused without reading the incidents."""
+    settings, reading = job.group(ImpactSettings), job.group(ReadSettings)
+    if settings.places is None:
+        raise InputError("no treated places were given. Name a GIS file or a forecast's folder.")
+    check_reading(reading)
+    if (backdrop := job.group(ReportSettings).backdrop) is not None:
+        read_layer(backdrop, "the backdrop")
+    places = TreatedPlaces.read(settings.places, settings)
+    start = places.table["start"].min()
+    if reading.until is not None and as_span("until", reading.until).end_time < start:
+        raise InputError(
+            f"--until {reading.until} is before the start, {start:%Y-%m-%d}. Give the operation's "
+            "last day, or leave it out."
+        )
+    return places
