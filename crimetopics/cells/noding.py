@@ -28,7 +28,7 @@ _STUB, _LONGEST = 20.0, 120.0
 _DOUBLED, _PARALLEL = 0.8, 0.4
 # Of two carriageways, the one on this side stays. Few streets run along so odd a bearing.
 _KEPT_SIDE = np.array([0.39, 0.92])
-_DECIMALS = 2
+_SPACING, _DECIMALS = 20.0, 2
 
 
 def segments_of(lines: Geometries, names: Ints, levels: Ints) -> tuple[Geometries, Ints]:
@@ -47,13 +47,16 @@ def segments_of(lines: Geometries, names: Ints, levels: Ints) -> tuple[Geometrie
         return lines[:0], names[:0]
 
     order = np.argsort(edges.chain, kind="stable")
-    chains = shapely.multilinestrings(edges.shapes[order], indices=edges.chain[order])
+    chains = shapely.multilinestrings(
+        shapely.linestrings(edges.ends[order]), indices=edges.chain[order]
+    )
     merged, chain = shapely.get_parts(shapely.line_merge(chains), return_index=True)
-    # A chain has the name that most of it has.
-    votes = sparse.coo_array((edges.length, (edges.chain, names[edges.line] + 1))).tocsr()
-    votes.data[votes.indices == 0] *= 1e-6
+    # A chain has the name that most of it has, so the longest comes last and stays.
+    lengths = pd.Series(edges.length).groupby([edges.chain, names[edges.line]]).sum().sort_values()
+    votes, name = lengths.index.to_frame().to_numpy(), np.full(len(chains), -1)
+    name[votes[votes[:, 1] >= 0, 0]] = votes[votes[:, 1] >= 0, 1]
     segments, owner = _capped(shapely.normalize(merged))
-    return segments, votes.argmax(axis=1)[chain[owner]] - 1
+    return segments, name[chain[owner]]
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class _Edges:
         """Each edge once, as that of the earliest line, and none without length."""
         order = np.argsort(line, kind="stable")
         ends, line = ends[order].round(_DECIMALS), line[order]
-        low, high = np.sort(distinct_rows(ends.reshape(-1, 2))[1].reshape(-1, 2)).T
+        low, high = np.sort(_nodes(ends)).T
         kept = (low != high) & ~pd.Index(low * 2 * len(ends) + high).duplicated()
         return cls(ends[kept], line[kept], names, levels)
 
@@ -115,13 +118,16 @@ class _Edges:
         return np.asarray(np.hypot(*self.step.T))
 
     @cached_property
-    def shapes(self) -> Geometries:
-        return np.asarray(shapely.linestrings(self.ends))
+    def samples(self) -> tuple[Ints, KDTree]:
+        """Points evenly along the edges, by which near ones are found, and each point's edge."""
+        parts = np.ceil(self.length / _SPACING).astype(np.int64)
+        edge, nth = _enumerated(parts)
+        return edge, KDTree(self.at(edge, (nth + 0.5) / parts[edge]), balanced_tree=False)
 
     @cached_property
     def node(self) -> Ints:
         """The node at each end. Like `degree` and `loose`, it has the shape [n, 2]."""
-        return distinct_rows(self.ends.reshape(-1, 2))[1].reshape(-1, 2)
+        return _nodes(self.ends)
 
     @cached_property
     def degree(self) -> Ints:
@@ -147,6 +153,11 @@ class _Edges:
         return np.asarray(np.bincount(self.chain, values)[self.chain])
 
 
+def _nodes(ends: Floats) -> Ints:
+    """The same number for the same point."""
+    return pd.factorize((ends + 0.0).view(complex).ravel())[0].astype(np.int64).reshape(-1, 2)
+
+
 def _groups(pairs: Ints, size: int) -> Ints:
     links = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(size, size))
     return connected_components(links, directed=False)[1].astype(np.int64)
@@ -157,7 +168,8 @@ def _cross(one: Floats, other: Floats) -> Floats:
 
 
 def _cut_at_crossings(edges: _Edges) -> _Edges:
-    one, other = shapely.STRtree(edges.shapes).query(edges.shapes)
+    own, tree = edges.samples
+    one, other = own[tree.query_pairs(_SPACING + _GAP, output_type="ndarray")].T
     level, turn = edges.levels[edges.line], _cross(edges.step[one], edges.step[other])
     # Two copies of one line weave across each other at a slight angle.
     askew = np.abs(turn) > 0.05 * edges.length[one] * edges.length[other]
@@ -183,11 +195,13 @@ def _apart_by_level(edges: _Edges) -> _Edges:
 def _attached(edges: _Edges, loose: Bools, reach: float) -> _Edges:
     """Extend some ends[n, 2] to the nearest other chain within reach."""
     own, points = np.nonzero(loose)[0], edges.ends[loose]
-    end, edge = shapely.STRtree(edges.shapes).query(shapely.points(points), "dwithin", reach)
-    foreign = edges.chain[edge] != edges.chain[own[end]]
-    end, edge = end[foreign], edge[foreign]
+    sampled, tree = edges.samples
+    near = KDTree(points).sparse_distance_matrix(tree, reach + _SPACING / 2, output_type="ndarray")
+    end, edge = near["i"], sampled[near["j"]]
     feet = edges.at(edge, edges.foot(edge, points[end]).clip(0, 1)).round(_DECIMALS)
-    order = np.lexsort((edge, np.hypot(*(feet - points[end]).T), end))
+    apart = np.hypot(*(feet - points[end]).T)
+    usable = np.flatnonzero((apart <= reach) & (edges.chain[edge] != edges.chain[own[end]]))
+    order = usable[np.lexsort((edge[usable], apart[usable]))]
     nearest = order[np.unique(end[order], return_index=True)[1]]
     cut, links = edges.cut(edge[nearest], feet[nearest]), np.stack([points[end], feet], axis=1)
     lines = np.append(cut.line, edges.line[own[end[nearest]]])
@@ -212,19 +226,14 @@ def _without_stubs(edges: _Edges) -> _Edges:
 
 def _undoubled(edges: _Edges) -> _Edges:
     """Keep one line of each street that is drawn twice, and lead its side streets to that one."""
-    low, high = edges.ends.min(axis=1), edges.ends.max(axis=1)
-    windows = shapely.box(*(low - _CARRIAGEWAYS).T, *(high + _CARRIAGEWAYS).T)
-    edge, other = shapely.STRtree(edges.shapes).query(windows)
+    own, tree = edges.samples
+    pairs = tree.query_pairs(np.hypot(_CARRIAGEWAYS, _SPACING / 2), output_type="ndarray")
+    pairs = pairs[np.not_equal(*edges.chain[own[pairs]].T)]
     heading, name = edges.step / edges.length[:, None], edges.names[edges.line]
-    parallel = np.abs(_cross(heading[edge], heading[other])) <= _PARALLEL
-    edge, other = np.array([edge, other])[:, parallel & (edges.chain[edge] != edges.chain[other])]
+    pairs = pairs[np.abs(_cross(*heading[own[pairs.T]])) <= _PARALLEL]
+    sample, other = pairs.ravel(), own[pairs[:, ::-1].ravel()]
+    edge, points = own[sample], tree.data[sample]
 
-    # Each edge is judged at some points along it.
-    parts = np.ceil(edges.length / _STUB).astype(np.int64)
-    own, nth = _enumerated(parts)
-    pair, step = _enumerated(parts[edge])
-    edge, other, sample = edge[pair], other[pair], (np.cumsum(parts) - parts)[edge[pair]] + step
-    points = edges.at(own, (nth + 0.5) / parts[own])[sample]
     along = edges.foot(other, points)
     offset = edges.at(other, along) - points
     apart = np.hypot(*offset.T)
@@ -232,7 +241,7 @@ def _undoubled(edges: _Edges) -> _Edges:
     twin = (apart > _GAP) & (apart <= _CARRIAGEWAYS) & (offset @ _KEPT_SIDE > 0)
     twin &= (name[edge] >= 0) & (name[edge] == name[other])
     found = (np.abs(along - 0.5) <= 0.5) & (copy | twin)
-    doubled = np.bincount(own[np.unique(sample[found])], minlength=len(parts)) / parts
+    doubled = np.bincount(own[np.unique(sample[found])], minlength=len(name)) / np.bincount(own)
     dropped = edges.by_chain(doubled * edges.length) >= _DOUBLED * edges.by_chain(edges.length)
 
     def cut_off(kept: _Edges) -> Bools:

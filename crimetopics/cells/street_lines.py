@@ -10,19 +10,22 @@ import pandas as pd
 import shapely
 from pyproj import CRS
 
-from crimetopics.arrays import Bools, Geometries, Ints
+from crimetopics.arrays import Bools, Floats, Geometries, Ints
 from crimetopics.cells.base import LENGTH, Measure
 from crimetopics.cells.noding import segments_of
+from crimetopics.cells.outline import outline_of
 from crimetopics.cells.street_tags import StreetTags
 from crimetopics.cells.streets import STREET, StreetNetwork
 from crimetopics.errors import InputError
 from crimetopics.geometry import project
 
 _ROUTE = re.compile(r"(?i)\b(?:hwy|highway|route|rte|us|sr)\b\W*\d")
-# A file is cut down to the incidents' area if less than this share of its length lies there.
+# A file is cut down to the incidents' area if less than this share of it lies there.
 _MOSTLY = 2 / 3
 # That area is made of whole squares of this side in metres, so that its edge marks no incident.
 _SQUARE = 500.0
+# A street along the border belongs to an area, if it was drawn up to so many metres outside it.
+_ALONG_BORDER = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,25 +75,26 @@ class StreetLines:
         columns = {STREET: self.names.to_numpy(object), "walkable": self.walkable}
         return gpd.GeoDataFrame(columns, geometry=self._lines_in(crs), crs=crs).dropna()
 
-    def network(
-        self, crs: CRS, area: shapely.Geometry | None = None, *, exact: bool = True
-    ) -> StreetNetwork | None:
-        """The segments of the walkable streets in an area, or None if there are none.
+    def area_around(self, places: Floats, counts: Ints, crs: CRS) -> shapely.Geometry | None:
+        """The area of some incidents, if the file covers much more, as a county's does."""
+        drawn = shapely.segmentize(self._lines_in(crs)[self.walkable], _SQUARE / 5)
+        points = shapely.get_coordinates(drawn)
+        # Most files fit their incidents, which this shows without the work of an outline.
+        squares = [
+            (one // _SQUARE) @ [1, 1j] for one in (points, places[np.isfinite(places).all(1)])
+        ]
+        if pd.Index(squares[0]).isin(squares[1]).sum() >= _MOSTLY * len(points):
+            return None
+        area = _in_squares(outline_of(places, counts))
+        return area if shapely.intersects_xy(area, *points.T).mean() < _MOSTLY else None
 
-        An area that is not `exact` only says where the incidents are, so it cuts down a file that
-        covers much more, and leaves any other whole.
-        """
+    def network(self, crs: CRS, area: shapely.Geometry | None = None) -> StreetNetwork | None:
+        """The segments of the walkable streets in an area, or None if there are none."""
         lines = self._lines_in(crs)
         kept = self.walkable & ~shapely.is_missing(lines)
         if area is not None:
-            # A street along the boundary belongs to the area, on whichever side it was drawn.
-            area = area.buffer(20) if exact else _in_squares(area)
-            shapely.prepare(area)
-            near, lengths = kept & shapely.intersects(area, lines), shapely.length(lines)
-            if exact or lengths[near].sum() < _MOSTLY * lengths[kept].sum():
-                kept = near
-            else:
-                area = None
+            shapely.prepare(area := area.buffer(_ALONG_BORDER))
+            kept &= shapely.intersects(area, lines)
         if not kept.any():
             return None
         lines, levels = lines[kept], self.levels[kept]

@@ -73,7 +73,7 @@ class StreetTags:
         """Which are roads. OpenStreetMap and TIGER/Line have rivers, railways and paths too."""
         other = self._class.str.contains(_NO_ROADS) & ~self._class.str.contains(_STREETS)
         if "highway" in self._columns and self._columns.keys() & {"osmid", "waterway", "railway"}:
-            other |= self._text("highway") == ""
+            other = ~self._tag("highway").str.contains(f"{_STREETS}|motorway|{_SERVICE}|^road$")
         other |= self._tag("mtfcc").str.match(r"[^s]\d{4}")
         return ~other.to_numpy(bool)
 

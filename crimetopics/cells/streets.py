@@ -31,6 +31,8 @@ _AT_JUNCTION = 10.0
 _INSET = 0.05
 # The outline is drawn round squares of this side, and closes gaps of up to twice the span.
 _SQUARE, _SPAN = 100.0, 400.0
+# More than any segment has.
+_MILLIMETRES = 10**8
 
 
 class Snapped(NamedTuple):
@@ -124,7 +126,7 @@ class StreetNetwork:
 
     def locate(self, points: ArrayLike) -> Ints:
         """The nearest segment to each of points[n, 2], or -1 for one that is off the network."""
-        return self._known.find(as_points(points), self._nearest)
+        return self._feet(as_points(points))[0]
 
     def distances(self, points: Floats) -> Floats:
         """How far each of some points on the network lies from its segment."""
@@ -139,10 +141,9 @@ class StreetNetwork:
 
     def snap(self, points: Floats) -> Snapped:
         """Move each point to its nearest segment, or share it among those of its junction."""
-        nearest = self.locate(points)
-        point = np.flatnonzero(nearest >= 0)
-        cell, points = nearest[point], points[point]
-        along = shapely.line_locate_point(self.geometry[cell], shapely.points(points))
+        cell, along = self._feet(points)
+        point = np.flatnonzero(cell >= 0)
+        cell, along, points = cell[point], along[point], points[point]
         to_ends = np.linalg.norm(self.ends[cell] - points[:, None], axis=2)
         junction, there = self.junctions[cell, to_ends.argmin(axis=1)], to_ends.min(axis=1)
         alone = there > _AT_JUNCTION
@@ -219,10 +220,19 @@ class StreetNetwork:
         lines = store_shapes(self.geometry)
         return {"lines": lines, "names": list(names), "name_codes": codes, "crs": self.crs.srs}
 
+    def _feet(self, points: Floats) -> tuple[Ints, Floats]:
+        """Each point's nearest segment or -1, and how far along that it lies."""
+        cell, along = np.divmod(self._known.find(points, self._nearest), _MILLIMETRES)
+        return cell, along / 1000
+
     def _nearest(self, places: Floats) -> Ints:
-        found = np.full(len(places), len(self))
-        np.minimum.at(found, *self._tree.query_nearest(shapely.points(places), REACH))
-        return np.where(found == len(self), -1, found)
+        """The segment and the millimetres along it as one number, which can be remembered."""
+        points, found = shapely.points(places), np.full(len(places), -1)
+        pairs, apart = self._tree.query_nearest(points, return_distance=True, all_matches=False)
+        point, cell = pairs[:, apart <= REACH]
+        along = shapely.line_locate_point(self.geometry[cell], points[point])
+        found[point] = cell * _MILLIMETRES + np.rint(1000 * along)
+        return found
 
     def _holding(self, shapes: Geometries, cell: Ints, along: Floats) -> Ints:
         """The shape that holds each place on a segment, or -1."""

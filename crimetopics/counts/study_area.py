@@ -18,6 +18,7 @@ from crimetopics.geometry import DEGREES, distinct_rows, project, project_shape,
 from crimetopics.incidents.filters import at_points
 from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
 from crimetopics.incidents.placeholders import precinct_points
+from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.selection import Rows
 from crimetopics.settings import CELL_SIZE, CellSettings
 from crimetopics.warning_codes import Code
@@ -58,13 +59,17 @@ def place_rows(
 
     The outline and the CRS are those of any other rows that these are placed `like`.
     """
-    if isinstance(cells, StreetLines):
-        cells = _network(cells, place_rows(rows, None, like=like))
     provenance, degrees, known = rows.provenance, rows.degrees, like or cells
-    crs = utm_zone(*np.median(degrees, axis=0)) if known is None else known.crs
+    if known is None or isinstance(known, StreetLines):
+        crs: CRS | None = utm_zone(*np.median(degrees, axis=0))
+    else:
+        crs = known.crs
     assert crs is not None
     pairs, place = distinct_rows(degrees)
     places = project(pairs, DEGREES, crs)
+    sizes = np.bincount(place, rows.table["count"], len(places)).astype(np.int64)
+    if isinstance(cells, StreetLines):
+        cells = _network(cells, provenance, places, sizes, crs)
     if cells is not None:
         outline, reason = cells.outline, "outside_cells"
     elif (area := provenance.study_area()) is not None:
@@ -72,7 +77,6 @@ def place_rows(
     elif like is not None:
         outline, reason = like.outline, "stray"
     else:
-        sizes = np.bincount(place, rows.table["count"], len(places))
         outline, reason = outline_of(places, sizes), "stray"
 
     def within(points: Floats) -> Bools:
@@ -106,10 +110,14 @@ def place_rows(
     )
 
 
-def _network(lines: StreetLines, placed: Placed) -> StreetNetwork:
-    """The segments in the rows' study area."""
-    provenance = placed.rows.provenance
-    network = lines.network(placed.crs, placed.outline, exact=provenance.study_area() is not None)
+def _network(
+    lines: StreetLines, provenance: Provenance, places: Floats, sizes: Ints, crs: CRS
+) -> StreetNetwork:
+    """The segments within the boundary, or else around so many incidents at some places."""
+    if (boundary := provenance.study_area()) is None:
+        network = lines.network(crs, lines.area_around(places, sizes, crs))
+    else:
+        network = lines.network(crs, project_shape(boundary, DEGREES, crs))
     if network is None:
         raise InputError(
             f"the streets in the file of cells lie nowhere near the incidents in "

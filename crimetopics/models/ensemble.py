@@ -249,12 +249,12 @@ def _at_local_rates(
     past: LaggedCounts, carrier: Floats, half_lives: list[float]
 ) -> Iterator[tuple[str, Floats]]:
     """A map, scaled so that each neighbourhood gets as many incidents as it has had."""
-    maps = [past.shares(carrier), *map(past.decayed, half_lives)]
+    maps = np.column_stack([past.shares(carrier), *map(past.decayed, half_lives)])
     for reach in range(1, max(_REACHES) + 1):
-        maps = [past.series.around @ values for values in maps]
+        maps = past.series.around @ maps
         if reach in _REACHES:
-            for life, observed in zip(half_lives, maps[1:], strict=True):
-                rates = observed / (maps[0] + 1e-3 / len(carrier))
+            for life, observed in zip(half_lives, maps.T[1:], strict=True):
+                rates = observed / (maps[:, 0] + 1e-3 / len(carrier))
                 yield f"within {reach} cells, {_over(life)}", carrier * rates
 
 
