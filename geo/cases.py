@@ -44,3 +44,46 @@ CASES = (
     LONDON_PUBLIC_ORDER,
     LONDON_BURGLARY,
 )
+
+
+class City(NamedTuple):
+    """A city with a file of streets, and its own categories of three kinds of crime."""
+
+    name: str
+    file: str
+    street_file: str
+    categories: dict[str, list[str]]
+    crs: str | None = None
+
+    def incidents(self, data: Path) -> Path:
+        return data / "crime" / f"{self.file}.csv.gz"
+
+    def streets(self, data: Path) -> Path:
+        return data / "streets" / f"{self.street_file}.gpkg"
+
+    def read(self, data: Path) -> pd.DataFrame:
+        """The city's incidents of all categories."""
+        return ct.read_incidents(self.incidents(data), crs=self.crs, keep_columns=False)
+
+
+ST_LOUIS = City(
+    "St. Louis",
+    "st_louis_crime_2015_2019",
+    "st_louis_streets_tiger2019",
+    {
+        "robbery": ["ROBBERY*"],
+        "burglary": ["BURGLARY*"],
+        "vehicle crime": ["AUTO THEFT*", "LARCENY-FROM MTR VEH*", "LARCENY-MTR VEH PARTS*"],
+    },
+    "ESRI:102696",
+)
+MINNEAPOLIS = City(
+    "Minneapolis",
+    "minneapolis_crime",
+    "minneapolis_streets_2018",
+    {
+        "robbery": ["Robbery*"],
+        "burglary": ["Burglary*"],
+        "vehicle crime": ["Motor Vehicle Theft", "Theft From Motr Vehc", "Theft-motr Veh Parts"],
+    },
+)
