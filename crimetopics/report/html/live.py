@@ -170,7 +170,7 @@ def _web_pixels(degrees: Floats, meridian: float) -> Floats:
 
 def _rounded(values: Floats) -> list[float]:
     """Three digits, or a whole number, which is all that the page shows."""
-    return [
-        round(value) if abs(value) >= 100 or value % 1 == 0 else float(f"{value:.3g}")
-        for value in values.tolist()
-    ]
+    powers = 10.0 ** (2 - np.floor(np.log10(abs(values).clip(1e-12)))).clip(0)
+    rounded = np.rint(values * powers) / powers
+    # A whole number is shorter without its ".0".
+    return [*np.where(rounded % 1 == 0, rounded.astype(np.int64).astype(object), rounded).tolist()]

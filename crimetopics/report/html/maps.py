@@ -79,10 +79,13 @@ class Classification:
 
 def trace(shapes: Geometries, to_pixels: Callable[[Floats], Floats]) -> list[list[Line]]:
     """Each shape's lines. Holes run against their outlines, which leaves them unfilled."""
-    parts, owners = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
+    # Taking a shape apart copies it, which a city's single lines are spared.
+    single = shapely.get_type_id(shapes) == shapely.GeometryType.LINESTRING
+    parts, owners = shapely.get_parts(shapely.orient_polygons(shapes[~single]), return_index=True)
     rings, ringed = shapely.get_rings(parts, return_index=True)
-    plain = shapely.get_dimensions(parts) < 2
-    lines, owners = np.append(rings, parts[plain]), np.append(owners[ringed], owners[plain])
+    plain, owners = shapely.get_dimensions(parts) < 2, np.flatnonzero(~single)[owners]
+    lines = np.concatenate([rings, parts[plain], shapes[single]])
+    owners = np.concatenate([owners[ringed], owners[plain], np.flatnonzero(single)])
     points, line = shapely.get_coordinates(lines, return_index=True)
     pixels = np.rint(to_pixels(points)).astype(np.int64)
 
@@ -91,8 +94,8 @@ def trace(shapes: Geometries, to_pixels: Callable[[Floats], Floats]) -> list[lis
     kept = first | steps.any(axis=1)
     numbers, starts = steps[kept].ravel().tolist(), 2 * np.flatnonzero(first[kept])
     traced: list[list[Line]] = [[] for _ in shapes]
-    ends = [*starts[1:], len(numbers)]
-    for owner, start, end in zip(owners[line[first]], starts, ends, strict=False):
+    spans = pairwise([*starts.tolist(), len(numbers)])
+    for owner, (start, end) in zip(owners[line[first]].tolist(), spans, strict=True):
         traced[owner].append(numbers[start:end])
     return traced
 

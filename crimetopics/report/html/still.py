@@ -178,8 +178,11 @@ class _Frame:
     ) -> Record:
         (parts, owners), fills = self.streets, []
         named, lines = self.base.names[owners] != "", shapely.get_dimensions(parts) == 1
+        on_streets = shading is not None and shading.cells.measure is LENGTH
         if shading is not None:
             classes, coats = shading.classes, zip(shading.colours(), shading.widths, strict=True)
+            # The quietest streets, which are most of them, are grey on the basemap already.
+            classes = np.where(on_streets & (classes == 0), -1, classes)
             fills = [
                 (*coat, self.path(shading.cells.geometry[classes == n]))
                 for n, coat in enumerate(coats)
@@ -189,7 +192,7 @@ class _Frame:
             "fine": _FINE,
             "shading": shading,
             "fills": fills,
-            "on_streets": shading is not None and shading.cells.measure is LENGTH,
+            "on_streets": on_streets,
             "streets": _path(parts[named & lines] if self.base.is_named else parts),
             "unnamed": _path(parts[~named]) if self.base.is_named else "",
             "outlines": [self._outlined(one) for one in outlines if len(one.shapes)],

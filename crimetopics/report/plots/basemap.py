@@ -142,6 +142,6 @@ def _whole_streets(shapes: Geometries, names: Geometries) -> tuple[Geometries, G
     lines, owners = shapely.get_parts(shapely.line_merge(streets), return_index=True)
     others = np.delete(shapes, named)
     return (
-        shapely.simplify(np.append(lines, others), DETAIL),
+        shapely.simplify(np.append(lines, others), DETAIL, preserve_topology=False),
         np.append(distinct[owners], np.full(len(others), "", object)),
     )

@@ -44,6 +44,7 @@ _RAMP, _HOTSPOT = "YlOrBr", "#0033A0"
 _LABELLED_HOTSPOTS, _LABELLED_IN_DISTRICTS = 10, 40
 # In points: the widths of the quietest and the busiest street, and of a hotspot on streets.
 _STREETS, _ROUTE = (0.4, 1.8), 2.6
+_SHADES = 24
 _STREET_RAMP = ListedColormap(colormaps[_RAMP](np.linspace(0.25, 1, 64))).with_extremes(
     under=QUIET_STREET, bad=QUIET_STREET
 )
@@ -249,10 +250,7 @@ def _shade(ax: Axes, cells: Cells, values: Floats, scale: LogNorm) -> Collection
         shading = PathCollection(_PATHS[cells], array=values, lw=0, antialiased=False)
         shading.set(cmap=_RAMP)
     else:
-        parts = shapely.get_num_geometries(cells.geometry)
-        values = values.repeat(parts)
-        widths = np.interp(scale(values).filled(0), (0, 1), _STREETS)
-        shading = LineCollection(_lines(cells.geometry), array=values, lw=widths, cmap=_STREET_RAMP)
+        shading = _shade_streets(cells.geometry, values, scale)
     shading.set(norm=scale, in_layout=False)
     ax.add_collection(shading, autolim=False)
     ax.add_collection(LineCollection(_lines(cells.outline), colors=MUTED, lw=0.5))
@@ -260,6 +258,21 @@ def _shade(ax: Axes, cells: Cells, values: Floats, scale: LogNorm) -> Collection
     ax.set_aspect("equal")
     ax.set_axis_off()
     return shading
+
+
+def _shade_streets(segments: Geometries, values: Floats, scale: LogNorm) -> Collection:
+    """One path for each shade, the darkest on top. One for each segment would take seconds."""
+    shades = np.floor(_SHADES * scale(values).filled(-1)).clip(-1, _SHADES)
+    points, segment = shapely.get_coordinates(segments, return_index=True)
+    codes = np.where(np.diff(segment, prepend=-1), Path.MOVETO, Path.LINETO)
+    used, shade = np.unique(shades), shades[segment]
+    return PathCollection(
+        [Path(points[shade == one], codes[shade == one]) for one in used],
+        array=scale.inverse((used + 0.5) / _SHADES),
+        lw=np.interp(used, (0, _SHADES), _STREETS),
+        facecolors="none",
+        cmap=_STREET_RAMP,
+    )
 
 
 def _add_colour_bar(axes: list[Axes], shading: ScalarMappable, label: str) -> None:
@@ -278,7 +291,7 @@ def _letter(ax: Axes, base: Basemap, hotspots: gpd.GeoDataFrame, numbered: Bools
     scale = min(ax.bbox.size / ground) / ax.figure.dpi * _PIXELS_PER_INCH * np.array([1, -1])
     room, shapes = Lettering(*abs(ground * scale)), hotspots.geometry.to_numpy()
     room.avoid((shapely.get_coordinates(shapes) - corner) * scale, 2, HIDING)
-    style = {"ha": "center", "va": "center", "parse_math": False}
+    style = {"ha": "center", "va": "center", "parse_math": False, "in_layout": False}
     style |= {"path_effects": [withStroke(linewidth=2.5, foreground="white")]}
 
     places = inner_points(shapes[numbered])
@@ -290,7 +303,7 @@ def _letter(ax: Axes, base: Basemap, hotspots: gpd.GeoDataFrame, numbered: Bools
     main = np.argsort(-base.lengths, kind="stable")
     main = main[base.names[main] != ""][:_MAIN_LINES]
     lines = shapely.transform(base.shapes[main], lambda points: (points - corner) * scale)
-    for text, *middle, angle in room.names(lines, base.names[main], most=_MAIN_STREETS):
+    for text, *middle, angle, _ in room.names(lines, base.names[main], most=_MAIN_STREETS):
         ax.text(*(middle / scale + corner), text, size=7.5, rotation=-angle, **style)
 
 

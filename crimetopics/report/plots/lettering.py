@@ -35,12 +35,16 @@ _AROUND = np.exp(1j * np.radians(np.arange(-45, 315, 30)))
 
 
 class Label(NamedTuple):
-    """A name, with its middle and its angle in degrees clockwise."""
+    """A name, with its middle and its angle in degrees clockwise.
+
+    One that `crosses` a route has a faint halo, or the route would seem broken.
+    """
 
     text: str
     x: float
     y: float
     angle: float
+    crosses: bool
 
 
 class Lettering:
@@ -106,8 +110,8 @@ class Lettering:
             totals = costs + under.max(axis=1) + under.mean(axis=1)
             if totals[best := totals.argmin()] >= limit:
                 return placed
-            middle = lines[best].mean()
-            placed.append(Label(text, middle.real, middle.imag, np.angle(spans[best], deg=True)))
+            middle, angle = lines[best].mean(), np.angle(spans[best], deg=True)
+            placed.append(Label(text, middle.real, middle.imag, angle, under[best].max() >= HIDING))
             self.avoid(_as_rows(lines[best]), FONT / 2)
             alike = abs(np.cos(np.angle(spans / spans[best]))) > _TURN
             costs, limit = np.where(alike, BARRED, costs), _OVERHANG / 2
