@@ -17,7 +17,7 @@ import crimetopics as ct
 from geo.crime_topics import FILES, read
 from studies import arguments, report
 
-SIZES = 200_000, 400_000, 800_000
+SIZES = 250_000, 500_000, 1_000_000
 
 
 def command(*words: object) -> dict[str, float]:
@@ -47,21 +47,19 @@ def growth(incidents: pd.DataFrame, size: int, threads: int | None) -> dict[str,
 
 def main() -> None:
     given, (file, reading, _) = arguments(__doc__), FILES["St. Louis"]
-    incidents = read(given.data, "St. Louis")
-    # The kernels are compiled before anything is timed.
-    ct.CrimeTopics(topics=2, burn_in=1, samples=1).fit(incidents[-5000:])
-    ct.Forecaster(burn_in=1, samples=1).fit(incidents[-20_000:])
-
     options = given.data / "crime" / file, "--crs", reading["crs"]
     options += ("--threads", given.threads) * bool(given.threads)
+    runs = {}
     with TemporaryDirectory() as out:
-        runs = {
-            one: command(one, *options, "--out", Path(out, one)) for one in ("forecast", "topics")
-        }
+        for name in "forecast", "topics":
+            words = name, *options, "--out", Path(out, name)
+            command(*words, "--since", "2019-07", "--burn-in", 2, "--samples", 2)  # To compile.
+            runs[name] = command(*words)
     table = pd.DataFrame(runs)
     table["ratio"] = table["topics"] / table["forecast"]
     report(table, given.out / "crime-topics-speed.csv")
 
+    incidents = read(given.data, "St. Louis")
     table = pd.DataFrame({size: growth(incidents, size, given.threads) for size in SIZES})
     report(table, given.out / "crime-topics-growth.csv")
 

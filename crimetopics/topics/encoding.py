@@ -1,6 +1,6 @@
 """Turn rows of incidents into the arrays of the joint model, alike when fitting and labelling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -24,7 +24,7 @@ from crimetopics.io.archive import Stored
 from crimetopics.sampling.joint.observations import WEEK, Observations
 from crimetopics.topics.narratives import Vocabulary
 
-_LEAST_INCIDENTS = 100
+_LEAST_INCIDENTS, _MOST_INCIDENTS = 100, 10_000_000
 _BLANK = "(blank)"
 
 
@@ -53,13 +53,14 @@ class Encoding:
         keys |= {name: code for code, name in enumerate(self.categories)}
         names = table["category"].cat
         codes = [keys.get(name, keys.get(category_key(name), -1)) for name in names.categories]
-        return Observations.from_arrays(
+        seen = Observations.from_arrays(
             cell,
             adjacency,
             category=np.array(codes, np.int64)[names.codes],
             hours=None if self.heaps is None else self._spans(table, provenance),
             terms=self.vocabulary.count(pd.Series("", table.index) if texts is None else texts),
         )
+        return replace(seen, categories=len(self.categories))
 
     def _spans(self, table: pd.DataFrame, provenance: Provenance) -> tuple[Ints, Ints]:
         """A few new rows could not show a heap, so those of the fit decide."""
@@ -121,13 +122,13 @@ class Encoded:
             given = rows.events.table
             texts = joined_texts(texts.iloc[given.index], incident_numbers(given))[table.index]
             keys.insert(0, pd.factorize(texts, sort=True)[0])
-        order = np.lexsort(keys)
-        source = np.repeat(order, (table["count"].to_numpy() * usable)[order])
-        if len(source) < _LEAST_INCIDENTS:
+        order, counts = np.lexsort(keys), table["count"].to_numpy() * usable
+        if not _LEAST_INCIDENTS <= (total := counts.sum()) <= _MOST_INCIDENTS:
             raise InputError(
-                f"{rows.provenance.inputs} has {len(source)} incidents to find topics in, and "
-                f"topics need {_LEAST_INCIDENTS} or more. Give more data, or more categories."
+                f"{rows.provenance.inputs} has {total:,} incidents to find topics in, and topics "
+                f"need {_LEAST_INCIDENTS} to {_MOST_INCIDENTS:,}. Give other dates or categories."
             )
+        source = np.repeat(order, counts[order])
 
         names = table["category"].iloc[source].cat.remove_unused_categories()
         categories = [name for name in names.cat.categories if name != _BLANK]

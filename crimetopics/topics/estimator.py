@@ -1,7 +1,7 @@
 """The estimator that users call: fit incidents, read the topics, and label incidents with them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -10,9 +10,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from crimetopics.arrays import Bools, Floats32
 from crimetopics.cells.base import Cells
-from crimetopics.cells.kinds import KINDS, is_given
+from crimetopics.cells.kinds import is_given
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.quality import data_notices
 from crimetopics.counts.space_time import build_counts
@@ -20,14 +19,11 @@ from crimetopics.counts.study_area import CellChoice, place_rows
 from crimetopics.descriptions.evidence import Evidence
 from crimetopics.descriptions.topics import Descriptions, FittedTopics
 from crimetopics.errors import InputError, Notice, warn
-from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents import topic_labels
 from crimetopics.incidents.aoristic import known_from
-from crimetopics.incidents.events import standard_columns
 from crimetopics.incidents.layers import BoundaryLike
 from crimetopics.incidents.periods import Frequency
-from crimetopics.incidents.provenance import Provenance
-from crimetopics.incidents.selection import RowFilter, check_rows, names_of
+from crimetopics.incidents.selection import check_rows, names_of
 from crimetopics.io.archive import reading_archive, write_archive
 from crimetopics.io.output import replacing_model
 from crimetopics.io.sources import PathLike
@@ -36,17 +32,15 @@ from crimetopics.models.covariates import check_layers, covariate_table, read_co
 from crimetopics.options import Part, documented, keyword_attributes
 from crimetopics.progress import track
 from crimetopics.sampling.joint.assignment import memberships
-from crimetopics.sampling.joint.observations import CATEGORY, HOURS, PLACE, WEEK, WORDS
+from crimetopics.sampling.joint.observations import CATEGORY, HOURS, PLACE, WORDS
 from crimetopics.sampling.joint.recurrence import STABLE
 from crimetopics.settings import INSPECTED, CellSettings, Selection, TopicSettings
 from crimetopics.topics import tables
 from crimetopics.topics.encoding import (
     Encoded,
-    Encoding,
-    incident_numbers,
-    joined_texts,
     read_texts,
 )
+from crimetopics.topics.fitted import FittedModel
 from crimetopics.topics.posterior import JointPosterior, sample
 from crimetopics.topics.report import TopicReport
 from crimetopics.warning_codes import Code
@@ -55,19 +49,10 @@ _KIND = "crime topics"
 _PARTS = Part(Selection, INSPECTED), Part(CellSettings), Part(TopicSettings)
 _OPTIONS = {option.keyword: option for part in _PARTS for option in part.options()}
 _WITHOUT_PLACE = CATEGORY, HOURS, WORDS
-
-
-@dataclass(frozen=True)
-class _Fit:
-    """All that a model's file holds. `options` are the keywords, as plain JSON."""
-
-    options: dict[str, Any]
-    cells: Cells
-    encoding: Encoding
-    posterior: JointPosterior
-    periods: list[str]
-    fitted_until: str
-    time_zone: str | None
+_NOTHING_RECURS = (
+    "no topic is stable: these incidents show no kinds that recur. More incidents, finer "
+    "categories or narratives may show some."
+)
 
 
 @dataclass(eq=False)
@@ -79,7 +64,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
     """
 
     def __post_init__(self) -> None:
-        self._fit: _Fit | None = None
+        self._fit: FittedModel | None = None
         self._settings()
 
     def fit(self, incidents: pd.DataFrame, *, boundary: BoundaryLike | None = None) -> Self:
@@ -122,9 +107,9 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
             **choice.describe(),
             **settings.to_stored(covariates=[layer.name for layer in layers]),
         }
-        until = f"{known_from(table).max():%Y-%m-%d}"
+        until = f"{known_from(placed.rows.table).max():%Y-%m-%d}"
         about = [*data.calendar.labels], until, provenance.reading.get("time_zone")
-        self._fit = _Fit(options, data.cells, encoded.encoding, posterior, *about)
+        self._fit = FittedModel(data.cells, encoded.encoding, posterior, options, *about)
 
         self.data_, self.placed_, self.term_counts_ = data, placed, encoded.term_counts
         self.probabilities_ = memberships(encoded.seen, posterior.profiles)
@@ -158,7 +143,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
         forecast like a category. `topic_fit` says until when the model was fitted, and a backtest
         of a topic must test later periods. Rows outside the model's categories or shift get none.
         """
-        chances, covered = self._memberships(incidents, _WITHOUT_PLACE)
+        chances, covered = self._state().memberships(incidents, _WITHOUT_PLACE)
         return topic_labels.labelled(incidents, chances, covered, self._state().fitted_until)
 
     def probabilities(
@@ -168,7 +153,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
         using = [using] if isinstance(using, str) else using
         if not {*using} <= {*_WITHOUT_PLACE, PLACE}:
             raise InputError(f"using is {using!r}. Choose from category, hours, words and place.")
-        chances, covered = self._memberships(incidents, using)
+        chances, covered = self._state().memberships(incidents, using)
         chances[~covered] = np.nan
         return pd.DataFrame(chances, incidents.index, tables.topic_columns(chances.shape[1]), float)
 
@@ -180,34 +165,17 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
 
     def write(self, path: Path) -> None:
         """Write that file in place, for a caller that is making a whole folder."""
-        fit = self._state()
-        content = {
-            "options": fit.options,
-            "cells": fit.cells.stored(),
-            "encoding": fit.encoding.stored(),
-            "posterior": fit.posterior.stored(),
-            "periods": fit.periods,
-            "fitted_until": fit.fitted_until,
-            "time_zone": fit.time_zone,
-            "names": self.names_,
-        }
-        write_archive(path, _KIND, content)
+        write_archive(path, _KIND, self._state().stored() | {"names": self.names_})
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a model that `save` wrote, or the one in a run's folder. It keeps no covariates."""
         with reading_archive(Path(path).expanduser(), _KIND) as stored:
-            options, kind = stored["options"], stored["options"]["cells"]
-            cells = KINDS[kind].restore(stored["cells"])
-            given = options | {"covariates": None, "cells": cells if is_given(kind) else kind}
+            fit = FittedModel.restore(stored)
+            given = fit.options | {"covariates": None}
+            given |= {"cells": fit.cells} if is_given(given["cells"]) else {}
             model = cls(**{name: given[name] for name in _OPTIONS.keys() & given.keys()})
-            learnt = (
-                Encoding.restore(stored["encoding"]),
-                JointPosterior.restore(stored["posterior"]),
-            )
-            about = stored["periods"], stored["fitted_until"], stored["time_zone"]
-            model._fit, model.names_ = _Fit(options, cells, *learnt, *about), stored["names"]
-            _check_sizes(model._fit)
+            model._fit, model.names_ = fit, stored["names"]
         return model
 
     def describe(self) -> dict[str, Any]:
@@ -305,67 +273,16 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
         fit = FittedTopics(posterior.profiles, self.probabilities_, draws, stability, linked)
         return Descriptions.from_fit(fit, evidence, texts)
 
-    def _memberships(
-        self, incidents: pd.DataFrame, using: Collection[str]
-    ) -> tuple[Floats32, Bools]:
-        """Each row's chances, and whether it is of the model's categories and shift."""
-        fit = self._state()
-        standard_columns(incidents)
-        zone = {} if fit.time_zone is None else {"time_zone": fit.time_zone}
-        choice = RowFilter(
-            fit.options["category"], Frequency.from_summary(fit.options).shift, reading=zone
-        )
-        incidents = incidents.reset_index(drop=True)
-        provenance = Provenance.from_table(incidents)
-        covered = incidents.index.isin(choice.rows_of(incidents).index)
-        table = standard_columns(choice.screened(incidents))
-
-        # The rows of one incident get one topic, by the first of them and all their words.
-        incident, texts = incident_numbers(table), None
-        if WORDS in using and (name := fit.options["text_column"]) is not None:
-            texts = joined_texts(read_texts(incidents, name, provenance), incident)
-        in_turn = np.argsort(~covered, kind="stable")
-        first = in_turn[np.unique(incident[in_turn], return_index=True)[1]][incident]
-
-        cell = np.zeros(len(table), np.int64)
-        if PLACE in using:
-            assert fit.cells.crs is not None
-            degrees = table[["longitude", "latitude"]].to_numpy()
-            cell = fit.cells.locate(project(degrees, DEGREES, fit.cells.crs))
-        seen = fit.encoding.observe(table, texts, provenance, cell.clip(min=0), fit.cells.adjacency)
-        seen = replace(seen, categories=len(fit.encoding.categories))[first]
-        chances = memberships(seen, fit.posterior.profiles, using)
-        if (outside := cell < 0).any():
-            chances[outside] = memberships(
-                seen[outside], fit.posterior.profiles, {*using} - {PLACE}
-            )
-        return chances, covered
-
     def _settings(self) -> tuple[Frequency, CellSettings, TopicSettings]:
         """The attributes, checked."""
         given = {name: getattr(self, name) for name in _OPTIONS}
         unit = Frequency.from_summary(dict(Selection.from_keywords(given)))
         return unit, CellSettings.from_keywords(given), TopicSettings.from_keywords(given)
 
-    def _state(self) -> _Fit:
+    def _state(self) -> FittedModel:
         if self._fit is None:
             raise InputError("this CrimeTopics has not been fitted. Call fit(incidents) first.")
         return self._fit
 
 
 CrimeTopics.__doc__ = documented(CrimeTopics.__doc__, _OPTIONS.values())
-
-_NOTHING_RECURS = (
-    "no topic is stable: these incidents show no kinds that recur. More incidents, finer "
-    "categories or a --text-column may show some."
-)
-
-
-def _check_sizes(fit: _Fit) -> None:
-    """Kernels trust these, and a file may have been damaged."""
-    profiles, encoding = fit.posterior.profiles, fit.encoding
-    hours = 0 if encoding.heaps is None else WEEK
-    sizes = len(fit.cells), len(encoding.categories), hours, len(encoding.vocabulary.terms)
-    own = profiles.maps, profiles.categories, profiles.hours, profiles.terms
-    if [one.shape for one in own] != [(len(profiles), size) for size in sizes]:
-        raise ValueError("its parts differ in size")

@@ -125,7 +125,7 @@ def sample(seen: Observations, covariates: Floats, settings: TopicSettings) -> J
     order = np.lexsort((-profiles.shares, stability < STABLE))
     return JointPosterior(
         profiles[order],
-        np.array(means[best].proportions, np.float32)[:, :, order],
+        np.array(means[best].proportions)[:, :, order],
         means[best].exceedance()[order],
         stability[order],
         links.concordance[order],
@@ -157,7 +157,7 @@ class _Means:
     observed: range
     sums: dict[str, Floats] = field(default_factory=dict)
     above: Floats32 | int = 0
-    proportions: list[Floats] = field(default_factory=list)
+    proportions: list[Floats32] = field(default_factory=list)
 
     def add(self, sampler: JointSampler, sweep: int) -> None:
         now = sampler.profiles(averaged=True)
@@ -165,7 +165,7 @@ class _Means:
             self.sums[name] = self.sums.get(name, np.float64(0)) + values
         self.above += (now.maps > np.einsum("k,kd->d", now.shares, now.maps)).astype(np.float32)
         if sweep in self.observed[:: -(-len(self.observed) // _KEPT_DRAWS)]:
-            self.proportions.append(now.proportions)
+            self.proportions.append(now.proportions.astype(np.float32))
 
     def profiles(self) -> Profiles:
         return Profiles(**{n: s / s.sum(axis=-1, keepdims=True) for n, s in self.sums.items()})

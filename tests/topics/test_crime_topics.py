@@ -156,7 +156,7 @@ def test_narratives_keep_negation_and_the_words_that_they_turn_on():
     ("change", "settings", "message"),
     [
         (lambda r: r.assign(category="A", time=r["time"].dt.normalize()), {}, "Topics need at"),
-        (lambda r: r[:60], {}, "topics need 100 or more"),
+        (lambda r: r[:60], {}, "topics need 100 to"),
         (lambda r: r, {"text_column": "note"}, 'Did you mean "notes"'),
         (lambda r: r.assign(notes=None), {"text_column": "notes"}, "has no words that tell"),
         (lambda r: r, {"topics": 50, "chains": 64, "cell_size": 30}, "are too many"),

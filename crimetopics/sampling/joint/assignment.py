@@ -69,7 +69,7 @@ class _Weigher:
         if PLACE in using:
             by_cell[:] = profiles.maps.T
         if CATEGORY in using:
-            by_category[:-1] = profiles.categories.T[: seen.categories]
+            by_category[:-1] = profiles.categories.T
         if HOURS in using and seen.hours:
             by_span[:] = seen.spans[1] @ profiles.hours.T
         logs = np.log(np.maximum(profiles.terms.T.astype(f32), _LEAST)) * (WORDS in using)

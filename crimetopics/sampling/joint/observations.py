@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from crimetopics.arrays import Bools, Floats, Indices, Ints
+from crimetopics.arrays import Bools, Floats, Floats32, Indices, Ints
 
 WEEK = 7 * 24
 PERIOD, PLACE, CATEGORY, HOURS, WORDS = VIEWS = ("period", "place", "category", "hours", "words")
@@ -83,7 +83,11 @@ class Observations:
         terms = sparse.csr_array((len(cell), 0)) if terms is None else terms
         scales = MOST_TERMS / np.maximum(terms.sum(axis=1), MOST_TERMS)
         return cls(
-            *(np.asarray(one, np.int64) for one in (period, cell, category, first, length)),  # type: ignore[arg-type]
+            period=period,
+            cell=cell.astype(np.int64),
+            category=category.astype(np.int64),
+            first_hour=first,
+            length=length,
             terms=sparse.csr_array(sparse.diags_array(scales) @ terms, dtype=np.float32),
             adjacency=adjacency,
             periods=periods,
@@ -132,9 +136,11 @@ class Observations:
         return np.cumsum([self.periods, self.cells, self.categories + 1, self.spans[1].shape[0]])
 
     @cached_property
-    def packed(self) -> tuple[Indices, Indices, Indices, np.ndarray]:
+    def packed(self) -> tuple[Indices, Indices, Indices, Floats32]:
         """For kernels: each incident's four rows of that table, and its terms and their weights."""
         own = self.period, self.cell, self.category % (self.categories + 1), self.spans[0]
         rows = np.column_stack(own) + np.r_[0, self.borders[:-1]]
-        indices = rows.ravel(), self.terms.indptr, self.terms.indices
-        return (*(one.astype(np.uint32) for one in indices), self.terms.data)  # type: ignore[return-value]
+        flat, starts, terms = (
+            one.astype(np.uint32) for one in (rows.ravel(), self.terms.indptr, self.terms.indices)
+        )
+        return flat, starts, terms, self.terms.data
