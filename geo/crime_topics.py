@@ -27,7 +27,7 @@ def read(data: Path, name: str) -> pd.DataFrame:
 
 
 def views(model: ct.CrimeTopics) -> list[np.ndarray]:
-    """The topics' maps, and whichever they have of categories, hours and terms, as [topic, value]."""
+    """The topics' maps, and any categories, hours and terms, as [topic, value]."""
     tables = (
         (model.categories_, "category"),
         (model.hours_, ["day", "hour"]),
@@ -38,7 +38,7 @@ def views(model: ct.CrimeTopics) -> list[np.ndarray]:
 
 
 def two_seeds(first: ct.CrimeTopics, second: ct.CrimeTopics) -> dict[str, int]:
-    """Pair the topics one to one, and count the pairs whose Bhattacharyya overlap is 0.9 or more."""
+    """Pair the topics one to one, and count the pairs with a Bhattacharyya overlap of 0.9."""
     pairs = zip(views(first), views(second), strict=True)
     overlaps = np.array([np.sqrt(one) @ np.sqrt(other).T for one, other in pairs])
     whole = overlaps.prod(axis=0)

@@ -19,7 +19,7 @@ from crimetopics.incidents.conditions import as_conditions
 from crimetopics.incidents.provenance import Provenance
 
 # The last is short enough for a shapefile, and its value is text that no spreadsheet reformats.
-TOPIC, PROBABILITY, FIT = "topic", "topic_probability", "topic_fit"
+TOPIC, NAME, PROBABILITY, FIT = "topic", "topic_name", "topic_probability", "topic_fit"
 _FIT = re.compile(r"(\d+) topics? fitted until (\d{4}-\d\d-\d\d)")
 _NUMBER = re.compile(r"[1-9]\d?([.,]0+)?")
 _BLANKS = {"", "(blank)", "<NA>", "nan"}
@@ -56,10 +56,12 @@ def fitted_until(incidents: pd.DataFrame) -> pd.Timestamp | None:
     columns = {heading_key(str(name)): incidents[name] for name in incidents}
     headings = {*map(heading_key, provenance.columns.get("category", "category").split(" / "))}
     conditions = as_conditions(provenance.reading.get("where"))
+    named = headings | {heading_key(condition.column) for condition in conditions}
     topic = incidents["category"] if TOPIC in headings else columns.get(TOPIC)
     marks = _values(columns[heading_key(FIT)]) if heading_key(FIT) in columns else ()
     fits = [found for mark in marks if (found := _FIT.search(mark))]
-    if not fits and (topic is None or not _are_numbers(_values(topic))):
+    by_name = heading_key(NAME) in named
+    if not (fits or by_name or (topic is not None and _are_numbers(_values(topic)))):
         return None
 
     # The categories that may have been made of topics, since they are not the recorded ones.
@@ -69,10 +71,10 @@ def fitted_until(incidents: pd.DataFrame) -> pd.Timestamp | None:
     elif (not fits or headings == {"category"}) and not _are_numbers(made):
         made = set()
     if topic is None:
-        rests = bool(made)
+        rests = by_name or bool(made)
     else:
         rests = (
-            TOPIC in headings | {heading_key(condition.column) for condition in conditions}
+            bool(named & {TOPIC, heading_key(NAME)})
             or bool(made & _whole_topics(incidents["category"], topic))
             or (len(_values(topic)) == 1 and any(int(fit[1]) > 1 for fit in fits))
         )
@@ -80,7 +82,7 @@ def fitted_until(incidents: pd.DataFrame) -> pd.Timestamp | None:
         raise InputError(
             f"the topics of {provenance.inputs} do not say when they were fitted, so a backtest of "
             f"them may be circular. Keep the column {FIT} beside them. If they are not from "
-            f"crimetopics, give the column {TOPIC} another name."
+            f"crimetopics, give their column another name."
         )
     return max(pd.Timestamp(fit[2]) for fit in fits) if rests else None
 

@@ -112,5 +112,8 @@ def test_topics_that_have_lost_their_date_are_refused_and_a_users_own_are_not(la
     bare = labelled.drop(columns="topic_fit")
     with pytest.raises(ct.InputError, match="Keep the column topic_fit"):
         fitted_until(ct.read_incidents(bare, category_column="topic"))
+    named = bare.rename(columns={"topic": "topic_name"})
+    with pytest.raises(ct.InputError, match="Keep the column topic_fit"):
+        fitted_until(ct.read_incidents(named, category_column="topic_name"))
     own = bare.assign(topic=bare["category"])
     assert fitted_until(ct.read_incidents(own, category_column="topic")) is None
