@@ -1,7 +1,7 @@
 """`measure_impact` on real incidents, where nothing was done and where an effect is planted.
 
-Each placebo draws a city, a category, a start, a length and a way to pick places. In every other
-one, 30% of the treated incidents are then removed, and again the same ones are moved into the ring.
+Each placebo draws a city, a category, a start, a length and a way to pick places. In a third of
+them, 30% of the treated incidents are then removed, and again the same ones are moved into the ring.
 """
 
 import warnings
@@ -46,7 +46,7 @@ def estimates(places: pd.DataFrame, rows: pd.DataFrame, **settings: object) -> d
 
 
 def trials(number: int, city: City, pick: str, data: Path) -> Iterator[dict[str, object]]:
-    """One placebo and, for every other number, its two planted effects."""
+    """One placebo and, for a third of the numbers, its two planted effects."""
     rng = np.random.default_rng(number)
     category, start = rng.choice(city.categories), city.draw_start(rng)
     months = int(rng.choice([2, 3, 6]))
@@ -57,7 +57,7 @@ def trials(number: int, city: City, pick: str, data: Path) -> Iterator[dict[str,
     settings = {"category": category, "start": start, "until": end - pd.Timedelta(days=1)}
     about = {"number": number, "city": city.name, "pick": pick, "months": months, **settings}
     yield about | {"planted": "nothing"} | estimates(places, rows, **settings)
-    if number // len(ROUND) % 2:
+    if number // len(ROUND) % 3:
         return
 
     shape = places.union_all()
@@ -99,7 +99,7 @@ def of_planted(runs: pd.DataFrame) -> pd.Series:
 
 
 def main() -> None:
-    given = arguments(__doc__, placebos={"type": int, "default": 320, "help": "how many"})
+    given = arguments(__doc__, placebos={"type": int, "default": 240, "help": "how many"})
     warnings.simplefilter("ignore", ct.CrimetopicsWarning)
     plan = islice(zip(cycle(ROUND), cycle(PICKS)), given.placebos)
     runs = pd.DataFrame(row for n, one in enumerate(plan) for row in trials(n, *one, given.data))

@@ -17,18 +17,18 @@ import crimetopics as ct
 from geo.operations import CITIES, City, around, metres, struck
 from studies import arguments, report
 
-HOTSPOTS, DRAWS = 30, 6
+HOTSPOTS, DRAWS = 30, 4
 # Weeks can be counted only where the incidents have full dates.
 DATED = CITIES[2:]
 
 
-def simulated(number: int, city: City, data: Path, threads: int) -> Iterator[dict[str, object]]:
+def simulated(number: int, city: City, data: Path) -> Iterator[dict[str, object]]:
     """One trial, with and without its stated reduction."""
     rng = np.random.default_rng(number)
     category, start = rng.choice(city.categories), city.draw_start(rng)
     weeks = (13, 26)[number // len(DATED) % 2]
     rows = around(city.read(data), start, end := start + pd.Timedelta(weeks=weeks))
-    forecaster = ct.Forecaster(category, random_state=number, threads=threads)
+    forecaster = ct.Forecaster(category, model="kde", random_state=number)
     trial = forecaster.fit(rows[rows["time"] < start]).predict(
         start=start, top=HOTSPOTS, control_share=0.5
     )
@@ -55,10 +55,10 @@ def simulated(number: int, city: City, data: Path, threads: int) -> Iterator[dic
 
 
 def main() -> None:
-    given = arguments(__doc__, trials={"type": int, "default": 32, "help": "how many"})
+    given = arguments(__doc__, trials={"type": int, "default": 24, "help": "how many"})
     warnings.simplefilter("ignore", ct.CrimetopicsWarning)
     plan = enumerate(islice(cycle(DATED), given.trials))
-    runs = pd.DataFrame(row for one in plan for row in simulated(*one, given.data, given.threads))
+    runs = pd.DataFrame(row for one in plan for row in simulated(*one, given.data))
     tables = {}
     for name in "all", "weeks", "city":
         groups = runs.assign(all="").groupby(["planted", name])

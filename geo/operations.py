@@ -11,7 +11,7 @@ import shapely
 
 import crimetopics as ct
 
-HISTORY = pd.DateOffset(years=3)
+HISTORY = pd.DateOffset(years=2)
 
 
 class City(NamedTuple):
@@ -83,7 +83,7 @@ def metres(rows: pd.DataFrame) -> int:
 
 
 def around(rows: pd.DataFrame, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
-    """The three years before a start, and the time from then to before the end."""
+    """The two years before a start, and the time from then to before the end."""
     return rows[rows["time"].between(start - HISTORY, end, "left")]
 
 
