@@ -1,7 +1,7 @@
 """`measure_impact` on real incidents, where nothing was done and where an effect is planted.
 
 Each placebo draws a city, a category, a start, a length and a way to pick places. In a third of
-them, 30% of the treated incidents are then removed, and again the same ones are moved into the ring.
+them, 30% of the treated incidents are then removed, and next the same ones are moved into the ring.
 """
 
 import warnings

@@ -20,7 +20,7 @@ from crimetopics.summaries import DetectableRow, ForecastSummary, TrialAccount
 ARM, PAIR, TREATED, CONTROL = "arm", "pair", "treated", "control"
 # With fewer, no assignment is as rare as one in twenty.
 LEAST_PAIRS = 5
-# In metres: so far apart, no two hotspots share any of their rings.
+# In metres: so far apart, the hotspots' rings do not overlap.
 APART = 2 * RING
 
 _ROUNDS = 15
@@ -161,8 +161,8 @@ def _apart(usual: HotspotTables) -> list[Ints]:
                 kept.append(group)
                 wanted[pieces.district[group[0]]] -= 1
                 barred[tree.query(pieces.shapes([group])[0], "dwithin", APART)] = True
-                # The ground that this one spoils may leave a better place than the next in line.
             elif wanted[pieces.district[group[0]]] and len(kept) == before:
+                # It reaches into barred ground though that is worth nothing, and would come again.
                 values[pieces.cell[group]] = 0
         if not wanted.any():
             break

@@ -26,6 +26,7 @@ from crimetopics.impact.places import PlacesLike, TreatedPlaces, as_polygons
 from crimetopics.impact.record import Record
 from crimetopics.impact.result import Impact, spillover, verdict
 from crimetopics.impact.units import TREATED, UNTREATED, Units, build_units
+from crimetopics.incidents.categories import weights_of
 from crimetopics.incidents.layers import BoundaryLike, layer_name
 from crimetopics.incidents.periods import ALWAYS, Frequency
 from crimetopics.incidents.selection import provenance_summary
@@ -62,11 +63,13 @@ def measure_impact(
     """
     given = TreatedPlaces.read(places, settings)
     row_filter, rows = chosen_rows(given.run, selection, incidents, boundary)
-    rows = replace(rows, weights=rows.weights if row_filter.weights else None)
+    weights = row_filter.weights and weights_of(rows.categories, row_filter.weights)
+    rows = replace(rows, weights=weights)
     if until is not None and (last := as_span("until", until)).end_time < rows.times.max():
         rows = rows.until(last)
     rows.check_chosen()
-    record = Record.from_rows(rows, given.table["start"].min())
+    known = given.run.summary.get("default_points", []) if given.run else []
+    record = Record.from_rows(rows, given.table["start"].min(), known)
     notices, rng = list(rows.provenance.warnings), np.random.default_rng(random.seed)
     table, shapes = _measurable(given, record, settings.buffer, notices)
     units = build_units(record, shapes, settings.ring)

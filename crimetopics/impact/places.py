@@ -73,6 +73,8 @@ class TreatedPlaces:
             name: layer[name] for name in ("hotspot_id", ARM, PAIR) if run and name in layer
         }
         table = gpd.GeoDataFrame(columns, geometry=layer.geometry.to_numpy(), crs=layer.crs)
+        if trial:  # Where two rings meet the first counts, and the arms must not decide which.
+            table = table.iloc[np.lexsort((table.bounds["minx"], table[PAIR]))]
         table = table.sort_values("start", kind="stable", ignore_index=True)
         return cls(label, table, controls, run, "expected" in layer and "hidden" not in layer)
 

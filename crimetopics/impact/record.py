@@ -4,6 +4,7 @@ Whatever is judged from many rows, such as the outline, repeats and gaps, is jud
 before the start from that time's rows alone. So no later row can change what is fitted.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,6 +25,7 @@ from crimetopics.incidents.events import resolution
 from crimetopics.incidents.periods import Frequency, eve
 from crimetopics.incidents.placeholders import at_placeholders
 from crimetopics.incidents.selection import Rows
+from crimetopics.summaries import Placeholder
 
 LEAST_DAYS = 120
 # Of the categories that are not measured, the largest are kept apart and the rest are pooled.
@@ -72,15 +74,19 @@ class Record:
     coverage: Coverage
 
     @classmethod
-    def from_rows(cls, rows: Rows, start: pd.Timestamp) -> Self:
-        """Refuse a start that leaves too little before it, or nothing after it."""
+    def from_rows(cls, rows: Rows, start: pd.Timestamp, known: Sequence[Placeholder] = ()) -> Self:
+        """Refuse a start that leaves too little before it, or nothing after it.
+
+        The rows have already lost those at the placeholders that are `known` from a run.
+        """
         coarse = resolution(rows.times, rows.provenance)
         first_day = rows.times[0].day_name() if coarse == "week" else None
         unit = Frequency.from_settings(coarse or "month", first_day, **rows.shift.describe())
         freq = unit.freq if coarse else "D"
         opening = start.to_period(freq)
         _check_within(rows, start, rows.times.min(), rows.times.max().to_period(freq).end_time)
-        _check_history(rows, start, (opening.start_time - rows.times.min().normalize()).days)
+        earliest = rows.times[rows.chosen].min().to_period(freq).start_time
+        _check_history(rows, start, max((opening.start_time - earliest).days, 0))
 
         before = Coverage(place_rows(rows.until(eve(opening)), None), unit, forecasting=False)
         after = Coverage(place_rows(rows, None, like=before.placed), unit, forecasting=False)
@@ -129,7 +135,8 @@ class Record:
             [count(sizes * ~chosen * (group == one)) for one in np.unique(group[at < origin])],
             silences,
             at_placeholders(
-                pd.DataFrame(degrees, columns=["longitude", "latitude"]), later.placeholders.points
+                pd.DataFrame(degrees, columns=["longitude", "latitude"]),
+                [*later.placeholders.points, *known],
             ),
             before.placed.outline,
             before.placed.crs,

@@ -160,7 +160,7 @@ def _more(change: float, noun: str = " incident") -> str:
 def _range(effect: Effect) -> str:
     lower, upper = effect["change_lower_90"] or 0, effect["change_upper_90"] or 0
     if lower * upper <= 0:
-        return f"{round(-lower):,} fewer to {round(upper):,} more"
+        return " to ".join(_more(end, "") if round(end) else "no change" for end in (lower, upper))
     least, most = sorted([lower, upper], key=abs)
     return f"{abs(least):,.0f} to {_more(most, '')}"
 

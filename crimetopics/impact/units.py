@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import shapely
 from scipy import ndimage, sparse
 
@@ -153,10 +154,10 @@ def zones(places: Geometries, ring: float, outline: shapely.Geometry) -> Geometr
     shapely.prepare(outline)
     crossing = ~shapely.contains_properly(outline, shapes)
     shapes[crossing] = all_repaired(shapely.intersection(shapes[crossing], outline))
-    later, earlier = shapely.STRtree(shapes).query(shapes, "intersects")
-    own = shapes.copy()
-    for one in np.unique(later[earlier < later]):
-        own[one] -= shapely.union_all(shapes[earlier[(later == one) & (earlier < one)]])
+    pairs = shapely.STRtree(shapes).query(shapes, "intersects")
+    own, (later, earlier) = shapes.copy(), pairs[:, pairs[1] < pairs[0]]
+    for one, at in pd.Series(later).groupby(later).indices.items():
+        own[one] -= shapely.union_all(shapes[earlier[at]])
     return all_repaired(own).reshape(2, -1)
 
 

@@ -193,6 +193,8 @@ def test_a_month_that_was_treated_in_part_is_left_out_and_patrols_finds_are_name
         ({"places": town.BOUNDARY.buffer(-150)}, "cover nearly everything"),
         ({"places": PLACES.translate(9000, 0)}, "miss the data: they lie outside"),
         ({"places": town.shapes([shapely.box(1, 1, 20, 20)])}, "no incident of the table lies in"),
+        ({"category": None, "weights": {"Burglary": 2}}, "have none for 'Theft'"),
+        ({"rows": ROWS[AFTER | (ROWS["category"] == "Theft")]}, "has 0 days before the start"),
         ({"rows": ROWS[~AFTER]}, "nothing to compare with"),
     ],
 )
