@@ -201,8 +201,6 @@ def _spread(placebos: Placebos) -> tuple[float, float]:
         fit -= (count + shape) * np.log1p(excess)
         return float(((logs - np.log(_TYPICAL)) ** 2).sum() / 2 - fit.sum())
 
-    tolerance = {"xatol": 0.05, "fatol": 0.1}
-    excess, drift = np.exp(
-        minimize(cost, np.log(_TYPICAL), method="Nelder-Mead", options=tolerance).x
-    )
-    return 1 + excess, drift
+    start: Floats = np.log(_TYPICAL)
+    best = minimize(cost, start, method="Nelder-Mead", options={"xatol": 0.05, "fatol": 0.1})
+    return 1 + math.exp(best.x[0]), math.exp(best.x[1])

@@ -34,10 +34,10 @@ def count_effect(observed: float, expected: float, variance: float, scale: float
         return effect(observed, 0, 0, observed, scale)
     chance = min(expected / variance, 0.999)
     shape = expected * chance / (1 - chance)
-    least, most = ends = stats.nbinom.ppf([TAIL, 1 - TAIL], shape, chance)
+    ends = np.asarray(stats.nbinom.ppf([TAIL, 1 - TAIL], shape, chance))
     # By mid-p values, since whole ends would otherwise hold well over nine counts in ten.
-    below = stats.nbinom.cdf(ends, shape, chance) - stats.nbinom.pmf(ends, shape, chance) / 2
-    least, most = least + (below[0] < TAIL), most - (below[1] > 1 - TAIL)
+    low, high = np.mean([stats.nbinom.cdf(ends - step, shape, chance) for step in (0, 1)], axis=0)
+    least, most = ends[0] + (low < TAIL), ends[1] - (high > 1 - TAIL)
     return effect(observed, expected, least, most, scale)
 
 

@@ -41,6 +41,7 @@ from crimetopics.warning_codes import Code
 _LEAST_TILES, _LEAST_UNTREATED = 20, 0.1
 # An operation of up to so many days is shown by the week. So many periods before it are shown too.
 _SHORT, _SHOWN_BEFORE = 75, 24
+_LENGTHS = {"month": pd.DateOffset(months=1), "week": pd.offsets.Day(7), "day": pd.offsets.Day()}
 _LOTS = 2000
 
 
@@ -140,7 +141,9 @@ def measure_impact(
         "withheld": [],
         **warning_lists(notices),
         **provenance_summary(provenance, int(counts.sum())),
-        "input_digest": digest_of(counts.row, record.places[counts.col].round(2), counts.data),
+        "input_digest": digest_of(
+            counts.row.astype(np.int64), record.places[counts.col].round(2), counts.data
+        ),
         "study_area": {
             "boundary": provenance.boundary,
             "crs": str(record.crs),
@@ -199,7 +202,7 @@ def _check_units(record: Record, units: Units, label: str) -> None:
             f"earlier incidents of {inputs}, which leaves too little to compare them with. Give "
             "the incidents of the whole city or force, or a narrower --ring."
         )
-    anything = sum(one.sum(axis=0) for one in (record.target, *record.others)) @ units.members
+    anything = sum(record.others, record.target).sum(axis=0) @ units.members
     if not anything[units.zone == TREATED].any():
         raise InputError(
             f"{label} miss the data: no incident of {inputs} lies in them. Check that they are "
@@ -243,7 +246,7 @@ def _periods(operation: Operation, period: str) -> pd.DataFrame:
     most = int(
         (len(steps) - record.origin) * record.step_days / Frequency.from_settings(period).days
     )
-    dates = [start + pd.DateOffset(**{f"{period}s": n}) for n in range(-_SHOWN_BEFORE, most + 3)]
+    dates = [start + n * _LENGTHS[period] for n in range(-_SHOWN_BEFORE, most + 3)]
     at = pd.DatetimeIndex(dates).to_period(steps.freqstr).asi8 - steps[0].ordinal
     edges: Ints = np.unique(at[at >= 0].clip(max=len(steps)))
     table = pd.DataFrame(

@@ -86,7 +86,7 @@ class Operation:
             # The cohorts are corrected by the same tiles at much the same time, so they err alike.
             shared = shared + fit.shared_error(own)
         sums[2] += np.square(shared).sum(axis=0)
-        return [count_effect(*one, scale=self.panel.scale) for one in sums.T]
+        return [count_effect(seen, mean, spread, self.panel.scale) for seen, mean, spread in sums.T]
 
     def between_arms(self, zone: str) -> tuple[Effect, float]:
         """A trial's effect in a zone, with its p-value."""
@@ -121,5 +121,5 @@ class Operation:
         """Each cohort's units in a zone, the weights of their stand-ins, and all the shares."""
         for origin, units, fit in self.cohorts:
             group, other_arm = units & self.zone(zone), self.zone(zone) & ~self.active
-            weights = fit.weights(group) if self.lots is None else other_arm * 1.0
+            weights = fit.weights(group) if self.lots is None else other_arm.astype(float)
             yield group, weights, self.panel.shares(origin)

@@ -150,8 +150,8 @@ class Panel:
         maps = [*own, *(one[1] for one in others), lately, addresses, *around, units.area]
         busy = np.log1p(units.per_tile(own[2]))
         gates = [np.interp(busy, _GATES, corner) for corner in np.eye(len(_GATES))]
-        traits = _shares([own[1], own[2], usually, around[-1]])
-        return History(*traits, maps=_shares(maps), gates=np.array(gates))
+        recent, usual, rest, wide = _shares([own[1], own[2], usually, around[-1]])
+        return History(recent, usual, rest, wide, _shares(maps), np.array(gates))
 
     def _marked(self, steps: slice) -> Floats:
         marks = np.zeros(len(self.record.steps))

@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -103,10 +103,10 @@ def _names(layer: gpd.GeoDataFrame, label: str, *, issued: bool) -> "pd.Series[s
     if not issued:
         undated = [name for name in layer if not _START.fullmatch(str(name))]
         return names_in(layer[undated], None, label)
-    known = layer.reindex(columns=["streets", "name"]).astype("string").replace("", None)
-    return (
-        known["streets"].fillna(known["name"]).fillna("Hotspot " + layer["hotspot_id"].astype(str))
-    )
+    names: pd.Series[str] = "Hotspot " + layer["hotspot_id"].astype("string")
+    for column in (name for name in ("name", "streets") if name in layer):
+        names = names.mask(layer[column].fillna("") != "", layer[column])
+    return names
 
 
 def _starts(layer: pd.DataFrame, settings: ImpactSettings, label: str) -> "pd.Series[pd.Timestamp]":
@@ -127,7 +127,7 @@ def _starts(layer: pd.DataFrame, settings: ImpactSettings, label: str) -> "pd.Se
     return _dates(layer[found[0]], f'in {label}, the column "{found[0]}"')
 
 
-def _dates(values: "pd.Series[object]", where: str) -> "pd.Series[pd.Timestamp]":
+def _dates(values: "pd.Series[Any]", where: str) -> "pd.Series[pd.Timestamp]":
     if blank := int((values.isna() | (values.astype(str).str.strip() == "")).sum()):
         raise InputError(f"{where} is empty in {blank:,} rows. Date those places, or remove them.")
     texts = values.convert_dtypes().astype(str).str.strip()

@@ -110,7 +110,7 @@ class Record:
         def count(sizes: Floats) -> sparse.csr_array:
             which = np.flatnonzero(sizes)
             entries = sizes[which], (at[which], place[which])
-            return sparse.csr_array(entries, shape=(len(steps), len(places)), dtype=float)
+            return sparse.csr_array(entries, shape=(len(steps), len(places)))
 
         sizes, chosen = table["count"].to_numpy(float), table["chosen"].to_numpy()
         harm = table["category"].map(rows.weights or {}).to_numpy(float, na_value=0)
@@ -151,7 +151,7 @@ class Record:
     def sound(self, first: int) -> Bools:
         """The places whose record has no gap of their own from this step on."""
         silent = [one.holds(self.places) for one in self.silences if one.steps[first:].any()]
-        return ~np.any([self.abandoned, *silent], axis=0)
+        return ~np.asarray(np.any([self.abandoned, *silent], axis=0))
 
     def around(self, start: pd.Timestamp) -> tuple[int, int]:
         """The first step that is not wholly before a start, and the first that is wholly after."""

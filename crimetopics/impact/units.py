@@ -156,8 +156,8 @@ def zones(places: Geometries, ring: float, outline: shapely.Geometry) -> Geometr
     shapes[crossing] = all_repaired(shapely.intersection(shapes[crossing], outline))
     pairs = shapely.STRtree(shapes).query(shapes, "intersects")
     own, (later, earlier) = shapes.copy(), pairs[:, pairs[1] < pairs[0]]
-    for one, at in pd.Series(later).groupby(later).indices.items():
-        own[one] -= shapely.union_all(shapes[earlier[at]])
+    for at in pd.Series(later).groupby(later).indices.values():
+        own[later[at[0]]] -= shapely.union_all(shapes[earlier[at]])
     return all_repaired(own).reshape(2, -1)
 
 
