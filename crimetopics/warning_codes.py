@@ -46,6 +46,7 @@ class Code(Enum):
     # Fitting and forecasting.
     NOT_CONVERGED = "The sampler had not converged, so another seed may give other figures."
     NO_STABLE_TOPICS = "The incidents show no crime topic that recurs."
+    UNFAMILIAR_ROWS = "Many labelled rows have no category or no word that the model knows."
     SPARSE_CATEGORY = "A weighted category has too few incidents for a map of its own."
     UNPLACED_COVARIATE = "Some rows of a covariate have no place, and are left out."
     FAR_AHEAD = "The forecast ends long after the data does."

@@ -18,6 +18,7 @@ FILES = {
 # The rivals' maps lean on the overall one as if on so many incidents, and on their neighbours'
 # counts by so much. Each gets the pair that suits the held-out incidents best.
 PRIORS, BLURS = (1, 3, 10, 30, 100, 300), (0, 0.01, 0.03, 0.1, 0.3)
+SHUFFLES, QUICK = 50, {"topics": 6, "chains": 2, "burn_in": 30, "samples": 10}
 
 
 def read(data: Path, name: str) -> pd.DataFrame:
@@ -54,12 +55,11 @@ def two_seeds(first: ct.CrimeTopics, second: ct.CrimeTopics) -> dict[str, int]:
     }
 
 
-def shuffled(incidents: pd.DataFrame, settings: dict) -> dict[str, int]:
-    """The links with place that are claimed once the places are dealt out afresh."""
-    places = incidents[["longitude", "latitude"]].sample(frac=1, random_state=0).to_numpy()
+def links_by_chance(incidents: pd.DataFrame, seed: int, **settings: object) -> int:
+    """How many links with place are claimed once the places are dealt out afresh."""
+    places = incidents[["longitude", "latitude"]].sample(frac=1, random_state=seed).to_numpy()
     mixed = incidents.assign(longitude=places[:, 0], latitude=places[:, 1])
-    links = ct.CrimeTopics(**settings).fit(mixed).links_
-    return {"links tested, shuffled": len(links), "links claimed, shuffled": links["linked"].sum()}
+    return ct.CrimeTopics(**settings, random_state=seed).fit(mixed).links_["linked"].sum()
 
 
 def place_from_words(incidents: pd.DataFrame, seed: int, **settings: object) -> dict[str, float]:
@@ -119,7 +119,13 @@ def main() -> None:
     for name, (*_, settings) in FILES.items():
         incidents, settings = read(given.data, name), settings | {"threads": given.threads}
         fits = [ct.CrimeTopics(**settings, random_state=seed).fit(incidents) for seed in (0, 1)]
-        rows[name] = two_seeds(*fits) | shuffled(incidents, settings)
+        some = (incidents.sample(3000, random_state=seed) for seed in range(SHUFFLES))
+        claimed = [links_by_chance(one, n, **settings, **QUICK) for n, one in enumerate(some)]
+        rows[name] = two_seeds(*fits) | {
+            "links claimed": fits[0].links_["linked"].sum(),
+            "links claimed, shuffled": links_by_chance(incidents, 0, **settings),
+            f"of {SHUFFLES} shuffled samples, those with a link": np.count_nonzero(claimed),
+        }
     report(pd.DataFrame(rows), given.out / "crime-topics-seeds.csv")
 
     narratives = read(given.data, "Narratives")

@@ -25,7 +25,7 @@ from crimetopics.sampling.joint.observations import WEEK, Observations
 from crimetopics.topics.narratives import Vocabulary
 
 _LEAST_INCIDENTS, _MOST_INCIDENTS = 100, 10_000_000
-_BLANK = "(blank)"
+BLANK = "(blank)"
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class Encoded:
         source = np.repeat(order, counts[order])
 
         names = table["category"].iloc[source].cat.remove_unused_categories()
-        categories = [name for name in names.cat.categories if name != _BLANK]
+        categories = [name for name in names.cat.categories if name != BLANK]
         categories = categories if by_category and len(categories) > 1 else []
         heaps = hours = None
         if data.details.hours is not None:

@@ -10,6 +10,7 @@ import pandas as pd
 from crimetopics.arrays import Bools, Floats32
 from crimetopics.cells.base import Cells
 from crimetopics.cells.kinds import KINDS
+from crimetopics.errors import Notice, warn
 from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents.events import standard_columns
 from crimetopics.incidents.periods import ALWAYS, Frequency
@@ -17,12 +18,15 @@ from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.selection import RowFilter
 from crimetopics.io.archive import Stored
 from crimetopics.sampling.joint.assignment import memberships
-from crimetopics.sampling.joint.observations import PLACE, WEEK, WORDS
-from crimetopics.topics.encoding import Encoding, incident_numbers, joined_texts, read_texts
+from crimetopics.sampling.joint.observations import CATEGORY, PLACE, WEEK, WORDS
+from crimetopics.topics.encoding import BLANK, Encoding, incident_numbers, joined_texts, read_texts
 from crimetopics.topics.posterior import JointPosterior
+from crimetopics.warning_codes import Code
 
 # The keys in a model's file that hold plain JSON.
 _PLAIN = "options", "periods", "fitted_until", "time_zone"
+# New data is unlike the old if the model knows nothing of more than this share of it.
+_UNFAMILIAR = 0.25
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,12 @@ class FittedModel:
             degrees = table[["longitude", "latitude"]].to_numpy()
             cell = self.cells.locate(project(degrees, DEGREES, self.cells.crs))
         seen = self.encoding.observe(table, texts, provenance, cell.clip(0), self.cells.adjacency)
+        if CATEGORY in using and seen.categories:
+            given = covered & (table["category"] != BLANK).to_numpy()
+            _check_familiar(seen.category[given] >= 0, "category", "--category-column")
+        if texts is not None:
+            given = covered & (texts != "").to_numpy()
+            _check_familiar(np.diff(seen.terms.indptr)[given] > 0, "word", "--text-column")
         chances = memberships(seen, profiles, using)
         if (outside := cell < 0).any():
             chances[outside] = memberships(seen[outside], profiles, {*using} - {PLACE})
@@ -89,3 +99,12 @@ class FittedModel:
         if [view.shape for view in views] != [(len(profiles), size) for size in sizes]:
             raise ValueError("its parts differ in size")
         return cls(cells, encoding, posterior, **{key: stored[key] for key in _PLAIN})
+
+
+def _check_familiar(known: Bools, what: str, flag: str) -> None:
+    if (unknown := np.count_nonzero(~known)) > _UNFAMILIAR * len(known):
+        message = (
+            f"{unknown / len(known):.0%} of the rows have no {what} that the model knows, so their "
+            f"topics rest on the rest. Check that {flag} is as it was in the fit."
+        )
+        warn(Notice(Code.UNFAMILIAR_ROWS, message))

@@ -14,14 +14,13 @@ from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
 from crimetopics.forecast.source import with_columns
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.layout import ID
+from crimetopics.incidents.topic_labels import NAME
 from crimetopics.io.sources import PathLike
 from crimetopics.summaries import TopicsSummary
 from crimetopics.topics import sharing, tables
 
 if TYPE_CHECKING:
     from crimetopics.topics.estimator import CrimeTopics
-
-NAME = "topic_name"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -32,7 +32,8 @@ def test_a_label_ignores_its_own_place_and_the_other_rows(rows, model, labelled)
 
 def test_what_a_model_does_not_know_is_left_out(rows, model):
     odd = rows[:3].assign(category="Piracy", notes=["parrot", None, ""], longitude=np.nan)
-    chances = model.probabilities(odd, using=["category", "words", "place"])
+    with pytest.warns(ct.CrimetopicsWarning, match="100% of the rows have no (category|word)"):
+        chances = model.probabilities(odd, using=["category", "words", "place"])
     np.testing.assert_allclose(chances, [model.topics_["share"]] * 3, 1e-4)
     pd.testing.assert_frame_equal(
         model.probabilities(rows.assign(category=rows["category"].str.upper())),
