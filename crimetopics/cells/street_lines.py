@@ -26,6 +26,7 @@ _MOSTLY = 2 / 3
 _SQUARE = 500.0
 # A street along the border belongs to an area, if it was drawn up to so many metres outside it.
 _ALONG_BORDER = 20.0
+_MOST_KM = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +78,17 @@ class StreetLines:
 
     def area_around(self, places: Floats, counts: Ints, crs: CRS) -> shapely.Geometry | None:
         """The area of some incidents, if the file covers much more, as a county's does."""
-        drawn = shapely.segmentize(self._lines_in(crs)[self.walkable], _SQUARE / 5)
-        points = shapely.get_coordinates(drawn)
-        # Most files fit their incidents, which this shows without the work of an outline.
-        squares = [
-            (one // _SQUARE) @ [1, 1j] for one in (points, places[np.isfinite(places).all(1)])
-        ]
-        if pd.Index(squares[0]).isin(squares[1]).sum() >= _MOSTLY * len(points):
+        points, line = shapely.get_coordinates(
+            self._lines_in(crs)[self.walkable], return_index=True
+        )
+        lengths = np.hypot(*np.diff(points, axis=0).T) * (np.diff(line) == 0)
+        middles, enough = (points[1:] + points[:-1]) / 2, _MOSTLY * lengths.sum()
+        # Most files fit their incidents, which their squares show without the work of an outline.
+        own, busy = (one // _SQUARE @ [1, 1j] for one in (middles, np.nan_to_num(places, posinf=0)))
+        if lengths[np.isin(own, busy)].sum() >= enough:
             return None
         area = _in_squares(outline_of(places, counts))
-        return area if shapely.intersects_xy(area, *points.T).mean() < _MOSTLY else None
+        return area if lengths[shapely.intersects_xy(area, *middles.T)].sum() < enough else None
 
     def network(self, crs: CRS, area: shapely.Geometry | None = None) -> StreetNetwork | None:
         """The segments of the walkable streets in an area, or None if there are none."""
@@ -98,6 +100,11 @@ class StreetLines:
         if not kept.any():
             return None
         lines, levels = lines[kept], self.levels[kept]
+        if (km := shapely.length(lines).sum() / 1000) > _MOST_KM:
+            raise InputError(
+                f"the streets are {km:,.0f} km long, and a forecast may have {_MOST_KM:,} km. "
+                "Give --boundary for a smaller area, and check the file for misplaced points."
+            )
         codes, names = pd.factorize(self.names[kept].replace("", None), sort=True)
         # Where lines overlap, a street's own name comes before a route's number.
         rank = np.array([*(bool(_ROUTE.search(name)) for name in names), 2])[codes]

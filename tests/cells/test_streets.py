@@ -114,6 +114,11 @@ def test_a_crossroads_is_four_segments_however_it_is_drawn(lines):
     assert network.adjacency.sum() == 4 * 3
 
 
+def test_a_network_past_the_limit_is_refused():
+    with pytest.raises(ct.InputError, match="120,000 km long"):
+        network_of(*([(x, -3e6), (x, 0)] for x in range(40)))
+
+
 def test_a_streets_own_name_comes_before_a_routes_number():
     network = network_of(EAST, EAST, EAST, NORTH, name=[None, "US Hwy 40", "Main St", "Oak Ave"])
     assert sorted(network.names) == ["Main St"] * 2 + ["Oak Ave"] * 2
