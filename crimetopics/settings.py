@@ -244,7 +244,7 @@ class CellSettings(Settings):
         Any,
         Option(
             "KIND",
-            "mesh, grid, hex, or a GIS file of your own polygons.",
+            "mesh, grid, hex, or a GIS file of streets or of your own polygons.",
             python="In Python it may be a GeoDataFrame or a Mesh.",
         ),
     ] = "mesh"
@@ -294,7 +294,7 @@ class ModelSettings(Settings):
     covariates: _Covariates = None
     built_in_covariates: Annotated[
         bool,
-        Option("", "Whether cell area and the other categories are covariates.", panel=_FORECAST),
+        Option("", "Whether cell size and the other categories are covariates.", panel=_FORECAST),
     ] = True
     topics: Annotated[
         int | None,
