@@ -47,5 +47,6 @@ def _topic_lines(rows: list[DescribedTopic]) -> Iterator[str]:
             formatting.number(row["stability"], ".2f"),
         )
         start, trend = f"{row['topic']:>5}{share:>7}{stability:>11}  ", row["trend"]
-        name = row["name"] + (f" [{trend['direction']}]" if trend and trend["direction"] else "")
+        moved = row["stable"] and trend and trend["direction"]
+        name = row["name"] + f" [{moved}]" * bool(moved)
         yield textwrap.fill(name, WIDTH, initial_indent=start, subsequent_indent=" " * len(start))

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
+from string import capwords
 from typing import Self
 
 import numpy as np
@@ -160,6 +161,7 @@ class _Topic:
         for first in special[:1], special:
             if sum(place["share"] for place in first) >= _FEW_PLACES:
                 streets = [re.split(r", | \(| / ", place["name"] or "")[0] for place in first]
+                streets = [capwords(one) if one.isupper() else one for one in streets]
                 sites = "often at one site" if len(first) == 1 else "often at two sites"
                 where = f"around {' and '.join(dict.fromkeys(streets))}" if all(streets) else sites
                 break

@@ -1,5 +1,7 @@
 """Topics as cards for a page, whether they are crime topics or the maps of a forecast."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import shapely
@@ -16,7 +18,7 @@ from crimetopics.report.html.still import NARROW, Outlines, still_map
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.summaries import DescribedTopic, TopicPlace, records
 
-_MOST_CATEGORIES, _MOST_TERMS = 6, 14
+_MOST_CATEGORIES, _MOST_TERMS, _MAIN_STREETS = 6, 14, 8
 _MULTIPLES = [1.5, 2.0, 3.0, 5.0]
 # The trend's chart, in its own units.
 _WIDTH, _HEIGHT = 480, 120
@@ -38,6 +40,7 @@ def topic_cards(described: Descriptions, base: Basemap) -> list[Record]:
     # A shareable topic may have no share at all.
     weights = profiles.shares / (profiles.shares.sum() or 1)
     area = _busy_ground(described.cells, weights @ profiles.maps)
+    main = _main_streets(base)
     for number, row in enumerate(described.rows):
         categories, terms, hours = (
             one[number] for one in (profiles.categories, profiles.terms, profiles.hours)
@@ -49,7 +52,7 @@ def topic_cards(described: Descriptions, base: Basemap) -> list[Record]:
             {
                 **row,
                 "places": places,
-                "maps": _maps(described, row, places, base, area) if row["stable"] else None,
+                "maps": _maps(described, row, places, main, area) if row["stable"] else None,
                 "categories": [
                     (described.categories[at], categories[at], categories[at] / usual[at])
                     for at in commonest
@@ -74,6 +77,15 @@ def _busy_ground(cells: Cells, shares: Floats) -> shapely.Geometry:
     ends = np.quantile(cells.centres, [0.01, 0.99], axis=0, weights=shares, method="inverted_cdf")
     low, high = ends + np.outer([-1, 1], np.maximum(np.ptp(ends, axis=0) / 5, 2 * _NEARBY))
     return shapely.intersection(cells.outline, shapely.box(*low, *high))
+
+
+def _main_streets(base: Basemap) -> Basemap:
+    """On so small a map, all the streets would hide the shading."""
+    if not base.is_named:
+        return base
+    lengths = pd.Series(base.lengths, base.names).drop("", errors="ignore").groupby(level=0).max()
+    main = np.isin(base.names, lengths.nlargest(_MAIN_STREETS).index)
+    return replace(base, shapes=base.shapes[main], names=base.names[main])
 
 
 def _place(place: TopicPlace, base: Basemap) -> Record:
