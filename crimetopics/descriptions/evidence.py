@@ -82,14 +82,13 @@ class Evidence:
         by_row = hours_by_row(rows.table, rows.shift, rows.in_category).T.tocsr()[self.source]
         return sparse.csr_array(sparse.diags_array(1 / by_row.sum(axis=1).clip(1e-9)) @ by_row)
 
-    def in_cells(self, weights: Floats | Bools) -> Floats:
-        """Each cell's sum of the incidents' weights."""
-        return np.asarray(np.bincount(self.cell, weights, len(self.data.cells)), float)
-
     def crowded(self, marked: Floats | Bools, among: Bools) -> Bools:
         """The cells around which, `among` some incidents, too many are `marked` for chance."""
         around = self._neighbourhoods
-        inside, whole = (around @ self.in_cells(one * 1.0) for one in (marked * among, among))
+        inside, whole = (
+            np.asarray(around.dot(np.bincount(self.cell, one, len(self.data.cells)).astype(float)))
+            for one in (marked * among, among)
+        )
         found = _beyond_chance(inside, whole, (marked * among).sum() / among.sum(), len(inside))
         return np.asarray(found @ around > 0)
 

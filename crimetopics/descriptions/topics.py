@@ -76,8 +76,8 @@ class FittedTopics:
 
         worth = np.ones_like(topics.proportions)
         np.add.at(worth, evidence.period, (chances - shares) ** 2 / (shares * (1 - shares) + 1e-9))
-        sides = (worth * one + 1e-3 for one in (topics.proportions, 1 - topics.proportions))
-        draws = np.random.default_rng(0).beta(*sides, (_DRAWS, *worth.shape))
+        own, rest = (worth * one + 1e-3 for one in (topics.proportions, 1 - topics.proportions))
+        draws = np.random.default_rng(0).beta(own, rest, (_DRAWS, *worth.shape))
         profiles = Profiles(topics.sizes, topics.proportions, topics.maps, *views)
         return cls(profiles, chances, draws, topics.stability, np.ones(len(profiles), bool))
 
@@ -325,7 +325,7 @@ class _Topic:
         pairs = tree.sparse_distance_matrix(tree, _REACH, output_type="ndarray")
         near = sparse.csr_array((np.ones(len(pairs)), (pairs["i"], pairs["j"])))
         while len(patches) < _MOST_PLACES and left.any():
-            patch = busy[near[[(near @ left[busy]).argmax()]].indices]
+            patch = busy[near[[np.argmax(near @ left[busy])]].indices]
             patches.append(patch[left[patch] > 0])
             # The next must be another place, and not the edge of this one.
             left[busy[near.T @ np.isin(busy, patch) > 0]] = 0

@@ -19,6 +19,8 @@ from crimetopics.warning_codes import Code
 
 # A block's hours. A shorter one is mostly travel, and a longer one outlasts a shift.
 _SHORTEST, _LONGEST = 2, 8
+# A lone free hour between two blocks is of little use elsewhere, so it counts for more here.
+_JOINING = 1.5
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ def _best_hours(values: Floats, open_: Bools, hours: int) -> Bools:
     def parted(by_hour: Floats | Bools) -> Floats:
         """With a closed hour after each day, which no block can cross."""
         days = np.broadcast_to(by_hour, values.shape).reshape(-1, 24)
-        return np.pad(days, ((0, 0), (0, 1))).ravel()
+        return np.pad(days, ((0, 0), (0, 1))).ravel().astype(float)
 
     worth, free = parted(values), parted(open_).astype(bool)
     taken, after = np.zeros_like(free), np.roll(free, -1)
@@ -136,7 +138,8 @@ def _best_hours(values: Floats, open_: Bools, hours: int) -> Bools:
         if length <= hours and free[block := slice(start, start + length)].all():
             taken[block], free[block], hours = True, False, hours - length
             for beside in start - 1, start + length:
-                heapq.heappush(offers, (-worth[beside], beside, 1))
+                joins = free[beside] and taken[beside - 1] and taken[beside + 1]
+                heapq.heappush(offers, (-worth[beside] * (_JOINING if joins else 1), beside, 1))
     # An odd hour stands alone if no block can grow.
     rest = np.flatnonzero(free)
     taken[rest[np.argsort(-worth[rest], kind="stable")[:hours]]] = True

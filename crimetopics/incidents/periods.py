@@ -68,7 +68,7 @@ class TimeOfWeekFilter:
     def hours_of_week(self) -> Floats:
         """How much of each of the week's 168 hours, from Monday's first, lies in the shift."""
         minutes = pd.date_range("2024-01-01", periods=7 * _DAY, freq="min")  # From a Monday
-        return self.holds(minutes - self.offset).reshape(-1, 60).mean(axis=1)
+        return np.asarray(self.holds(minutes - self.offset).reshape(-1, 60).mean(axis=1))
 
     def covered(self, days: pd.DatetimeIndex, begin: pd.Timestamp, end: pd.Timestamp) -> Floats:
         """How much of each day's hours lie between two times, already set back by `offset`."""

@@ -67,7 +67,8 @@ def shares_table(
 def named_table(rows: Sequence[DescribedTopic]) -> pd.DataFrame:
     """The topics, from their descriptions."""
     table = pd.DataFrame(rows, columns=["topic", "name", "share", "stability", "stable"])
-    return table.assign(trend=[row["trend"] and row["trend"]["direction"] for row in rows])
+    trends = [row["trend"]["direction"] if row["trend"] else None for row in rows]
+    return table.assign(trend=pd.array(trends, "string"))
 
 
 def map_columns(maps: Floats, excess: Floats) -> dict[str, np.ndarray]:

@@ -9,7 +9,7 @@ import shapely
 import town
 
 import crimetopics as ct
-from crimetopics.hotspots.schedule import patrolled, plan_schedule
+from crimetopics.hotspots.schedule import _best_hours, patrolled, plan_schedule
 
 MARKET, STRIP = np.array([850.0, 2250.0]), np.array([2350.0, 750.0])
 DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
@@ -75,6 +75,12 @@ def test_all_the_hours_are_spent_in_blocks_that_a_shift_can_use(fitted, hours):
     assert blocks["to_hour"].max() <= 24
     if hours == 3 * 168:
         assert blocks["expected"].sum() == pytest.approx(hotspots["expected"].sum())
+
+
+def test_a_slightly_quieter_hour_does_not_part_two_blocks():
+    values = np.ones((1, 168))
+    values[0, 9:14], values[0, 14:16] = [9, 9, 7, 9, 9], 8
+    assert np.flatnonzero(_best_hours(values, np.ones(168, bool), 5)).tolist() == [*range(9, 14)]
 
 
 def test_a_review_counts_the_incidents_within_the_blocks(forecast):

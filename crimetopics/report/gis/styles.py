@@ -149,7 +149,7 @@ def _measure(table: gpd.GeoDataFrame) -> Measure:
 def _densities(
     table: gpd.GeoDataFrame, summary: MapSummary, size: str, shares: Sequence[float]
 ) -> list[LayerStyle]:
-    measures = {"harm": "harm"} if summary["harm"] else {}
+    measures = {"harm": "harm"} if summary.get("harm") else {}
     measure = LENGTH if size == LENGTH.size_column else AREA
     scale, unit = measure.scale, measure.unit
     sizes, found = table[size].to_numpy(), []

@@ -131,7 +131,7 @@ def _chart(described: Descriptions, number: int) -> Record | None:
         return None
     top, x = np.nanmax(upper), np.linspace(0, _WIDTH, len(shares))
 
-    def points(values: Floats, run: Ints) -> str:
+    def points(values: Floats, run: list[int]) -> str:
         return "L".join(f"{x[at]:.0f} {_HEIGHT * (1 - values[at] / top):.1f}" for at in run)
 
     runs = pd.Series(np.flatnonzero(known)).groupby((~known).cumsum()[known]).agg(list)
