@@ -93,7 +93,7 @@ def subject(summary: CrimeSummary) -> str:
     names, settings = summary["categories"], summary["settings"]
     asked = settings["category"] or ()
     # A pattern says more than the first few of the dozens of names that it may pool.
-    pooled = any("*" in name and name not in names for name in asked)
+    pooled = len(names) > 1 and any("*" in name and name not in names for name in asked)
     what = textwrap.shorten(" + ".join(asked if pooled else names), 70, placeholder=" ...")
     unlocated = [*summary.get("unlocated_categories", ())]
     if (not asked or "*" in asked) and len(names) > 1:

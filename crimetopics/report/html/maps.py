@@ -61,7 +61,7 @@ class Classification:
     @property
     def widths(self) -> list[float]:
         """How many pixels wide each class of street is, which tells them apart in grey too."""
-        return [*np.linspace(0.5, 2.6, len(self.breaks) + 1).round(1).tolist()]
+        return [0.5, *np.linspace(1.2, 2.8, len(self.breaks)).round(1).tolist()]
 
     @property
     def labels(self) -> list[str]:
@@ -72,7 +72,7 @@ class Classification:
     def colours(self, darkest: float = 0.88) -> list[str]:
         """Each class's colour. The darkest leaves room for an outline, and no line is too pale."""
         on_streets, size = self.cells.measure is LENGTH, len(self.breaks) + 1
-        steps = np.linspace(0.3 if on_streets else 0.04, darkest, size)
+        steps = np.linspace(0.36 if on_streets else 0.04, darkest, size)
         lightest, *others = (to_hex(colormaps[self.ramp](step)) for step in steps)
         return [QUIET_STREET if on_streets else lightest, *others]
 

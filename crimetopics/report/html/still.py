@@ -89,7 +89,9 @@ def still_map(
     names = base.names[owners[order[line]]]
     # A wide map is lettered again for a phone, on which its own lettering would be too small.
     zooms = [1, width / NARROW] if width > NARROW else [1]
-    letterings = [frame.letter(outlines, dots, lines, names, zoom) for zoom in zooms]
+    # Names hide what lies under them, so a shaded map has fewer.
+    room = _ROOM_FOR_A_NAME * (1 if shading is None else 2)
+    letterings = [frame.letter(outlines, dots, lines, names, room, zoom) for zoom in zooms]
     main = np.isin(base.names[owners], [label.text for label in letterings[0]["names"]])
     return frame.draw(shading, outlines, dots, letterings) | {
         "ground": frame.path(ground),
@@ -119,7 +121,10 @@ def close_up(
     outlines = [*outlines, subject]
     order = order[base.names[owners[order]] != ""]
     names = base.names[owners[order]]
-    lettering = frame.letter(outlines, dots, parts[order], names, 1, _along(drawn), description)
+    room = _ROOM_ALONG_STREETS if shapely.length(parts[order]).any() else _ROOM_FOR_A_NAME
+    lettering = frame.letter(
+        outlines, dots, parts[order], names, room, 1, _along(drawn), description
+    )
     return frame.draw(shading, outlines, dots, [lettering]) | {"ground": None, "main": None}
 
 
@@ -207,6 +212,7 @@ class _Frame:
         dots: Sequence[Dots],
         lines: Geometries,
         names: Geometries,
+        room_for_a_name: float,
         zoom: float,
         near: Floats | None = None,
         description: str = "",
@@ -238,8 +244,7 @@ class _Frame:
             badges += zip(one.labels, repeat(one.look), *ends, strict=False)
 
         lines = shapely.transform(lines, lambda points: points / zoom)
-        dense = near is not None and shapely.length(lines).any()
-        most = round(width * height / (_ROOM_ALONG_STREETS if dense else _ROOM_FOR_A_NAME))
+        most = round(width * height / room_for_a_name)
         return {
             "zoom": round(zoom, 4),
             "size": (round(width), round(height)),
