@@ -144,7 +144,8 @@ def _recent_incidents(data: SpaceTimeCounts) -> list[Dots]:
     counts = data.target[latest.start :].sum(axis=0)
     rings, dots = np.flatnonzero(earlier), np.flatnonzero(counts)
     last = formatting.count(len(latest), unit).removeprefix("1 ")
-    before = f"In the {formatting.count(len(recent) - len(latest), unit)} before"
+    periods = len(recent) - len(latest)
+    before = f"In the {formatting.count(periods, unit)} before" if periods else ""
     return [
         Dots(data.places[rings], before, (earlier + counts)[rings], hollow=True),
         Dots(data.places[dots], f"Incidents in the data's last {last}", counts[dots]),

@@ -11,7 +11,7 @@ from pyproj import CRS, Proj
 
 from crimetopics.arrays import Floats, Geometries, Ints
 from crimetopics.cells.base import LENGTH, Cells
-from crimetopics.cells.street_lines import street_names
+from crimetopics.cells.street_tags import StreetTags
 from crimetopics.cells.streets import STREET
 from crimetopics.errors import InputError
 from crimetopics.forecast.sharing.reused import check_not_reused
@@ -110,12 +110,16 @@ def _read_backdrop(
     layer = read_layer(backdrop, _ROLE)
     if shareable:
         check_not_reused(layer.columns, layer_label(backdrop, _ROLE))
+    # An extract of OpenStreetMap has every fence and pavement. A named river is a landmark.
+    tags = StreetTags(layer)
+    clutter = ~tags.roads & (tags.names == "").to_numpy(bool) & tags.roads.any()
     given = shapely.force_2d(layer.geometry.to_crs(crs).to_numpy())
+    given[clutter & (shapely.get_dimensions(given) == 1)] = None
     # Twice, because a collection may hold multi-part shapes.
     members, rows = shapely.get_parts(given, return_index=True)
     parts, owners = shapely.get_parts(members, return_index=True)
     dimensions, rings = shapely.get_dimensions(parts), shapely.get_rings(parts)
-    names = np.where(dimensions == 1, street_names(layer).to_numpy(object)[rows[owners]], "")
+    names = np.where(dimensions == 1, tags.names.to_numpy(object)[rows[owners]], "")
     shapes = np.append(parts[dimensions < 2], rings)
     names = np.append(names[dimensions < 2], np.full(len(rings), "", object))
 

@@ -78,6 +78,13 @@ def test_a_locator_names_the_long_streets_and_is_lettered_again_for_a_phone():
     assert [badge[0] for badge in (*paper["badges"], *phone["badges"])] == [7, 7]
 
 
+def test_a_backdrop_from_openstreetmap_loses_its_fences_and_keeps_its_river():
+    tags = {"highway": ["residential", None, None], "waterway": [None, "river", None]}
+    extract = STREETS[:3].assign(name=["High St", "River Ash", None], **tags)
+    base = Basemap.from_outline(OUTLINE, town.BOUNDARY.crs, extract)
+    assert sorted(base.names) == ["High St", "River Ash"]
+
+
 def test_the_arrow_points_to_true_north():
     ends = gpd.GeoSeries.from_xy([-120, -120], [45, 45.01], crs=4326).to_crs(5070)
     east, north = np.diff(ends.get_coordinates(), axis=0)[0]
