@@ -18,7 +18,7 @@ FILES = {
 # The rivals' maps lean on the overall one as if on so many incidents, and on their neighbours'
 # counts by so much. Each gets the pair that suits the held-out incidents best.
 PRIORS, BLURS = (1, 3, 10, 30, 100, 300), (0, 0.01, 0.03, 0.1, 0.3)
-SHUFFLES, QUICK = 50, {"topics": 6, "chains": 2, "burn_in": 30, "samples": 10}
+SHUFFLES, QUICK = 30, {"topics": 6, "chains": 2, "burn_in": 30, "samples": 10}
 
 
 def read(data: Path, name: str) -> pd.DataFrame:
