@@ -46,7 +46,7 @@ def labelled(
 
 def label_keys(headings: Iterable[str]) -> set[str]:
     """The keys of the columns that reading must keep, if a file has been labelled."""
-    keys = {heading_key(TOPIC), heading_key(FIT)}
+    keys = {*map(heading_key, (TOPIC, NAME, FIT))}
     return keys if heading_key(FIT) in map(heading_key, headings) else set()
 
 
@@ -64,12 +64,7 @@ def fitted_until(incidents: pd.DataFrame) -> pd.Timestamp | None:
     if not (fits or by_name or (topic is not None and _are_numbers(_values(topic)))):
         return None
 
-    # The categories that may have been made of topics, since they are not the recorded ones.
-    made = _values(incidents["category"])
-    if _KEY in incidents.attrs:
-        made -= {*json.loads(incidents.attrs[_KEY])}
-    elif (not fits or headings == {"category"}) and not _are_numbers(made):
-        made = set()
+    made = _unrecorded(incidents, from_other_column=bool(fits) and headings != {"category"})
     if topic is None:
         rests = by_name or bool(made)
     else:
@@ -82,7 +77,7 @@ def fitted_until(incidents: pd.DataFrame) -> pd.Timestamp | None:
         raise InputError(
             f"the topics of {provenance.inputs} do not say when they were fitted, so a backtest of "
             f"them may be circular. Keep the column {FIT} beside them. If they are not from "
-            f"crimetopics, give their column another name."
+            "crimetopics, give their column another name."
         )
     return max(pd.Timestamp(fit[2]) for fit in fits) if rests else None
 
@@ -106,6 +101,15 @@ def _values(column: "pd.Series[str]") -> set[str]:
 
 def _are_numbers(values: set[str]) -> bool:
     return bool(values) and all(map(_NUMBER.fullmatch, values))
+
+
+def _unrecorded(incidents: pd.DataFrame, from_other_column: bool) -> set[str]:
+    """The categories that may have been made of topics, since they are not the recorded ones."""
+    names = _values(incidents["category"])
+    if _KEY in incidents.attrs:
+        return names - {*json.loads(incidents.attrs[_KEY])}
+    topics = _values(incidents[NAME]) if NAME in incidents else set()
+    return names if from_other_column or _are_numbers(names) or names == topics else set()
 
 
 def _whole_topics(category: "pd.Series[str]", topic: "pd.Series[str]") -> set[str]:

@@ -105,11 +105,7 @@ class Encoded:
 
     @classmethod
     def from_placed(
-        cls,
-        placed: Placed,
-        data: SpaceTimeCounts,
-        texts: "pd.Series[str] | None",
-        by_category: bool,
+        cls, placed: Placed, data: SpaceTimeCounts, texts: "pd.Series[str] | None"
     ) -> Self:
         """`texts` has one for each row that was given. Refuse incidents that can have no topics."""
         rows, table, periods = placed.rows, placed.rows.table, data.calendar.periods
@@ -132,7 +128,9 @@ class Encoded:
 
         names = table["category"].iloc[source].cat.remove_unused_categories()
         categories = [name for name in names.cat.categories if name != BLANK]
-        categories = categories if by_category and len(categories) > 1 else []
+        # Narratives that reading took for the categories count once, as words.
+        if len(categories) < 2 or (texts is not None and texts.name == "category"):
+            categories = []
         heaps = hours = None
         if data.details.hours is not None:
             unknown = unknown_hours(table)

@@ -22,6 +22,7 @@ from crimetopics.errors import InputError, Notice, warn
 from crimetopics.incidents import topic_labels
 from crimetopics.incidents.aoristic import known_from
 from crimetopics.incidents.layers import BoundaryLike
+from crimetopics.incidents.layout import ONE_CATEGORY
 from crimetopics.incidents.periods import Frequency
 from crimetopics.incidents.selection import check_rows, names_of
 from crimetopics.io.archive import reading_archive, write_archive
@@ -80,15 +81,17 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
             rows = check_rows(incidents, wanted, boundary, unit.shift)
             name, provenance = settings.text_column, rows.provenance
             texts = None if name is None else read_texts(incidents, name, provenance)
+            if texts is not None and texts.name == CATEGORY and not wanted:
+                # Reading took the narratives for categories, which a summary would list.
+                rows = check_rows(
+                    incidents.assign(category=ONE_CATEGORY), None, boundary, unit.shift
+                )
             choice = choice.suited_to(rows)
             coverage = Coverage(place_rows(rows, choice.given), unit, forecasting=False)
             choice.check_precision(placed := coverage.placed)
             data = build_counts(coverage, choice, wanted, forecasting=False)
             check_layers(layers, data.cells, provenance.reading.get("crs"))
-            # Narratives that reading took for the categories count once, as words.
-            encoded = Encoded.from_placed(
-                placed, data, texts, texts is None or texts.name != "category"
-            )
+            encoded = Encoded.from_placed(placed, data, texts)
         record = data.provenance.warnings
         for notice in data_notices(data, coverage):
             if notice.code is not Code.FEW_INCIDENTS:  # Stability says more of that.

@@ -1,5 +1,6 @@
 """Sample the joint model, and keep the chain whose topics the others find most nearly."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
@@ -68,11 +69,8 @@ def sample(seen: Observations, covariates: Floats, settings: TopicSettings) -> J
 
     Some incidents join only after the burn-in. Until then they can test the topics that it found.
     """
-    show, chains, threads = (
-        settings.progress,
-        settings.chains,
-        settings.threads or available_cores(),
-    )
+    show, chains = settings.progress, settings.chains
+    threads = settings.threads or available_cores()
     most = _MOST_SITES // (seen.cells * chains)
     if (settings.topics or 1) > most:
         raise InputError(
@@ -95,24 +93,10 @@ def sample(seen: Observations, covariates: Floats, settings: TopicSettings) -> J
         JointSampler(model, fitted, start, seed=settings.seed, chain=chain)
         for chain, start in enumerate(starts)
     ]
-    burn_in = settings.burn_in
+    burn_in, first_half = settings.burn_in, settings.burn_in // 2
     with track("Sampling", burn_in + settings.samples, show=show) as advance:
-
-        def run(schedule: Schedule, done: int) -> list[_Means]:
-            means = [_Means(schedule.observed) for _ in samplers]
-            run_chains(
-                samplers,
-                schedule,
-                lambda c, s: means[c].add(samplers[c], s),
-                threads,
-                advance,
-                done,
-            )
-            return means
-
-        blind = [
-            one.profiles() for one in run(Schedule(burn_in // 2, burn_in - burn_in // 2, chains), 0)
-        ]
+        run = partial(_run, samplers, threads, advance)
+        blind = run(Schedule(first_half, burn_in - first_half, chains), 0)
         for sampler in samplers:
             sampler.seen = seen
         means = run(Schedule(burn_in, settings.samples, chains), burn_in)
@@ -120,7 +104,7 @@ def sample(seen: Observations, covariates: Floats, settings: TopicSettings) -> J
     found = [one.profiles() for one in means]
     agreement = recurrence([memberships(compared, one) for one in found])
     best = int(agreement.sum(axis=1).argmax())
-    links, profiles = Links.from_held_out(held, blind[best]), found[best]
+    links, profiles = Links.from_held_out(held, blind[best].profiles()), found[best]
     stability = agreement[best] * links.coherent
     order = np.lexsort((-profiles.shares, stability < STABLE))
     return JointPosterior(
@@ -172,3 +156,20 @@ class _Means:
 
     def exceedance(self) -> Floats32:
         return np.asarray(self.above / len(self.observed), np.float32)
+
+
+def _run(
+    samplers: list[JointSampler],
+    threads: int,
+    advance: Callable[[int], None],
+    schedule: Schedule,
+    done: int,
+) -> list[_Means]:
+    """Run on from sweep `done`, and give each chain's means."""
+    means = [_Means(schedule.observed) for _ in samplers]
+
+    def observe(chain: int, sweep: int) -> None:
+        means[chain].add(samplers[chain], sweep)
+
+    run_chains(samplers, schedule, observe, threads, advance, done)
+    return means

@@ -35,6 +35,7 @@ def test_planted_topics_are_recovered(rows, model):
     assert (model.transform(rows)["topic"] == rows["kind"] + 1).mean() > 0.99
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("view", ["category", "hours"])
 def test_one_view_beside_the_place_is_enough(rows, view):
     days = rows["time"].dt.normalize()
@@ -144,6 +145,13 @@ def test_an_incidents_rows_count_once_with_all_their_words(rows):
     first, second = model.transform(doubled)["topic"].to_numpy().reshape(2, -1)
     assert (first == second).all()
     assert (first == rows["kind"] + 1).mean() > 0.99
+
+
+def test_narratives_that_were_read_as_categories_are_only_words(rows):
+    table = ct.read_incidents(rows[:400].drop(columns="category"), category_column="notes")
+    model = kinds.fit(table, text_column="notes", topics=4)
+    assert model.views_ == ("hours", "words")
+    assert rows["notes"][0] not in str(model.report().summary)
 
 
 def test_narratives_keep_negation_and_the_words_that_they_turn_on():

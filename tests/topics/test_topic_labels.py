@@ -10,6 +10,7 @@ import town
 import crimetopics as ct
 from crimetopics.incidents.topic_labels import fitted_until
 
+NAMED = "category", "topic_name"
 SEEN = pd.Timestamp("2022-09-30")
 
 
@@ -94,6 +95,9 @@ def test_the_date_of_the_fit_survives_saving(labelled, name, tmp_path):
         lambda t: t.assign(category=t["category"].mask(t["topic"] == 1, "Bicycles")),
         lambda t: t.drop(columns="category").rename(columns={"topic": "category"}),
         lambda t: t[t["topic"] == 2],
+        lambda t: ct.read_incidents(
+            t.assign(**dict.fromkeys(NAMED, t["topic"].map("No. {}".format)))
+        ),
         lambda t: ct.read_incidents(t.rename(columns={"topic": "type"}), category_column="type"),
         lambda t: ct.read_incidents(t.assign(name=t["topic"] % 2 == 0), category_column="name"),
     ],
