@@ -1,5 +1,6 @@
 """Discs of set widths all over the map: the windows of the space-time scan."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -120,6 +121,11 @@ class Discs:
     def rows(self) -> tuple[Ints32, Ints32]:
         """For a kernel: cell c is in the discs [1][[0][c] : [0][c + 1]]."""
         return self.members.indptr, self.members.indices
+
+    def by_radius(self) -> Iterator[tuple[float, slice]]:
+        """Each radius, from the least, and the discs that have it."""
+        for radius in (0, *_SPACINGS):
+            yield radius, slice(*np.searchsorted(self.radii, [radius, radius + 1]))
 
     def holds(self, disc: int, centres: Floats) -> Bools:
         """Which of these cells lie in a disc."""

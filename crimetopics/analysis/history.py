@@ -17,7 +17,7 @@ from crimetopics.incidents.periods import Frequency
 
 
 class Lengths(NamedTuple):
-    """Numbers of periods.
+    """Numbers of periods, and of the incidents that count in one.
 
     Attributes:
         windows: How far back an alert at a place may start.
@@ -25,6 +25,7 @@ class Lengths(NamedTuple):
         scanned: The windows and the past that they are compared with.
         usual: The past that gives a district's usual count.
         year: A year, which ends on the same day of the week.
+        at_once: The incidents that count in one period at a quiet place.
     """
 
     windows: tuple[int, ...]
@@ -32,17 +33,18 @@ class Lengths(NamedTuple):
     scanned: int
     usual: int
     year: int
+    at_once: int
 
 
 _LENGTHS = {
-    "day": Lengths((3, 7, 10, 14, 21, 28), (7, 14, 28), 728, 91, 364),
-    "week": Lengths((1, 2, 3, 4), (1, 2, 4), 104, 13, 52),
-    "month": Lengths((1, 2, 3), (1, 3), 24, 6, 12),
+    "day": Lengths((3, 7, 10, 14, 21, 28), (7, 14, 28), 728, 91, 364, 1),
+    "week": Lengths((1, 2, 3, 4), (1, 2, 4), 104, 13, 52, 2),
+    "month": Lengths((1, 2, 3), (1, 3), 24, 6, 12, 3),
 }
 # The record must be so many times as long as a window.
 _LEAST_WINDOWS = 3
-# At a place with one incident a day, so many more on one day are no batch.
-_USUAL_DAYS_AT_ONCE = 4
+# Beyond those that count at any place, a period may have so many times the place's mean.
+_TIMES_USUAL = 4
 # A category began or ended if it lies in so many squares of so many metres, and at its own pace so
 # many more would have been due before its first incident or after its last.
 _LEAST_SPOTS, _APART, _DUE = 5, 500, 15
@@ -194,18 +196,16 @@ class History:
         return exposure
 
     def without_batches(self, rows: Ints) -> Ints:
-        """These rows, with those of one place and day as one, unless the place is always busy.
+        """These rows, with no more of one place and period than the place makes plausible.
 
-        They are one night at a car park, or the reports that a shop or a station filed together.
+        More are one night at a car park, or the reports that a shop or a station filed together.
         """
-        if self.unit.name != "day":
-            return rows
         place = pd.factorize(self.place[rows])[0]
-        daily = np.bincount(place)[place] / max(self.exposure.sum(), 1)
-        # The rows of one day and place lie together.
+        usual = np.bincount(place)[place] / max(self.exposure.sum(), 1)
+        # The rows of one period and place lie together.
         starts = (np.diff(place, prepend=-1) != 0) | (np.diff(self.age[rows], prepend=-1) != 0)
         turn = np.arange(len(rows)) - np.flatnonzero(starts)[np.cumsum(starts) - 1]
-        return np.asarray(rows[turn <= _USUAL_DAYS_AT_ONCE * daily])
+        return np.asarray(rows[turn <= self.lengths.at_once - 1 + _TIMES_USUAL * usual])
 
     def _all_series(self) -> Iterator[Series]:
         kin = sorted({*self.families.values()})

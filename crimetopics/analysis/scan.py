@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
 from scipy.special import bdtrc
 
+from crimetopics.analysis.burstiness import dispersions_in
 from crimetopics.analysis.discs import Discs
 from crimetopics.analysis.significance import beta_binomial
 from crimetopics.arrays import Floats, Ints, Ints32
@@ -28,8 +28,6 @@ LEAST_INCIDENTS = 3
 _SHUFFLES, _MOST_PLACED = (39, 199), 1_000_000
 # Beyond so many of the highest shuffles, chances fall away exponentially.
 _TAIL = 10
-# A disc's own bursts count for half once it has so many incidents.
-_CREDIBLE = 100
 _LEAST_CHANCE = 1e-300
 
 
@@ -44,12 +42,16 @@ class Cluster(NamedTuple):
 
 @dataclass(frozen=True)
 class SeriesScan:
-    """One series: the `cells` and the `age` of its incidents, newest first."""
+    """One series: the `cells` and the `age` of its incidents, newest first.
+
+    Each window's scores lose its part of the `handicaps`, and so it takes less of the rate.
+    """
 
     discs: Discs
     cells: Ints
     age: Ints
     windows: list[int]
+    handicaps: Floats
 
     @cached_property
     def totals(self) -> Ints32:
@@ -90,11 +92,15 @@ class SeriesScan:
             if not len(found):
                 continue
             # Dispersion only lowers a score, so it need not be measured unless one is high.
-            dispersions, share = self._dispersions(number, found), recent / len(self.cells)
+            past, share = (
+                (self.cells[recent:], self.age[recent:] // window),
+                recent / len(self.cells),
+            )
+            dispersions = dispersions_in(self.discs, *past, found, self.totals[found])
             for total, some in pd.Series(found).groupby(self.totals[found]).indices.items():
                 masses = beta_binomial(int(total), share, dispersions[some])  # type: ignore[call-overload]
                 tails = (masses * (np.arange(len(masses))[:, None] >= counts[found[some]])).sum(0)
-                scores = -np.log(tails.clip(_LEAST_CHANCE))
+                scores = -np.log(tails.clip(_LEAST_CHANCE)) - self.handicaps[number]
                 for disc, score in zip(found[some], scores, strict=True):
                     if score > threshold:
                         yield int(disc), window, float(score)
@@ -107,45 +113,7 @@ class SeriesScan:
         scores = np.zeros(len(counts))
         chances = bdtrc(counts[tested] - 1, totals[tested], shares[tested])
         scores[tested] = -np.log(chances.clip(_LEAST_CHANCE))
-        return scores
-
-    def _dispersions(self, number: int, wanted: Ints) -> Floats:
-        """The variance of each wanted disc's count in one window, as a multiple of Poisson's.
-
-        The past is cut into blocks as long as the window. The pairs that share a disc and a block,
-        beyond those that chance would give, are a + b · n for each of the disc's n incidents.
-        Clumps give a, and rates that wander give b. Both are fitted to all discs of one radius.
-        """
-        start, radii = self.recent[number], self.discs.radii
-        blocks = self.age[start:] // self.windows[number]
-        totals, pairs = self.discs.count_pairs(self.cells[start:], blocks)
-        by_chance = float(((np.bincount(blocks) / len(blocks)) ** 2).sum())
-        dispersions = np.ones(len(wanted))
-        for radius in np.unique(radii[wanted]):
-            same = slice(*np.searchsorted(radii, [radius, radius + 1]))
-            excess = _excess(totals[same], pairs[same], by_chance)
-            clumps, drift = _fit(totals[same], excess, by_chance)
-            discs = wanted[some := radii[wanted] == radius]
-            usual = clumps + drift * totals[discs]
-            own = (excess[discs - same.start] + _CREDIBLE * usual) / (totals[discs] + _CREDIBLE)
-            dispersions[some] += np.maximum(usual, own).clip(1e-6)
-        return dispersions
-
-
-def _excess(totals: Ints32, pairs: Floats, by_chance: float) -> Floats:
-    return np.asarray((2 * pairs - by_chance * totals * (totals - 1.0)) / max(1 - by_chance, 0.1))
-
-
-def _fit(totals: Ints32, excess: Floats, by_chance: float) -> Floats:
-    """The a and b from 0 that bring (n − 1)(a + b · n) nearest to the excess of discs of n."""
-    discs = np.bincount(totals)
-    if not len(n := np.flatnonzero(discs[2:]) + 2):
-        return np.zeros(2)
-    means, weights = np.bincount(totals, excess)[n] / discs[n], np.sqrt(discs[n])
-    weights /= np.sqrt(n + by_chance * n**2)
-    return np.asarray(
-        nnls(np.column_stack([n - 1, n * (n - 1)]) * weights[:, None], means * weights)[0]
-    )
+        return np.asarray((scores - self.handicaps[window]).clip(0))
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ PLACE, DISTRICT, WHOLE_FORCE = "place", "district", "force"
 
 # The share of the rate of false alerts that goes to places. Districts and the force have the rest.
 _TO_PLACES = 0.75
+# Handicaps, in nats, which leave most of that to the last week or month, and to whole families.
+_LONG_WINDOW, _FINE_CATEGORY = 1.5, 1.5
 # A district's rise is left out if it is due to alerts in discs of up to this radius.
 _TIGHT = 400
 _MOST_STREETS, _MOST_CATEGORIES = 2, 3
@@ -140,8 +142,12 @@ class AlertFinder:
         history, needed = self.history, self.history.age < self.history.lengths.scanned
         centres, cell = distinct_rows(self.ground.centres_of(history.points[needed]))
         discs, series = Discs.over(centres), history.series
-        counted = (history.without_batches(one.rows) for one in series)
-        scans = [SeriesScan(discs, cell[rows], history.age[rows], self.windows) for rows in counted]
+        longer = _LONG_WINDOW * (np.array(self.windows) > history.lengths.whole_weeks[0])
+        scans = []
+        for one in series:
+            rows = history.without_batches(one.rows)
+            handicaps = longer + _FINE_CATEGORY * (one.family not in (one.name, None))
+            scans.append(SeriesScan(discs, cell[rows], history.age[rows], self.windows, handicaps))
         rng = np.random.default_rng(self.seed)
         clusters, chance = scan(scans, _TO_PLACES * self.rate, rng, self.threads)
         for cluster in _apart(clusters, series, discs):

@@ -11,11 +11,12 @@ from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 
 import crimetopics as ct
+from crimetopics.analysis.burstiness import dispersions_in
 from crimetopics.analysis.discs import Discs
 from crimetopics.analysis.families import families_of
 from crimetopics.analysis.scan import Chance, SeriesScan, scan
 
-WINDOWS = [3, 7]
+WINDOWS, HANDICAPS = [3, 7], np.array([0, 0.5])
 
 
 def small_case(clump=1):
@@ -24,7 +25,7 @@ def small_case(clump=1):
     cells, age = (np.repeat(rng.integers(0, most, 400 // clump), clump) for most in (144, 70))
     cells, age = np.append(cells, [14, 14, 15, 26, 27, 27]), np.append(age, [0, 1, 2, 2, 4, 5])
     order = np.argsort(age, kind="stable")
-    return centres, SeriesScan(Discs.over(centres), cells[order], age[order], WINDOWS)
+    return centres, SeriesScan(Discs.over(centres), cells[order], age[order], WINDOWS, HANDICAPS)
 
 
 def inside(centres, discs):
@@ -45,13 +46,15 @@ def tail(count, total, share):
 
 def test_the_best_score_is_that_of_a_search_by_brute_force(monkeypatch):
     centres, series = small_case()
-    monkeypatch.setattr(SeriesScan, "_dispersions", lambda _, n, discs: np.full(len(discs), 1.2))
+    monkeypatch.setattr(
+        "crimetopics.analysis.scan.dispersions_in", lambda *given: np.full(len(given[-1]), 1.2)
+    )
     held, scores = inside(centres, series.discs)[:, series.cells], {}
-    for window in WINDOWS:
+    for window, handicap in zip(WINDOWS, HANDICAPS, strict=True):
         recent = series.age < window
         totals, counts, share = held.sum(axis=1), held[:, recent].sum(axis=1), recent.mean()
         for disc in np.flatnonzero((counts >= 3) & (2 * (totals - counts) <= (~recent).sum())):
-            scores[disc, window] = -np.log(tail(counts[disc], totals[disc], share))
+            scores[disc, window] = -np.log(tail(counts[disc], totals[disc], share)) - handicap
     found = {(disc, window): score for disc, window, score in series.above(4)}
     assert len(found) > 5
     assert found == pytest.approx({key: score for key, score in scores.items() if score > 4})
@@ -62,20 +65,23 @@ def test_shuffles_give_the_best_scores_that_permuted_dates_give():
     rng, held = np.random.default_rng(0), inside(centres, series.discs)[:, series.cells] * 1.0
     totals, plain = held.sum(axis=1, keepdims=True), []
     ages = rng.permuted(np.tile(series.age[:, None], 300), axis=0)
-    for window in WINDOWS:
+    for window, handicap in zip(WINDOWS, HANDICAPS, strict=True):
         counts, share = held @ (ages < window), (series.age < window).mean()
         tested = (counts >= 3) & (2 * (totals - counts) <= len(ages) * (1 - share))
         chances = stats.binom.sf(np.arange(60) - 1, totals, share)
         plain.append(-np.log(np.take_along_axis(chances, (counts * tested).astype(int), 1)).min(0))
+        plain[-1] -= handicap
     ours, theirs = series.best_by_chance(2000, rng), np.max(plain, axis=0)
     assert abs(ours.mean() - theirs.mean()) < 4 * ours.std() / np.sqrt(300)
 
 
 @pytest.mark.parametrize("clump", [1, 2, 4])
-def test_incidents_in_clumps_have_their_size_as_dispersion(clump):
+def test_each_incident_of_a_clump_has_the_rest_as_companions(clump):
     _, series = small_case(clump)
-    discs = np.flatnonzero(series.discs.radii == 150)
-    assert np.median(series._dispersions(1, discs)) == pytest.approx(clump, rel=0.2)
+    discs = np.flatnonzero(series.discs.radii == 250)
+    found = dispersions_in(series.discs, series.cells, series.age // 7, discs, series.totals[discs])
+    # Such bursts get the whole margin, which is a doubling.
+    assert (np.median(found) - 1) / 2 == pytest.approx(clump - 1, rel=0.35, abs=0.1)
 
 
 def test_a_score_passes_the_threshold_just_when_its_chance_is_within_the_rate():
@@ -108,7 +114,7 @@ def test_satscans_sample_has_three_clusters_and_none_beyond_chance(data):
     circles = np.unique([row <= reach for row in apart for reach in row[row <= 3000]], axis=0)
     discs = Discs(sparse.csr_array(circles.T), np.empty(0), np.zeros(len(circles)))
     age = (times.max() - times).dt.days.to_numpy()
-    series = SeriesScan(discs, cases["index"].to_numpy(), age, [*range(1, 8)])
+    series = SeriesScan(discs, cases["index"].to_numpy(), age, [*range(1, 8)], np.zeros(7))
 
     def ratios(counts, expected):
         rest = xlogy(194 - counts, (194 - counts) / (194 - expected))
