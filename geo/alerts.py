@@ -26,13 +26,20 @@ SIZES = {4: 30, 5: 30, 6: 30, 8: 60, 12: 20}
 CRS, CORNER, SIDE = "EPSG:32630", np.array([500_000, 5_900_000]), 6000
 # Each simulated category's incidents a day.
 DAILY = {"Burglary, home": 4, "Burglary, shop": 1, "Theft": 8, "Robbery": 1.5, "Arson": 0.3}
+# The share of incidents that others follow, their mean number, and their metres and days apart.
+FOLLOWERS = {
+    "repeats": (0.2, 1.2, 100, 3),
+    "batches": (0.01, 8, 0, 0),
+    "sprees": (0.1, 2, 100, 2),
+}
 NOISE = {
     "Poisson": (),
     "trend, seasons and weather": ("calendar",),
     "negative binomial, by 250 m and week": ("patches",),
-    "sprees": ("sprees",),
+    "near repeats": ("repeats",),
     "batches at one address": ("batches",),
-    "all four": ("calendar", "patches", "sprees", "batches"),
+    "all four": ("calendar", "patches", "repeats", "batches"),
+    "long sprees": ("sprees",),
 }
 
 
@@ -41,6 +48,8 @@ def city(data: Path, name: str) -> tuple[pd.DataFrame, gpd.GeoDataFrame]:
     """Its incidents, and a boundary, which saves outlining them at each scan."""
     file, reading, _, _ = CITIES[name]
     table = ct.read_incidents(data / "crime" / f"{file}.csv.gz", **reading, keep_columns=False)
+    if "incident_count" in table:
+        table = table[table["incident_count"] > 0].drop(columns="incident_count")
     mesh = ct.Forecaster(model="counts", cells="grid", cell_size=1000).fit(table[::5]).mesh_
     return table, gpd.GeoDataFrame(geometry=[mesh.outline], crs=mesh.crs)
 
@@ -150,30 +159,19 @@ def simulated(noise: tuple[str, ...], days: int, rng) -> pd.DataFrame:
             season = 0.25 * np.cos(2 * np.pi * (day / 365 + rng.random()))
             calendar = np.exp(season + 0.2 * day / 365) * rng.gamma(10, 0.1, days)
         weeks = (day + rng.integers(7)) // 7
-        rates = np.outer(np.bincount(weeks, calendar), daily * risk / risk.sum())
+        weekly = np.bincount(weeks, calendar)
+        rates = np.outer(weekly, daily * risk / risk.sum())
         if "patches" in noise:
             rates *= rng.gamma(1, 1, (len(rates), patch.max() + 1))[:, patch]
-        week, address = np.divmod(
-            np.repeat(np.arange(rates.size), rng.poisson(rates).ravel()), len(risk)
-        )
-        chances = np.cumsum(calendar)
-        starts, sums = (
-            np.append(0, np.cumsum(np.bincount(weeks, calendar))),
-            np.bincount(weeks, calendar),
-        )
-        when = np.searchsorted(chances, starts[week] + rng.random(len(week)) * sums[week])
-        points = addresses[address]
-        for kind, share, mean, metres, lag in (
-            ("sprees", 0.1, 2, 100, 2),
-            ("batches", 0.01, 8, 0, 0),
-        ):
-            if kind in noise:
-                more = np.repeat(
-                    np.arange(len(when)),
-                    rng.geometric(1 / mean, len(when)) * (rng.random(len(when)) < share),
-                )
-                when = np.append(when, when[more] + rng.poisson(lag, len(more)))
-                points = np.vstack([points, points[more] + rng.normal(0, metres, (len(more), 2))])
+        counts = rng.poisson(rates)
+        week, address = (np.repeat(one, counts[counts > 0]) for one in np.nonzero(counts))
+        moments = np.cumsum(weekly)[week] - rng.random(len(week)) * weekly[week]
+        when, points = np.searchsorted(np.cumsum(calendar), moments), addresses[address]
+        for share, mean, metres, lag in (FOLLOWERS[kind] for kind in noise if kind in FOLLOWERS):
+            sizes = rng.geometric(1 / mean, len(when)) * (rng.random(len(when)) < share)
+            more = np.repeat(np.arange(len(when)), sizes)
+            when = np.append(when, when[more] + rng.poisson(lag, len(more)))
+            points = np.vstack([points, points[more] + rng.normal(0, metres, (len(more), 2))])
         kept = when < days
         times = pd.Timestamp("2022-01-01") + pd.to_timedelta(when[kept], "D")
         parts.append(as_table(times, points[kept] + CORNER, category, CRS))
