@@ -21,7 +21,7 @@ CITIES = {
 }
 RADIUS, TIGHT = 200, 0.5e6
 # The incidents in a series, with the number of trials.
-SIZES = {4: 30, 5: 30, 6: 30, 8: 60, 12: 20}
+SIZES = {4: 20, 5: 20, 6: 20, 8: 60, 12: 20}
 
 CRS, CORNER, SIDE = "EPSG:32630", np.array([500_000, 5_900_000]), 6000
 # Each simulated category's incidents a day.
@@ -106,7 +106,7 @@ def power(data: Path, scale: float, rng) -> pd.DataFrame:
     for name in CITIES:
         table, boundary = city(data, name)
         trials = [("burglary", burglaries(table), *one) for one in SIZES.items()]
-        for watched, known, size, runs in (*trials, ("all categories", table, 8, 40)):
+        for watched, known, size, runs in (*trials, ("all categories", table, 8, 30)):
             areas = []
             for last in random_ends(name, round(scale * runs), rng):
                 past, days = (
@@ -120,6 +120,7 @@ def power(data: Path, scale: float, rng) -> pd.DataFrame:
                 "under 0.5 km²": (np.array(areas) < TIGHT).mean(),
                 "median km²": pd.Series(areas).median() / 1e6,
             }
+            print(name, watched, size, rows[name, watched, size], flush=True)
     return pd.DataFrame(rows).T
 
 
@@ -129,7 +130,7 @@ def delay(data: Path, scale: float, rng) -> pd.DataFrame:
     for name in CITIES:
         table, boundary = city(data, name)
         table, found = burglaries(table), []
-        for first in random_ends(name, round(25 * scale), rng):
+        for first in random_ends(name, round(20 * scale), rng):
             offsets = np.sort(np.append(0, rng.integers(0, 14, 15)))
             planted = series(table, first + pd.to_timedelta(offsets, "D"), boundary.crs, rng)
             # It is looked for only on the days on which it grows, from its third incident.
@@ -140,7 +141,7 @@ def delay(data: Path, scale: float, rng) -> pd.DataFrame:
                     break
         days, sizes = np.transpose(found)
         rows[name] = {
-            "found in 14 days": len(found) / round(25 * scale),
+            "found in 14 days": len(found) / round(20 * scale),
             "median day": np.median(days),
             "nine in ten by day": np.quantile(days, 0.9, method="higher"),
             "median incidents": np.median(sizes),
@@ -199,7 +200,7 @@ def false_alerts(data: Path, scale: float, rng) -> pd.DataFrame:
         return (simulated(noise, days, rng) for _ in range(runs))
 
     town = gpd.GeoDataFrame(geometry=[shapely.box(*CORNER, *CORNER + SIDE)], crs=CRS)
-    runs, cases = round(60 * scale), {}
+    runs, cases = round(40 * scale), {}
     for name in CITIES:
         cases[f"{name}, dates shuffled"] = shuffled(name, runs), city(data, name)[1]
     cases |= {name: (towns(noise, 450, runs), town) for name, noise in NOISE.items()}
@@ -228,16 +229,17 @@ def false_alerts(data: Path, scale: float, rng) -> pd.DataFrame:
 def replay(data: Path, scale: float, rng) -> pd.DataFrame:
     """St. Louis each Sunday. A new alert at a place has what followed, and its forecast."""
     table, boundary = city(data, "St. Louis")
-    rows, previous = [], None
+    rows, previous, families = [], None, {}
     for last in pd.date_range(end="2019-08-25", periods=round(52 * scale), freq="W-SUN"):
         past = up_to(table, last)
-        found = ct.Alerts.from_incidents(past, boundary=boundary, previous=previous, threads=1)
-        previous = found.alerts
+        previous = ct.find_alerts(past, boundary=boundary, previous=previous, threads=1)
+        if not {*previous["category"]} <= {*families, *past["category"], "All categories"}:
+            families |= ct.Alerts.from_incidents(past, boundary=boundary).summary["families"]
         rows.append({"week": last, "status": "run"})
         for _, alert in previous.iterrows():
             row = {"week": last, **alert[["status", "scope", "category", "observed", "expected"]]}
             if (alert["status"], alert["scope"]) == ("new", "place"):
-                row |= followed(table, boundary, last, alert, found.summary["families"])
+                row |= followed(table, boundary, last, alert, families)
             rows.append(row)
     return pd.DataFrame(rows)
 

@@ -100,7 +100,9 @@ def _on_squares(shape: shapely.Geometry) -> shapely.Geometry:
     low, high = _SQUARE.centres_of(np.reshape(shape.bounds, (2, 2)))
     steps = (np.arange(*ends, _SQUARE.size) for ends in zip(low, high + 1, strict=True))
     squares = _SQUARE.around(np.stack(np.meshgrid(*steps), -1).reshape(-1, 2))
-    reached = squares[shapely.intersects(squares, shape) & ~shapely.touches(squares, shape)]
+    # An area that only touches a square is not in it, but a street along its edge is.
+    touching = shapely.touches(squares, shape) & (shape.area > 0)
+    reached = squares[shapely.intersects(squares, shape) & ~touching]
     return shapely.simplify(shapely.union_all(reached), 0)
 
 

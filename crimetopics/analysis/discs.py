@@ -74,8 +74,8 @@ class BuiltCells:
         """A district's streets, so that a layer holds one kind of shape, or else the district."""
         if self.measure is AREA:
             return area
-        shapely.prepare(area)
-        return self.cells.join(np.flatnonzero(shapely.intersects_xy(area, *self.cells.centres.T)))
+        inside = np.flatnonzero(shapely.intersects_xy(area, *self.cells.centres.T))
+        return self.cells.join(inside) if len(inside) else area.boundary
 
 
 Ground = Squares | BuiltCells

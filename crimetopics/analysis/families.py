@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from itertools import takewhile
 
-_WORD = re.compile(r"[^\W_]+")
+_WORD, _ASIDE = re.compile(r"[^\W_]+"), re.compile(r"[(\[][^)\]]*")
 # These say what sort of offence it was, or nothing at all, so they name no family.
 _QUALIFIERS = frozenset(
     re.findall(
@@ -40,7 +40,7 @@ def families_of(categories: Collection[str]) -> dict[str, str]:
 
 
 def _telling_words(name: str) -> list[re.Match[str]]:
-    found = _WORD.finditer(name)
+    found = _WORD.finditer(_ASIDE.sub(lambda aside: " " * len(aside[0]), name))
     return [one for one in found if one[0].casefold() not in _QUALIFIERS and one[0][0].isalpha()]
 
 

@@ -22,8 +22,8 @@ from crimetopics.arrays import Floats, Ints, Ints32
 from crimetopics.sampling.core.chains import Workers
 from crimetopics.sampling.core.jit import kernel
 
-# Fewer incidents are no series, however unlikely.
-LEAST_INCIDENTS = 3
+# Fewer incidents than the first are no cluster, however unlikely.
+_LEAST_INCIDENTS, _ONE_RUN = 3, 8
 # Fewer shuffles are made if they would place more than so many incidents in all.
 _SHUFFLES, _MOST_PLACED = (39, 199), 1_000_000
 # Beyond so many of the highest shuffles, chances fall away exponentially.
@@ -45,6 +45,7 @@ class SeriesScan:
     """One series: the `cells` and the `age` of its incidents, newest first.
 
     Each window's scores lose its part of the `handicaps`, and so it takes less of the rate.
+    `lengths` has each window's share of the time.
     """
 
     discs: Discs
@@ -52,6 +53,7 @@ class SeriesScan:
     age: Ints
     windows: list[int]
     handicaps: Floats
+    lengths: Floats | float = 1.0
 
     @cached_property
     def totals(self) -> Ints32:
@@ -62,6 +64,19 @@ class SeriesScan:
     def recent(self) -> Ints:
         """The incidents in each window."""
         return np.searchsorted(self.age, self.windows)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """The share of a disc's incidents that each window should have, which is the series' own.
+
+        In a rare category one run of offences may be all that the window holds, and would set its
+        own standard. So a few incidents far beyond the window's share of the time are left out.
+        Shuffles are scored alike, so this gains power and changes no rate.
+        """
+        own = self.recent / len(self.cells)
+        # The square keeps a series that is nearly all recent from scoring high in every shuffle.
+        least = np.maximum(own - _ONE_RUN / len(self.cells), own**2)
+        return np.asarray(np.clip(2 * self.lengths, least, own))
 
     def shuffled(self, shuffles: int, rng: np.random.Generator) -> Ints32:
         """[shuffle, window, n]: the least total of a disc with n incidents in the window, or 0."""
@@ -82,7 +97,7 @@ class SeriesScan:
         """Each disc and window with a score above the threshold, and that score."""
         for number, (window, recent) in enumerate(zip(self.windows, self.recent, strict=True)):
             counts = self.discs.count(self.cells[:recent])
-            found = np.flatnonzero(counts >= LEAST_INCIDENTS)
+            found = np.flatnonzero(counts >= _LEAST_INCIDENTS)
             # Only the least total at each count need be scored, to find the counts worth a look.
             least = np.full(counts.max() + 1, len(self.cells), np.int32)
             np.minimum.at(least, counts[found], self.totals[found])
@@ -92,11 +107,10 @@ class SeriesScan:
             if not len(found):
                 continue
             # Dispersion only lowers a score, so it need not be measured unless one is high.
-            past, share = (
-                (self.cells[recent:], self.age[recent:] // window),
-                recent / len(self.cells),
+            blocks, share = self.age[recent:] // window, self.shares[number]
+            dispersions = dispersions_in(
+                self.discs, self.cells[recent:], blocks, found, self.totals[found]
             )
-            dispersions = dispersions_in(self.discs, *past, found, self.totals[found])
             for total, some in pd.Series(found).groupby(self.totals[found]).indices.items():
                 masses = beta_binomial(int(total), share, dispersions[some])  # type: ignore[call-overload]
                 tails = (masses * (np.arange(len(masses))[:, None] >= counts[found[some]])).sum(0)
@@ -107,9 +121,9 @@ class SeriesScan:
 
     def _plain_scores(self, counts: Ints | Ints32, totals: Ints32, window: Ints | int) -> Floats:
         """Without dispersion. A disc with over half of the series is left to the force's test."""
-        shares = np.broadcast_to(self.recent[window] / len(self.cells), counts.shape)
-        tested = (counts >= LEAST_INCIDENTS) & (counts > totals * shares)
-        tested &= 2 * (totals - counts) <= len(self.cells) * (1 - shares)
+        shares = np.broadcast_to(self.shares[window], counts.shape)
+        tested = (counts >= _LEAST_INCIDENTS) & (counts > totals * shares)
+        tested &= 2 * (totals - counts) <= len(self.cells) - self.recent[window]
         scores = np.zeros(len(counts))
         chances = bdtrc(counts[tested] - 1, totals[tested], shares[tested])
         scores[tested] = -np.log(chances.clip(_LEAST_CHANCE))
@@ -151,7 +165,7 @@ def scan(
     live = {
         number: one
         for number, one in enumerate(series)
-        if one.windows and LEAST_INCIDENTS <= one.recent[-1] < len(one.cells)
+        if one.windows and _LEAST_INCIDENTS <= one.recent[-1] < len(one.cells)
     }
     placed = sum(one.recent[-1] for one in live.values())
     shuffles = int(np.clip(_MOST_PLACED // max(placed, 1), *_SHUFFLES))

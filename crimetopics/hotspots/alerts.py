@@ -90,13 +90,12 @@ class AlertFinder:
     @cached_property
     def windows(self) -> list[int]:
         """The numbers of last periods that are looked at. A very short record has none."""
-        history = self.history
-        return history.windows(history.lengths.windows) if history.comparable.any() else []
+        return self.history.windows(self.history.lengths.windows)
 
     @cached_property
     def alerts(self) -> list[Alert]:
         """The surest first."""
-        if not self.windows:
+        if not self.windows or not self.history.series:
             return []
         local, wide = [*self._at_places()], self._wide()
         places, tight = ([one for one, radius in local if radius <= r] for r in (np.inf, _TIGHT))
@@ -147,7 +146,10 @@ class AlertFinder:
         for one in series:
             rows = history.without_batches(one.rows)
             handicaps = longer + _FINE_CATEGORY * (one.family not in (one.name, None))
-            scans.append(SeriesScan(discs, cell[rows], history.age[rows], self.windows, handicaps))
+            passed = np.cumsum(history.exposure_of(one))
+            lengths = passed[np.array(self.windows) - 1] / max(passed[-1], 1)
+            age = history.age[rows]
+            scans.append(SeriesScan(discs, cell[rows], age, self.windows, handicaps, lengths))
         rng = np.random.default_rng(self.seed)
         clusters, chance = scan(scans, _TO_PLACES * self.rate, rng, self.threads)
         for cluster in _apart(clusters, series, discs):

@@ -51,7 +51,9 @@ def test_the_order_of_the_rows_changes_nothing(found):
 
 
 def test_streets_give_an_alert_of_lines_with_their_names():
-    (alert,) = ct.find_alerts(FLARING, cells=town.streets(), false_alert_rate=0.01).itertuples()
+    found = ct.Alerts.from_incidents(FLARING, cells=town.streets(), false_alert_rate=0.01)
+    (alert,) = found.alerts.itertuples()
+    assert found.shareable().alerts.covers(alert.geometry).tolist() == [True]
     assert alert.geometry.distance(flares.point()) < 100
     assert 0 < alert.length_m == alert.geometry.length < 1500
     assert " St" in alert.name or " Ave" in alert.name
@@ -62,6 +64,12 @@ def test_two_months_of_history_are_enough():
     assert shape.contains(flares.point())
     with pytest.raises(ct.InputError, match="alerts need 9 days or more"):
         alerts(FLARING[days_ago(FLARING) < 8])
+
+
+def test_a_run_in_a_rare_category_does_not_set_its_own_standard():
+    earlier = town.table(LAST - pd.to_timedelta(range(40, 180, 9), "D"), ANYWHERE[:16], "Arson")
+    rows = joined(QUIET, earlier, series(7).assign(category="Arson"))
+    assert alerts(rows)[["category", "observed"]].to_numpy().tolist() == [["Arson", 7]]
 
 
 def test_a_series_shows_through_late_reports():

@@ -12,6 +12,7 @@ from crimetopics.alerts.district_counts import ALL, WHOLE_AREA
 from crimetopics.alerts.result import Alerts
 from crimetopics.alerts.tracking import ENDED
 from crimetopics.analysis.discs import BuiltCells
+from crimetopics.geometry import DEGREES, project
 from crimetopics.hotspots.alerts import DISTRICT, PLACE, AlertFinder
 from crimetopics.incidents.aoristic import START
 from crimetopics.incidents.events import has_times
@@ -23,7 +24,7 @@ from crimetopics.report.plots.style import COLOURS, MUTED
 from crimetopics.summaries import records
 
 _MOST_CLOSE_UPS, _MOST_INCIDENTS, _MOST_FAMILIES, _MOST_ZONE_MAPS, _MOST_PLACES = 24, 30, 15, 3, 100
-_MAP = (480, 520)
+_MOST_DOTS, _MAP = 10, (480, 520)
 
 
 def alerts_page(
@@ -70,7 +71,7 @@ def alerts_page(
         summary=summary,
         alerts=[row for row in rows if row["status"] != ENDED],
         ended=[row for row in rows if row["status"] == ENDED],
-        map=still_map(base, outlines=layers, size=_MAP),
+        map=still_map(base, outlines=layers, dots=_busiest(found, base), size=_MAP),
         spans=records(counts.drop_duplicates("span")),
         districts=_by(counts[counts["category"] == ALL], "district"),
         families=_by(families.set_index("category").loc[largest].reset_index(), "category"),
@@ -79,6 +80,13 @@ def alerts_page(
         places=records(found.repeat_places[:_MOST_PLACES]),
         curve=chart(partial(_plot_curve, curve, ground.measure.noun)) if len(curve) else None,
     )
+
+
+def _busiest(found: Alerts, base: Basemap) -> list[Dots]:
+    """The first repeat places, which tell a reader the map's busy parts."""
+    degrees = found.repeat_places[["longitude", "latitude"]].to_numpy(float)[:_MOST_DOTS]
+    key = "The busiest repeat places"
+    return [Dots(project(degrees, DEGREES, base.crs), key, hollow=True)] if len(degrees) else []
 
 
 def _by(table: pd.DataFrame, column: str) -> dict[str, list[Record]]:
