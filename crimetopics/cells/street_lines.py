@@ -12,6 +12,7 @@ from pyproj import CRS
 
 from crimetopics.arrays import Bools, Floats, Geometries, Ints
 from crimetopics.cells.base import LENGTH, Measure
+from crimetopics.cells.blocks import BLOCK, Spots, in_blocks
 from crimetopics.cells.noding import segments_of
 from crimetopics.cells.outline import outline_of
 from crimetopics.cells.street_tags import StreetTags
@@ -22,8 +23,6 @@ from crimetopics.geometry import project
 _ROUTE = re.compile(r"(?i)\b(?:hwy|highway|route|rte|us|sr)\b\W*\d")
 # A file is cut down to the incidents' area if less than this share of it lies there.
 _MOSTLY = 2 / 3
-# That area is made of whole squares of this side in metres, so that its edge marks no incident.
-_SQUARE = 500.0
 # A street along the border belongs to an area, if it was drawn up to so many metres outside it.
 _ALONG_BORDER = 20.0
 _MOST_KM = 100_000
@@ -83,11 +82,16 @@ class StreetLines:
         )
         lengths = np.hypot(*np.diff(points, axis=0).T) * (np.diff(line) == 0)
         middles, enough = (points[1:] + points[:-1]) / 2, _MOSTLY * lengths.sum()
+        near = np.isfinite(places).all(axis=1)
         # Most files fit their incidents, which their squares show without the work of an outline.
-        own, busy = (one // _SQUARE @ [1, 1j] for one in (middles, np.nan_to_num(places, posinf=0)))
+        own, busy = (one // BLOCK @ [1, 1j] for one in (middles, places[near]))
         if lengths[np.isin(own, busy)].sum() >= enough:
             return None
-        area = _in_squares(outline_of(places, counts))
+        # Shareable output shows the segments, so their edge must mark no incident.
+        blocks = in_blocks(
+            outline_of(places, counts), Spots(places[near], 1.0 * counts[near]), BLOCK
+        )
+        area = blocks.buffer(BLOCK, join_style="mitre")
         return area if lengths[shapely.intersects_xy(area, *middles.T)].sum() < enough else None
 
     def network(self, crs: CRS, area: shapely.Geometry | None = None) -> StreetNetwork | None:
@@ -124,13 +128,6 @@ class StreetLines:
         points, line = shapely.get_coordinates(moved, return_index=True)
         moved[line[~np.isfinite(points).all(axis=1)]] = None
         return moved
-
-
-def _in_squares(area: shapely.Geometry) -> shapely.Geometry:
-    low, high = np.reshape(area.bounds, (2, 2)) // _SQUARE
-    x, y = (_SQUARE * axis.ravel() for axis in np.meshgrid(*map(np.arange, low, high + 1)))
-    squares = shapely.box(x, y, x + _SQUARE, y + _SQUARE)
-    return shapely.union_all(squares[shapely.STRtree(squares).query(area, "intersects")])
 
 
 def street_names(layer: gpd.GeoDataFrame) -> "pd.Series[str]":

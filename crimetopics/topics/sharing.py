@@ -8,13 +8,14 @@ import numpy as np
 
 from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells, measure_of
+from crimetopics.cells.blocks import Spots
 from crimetopics.counts.study_area import CellChoice
 from crimetopics.descriptions.phrases import MARKED
 from crimetopics.descriptions.topics import Descriptions, named
 from crimetopics.errors import read_notices, shareable_notices, warning_lists
 from crimetopics.forecast.sharing import disclosure
 from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN, coarse
-from crimetopics.forecast.sharing.pooling import Spots, coarsened, pools, public_cells, transfer
+from crimetopics.forecast.sharing.pooling import coarsened, pools, public_cells, transfer
 from crimetopics.forecast.source import with_columns
 from crimetopics.hotspots.select import Budget
 from crimetopics.settings import CellSettings, HotspotSettings

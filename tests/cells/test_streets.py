@@ -2,8 +2,8 @@
 
 import pickle
 
-import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 import town
@@ -59,10 +59,17 @@ class TestForecasts:
     def test_a_countys_file_is_cut_down_to_the_town_or_its_boundary(self):
         streets = town.streets()
         far = streets.set_geometry(streets.translate(20_000))
-        county = gpd.pd.concat([streets, far, far.set_geometry(far.translate(0, 5000))])
+        county = pd.concat([streets, far, far.set_geometry(far.translate(0, 5000))])
         assert fit(county).mesh_.size.sum() == pytest.approx(78_000)
         west = town.shapes([shapely.box(0, 0, 1500, 3000)])
         assert fit(streets, boundary=west).mesh_.size.sum() == pytest.approx(13 * 1500 + 7 * 3000)
+
+    def test_where_a_file_is_cut_shows_nothing_of_an_outlying_incident(self):
+        lines = [[(x, -4000), (x, 7000)] for x in range(-4000, 7001, 200)]
+        county, outlier = town.shapes(shapely.linestrings(lines)), [(4200, 1500)]
+        rows = pd.concat([ROWS, town.table(["2021-03-01"], outlier)])
+        without, with_it = (fit(county, one).mesh_.size.sum() for one in (ROWS, rows))
+        assert without == with_it < county.length.sum() / 4
 
     def test_a_stored_model_is_updated_on_the_same_segments(self, tmp_path):
         streets = town.streets()

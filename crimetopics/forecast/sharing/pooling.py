@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,9 +11,9 @@ from scipy import sparse
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.cells.base import Cells
+from crimetopics.cells.blocks import Spots, in_blocks
 from crimetopics.cells.clip import centres_of
 from crimetopics.cells.grid import build_grid, build_hexagons
-from crimetopics.cells.lattice import SQUARES
 from crimetopics.cells.mesh import Mesh
 from crimetopics.cells.overlay import area_shares
 from crimetopics.counts.space_time import SpaceTimeCounts
@@ -32,10 +31,6 @@ from crimetopics.summaries import TuningRow
 
 # In metres. A square's side is so much of a mesh's longest edge, in whole steps.
 _SIDE_OF_EDGE, _STEP, _LEAST_SIDE = 0.625, 50, 100
-# An outline of the data is redrawn in blocks at least this wide. Its margin around a lone incident
-# fills half of one, which is too little for the block to be kept.
-_BLOCK, _FILLED = 500, 2 / 3
-_NEARLY_ALL = 0.99
 
 _LEAST_IN_POOL = 2 * LEAST_SHOWN
 # Densities are rounded to powers of this, since their last digits would undo a kernel or a decay.
@@ -44,13 +39,6 @@ _RUNG = 1.05
 _THINNEST = 1e-3
 # The cells of a pool differ. In the draws, each varies as a gamma of this shape.
 _UNEVENNESS = 2
-
-
-class Spots(NamedTuple):
-    """So many `incidents` at each of points[n, 2]."""
-
-    points: Floats
-    incidents: Floats
 
 
 def pool_source(source: ForecastSource) -> tuple[ForecastSource, Bools]:
@@ -111,7 +99,7 @@ def public_cells(
         size = max(_STEP * math.ceil(_SIDE_OF_EDGE * cells.settings.max_edge / _STEP), _LEAST_SIDE)
         if budget.top:  # A patrol area has room for four squares.
             size = min(size, math.ceil(math.sqrt(budget.size[1] * 1e6) / 2))
-    outline = mesh.outline if outlined is None else _blocks(mesh.outline, outlined, size)
+    outline = mesh.outline if outlined is None else in_blocks(mesh.outline, outlined, size)
     return (build_hexagons if cells.kind == "hex" else build_grid)(outline, size, crs=mesh.crs)
 
 
@@ -133,41 +121,6 @@ def _are_users_own(mesh: Mesh) -> bool:
     return not is_reused(mesh) and np.allclose(
         mesh.centres, centres_of(mesh.polygons), rtol=0, atol=1
     )
-
-
-def _blocks(outline: shapely.Geometry, spots: Spots, cell_size: float) -> shapely.Geometry:
-    """The squares of a fixed grid that hold enough incidents, or that the outline mostly fills."""
-    shapely.prepare(outline)
-    size = cell_size * math.ceil(_BLOCK / cell_size)
-    sites = SQUARES.sites(outline, size, "cell-size")
-    blocks = shapely.polygons(SQUARES.centres(sites[:, None] + SQUARES.corners, size))
-    filled = area_shares(blocks, shapely.get_parts(outline)).sum(axis=0) >= _FILLED
-    middles = SQUARES.centres(sites, size)
-    kept = shapely.intersects_xy(_busy_squares(spots, size)[0], *middles.T)
-    kept |= filled & shapely.intersects_xy(_extent(spots, size, outline), *middles.T)
-    return shapely.coverage_union_all(blocks[kept] if kept.any() else blocks)
-
-
-def _extent(spots: Spots, size: float, outline: shapely.Geometry) -> shapely.Geometry:
-    """The hull of the finest busy squares that hold nearly all the incidents.
-
-    An outline runs out to a point at each outlying incident, and this cuts those points off.
-    """
-    while size < outline.length:
-        squares, incidents = _busy_squares(spots, size)
-        if incidents > _NEARLY_ALL * spots.incidents.sum():
-            return squares.convex_hull
-        size *= 2
-    return outline
-
-
-def _busy_squares(spots: Spots, size: float) -> tuple[shapely.Geometry, float]:
-    """The squares of this size that have no small count, and the incidents in them."""
-    corners, square = np.unique(spots.points // size, axis=0, return_inverse=True)
-    counts = np.bincount(square.ravel(), spots.incidents)
-    busy = corners[counts >= LEAST_SHOWN]
-    squares = shapely.union_all(shapely.box(*(size * busy).T, *(size * (busy + 1)).T))
-    return squares, float(counts[counts >= LEAST_SHOWN].sum())
 
 
 def pools(incidents: Floats, mesh: Cells) -> Ints:

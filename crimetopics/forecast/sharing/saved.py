@@ -12,6 +12,7 @@ import pandas as pd
 
 from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells
+from crimetopics.cells.blocks import Spots
 from crimetopics.cells.streets import StreetNetwork
 from crimetopics.counts.study_area import CellChoice
 from crimetopics.forecast.folder import mesh_from_layers
@@ -19,7 +20,6 @@ from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.sharing import disclosure
 from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
 from crimetopics.forecast.sharing.pooling import (
-    Spots,
     check_built_in,
     coarsened,
     memory,
