@@ -23,6 +23,7 @@ from crimetopics.incidents.aoristic import hours_by_row
 _LEVEL = 0.001
 # With many incidents, a link can be beyond chance and still too slight to act on.
 _LEAST_ODDS, _LEAST_INCIDENTS = 1.3, 10
+_LEAST_PLACES = 5
 # How many of the nearest cells make each size of neighbourhood.
 _NEIGHBOURHOODS = (1, 6, 24, 96, 384)
 
@@ -81,6 +82,13 @@ class Evidence:
         rows = self.placed.rows
         by_row = hours_by_row(rows.table, rows.shift, rows.in_category).T.tocsr()[self.source]
         return sparse.csr_array(sparse.diags_array(1 / by_row.sum(axis=1).clip(1e-9)) @ by_row)
+
+    def widespread(self) -> Bools:
+        """Which terms are used at several places, unlike the name of a victim or a premises."""
+        assert self.terms is not None
+        at_places = sparse.eye_array(len(self.placed.places), format="csr")
+        uses = at_places[self.placed.place[self.source]].T @ self.terms
+        return np.asarray((uses > 0).sum(axis=0) >= _LEAST_PLACES)
 
     def crowded(self, marked: Floats | Bools, among: Bools) -> Bools:
         """The cells around which, `among` some incidents, too many are `marked` for chance."""

@@ -89,7 +89,7 @@ class Descriptions:
     Attributes:
         rows: For a summary.
         excess: [K, D]: each map over that of all incidents, where it is truly higher, or else NaN.
-        sayable: [K, V]: the terms that are common in a topic, and do not look like names.
+        sayable: [K, V]: the terms that are common in a topic, widespread, and not written as names.
         intervals: The 90% intervals [2, M, K] of the shares of the `periods`, NaN for missing ones.
         typical: A few incidents of each `topic`: the position of each one's `row` in the user's
             table, and its `time`, `category`, `street` and `text`.
@@ -114,7 +114,7 @@ class Descriptions:
         calendar = evidence.data.calendar
         sayable = np.zeros(fit.profiles.terms.shape, bool)
         if evidence.terms is not None and texts is not None:
-            ordinary = phrases.ordinary_words(evidence.vocabulary, texts)
+            ordinary = phrases.ordinary_words(evidence.vocabulary, texts) & evidence.widespread()
             sayable = ordinary & (fit.memberships.T @ (evidence.terms > 0) >= _LEAST_NAMED)
         topics = [_Topic(number, fit, evidence, own) for number, own in enumerate(sayable)]
         rows, known = [topic.row() for topic in topics], np.where(calendar.observed, 1, np.nan)

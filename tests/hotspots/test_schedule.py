@@ -9,7 +9,7 @@ import shapely
 import town
 
 import crimetopics as ct
-from crimetopics.hotspots.schedule import _best_hours, patrolled, plan_schedule
+from crimetopics.hotspots.schedule import _best_hours, patrolled
 
 MARKET, STRIP = np.array([850.0, 2250.0]), np.array([2350.0, 750.0])
 DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
@@ -142,12 +142,10 @@ def test_districts_get_equal_hours(fitted):
     assert [spent(own) for _, own in blocks.groupby("district")] == [4] * 4
 
 
-def test_a_trials_controls_get_no_hours(forecast):
-    source, hotspots = forecast._source, forecast.hotspots().assign(arm="treated")
-    hotspots.loc[0, "arm"] = "control"
-    blocks = plan_schedule(hotspots, source.fitted.data, source.window, source.budget).table
-    assert spent(blocks) == 36
-    assert hotspots["hotspot_id"][0] not in set(blocks["hotspot_id"])
+def test_a_trials_controls_get_no_hours(fitted):
+    trial = fitted.predict(top=4, patrol_hours=200, control_share=0.5)
+    assert set(trial.schedule.merge(trial.issued_hotspots, on="hotspot_id")["arm"]) == {"treated"}
+    assert spent(trial.schedule) == 200
 
 
 def test_a_shareable_schedule_does_not_tell_the_hour_of_an_incident(forecast):

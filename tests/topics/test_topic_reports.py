@@ -46,6 +46,10 @@ def incidents():
     ]
     rows = pd.concat(parts, ignore_index=True).query("time < '2023'").reset_index(drop=True)
     rows.loc[:2, "Notes"] += " quillfeather"
+    rows.loc[3:17, ["longitude", "latitude"]] = rows.loc[3, ["longitude", "latitude"]].to_numpy(
+        float
+    )
+    rows.loc[3:17, "Notes"] += " ottoline"
     rows.loc[0, "category"] = "Dispute at Mrs Pym's"
     return rows
 
@@ -150,7 +154,7 @@ def test_a_shareable_copy_names_nobody_and_no_address(report, folder, tmp_path):
     assert not {"incidents.csv", "model.crimetopics"} & {path.name for path in files}
     content = b"".join(path.read_bytes() for path in files).lower()
     assert b"doorman" in content
-    for secret in b"zebulon", b"quillfeather", b"mrs pym", b"dock st", b"caller saw":
+    for secret in b"zebulon", b"quillfeather", b"ottoline", b"mrs pym", b"dock st", b"caller saw":
         assert secret not in content
     assert topic_of(shared, "Assault")["where"] == "in the south-east"
 

@@ -110,10 +110,12 @@ def _maps(
     cells, number = described.cells, row["topic"] - 1
     west, south, east, north = area.bounds
     size = NARROW, round(NARROW * np.clip((north - south) / (east - west), 0.6, 1.3))
-    density = Classification.from_shares("", described.profiles.maps[number], cells)
+    density = Classification.from_shares("Density,", described.profiles.maps[number], cells)
     maps = [still_map(base, area=area, shading=density, size=size)]
     if np.isfinite(excess := described.excess[number]).any():
-        shading = _Partial(cells, "", "× its share of all incidents", excess, _MULTIPLES, "Oranges")
+        shading = _Partial(
+            cells, "Its share here,", "× its share overall", excess, _MULTIPLES, "Oranges"
+        )
         points = np.array([place["point"] for place in places], object)
         marks = [Outlines(points, labels=range(1, len(points) + 1))] if places else []
         maps.append(still_map(base, area=area, shading=shading, outlines=marks, size=size))
