@@ -99,6 +99,8 @@ def term_phrase(
 def time_phrase(shares: Floats, usual: Floats) -> Phrase | None:
     """Such as "Friday and Saturday nights"."""
     windows = {name: np.isin(np.arange(168), hours) for name, hours in _TIMES.items()}
+    # A topic that is flat round the clock has no time, however peaked the others are.
+    windows = {name: one & (shares[one].sum() > 1.15 * one.mean()) for name, one in windows.items()}
     return _most_striking(windows, shares, usual, least=0.25)
 
 
@@ -107,11 +109,10 @@ def compass_phrase(cells: Cells, shares: Floats, usual: Floats) -> Phrase | None
     x, y = (
         (cells.centres - cells.outline.centroid.coords[0]) / cells.centres.std(axis=0).clip(1)
     ).T
-    parts = {"in the centre": np.hypot(x, y) < 0.9}
-    for turn, name in enumerate(_COMPASS):
-        parts[f"in the {name}"] = (np.hypot(x, y) > 0.5) & (
-            np.cos(np.arctan2(y, x) - turn * np.pi / 4) > 0.6
-        )
+    surplus, outer = (shares - usual).clip(0), np.hypot(x, y)
+    turn = round(np.arctan2(surplus @ y, surplus @ x) * 4 / np.pi)
+    facing = np.cos(np.arctan2(y, x) - turn * np.pi / 4) > 0.6
+    parts = {"in the centre": outer < 0.9, f"in the {_COMPASS[turn]}": facing & (outer > 0.5)}
     # A part that holds most incidents of every kind tells nothing.
     parts = {name: cover & (usual[cover].sum() < 0.45) for name, cover in parts.items()}
     return _most_striking(parts, shares, usual, least=0.5)
@@ -135,9 +136,12 @@ def plain(category: str) -> str:
 def ordinary_words(vocabulary: Sequence[str], texts: Iterable[str]) -> Bools:
     """Which terms are seldom written with a capital, and so are unlikely to be someone's name.
 
-    Texts in capitals alone say nothing of that.
+    Texts that are mostly in capitals say nothing of that.
     """
-    uses = Counter(word for text in texts if not text.isupper() for word in _WORD.findall(text))
+    uses = Counter[str]()
+    for words in map(_WORD.findall, texts):
+        if 3 * sum(map(str.islower, words)) >= len(words):
+            uses.update(words)
     return np.array(
         [
             all(

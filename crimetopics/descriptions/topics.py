@@ -12,24 +12,22 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from crimetopics.arrays import Bools, Floats, Floats32, Ints
+from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.cells.base import Cells
 from crimetopics.cells.streets import StreetNetwork
 from crimetopics.descriptions import phrases
-from crimetopics.descriptions.evidence import Evidence, go_together, has_moved
+from crimetopics.descriptions.evidence import Evidence, go_together
+from crimetopics.descriptions.fitted import FittedTopics
 from crimetopics.descriptions.phrases import MARKED, Phrase
 from crimetopics.geometry import DEGREES, project
-from crimetopics.hotspots.hours import leaning
 from crimetopics.hotspots.profiles import RecordedIncidents
 from crimetopics.hotspots.streets import street_of
 from crimetopics.incidents.aoristic import START
-from crimetopics.incidents.periods import YEAR_DAYS
-from crimetopics.models.topic.posterior import Topics
 from crimetopics.sampling.joint.observations import Profiles
 from crimetopics.sampling.joint.recurrence import STABLE
-from crimetopics.summaries import DescribedTopic, TopicPlace, TopicTrend
+from crimetopics.summaries import DescribedTopic, TopicPlace
 
-_MOST_PLACES, _MOST_TYPICAL, _DRAWS = 5, 3, 400
+_MOST_PLACES, _MOST_TYPICAL = 5, 3
 # A named place reaches so many metres from its middle.
 _REACH = 250
 # A topic is named for one or two places that have this share of it, and is said to have ground of
@@ -37,49 +35,8 @@ _REACH = 250
 _FEW_PLACES, _LEAST_IN_EXCESS = 0.25, 0.05
 # Categories or places so many times as common as usual are what a topic is made of.
 _DEFINING = 2.5
-_LEAST_CHANGE = 0.1
 # A category or a term is named only if so many of the topic's incidents have it.
 _LEAST_NAMED = 10
-
-
-@dataclass(frozen=True)
-class FittedTopics:
-    """What a model found in some `Evidence`.
-
-    Attributes:
-        memberships: Each incident's chance of each topic, as [incident, K].
-        draws: Of the topics' shares of each period, as [S, M, K].
-        stability: How well each recurs in other chains, or None if that was not tested.
-        placeable: False where the model's own test found nothing of a topic linked with place.
-    """
-
-    profiles: Profiles
-    memberships: Floats32 | Floats
-    draws: Floats32 | Floats
-    stability: Floats | None
-    placeable: Bools
-
-    @classmethod
-    def from_maps(cls, topics: Topics, evidence: Evidence) -> Self:
-        """A forecast's topics, which are maps, with the categories and hours that fall to each.
-
-        It keeps no draws of the shares. Each is taken as a beta with the information that its
-        period's incidents hold, which is the less the more the maps are alike.
-        """
-        shares = topics.proportions[evidence.period]
-        chances = shares * topics.maps.T[evidence.cell]
-        chances /= chances.sum(axis=1, keepdims=True)
-        kinds, hours = chances.T @ evidence.kinds, np.zeros((len(topics.maps), 0))
-        if evidence.hours is not None:
-            hours = leaning(chances.T @ evidence.hours, evidence.hours.sum(axis=0))
-        views = kinds / kinds.sum(axis=1, keepdims=True).clip(1e-9), hours, hours[:, :0]
-
-        worth = np.ones_like(topics.proportions)
-        np.add.at(worth, evidence.period, (chances - shares) ** 2 / (shares * (1 - shares) + 1e-9))
-        own, rest = (worth * one + 1e-3 for one in (topics.proportions, 1 - topics.proportions))
-        draws = np.random.default_rng(0).beta(own, rest, (_DRAWS, *worth.shape))
-        profiles = Profiles(topics.sizes, topics.proportions, topics.maps, *views)
-        return cls(profiles, chances, draws, topics.stability, np.ones(len(profiles), bool))
 
 
 @dataclass(frozen=True)
@@ -177,7 +134,7 @@ class _Topic:
             "ground": ground,
             "share_in_excess": float(self._in_excess.sum()),
             "places": places,
-            "trend": self._trend(),
+            "trend": self.fit.trend(self.number, self.evidence),
         }
 
     @cached_property
@@ -350,35 +307,3 @@ class _Topic:
                 }
             )
         return found
-
-    def _trend(self) -> TopicTrend | None:
-        """Its share of the last year against the year before, or in less data of the two halves."""
-        calendar = self.evidence.data.covered
-        observed = np.flatnonzero(calendar.observed)
-        if not (span := min(round(YEAR_DAYS / calendar.unit.days), len(observed) // 2)):
-            return None
-        period, spans = self.evidence.period, (observed[-2 * span : -span], observed[-span:])
-        weights = np.bincount(period, minlength=len(calendar)) + 1e-9
-        before, lately = (
-            np.average(self.fit.draws[:, own, self.number], axis=1, weights=weights[own])
-            for own in spans
-        )
-        lower, upper = np.quantile(lately - before, [0.05, 0.95])
-        # The incidents must show the change themselves, when their periods are not let tell.
-        profiles = self.fit.profiles
-        chances = (
-            self.fit.memberships * (profiles.shares / profiles.proportions.clip(1e-12))[period]
-        )
-        likeness = chances[:, self.number] / chances.sum(axis=1)
-        sure = abs(lately.mean() / before.mean() - 1) > _LEAST_CHANGE and lower * upper > 0
-        sure = sure and has_moved(*(likeness[np.isin(period, own)] for own in spans)) == np.sign(
-            lower
-        )
-        return {
-            "periods": span,
-            "before": float(before.mean()),
-            "lately": float(lately.mean()),
-            "change_lower_90": float(lower),
-            "change_upper_90": float(upper),
-            "direction": ("rising" if lower > 0 else "falling") if sure else None,
-        }

@@ -11,7 +11,8 @@ import pandas as pd
 from crimetopics.analysis.trends import Trends, compared_periods, find_trends
 from crimetopics.arrays import Floats
 from crimetopics.descriptions.evidence import Evidence
-from crimetopics.descriptions.topics import Descriptions, FittedTopics
+from crimetopics.descriptions.fitted import FittedTopics
+from crimetopics.descriptions.topics import Descriptions
 from crimetopics.errors import Notice, warn
 from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN

@@ -17,7 +17,8 @@ from crimetopics.counts.quality import data_notices
 from crimetopics.counts.space_time import build_counts
 from crimetopics.counts.study_area import CellChoice, place_rows
 from crimetopics.descriptions.evidence import Evidence
-from crimetopics.descriptions.topics import Descriptions, FittedTopics
+from crimetopics.descriptions.fitted import FittedTopics
+from crimetopics.descriptions.topics import Descriptions
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.incidents import topic_labels
 from crimetopics.incidents.aoristic import known_from

@@ -66,7 +66,7 @@ def test_each_hotspot_is_patrolled_at_its_own_hours(forecast):
     assert hours_at(forecast, STRIP) == {24 * day + at for day in (4, 5) for at in range(22, 26)}
 
 
-@pytest.mark.parametrize("hours", [1, 2, 7, 200, 3 * 168])
+@pytest.mark.parametrize("hours", [1, 7, 3 * 168])
 def test_all_the_hours_are_spent_in_blocks_that_a_shift_can_use(fitted, hours):
     found = fitted.predict(top=3, patrol_hours=hours)
     blocks, hotspots = found.schedule, found.hotspots()

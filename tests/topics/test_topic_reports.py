@@ -87,6 +87,7 @@ def test_a_name_says_what_when_and_where(report):
         "doorman",
         "pub",
     }
+    assert burglary["when"] is None
     assert bicycles["name"].endswith("), daytime, around College Rd")
     assert (bicycles["trend"]["direction"], burglary["trend"]["direction"]) == ("rising", "falling")
 
@@ -109,6 +110,15 @@ def test_no_link_is_claimed_once_places_and_times_are_shuffled():
     assert found.cells.filter(like="excess_").isna().all(axis=None)
 
 
+@pytest.mark.exhaustive
+def test_a_category_that_goes_unreported_makes_no_trend():
+    found = fit(ROWS.query("category != 'Burglary' or time >= '2021-09'")).report()
+    assert "unreported_category" in found.summary["warning_codes"]
+    trend = topic_of(found, "Burglary")["trend"]
+    assert (trend["change_lower_90"] > 0, trend["direction"]) == (True, None)
+
+
+@pytest.mark.exhaustive
 def test_hours_are_named_where_they_go_with_a_place_alone():
     names = fit(ROWS.assign(category="Crime")).names_
     assert "Crime, Friday and Saturday nights, around Dock St" in names
