@@ -1,5 +1,7 @@
 """Small geometric tools that reading, cells and exports share."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 import shapely
@@ -17,9 +19,13 @@ def utm_zone(longitude: float, latitude: float) -> CRS:
 
 def project(points: Floats, source: CRS, target: CRS) -> Floats:
     """Transform points[n, 2], east first. A point that the target cannot hold becomes infinite."""
-    return np.column_stack(
-        Transformer.from_crs(source, target, always_xy=True).transform(*points.T)
-    )
+    return np.column_stack(_transformer(source, target).transform(*points.T))
+
+
+@lru_cache
+def _transformer(source: CRS, target: CRS) -> Transformer:
+    """Finding one takes longer than using it on a city."""
+    return Transformer.from_crs(source, target, always_xy=True)
 
 
 def project_shapes(shapes: Geometries, source: CRS, target: CRS) -> Geometries:

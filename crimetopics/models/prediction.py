@@ -228,12 +228,14 @@ def _quantiles(means: Floats) -> Ints:
 
 
 def _search(means: Floats, level: float) -> Ints:
-    """One quantile of each column, by doubling, then halving."""
-    unknown = np.iinfo(np.int64).max
-    low, high = np.zeros(means.shape[1], np.int64), np.full(means.shape[1], unknown)
+    """One quantile of each column, by halving the range that Cantelli's inequality allows."""
+    mean = means.mean(axis=0)
+    spread, odds = np.sqrt(mean + means.var(axis=0)), np.sqrt(level / (1 - level))
+    low = np.floor(mean - spread / odds).clip(min=0).astype(np.int64)
+    high = np.ceil(mean + spread * odds).astype(np.int64)
     while len(open_ := np.flatnonzero(low < high)):
         below, above = low[open_], high[open_]
-        trial = np.where(above == unknown, 2 * below, below + (above - below) // 2)
+        trial = (below + above) // 2
         enough = pdtr(trial, means[:, open_]).mean(axis=0) >= level
         low[open_], high[open_] = np.where(enough, below, trial + 1), np.where(enough, trial, above)
     return low
