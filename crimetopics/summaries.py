@@ -397,7 +397,7 @@ class TopicRow(TypedDict):
 class DescribedTopic(TypedDict):
     """A topic's `name` is its `what`, and any `when` and `where` that the incidents bear out.
 
-    `ground` is its part of the study area by the compass, and `share_in_excess` how much of it lies
+    `compass` is its part of the study area, and `share_in_excess` how much of it lies
     where it exceeds crime as a whole.
     """
 
@@ -409,7 +409,7 @@ class DescribedTopic(TypedDict):
     what: str
     when: str | None
     where: str | None
-    ground: str | None
+    compass: str | None
     share_in_excess: float
     places: list[TopicPlace]
     trend: TopicTrend | None

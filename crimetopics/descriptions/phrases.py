@@ -1,4 +1,4 @@
-"""The few words that best tell a topic's categories, terms, hours and ground from the rest."""
+"""The few words that best tell a topic's categories, terms, hours and area from the rest."""
 
 import re
 from collections import Counter

@@ -30,7 +30,7 @@ from crimetopics.summaries import DescribedTopic, TopicPlace
 _MOST_PLACES, _MOST_TYPICAL = 5, 3
 # A named place reaches so many metres from its middle.
 _REACH = 250
-# A topic is named for one or two places that have this share of it, and is said to have ground of
+# A topic is named for one or two places that have this share of it, and is said to have places of
 # its own only if so much of it lies where it exceeds crime as a whole.
 _FEW_PLACES, _LEAST_IN_EXCESS = 0.25, 0.05
 # Categories or places so many times as common as usual are what a topic is made of.
@@ -113,7 +113,7 @@ class _Topic:
 
     def row(self) -> DescribedTopic:
         stability, places = self.fit.stability, self._places()
-        where = ground = self._ground()
+        where = compass = self._compass()
         special = [one for one in places[:2] if one["excess"] >= _DEFINING or one["share"] > 0.5]
         for first in special[:1], special:
             if sum(place["share"] for place in first) >= _FEW_PLACES:
@@ -131,7 +131,7 @@ class _Topic:
             "what": self._what(),
             "when": self._when and self._when.text if self._is_timed else None,
             "where": where,
-            "ground": ground,
+            "compass": compass,
             "share_in_excess": float(self._in_excess.sum()),
             "places": places,
             "trend": self.fit.trend(self.number, self.evidence),
@@ -215,7 +215,7 @@ class _Topic:
 
     @property
     def _is_timed(self) -> bool:
-        """Whether its hours go with its kind of incident, or with its ground."""
+        """Whether its hours go with its kind of incident, or with its places."""
         return self._kind_has_time or bool(self._in_excess @ self._crowded_by_time)
 
     def _crowded(self, marked: Floats | Bools, among: Bools | None = None) -> Bools:
@@ -266,7 +266,7 @@ class _Topic:
             return f"mostly {phrases.plain(evidence.categories[own.argmax()])}"
         return "mixed incidents"
 
-    def _ground(self) -> str | None:
+    def _compass(self) -> str | None:
         """The part of the study area that it favours, in words that name no place."""
         own, usual = self._against(self.fit.profiles.maps)
         found = phrases.compass_phrase(self.evidence.data.cells, own, usual)

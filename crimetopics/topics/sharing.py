@@ -126,9 +126,9 @@ def _topic(row: DescribedTopic, summary: TopicsSummary) -> DescribedTopic:
         small = each * min(trend["before"], trend["lately"]) < 2 * LEAST_SHOWN
         trend = None if small else cast(TopicTrend, rounded)
     return {
-        **only(row, ("topic", "stability", "stable", "what", "when", "ground")),
+        **only(row, ("topic", "stability", "stable", "what", "when", "compass")),
         "share": coarse((disclosure.rounded(row["share"] * total) or 0) / total),
-        "where": row["ground"],
+        "where": row["compass"],
         "share_in_excess": round(row["share_in_excess"], 1),
         "places": [],
         "trend": trend,

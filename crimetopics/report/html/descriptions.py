@@ -39,7 +39,7 @@ def topic_cards(described: Descriptions, base: Basemap) -> list[Record]:
     profiles, cards = described.profiles, []
     # A shareable topic may have no share at all.
     weights = profiles.shares / (profiles.shares.sum() or 1)
-    area = _busy_ground(described.cells, weights @ profiles.maps)
+    area = _busy_area(described.cells, weights @ profiles.maps)
     main = _main_streets(base)
     for number, row in enumerate(described.rows):
         categories, terms, hours = (
@@ -72,7 +72,7 @@ def topic_cards(described: Descriptions, base: Basemap) -> list[Record]:
     return cards
 
 
-def _busy_ground(cells: Cells, shares: Floats) -> shapely.Geometry:
+def _busy_area(cells: Cells, shares: Floats) -> shapely.Geometry:
     """The study area, less any outskirts that would leave the incidents a speck on the map."""
     ends = np.quantile(cells.centres, [0.01, 0.99], axis=0, weights=shares, method="inverted_cdf")
     low, high = ends + np.outer([-1, 1], np.maximum(np.ptp(ends, axis=0) / 5, 2 * _NEARBY))
@@ -106,7 +106,7 @@ def _maps(
     base: Basemap,
     area: shapely.Geometry,
 ) -> list[Record]:
-    """Its density and, if there is any such ground, where it exceeds crime as a whole."""
+    """Its density and, if there is any such place, where it exceeds crime as a whole."""
     cells, number = described.cells, row["topic"] - 1
     west, south, east, north = area.bounds
     size = NARROW, round(NARROW * np.clip((north - south) / (east - west), 0.6, 1.3))
