@@ -75,7 +75,7 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> R
         "origin": origin.tolist(),
         "onStreets": mesh.measure is LENGTH,
         "cells": traced(mesh.geometry),
-        "cellStreets": pd.Index(names).get_indexer(own).tolist(),
+        "cellStreets": pd.Index(names).get_indexer(pd.Index(own)).tolist(),
         "columns": {name: _rounded(forecast.cells[name].to_numpy()) for name in _CELL_COLUMNS},
         "pooled": np.flatnonzero(
             forecast.cells["pooled"] if forecast.summary["shareable"] else []

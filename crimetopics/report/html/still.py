@@ -276,7 +276,8 @@ class _Frame:
         seen = ((points >= 0) & (points <= self.size)).all(axis=1) & (counts > 0)
         spots, spot = distinct_rows((points[seen] / zoom / _DOT).round())
         radii = (_DOT * np.sqrt(np.bincount(spot, counts[seen], len(spots)))).clip(max=_LARGEST_DOT)
-        return np.column_stack([spots * _DOT, radii])[np.argsort(-radii, kind="stable")]
+        order = np.argsort(-radii, kind="stable")
+        return np.column_stack([spots[order] * _DOT, radii[order]])
 
 
 def _along(shapes: Geometries) -> Floats:

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from itertools import pairwise
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import geopandas as gpd
@@ -291,7 +292,12 @@ def _letter(ax: Axes, base: Basemap, hotspots: gpd.GeoDataFrame, numbered: Bools
     scale = min(ax.bbox.size / ground) / ax.figure.dpi * _PIXELS_PER_INCH * np.array([1, -1])
     room, shapes = Lettering(*abs(ground * scale)), hotspots.geometry.to_numpy()
     room.avoid((shapely.get_coordinates(shapes) - corner) * scale, 2, HIDING)
-    style = {"ha": "center", "va": "center", "parse_math": False, "in_layout": False}
+    style: dict[str, Any] = {
+        "ha": "center",
+        "va": "center",
+        "parse_math": False,
+        "in_layout": False,
+    }
     style |= {"path_effects": [withStroke(linewidth=2.5, foreground="white")]}
 
     places = inner_points(shapes[numbered])
@@ -304,7 +310,8 @@ def _letter(ax: Axes, base: Basemap, hotspots: gpd.GeoDataFrame, numbered: Bools
     main = main[base.names[main] != ""][:_MAIN_LINES]
     lines = shapely.transform(base.shapes[main], lambda points: (points - corner) * scale)
     for text, *middle, angle, _ in room.names(lines, base.names[main], most=_MAIN_STREETS):
-        ax.text(*(middle / scale + corner), text, size=7.5, rotation=-angle, **style)
+        x, y = middle / scale + corner
+        ax.text(x, y, text, size=7.5, rotation=-angle, **style)
 
 
 def _add_scale_bar(ax: Axes, cells: Cells) -> None:
