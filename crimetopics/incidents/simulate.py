@@ -128,12 +128,10 @@ def _streets(
 
     names = cycle(rng.permutation([*map("".join, product(_STEMS.split(), _ENDINGS.split()))]))
     for quarter in quarters[~_PARK.within(quarters)]:
-        middle, bearing = quarter.centroid, rng.normal(5, 12) + 90 * rng.integers(2)
+        middle, skew = quarter.centroid, rng.normal(5, 12) + 90 * rng.integers(2)
         for turn, spacing, kinds in (0, 125, ("St", "Rd")), (90, 260, ("Ave", "Ln")):
             offsets = np.cumsum(spacing * rng.uniform(0.85, 1.15, 24)) - 12 * spacing
-            ends = (along[[0, -1]] + 1j * offsets[:, None]) * np.exp(
-                1j * np.radians(bearing + turn)
-            )
+            ends = (along[[0, -1]] + 1j * offsets[:, None]) * np.exp(1j * np.radians(skew + turn))
             lines = quarter.intersection(
                 shapely.linestrings(middle.x + ends.real, middle.y + ends.imag)
             )
@@ -155,7 +153,7 @@ def _districts(
 
 def _addresses(streets: gpd.GeoSeries, rng: np.random.Generator) -> pd.DataFrame:
     """Buildings beside the streets, of which some streets and some buildings draw more crime."""
-    spots = streets.segmentize(25).get_coordinates()
+    spots: pd.DataFrame = streets.segmentize(25).get_coordinates()
     appeal = pd.Series(rng.lognormal(0, 0.6, len(streets)), streets.index)[spots.index]
     spots += rng.normal(0, 7, spots.shape)
     return spots.assign(appeal=appeal.to_numpy() * rng.lognormal(0, 0.7, len(spots)))

@@ -11,7 +11,7 @@ import pandas as pd
 import shapely
 
 from crimetopics.analysis.trends import recent_periods
-from crimetopics.arrays import Floats
+from crimetopics.arrays import Floats, Geometries
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.forecast.result import Forecast, fitted_counts
 from crimetopics.forecast.sharing.disclosure import HIDDEN
@@ -36,7 +36,7 @@ _HEIGHT = 20
 # Of the recent periods, so many are the latest, whose incidents stand out.
 _LATEST = {"month": 1, "week": 4, "day": 7}
 # Each close-up adds some kilobytes to a file that should be small enough to email.
-MOST_CLOSE_UPS = 500
+_MOST_CLOSE_UPS = 500
 # In metres: how far from a hotspot the data's own names of streets are shown.
 _NEARBY = 400
 
@@ -64,10 +64,8 @@ class Briefing:
         """The hotspots' rows, each with a `sparkline`, a `week` and a `close_up`, or None."""
         forecast, hotspots = self.forecast, self.hotspots
         rows, profiles = places(hotspots), forecast.profiles
-        history, hours_of = (
-            profiles.history.reindex(hotspots["hotspot_id"]),
-            patrols(forecast.schedule),
-        )
+        history = profiles.history.reindex(hotspots["hotspot_id"])
+        hours_of = patrols(forecast.schedule)
         for row, counts in zip(rows, history.to_numpy(float, na_value=np.nan), strict=True):
             row |= {
                 "sparkline": _sparkline(counts, history.columns),
@@ -89,13 +87,8 @@ class Briefing:
             data = fitted_counts(self.forecast)
             dots = _recent_incidents(data)
             if not base.is_named and "street" in data.details.names:
-                points = shapely.STRtree(shapely.points(data.places))
-                near = np.unique(points.query(shapes, "dwithin", _NEARBY)[1])
-                addresses = data.details.names["street"].iloc[near].cat.remove_unused_categories()
-                streets = addresses.map(street_of, na_action="ignore").astype(object).fillna("")
-                named = (streets != "").to_numpy()
-                base = base.with_shapes(points.geometries[near[named]], streets.to_numpy()[named])
-        for index in self.hotspots["rank"].to_numpy().argsort(kind="stable")[:MOST_CLOSE_UPS]:
+                base = base.with_shapes(*_named_places(data, shapes))
+        for index in self.hotspots["rank"].to_numpy().argsort(kind="stable")[:_MOST_CLOSE_UPS]:
             rows[index]["close_up"] = close_up(
                 base,
                 Outlines(shapes[[index]], "This hotspot"),
@@ -122,11 +115,8 @@ def places(table: gpd.GeoDataFrame) -> list[Record]:
     Each has a `district`, `streets` and a `name`, which may be None. A count that is None is not
     known.
     """
-    points, rows = (
-        project(inner_points(table.geometry.to_numpy()), table.crs, DEGREES),
-        records(table),
-    )
-    for row, (longitude, latitude) in zip(rows, points, strict=True):
+    rows, points = records(table), inner_points(table.geometry.to_numpy())
+    for row, (longitude, latitude) in zip(rows, project(points, table.crs, DEGREES), strict=True):
         # Three decimals are about 100 m. A fourth would point to a house, unless it is on a route.
         digits = 3 if row.get("length_m") is None else 4
         row["position"] = f"{latitude:.{digits}f}, {longitude:.{digits}f}"
@@ -134,6 +124,15 @@ def places(table: gpd.GeoDataFrame) -> list[Record]:
         row["area"] = "".join(re.findall(r" \((.*)\)$", row.get("name") or ""))
         row |= dict.fromkeys(filter(None, row.get(HIDDEN, "").split(", ")), formatting.HIDDEN)
     return [dict.fromkeys(("district", "streets", "name")) | row for row in rows]
+
+
+def _named_places(data: SpaceTimeCounts, shapes: Geometries) -> tuple[Geometries, Geometries]:
+    """The places near some shapes for which the data gives a street, and those streets."""
+    points = shapely.points(data.places)
+    near = np.unique(shapely.STRtree(points).query(shapes, "dwithin", _NEARBY)[1])
+    addresses = data.details.names["street"].iloc[near].cat.remove_unused_categories()
+    streets = addresses.map(street_of, na_action="ignore").astype(object).fillna("").to_numpy()
+    return points[near[streets != ""]], streets[streets != ""]
 
 
 def _recent_incidents(data: SpaceTimeCounts) -> list[Dots]:

@@ -282,7 +282,7 @@ class _Frame:
 
 def _along(shapes: Geometries) -> Floats:
     """Points a few pixels apart on the lines or edges."""
-    return shapely.get_coordinates(shapely.segmentize(shapes, 4))
+    return np.asarray(shapely.get_coordinates(shapely.segmentize(shapes, 4)))
 
 
 def _imperial(metres: float) -> str:

@@ -4,6 +4,7 @@ import math
 import textwrap
 from itertools import pairwise
 from typing import Any
+from unicodedata import bidirectional
 from weakref import WeakKeyDictionary
 
 import geopandas as gpd
@@ -16,7 +17,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import Collection, LineCollection, PathCollection
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
@@ -88,9 +89,8 @@ def plot_forecast(
         ax.add_collection(behind, autolim=False).set(zorder=0 if on_streets else 1.5)
     flagged = LineCollection(_lines(hotspots.geometry.array), colors=_HOTSPOT, lw=0.7, zorder=2.5)
     if on_streets:
-        flagged.set(
-            lw=_ROUTE, path_effects=[withStroke(linewidth=1.6 * _ROUTE, foreground="white")]
-        )
+        halo = withStroke(linewidth=1.6 * _ROUTE, foreground="white")
+        flagged.set(lw=_ROUTE, path_effects=[halo])
     ax.add_collection(flagged)
     ranks = f"Numbers rank them by {noun} expected"
     if (districts := forecast.districts) is not None:
@@ -103,9 +103,8 @@ def plot_forecast(
     _letter(ax, base, hotspots, hotspots["rank"].to_numpy() <= min(each, _LABELLED_HOTSPOTS))
     _add_scale_bar(ax, cells)
 
-    subject = textwrap.fill(
-        ": ".join(filter(None, [title, formatting.subject(summary)])), _TITLE_WIDTH
-    )
+    heading = ": ".join(filter(None, [title, formatting.subject(summary)]))
+    subject = textwrap.fill(heading, _TITLE_WIDTH)
     ax.set_title(f"{subject}\n{formatting.dates(summary)}", loc="left", parse_math=False)
     caption = (
         f"Hotspots: {formatting.hotspot_extent(summary)}. {ranks}.\n"
@@ -308,10 +307,20 @@ def _letter(ax: Axes, base: Basemap, hotspots: gpd.GeoDataFrame, numbered: Bools
 
     main = np.argsort(-base.lengths, kind="stable")
     main = main[base.names[main] != ""][:_MAIN_LINES]
+    main = main[np.array([*map(_can_write, base.names[main])], bool)]
     lines = shapely.transform(base.shapes[main], lambda points: (points - corner) * scale)
     for text, *middle, angle, _ in room.names(lines, base.names[main], most=_MAIN_STREETS):
         x, y = middle / scale + corner
         ax.text(x, y, text, size=7.5, rotation=-angle, **style)
+
+
+def _can_write(name: str) -> bool:
+    """Matplotlib's font lacks many scripts, and not every version writes from right to left."""
+    font = get_font(findfont(FontProperties()))
+    return all(
+        font.get_char_index(ord(letter)) and bidirectional(letter) not in ("R", "AL")
+        for letter in name
+    )
 
 
 def _add_scale_bar(ax: Axes, cells: Cells) -> None:

@@ -93,8 +93,9 @@ class Lettering:
         if near is not None:
             costs += KDTree(near).query(_as_rows(middles))[0] / _FAR
         labels: list[list[Label]] = []
-        for code, own in pd.Series(street).groupby(street).indices.items():
-            text, lines = texts[code], directions[own, None] * widths[code] * _SAMPLES
+        for code, text in enumerate(texts):
+            own = np.flatnonzero(street == code)
+            lines = directions[own, None] * widths[code] * _SAMPLES
             limit = _MOST_IF_NEEDED if text in needed else HIDING / 2
             if placed := self._place(text, middles[own, None] + lines, costs[own], limit):
                 labels.append(placed)
@@ -104,7 +105,8 @@ class Lettering:
 
     def _place(self, text: str, lines: Complex, costs: Floats, limit: float) -> list[Label]:
         """Write a name on the best of lines[option, point], and again on any that turns away."""
-        spans, placed = lines[:, -1] - lines[:, 0], []
+        spans = lines[:, -1] - lines[:, 0]
+        placed: list[Label] = []
         while True:
             under = self._costs[self._squares(lines)]
             totals = costs + under.max(axis=1) + under.mean(axis=1)

@@ -60,7 +60,7 @@ def inner_points(shapes: Geometries) -> Floats:
             shapely.get_parts(shapes[index]), 0.5, normalized=True
         )
         points[index] = halves[shapely.distance(halves, shapes[index].centroid).argmin()]
-    return shapely.get_coordinates(points)
+    return np.asarray(shapely.get_coordinates(points))
 
 
 def scale_bar(width: float) -> tuple[float, str]:

@@ -120,6 +120,19 @@ def test_polygons_are_labelled_from_the_backdrop_or_else_from_the_data():
     assert {name.split()[0] for name in names(None)} == {"Lane"}
 
 
+@pytest.mark.exhaustive
+@pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
+@pytest.mark.parametrize("name", [None, "中央通り", scenes.MARKUP])
+def test_streets_with_any_name_or_none_are_saved(name, tmp_path):
+    streets = town.streets(500).assign(name=name)
+    fitted = town.fit(town.incidents(), boundary=None, model="counts", cells=streets)
+    fitted.predict(top=2, areas=town.quarters()).save(tmp_path, title="Lantern & $co$")
+    briefing = (tmp_path / "briefing.html").read_text("utf-8")
+    assert "<h1>Lantern &amp; $co$</h1>" in briefing
+    assert len(re.findall('class="streets" d="M', briefing)) == 4 + 8
+    assert "<img" not in briefing
+
+
 def test_pages_of_streets_speak_of_length_and_never_of_area():
     forecast = scenes.routes()
     pages = forecast_page(forecast), review_page(ct.score(forecast, scenes.incidents()))
