@@ -8,6 +8,7 @@ Each row says until when its model was fitted, since nothing else survives a spr
 import json
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ def labelled(
     """A copy with the labels of chances[row, topic], which are blank where not `covered`."""
     topics = chances.shape[1]
     fit = f"{topics} topic{'s' * (topics > 1)} fitted until {until}"
-    columns = {
+    columns: dict[str, Any] = {
         TOPIC: pd.arrays.IntegerArray(chances.argmax(axis=1) + 1, ~covered),
         PROBABILITY: np.where(covered, chances.max(axis=1).astype(float).round(4), np.nan),
         FIT: pd.Categorical.from_codes(np.zeros(len(chances), np.int8), pd.Index([fit])),

@@ -113,7 +113,7 @@ class Encoded:
         located = np.diff(data.to_cells.indptr)[placed.place] > 0
         usable = rows.chosen & located & (period >= 0) & (period < len(periods))
 
-        keys = [table["category"].cat.codes, placed.place, rows.times.asi8]
+        keys = [table["category"].cat.codes.to_numpy(np.int64), placed.place, rows.times.asi8]
         if texts is not None:
             given = rows.events.table
             texts = joined_texts(texts.iloc[given.index], incident_numbers(given))[table.index]
@@ -151,7 +151,7 @@ class Encoded:
             data.cells.adjacency,
             period=period[source],
             periods=len(periods),
-            category=names.cat.set_categories(categories).cat.codes.to_numpy(),
+            category=np.asarray(names.cat.set_categories(categories).cat.codes, np.int64),
             hours=hours,
             terms=terms,
         )
@@ -174,7 +174,7 @@ def read_texts(incidents: pd.DataFrame, name: str, provenance: Provenance) -> "p
             f'{provenance.inputs} has no column "{name}" for --text-column. It has: '
             f"{some(have, 30)}. {suggestion(name, have, 'Name the one with the narratives.')}"
         )
-    return column.astype("string").fillna("").reset_index(drop=True).rename(column.name)
+    return column.astype("string").fillna("").reset_index(drop=True)
 
 
 def incident_numbers(table: pd.DataFrame) -> Ints:

@@ -177,7 +177,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
         with reading_archive(Path(path).expanduser(), _KIND) as stored:
             fit = FittedModel.restore(stored)
             given = fit.options | {"covariates": None}
-            given |= {"cells": fit.cells} if is_given(given["cells"]) else {}
+            given |= {"cells": fit.cells} if is_given(fit.options["cells"]) else {}
             model = cls(**{name: given[name] for name in _OPTIONS.keys() & given.keys()})
             model._fit, model.names_ = fit, stored["names"]
         return model

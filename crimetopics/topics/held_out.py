@@ -72,9 +72,7 @@ class Links:
             return memberships(seen, profiles, views)
 
         by_place, by_view = given(PLACE), [given(view) for view in held.views]
-        concordance, scores = np.array([_rank_test(one, by_place) for one in by_view]).T.swapaxes(
-            0, 1
-        )
+        concordance, scores = np.stack([_rank_test(one, by_place) for one in by_view], axis=2)
         others = [
             _rank_test(own, given(PLACE, *{*held.views} - {view}))[1]
             for view, own in zip(held.views, by_view, strict=True)

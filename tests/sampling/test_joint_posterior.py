@@ -17,6 +17,7 @@ from crimetopics.sampling.joint.sampler import JointModel, JointSampler
 
 GRAPH = lattice(2, 2)
 HOURS = np.arange(WEEK)
+DAILY = 2 * np.cos(HOURS * np.pi / 12)[:, None]
 NEXT_HOUR = np.roll(np.eye(WEEK), 1, axis=1) + np.roll(np.eye(WEEK), 24, axis=1)
 WEEK_GRAPH = sparse.csr_array(NEXT_HOUR + NEXT_HOUR.T)
 # An exact hour, one past Sunday midnight, an unknown one and two that overlap. The second has no
@@ -97,39 +98,41 @@ def test_the_kernels_follow_the_formula(topics):
 def test_enumeration_of_four_incidents():
     """φ and ω are integrated out exactly, and the maps, weeks and walk by draws from the prior."""
     rng, every = np.random.default_rng(0), np.array([*itertools.product([0, 1], repeat=4)])
-    maps, weeks = (softmax(prior_fields(g, rng, 20_000)[0], axis=2) for g in (GRAPH, WEEK_GRAPH))
+    maps = softmax(prior_fields(GRAPH, rng, 20_000)[0], axis=2)
+    weeks = softmax(prior_fields(WEEK_GRAPH, rng, 20_000, DAILY)[0], axis=2)
     in_span = np.stack([weeks[:, :, span].sum(axis=2) for span in SPANS], axis=2)
-    walks = prior_walks(rng, 200_000)[0]
+    walks, pairs = prior_walks(rng, 200_000)[0], np.triu_indices(4, 1)
 
-    def dirichlet(counts, prior):
-        return np.exp((gammaln(counts + prior).sum(1) - gammaln((counts + prior).sum(1))).sum())
+    def given(z):
+        """The chance of these topics, and the means of what `measure` gives."""
+        own, in_time = np.eye(2)[z].T, in_span[:, z, np.arange(4)].prod(axis=1)
+        shapes = own @ (FOUR.category[:, None] == [0, 1]) + 0.7, own @ WEIGHTS + 1.5
+        dirichlets = np.exp(sum(gammaln(one).sum() - gammaln(one.sum(1)).sum() for one in shapes))
+        in_place = maps[:, z, FOUR.cell].prod(axis=1).mean()
+        chance = walks[:, FOUR.period, z].prod(axis=1).mean() * in_place * in_time.mean()
+        week = np.average(weeks[:, z[1]] @ DAILY[:, 0] / 2, weights=in_time)
+        firsts = [one[z[3], 0] / one[z[3]].sum() for one in shapes]
+        return chance * dirichlets, np.r_[(z[:, None] == z)[pairs], firsts, week]
 
-    def chance(z):
-        own = np.eye(2)[z].T
-        return (
-            walks[:, FOUR.period, z].prod(axis=1).mean()
-            * maps[:, z, FOUR.cell].prod(axis=1).mean()
-            * in_span[:, z, np.arange(4)].prod(axis=1).mean()
-            * dirichlet(own @ (FOUR.category[:, None] == [0, 1]), 0.7)
-            * dirichlet(own @ WEIGHTS, 1.5)
-        )
+    def measure(sampler):
+        z, now = sampler.topic, sampler.profiles()
+        firsts = now.categories[z[3], 0], now.terms[z[3], 0]
+        return (z[:, None] == z)[pairs], firsts, now.hours[z[1]] @ DAILY / 2
 
-    def together(z):
-        return (z[..., :, None] == z[..., None, :])[..., *np.triu_indices(4, 1)]
-
-    exact = np.average(together(every), axis=0, weights=[*map(chance, every)])
-    assert_mean(trace(chain(FOUR, 1), lambda s: together(s.topic), 2500), exact, 0.003)
+    chances, means = zip(*map(given, every), strict=True)
+    draws = trace(chain(FOUR, 1, hour_covariates=DAILY), measure, 2000)
+    assert_mean(draws, np.average(means, axis=0, weights=chances), 0.003)
 
 
 def test_geweke_joint_distribution():
     """Alternating sweeps with fresh data must leave the prior as it is (Geweke, JASA 2004)."""
-    rng, size, sweeps = np.random.default_rng(2), 12, 2000
-    covariates, daily = np.array([[1], [-1], [0.3], [-0.3]]), np.cos(HOURS * np.pi / 12)[:, None]
+    rng, size, sweeps = np.random.default_rng(2), 24, 1500
+    covariates = np.array([[1], [-1], [0.3], [-0.3]])
     period, length = np.arange(size) % 3, np.tile([1, 12, 12, WEEK], size // 4)
 
     def measure(proportions, maps, categories, hours, terms, *precisions):
         squares = [(one**2).sum(axis=(-2, -1)) for one in (proportions, maps, categories, terms)]
-        by_day = hours @ daily[:, 0]
+        by_day = hours @ DAILY[:, 0]
         # The hours of intervals would pile up at one end if they were drawn wrongly.
         early = hours[..., (HOURS + 6) % 12 < 3].sum(axis=(-2, -1))
         return np.stack([*squares, (by_day**2).sum(axis=-1), early, *precisions], axis=-1)
@@ -150,17 +153,22 @@ def test_geweke_joint_distribution():
             terms=sparse.csr_array(rng.multinomial(2, now.terms[topic])),
         )
 
-    sampler, draws = chain(FOUR, 2, covariates=covariates, hour_covariates=daily), []
+    sampler, draws = chain(FOUR, 2, covariates=covariates, hour_covariates=DAILY), []
+    gains = []
     for _ in range(sweeps):
-        sampler.seen = replace(fresh(sampler.profiles()), categories=2)
+        before = sampler.profiles()
+        sampler.seen = seen = replace(fresh(before), categories=2)
         sampler.sweep(Workers())
+        gains.append(log_likelihoods(seen, sampler.profiles()) - log_likelihoods(seen, before))
         places, (_, *views) = sampler.places, sampler.profiles().arrays().values()
         draws.append(
             measure(*views, places.smoothness, sampler.hours.smoothness, places.steadiness)
         )
 
+    # A step that ignored some of the data would keep the prior too, but would fit them worse.
+    assert_mean(np.reshape(gains, (sweeps, -1, 4)).sum(axis=1), 0)
     maps, smoothness = prior_fields(GRAPH, rng, sweeps, covariates)
-    weeks, weekly = prior_fields(WEEK_GRAPH, rng, sweeps, daily)
+    weeks, weekly = prior_fields(WEEK_GRAPH, rng, sweeps, DAILY)
     walks, steadiness = prior_walks(rng, sweeps)
     categories, terms = (rng.dirichlet(one, (sweeps, 2)) for one in ([0.7] * 2, [1.5] * 3))
     views = walks, softmax(maps, axis=2), categories, softmax(weeks, axis=2), terms

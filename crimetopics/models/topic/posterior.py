@@ -242,7 +242,7 @@ class DrawRecorder:
 
         border = max(border for border in self._borders if border < sweep)
         if border not in self._sums[chain]:
-            shapes = maps.shape, proportions.shape, len(maps), q.shape, q.shape
+            shapes = maps.shape, proportions.shape, maps.shape[:1], q.shape, q.shape
             self._sums[chain][border] = _Sums(0, *map(np.zeros, shapes))
         sums, weighted = self._sums[chain][border], stride * q
         sums.sweeps += stride

@@ -40,7 +40,7 @@ class EM:
     """The steps of EM on some incidents. `overall` is the one topic that has them all."""
 
     def __init__(self, seen: Observations) -> None:
-        self._seen, self._around = seen, sparse.csr_array(seen.adjacency, dtype=float)
+        self._seen, self._around = seen, seen.adjacency.astype(np.float64)
         counts = np.bincount(seen.cell, minlength=seen.cells)
         usual = (self._around @ counts + counts) / (self._around.sum(axis=1) + 1)
         usual += 0.1 * counts.mean()
@@ -108,8 +108,8 @@ class EM:
             kept, gone = divmod(int(cost.argmin()), len(groups))
             groups[kept] += groups[gone]
             groups = np.delete(groups, gone, axis=0)
-        parts = sparse.csr_array(_normalised(groups))
-        return self._profiles(groups.sum(axis=1), *(parts @ view for view in views))
+        means = sparse.csr_array(_normalised(groups))
+        return self._profiles(groups.sum(axis=1), *(np.asarray(means @ view) for view in views))
 
     def _profiles(self, shares: Floats, *views: Floats) -> Profiles:
         return Profiles(shares, np.tile(shares, (self._seen.periods, 1)), *views)

@@ -84,11 +84,11 @@ class Observations:
         scales = MOST_TERMS / np.maximum(terms.sum(axis=1), MOST_TERMS)
         return cls(
             period=period,
-            cell=cell.astype(np.int64),
-            category=category.astype(np.int64),
+            cell=cell,
+            category=category,
             first_hour=first,
             length=length,
-            terms=sparse.csr_array(sparse.diags_array(scales) @ terms, dtype=np.float32),
+            terms=sparse.csr_array(sparse.diags_array(scales) @ terms).astype(np.float32),
             adjacency=adjacency,
             periods=periods,
             categories=int(category.max(initial=-1)) + 1,
@@ -120,7 +120,7 @@ class Observations:
         keys, span = np.unique(self.length * WEEK + self.first_hour, return_inverse=True)
         length, first = np.divmod(keys, WEEK)
         within = (np.arange(WEEK) - first[:, None]) % WEEK < length[:, None]
-        return span, sparse.csr_array(within, dtype=float)
+        return span, sparse.csr_array(1.0 * within)
 
     @cached_property
     def vague(self) -> Ints:

@@ -53,7 +53,7 @@ class JointModel:
         if not seen.hours:
             return cls(places, None)
         apart = (np.arange(WEEK) - np.arange(WEEK)[:, None]) % WEEK
-        week = sparse.csr_array(np.isin(apart, [1, 24, WEEK - 24, WEEK - 1]), dtype=float)
+        week = sparse.csr_array(1.0 * np.isin(apart, [1, 24, WEEK - 24, WEEK - 1]))
         counts = sparse.csr_array(np.bincount(seen.first_hour, minlength=WEEK)[None])
         return cls(
             places, MapModel(counts, week, topics=topics, priors=priors, covariates=hour_covariates)
@@ -87,9 +87,9 @@ class JointSampler:
         return Profiles(
             np.average(proportions, axis=0, weights=sizes),
             proportions,
-            self.places.maps(),
+            self.places.maps().astype(float),
             categories / categories.sum(axis=1, keepdims=True),
-            self.hours.maps() if self.hours else np.empty((len(terms), 0)),
+            self.hours.maps().astype(float) if self.hours else np.empty((len(terms), 0)),
             terms / terms.sum(axis=1, keepdims=True),
         )
 
