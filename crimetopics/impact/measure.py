@@ -158,6 +158,7 @@ def measure_impact(
         _place_table(operation, table, shapes),
         periods,
         record.outline,
+        given.streets,
         given.from_incidents,
         [name for name in rows.categories if sizes.get(name, 0) < LEAST_SHOWN],
     )

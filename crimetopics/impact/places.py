@@ -12,6 +12,7 @@ import shapely
 from pyproj import CRS
 
 from crimetopics.arrays import Geometries
+from crimetopics.cells.streets import STREET
 from crimetopics.errors import InputError
 from crimetopics.forecast.folder import GEOPACKAGE, folder_of
 from crimetopics.forecast.result import Forecast, ForecastLike
@@ -77,6 +78,13 @@ class TreatedPlaces:
             table = table.iloc[np.lexsort((table.bounds["minx"], table[PAIR]))]
         table = table.sort_values("start", kind="stable", ignore_index=True)
         return cls(label, table, controls, run, "expected" in layer and "hidden" not in layer)
+
+    @property
+    def streets(self) -> gpd.GeoDataFrame | None:
+        """All the segments of a run on streets, with their names."""
+        if self.run is None or self.run.summary["settings"]["cells"] != "streets":
+            return None
+        return self.run.cells.filter([STREET, "geometry"])
 
 
 def as_polygons(shapes: gpd.GeoSeries, buffer: float, crs: CRS) -> Geometries:

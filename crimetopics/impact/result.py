@@ -46,12 +46,14 @@ class Impact:
         places: A GeoDataFrame with each place's start, and its observed and expected incidents.
         periods: The same over time, before the start and after, for the places and for the ring.
         outline: The study area, in the places' CRS.
+        streets: Those of a run on streets, which lie behind the map if no backdrop does.
     """
 
     summary: ImpactSummary
     places: gpd.GeoDataFrame
     periods: pd.DataFrame
     outline: shapely.Geometry
+    streets: gpd.GeoDataFrame | None
     _from_incidents: bool
     _rare_categories: list[str]
 
@@ -93,6 +95,7 @@ class Impact:
         """Write the report, the GeoPackage, the tables and summary.json: all of them, or none."""
         from crimetopics.report.impact_folder import write_impact
 
+        backdrop = self.streets if backdrop is None else backdrop
         write_impact(self, Path(folder).expanduser(), backdrop, title)
 
     def shareable(self) -> Self:

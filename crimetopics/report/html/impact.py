@@ -10,7 +10,7 @@ from crimetopics.impact import checks
 from crimetopics.impact.result import Impact
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.report.html.document import Record, chart, fragment, page
-from crimetopics.report.html.still import Outlines, still_map
+from crimetopics.report.html.still import WIDE, Outlines, still_map
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.impact import plot_impact
 from crimetopics.summaries import records
@@ -56,4 +56,6 @@ def _map(impact: Impact, backdrop: LayerLike | None) -> Record:
     margin = max(_MARGIN, 0.03 * around.length)
     area = shapely.intersection(impact.outline, around.buffer(margin, join_style="mitre"))
     base = Basemap.from_outline(impact.outline, places.crs, backdrop, shareable=shareable)
-    return still_map(base, area=area, outlines=outlines)
+    west, south, east, north = area.bounds
+    height = round(WIDE * np.clip((north - south) / (east - west), 0.45, 0.75))
+    return still_map(base, area=area, outlines=outlines, size=(WIDE, height))
