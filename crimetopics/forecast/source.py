@@ -112,7 +112,10 @@ class ForecastSource:
         """A row for each hotspot of the forecast's own budget, in either arm of a trial."""
         if self.trial is None:
             return self.hotspots(self.tables, notices)
-        return self.trial.with_arms(self.hotspots(self.trial.tables, notices))
+        for notice in self.trial.notices():
+            warn(notice, notices)
+        table = self.trial.tables.hotspot_table(self.dates)
+        return self.trial.with_arms(track_hotspots(table, self.dates["start"], self.earlier))
 
     def schedule(self, hotspots: gpd.GeoDataFrame, notices: list[Notice]) -> Schedule | None:
         """When to be at the hotspots of the forecast's own budget, if it has patrol hours."""

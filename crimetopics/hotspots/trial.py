@@ -1,5 +1,6 @@
 """Randomised trials: hotspots that lie apart, paired by expected count, and assigned by lot."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,11 +12,12 @@ from scipy import stats
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.cells.base import shapes_in
-from crimetopics.errors import InputError
+from crimetopics.errors import InputError, Notice
 from crimetopics.hotspots.tables import HotspotTables
 from crimetopics.incidents.periods import YEAR_DAYS
 from crimetopics.settings import RING
 from crimetopics.summaries import DetectableRow, ForecastSummary, TrialAccount
+from crimetopics.warning_codes import Code
 
 ARM, PAIR, TREATED, CONTROL = "arm", "pair", "treated", "control"
 # With fewer, no assignment is as rare as one in twenty.
@@ -70,6 +72,7 @@ class Trial:
     treated: Bools
     pair: Ints
     account: TrialAccount
+    usual: HotspotTables
 
     @classmethod
     def from_design(
@@ -97,13 +100,29 @@ class Trial:
             "apart_m": APART,
             "detectable": _detectable(tables, treated, pair, window),
         }
-        return cls(tables, treated, pair, account)
+        return cls(tables, treated, pair, account, usual)
 
     @property
     def patrolled(self) -> HotspotTables:
         """The tables of the treated arm alone."""
         groups = self.tables.groups
         return replace(self.tables, chosen=[groups[at] for at in np.flatnonzero(self.treated)])
+
+    def notices(self) -> Iterator[Notice]:
+        """Those of the budget, and of a trial that is smaller than it or too small to tell."""
+        yield from self.usual.notices()
+        if (found := len(self.pair)) < len(self.usual.groups):
+            yield Notice(
+                Code.FEW_PATROL_AREAS,
+                f"only {found} hotspots can lie {APART:g} m apart, as they must in a trial. "
+                "Lower --patrol-size to fit more.",
+            )
+        if self.account["pairs"] < LEAST_PAIRS:
+            yield Notice(
+                Code.SMALL_TRIAL,
+                f"a trial needs {LEAST_PAIRS} pairs for its assignment to show anything, and this "
+                f"one has {self.account['pairs']}. Raise --top before it begins.",
+            )
 
     def with_arms(self, hotspots: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
         """The table of both arms, with each one's arm and pair after its id."""
@@ -150,24 +169,26 @@ def _apart(usual: HotspotTables) -> list[Ints]:
     """As many hotspots as usual, from the best down, each far enough from those before it."""
     pieces, support, candidates = usual.pieces, usual.support, usual.groups
     values, tree = usual.prediction.ranked.copy(), shapely.STRtree(pieces.parts.geometry)
-    wanted = np.bincount(
-        pieces.district[[group[0] for group in candidates]], None, len(usual.served)
-    )
+    # Each district keeps its own number, unless they share one by need.
+    budget_of = np.arange(len(usual.served)) * (not pieces.budget.settings.by_need)
+    budget = budget_of[pieces.district]
+    wanted = np.bincount(budget[[group[0] for group in candidates]], minlength=len(budget_of))
     kept, barred = list[Ints](), np.zeros(len(pieces.cell), bool)
     for _ in range(_ROUNDS):
         before, spread = len(kept), pieces.spread(values)
         for group in sorted(candidates, key=lambda group: -spread[group].sum()):
-            if wanted[pieces.district[group[0]]] and not barred[group].any():
+            if wanted[budget[group[0]]] and not barred[group].any():
                 kept.append(group)
-                wanted[pieces.district[group[0]]] -= 1
+                wanted[budget[group[0]]] -= 1
                 barred[tree.query(pieces.shapes([group])[0], "dwithin", APART)] = True
-            elif wanted[pieces.district[group[0]]] and len(kept) == before:
-                # It reaches into barred ground though that is worth nothing, and would come again.
+            elif wanted[budget[group[0]]] and len(kept) == before:
+                # It takes in barred cells though they are worth nothing, and would be found again.
                 values[pieces.cell[group]] = 0
         if not wanted.any():
             break
         values[pieces.cell[barred]] = 0
-        candidates = pieces.spend(values, support._replace(served=wanted > 0), quick=False)
+        served = usual.served & (wanted[budget_of] > 0)
+        candidates = pieces.spend(values, support._replace(served=served), quick=False)
     return kept
 
 

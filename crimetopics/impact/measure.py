@@ -37,7 +37,7 @@ from crimetopics.settings import MEASURED, SCORED, ImpactSettings, ModelSettings
 from crimetopics.summaries import FitBefore, ImpactKeys, ImpactSummary
 from crimetopics.warning_codes import Code
 
-# The untreated ground must have so many tiles, and this share of the earlier incidents.
+# The untreated area must have so many tiles, and this share of the earlier incidents.
 _LEAST_TILES, _LEAST_UNTREATED = 20, 0.1
 # An operation of up to so many days is shown by the week. So many periods before it are shown too.
 _SHORT, _SHOWN_BEFORE = 75, 24
@@ -310,11 +310,13 @@ def _notices(given: TreatedPlaces, table: gpd.GeoDataFrame, record: Record) -> I
             "the incidents' dates name only a month or a week, so one in which a place began is "
             "left out of both its history and its result.",
         )
-    if given.run and (seen := given.run.summary["data_end"]) >= start:
+    run = given.run.summary if given.run else None
+    # A trial's hotspots were chosen before it began, whatever its updates have seen since.
+    if run and (run["trial"]["start"] > start if "trial" in run else run["data_end"] >= start):
         yield Notice.public(
             Code.SEEN_INCIDENTS,
-            f"the hotspots were chosen from incidents up to {seen}, which is after the start. They "
-            "were chosen for being high then, so the result leans towards a rise.",
+            "the hotspots were chosen from incidents after the start as well as before it, and for "
+            "being high then, so the result leans towards a rise.",
         )
     if PAIR in table and (pairs := table[PAIR].nunique()) < LEAST_PAIRS:
         yield Notice.public(

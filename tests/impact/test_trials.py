@@ -120,6 +120,16 @@ def test_impact_takes_its_interval_from_the_assignment(trial, folder):
     )
 
 
+@pytest.mark.exhaustive
+def test_a_trial_says_if_its_hotspots_do_not_fit_or_are_too_few(fitted):
+    with pytest.warns(ct.CrimetopicsWarning) as caught:
+        small = fitted.predict(top=20, patrol_size=(0.3, 0.5), control_share=0.1)
+    assert {"few_patrol_areas", "small_trial"} <= {one.message.code for one in caught}
+    with pytest.warns(ct.CrimetopicsWarning, match="assignment itself can show nothing"):
+        summary = ct.measure_impact(small, ROWS, ring=20).summary
+    assert (summary["method"], summary["p_value"]) == ("corrected forecast", None)
+
+
 def test_a_trial_needs_patrols_cannot_be_shared_and_can_be_ended(fitted, trial):
     with pytest.raises(ct.InputError, match="--top"):
         fitted.predict(control_share=0.5)
@@ -131,6 +141,7 @@ def test_a_trial_needs_patrols_cannot_be_shared_and_can_be_ended(fitted, trial):
 
 
 @pytest.mark.exhaustive
+@pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
 def test_a_trial_of_routes_in_districts_goes_on_and_is_measured():
     fitted = town.fit(BEFORE, boundary=None, model="counts", cells=town.streets())
     budget = {"top": 10, "patrol_size": (0.15, 0.3), "areas": town.quarters(), "by_need": True}
@@ -139,3 +150,4 @@ def test_a_trial_of_routes_in_districts_goes_on_and_is_measured():
     assert arms(again.hotspots()) == arms(trial.hotspots())
     summary = ct.measure_impact(again, ROWS).summary
     assert (summary["start"], summary["method"]) == (START, "randomisation")
+    assert "seen_incidents" not in summary["warning_codes"]

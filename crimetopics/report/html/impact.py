@@ -17,7 +17,7 @@ from crimetopics.summaries import records
 
 # More places than this are not numbered on the map.
 _NUMBERED = 40
-# In metres: the least ground that the map shows around the rings.
+# In metres: how far, at least, the map reaches beyond the rings.
 _MARGIN = 300
 
 
