@@ -607,8 +607,8 @@ class Concentration(TypedDict):
     """The places, and the share of the area or length, that hold half of a year's incidents."""
 
     places: int
-    ground: float
-    ground_by_chance: float
+    coverage: float
+    coverage_by_chance: float
     measure: str
 
 

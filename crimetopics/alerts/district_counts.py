@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from crimetopics.analysis.history import History
+from crimetopics.analysis.watched import WatchedIncidents
 from crimetopics.arrays import Bools, Floats, Ints
 
 WHOLE_AREA, ALL = "Whole area", "All"
@@ -15,15 +15,17 @@ _YEARS = 3
 _LEAST_PAST = 0.9
 
 
-def district_counts(history: History, district: Ints, names: Sequence[str]) -> pd.DataFrame:
+def district_counts(
+    watched: WatchedIncidents, district: Ints, names: Sequence[str]
+) -> pd.DataFrame:
     """`observed` and `usual` by `district`, `category` and `span`, each with a total first.
 
     `district` has each incident's place among the `names`, or -1.
     """
-    categories = history.table["category"].astype("category").cat
-    families = [history.families.get(name) for name in categories.categories]
-    kinds = sorted({*history.families.values()})
-    kind = pd.Index(kinds).get_indexer(pd.Index(families, object))[categories.codes]
+    categories = watched.table["category"].astype("category").cat
+    families = [watched.families.get(name, "") for name in categories.categories]
+    kinds = sorted({*watched.families.values()})
+    kind = pd.Index(kinds).get_indexer(pd.Index(families))[categories.codes]
     index = pd.MultiIndex.from_product(
         [[WHOLE_AREA, *names], [ALL, *kinds]], names=["district", "category"]
     )
@@ -36,14 +38,14 @@ def district_counts(history: History, district: Ints, names: Sequence[str]) -> p
         return sums.ravel()
 
     tables = []
-    for span, window, past in _spans(history):
-        now, then = history.covered(np.arange(window)), history.covered(past)
-        usual = summed(np.isin(history.age, past) * now / then.clip(1e-9))
+    for span, window, past in _spans(watched):
+        now, then = watched.covered(np.arange(window)), watched.covered(past)
+        usual = summed(np.isin(watched.age, past) * now / then.clip(1e-9))
         known = then.max(initial=0) >= _LEAST_PAST * now.max(initial=1)
-        start, end = history.dates(window)
+        start, end = watched.dates(window)
         columns = {"span": span, "start": start, "end": end}
         counts = {
-            "observed": summed(history.age < window).astype(int),
+            "observed": summed(watched.age < window).astype(int),
             "usual": usual if known else np.nan,
         }
         tables.append(pd.DataFrame(columns | counts, index))
@@ -51,9 +53,9 @@ def district_counts(history: History, district: Ints, names: Sequence[str]) -> p
     return table[(table["category"] == ALL) | (len(kinds) > 1)].reset_index(drop=True)
 
 
-def _spans(history: History) -> Iterator[tuple[str, int, Ints]]:
+def _spans(watched: WatchedIncidents) -> Iterator[tuple[str, int, Ints]]:
     """Each span's name, its number of last periods, and the ages of those that give its usual."""
-    periods, lengths, unit = history.periods, history.lengths, history.unit.name
+    periods, lengths, unit = watched.periods, watched.lengths, watched.unit.name
     ages = np.arange(len(periods))
     for window in lengths.whole_weeks[0], lengths.whole_weeks[-1]:
         if window <= len(periods):

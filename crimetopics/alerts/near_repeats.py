@@ -1,7 +1,7 @@
 """Each family's Knox table, its plain reading, and the zones at raised risk today."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import geopandas as gpd
 import numpy as np
@@ -10,8 +10,8 @@ import shapely
 from pyproj import CRS
 from scipy.stats import false_discovery_control
 
-from crimetopics.analysis.history import History, Series
 from crimetopics.analysis.knox import DAYS, DISTANCES, PERMUTATIONS, Knox
+from crimetopics.analysis.watched import Series, WatchedIncidents
 from crimetopics.arrays import Floats, Ints
 from crimetopics.summaries import NearRepeatAccount, NearRepeatRow
 
@@ -32,7 +32,12 @@ _KNOX_COLUMNS = [
     "ratio",
     "p_value",
 ]
-_ZONE_COLUMNS = {"category": "string", "incidents": int, "until": "string", "ratio": float}
+_ZONE_COLUMNS: dict[str, Any] = {
+    "category": "string",
+    "incidents": int,
+    "until": "string",
+    "ratio": float,
+}
 
 
 class _Reading(NamedTuple):
@@ -51,13 +56,13 @@ class NearRepeats:
     account: NearRepeatAccount
 
     @classmethod
-    def from_history(cls, history: History, crs: CRS, seed: int) -> Self:
+    def from_watched(cls, watched: WatchedIncidents, crs: CRS, seed: int) -> Self:
         """Test every family that has enough incidents."""
-        dated, rng = history.unit.name == "day", np.random.default_rng(seed)
-        families = [one for one in history.series if dated and one.family in (one.name, None)]
+        dated, rng = watched.unit.name == "day", np.random.default_rng(seed)
+        families = [one for one in watched.series if dated and one.family in (one.name, None)]
         families = [one for one in families if len(one.rows) >= _LEAST_INCIDENTS]
         families.sort(key=lambda one: -len(one.rows))
-        tests = [_knox(history, one, rng) for one in families]
+        tests = [_knox(watched, one, rng) for one in families]
         readings = [(_read(one, _NEARBY), _read(one, _SAME_PLACE)) for one in tests]
         chances = np.reshape([[one.p_value for one in pair] for pair in readings], (-1, 2))
         passed = false_discovery_control(chances) <= _FALSE_DISCOVERY_RATE if tests else chances > 0
@@ -74,11 +79,11 @@ class NearRepeats:
                     "reading": _in_words(near if spreads else None, same if returns else None),
                 }
             )
-            zones += _zones(history, one, near) if spreads else []
+            zones += _zones(watched, one, near) if spreads else []
 
         reason = None
         if not dated:
-            reason = f"near repeats need dates, and the data gives only the {history.unit.name}"
+            reason = f"near repeats need dates, and the data gives only the {watched.unit.name}"
         elif not families:
             reason = f"near repeats need {_LEAST_INCIDENTS} incidents of one kind"
         tables = [_table(one, knox) for one, knox in zip(families, tests, strict=True)]
@@ -91,11 +96,11 @@ class NearRepeats:
         )
 
 
-def _knox(history: History, series: Series, rng: np.random.Generator) -> Knox:
-    rows = history.without_batches(series.rows)
+def _knox(watched: WatchedIncidents, series: Series, rng: np.random.Generator) -> Knox:
+    rows = watched.without_batches(series.rows)
     if len(rows) > _MOST_INCIDENTS:
         rows = rng.choice(rows, _MOST_INCIDENTS, replace=False)
-    points, ages = history.points[rows].round(), history.age[rows]
+    points, ages = watched.points[rows].round(), watched.age[rows]
     return Knox.count(points, ages, DISTANCES, DAYS, False, _SEASON, PERMUTATIONS, rng)
 
 
@@ -119,9 +124,11 @@ def _read(knox: Knox, bands: slice) -> _Reading:
     large = (pairs >= _LEAST_RATIO * expected) & (pairs >= _LEAST_PAIRS)
     scores = large * (pairs - expected) / pairs.std(axis=0).clip(1e-9)
     best = scores.max(axis=(1, 2))
-    near, soon = np.unravel_index(scores[0].argmax(), expected.shape)
+    near, soon = divmod(int(scores[0].argmax()), expected.shape[1])
     ratio = float(pairs[0, near, soon] / expected[near, soon])
-    return _Reading(DISTANCES[bands][near], DAYS[1 + soon], ratio, float((best >= best[0]).mean()))
+    return _Reading(
+        DISTANCES[bands.start + near], DAYS[1 + soon], ratio, float((best >= best[0]).mean())
+    )
 
 
 def _in_words(near: _Reading | None, same: _Reading | None) -> str:
@@ -134,16 +141,18 @@ def _in_words(near: _Reading | None, same: _Reading | None) -> str:
     return " ".join(parts) or "No clear rise in risk follows an incident."
 
 
-def _zones(history: History, series: Series, reading: _Reading) -> list[tuple[object, ...]]:
-    """The ground near incidents that are recent enough. Where discs meet, they are one zone."""
-    rows = series.rows[history.age[series.rows] < reading.days]
-    points = shapely.points(history.points[rows])
-    discs = shapely.buffer(shapely.points(np.unique(history.points[rows], axis=0)), reading.metres)
+def _zones(
+    watched: WatchedIncidents, series: Series, reading: _Reading
+) -> list[tuple[object, ...]]:
+    """The area near incidents that are recent enough. Where discs meet, they are one zone."""
+    rows = series.rows[watched.age[series.rows] < reading.days]
+    points = shapely.points(watched.points[rows])
+    discs = shapely.buffer(shapely.points(np.unique(watched.points[rows], axis=0)), reading.metres)
     zones = shapely.get_parts(shapely.union_all(discs))
     zone, point = shapely.STRtree(points).query(zones, "intersects")
-    ages = pd.Series(history.age[rows[point]]).groupby(zone).agg(["size", "min"])
+    ages = pd.Series(watched.age[rows[point]]).groupby(zone).agg(["size", "min"])
     return [
-        (series.name, size, str(history.periods[age] + reading.days), reading.ratio, zones[number])
+        (series.name, size, str(watched.periods[age] + reading.days), reading.ratio, zones[number])
         for number, size, age in ages.sort_values(
             "size", ascending=False, kind="stable"
         ).itertuples()

@@ -6,9 +6,9 @@ import shapely
 from pyproj import CRS
 from scipy.stats import false_discovery_control
 
-from crimetopics.analysis.discs import Ground, Squares
-from crimetopics.analysis.history import History
+from crimetopics.analysis.discs import ScanCells, Squares
 from crimetopics.analysis.significance import chance_of_last
+from crimetopics.analysis.watched import WatchedIncidents
 from crimetopics.arrays import Floats, Ints
 from crimetopics.geometry import DEGREES, distinct_rows, project
 
@@ -20,52 +20,54 @@ _LEAST_TESTED, _LEAST_QUARTERS = 10, 3
 _FALSE_DISCOVERY_RATE = 0.1
 
 
-def repeat_places(history: History, crs: CRS) -> pd.DataFrame:
+def repeat_places(watched: WatchedIncidents, crs: CRS) -> pd.DataFrame:
     """The places that had incidents in two periods or more, those with most incidents first."""
-    rows = np.flatnonzero(history.age < history.lengths.year)
-    incidents = history.table.iloc[rows].assign(place=history.place[rows], age=history.age[rows])
+    rows = np.flatnonzero(watched.age < watched.lengths.year)
+    incidents = watched.table.iloc[rows].assign(place=watched.place[rows], age=watched.age[rows])
     groups = incidents.assign(row=rows).groupby("place")
     table = groups.agg(incidents=("age", "size"), periods=("age", "nunique"), row=("row", "first"))
     table = table[table["periods"] > 1].nlargest(_MOST_LISTED, ["incidents", "periods"])
     incidents = incidents[incidents["place"].isin(table.index)]
-    longitude, latitude = project(history.points[table["row"]], crs, DEGREES).round(6).T
+    longitude, latitude = project(watched.points[table["row"]], crs, DEGREES).round(6).T
     columns = {
         "rank": np.arange(len(table)) + 1,
         "address": _commonest(incidents, "street", 1, "{}"),
         "longitude": longitude,
         "latitude": latitude,
         "incidents": table["incidents"],
-        f"{history.unit.name}s": table["periods"],
+        f"{watched.unit.name}s": table["periods"],
         "share": table["incidents"] / max(len(rows), 1),
-        "last": np.array(history.periods[history.age[table["row"]]].end_time.strftime("%Y-%m-%d")),
+        "last": np.array(watched.periods[watched.age[table["row"]]].end_time.strftime("%Y-%m-%d")),
         "categories": _commonest(incidents, "category", _MOST_CATEGORIES, "{} ({:,})"),
     }
-    listed = pd.DataFrame(columns, table.index).join(_trends(history, table.index))
+    listed = pd.DataFrame(columns, table.index).join(_trends(watched, table.index))
     return listed.reset_index(drop=True)
 
 
-def concentration(history: History, ground: Ground, outline: shapely.Geometry) -> pd.DataFrame:
-    """For each percent of the last year's incidents, the fewest places and least ground with them.
+def concentration(
+    watched: WatchedIncidents, scan_cells: ScanCells, outline: shapely.Geometry
+) -> pd.DataFrame:
+    """For each percent of the last year's incidents, the fewest places and least area with them.
 
-    A few incidents lie in few cells even if they fall anywhere, so `ground_by_chance` has the share
-    of the ground that would hold as many if they did.
+    A few incidents lie in few cells even if they fall anywhere, so `coverage_by_chance` has the
+    share of the area that would hold as many if they did.
     """
-    rows, shares = np.flatnonzero(history.age < history.lengths.year), np.arange(1, 101) / 100
-    if isinstance(ground, Squares):
-        counts = np.bincount(distinct_rows(ground.centres_of(history.points[rows]))[1])
-        cells = max(round(outline.area / ground.size**2), len(counts))
+    rows, shares = np.flatnonzero(watched.age < watched.lengths.year), np.arange(1, 101) / 100
+    if isinstance(scan_cells, Squares):
+        counts = np.bincount(distinct_rows(scan_cells.centres_of(watched.points[rows]))[1])
+        cells = max(round(outline.area / scan_cells.size**2), len(counts))
         counts, sizes = np.pad(counts, (0, cells - len(counts))), np.ones(cells)
     else:
-        sizes = ground.cells.size
-        counts = np.bincount(ground.cells.locate(history.points[rows]), minlength=len(sizes))
+        sizes = scan_cells.cells.size
+        counts = np.bincount(scan_cells.cells.locate(watched.points[rows]), minlength=len(sizes))
     scattered = np.random.default_rng(0).multinomial(len(rows), sizes / sizes.sum())
-    at_places = np.bincount(history.place[rows], minlength=1)
+    at_places = np.bincount(watched.place[rows], minlength=1)
     return pd.DataFrame(
         {
             "incidents": shares,
             "places": _least(at_places, np.ones(len(at_places)), shares).astype(int),
-            "ground": _least(counts, sizes, shares) / sizes.sum(),
-            "ground_by_chance": _least(scattered, sizes, shares) / sizes.sum(),
+            "coverage": _least(counts, sizes, shares) / sizes.sum(),
+            "coverage_by_chance": _least(scattered, sizes, shares) / sizes.sum(),
         }
     )
 
@@ -87,14 +89,15 @@ def _commonest(incidents: pd.DataFrame, column: str, most: int, form: str) -> "p
     return pd.Series(texts, dtype="string").groupby(first.index.get_level_values(0)).agg(", ".join)
 
 
-def _trends(history: History, places: "pd.Index[int]") -> pd.DataFrame:
+def _trends(watched: WatchedIncidents, places: "pd.Index[int]") -> pd.DataFrame:
     """Each place's last quarter, what its share of the earlier ones would give, and the verdict."""
-    year, parts = history.lengths.year, _QUARTERS * _PARTS
-    rows = np.flatnonzero(history.comparable & (history.age < year))
-    part = parts - 1 - history.age[rows] * parts // year
-    counts = np.zeros((len(places) + 1, parts), np.int64)
-    np.add.at(counts, (places.get_indexer(pd.Index(history.place[rows])), part), 1)
-    counts = counts.reshape(-1, _QUARTERS, _PARTS)
+    year, parts = watched.lengths.year, _QUARTERS * _PARTS
+    rows = np.flatnonzero(watched.comparable & (watched.age < year))
+    part = parts - 1 - watched.age[rows] * parts // year
+    # The last row takes the places that are not listed.
+    counts: Ints = np.zeros((len(places) + 1, _QUARTERS, _PARTS), np.int64)
+    place = places.get_indexer(pd.Index(watched.place[rows]))
+    np.add.at(counts, (place, part // _PARTS, part % _PARTS), 1)
     force = counts.sum(axis=0)
     if not force[-1].any() or (quarters := force.any(axis=1)).sum() < _LEAST_QUARTERS:
         return pd.DataFrame(

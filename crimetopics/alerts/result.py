@@ -12,7 +12,7 @@ from crimetopics.alerts import sharing
 from crimetopics.alerts.district_counts import district_counts
 from crimetopics.alerts.near_repeats import NearRepeats
 from crimetopics.alerts.repeat_places import concentration, repeat_places
-from crimetopics.alerts.search import Request, Search
+from crimetopics.alerts.search import AlertQuery, Search
 from crimetopics.errors import Notice, warn, warning_lists
 from crimetopics.hotspots.alerts import PLACE
 from crimetopics.incidents.layers import BoundaryLike, LayerLike
@@ -27,7 +27,7 @@ from crimetopics.settings import (
     ModelSettings,
     Selection,
 )
-from crimetopics.summaries import AlertsSummary
+from crimetopics.summaries import AlertsSummary, records
 from crimetopics.warning_codes import Code
 
 
@@ -49,7 +49,9 @@ def find_alerts(
     arguments, and adds near repeats, repeat places and the report.
     """
     return (
-        Request.from_settings(selection, cells, settings, running).search(incidents, boundary).table
+        AlertQuery.from_settings(selection, cells, settings, running)
+        .search(incidents, boundary)
+        .table
     )
 
 
@@ -62,9 +64,9 @@ class Alerts:
         alerts: The GeoDataFrame of `find_alerts`.
         incidents: The rows of each alert at a place, after its `rank` as `alert`.
         near_repeats: Each family's Knox table.
-        zones: A GeoDataFrame of the ground near recent incidents, where near repeats are likely.
+        zones: A GeoDataFrame of the area near recent incidents, where near repeats are likely.
         repeat_places: The locations with most incidents in the last year.
-        concentration: How few places, and how little ground, hold each percent of that year's.
+        concentration: How few places, and how little area, hold each percent of that year's.
         districts: The incidents lately and this year against the usual, by district and family.
         outlines: A GeoSeries of the study area, and then of each district by name.
 
@@ -95,36 +97,31 @@ class Alerts:
         boundary: BoundaryLike | None = None,
     ) -> Self:
         """Find the alerts, near repeats and repeat places in a table of `read_incidents`."""
-        request = Request.from_settings(selection, cells, settings, running)
-        return cls.from_search(request.search(incidents, boundary), incidents)
+        query = AlertQuery.from_settings(selection, cells, settings, running)
+        return cls.from_search(query.search(incidents, boundary), incidents)
 
     @classmethod
     def from_search(cls, search: Search, incidents: pd.DataFrame) -> Self:
         """Add the rest to a search of this table."""
         finder, notices = search.finder, list(search.notices)
-        history, names = (
-            finder.history,
+        watched, names = (
+            finder.watched,
             [] if finder.districts is None else [*finder.districts.index],
         )
-        near = NearRepeats.from_history(history, finder.crs, finder.seed)
-        if history.unit.name != "day":
+        near = NearRepeats.from_watched(watched, finder.crs, finder.seed)
+        if watched.unit.name != "day":
             warn(Notice.public(Code.NEEDS_DATES, f"{near.account['reason']}."), notices)
-        curve = concentration(history, finder.ground, finder.outline)
-        half = curve.set_index("incidents").loc[0.5]
+        curve = concentration(watched, finder.scan_cells, finder.outline)
+        (half,) = records(curve[curve["incidents"] == 0.5].drop(columns="incidents"))
         summary = {
             "kind": "alerts",
             **search.describe(),
             "shareable": False,
             "withheld": [],
-            "compared": search.request.previous is not None,
+            "compared": search.query.previous is not None,
             "alerts": finder.describe(search.table),
             "near_repeats": near.account,
-            "concentration": {
-                "places": int(half["places"]),
-                "ground": float(half["ground"]),
-                "ground_by_chance": float(half["ground_by_chance"]),
-                "measure": finder.ground.measure.noun,
-            },
+            "concentration": half | {"measure": finder.scan_cells.measure.noun},
             **warning_lists(notices),
         }
         return cls(
@@ -133,9 +130,9 @@ class Alerts:
             incidents=_incidents_of(search, incidents),
             near_repeats=near.table,
             zones=near.zones,
-            repeat_places=repeat_places(history, finder.crs),
+            repeat_places=repeat_places(watched, finder.crs),
             concentration=curve,
-            districts=district_counts(history, finder.district, names),
+            districts=district_counts(watched, finder.district, names),
             outlines=gpd.GeoSeries([finder.outline, *finder.borders], ["", *names], crs=finder.crs),
             _search=search,
         )
@@ -176,7 +173,7 @@ class Alerts:
 
 def _incidents_of(search: Search, incidents: pd.DataFrame) -> pd.DataFrame:
     """The user's own rows. One that is a total of several incidents is listed once."""
-    index, alerts = search.finder.history.table.index, search.finder.alerts
+    index, alerts = search.finder.watched.table.index, search.finder.alerts
     rows = [index[one.rows[::-1]].unique()[: None if one.scope == PLACE else 0] for one in alerts]
     table = incidents.iloc[np.concatenate([np.zeros(0, int), *rows])].reset_index(drop=True)
     table = table.drop(columns=ID, errors="ignore").rename(columns={"alert": "alert_"})

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.alerts.tracking import PreviousAlerts, read_previous, track_alerts
-from crimetopics.analysis.discs import BuiltCells, Ground, Squares
-from crimetopics.analysis.history import History
+from crimetopics.analysis.discs import BuiltCells, ScanCells, Squares
+from crimetopics.analysis.watched import WatchedIncidents
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.quality import record_notices
 from crimetopics.counts.study_area import CellChoice, Placed, place_rows
@@ -35,7 +35,7 @@ from crimetopics.settings import (
 
 
 @dataclass(frozen=True)
-class Request:
+class AlertQuery:
     """The settings of a search, with their files read."""
 
     selection: Selection
@@ -88,7 +88,7 @@ class Request:
 
         rows, dates = placed.rows, coverage.days.dates
         chosen, notices = rows.chosen, list(rows.provenance.warnings)
-        history = History.from_rows(
+        watched = WatchedIncidents.from_rows(
             rows.table[chosen],
             placed.places[placed.place[chosen]],
             unit,
@@ -98,8 +98,8 @@ class Request:
             asked,
         )
         finder = AlertFinder(
-            history,
-            self._ground(placed),
+            watched,
+            self._scan_cells(placed),
             placed.outline,
             placed.crs,
             self.districts,
@@ -113,14 +113,14 @@ class Request:
         if not finder.windows:
             raise InputError(
                 f"{rows.provenance.inputs} covers only {dates[0].date()} to {dates[-1].date()}, "
-                f"and alerts need {history.least_periods} {unit.name}s or more to tell what is "
+                f"and alerts need {watched.least_periods} {unit.name}s or more to tell what is "
                 "usual. Give more data, or widen --since and --until."
             )
-        since = pd.Timestamp(history.dates(history.lengths.scanned)[0])
+        since = pd.Timestamp(watched.dates(watched.lengths.scanned)[0])
         gaps = [gap for gap in coverage.gaps if gap.last is None or gap.last >= since]
         for notice in record_notices(coverage, gaps, timed=self.shift.has_hours):
             warn(notice, notices)
-        table = track_alerts(finder.table, self.previous, history, notices)
+        table = track_alerts(finder.table, self.previous, watched, notices)
         return Search(self, coverage, finder, table, notices)
 
     def describe(self, placed: Placed, unit: Frequency) -> dict[str, Any]:
@@ -144,7 +144,7 @@ class Request:
             return None
         return str(areas) if isinstance(areas, str | os.PathLike) else "the districts"
 
-    def _ground(self, placed: Placed) -> Ground:
+    def _scan_cells(self, placed: Placed) -> ScanCells:
         if placed.cells is not None:
             return BuiltCells(placed.cells)
         if self.cells.kind == "grid":
@@ -158,7 +158,7 @@ class Request:
 class Search:
     """A finished search. `table` has the finder's alerts with their status, and any that ended."""
 
-    request: Request
+    query: AlertQuery
     coverage: Coverage
     finder: AlertFinder
     table: gpd.GeoDataFrame
@@ -166,23 +166,23 @@ class Search:
 
     def describe(self) -> dict[str, Any]:
         """What a summary says of the run and its data."""
-        placed, history, coverage = self.coverage.placed, self.finder.history, self.coverage
-        rows, asked = placed.rows, self.request.selection.category
+        placed, watched, coverage = self.coverage.placed, self.finder.watched, self.coverage
+        rows, asked = placed.rows, self.query.selection.category
         provenance = rows.provenance
         rows.count_unchosen(provenance)
-        used = np.column_stack([history.age, history.points.round()])
+        used = np.column_stack([watched.age, watched.points.round()])
         return {
             "version": version("crimetopics"),
             "seed": self.finder.seed,
-            "settings": self.request.describe(placed, history.unit),
-            "data_start": history.dates(len(history.periods))[0],
-            "data_end": history.dates(1)[1],
+            "settings": self.query.describe(placed, watched.unit),
+            "data_start": watched.dates(len(watched.periods))[0],
+            "data_end": watched.dates(1)[1],
             "categories": rows.categories,
             "families": {
-                one.name: one.categories for one in history.series if one.categories != [one.name]
+                one.name: one.categories for one in watched.series if one.categories != [one.name]
             },
             "input_digest": hashlib.sha256(used.astype("<f8").tobytes()).hexdigest(),
-            **provenance_summary(provenance, len(history.age)),
+            **provenance_summary(provenance, len(watched.age)),
             "data_coverage": [gap.describe() for gap in coverage.gaps],
             "unlocated_categories": coverage.unlocated_among(names_of(asked)),
             "study_area": {

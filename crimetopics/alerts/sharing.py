@@ -30,10 +30,10 @@ _SETTINGS = (
 
 def outlines(full: gpd.GeoSeries, search: Search) -> gpd.GeoSeries:
     """The user's districts, after the hull of the blocks that have no small count."""
-    if (areas := search.request.settings.areas) is not None:
+    if (areas := search.query.settings.areas) is not None:
         role = "the file of districts"
         check_not_reused(read_layer(areas, role).columns, layer_label(areas, role))
-    points = search.finder.history.points
+    points = search.finder.watched.points
     blocks, block = distinct_rows(_BLOCK.centres_of(points))
     busy = blocks[np.bincount(block) >= LEAST_SHOWN]
     wide = Squares(20 * _BLOCK.size)
@@ -76,7 +76,7 @@ def districts(table: pd.DataFrame) -> pd.DataFrame:
 
 def summary(full: AlertsSummary, search: Search, table: gpd.GeoDataFrame) -> AlertsSummary:
     """What is safe of a summary, given the shareable table of alerts."""
-    sizes = search.finder.history.table["category"].value_counts()
+    sizes = search.finder.watched.table["category"].value_counts()
     rare = [name for name in full["categories"] if sizes.get(name, 0) < LEAST_SHOWN]
     readings = [
         row | {name: row[name] and round(row[name], 1) for name in ("ratio", "same_place_ratio")}

@@ -9,7 +9,7 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from crimetopics.analysis.history import History
+from crimetopics.analysis.watched import WatchedIncidents
 from crimetopics.errors import InputError, Notice, some, warn
 from crimetopics.hotspots.alerts import DISTRICT, PLACE
 from crimetopics.io.atomic import SUMMARY, recover
@@ -53,14 +53,14 @@ def read_previous(given: Any) -> PreviousAlerts:
 def track_alerts(
     alerts: gpd.GeoDataFrame,
     previous: PreviousAlerts | None,
-    history: History,
+    watched: WatchedIncidents,
     record: list[Notice],
 ) -> gpd.GeoDataFrame:
     """The alerts with their `status` and the day first `raised`, and then those that ended.
 
-    An alert continues one of its family that had the same district, or some of the same ground.
+    An alert continues one of its family that had the same district, or some of the same area.
     """
-    table, today = alerts.copy(), history.dates(1)[1]
+    table, today = alerts.copy(), watched.dates(1)[1]
     table.insert(1, "status", pd.Series(NEW, table.index, "string"))
     table.insert(len(table.columns) - 1, "raised", pd.Series(today, table.index, "string"))
     if previous is None or previous.table.empty:
@@ -72,8 +72,8 @@ def track_alerts(
             "--previous an earlier run."
         )
 
-    watched = {one.name for one in (*history.series, history.everything)}
-    known = earlier["category"].isin(watched) | earlier["family"].isin(watched)
+    known_names = {one.name for one in (*watched.series, watched.everything)}
+    known = earlier["category"].isin(known_names) | earlier["family"].isin(known_names)
     if not known.all():
         text = "the previous run has alerts in categories that this one does not watch"
         names = some([*earlier.loc[~known, "category"].unique()], 3)

@@ -78,7 +78,7 @@ class BuiltCells:
         return self.cells.join(inside) if len(inside) else area.boundary
 
 
-Ground = Squares | BuiltCells
+ScanCells = Squares | BuiltCells
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
-from crimetopics.analysis.history import History, Series
+from crimetopics.analysis.watched import Series, WatchedIncidents
 from crimetopics.arrays import Floats, Ints
 
 FORCE = -1
@@ -33,22 +33,22 @@ class Surge(NamedTuple):
 
 
 def find_surges(
-    history: History, series: list[Series], district: Ints, districts: int, rate: float
+    watched: WatchedIncidents, series: list[Series], district: Ints, districts: int, rate: float
 ) -> list[Surge]:
     """Those whose chance is within the rate, the least likely first.
 
     `district` has each incident's, or -1.
     """
-    found, weights, periods = [], 0.0, len(history.exposure)
+    found, weights, periods = [], 0.0, len(watched.exposure)
     for one in series:
         if len(one.rows) < _LEAST_USUAL:
             continue
-        rows = history.without_batches(one.rows)
+        rows = watched.without_batches(one.rows)
         counts = np.zeros((districts + 1, periods))
-        np.add.at(counts, (district[rows], history.age[rows]), 1)
+        np.add.at(counts, (district[rows], watched.age[rows]), 1)
         counts[FORCE] = counts.sum(axis=0)
-        for window in history.lengths.whole_weeks:
-            tests = _tests(counts, history.exposure_of(one), window, history.lengths.usual)
+        for window in watched.lengths.whole_weeks:
+            tests = _tests(counts, watched.exposure_of(one), window, watched.lengths.usual)
             for where, weight, expected, chance in tests:
                 weights += weight
                 found.append(Surge(one, where, window, expected, chance / weight))

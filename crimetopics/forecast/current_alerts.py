@@ -6,7 +6,7 @@ import geopandas as gpd
 import pandas as pd
 
 from crimetopics.analysis.discs import BuiltCells, Squares
-from crimetopics.analysis.history import History
+from crimetopics.analysis.watched import WatchedIncidents
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.geometry import DEGREES, project
@@ -41,7 +41,7 @@ def current_alerts(
     first = max(first, rows.times.min().normalize())
     points = project(rows.degrees[rows.chosen], DEGREES, cells.crs)
     inside = cells.locate(points) >= 0
-    history = History.from_rows(
+    watched = WatchedIncidents.from_rows(
         rows.table[rows.chosen][inside],
         points[inside],
         replace(DAY, shift=shift),
@@ -50,9 +50,9 @@ def current_alerts(
         data.places,
         pipeline.categories,
     )
-    ground = Squares(ALERT_SQUARE) if pipeline.cells.given is None else BuiltCells(cells)
+    scan_cells = Squares(ALERT_SQUARE) if pipeline.cells.given is None else BuiltCells(cells)
     rate, threads = AlertSettings().false_alert_rate, pipeline.settings.threads or available_cores()
     finder = AlertFinder(
-        history, ground, cells.outline, cells.crs, districts, rate, pipeline.seed, threads
+        watched, scan_cells, cells.outline, cells.crs, districts, rate, pipeline.seed, threads
     )
     return finder.describe(finder.table)

@@ -11,10 +11,10 @@ import pandas as pd
 import shapely
 from pyproj import CRS
 
-from crimetopics.analysis.discs import Discs, Ground
-from crimetopics.analysis.history import History, Series
+from crimetopics.analysis.discs import Discs, ScanCells
 from crimetopics.analysis.scan import Cluster, SeriesScan, scan
 from crimetopics.analysis.surges import FORCE, find_surges
+from crimetopics.analysis.watched import Series, WatchedIncidents
 from crimetopics.arrays import Geometries, Ints
 from crimetopics.cells.overlay import holding
 from crimetopics.cells.streets import StreetNetwork
@@ -64,8 +64,8 @@ class Alert(NamedTuple):
 class AlertFinder:
     """A search of some incidents. `rate` is the share of searches that may raise a false alert."""
 
-    history: History
-    ground: Ground
+    watched: WatchedIncidents
+    scan_cells: ScanCells
     outline: shapely.Geometry
     crs: CRS
     districts: gpd.GeoSeries | None
@@ -84,18 +84,18 @@ class AlertFinder:
     def district(self) -> Ints:
         """Each incident's district, or -1."""
         if self.districts is None:
-            return np.full(len(self.history.age), -1)
-        return holding(self.borders, self.history.points)
+            return np.full(len(self.watched.age), -1)
+        return holding(self.borders, self.watched.points)
 
     @cached_property
     def windows(self) -> list[int]:
         """The numbers of last periods that are looked at. A very short record has none."""
-        return self.history.windows(self.history.lengths.windows)
+        return self.watched.windows(self.watched.lengths.windows)
 
     @cached_property
     def alerts(self) -> list[Alert]:
         """The surest first."""
-        if not self.windows or not self.history.series:
+        if not self.windows or not self.watched.series:
             return []
         local, wide = [*self._at_places()], self._wide()
         places, tight = ([one for one, radius in local if radius <= r] for r in (np.inf, _TIGHT))
@@ -113,10 +113,10 @@ class AlertFinder:
         table = pd.DataFrame([*map(self._row, self.alerts)], columns=[*_COLUMNS]).astype(_COLUMNS)
         shapes, measure = (
             np.array([alert.shape for alert in self.alerts], object),
-            self.ground.measure,
+            self.scan_cells.measure,
         )
         if self.weights:
-            harm = self.history.table["category"].map(self.weights).to_numpy(float)
+            harm = self.watched.table["category"].map(self.weights).to_numpy(float)
             table["harm"] = np.array([harm[alert.rows].sum() for alert in self.alerts])
         table[measure.size_column] = measure.size_of(shapes)
         table.insert(0, "rank", np.arange(len(table)) + 1)
@@ -124,31 +124,31 @@ class AlertFinder:
 
     def describe(self, table: gpd.GeoDataFrame) -> AlertSearch:
         """What was looked for, and the rows of its table, for a summary."""
-        history, unit = self.history, self.history.unit.name
-        start, end = history.dates(max(self.windows, default=1))
+        watched, unit = self.watched, self.watched.unit.name
+        start, end = watched.dates(max(self.windows, default=1))
         return {
             "period": unit,
             "windows": self.windows,
             "start": start,
             "end": end,
-            "series": len(history.series),
+            "series": len(watched.series),
             "false_alert_rate": self.rate,
             "reason": None if self.windows else f"the record has too few {unit}s to compare",
             "found": alert_rows(table),
         }
 
     def _at_places(self) -> Iterator[tuple[Alert, float]]:
-        history, needed = self.history, self.history.age < self.history.lengths.scanned
-        centres, cell = distinct_rows(self.ground.centres_of(history.points[needed]))
-        discs, series = Discs.over(centres), history.series
-        longer = _LONG_WINDOW * (np.array(self.windows) > history.lengths.whole_weeks[0])
+        watched, needed = self.watched, self.watched.age < self.watched.lengths.scanned
+        centres, cell = distinct_rows(self.scan_cells.centres_of(watched.points[needed]))
+        discs, series = Discs.over(centres), watched.series
+        longer = _LONG_WINDOW * (np.array(self.windows) > watched.lengths.whole_weeks[0])
         scans = []
         for one in series:
-            rows = history.without_batches(one.rows)
+            rows = watched.without_batches(one.rows)
             handicaps = longer + _FINE_CATEGORY * (one.family not in (one.name, None))
-            passed = np.cumsum(history.exposure_of(one))
+            passed = np.cumsum(watched.exposure_of(one))
             lengths = passed[np.array(self.windows) - 1] / max(passed[-1], 1)
-            age = history.age[rows]
+            age = watched.age[rows]
             scans.append(SeriesScan(discs, cell[rows], age, self.windows, handicaps, lengths))
         rng = np.random.default_rng(self.seed)
         clusters, chance = scan(scans, _TO_PLACES * self.rate, rng, self.threads)
@@ -156,12 +156,12 @@ class AlertFinder:
             one, radius = series[cluster.series], discs.radii[cluster.disc]
             inside = discs.holds(cluster.disc, centres)[cell]
             recent, past = self._recent(one, cluster.window), one.rows
-            past = past[history.age[past] >= cluster.window]
+            past = past[watched.age[past] >= cluster.window]
             # Half an incident stands for none, since nowhere is quite free of crime.
             expected = max(inside[past].sum(), 0.5) * len(recent) / len(past)
             rows = recent[inside[recent]]
             district = int(np.bincount(self.district[rows] + 1).argmax()) - 1
-            shape = self.ground.within(discs.middles[cluster.disc], radius)
+            shape = self.scan_cells.within(discs.middles[cluster.disc], radius)
             p_value = min(chance.of(cluster.score) / _TO_PLACES, self.rate)
             yield (
                 Alert(PLACE, one, cluster.window, rows, expected, p_value, district, shape),
@@ -170,37 +170,37 @@ class AlertFinder:
 
     def _wide(self) -> list[Alert]:
         """Of the rises in one family and district, only the surest is told."""
-        history, share, told = self.history, 1 - _TO_PLACES, list[Alert]()
-        series = history.series
-        if history.pool is None and len({one.family for one in series}) > 1:
-            series = [*series, history.everything]
+        watched, share, told = self.watched, 1 - _TO_PLACES, list[Alert]()
+        series = watched.series
+        if watched.pool is None and len({one.family for one in series}) > 1:
+            series = [*series, watched.everything]
         for one, district, window, expected, chance in find_surges(
-            history, series, self.district, len(self.borders), share * self.rate
+            watched, series, self.district, len(self.borders), share * self.rate
         ):
             if any(one.is_kin_of(alert.series) and alert.district == district for alert in told):
                 continue
             rows = self._recent(one, window)
             rows = rows if district == FORCE else rows[self.district[rows] == district]
             # The test took each batch for one incident, but the table counts them all.
-            past = one.rows[history.age[one.rows] >= window]
-            expected *= len(past) / len(history.without_batches(past))
+            past = one.rows[watched.age[one.rows] >= window]
+            expected *= len(past) / len(watched.without_batches(past))
             scope = WHOLE_FORCE if district == FORCE else DISTRICT
-            shape = self.ground.of_area(np.append(self.borders, self.outline)[district])
+            shape = self.scan_cells.of_area(np.append(self.borders, self.outline)[district])
             told.append(Alert(scope, one, window, rows, expected, chance / share, district, shape))
         return told
 
     def _recent(self, series: Series, window: int) -> Ints:
-        history = self.history
-        return np.flatnonzero((history.age < window) & history.of_categories(series.categories))
+        watched = self.watched
+        return np.flatnonzero((watched.age < window) & watched.of_categories(series.categories))
 
     def _row(self, alert: Alert) -> dict[str, Any]:
         incidents, (start, end) = (
-            self.history.table.iloc[alert.rows],
-            self.history.dates(alert.window),
+            self.watched.table.iloc[alert.rows],
+            self.watched.dates(alert.window),
         )
         districts = [*(() if self.districts is None else self.districts.index), None]
-        if isinstance(cells := getattr(self.ground, "cells", None), StreetNetwork):
-            names = cells.names[cells.locate(self.history.points[alert.rows])]
+        if isinstance(cells := getattr(self.scan_cells, "cells", None), StreetNetwork):
+            names = cells.names[cells.locate(self.watched.points[alert.rows])]
             incidents = incidents if "street" in incidents else incidents.assign(street=names)
         return {
             "scope": alert.scope,
@@ -213,8 +213,8 @@ class AlertFinder:
             "observed": len(alert.rows),
             "expected": alert.expected,
             "p_value": alert.p_value,
-            "places": len(np.unique(self.history.place[alert.rows])),
-            "latest": self.history.dates(self.history.age[alert.rows[0]] + 1)[0],
+            "places": len(np.unique(self.watched.place[alert.rows])),
+            "latest": self.watched.dates(self.watched.age[alert.rows[0]] + 1)[0],
             "categories": _commonest(incidents["category"]),
         }
 

@@ -24,6 +24,7 @@ from crimetopics.summaries import (
     MapSummary,
     ReviewSummary,
     RiskRow,
+    RowAccount,
     RunKeys,
     ScheduleTotals,
     Snapping,
@@ -137,7 +138,7 @@ def unlocated(summary: DataAccount) -> str:
     return ", ".join(f"{name} ({recorded(rows, summary)} rows)" for name, rows in counts.items())
 
 
-def recorded(number: Count, summary: DataAccount) -> str:
+def recorded(number: Count, summary: RowAccount) -> str:
     """One of a summary's counts of rows or incidents. A shareable one is rounded, or hidden."""
     if number is None:
         return HIDDEN

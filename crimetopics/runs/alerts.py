@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from crimetopics.alerts.result import Alerts
-from crimetopics.alerts.search import Request
+from crimetopics.alerts.search import AlertQuery
 from crimetopics.incidents.layers import read_layer
 from crimetopics.incidents.read import check_reading, read_incidents
 from crimetopics.progress import track
@@ -30,13 +30,13 @@ def alerts(
     job.command.folder.check(
         out, job.inputs, job.layers(), without=without, shareable=report.shareable
     )
-    request = check_alerts(job)
+    query = check_alerts(job)
     with track("Reading", show=progress):
         # An alert lists its incidents with all their columns, case numbers included.
         incidents = read_incidents(job.inputs, **job.keywords(ReadSettings))
     stamped = stamp(job, earlier)
     with track("Scanning", show=progress):
-        found = Alerts.from_search(request.search(incidents, None), incidents)
+        found = Alerts.from_search(query.search(incidents, None), incidents)
     found.summary["job"], found.summary["job_digest"] = stamped
     with track("Writing", show=progress):
         issued = found.shareable() if report.shareable else found
@@ -44,12 +44,12 @@ def alerts(
     return issued.summary
 
 
-def check_alerts(job: RunConfig) -> Request:
+def check_alerts(job: RunConfig) -> AlertQuery:
     """Refuse what can be refused without reading the incidents."""
     check_reading(job.group(ReadSettings))
     if (backdrop := job.group(ReportSettings).backdrop) is not None:
         read_layer(backdrop, "the backdrop")
-    return Request.from_settings(
+    return AlertQuery.from_settings(
         job.group(Selection),
         job.group(AlertCellSettings),
         job.group(AlertSettings),

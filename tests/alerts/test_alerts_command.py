@@ -82,7 +82,7 @@ def test_repeat_places_are_ranked_with_their_trend(rows, found):
     year = rows[rows["time"] > LAST - 364 * flares.DAY].value_counts(["longitude", "latitude"])
     half = found.summary["concentration"]
     assert half["places"] == (year.cumsum() < year.sum() / 2).sum() + 1
-    assert half["ground"] < half["ground_by_chance"] < 0.5
+    assert half["coverage"] < half["coverage_by_chance"] < 0.5
 
 
 def test_the_command_writes_a_folder_that_the_next_run_succeeds(rows, run, tmp_path):

@@ -32,31 +32,26 @@ def alerts_page(
 ) -> str:
     """The report, which is one offline file."""
     summary, table, outlines = found.summary, found.alerts, found.outlines
-    outline, ground, shareable = outlines.iloc[0], finder.ground, summary["shareable"]
-    if isinstance(ground, BuiltCells) and not shareable:
-        base = Basemap.from_cells(ground.cells, backdrop)
+    outline, scan_cells, shareable = outlines.iloc[0], finder.scan_cells, summary["shareable"]
+    if isinstance(scan_cells, BuiltCells) and not shareable:
+        base = Basemap.from_cells(scan_cells.cells, backdrop)
     else:
         base = Basemap.from_outline(outline, outlines.crs, backdrop, shareable=shareable)
 
     live = table[table["status"] != ENDED]
-    marked = live[live["scope"].isin([PLACE, DISTRICT])]
+    places, districts = (live[live["scope"] == scope] for scope in (PLACE, DISTRICT))
     borders = Outlines(outlines.to_numpy()[1:], "District", look="border")
     ended = table[(table["status"] == ENDED) & (table["scope"] == PLACE)]
     layers = [
         borders,
         Outlines(ended.geometry.to_numpy(), "Ended", look="dashed"),
-        *(
-            Outlines(own.geometry.to_numpy(), key, [*own["rank"]], look)
-            for own, key, look in (
-                (marked[marked["scope"] == DISTRICT], "Rise across a district", "warm"),
-                (marked[marked["scope"] == PLACE], "Alert", "solid"),
-            )
-        ),
+        Outlines(districts.geometry.to_numpy(), "District alert", [*districts["rank"]], "warm"),
+        Outlines(places.geometry.to_numpy(), "Alert", [*places["rank"]]),
     ]
     rows: list[Record] = [
         {"close_up": None, "incidents": [], **row} for row in summary["alerts"]["found"]
     ]
-    for index in live.index[live["scope"] == PLACE][:_MOST_CLOSE_UPS]:
+    for index in places.index[:_MOST_CLOSE_UPS]:
         rows[index] |= _details(found, finder, base, index)
 
     counts, curve = found.districts, found.concentration
@@ -78,7 +73,7 @@ def alerts_page(
         knox=_by(found.near_repeats.dropna(subset=["to_m", "to_days"]), "category"),
         zones=_zone_maps(found, base, borders),
         places=records(found.repeat_places[:_MOST_PLACES]),
-        curve=chart(partial(_plot_curve, curve, ground.measure.noun)) if len(curve) else None,
+        curve=chart(partial(_plot_curve, curve, scan_cells.measure.noun)) if len(curve) else None,
     )
 
 
@@ -96,15 +91,15 @@ def _by(table: pd.DataFrame, column: str) -> dict[str, list[Record]]:
 
 def _details(found: Alerts, finder: AlertFinder, base: Basemap, index: int) -> Record:
     """An alert's close-up and, unless it is to be shared, its latest incidents."""
-    subject, history = Outlines(found.alerts.geometry.to_numpy()[[index]], "Alert"), finder.history
+    subject, watched = Outlines(found.alerts.geometry.to_numpy()[[index]], "Alert"), finder.watched
     if found.summary["shareable"]:
         return {"close_up": close_up(base, subject)}
     rows = finder.alerts[index].rows
-    own = history.table.iloc[rows].sort_values(START, kind="stable").tail(_MOST_INCIDENTS)
+    own = watched.table.iloc[rows].sort_values(START, kind="stable").tail(_MOST_INCIDENTS)
     form = "%a %d %b" + " %H:%M" * has_times(pd.DatetimeIndex(own[START]))
-    when = own[START].dt.strftime(form if history.unit.name == "day" else "%Y-%m-%d")
+    when = own[START].dt.strftime(form if watched.unit.name == "day" else "%Y-%m-%d")
     return {
-        "close_up": close_up(base, subject, dots=[Dots(history.points[rows], "Its incidents")]),
+        "close_up": close_up(base, subject, dots=[Dots(watched.points[rows], "Its incidents")]),
         "incidents": records(own.reindex(columns=["category", "street"]).assign(when=when.array)),
     }
 
@@ -124,9 +119,9 @@ def _zone_maps(found: Alerts, base: Basemap, borders: Outlines) -> list[Record]:
 
 def _plot_curve(curve: pd.DataFrame, noun: str, ax: Axes) -> None:
     shares = np.append(0, curve["incidents"])
-    ax.plot(np.append(0, curve["ground"]), shares, color=COLOURS[0], lw=2.2, label="Recorded")
+    ax.plot(np.append(0, curve["coverage"]), shares, color=COLOURS[0], lw=2.2, label="Recorded")
     ax.plot(
-        np.append(0, curve["ground_by_chance"]),
+        np.append(0, curve["coverage_by_chance"]),
         shares,
         "--",
         color=MUTED,

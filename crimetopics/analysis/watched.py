@@ -67,7 +67,7 @@ class Series(NamedTuple):
 
 
 @dataclass(frozen=True)
-class History:
+class WatchedIncidents:
     """The chosen incidents, one to a row and newest first.
 
     Attributes:
