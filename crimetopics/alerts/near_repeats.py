@@ -22,16 +22,10 @@ _LEAST_INCIDENTS, _MOST_INCIDENTS = 100, 30_000
 _LEAST_PAIRS, _LEAST_RATIO = 10, 1.1
 _FALSE_DISCOVERY_RATE = 0.05
 _SAME_PLACE, _NEARBY = slice(0, 1), slice(1, len(DISTANCES))
-_KNOX_COLUMNS = [
-    "from_m",
-    "to_m",
-    "from_days",
-    "to_days",
-    "observed",
-    "expected",
-    "ratio",
-    "p_value",
-]
+_KNOX_COLUMNS = (
+    *("category", "from_m", "to_m", "from_days", "to_days"),
+    *("observed", "expected", "ratio", "p_value"),
+)
 _ZONE_COLUMNS: dict[str, Any] = {
     "category": "string",
     "incidents": int,
@@ -90,7 +84,7 @@ class NearRepeats:
         table = pd.concat(tables or [pd.DataFrame()], ignore_index=True)
         layer = pd.DataFrame(zones, columns=[*_ZONE_COLUMNS, "geometry"]).astype(_ZONE_COLUMNS)
         return cls(
-            table.reindex(columns=["category", *_KNOX_COLUMNS]),
+            table.reindex(columns=_KNOX_COLUMNS),
             gpd.GeoDataFrame(layer, geometry="geometry", crs=crs),
             {"reason": reason, "categories": rows},
         )
@@ -153,7 +147,5 @@ def _zones(
     ages = pd.Series(watched.age[rows[point]]).groupby(zone).agg(["size", "min"])
     return [
         (series.name, size, str(watched.periods[age] + reading.days), reading.ratio, zones[number])
-        for number, size, age in ages.sort_values(
-            "size", ascending=False, kind="stable"
-        ).itertuples()
+        for number, size, age in ages.nlargest(len(ages), "size").itertuples()
     ]

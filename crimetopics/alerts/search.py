@@ -12,7 +12,7 @@ import pandas as pd
 
 from crimetopics.alerts.tracking import PreviousAlerts, read_previous, track_alerts
 from crimetopics.analysis.discs import BuiltCells, ScanCells, Squares
-from crimetopics.analysis.watched import WatchedIncidents
+from crimetopics.analysis.watched import WatchedIncidents, ends_in_months
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.quality import record_notices
 from crimetopics.counts.study_area import CellChoice, Placed, place_rows
@@ -57,11 +57,8 @@ class AlertQuery:
     ) -> Self:
         """Check all that can be checked without the incidents."""
         areas, previous = settings.areas, settings.previous
-        if (
-            cells.cell_size is None
-            and isinstance(cells.cells, str)
-            and cells.cells in ("grid", "hex")
-        ):
+        tiled = isinstance(cells.cells, str) and cells.cells in ("grid", "hex")
+        if tiled and cells.cell_size is None:
             cells = cells.changed(cell_size=ALERT_SQUARE)
         return cls(
             selection,
@@ -194,10 +191,10 @@ class Search:
 
 
 def _unit(rows: Rows) -> Frequency:
-    """Days, unless the rows give only the week or the month."""
+    """Days, unless the rows give only the week or the month, or have come to give the month."""
     match resolution(rows.times, rows.provenance):
         case "month":
             return MONTH
         case "week":
             return Frequency.from_settings(WEEK.name, rows.times[0].day_name())
-    return DAY
+    return MONTH if ends_in_months(rows.times) else DAY

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from crimetopics.analysis.families import families_of
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.counts.coverage.gaps import Gap
+from crimetopics.counts.coverage.silences import Days
 from crimetopics.geometry import distinct_rows
 from crimetopics.incidents.periods import Frequency
 
@@ -275,3 +276,8 @@ class WatchedIncidents:
     def _is_lasting(self, gap: Gap) -> bool:
         lost = self._lost_lately(gap) > 0
         return bool(lost[0] or lost.mean() > 0.5)
+
+
+def ends_in_months(times: pd.DatetimeIndex) -> bool:
+    """Whether the latest rows merely name their month, as where two systems' files are joined."""
+    return Days.spanning(times, None)[-2:].grain > 1

@@ -6,7 +6,7 @@ import geopandas as gpd
 import pandas as pd
 
 from crimetopics.analysis.discs import BuiltCells, Squares
-from crimetopics.analysis.watched import WatchedIncidents
+from crimetopics.analysis.watched import WatchedIncidents, ends_in_months
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.geometry import DEGREES, project
@@ -32,7 +32,7 @@ def current_alerts(
     shift, last = calendar.unit.shift, calendar.last_day
     first = max(calendar.periods[0].start_time, last - _PAST)
     lately = replace(record, table=record.table[record.table["time"] >= first])
-    if lately.table.empty:
+    if lately.table.empty or ends_in_months(pd.DatetimeIndex(lately.table["time"])):
         return None
     rows = Rows.from_events(lately, data.categories, shift, pipeline.weights, data.default_points)
     # A forecast sets such days aside, but they are the ones that matter most here.

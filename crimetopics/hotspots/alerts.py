@@ -111,10 +111,8 @@ class AlertFinder:
     def table(self) -> gpd.GeoDataFrame:
         """A row for each alert."""
         table = pd.DataFrame([*map(self._row, self.alerts)], columns=[*_COLUMNS]).astype(_COLUMNS)
-        shapes, measure = (
-            np.array([alert.shape for alert in self.alerts], object),
-            self.scan_cells.measure,
-        )
+        shapes = np.array([alert.shape for alert in self.alerts], object)
+        measure = self.scan_cells.measure
         if self.weights:
             harm = self.watched.table["category"].map(self.weights).to_numpy(float)
             table["harm"] = np.array([harm[alert.rows].sum() for alert in self.alerts])
@@ -138,18 +136,11 @@ class AlertFinder:
         }
 
     def _at_places(self) -> Iterator[tuple[Alert, float]]:
+        """Each, with the radius of its disc."""
         watched, needed = self.watched, self.watched.age < self.watched.lengths.scanned
         centres, cell = distinct_rows(self.scan_cells.centres_of(watched.points[needed]))
         discs, series = Discs.over(centres), watched.series
-        longer = _LONG_WINDOW * (np.array(self.windows) > watched.lengths.whole_weeks[0])
-        scans = []
-        for one in series:
-            rows = watched.without_batches(one.rows)
-            handicaps = longer + _FINE_CATEGORY * (one.family not in (one.name, None))
-            passed = np.cumsum(watched.exposure_of(one))
-            lengths = passed[np.array(self.windows) - 1] / max(passed[-1], 1)
-            age = watched.age[rows]
-            scans.append(SeriesScan(discs, cell[rows], age, self.windows, handicaps, lengths))
+        scans = [self._scan_of(one, discs, cell) for one in series]
         rng = np.random.default_rng(self.seed)
         clusters, chance = scan(scans, _TO_PLACES * self.rate, rng, self.threads)
         for cluster in _apart(clusters, series, discs):
@@ -163,10 +154,16 @@ class AlertFinder:
             district = int(np.bincount(self.district[rows] + 1).argmax()) - 1
             shape = self.scan_cells.within(discs.middles[cluster.disc], radius)
             p_value = min(chance.of(cluster.score) / _TO_PLACES, self.rate)
-            yield (
-                Alert(PLACE, one, cluster.window, rows, expected, p_value, district, shape),
-                radius,
-            )
+            alert = Alert(PLACE, one, cluster.window, rows, expected, p_value, district, shape)
+            yield alert, radius
+
+    def _scan_of(self, series: Series, discs: Discs, cell: Ints) -> SeriesScan:
+        watched, windows = self.watched, np.array(self.windows)
+        rows, passed = watched.without_batches(series.rows), np.cumsum(watched.exposure_of(series))
+        handicaps = _LONG_WINDOW * (windows > watched.lengths.whole_weeks[0])
+        handicaps += _FINE_CATEGORY * (series.family not in (series.name, None))
+        lengths = passed[windows - 1] / max(passed[-1], 1)
+        return SeriesScan(discs, cell[rows], watched.age[rows], self.windows, handicaps, lengths)
 
     def _wide(self) -> list[Alert]:
         """Of the rises in one family and district, only the surest is told."""
@@ -194,10 +191,8 @@ class AlertFinder:
         return np.flatnonzero((watched.age < window) & watched.of_categories(series.categories))
 
     def _row(self, alert: Alert) -> dict[str, Any]:
-        incidents, (start, end) = (
-            self.watched.table.iloc[alert.rows],
-            self.watched.dates(alert.window),
-        )
+        incidents = self.watched.table.iloc[alert.rows]
+        start, end = self.watched.dates(alert.window)
         districts = [*(() if self.districts is None else self.districts.index), None]
         if isinstance(cells := getattr(self.scan_cells, "cells", None), StreetNetwork):
             names = cells.names[cells.locate(self.watched.points[alert.rows])]

@@ -155,6 +155,13 @@ def test_monthly_data_gets_monthly_alerts_and_no_near_repeats():
     assert [*found.districts["span"].unique()] == ["last month", "last 3 months", "year to date"]
 
 
+def test_a_record_that_has_come_to_give_only_months_is_scanned_by_month():
+    months = QUIET["time"].dt.to_period("M").dt.start_time
+    rows = QUIET.assign(time=QUIET["time"].where(months < "2022-11", months))
+    found = alerts(joined(rows, series(30).assign(time=LAST.replace(day=1))))
+    assert found[["start", "end"]].to_numpy().tolist() == [["2022-12-01", "2022-12-31"]]
+
+
 @pytest.mark.parametrize("last", ["2022-12-31", "2022-12-03"])
 def test_a_monthly_forecast_has_the_alerts_of_its_last_days(last):
     """On the third, the forecast itself sets the month's days aside."""
