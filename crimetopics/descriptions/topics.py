@@ -141,7 +141,9 @@ class _Topic:
     def excess(self) -> Floats:
         own, usual = self._against(self.fit.profiles.maps)
         supported = self._crowded_by_kind | self._crowded_by_time | self._crowded_by_period()
-        found = supported & (own >= MARKED * usual)
+        # A ratio means nothing where there is next to no crime.
+        sizes = self.evidence.data.cells.size
+        found = supported & (own >= MARKED * usual) & (own >= sizes / sizes.sum() / 2)
         return np.where(found & (own[found].sum() >= _LEAST_IN_EXCESS), own / usual, np.nan)
 
     def typical(self) -> pd.DataFrame:

@@ -146,7 +146,10 @@ def write_csv(table: pd.DataFrame, target: Path | IO[str], **options: Any) -> No
     safe = pd.DataFrame(table).copy(deep=False)
     for place, dtype in enumerate(table.dtypes):
         if dtype.kind not in "biufM":
-            safe.isetitem(place, table.iloc[:, place].astype(object).map(_cell, "ignore").array)
+            # As categories, each distinct text is checked once.
+            column = table.iloc[:, place].astype("category" if dtype == "str" else dtype)
+            column = column if column.dtype == "category" else column.astype(object)
+            safe.isetitem(place, column.map(_cell, "ignore").array)
     safe.rename(columns=_cell).to_csv(target, index=False, **options)
 
 

@@ -52,7 +52,11 @@ def shareable_cells(
     shared = np.array([coarsened(moving @ own, pool, mesh.size, 1) for own, pool in pairs])
 
     ratios = shared / (np.array([*map(coarse, shares)]) @ shared)
-    supported = (maps * np.isfinite(excess)) @ moving.T > maps @ moving.T / 2
+    # Most of a whole pool must lie in the excess, or one square of it would stand out.
+    lean = (maps * np.where(np.isfinite(excess), 1, -1)) @ moving.T
+    supported = np.array(
+        [np.bincount(pool, own)[pool] > 0 for own, pool in zip(lean, each, strict=True)]
+    )
     columns = map_columns(shared, np.where(supported & (ratios >= MARKED), ratios.round(1), np.nan))
     columns["pooled"] = np.all([np.bincount(pool)[pool] > 1 for pool in each], axis=0)
     return mesh, with_columns(mesh.to_frame(), columns)

@@ -110,7 +110,7 @@ def _maps(
     cells, number = described.cells, row["topic"] - 1
     west, south, east, north = area.bounds
     size = NARROW, round(NARROW * np.clip((north - south) / (east - west), 0.6, 1.3))
-    density = Classification.from_shares("Density,", described.profiles.maps[number], cells)
+    density = Classification.from_shares("Incidents,", described.profiles.maps[number], cells)
     maps = [still_map(base, area=area, shading=density, size=size)]
     if np.isfinite(excess := described.excess[number]).any():
         shading = _Partial(
