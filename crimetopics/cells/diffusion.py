@@ -29,7 +29,7 @@ class _Kernel:
 
         halves = np.repeat(length / 2, 2), (np.repeat(cell, 2), nodes.ravel())
         self._gather = sparse.csr_array(halves, shape=(len(parts), size))
-        self._mass = self._gather.sum(axis=0)
+        self._mass: Floats = self._gather.sum(axis=0)
         # Going to the nodes and back already spreads a point by a variance of length² / 3.
         flow = (bandwidth**2 - length**2 / 3) / (2 * _STEPS) / length
         links = sparse.coo_array((flow, tuple(nodes.T)), shape=(size, size))

@@ -148,7 +148,7 @@ class _Edges:
         short = (np.bincount(run, self.length)[run[pairs]] < _STUB).any(axis=1)
         return _groups(pairs[alike | short], len(self.line))
 
-    def by_chain(self, values: Floats | Bools) -> Floats:
+    def by_chain(self, values: Floats | Ints) -> Floats:
         """For each edge, the sum of the values over its chain."""
         return np.asarray(np.bincount(self.chain, values)[self.chain])
 
@@ -220,7 +220,7 @@ def _without_stubs(edges: _Edges) -> _Edges:
     """Without short dead ends, and the tiny loops that merged junctions leave."""
     nodes = pd.Series(edges.node.ravel()).groupby(np.repeat(edges.chain, 2)).nunique().to_numpy()
     loop = (nodes == np.bincount(edges.chain))[edges.chain]
-    dead_end = edges.by_chain(edges.loose.any(axis=1)) > 0
+    dead_end = edges.by_chain(edges.loose.sum(axis=1)) > 0
     return edges.only(~(dead_end | loop) | (edges.by_chain(edges.length) >= _STUB))
 
 
@@ -250,7 +250,7 @@ def _undoubled(edges: _Edges) -> _Edges:
 
     kept = edges.only(~dropped)
     # What only crossed from one carriageway to the other now leads nowhere.
-    crossing = kept.by_chain(cut_off(kept).any(axis=1)) > 0
+    crossing = kept.by_chain(cut_off(kept).sum(axis=1)) > 0
     kept = kept.only(~crossing | (kept.by_chain(kept.length) > _CARRIAGEWAYS))
     return _attached(kept, cut_off(kept), 2 * _CARRIAGEWAYS)
 

@@ -89,7 +89,7 @@ class StreetLines:
             return None
         # Shareable output shows the segments, so their edge must mark no incident.
         blocks = in_blocks(
-            outline_of(places, counts), Spots(places[near], 1.0 * counts[near]), BLOCK
+            outline_of(places, counts), Spots(places[near], counts[near].astype(float)), BLOCK
         )
         area = blocks.buffer(BLOCK, join_style="mitre")
         return area if lengths[shapely.intersects_xy(area, *middles.T)].sum() < enough else None

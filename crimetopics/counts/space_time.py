@@ -122,11 +122,9 @@ class SpaceTimeCounts:
         summed = sparse.csr_array((counts * ~shared) @ self.to_cells, dtype=np.int64)
         if shared.any():
             rest = sparse.csr_array(counts * shared).tocoo()
-            period, place = rest.row.repeat(rest.data), rest.col.repeat(rest.data)
-            entries = (
-                np.ones(len(place), np.int64),
-                (period, dealt(self.places, self.to_cells, place)),
-            )
+            period, place = np.array(rest.coords, np.int64).repeat(rest.data, axis=1)
+            cell = dealt(self.places, self.to_cells, place)
+            entries = np.ones_like(cell, np.int64), (period, cell)
             summed = summed + sparse.csr_array(entries, shape=summed.shape)
         summed.sort_indices()
         return summed
