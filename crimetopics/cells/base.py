@@ -61,9 +61,6 @@ class CellLayer(Protocol):
     def apportion_in(self, shapes: Geometries, points: Floats) -> sparse.csr_array:
         """[point, shape]: the same for shapes that `join` made."""
 
-    def locate_in(self, shapes: Geometries, points: Floats) -> Ints:
-        """The shape in which each point counts, or -1. The shapes are ones that `join` made."""
-
     def size_within(self, polygons: Geometries) -> Floats:
         """The size of the parts of cells in each of some polygons that lie within the outline."""
 

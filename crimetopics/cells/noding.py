@@ -47,9 +47,8 @@ def segments_of(lines: Geometries, names: Ints, levels: Ints) -> tuple[Geometrie
         return lines[:0], names[:0]
 
     order = np.argsort(edges.chain, kind="stable")
-    chains = shapely.multilinestrings(
-        shapely.linestrings(edges.ends[order]), indices=edges.chain[order]
-    )
+    straight = shapely.linestrings(edges.ends[order])
+    chains = shapely.multilinestrings(straight, indices=edges.chain[order])
     merged, chain = shapely.get_parts(shapely.line_merge(chains), return_index=True)
     # A chain has the name that most of it has, so the longest comes last and stays.
     lengths = pd.Series(edges.length).groupby([edges.chain, names[edges.line]]).sum().sort_values()
@@ -242,7 +241,9 @@ def _undoubled(edges: _Edges) -> _Edges:
     twin &= (name[edge] >= 0) & (name[edge] == name[other])
     found = (np.abs(along - 0.5) <= 0.5) & (copy | twin)
     doubled = np.bincount(own[np.unique(sample[found])], minlength=len(name)) / np.bincount(own)
-    dropped = edges.by_chain(doubled * edges.length) >= _DOUBLED * edges.by_chain(edges.length)
+    # However long a chain is, little of it may be lost with it.
+    single = edges.by_chain((1 - doubled) * edges.length)
+    dropped = single <= np.minimum((1 - _DOUBLED) * edges.by_chain(edges.length), _LONGEST)
 
     def cut_off(kept: _Edges) -> Bools:
         met = np.isin(kept.ends.view(complex), edges.ends[dropped].view(complex))[..., 0]

@@ -66,10 +66,6 @@ class PolygonLayer:
         """[point, shape]: 1 for the first of the shapes that holds each point."""
         return wholly_in(holding(shapes, points), len(shapes))
 
-    def locate_in(self, shapes: Geometries, points: Floats) -> Ints:
-        """The first of the shapes that holds each point, or -1."""
-        return holding(shapes, points)
-
     def size_within(self, polygons: Geometries) -> Floats:
         """The area of each of some polygons that lie within the outline."""
         return np.asarray(shapely.area(polygons))

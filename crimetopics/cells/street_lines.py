@@ -32,7 +32,8 @@ _MOST_KM = 100_000
 class StreetLines:
     """A user's lines as they were drawn. They become cells once the study area is known.
 
-    `names` are empty where there are none, and `levels` are 0 on the ground.
+    `names` are empty where there are none, and `levels` are 0 on the ground. `label` is what
+    messages call the file.
     """
 
     measure: ClassVar[Measure] = LENGTH
@@ -42,6 +43,7 @@ class StreetLines:
     levels: Ints
     walkable: Bools
     crs: CRS
+    label: str = "the file of streets"
 
     @classmethod
     def from_layer(cls, layer: gpd.GeoDataFrame) -> Self:
@@ -77,9 +79,8 @@ class StreetLines:
 
     def area_around(self, places: Floats, counts: Ints, crs: CRS) -> shapely.Geometry | None:
         """The area of some incidents, if the file covers much more, as a county's does."""
-        points, line = shapely.get_coordinates(
-            self._lines_in(crs)[self.walkable], return_index=True
-        )
+        lines = self._lines_in(crs)[self.walkable]
+        points, line = shapely.get_coordinates(lines, return_index=True)
         lengths = np.hypot(*np.diff(points, axis=0).T) * (np.diff(line) == 0)
         middles, enough = (points[1:] + points[:-1]) / 2, _MOSTLY * lengths.sum()
         near = np.isfinite(places).all(axis=1)
@@ -88,10 +89,8 @@ class StreetLines:
         if lengths[np.isin(own, busy)].sum() >= enough:
             return None
         # Shareable output shows the segments, so their edge must mark no incident.
-        blocks = in_blocks(
-            outline_of(places, counts), Spots(places[near], counts[near].astype(float)), BLOCK
-        )
-        area = blocks.buffer(BLOCK, join_style="mitre")
+        spots = Spots(places[near], counts[near].astype(float))
+        area = in_blocks(outline_of(places, counts), spots, BLOCK).buffer(BLOCK, join_style="mitre")
         return area if lengths[shapely.intersects_xy(area, *middles.T)].sum() < enough else None
 
     def network(self, crs: CRS, area: shapely.Geometry | None = None) -> StreetNetwork | None:
@@ -106,7 +105,7 @@ class StreetLines:
         lines, levels = lines[kept], self.levels[kept]
         if (km := shapely.length(lines).sum() / 1000) > _MOST_KM:
             raise InputError(
-                f"the streets are {km:,.0f} km long, and a forecast may have {_MOST_KM:,} km. "
+                f"{self.label} has {km:,.0f} km of streets, and a forecast may have {_MOST_KM:,}. "
                 "Give --boundary for a smaller area, and check the file for misplaced points."
             )
         codes, names = pd.factorize(self.names[kept].replace("", None), sort=True)

@@ -117,7 +117,7 @@ class StreetNetwork:
 
     @cached_property
     def outline(self) -> shapely.Geometry:
-        """The ground among the streets and within reach of them, with its parks and rivers."""
+        """The area among the streets and within reach of them, with its parks and rivers."""
         points = shapely.get_coordinates(shapely.segmentize(self.geometry, _SQUARE / 2))
         x, y = distinct_rows(points // _SQUARE * _SQUARE)[0].T
         squares = shapely.coverage_union_all(shapely.box(x, y, x + _SQUARE, y + _SQUARE))
@@ -149,10 +149,8 @@ class StreetNetwork:
         alone = there > _AT_JUNCTION
         arms = self._arms[junction[~alone]].tocoo()
         at_end = self.junctions[arms.col, 1] == junction[~alone][arms.row]
-        point, cell = (
-            np.append(point[alone], point[~alone][arms.row]),
-            np.append(cell[alone], arms.col),
-        )
+        point = np.append(point[alone], point[~alone][arms.row])
+        cell = np.append(cell[alone], arms.col)
         along, size = np.append(along[alone], at_end * self.size[arms.col]), self.size[cell]
         inset = np.minimum(_INSET, size / 2)
         return Snapped(point, cell, 1 / np.bincount(point)[point], along.clip(inset, size - inset))
@@ -168,13 +166,6 @@ class StreetNetwork:
         shape = self._holding(shapes, cell, along)
         entries = share[shape >= 0], (point[shape >= 0], shape[shape >= 0])
         return sparse.csr_array(entries, shape=(len(points), len(shapes)))
-
-    def locate_in(self, shapes: Geometries, points: Floats) -> Ints:
-        """The shape that holds each point's place on its nearest segment, or -1."""
-        point, cell, _, along = self.snap(points)
-        own, found = cell == self.locate(points)[point], np.full(len(points), -1)
-        found[point[own]] = self._holding(shapes, cell[own], along[own])
-        return found
 
     def size_within(self, polygons: Geometries) -> Floats:
         """The length of street in each polygon."""

@@ -120,7 +120,7 @@ def _network(
         network = lines.network(crs, project_shape(boundary, DEGREES, crs))
     if network is None:
         raise InputError(
-            f"the streets in the file of cells lie nowhere near the incidents in "
+            f"the streets in {lines.label} lie nowhere near the incidents in "
             f"{provenance.inputs}. Give --cells for the same area, and check the CRS of both."
         )
     return network
@@ -252,6 +252,16 @@ def _read_cells(cells: LayerLike) -> Cells | StreetLines:
             raise InputError(f"{error} --cells takes mesh, grid, hex or a GIS file.") from error
         raise
     try:
-        return cells_from_layer(layer)
+        found = cells_from_layer(layer)
     except InputError as error:
         raise InputError(f"{layer_label(cells, 'in the layer')}, {error}") from error
+    if not isinstance(found, StreetLines):
+        return found
+    label = layer_label(cells, "the file of cells")
+    if shapeless := np.count_nonzero(shapely.get_num_coordinates(layer.geometry.array) == 0):
+        message = (
+            f"{label} has no readable shape for {shapeless:,} of its {len(layer):,} features. "
+            "Check that no street is missing."
+        )
+        warn(Notice(Code.MISSING_SHAPES, message))
+    return replace(found, label=label)

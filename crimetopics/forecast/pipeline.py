@@ -10,6 +10,7 @@ import pandas as pd
 from crimetopics.cells.base import Cells
 from crimetopics.cells.kinds import is_given
 from crimetopics.cells.mesh import read_shapes, store_shapes
+from crimetopics.cells.street_lines import StreetLines
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.space_time import SpaceTimeCounts, build_counts
 from crimetopics.counts.study_area import CellChoice, place_rows
@@ -91,7 +92,7 @@ class Pipeline:
         """With other cells, if these rows cannot be forecast on those that were asked for."""
         return replace(self, cells=self.cells.suited_to(rows))
 
-    def cover(self, rows: Rows, cells: Cells | None) -> Coverage:
+    def cover(self, rows: Rows, cells: Cells | StreetLines | None) -> Coverage:
         """What the rows cover within the cells, or else within their study area."""
         return Coverage(place_rows(rows, cells), self.unit)
 

@@ -13,6 +13,7 @@ from shapely import LineString
 import crimetopics as ct
 from crimetopics.cells.street_lines import street_names
 from crimetopics.counts.study_area import read_streets
+from crimetopics.models.registry import MODELS
 
 EAST, NORTH = [(0, 100), (200, 100)], [(100, 0), (100, 200)]
 ROWS = town.incidents(last="2021-06-30", dated=True)
@@ -71,6 +72,13 @@ class TestForecasts:
         without, with_it = (fit(county, one).mesh_.size.sum() for one in (ROWS, rows))
         assert without == with_it < county.length.sum() / 4
 
+    @pytest.mark.parametrize("model", MODELS)
+    def test_every_model_finds_the_risky_streets(self, model):
+        network = town.network(300)
+        forecast = fit(network, model=model, burn_in=20, samples=20).predict(coverage=0.05)
+        truth = town.RISK @ network.apportion(town.ADDRESSES + town.CORNER)
+        assert truth[forecast.cells["hotspot"]].sum() > 0.2 * truth.sum()
+
     def test_a_stored_model_is_updated_on_the_same_segments(self, tmp_path):
         streets = town.streets()
         fit(streets, ROWS[ROWS["time"] < "2021-06"]).save(tmp_path / "m.crimetopics")
@@ -121,8 +129,20 @@ def test_a_crossroads_is_four_segments_however_it_is_drawn(lines):
     assert network.adjacency.sum() == 4 * 3
 
 
+def test_a_street_without_a_shape_is_reported():
+    streets = town.streets()
+    streets.loc[0, "geometry"] = None
+    with pytest.warns(ct.CrimetopicsWarning, match="no readable shape for 1 of its 26"):
+        ct.Forecaster(cells=streets)
+
+
+def test_a_street_that_only_partly_doubles_another_is_kept():
+    long, beside = [(0, 0), (2000, 0)], [(0, 20), (1700, 20)]
+    assert network_of(long, beside, name=["Main St"] * 2).size.sum() == pytest.approx(3700)
+
+
 def test_a_network_past_the_limit_is_refused():
-    with pytest.raises(ct.InputError, match="120,000 km long"):
+    with pytest.raises(ct.InputError, match="120,000 km of streets"):
         network_of(*([(x, -3e6), (x, 0)] for x in range(40)))
 
 
@@ -231,7 +251,6 @@ def test_a_point_goes_to_its_nearest_segment_or_is_shared_at_a_junction():
     assert shares.tolist() == [np.eye(4)[west].tolist(), [0.25] * 4, [0] * 4, [0] * 4]
     route = np.array([network.join(np.array([west]))])
     assert network.apportion_in(route, points).toarray().ravel().tolist() == [1, 0.25, 0, 0]
-    assert network.locate_in(route, points).tolist() == [0, -1, -1, -1]
 
 
 @pytest.mark.parametrize("bandwidth", [25, 100, 400])
