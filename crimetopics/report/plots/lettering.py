@@ -93,8 +93,8 @@ class Lettering:
         if near is not None:
             costs += KDTree(near).query(_as_rows(middles))[0] / _FAR
         labels: list[list[Label]] = []
-        for code, text in enumerate(texts):
-            own = np.flatnonzero(street == code)
+        for code in np.unique(street):
+            text, own = texts[code], np.flatnonzero(street == code)
             lines = directions[own, None] * widths[code] * _SAMPLES
             limit = _MOST_IF_NEEDED if text in needed else HIDING / 2
             if placed := self._place(text, middles[own, None] + lines, costs[own], limit):

@@ -78,6 +78,15 @@ def test_a_locator_names_the_long_streets_and_is_lettered_again_for_a_phone():
     assert [badge[0] for badge in (*paper["badges"], *phone["badges"])] == [7, 7]
 
 
+def test_a_street_that_only_grazes_a_district_is_not_named():
+    # Its one short stretch inside is lost when the district's edge is simplified.
+    edge = [(0, 0), (3000, 0), (3000, 1500), (1500, 1500.5), (0, 1500)]
+    district = town.shapes([shapely.Polygon(edge)]).geometry[0]
+    street = town.shapes([shapely.LineString([(0, 1500.3), (3000, 1500.3)])], name=["Edge Rd"])
+    base = Basemap.from_outline(OUTLINE, town.BOUNDARY.crs, street)
+    assert still_map(base, area=district)["letterings"][0]["names"] == []
+
+
 def test_a_backdrop_from_openstreetmap_loses_its_fences_and_keeps_its_river():
     tags = {"highway": ["residential", None, None], "waterway": [None, "river", None]}
     extract = STREETS[:3].assign(name=["High St", "River Ash", None], **tags)
