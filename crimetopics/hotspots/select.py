@@ -26,6 +26,8 @@ from crimetopics.settings import PATROL_SIZE, ROUTE_LENGTH, HotspotSettings
 _OFFCUT = 0.25
 # A hotspot must have had an incident in so many years, and a patrol area or route so many of them.
 SUPPORT_YEARS, _PATROL_SUPPORT = 2, 2
+# A scattered segment is so short that it may rest on an incident within so many metres.
+SUPPORT_REACH = 200
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ class Budget:
     @property
     def least_support(self) -> str:
         """What a hotspot must have had, in words."""
-        incidents = f"{_PATROL_SUPPORT} incidents" if self.top else "an incident"
+        near = f" within {SUPPORT_REACH} m" * (self.measure is not AREA)
+        incidents = f"{_PATROL_SUPPORT} incidents" if self.top else f"an incident{near}"
         return f"{incidents} in the last {SUPPORT_YEARS} years"
 
     @property

@@ -1,12 +1,14 @@
 """Whether the record says enough of a district, or of a place, to issue a hotspot there."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.cells.base import AREA
 from crimetopics.cells.overlay import holding
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError
-from crimetopics.hotspots.select import SUPPORT_YEARS, CellPieces, Support
+from crimetopics.hotspots.select import SUPPORT_REACH, SUPPORT_YEARS, CellPieces, Support
 from crimetopics.incidents.periods import YEAR_DAYS
 
 # With fewer, chance alone moves a district's whole count by a third or more (1/√n), and its record
@@ -32,7 +34,12 @@ def support_of(pieces: CellPieces, data: SpaceTimeCounts) -> Support:
     start = int(np.argmax(days_since <= SUPPORT_YEARS * YEAR_DAYS + 1))
     counts = data.completed.target[start:end].sum(axis=0)
     places = np.flatnonzero(counts)
-    incidents = counts[places] @ pieces.apportion(data.places[places])
+    if pieces.budget.top or pieces.cells.measure is AREA:
+        incidents = counts[places] @ pieces.apportion(data.places[places])
+    else:
+        incidents = KDTree(data.places[places]).query_ball_point(
+            pieces.parts.centres, SUPPORT_REACH, return_length=True
+        )
     return Support(served | (pieces.budget.districts is None), incidents.astype(float))
 
 

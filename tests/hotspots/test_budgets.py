@@ -13,7 +13,7 @@ import crimetopics as ct
 DISTRICTS = town.quarters()
 CELLS = {"grid": {"cells": "grid"}, "streets": {"cells": town.network(), "boundary": None}}
 ROWS = town.incidents("2019-01-01", daily=1.5).query("category == 'Burglary'")
-SOUTH_EAST = town.points_of(ROWS).intersects(DISTRICTS.geometry[3].buffer(200))
+SOUTH_EAST = town.points_of(ROWS).intersects(DISTRICTS.geometry[3].buffer(250))
 
 
 @cache
