@@ -14,7 +14,10 @@ def most_expected(
     least: float,
     most: float,
 ) -> float:
-    """The most that `top` routes can hold: every route is listed, and HiGHS packs them."""
+    """The most that `top` routes can hold: every route is listed, and HiGHS packs them.
+
+    It is the solver's upper bound, so a search that runs out of time errs against the routes.
+    """
     neighbours, sizes = [set(row) for row in adjacency.tolil().rows], lengths.tolist()
 
     def grown(route: list[int], length: float, offered: set, barred: set) -> Iterator[list[int]]:
@@ -38,6 +41,6 @@ def most_expected(
         optimize.LinearConstraint(uses, ub=1),
         optimize.LinearConstraint(np.ones((1, len(routes))), ub=top),
     ]
-    options = {"presolve": False, "mip_rel_gap": 0}
+    options = {"presolve": False, "time_limit": 10}
     found = optimize.milp(-values @ uses, constraints=limits, integrality=1, options=options)
-    return float(-found.fun)
+    return float(-found.mip_dual_bound)

@@ -31,7 +31,7 @@ CITIES = {
 # The number of routes, with their least and most length in km. The first is the default length.
 BUDGETS = ((1, 0.5, 1.0), (2, 0.25, 0.5), (3, 0.25, 0.5), (5, 0.2, 0.4))
 # The solver lists every possible route, so a network must be this small.
-SIDE, SEGMENTS, LEAST_INCIDENTS = 350, range(25, 41), 150
+SIDE, SEGMENTS, LEAST_INCIDENTS = 300, range(20, 31), 150
 WALKING_KM_H = 5
 
 
@@ -110,6 +110,7 @@ def main() -> None:
         cities[city] = walks(forecast) | {"by_need": gain_by_need(robbery, forecast.cells)}
         for small in islice(small_forecasters(incidents, forecast.cells), given.squares):
             shares += against_optimum(small)
+            print(f"{city}: {len(shares)} cases", flush=True)
     by_budget = pd.DataFrame(shares).groupby("routes")
     table = by_budget["share"].agg(["count", "mean", "min"])
     report(table.join(by_budget["segments"].median()), given.out / "patrol-routes-optimum.csv", 4)
