@@ -19,7 +19,7 @@ from crimetopics.options import Option, Settings, one_of, positive, whole
 CELL_SIZE, ALERT_SQUARE = 250.0, 100.0
 # In km². The larger is a square of 500 m, which two officers can walk in a quarter of an hour.
 PATROL_SIZE = (0.05, 0.25)
-# In km of street. With its side streets walked both ways, the longer takes a quarter of an hour.
+# In km of street. The longer takes 12 minutes, or about 20 with its side streets walked both ways.
 ROUTE_LENGTH = (0.5, 1.0)
 # In metres: how far around a treated place crime is taken to move, or a benefit to spread.
 RING = 200.0

@@ -30,8 +30,8 @@ CITIES = {
 }
 # The number of routes, with their least and most length in km. The first is the default length.
 BUDGETS = ((1, 0.5, 1.0), (2, 0.25, 0.5), (3, 0.25, 0.5), (5, 0.2, 0.4))
-# The solver lists every possible route, so a network must be this small.
-SIDE, SEGMENTS, LEAST_INCIDENTS = 300, range(20, 31), 150
+# The solver lists every possible route, so a network must have few segments, and not short ones.
+SIDE, SEGMENTS, LEAST_MEAN_LENGTH, LEAST_INCIDENTS = 400, range(25, 41), 80, 150
 WALKING_KM_H = 5
 
 
@@ -45,7 +45,8 @@ def small_forecasters(
         square = point.buffer(SIDE / 2, cap_style="square")
         segments = streets.iloc[streets.sindex.query(square, "contains")]
         inside = incidents.iloc[np.sort(points.sindex.query(square))]
-        if len(segments) in SEGMENTS and len(inside) >= LEAST_INCIDENTS:
+        small = len(segments) in SEGMENTS and segments.length.mean() >= LEAST_MEAN_LENGTH
+        if small and len(inside) >= LEAST_INCIDENTS:
             cells = segments[["street", "geometry"]]
             yield ct.Forecaster(cells=cells, model="kde", threads=1).fit(inside)
 
@@ -61,7 +62,7 @@ def against_optimum(forecaster: ct.Forecaster) -> Iterator[dict]:
         yield {
             "routes": f"{top} of {least} to {most} km",
             "segments": len(cells),
-            "share": forecast.hotspots()["expected"].sum() / best,
+            "share": float(forecast.hotspots()["expected"].sum() / best),
         }
 
 
@@ -110,7 +111,9 @@ def main() -> None:
         cities[city] = walks(forecast) | {"by_need": gain_by_need(robbery, forecast.cells)}
         for small in islice(small_forecasters(incidents, forecast.cells), given.squares):
             shares += against_optimum(small)
-            print(f"{city}: {len(shares)} cases", flush=True)
+            print(
+                f"{city}: {[round(row['share'], 3) for row in shares[-len(BUDGETS) :]]}", flush=True
+            )
     by_budget = pd.DataFrame(shares).groupby("routes")
     table = by_budget["share"].agg(["count", "mean", "min"])
     report(table.join(by_budget["segments"].median()), given.out / "patrol-routes-optimum.csv", 4)

@@ -112,7 +112,7 @@ class PlacedMap:
     def apportion(self, points: Floats) -> sparse.csr_array:
         """[point, shape]: each point's share in each shape. One off the streets has none."""
         if self.segments is not None:
-            return self.cells.apportion(points) @ self.segments
+            return sparse.csr_array(self.cells.apportion(points) @ self.segments)
         shape, point = shapely.STRtree(shapely.points(points)).query(self.shapes, "intersects")
         counted = np.ones(len(point))
         if self.cells.measure is LENGTH:

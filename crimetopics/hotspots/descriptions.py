@@ -89,7 +89,7 @@ class _Directions:
 
     def _unnamed(self, middle: Floats, crossing: list[str]) -> str:
         """A back alley or the like, by the nearest street that is not at one of its ends."""
-        found = self._tree.query(middle, range(1, _NEAREST + 1), distance_upper_bound=_NEAR)[1]
+        found = np.asarray(self._tree.query(middle, _NEAREST, distance_upper_bound=_NEAR)[1])
         names = self._network.names[self._named[found[found < self._tree.n]]]
         beside = [f" by {name}" for name in names if name not in crossing]
         return "".join(["Unnamed street", *beside[:1]])
@@ -136,7 +136,7 @@ def with_streets(table: gpd.GeoDataFrame, roads: gpd.GeoDataFrame | None) -> gpd
     shapes, lines, names = table.geometry.to_numpy(), roads.geometry.to_numpy(), roads[STREET].array
     found = pd.Series("", range(len(table)), dtype=str)
     shape, road = shapely.STRtree(lines).query_nearest(shapes, _NEAR, all_matches=False)
-    found.iloc[shape] = [f"Near {name}" for name in names[road]]
+    found.update(pd.Series([f"Near {name}" for name in names[road]], shape, str))
     shape, road, lengths = intersections(shapely.buffer(shapes, _BESIDE), lines)
     sums = pd.DataFrame({"shape": shape, STREET: names[road], "length": lengths.round()})
     sums = sums.groupby(["shape", STREET], as_index=False).sum()

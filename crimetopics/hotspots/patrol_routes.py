@@ -76,7 +76,7 @@ class _Search:
             nearest = np.argsort(away, kind="stable")[: rng.integers(_TAKEN_UP) + 1]
             given_up = nearest[away[nearest] <= 2 * self.limits.most].tolist()
             old = np.concatenate([routes[index] for index in given_up])
-            self.taken[old], new = False, []
+            self.taken[old], new = False, list[Ints]()
             noise = rng.lognormal(0, _NOISE * rng.random(), _CYCLE)
             for _ in range(len(given_up) + (len(routes) < top)):
                 starts = old[rng.integers(len(old), size=rng.integers(_TRIES) + 1)]

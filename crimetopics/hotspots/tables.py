@@ -215,7 +215,7 @@ class HotspotTables:
         found = np.bincount(self._district_of_hotspots, minlength=len(names))
         short = self.served & (found < (budget.top or 0))
         if budget.settings.by_need:
-            names, lacking = pd.Index(["the districts"]), lacking.any(keepdims=True)
+            names, lacking = pd.Index(["the districts"]), np.array([lacking.any()])
             short = found.sum(keepdims=True) < (budget.top or 0)
         if lacking.any():
             # It tells of small counts, so it is not shared.
