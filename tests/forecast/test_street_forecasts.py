@@ -180,6 +180,20 @@ def test_polygons_take_their_streets_from_a_backdrop_or_else_from_the_data(tmp_p
         assert len(set(hotspot.streets.split(", ")) & set(met)) == 3
 
 
+def test_a_rising_place_is_described_by_its_streets(tmp_path):
+    spot = np.array([2500, 540])
+    surge = town.table(["2022-10-01", "2022-11-01", "2022-12-01"] * 15, [spot] * 45)
+    rows = pd.concat([town.incidents(daily=2).query("category == 'Burglary'"), surge])
+    forecast = town.fit(rows, boundary=None, cells=town.network(), model="counts").predict(top=1)
+    first = forecast.changes.iloc[0]
+    assert first["trend"] == "rising"
+    assert first.geometry.distance(shapely.Point(town.CORNER + spot)) < 0.01
+    assert first["length_m"] == pytest.approx(first.geometry.length)
+    assert "K Ave, " in first["streets"]
+    ct.export(forecast, tmp_path, "kml")
+    assert "Rising, " in gpd.read_file(tmp_path / "changes.kml")["Name"][0]
+
+
 @pytest.mark.exhaustive
 def test_the_commands_run_on_streets(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

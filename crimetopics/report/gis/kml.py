@@ -78,7 +78,7 @@ def write_bands(
 def _title(layer: str, row: dict[str, Any]) -> str:
     parts: list[Any]
     # A route's first run names it, and its balloon has the rest.
-    where = row.get("streets", "").split(";")[0] if "length_m" in row else ""
+    where = str(row.get("streets", "")).split(";")[0] if "length_m" in row else ""
     where = where or row.get("name") or row.get("streets")
     match layer:
         case "hotspots":
