@@ -78,6 +78,7 @@ def test_a_short_segment_is_charged_50_m():
     assert row["hit_rate"] == pytest.approx(wanted)
 
 
+@pytest.mark.exhaustive
 def test_what_cannot_be_compared_is_refused():
     with pytest.raises(ct.InputError, match="Give --cells a file of lines"):
         backtest_on("grid", against="mesh")
@@ -110,6 +111,7 @@ def test_every_kind_of_map_is_scored_by_its_length_of_street():
     assert review.hotspots.query("map == 'streets'")["streets"].str.contains(", from ").all()
 
 
+@pytest.mark.exhaustive
 def test_a_backtest_scores_routes_and_own_lines_as_a_review_does():
     layouts = backtest_on(top=2, own_map=OWN_LINE).layouts.set_index("model")
     routes = town.fit(PAST, boundary=None, cells=STREETS, model="counts").predict(top=2)

@@ -62,6 +62,7 @@ def test_a_forecast_is_read_back_and_spends_its_budget_again(forecast, folder):
     assert "in 3 patrol routes that the districts share by need" in printed
 
 
+@pytest.mark.exhaustive
 def test_routes_keep_their_ids_in_another_crs(forecast, fitted):
     moved = ct.Forecast(**{name: getattr(forecast, name) for name in forecast.__dataclass_fields__})
     moved.issued_hotspots = forecast.hotspots().to_crs(27700)
@@ -98,7 +99,7 @@ def test_every_format_holds_the_routes_as_styled_lines(forecast, folder, tmp_pat
     assert (np.diff([0, *(float(one.get("value")) for one in widths)]) > 0).all()
 
 
-@pytest.mark.parametrize("cells", ["streets", "grid"])
+@pytest.mark.parametrize("cells", ["streets", pytest.param("grid", marks=pytest.mark.exhaustive)])
 def test_gpx_has_a_waypoint_and_one_unbroken_track_for_each_hotspot(cells, forecast, tmp_path):
     if cells == "grid":
         forecast = town.fit(PAST, cells="grid", model="counts").predict(top=3)
@@ -180,6 +181,7 @@ def test_polygons_take_their_streets_from_a_backdrop_or_else_from_the_data(tmp_p
         assert len(set(hotspot.streets.split(", ")) & set(met)) == 3
 
 
+@pytest.mark.exhaustive
 def test_a_rising_place_is_described_by_its_streets(tmp_path):
     spot = np.array([2500, 540])
     surge = town.table(["2022-10-01", "2022-11-01", "2022-12-01"] * 15, [spot] * 45)

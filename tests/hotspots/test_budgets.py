@@ -21,7 +21,7 @@ def fitted(cells):
     return town.fit(ROWS, model="counts", **CELLS[cells])
 
 
-@pytest.mark.parametrize("cells", CELLS)
+@pytest.mark.parametrize("cells", ["grid", pytest.param("streets", marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize(
     ("each", "total"), [({"top": 1}, {"top": 4}), ({"coverage": 0.1}, {"coverage": 0.1})]
 )
