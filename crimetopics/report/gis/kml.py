@@ -79,7 +79,7 @@ def _title(layer: str, row: dict[str, Any]) -> str:
     parts: list[Any]
     # A route's first run names it, and its balloon has the rest.
     where = str(row.get("streets", "")).split(";")[0] if "length_m" in row else ""
-    where = where or row.get("name") or row.get("streets")
+    where = where or row.get("name") or row.get("streets", "")
     match layer:
         case "hotspots":
             parts = [row.get("district"), f"Hotspot {row['rank']}", where]
