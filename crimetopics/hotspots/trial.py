@@ -29,7 +29,9 @@ _ROUNDS = 15
 _WEEKS, _POWER, _TAIL = (4, 8, 13, 26, 52), 0.8, 0.05
 # A hotspot's count has the variance dispersion · mean + drift · mean². The drift is learnt from the
 # last quarters, in which the usual one counts as much as so many of a hotspot's quarters.
-_DISPERSION, _USUAL_DRIFT, _USUAL_WEIGHT, _QUARTERS = 1.2, 0.03, 20, 8
+_DISPERSION, _USUAL_DRIFT, _USUAL_WEIGHT, _QUARTERS = 1.2, 0.02, 20, 8
+# Hotspots are chosen partly for their past swings. In replays, about this share of them went on.
+_LASTING = 0.5
 
 
 @dataclass(frozen=True)
@@ -243,5 +245,5 @@ def _drift(tables: HotspotTables) -> float:
             ratio = now.sum() / past.sum()
             excess += ((now - ratio * past) ** 2 - _DISPERSION * (1 + ratio) * now).sum()
             weight, seen = weight + (now * ratio * past).sum(), seen + len(now)
-    learnt = max(excess / (weight or 1), 0)
+    learnt = _LASTING * max(excess / (weight or 1), 0)
     return (seen * learnt + _USUAL_WEIGHT * _USUAL_DRIFT) / (seen + _USUAL_WEIGHT)
