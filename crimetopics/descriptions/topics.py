@@ -284,7 +284,7 @@ class _Topic:
         pairs = tree.sparse_distance_matrix(tree, _REACH, output_type="ndarray")
         near = sparse.csr_array((np.ones(len(pairs)), (pairs["i"], pairs["j"])))
         while len(patches) < _MOST_PLACES and left.any():
-            patch = busy[near[[np.argmax(near @ left[busy])]].indices]
+            patch = busy[near[[np.asarray(near @ left[busy]).argmax()]].indices]
             patches.append(patch[left[patch] > 0])
             # The next must be another place, and not the edge of this one.
             left[busy[near.T @ np.isin(busy, patch) > 0]] = 0

@@ -125,7 +125,7 @@ def _by_topics(placed: Placed, cells: Cells, members: sparse.csr_array) -> Itera
     The topics are those of the chosen categories at all hours, so a shift learns from the rest.
     """
     rows, cell = placed.rows, cells.locate(placed.places)[placed.place]
-    category = rows.table["category"].cat.codes.to_numpy(np.int64)
+    category = rows.table["category"].cat.codes.to_numpy().astype(np.int64)
     first, length = week_spans(rows.table, unknown_hours(rows.table))
     order = np.lexsort((category, cell, first, length))  # That of the file must not matter.
     own = order.repeat((rows.table["count"].to_numpy() * (rows.in_category & (cell >= 0)))[order])

@@ -13,13 +13,14 @@ from crimetopics.cells.base import Cells
 from crimetopics.errors import InputError
 from crimetopics.forecast.folder import mesh_from_layers
 from crimetopics.geometry import DEGREES
+from crimetopics.incidents.topic_labels import NAME
 from crimetopics.io.atomic import SUMMARY, recover
 from crimetopics.io.text import read_json
 from crimetopics.io.vector import gdal_source
 from crimetopics.report.gis.layers import Layers, plain
 from crimetopics.summaries import TopicsSummary
 from crimetopics.topics import sharing
-from crimetopics.topics.report import NAME, TopicReport
+from crimetopics.topics.report import TopicReport
 from crimetopics.topics.tables import named_table
 
 GEOPACKAGE = "topics.gpkg"
