@@ -142,6 +142,7 @@ def test_districts_get_equal_hours(fitted):
     assert [spent(own) for _, own in blocks.groupby("district")] == [4] * 4
 
 
+@pytest.mark.filterwarnings("ignore:a trial needs")
 def test_a_trials_controls_get_no_hours(fitted):
     trial = fitted.predict(top=4, patrol_hours=200, control_share=0.5)
     assert set(trial.schedule.merge(trial.issued_hotspots, on="hotspot_id")["arm"]) == {"treated"}
