@@ -123,6 +123,8 @@ def impute(
     ]
     seen = np.array([counts.sum(axis=1) for counts, _, _ in parts], float)
     kept = np.array([share for _, _, share in parts])
+    # A stray row within a silence says nothing of how many are missing.
+    seen *= kept > 0
     sizes, levels = np.ones(len(parts)), np.ones(shape[0])
     for _ in range(_SCALING_STEPS):
         sizes = seen.sum(axis=1) / (kept @ levels).clip(min=1e-9)
