@@ -91,9 +91,10 @@ def knox(data: Path) -> pd.DataFrame:
 
 def main() -> None:
     given = arguments(__doc__)
-    report(knox(given.data), given.out / "knox_speed.csv")
+    # The commands come first, since a child's peak memory is never less than its parent's.
     with tempfile.TemporaryDirectory() as folder:
         report(commands(given.data, Path(folder)), given.out / "alerts_speed.csv", 2)
+    report(knox(given.data), given.out / "knox_speed.csv")
 
 
 if __name__ == "__main__":
