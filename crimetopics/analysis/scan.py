@@ -29,6 +29,8 @@ _SHUFFLES, _MOST_PLACED = (39, 199), 1_000_000
 # Beyond so many of the highest shuffles, chances fall away exponentially.
 _TAIL = 10
 _LEAST_CHANCE = 1e-300
+# A disc of over so many metres in radius gives way to a narrower one with this share of its excess.
+_NARROW, _MOST_EXCESS = 310, 0.8
 
 
 class Cluster(NamedTuple):
@@ -118,6 +120,21 @@ class SeriesScan:
                 for disc, score in zip(found[some], scores, strict=True):
                     if score > threshold:
                         yield int(disc), window, float(score)
+
+    def narrowed(self, disc: int, window: int) -> int:
+        """The disc that shows where a cluster is.
+
+        Where the past is thin, width costs no score, and one stray incident makes a wide disc best.
+        """
+        radii, middles, number = self.discs.radii, self.discs.middles, self.windows.index(window)
+        if radii[disc] <= _NARROW:
+            return disc
+        counts = self.discs.count(self.cells[: self.recent[number]])
+        excess = counts - self.totals * self.shares[number]
+        found = np.flatnonzero(excess >= _MOST_EXCESS * excess[disc])
+        found = found[np.linalg.norm(middles[found] - middles[disc], axis=1) <= radii[disc]]
+        found = found[radii[found] <= max(radii[found[0]], _NARROW)]
+        return int(found[excess[found].argmax()])
 
     def _plain_scores(self, counts: Ints | Ints32, totals: Ints32, window: Ints | int) -> Floats:
         """Without dispersion. A disc with over half of the series is left to the force's test."""

@@ -144,15 +144,16 @@ class AlertFinder:
         rng = np.random.default_rng(self.seed)
         clusters, chance = scan(scans, _TO_PLACES * self.rate, rng, self.threads)
         for cluster in _apart(clusters, series, discs):
-            one, radius = series[cluster.series], discs.radii[cluster.disc]
-            inside = discs.holds(cluster.disc, centres)[cell]
+            disc = scans[cluster.series].narrowed(cluster.disc, cluster.window)
+            one, radius = series[cluster.series], discs.radii[disc]
+            inside = discs.holds(disc, centres)[cell]
             recent, past = self._recent(one, cluster.window), one.rows
             past = past[watched.age[past] >= cluster.window]
             # Half an incident stands for none, since nowhere is quite free of crime.
             expected = max(inside[past].sum(), 0.5) * len(recent) / len(past)
             rows = recent[inside[recent]]
             district = int(np.bincount(self.district[rows] + 1).argmax()) - 1
-            shape = self.scan_cells.within(discs.middles[cluster.disc], radius)
+            shape = self.scan_cells.within(discs.middles[disc], radius)
             p_value = min(chance.of(cluster.score) / _TO_PLACES, self.rate)
             alert = Alert(PLACE, one, cluster.window, rows, expected, p_value, district, shape)
             yield alert, radius

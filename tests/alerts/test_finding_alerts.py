@@ -184,3 +184,9 @@ def test_false_alerts_stay_within_their_rate_under_sprees():
         rows = rows.assign(longitude=rows["longitude"] + rng.normal(0, 5e-4, len(rows)))
         raised.append(len(alerts(rows, areas=town.quarters(), false_alert_rate=0.1)) > 0)
     assert sum(raised) <= 11  # The 98th percentile, at a rate of 0.1.
+
+
+def test_a_stray_incident_does_not_widen_an_alert_where_the_past_is_thin():
+    past = QUIET[town.points_of(QUIET).distance(flares.point()) > 1100]
+    (alert,) = alerts(joined(past, series(), series(1, spot=SPOT - [600, 0]))).itertuples()
+    assert (alert.observed, alert.area_m2 < 0.15e6) == (12, True)
