@@ -50,7 +50,8 @@ def plan_schedule(
     """Spend the budget's patrol hours, if it has any. A shareable schedule has a `rounding`.
 
     The hotspots have a `hotspot_id` and what is `expected` in the window. They may have a `harm`,
-    which then decides, and a `district`. Districts get equal hours unless the budget goes by need.
+    which then decides, and a `district`. Districts get equal hours unless the budget goes by need,
+    and so do a trial's treated hotspots.
     """
     if (hours := budget.settings.patrol_hours) is None:
         return None
@@ -75,7 +76,10 @@ def plan_schedule(
     values, taken = rates.get("harm", rates["expected"]), np.zeros(shares.ranked.shape, bool)
     apart = budget.districts is not None and not budget.settings.by_need
     district = pd.factorize(hotspots["district"])[0] if apart else np.zeros(len(values), int)
-    for own, part in _parts(district, values, hours):
+    # A treated hotspot with no hours would be a control in all but name.
+    for own, part in _parts(
+        np.arange(len(values)) if "arm" in hotspots else district, values, hours
+    ):
         taken[own] = _best_hours(values[own], open_, part)
 
     amounts = {name: (one * times).reshape(-1, 7, 24) for name, one in rates.items()}

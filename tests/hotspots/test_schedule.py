@@ -143,10 +143,10 @@ def test_districts_get_equal_hours(fitted):
 
 
 @pytest.mark.filterwarnings("ignore:a trial needs")
-def test_a_trials_controls_get_no_hours(fitted):
+def test_a_trials_treated_hotspots_get_equal_hours_and_its_controls_none(fitted):
     trial = fitted.predict(top=4, patrol_hours=200, control_share=0.5)
     assert set(trial.schedule.merge(trial.issued_hotspots, on="hotspot_id")["arm"]) == {"treated"}
-    assert spent(trial.schedule) == 200
+    assert [spent(own) for _, own in trial.schedule.groupby("hotspot_id")] == [100, 100]
 
 
 def test_a_shareable_schedule_does_not_tell_the_hour_of_an_incident(forecast):
