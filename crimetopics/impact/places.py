@@ -20,6 +20,7 @@ from crimetopics.geometry import DEGREES, all_repaired, project_shapes, utm_zone
 from crimetopics.hotspots.trial import ARM, CONTROL, PAIR
 from crimetopics.incidents.layers import LayerLike, layer_label, names_in, read_layer
 from crimetopics.incidents.parsing.dates import read_day
+from crimetopics.incidents.timing import zone_at
 from crimetopics.incidents.values import as_span
 from crimetopics.settings import ImpactSettings
 
@@ -27,6 +28,7 @@ PlacesLike: TypeAlias = ForecastLike | LayerLike
 
 _ROLE = "the treated places"
 _START = re.compile(r"start(ed|s|[ _]?date?)?|date[ _]?start(ed)?", re.IGNORECASE)
+_IN_UTC = r"\d{4}-\d\d-\d\d[T ](?!00:00)\d\d:[\d:.]+(?:Z|\+00(?::?00)?)"
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,9 @@ def _names(layer: gpd.GeoDataFrame, label: str, *, issued: bool) -> "pd.Series[s
     return names
 
 
-def _starts(layer: pd.DataFrame, settings: ImpactSettings, label: str) -> "pd.Series[pd.Timestamp]":
+def _starts(
+    layer: gpd.GeoDataFrame, settings: ImpactSettings, label: str
+) -> "pd.Series[pd.Timestamp]":
     """Each row's first day: that of --start, or else from a column."""
     if settings.start is not None:
         return pd.Series(as_span("start", settings.start).start_time, layer.index)
@@ -132,13 +136,20 @@ def _starts(layer: pd.DataFrame, settings: ImpactSettings, label: str) -> "pd.Se
             f"{label} {cause}. Give --start DATE, or --start-column with the column of dates. "
             f"The columns are: {', '.join(columns) or 'none'}."
         )
-    return _dates(layer[found[0]], f'in {label}, the column "{found[0]}"')
+    return _dates(layer[found[0]], layer.geometry, f'in {label}, the column "{found[0]}"')
 
 
-def _dates(values: "pd.Series[Any]", where: str) -> "pd.Series[pd.Timestamp]":
+def _dates(
+    values: "pd.Series[Any]", shapes: gpd.GeoSeries, where: str
+) -> "pd.Series[pd.Timestamp]":
     if blank := int((values.isna() | (values.astype(str).str.strip() == "")).sum()):
         raise InputError(f"{where} is empty in {blank:,} rows. Date those places, or remove them.")
     texts = values.convert_dtypes().astype(str).str.strip()
+    # A GIS saves local midnight in UTC, which east of Greenwich is the day before.
+    if (marked := texts.str.fullmatch(_IN_UTC)).any():
+        zone = zone_at(shapely.get_coordinates(shapes.to_crs(DEGREES)).T)
+        local = pd.to_datetime(texts[marked], format="ISO8601", utc=True).dt.tz_convert(zone)
+        texts = texts.mask(marked, local.dt.strftime("%Y-%m-%d"))
     days = [read_day(text) for text in texts.str.replace(r"[T ]\d\d?:\d\d.*", "", regex=True)]
     orders = {
         dates

@@ -183,7 +183,7 @@ def _choose_zone(
         for file, start in zip(files, starts, strict=True)
         if len(times := start.times[start.in_utc()])
     ]
-    if not marked or (zone := _zone_at(np.hstack([file.points for file, _ in marked]))) is None:
+    if not marked or (zone := zone_at(np.hstack([file.points for file, _ in marked]))) is None:
         return None
     declared = all(file.stamps.universal for file, _ in marked)
     times = np.concatenate([times for _, times in marked])
@@ -200,7 +200,7 @@ def _choose_zone(
     return setting
 
 
-def _zone_at(points: Floats) -> str | None:
+def zone_at(points: Floats) -> str | None:
     """The zone that holds most of the points[2, n], in degrees."""
     import tzfpy  # Its polygons take 30 MB, and few files need them.
 

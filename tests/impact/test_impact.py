@@ -11,6 +11,8 @@ import town
 import crimetopics as ct
 from crimetopics.batch.jobs_file import read_jobs
 from crimetopics.batch.tasks import Attempt, row_of, run_quietly
+from crimetopics.impact.places import TreatedPlaces
+from crimetopics.settings import ImpactSettings
 
 START = "2022-07-01"
 CORNERS = np.array([[620, 1920], [2100, 2300], [500, 600], [2000, 700]])
@@ -127,6 +129,21 @@ def test_each_place_is_measured_from_its_own_start():
     assert table.loc["B", "observed"] == late.sum()
     assert holds(table.loc["B"], 0)
     assert impact.summary["treated"]["expected"] == pytest.approx(table["expected"].sum())
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("places.geojson", "15/07/22"),
+        ("places.geojson", "2022-07-14T23:00:00Z"),
+        ("places.geojson", "2022-07-15T00:00:00Z"),
+        ("places.gpkg", pd.Timestamp("2022-07-15", tz="Europe/London").tz_convert("UTC")),
+    ],
+)
+def test_a_start_is_the_day_that_its_author_meant(tmp_path, name, written):
+    PLACES.assign(start=written).to_file(tmp_path / name)
+    starts = TreatedPlaces.read(tmp_path / name, ImpactSettings()).table["start"]
+    assert (starts == "2022-07-15").all()
 
 
 def test_streets_hours_days_harm_and_given_controls():

@@ -57,6 +57,7 @@ def open_layers(path: Path, label: str) -> Iterator[Readers]:
     with ExitStack() as stack, warnings.catch_warnings():
         # GDAL's advice about open rings is for programmers, and `on_invalid` closes them.
         warnings.filterwarnings("ignore", "Non closed ring", RuntimeWarning)
+        warnings.filterwarnings("ignore", ".*open option DATE_AS_STRING", RuntimeWarning)
         if path.suffix.lower() == ".zip":
             path = stack.enter_context(_unzipped(path, label))
         if not path.is_dir() or path.suffix.lower() == ".gdb":
@@ -129,7 +130,9 @@ def _has_wkt_shapes(path: Path) -> bool:
 
 
 def _read(dataset: Dataset, layer: str | None) -> gpd.GeoDataFrame:
-    return pyogrio.read_dataframe(dataset.data, layer, on_invalid="fix", **dataset.options)
+    # GDAL would take 15/02/17 in GeoJSON for a day of 2015.
+    options = {"DATE_AS_STRING": "YES"} if dataset.is_json else dataset.options
+    return pyogrio.read_dataframe(dataset.data, layer, on_invalid="fix", **options)
 
 
 def _read_parquet(path: Path, label: str) -> gpd.GeoDataFrame:
