@@ -35,7 +35,7 @@ from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.registry import model_help
 from crimetopics.options import documented, keyword_attributes, with_keywords
 from crimetopics.progress import track
-from crimetopics.settings import BacktestSettings, ForecastSettings, HotspotSettings
+from crimetopics.settings.forecast import BacktestSettings, ForecastSettings, HotspotSettings
 from crimetopics.warning_codes import Code
 
 _OPTIONS = {one.keyword: one for group in GROUPS for one in group.options().values()}

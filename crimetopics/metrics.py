@@ -15,7 +15,8 @@ from scipy.special import rel_entr
 from crimetopics.arrays import Bools, Floats, Floats32
 from crimetopics.errors import InputError
 from crimetopics.sampling.core.mixture import mix
-from crimetopics.settings import check_coverage, check_lambda
+from crimetopics.settings.forecast import check_coverage
+from crimetopics.settings.shared import check_lambda
 
 # The paper adds a small number to the counts, and does not say which.
 COUNT_FLOOR = 1e-40

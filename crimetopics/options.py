@@ -1,6 +1,6 @@
 """How a setting is declared, and how a declaration becomes a keyword, a flag and a stored value.
 
-The settings themselves are in `settings.py`.
+The settings themselves are in `settings/`.
 """
 
 import inspect

@@ -7,7 +7,7 @@ import typer
 from crimetopics.cli import app
 from crimetopics.cli.options import flag_help
 from crimetopics.runs.commands import COMMANDS
-from crimetopics.settings import JobSettings
+from crimetopics.settings.forecast import JobSettings
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference" / "options.md"
 
@@ -17,7 +17,7 @@ A setting has one name on the command line and in a batch's TOML file, where it 
 the two dashes, and one as a Python keyword. The first part of this page lists the settings by
 group. The second gives each command, with its groups and its own arguments.
 
-<!-- Written by `python tests/options_page.py`. Edit crimetopics/settings.py instead. -->"""
+<!-- Written by `python tests/options_page.py`. Edit crimetopics/settings/ instead. -->"""
 _TITLES = {
     "ReadSettings": "Reading incidents",
     "Selection": "Choosing incidents",

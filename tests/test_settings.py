@@ -11,7 +11,7 @@ import crimetopics as ct
 from crimetopics.options import Option, Part, whole, with_keywords
 from crimetopics.runs.commands import COMMANDS, JOBS, Command
 from crimetopics.runs.job import RunConfig, flag_value
-from crimetopics.settings import HotspotSettings, ModelSettings
+from crimetopics.settings.forecast import HotspotSettings, ModelSettings
 
 
 class Trial(HotspotSettings):

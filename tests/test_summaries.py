@@ -9,20 +9,29 @@ import pytest
 import town
 
 import crimetopics as ct
-from crimetopics import summaries
+from crimetopics.summaries.alerts import AlertsSummary
+from crimetopics.summaries.evaluation import BacktestSummary, ReviewSummary
+from crimetopics.summaries.forecast import ExportSummary, ForecastSummary
+from crimetopics.summaries.impact import ImpactSummary
+from crimetopics.summaries.shared import InspectionSummary
+from crimetopics.summaries.text import TextEvaluationSummary, TextSummary
+from crimetopics.summaries.topics import TopicsSummary
 from crimetopics.warning_codes import Code
 
 PINNED = json.loads(Path(__file__).with_name("interface.json").read_text("utf-8"))["names"]
 TYPES = {
-    "inspect --json": summaries.InspectionSummary,
-    "export/export.json": summaries.ExportSummary,
-    "backtest/summary.json": summaries.BacktestSummary,
-    "review/summary.json": summaries.ReviewSummary,
-    "evaluation/summary.json": summaries.TextEvaluationSummary,
-    **{f"{run}/summary.json": summaries.TextSummary for run in ("text", "inference")},
+    "inspect --json": InspectionSummary,
+    "export/export.json": ExportSummary,
+    "backtest/summary.json": BacktestSummary,
+    "review/summary.json": ReviewSummary,
+    "patterns/summary.json": TopicsSummary,
+    "alerts/summary.json": AlertsSummary,
+    "impact/summary.json": ImpactSummary,
+    "evaluation/summary.json": TextEvaluationSummary,
+    **{f"{run}/summary.json": TextSummary for run in ("text", "inference")},
     **{
-        f"{run}/summary.json": summaries.ForecastSummary
-        for run in ("blend", "update", "topics", "shareable")
+        f"{run}/summary.json": ForecastSummary
+        for run in ("blend", "update", "topics", "shareable", "streets")
     },
 }
 # A setting needs a key in the types only if code reads it back. Each diagnosed quantity is a key.

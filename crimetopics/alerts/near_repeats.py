@@ -13,7 +13,7 @@ from scipy.stats import false_discovery_control
 from crimetopics.analysis.knox import DAYS, DISTANCES, PERMUTATIONS, Knox
 from crimetopics.analysis.watched import Series, WatchedIncidents
 from crimetopics.arrays import Floats, Ints
-from crimetopics.summaries import NearRepeatAccount, NearRepeatRow
+from crimetopics.summaries.alerts import NearRepeatAccount, NearRepeatRow
 
 _SEASON = 91
 # A family needs so many incidents. Beyond the most, a random part of them gives the same ratios.

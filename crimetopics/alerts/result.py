@@ -19,15 +19,11 @@ from crimetopics.incidents.layers import BoundaryLike, LayerLike
 from crimetopics.incidents.layout import ID
 from crimetopics.io.sources import PathLike
 from crimetopics.options import with_keywords
-from crimetopics.settings import (
-    RUNNING,
-    SCORED,
-    AlertCellSettings,
-    AlertSettings,
-    ModelSettings,
-    Selection,
-)
-from crimetopics.summaries import AlertsSummary, records
+from crimetopics.settings.analyses import RUNNING, AlertCellSettings, AlertSettings
+from crimetopics.settings.forecast import ModelSettings
+from crimetopics.settings.incidents import SCORED, Selection
+from crimetopics.summaries.alerts import AlertsSummary
+from crimetopics.summaries.shared import records
 from crimetopics.warning_codes import Code
 
 

@@ -25,13 +25,9 @@ from crimetopics.incidents.layers import BoundaryLike
 from crimetopics.incidents.periods import DAY, MONTH, WEEK, Frequency, TimeOfWeekFilter
 from crimetopics.incidents.selection import Rows, names_of, provenance_summary
 from crimetopics.sampling.core.chains import available_cores
-from crimetopics.settings import (
-    ALERT_SQUARE,
-    AlertCellSettings,
-    AlertSettings,
-    ModelSettings,
-    Selection,
-)
+from crimetopics.settings.analyses import ALERT_SQUARE, AlertCellSettings, AlertSettings
+from crimetopics.settings.forecast import ModelSettings
+from crimetopics.settings.incidents import Selection
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.geometry import distinct_rows
 from crimetopics.hotspots.alerts import DISTRICT, PLACE, alert_rows
 from crimetopics.incidents.layers import layer_label, read_layer
-from crimetopics.summaries import AlertsSummary, only
+from crimetopics.summaries.alerts import AlertsSummary
+from crimetopics.summaries.shared import only
 
 # In metres: the fixed squares that an alert is drawn on, and those that outline the study area.
 _SQUARE, _BLOCK = Squares(250), Squares(1000)

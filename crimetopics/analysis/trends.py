@@ -19,7 +19,7 @@ from crimetopics.analysis.significance import chance_of_last
 from crimetopics.arrays import Floats, Ints
 from crimetopics.cells.base import Cells
 from crimetopics.incidents.periods import Calendar
-from crimetopics.summaries import TrendTotals
+from crimetopics.summaries.forecast import TrendTotals
 
 _FALSE_DISCOVERY_RATE = 0.1
 

@@ -15,7 +15,7 @@ from crimetopics.io.sources import explained
 from crimetopics.io.text import LimitError, read_toml
 from crimetopics.runs.commands import COMMANDS, JOBS
 from crimetopics.runs.job import USUAL_KIND, RunConfig, absolute_pattern, flag_value
-from crimetopics.settings import JobSettings
+from crimetopics.settings.forecast import JobSettings
 
 _JOB = "{job}"
 # In bytes. Windows allows 260 characters for a whole path.

@@ -16,7 +16,7 @@ from crimetopics.cells.polygons import PolygonLayer
 from crimetopics.cells.street_lines import StreetLines
 from crimetopics.cells.streets import StreetNetwork
 from crimetopics.io.archive import Stored
-from crimetopics.settings import CELL_SIZE, CellSettings
+from crimetopics.settings.forecast import CELL_SIZE, CellSettings
 
 Builder = Callable[[CellSettings, Floats, Ints, shapely.Geometry, CRS | None], Cells]
 

@@ -31,7 +31,7 @@ from crimetopics.cells.smoothing import CellSamples, RasterSmoother
 from crimetopics.cells.voronoi import distinct_by_count, fill, tessellate, thin
 from crimetopics.errors import InputError, check_positive
 from crimetopics.io.archive import Stored
-from crimetopics.settings import CellSettings
+from crimetopics.settings.forecast import CellSettings
 
 if TYPE_CHECKING:
     from libpysal.graph import Graph

@@ -21,7 +21,7 @@ from crimetopics.cli.options import (
     with_settings,
 )
 from crimetopics.runs.commands import COMMANDS
-from crimetopics.summaries import records
+from crimetopics.summaries.shared import records
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -14,7 +14,7 @@ from crimetopics.cli.printout import written
 from crimetopics.models.registry import model_help
 from crimetopics.options import Option
 from crimetopics.runs.commands import COMMANDS
-from crimetopics.settings import ModelSettings
+from crimetopics.settings.forecast import ModelSettings
 
 Callback = Callable[..., None]
 # The flags that were typed, by name. They include any that repeat a default.

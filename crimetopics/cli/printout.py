@@ -7,20 +7,12 @@ from pathlib import Path
 
 from crimetopics.report import formatting
 from crimetopics.runs.commands import JOBS, Row
-from crimetopics.summaries import (
-    AlertSearch,
-    AlertsSummary,
-    BacktestSummary,
-    ComparisonRow,
-    CrimeSummary,
-    DataAccount,
-    ForecastSummary,
-    ImpactSummary,
-    InspectionSummary,
-    MapSummary,
-    ReviewSummary,
-    Size,
-)
+from crimetopics.summaries.alerts import AlertSearch, AlertsSummary
+from crimetopics.summaries.evaluation import BacktestSummary, ComparisonRow, ReviewSummary
+from crimetopics.summaries.forecast import ForecastSummary
+from crimetopics.summaries.impact import ImpactSummary
+from crimetopics.summaries.kinds import CrimeSummary, MapSummary
+from crimetopics.summaries.shared import DataAccount, InspectionSummary, Size
 
 # A label, which may be empty, and its text.
 Line = tuple[str, str]

@@ -11,7 +11,7 @@ import crimetopics as ct
 from crimetopics.cli.options import Given, Out, SectionedCommand, run_and_print, with_settings
 from crimetopics.cli.printout import WIDTH, Line, table
 from crimetopics.report.formatting import count
-from crimetopics.summaries import CorpusSummary, TextEvaluationSummary, TextSummary
+from crimetopics.summaries.text import CorpusSummary, TextEvaluationSummary, TextSummary
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Find topics in documents.")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from crimetopics.cli.printout import WIDTH, data_lines, subject_line, table
 from crimetopics.report import formatting
-from crimetopics.summaries import DescribedTopic, LabelsSummary, TopicsSummary
+from crimetopics.summaries.topics import DescribedTopic, LabelsSummary, TopicsSummary
 
 
 def topics(summary: TopicsSummary) -> str:

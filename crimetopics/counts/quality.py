@@ -27,8 +27,8 @@ from crimetopics.incidents.periods import ALWAYS, Frequency
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.selection import check_rows, names_of, provenance_summary
 from crimetopics.options import with_keywords
-from crimetopics.settings import INSPECTED, Selection
-from crimetopics.summaries import InspectionSummary
+from crimetopics.settings.incidents import INSPECTED, Selection
+from crimetopics.summaries.shared import InspectionSummary
 from crimetopics.warning_codes import Code
 
 _FEW_PERIODS, _FEW_INCIDENTS = 12, 100

@@ -25,7 +25,7 @@ from crimetopics.incidents.events import Events, resolution
 from crimetopics.incidents.periods import Calendar
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.selection import provenance_summary
-from crimetopics.summaries import FittedAccount, Placeholder, Snapping
+from crimetopics.summaries.shared import FittedAccount, Placeholder, Snapping
 
 # A forecast needs so many periods, and data that would fill so many.
 LEAST_PERIODS, _LEAST_COVERED = 3, 1.75

@@ -20,7 +20,7 @@ from crimetopics.incidents.layers import LayerLike, layer_label, read_layer
 from crimetopics.incidents.placeholders import precinct_points
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.selection import Rows
-from crimetopics.settings import CELL_SIZE, CellSettings
+from crimetopics.settings.forecast import CELL_SIZE, CellSettings
 from crimetopics.warning_codes import Code
 
 # Cells are too fine for the points of precincts if this many fit from one point to the next.

@@ -11,7 +11,7 @@ from crimetopics.hotspots.hours import leaning
 from crimetopics.incidents.periods import YEAR_DAYS
 from crimetopics.models.topic.posterior import Topics
 from crimetopics.sampling.joint.observations import Profiles
-from crimetopics.summaries import TopicTrend
+from crimetopics.summaries.topics import TopicTrend
 
 _DRAWS = 400
 # A share is rising or falling only if it has moved by this much of itself. So no direction is given

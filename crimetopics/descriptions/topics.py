@@ -25,7 +25,7 @@ from crimetopics.hotspots.streets import street_of
 from crimetopics.incidents.aoristic import START
 from crimetopics.sampling.joint.observations import Profiles
 from crimetopics.sampling.joint.recurrence import STABLE
-from crimetopics.summaries import DescribedTopic, TopicPlace
+from crimetopics.summaries.topics import DescribedTopic, TopicPlace
 
 _MOST_PLACES, _MOST_TYPICAL = 5, 3
 # A named place reaches so many metres from its middle.

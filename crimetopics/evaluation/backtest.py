@@ -23,7 +23,13 @@ from crimetopics.evaluation.comparison import (
 )
 from crimetopics.evaluation.schedules import compare_plans, schedule_verdict
 from crimetopics.io.sources import PathLike
-from crimetopics.summaries import BacktestInputs, BacktestSummary, ComparisonRow, LayoutRow, records
+from crimetopics.summaries.evaluation import (
+    BacktestInputs,
+    BacktestSummary,
+    ComparisonRow,
+    LayoutRow,
+)
+from crimetopics.summaries.shared import records
 from crimetopics.warning_codes import Code
 
 if TYPE_CHECKING:

@@ -26,7 +26,8 @@ from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.periods import MONTH, WEEK, Frequency
 from crimetopics.incidents.selection import RowFilter, Rows
 from crimetopics.models.prediction import scaled_interval
-from crimetopics.summaries import Estimate, records
+from crimetopics.summaries.forecast import Estimate
+from crimetopics.summaries.shared import records
 from crimetopics.warning_codes import Code
 
 MapLike: TypeAlias = ForecastLike | LayerLike

@@ -29,8 +29,9 @@ from crimetopics.incidents.selection import RowFilter, Rows, names_of
 from crimetopics.incidents.values import as_span
 from crimetopics.io.sources import PathLike
 from crimetopics.options import with_keywords
-from crimetopics.settings import SCORED, Selection
-from crimetopics.summaries import ReviewSummary, ScoreRow, records
+from crimetopics.settings.incidents import SCORED, Selection
+from crimetopics.summaries.evaluation import ReviewSummary, ScoreRow
+from crimetopics.summaries.shared import records
 
 _IF_PATROLLED = (
     "If the hotspots were patrolled, crime that was prevented counts here against the map: "

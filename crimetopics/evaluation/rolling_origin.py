@@ -37,7 +37,7 @@ from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.prediction import Prediction
 from crimetopics.models.registry import BASELINES
 from crimetopics.progress import track
-from crimetopics.settings import BacktestSettings
+from crimetopics.settings.forecast import BacktestSettings
 from crimetopics.warning_codes import Code
 
 # A period is tested if the data covers this share of it. What is expected is scaled to match.

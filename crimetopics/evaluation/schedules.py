@@ -21,7 +21,8 @@ from crimetopics.incidents.aoristic import START, hours_by_row
 from crimetopics.incidents.selection import Rows
 from crimetopics.incidents.timing import is_in_doubt
 from crimetopics.models.prediction import Prediction
-from crimetopics.summaries import ScheduleScore, records
+from crimetopics.summaries.evaluation import ScheduleScore
+from crimetopics.summaries.shared import records
 from crimetopics.warning_codes import Code
 
 # The plans. In the last two each hotspot keeps its number of hours, so only their timing differs.

@@ -26,7 +26,7 @@ from crimetopics.io.sources import PathLike
 from crimetopics.io.text import read_json
 from crimetopics.io.vector import gdal_source
 from crimetopics.models.base import Model
-from crimetopics.summaries import ForecastSummary
+from crimetopics.summaries.forecast import ForecastSummary
 
 GEOPACKAGE, SUMMARY = "forecast.gpkg", "summary.json"
 

@@ -27,7 +27,8 @@ from crimetopics.models.covariates import Layer, read_covariates
 from crimetopics.models.per_category import PerCategoryModel
 from crimetopics.models.registry import build_model, model_type
 from crimetopics.sampling import Priors
-from crimetopics.settings import CellSettings, ModelSettings, Selection
+from crimetopics.settings.forecast import CellSettings, ModelSettings
+from crimetopics.settings.incidents import Selection
 
 GROUPS = (Selection, CellSettings, ModelSettings)
 

@@ -39,8 +39,8 @@ from crimetopics.io.sources import PathLike
 from crimetopics.models.base import Model
 from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.registry import MODELS
-from crimetopics.settings import HotspotSettings
-from crimetopics.summaries import ForecastSummary
+from crimetopics.settings.forecast import HotspotSettings
+from crimetopics.summaries.forecast import ForecastSummary
 from crimetopics.warning_codes import Code
 
 if TYPE_CHECKING:

@@ -27,7 +27,7 @@ from crimetopics.models.base import serial_blas
 from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.prediction import Prediction, chance_of_any, interval_90
 from crimetopics.models.topic.posterior import Posterior
-from crimetopics.summaries import ForecastDates
+from crimetopics.summaries.forecast import ForecastDates
 
 
 @dataclass(frozen=True)

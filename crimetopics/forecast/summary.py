@@ -20,9 +20,8 @@ from crimetopics.models.covariates import bands_of
 from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.prediction import summarise
 from crimetopics.models.topic.posterior import Posterior
-from crimetopics.summaries import (
+from crimetopics.summaries.forecast import (
     CategoryHarm,
-    ChainAccount,
     EffectRow,
     ForecastKeys,
     ForecastSummary,
@@ -30,10 +29,9 @@ from crimetopics.summaries import (
     HotspotTotals,
     ModelDetails,
     ResidentRow,
-    Size,
-    TopicRow,
-    records,
 )
+from crimetopics.summaries.shared import ChainAccount, Size, records
+from crimetopics.summaries.topics import TopicRow
 
 
 def build_summary(

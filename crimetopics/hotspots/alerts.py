@@ -21,7 +21,8 @@ from crimetopics.cells.streets import StreetNetwork
 from crimetopics.geometry import DEGREES, distinct_rows
 from crimetopics.hotspots.districts import project_districts
 from crimetopics.hotspots.streets import street_of
-from crimetopics.summaries import AlertSearch, records
+from crimetopics.summaries.alerts import AlertSearch
+from crimetopics.summaries.shared import records
 
 PLACE, DISTRICT, WHOLE_FORCE = "place", "district", "force"
 

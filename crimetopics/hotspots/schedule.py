@@ -14,7 +14,7 @@ from crimetopics.errors import InputError, Notice
 from crimetopics.hotspots.hours import HotspotHours
 from crimetopics.hotspots.select import Budget
 from crimetopics.incidents.periods import WEEKDAYS
-from crimetopics.summaries import ScheduleTotals
+from crimetopics.summaries.forecast import ScheduleTotals
 from crimetopics.warning_codes import Code
 
 # A block's hours. A shorter one is mostly travel, and a longer one outlasts a shift.

@@ -19,7 +19,7 @@ from crimetopics.hotspots.patrol_areas import CellGraph, PatrolSize, best_areas
 from crimetopics.hotspots.patrol_routes import best_routes
 from crimetopics.incidents.layers import layer_name
 from crimetopics.metrics import flag
-from crimetopics.settings import PATROL_SIZE, ROUTE_LENGTH, HotspotSettings
+from crimetopics.settings.forecast import PATROL_SIZE, ROUTE_LENGTH, HotspotSettings
 
 # A piece with less of its cell than this is an offcut. It may round a patrol area off, but is no
 # hotspot by itself: its density was measured mostly across the border.

@@ -25,7 +25,7 @@ from crimetopics.hotspots.support import (
     unsupported,
 )
 from crimetopics.models.prediction import Prediction, interval_90
-from crimetopics.summaries import ForecastDates
+from crimetopics.summaries.forecast import ForecastDates
 from crimetopics.warning_codes import Code
 
 _FEW_CELLS, _FEW_INCIDENTS = 10, 30

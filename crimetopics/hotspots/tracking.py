@@ -10,7 +10,7 @@ import shapely
 from crimetopics.arrays import Geometries
 from crimetopics.cells.base import AREA, measure_of, shapes_in
 from crimetopics.errors import InputError, Notice, warn
-from crimetopics.summaries import ForecastSummary
+from crimetopics.summaries.forecast import ForecastSummary
 from crimetopics.warning_codes import Code
 
 # Two hotspots are the same one if they share this much of the smaller.

@@ -15,8 +15,8 @@ from crimetopics.cells.base import shapes_in
 from crimetopics.errors import InputError, Notice
 from crimetopics.hotspots.tables import HotspotTables
 from crimetopics.incidents.periods import YEAR_DAYS
-from crimetopics.settings import RING
-from crimetopics.summaries import DetectableRow, ForecastSummary, TrialAccount
+from crimetopics.settings.analyses import RING
+from crimetopics.summaries.forecast import DetectableRow, ForecastSummary, TrialAccount
 from crimetopics.warning_codes import Code
 
 ARM, PAIR, TREATED, CONTROL = "arm", "pair", "treated", "control"

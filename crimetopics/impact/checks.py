@@ -16,7 +16,7 @@ from crimetopics.impact.operation import Cohort, Operation
 from crimetopics.impact.record import LEAST_DAYS
 from crimetopics.impact.units import UNTREATED, zones
 from crimetopics.incidents.periods import MONTH, YEAR_DAYS
-from crimetopics.summaries import CheckRow, Effect, PlaceboSets
+from crimetopics.summaries.impact import CheckRow, Effect, PlaceboSets
 
 FORECAST, DISPLACEMENT = "corrected forecast", "weighted displacement difference"
 SYNTHETIC, NAIVE, IN_TIME = "synthetic control", "before and after", "placebo in time"

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from crimetopics.summaries import Effect
+from crimetopics.summaries.impact import Effect
 
 FALL, RISE = "fall", "rise"
 TOO_FEW, UNCLEAR = "too few incidents to tell", "no clear change"

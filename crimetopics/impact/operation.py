@@ -15,7 +15,7 @@ from crimetopics.impact.effects import count_effect
 from crimetopics.impact.panel import Panel
 from crimetopics.impact.randomisation import trial_effect
 from crimetopics.impact.units import NEARBY, TREATED
-from crimetopics.summaries import Effect, Effects
+from crimetopics.summaries.impact import Effect, Effects
 
 ZONES = {"treated": [TREATED], "nearby": [NEARBY], "net": [TREATED, NEARBY]}
 

@@ -22,7 +22,7 @@ from crimetopics.incidents.layers import LayerLike, layer_label, names_in, read_
 from crimetopics.incidents.parsing.dates import read_day
 from crimetopics.incidents.timing import zone_at
 from crimetopics.incidents.values import as_span
-from crimetopics.settings import ImpactSettings
+from crimetopics.settings.analyses import ImpactSettings
 
 PlacesLike: TypeAlias = ForecastLike | LayerLike
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from crimetopics.arrays import Bools, Floats
 from crimetopics.impact.effects import TAIL, effect
-from crimetopics.summaries import Effect
+from crimetopics.summaries.impact import Effect
 
 # The values that are tried, as multiples of the estimate.
 _TRIED = np.append(0, np.geomspace(1 / 20, 20, 601))

@@ -25,7 +25,7 @@ from crimetopics.incidents.events import resolution
 from crimetopics.incidents.periods import Frequency, eve
 from crimetopics.incidents.placeholders import at_placeholders
 from crimetopics.incidents.selection import Rows
-from crimetopics.summaries import Placeholder
+from crimetopics.summaries.shared import Placeholder
 
 LEAST_DAYS = 120
 # Of the categories that are not measured, the largest are kept apart and the rest are pooled.

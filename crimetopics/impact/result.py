@@ -15,7 +15,8 @@ from crimetopics.impact.effects import FALL, RISE, TOO_FEW
 from crimetopics.impact.units import Tiling
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.io.sources import PathLike
-from crimetopics.summaries import Effect, Effects, ImpactSummary, only
+from crimetopics.summaries.impact import Effect, Effects, ImpactSummary
+from crimetopics.summaries.shared import only
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

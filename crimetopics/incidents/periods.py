@@ -12,7 +12,7 @@ import pandas as pd
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError, check_whole
 from crimetopics.incidents.values import as_span
-from crimetopics.summaries import FrequencyKeys, PeriodAccount, ShiftKeys
+from crimetopics.summaries.shared import FrequencyKeys, PeriodAccount, ShiftKeys
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 

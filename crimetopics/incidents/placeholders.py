@@ -21,7 +21,7 @@ from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import Notice
 from crimetopics.incidents.filters import at_points
 from crimetopics.incidents.parsing.coordinates import says_nothing, says_unknown
-from crimetopics.summaries import Placeholder
+from crimetopics.summaries.shared import Placeholder
 from crimetopics.warning_codes import Code
 
 # Only so many of the busiest places, and of the commonest categories, are examined.

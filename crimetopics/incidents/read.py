@@ -22,7 +22,7 @@ from crimetopics.incidents.parsing.times import check_date_format
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.values import as_span
 from crimetopics.options import with_keywords
-from crimetopics.settings import ReadSettings
+from crimetopics.settings.incidents import ReadSettings
 from crimetopics.warning_codes import Code
 
 _ROLES = ("time", "x", "y", "category", "count", "id")

@@ -22,7 +22,8 @@ from crimetopics.incidents.periods import ALWAYS, TimeOfWeekFilter
 from crimetopics.incidents.placeholders import Placeholders, at_placeholders
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.timing import check_zone, in_zone_of_run
-from crimetopics.summaries import ForecastSummary, Placeholder, RowAccount, SubjectKeys
+from crimetopics.summaries.forecast import ForecastSummary
+from crimetopics.summaries.shared import Placeholder, RowAccount, SubjectKeys
 
 _FEW_DATES = 3
 

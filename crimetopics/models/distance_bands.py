@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 
 from crimetopics.arrays import Bools, Floats
 from crimetopics.counts.space_time import SpaceTimeCounts
-from crimetopics.summaries import RiskRow
+from crimetopics.summaries.forecast import RiskRow
 
 # In metres, from half a block to about four.
 BANDS = (50, 100, 150, 200, 300, 400, 600)

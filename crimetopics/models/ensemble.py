@@ -22,7 +22,7 @@ from crimetopics.models.stacking import fit_weights
 from crimetopics.models.topic.fitting import TopicFitting
 from crimetopics.models.topic.posterior import Posterior
 from crimetopics.models.validation import PredictiveDispersion, RollingValidation
-from crimetopics.settings import ModelSettings
+from crimetopics.settings.forecast import ModelSettings
 
 # In days. Months and weeks do without those shorter than their periods.
 _HALF_LIVES, _RECENT = (2, 7, 30, 183, math.inf), 91

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import gammaincinv, ndtri, pdtr
 
 from crimetopics.arrays import Floats, Floats32, Ints
-from crimetopics.summaries import Estimate
+from crimetopics.summaries.forecast import Estimate
 
 # How many draws are made of a whole map, and of its total.
 DRAWS, TOTAL_DRAWS = 200, 20_000

@@ -13,7 +13,7 @@ from crimetopics.errors import InputError
 if TYPE_CHECKING:
     from crimetopics.models.base import Model
     from crimetopics.models.covariates import Layer
-    from crimetopics.settings import ModelSettings
+    from crimetopics.settings.forecast import ModelSettings
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from crimetopics.geometry import DEGREES
 from crimetopics.report import formatting
 from crimetopics.report.gis.layers import field, places, values_of
 from crimetopics.report.plots.style import COLOURS
-from crimetopics.summaries import ForecastSummary
+from crimetopics.summaries.forecast import ForecastSummary
 
 if TYPE_CHECKING:
     from crimetopics.forecast.result import Forecast

@@ -21,7 +21,7 @@ from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.atomic import SUMMARY, holding, read_manifest
 from crimetopics.io.output import Output, is_model, paths_in
 from crimetopics.io.text import LimitError, read_json
-from crimetopics.summaries import RunSummary
+from crimetopics.summaries.kinds import RunSummary
 
 # Some file systems keep times only to this many seconds.
 _SECONDS_OF_SLACK = 2

@@ -9,29 +9,27 @@ from typing import Any, cast
 
 from crimetopics.errors import read_notices, some
 from crimetopics.models.registry import model_type
-from crimetopics.summaries import (
-    AlertRow,
-    AlertSearch,
-    BacktestSummary,
-    ChainAccount,
-    Count,
-    CrimeSummary,
-    DataAccount,
-    Effect,
+from crimetopics.summaries.alerts import AlertRow, AlertSearch
+from crimetopics.summaries.evaluation import BacktestSummary, ReviewSummary
+from crimetopics.summaries.forecast import (
     Estimate,
     ForecastSummary,
-    ImpactSummary,
-    MapSummary,
-    ReviewSummary,
     RiskRow,
+    ScheduleTotals,
+    TrialAccount,
+)
+from crimetopics.summaries.impact import Effect, ImpactSummary
+from crimetopics.summaries.kinds import CrimeSummary, MapSummary
+from crimetopics.summaries.shared import (
+    ChainAccount,
+    Count,
+    DataAccount,
     RowAccount,
     RunKeys,
-    ScheduleTotals,
     Snapping,
-    TopicsSummary,
-    TrialAccount,
     Warned,
 )
+from crimetopics.summaries.topics import TopicsSummary
 
 RESPONSIBLE_USE = (
     "This forecasts recorded incidents at places, never people. Records reflect what is reported "

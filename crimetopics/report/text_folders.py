@@ -15,7 +15,8 @@ from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.csv import write_csv
 from crimetopics.report.folders import ResultFolder
 from crimetopics.report.html.text import LEAST_SHARED, SEARCHED, Typical, topics_page
-from crimetopics.summaries import TextSummary, only
+from crimetopics.summaries.shared import only
+from crimetopics.summaries.text import TextSummary
 from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.corpus.tables import numbers
 from crimetopics.text.evaluation.evaluate import Evaluation

@@ -13,7 +13,7 @@ from crimetopics.report.gis.topics import GEOPACKAGE, topic_layers
 from crimetopics.report.html.descriptions import topic_cards
 from crimetopics.report.html.document import page
 from crimetopics.report.plots.basemap import Basemap
-from crimetopics.summaries import LabelsSummary
+from crimetopics.summaries.topics import LabelsSummary
 from crimetopics.topics.report import TopicReport
 
 _REPORT, _ROWS = "report.html", "incidents.csv"

@@ -10,15 +10,10 @@ from crimetopics.progress import track
 from crimetopics.report.alerts_folder import PRIVATE_TABLES
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.job import RunConfig
-from crimetopics.settings import (
-    AlertCellSettings,
-    AlertSettings,
-    ModelSettings,
-    ReadSettings,
-    ReportSettings,
-    Selection,
-)
-from crimetopics.summaries import AlertsSummary
+from crimetopics.settings.analyses import AlertCellSettings, AlertSettings
+from crimetopics.settings.forecast import ModelSettings, ReportSettings
+from crimetopics.settings.incidents import ReadSettings, Selection
+from crimetopics.summaries.alerts import AlertsSummary
 
 
 def alerts(

@@ -10,37 +10,35 @@ from typing import TYPE_CHECKING, Any
 
 from crimetopics.options import Option, Part
 from crimetopics.report.formatting import change, count, expectation
-from crimetopics.settings import (
-    INSPECTED,
+from crimetopics.settings.analyses import (
     RUNNING,
-    SCORED,
     AlertCellSettings,
     AlertSettings,
+    ImpactSettings,
+    TopicSettings,
+)
+from crimetopics.settings.forecast import (
     BacktestSettings,
     CellSettings,
-    CorpusSettings,
     ExportSettings,
-    FetchSettings,
     ForecastSettings,
     HotspotSettings,
-    ImpactSettings,
     ModelSettings,
-    ReadSettings,
     ReportSettings,
-    Selection,
+)
+from crimetopics.settings.incidents import INSPECTED, SCORED, FetchSettings, ReadSettings, Selection
+from crimetopics.settings.text import (
+    CorpusSettings,
     TextGridSettings,
     TextModelSettings,
     TextReportSettings,
-    TopicSettings,
     VocabularySettings,
 )
-from crimetopics.summaries import (
-    AlertsSummary,
-    BacktestSummary,
-    ForecastSummary,
-    ImpactSummary,
-    TopicsSummary,
-)
+from crimetopics.summaries.alerts import AlertsSummary
+from crimetopics.summaries.evaluation import BacktestSummary
+from crimetopics.summaries.forecast import ForecastSummary
+from crimetopics.summaries.impact import ImpactSummary
+from crimetopics.summaries.topics import TopicsSummary
 
 if TYPE_CHECKING:
     from crimetopics.report.folders import ResultFolder

@@ -25,7 +25,7 @@ from crimetopics.io.text import read_json
 from crimetopics.runs.commands import COMMANDS, JOBS
 from crimetopics.runs.job import RunConfig, flag_value
 from crimetopics.sampling import Priors
-from crimetopics.settings import JobSettings
+from crimetopics.settings.forecast import JobSettings
 from crimetopics.warning_codes import Code
 
 Record = dict[str, Any]

@@ -40,24 +40,19 @@ from crimetopics.report.gis import export as gis
 from crimetopics.report.html.document import check_tiles
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.job import RunConfig, file_and_columns
-from crimetopics.settings import (
+from crimetopics.settings.forecast import (
     BacktestSettings,
     CellSettings,
     ExportSettings,
-    FetchSettings,
     ForecastSettings,
     HotspotSettings,
     ModelSettings,
-    ReadSettings,
     ReportSettings,
-    Selection,
 )
-from crimetopics.summaries import (
-    BacktestSummary,
-    ForecastSummary,
-    InspectionSummary,
-    ReviewSummary,
-)
+from crimetopics.settings.incidents import FetchSettings, ReadSettings, Selection
+from crimetopics.summaries.evaluation import BacktestSummary, ReviewSummary
+from crimetopics.summaries.forecast import ForecastSummary
+from crimetopics.summaries.shared import InspectionSummary
 from crimetopics.warning_codes import Code
 
 # In degrees: a study area may reach about a kilometre beyond its incidents.

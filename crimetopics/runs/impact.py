@@ -12,14 +12,10 @@ from crimetopics.progress import track
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.crime import read
 from crimetopics.runs.job import RunConfig
-from crimetopics.settings import (
-    ImpactSettings,
-    ModelSettings,
-    ReadSettings,
-    ReportSettings,
-    Selection,
-)
-from crimetopics.summaries import ImpactSummary
+from crimetopics.settings.analyses import ImpactSettings
+from crimetopics.settings.forecast import ModelSettings, ReportSettings
+from crimetopics.settings.incidents import ReadSettings, Selection
+from crimetopics.summaries.impact import ImpactSummary
 
 
 def impact(

@@ -13,7 +13,7 @@ from crimetopics.errors import InputError
 from crimetopics.io.atomic import holding
 from crimetopics.options import Option, Settings
 from crimetopics.runs.commands import COMMANDS, JOBS, Command
-from crimetopics.settings import JobSettings
+from crimetopics.settings.forecast import JobSettings
 
 Group = TypeVar("Group", bound=Settings)
 

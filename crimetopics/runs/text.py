@@ -8,14 +8,14 @@ from crimetopics.io.atomic import recover
 from crimetopics.progress import track
 from crimetopics.report.text_folders import write_fit, write_inference
 from crimetopics.runs.job import RunConfig
-from crimetopics.settings import (
+from crimetopics.settings.text import (
     CorpusSettings,
     TextGridSettings,
     TextModelSettings,
     TextReportSettings,
     VocabularySettings,
 )
-from crimetopics.summaries import TextEvaluationSummary, TextSummary
+from crimetopics.summaries.text import TextEvaluationSummary, TextSummary
 from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.corpus.read import read_corpus
 from crimetopics.text.evaluation.evaluate import evaluate_topics

@@ -16,14 +16,10 @@ from crimetopics.report.topic_folders import write_labels
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.crime import check_backdrop, covariates_of
 from crimetopics.runs.job import RunConfig
-from crimetopics.settings import (
-    CellSettings,
-    ReadSettings,
-    ReportSettings,
-    Selection,
-    TopicSettings,
-)
-from crimetopics.summaries import LabelsSummary, TopicsSummary
+from crimetopics.settings.analyses import TopicSettings
+from crimetopics.settings.forecast import CellSettings, ReportSettings
+from crimetopics.settings.incidents import ReadSettings, Selection
+from crimetopics.summaries.topics import LabelsSummary, TopicsSummary
 from crimetopics.topics.estimator import CrimeTopics
 from crimetopics.topics.report import with_topics
 

@@ -23,7 +23,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import InputError, check_positive, check_whole
-from crimetopics.settings import MOST_TEXT_TOPICS
+from crimetopics.settings.text import MOST_TEXT_TOPICS
 from crimetopics.text.measures.arguments import check_sizes, narrow_indices, tidy_counts
 
 BASELINES = ("nmf", "kmeans", "embeddings", "random")

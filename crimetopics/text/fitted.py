@@ -18,7 +18,7 @@ from crimetopics.sampling.core.stopping import diagnose
 from crimetopics.sampling.text.documents import Documents, Routes, random_keys
 from crimetopics.sampling.text.fold_in import Folded, fold_in
 from crimetopics.sampling.text.sampler import TextSampler
-from crimetopics.settings import TextModelSettings
+from crimetopics.settings.text import TextModelSettings
 from crimetopics.text.corpus.corpus import Vocabulary
 from crimetopics.warning_codes import Code
 

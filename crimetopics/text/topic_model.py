@@ -22,8 +22,8 @@ from crimetopics.errors import (
 from crimetopics.io.output import replacing_model
 from crimetopics.io.sources import PathLike
 from crimetopics.options import documented, keyword_attributes
-from crimetopics.settings import TextModelSettings
-from crimetopics.summaries import TopicModelSummary
+from crimetopics.settings.text import TextModelSettings
+from crimetopics.summaries.text import TopicModelSummary
 from crimetopics.text.corpus.corpus import Corpus, Numbering, Vocabulary
 from crimetopics.text.fitted import (
     FittedTextModel,

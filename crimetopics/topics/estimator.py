@@ -36,7 +36,9 @@ from crimetopics.progress import track
 from crimetopics.sampling.joint.assignment import memberships
 from crimetopics.sampling.joint.observations import CATEGORY, HOURS, PLACE, WORDS
 from crimetopics.sampling.joint.recurrence import STABLE
-from crimetopics.settings import INSPECTED, CellSettings, Selection, TopicSettings
+from crimetopics.settings.analyses import TopicSettings
+from crimetopics.settings.forecast import CellSettings
+from crimetopics.settings.incidents import INSPECTED, Selection
 from crimetopics.topics import tables
 from crimetopics.topics.encoding import (
     Encoded,

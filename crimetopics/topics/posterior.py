@@ -18,7 +18,7 @@ from crimetopics.sampling.joint.em import EM, quick_topics
 from crimetopics.sampling.joint.observations import WEEK, Observations, Profiles
 from crimetopics.sampling.joint.recurrence import STABLE, recurrence
 from crimetopics.sampling.joint.sampler import JointModel, JointSampler
-from crimetopics.settings import TopicSettings
+from crimetopics.settings.analyses import TopicSettings
 from crimetopics.topics.held_out import Links, choose_topics, hold_out
 
 # Topics times cells times chains. So many take about 1.5 GB.

@@ -16,7 +16,7 @@ from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.layout import ID
 from crimetopics.incidents.topic_labels import NAME
 from crimetopics.io.sources import PathLike
-from crimetopics.summaries import TopicsSummary
+from crimetopics.summaries.topics import TopicsSummary
 from crimetopics.topics import sharing, tables
 
 if TYPE_CHECKING:

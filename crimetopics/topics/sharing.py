@@ -18,8 +18,9 @@ from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN, coarse
 from crimetopics.forecast.sharing.pooling import coarsened, pools, public_cells, transfer
 from crimetopics.forecast.source import with_columns
 from crimetopics.hotspots.select import Budget
-from crimetopics.settings import CellSettings, HotspotSettings
-from crimetopics.summaries import DescribedTopic, TopicsSummary, TopicTrend, only
+from crimetopics.settings.forecast import CellSettings, HotspotSettings
+from crimetopics.summaries.shared import only
+from crimetopics.summaries.topics import DescribedTopic, TopicsSummary, TopicTrend
 from crimetopics.topics.tables import map_columns, maps_in
 
 _KEYS = (

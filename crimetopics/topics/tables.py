@@ -10,7 +10,7 @@ from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells
 from crimetopics.incidents.periods import WEEKDAYS
 from crimetopics.sampling.joint.recurrence import STABLE
-from crimetopics.summaries import DescribedTopic
+from crimetopics.summaries.topics import DescribedTopic
 from crimetopics.topics.held_out import LEVEL
 from crimetopics.topics.posterior import JointPosterior
 

@@ -84,7 +84,7 @@ def test_each_option_takes_its_own_layer_of_a_forecast(tmp_path):
     from crimetopics.counts.study_area import CellChoice
     from crimetopics.evaluation.observed import OwnMap
     from crimetopics.hotspots.select import Budget
-    from crimetopics.settings import CellSettings, HotspotSettings
+    from crimetopics.settings.forecast import CellSettings, HotspotSettings
 
     cells, hotspot = layer(SQUARE, EAST).to_crs(32630), SQUARE.buffer(-0.05)
     districts = layer(SQUARE | EAST, COUNTY - SQUARE - EAST, district=["Town", "Country"])

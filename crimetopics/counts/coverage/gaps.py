@@ -11,7 +11,7 @@ from scipy import sparse
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.incidents.periods import Calendar
 from crimetopics.io.archive import Stored
-from crimetopics.summaries import GapRow
+from crimetopics.summaries.shared import GapRow
 
 OUTAGE, INCOMPLETE, UNLOCATED = "outage", "incomplete", "unlocated"
 DISTRICT, CATEGORY = "district", "category"

@@ -15,14 +15,8 @@ from crimetopics.cells.base import LENGTH, measure_of
 from crimetopics.errors import Notice, read_notices, shareable_notices, warning_lists
 from crimetopics.hotspots.descriptions import STREETS
 from crimetopics.hotspots.profiles import Profiles
-from crimetopics.summaries import (
-    ChainAccount,
-    Count,
-    ForecastKeys,
-    ForecastSummary,
-    ResidentRow,
-    only,
-)
+from crimetopics.summaries.forecast import ForecastKeys, ForecastSummary, ResidentRow
+from crimetopics.summaries.shared import ChainAccount, Count, only
 from crimetopics.warning_codes import Code
 
 # A count from 1 to below this could point to one person's report. Others are rounded to it.

@@ -27,7 +27,7 @@ from crimetopics.models.features import decay
 from crimetopics.models.per_category import POOLED
 from crimetopics.models.prediction import Prediction
 from crimetopics.models.registry import MODELS
-from crimetopics.summaries import TuningRow
+from crimetopics.summaries.forecast import TuningRow
 
 # In metres. A square's side is so much of a mesh's longest edge, in whole steps.
 _SIDE_OF_EDGE, _STEP, _LEAST_SIDE = 0.625, 50, 100

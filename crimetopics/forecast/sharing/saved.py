@@ -31,8 +31,8 @@ from crimetopics.hotspots.descriptions import STREETS, describe_runs
 from crimetopics.hotspots.select import Budget, CellPieces, Support
 from crimetopics.hotspots.trial import check_not_a_trial
 from crimetopics.incidents.periods import Frequency
-from crimetopics.settings import CellSettings, HotspotSettings
-from crimetopics.summaries import ForecastSummary
+from crimetopics.settings.forecast import CellSettings, HotspotSettings
+from crimetopics.summaries.forecast import ForecastSummary
 
 
 def shareable_layers(run: Forecast) -> tuple[dict[str, gpd.GeoDataFrame], ForecastSummary]:

@@ -26,7 +26,7 @@ from crimetopics.io.atomic import holding
 from crimetopics.io.sources import PathLike
 from crimetopics.options import with_keywords
 from crimetopics.progress import track
-from crimetopics.settings import FetchSettings
+from crimetopics.settings.incidents import FetchSettings
 from crimetopics.warning_codes import Code
 
 _DOWNLOADS = "Earlier months are in the zips at https://data.police.uk/data/archive/."

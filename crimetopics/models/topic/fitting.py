@@ -19,7 +19,7 @@ from crimetopics.progress import track
 from crimetopics.sampling import MapModel, MapSampler, MapState, Priors
 from crimetopics.sampling.core.chains import available_cores, run_chains
 from crimetopics.sampling.core.stopping import MOST_RHAT, Stopping, diagnose
-from crimetopics.settings import ModelSettings
+from crimetopics.settings.forecast import ModelSettings
 
 # Convergence is judged on the topics' share of this much of the area, ranked by past counts.
 _WATCHED_COVERAGE = 0.05

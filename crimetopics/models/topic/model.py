@@ -21,7 +21,7 @@ from crimetopics.models.topic.fitting import TopicFitting
 from crimetopics.models.topic.posterior import Posterior
 from crimetopics.sampling.core.mixture import mix
 from crimetopics.sampling.core.random import RandomSource, Step
-from crimetopics.settings import ModelSettings
+from crimetopics.settings.forecast import ModelSettings
 
 _PAPERS_TOPICS = 5
 _MOST_BINS, _INCIDENTS_A_BIN = 20, 50

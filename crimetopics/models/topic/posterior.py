@@ -22,7 +22,7 @@ from crimetopics.sampling.core.stopping import (
 )
 from crimetopics.sampling.joint.recurrence import matched
 from crimetopics.sampling.spatial.random_walk import continue_walk, softmax
-from crimetopics.summaries import ChainAccount
+from crimetopics.summaries.shared import ChainAccount
 
 # The keys in a model's file. They stay as they are if a field is renamed.
 _KEYS = (

@@ -14,7 +14,7 @@ from crimetopics.io.atomic import EXPORT_RECORD, holding, writing_to
 from crimetopics.io.output import Output, paths_in
 from crimetopics.io.text import read_json
 from crimetopics.report.folders import is_unchanged
-from crimetopics.summaries import ExportSummary
+from crimetopics.summaries.forecast import ExportSummary
 
 _ROWS = "incidents"
 

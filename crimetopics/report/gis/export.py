@@ -21,8 +21,9 @@ from crimetopics.report.gis.formats import Files, chosen_formats
 from crimetopics.report.gis.joins import incidents_in_hotspots, summed_to
 from crimetopics.report.gis.layers import Layers, check_crs, layers_of, plain
 from crimetopics.report.gis.topics import holds_topics, layers_to_export
-from crimetopics.settings import ExportSettings
-from crimetopics.summaries import ExportSummary, ForecastSummary, MapSummary
+from crimetopics.settings.forecast import ExportSettings
+from crimetopics.summaries.forecast import ExportSummary, ForecastSummary
+from crimetopics.summaries.kinds import MapSummary
 from crimetopics.topics.report import TopicReport
 
 # The formats that officers carry, which leave a trial's controls out.

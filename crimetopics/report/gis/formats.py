@@ -34,7 +34,7 @@ from crimetopics.report.gis.layers import (
     values_of,
 )
 from crimetopics.report.gis.styles import styles_of, topic_styles
-from crimetopics.summaries import MapSummary
+from crimetopics.summaries.kinds import MapSummary
 from crimetopics.warning_codes import Code
 
 _PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")

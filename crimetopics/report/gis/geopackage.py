@@ -12,7 +12,7 @@ from crimetopics.io.vector import gdal_target
 from crimetopics.report import formatting
 from crimetopics.report.gis.layers import POINT_LAYERS, Layers, layers_of
 from crimetopics.report.gis.styles import layer_styles
-from crimetopics.summaries import MapSummary
+from crimetopics.summaries.kinds import MapSummary
 
 if TYPE_CHECKING:
     from crimetopics.forecast.result import Forecast

@@ -13,7 +13,8 @@ from crimetopics.geometry import DEGREES
 from crimetopics.report import formatting
 from crimetopics.report.gis.kml import NO_TAGS, add_text
 from crimetopics.report.gis.layers import in_degrees, places
-from crimetopics.summaries import MapSummary, records
+from crimetopics.summaries.kinds import MapSummary
+from crimetopics.summaries.shared import records
 
 _Point = tuple[float, float]
 

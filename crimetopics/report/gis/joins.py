@@ -25,7 +25,7 @@ from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.read import read_incidents
 from crimetopics.report import formatting
 from crimetopics.report.gis.layers import making_way, plain, topic_columns, values_of
-from crimetopics.summaries import AreaAccount, ForecastSummary
+from crimetopics.summaries.forecast import AreaAccount, ForecastSummary
 from crimetopics.warning_codes import Code
 
 _ROLE = "the areas"

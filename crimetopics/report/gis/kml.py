@@ -14,7 +14,7 @@ import shapely
 from crimetopics.report import formatting
 from crimetopics.report.gis.layers import field, in_degrees, values_of
 from crimetopics.report.gis.styles import LayerStyle, Symbol
-from crimetopics.summaries import MapSummary
+from crimetopics.summaries.kinds import MapSummary
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # Some viewers take a name for HTML and some do not, so no escape would suit both.

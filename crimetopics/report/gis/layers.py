@@ -18,7 +18,7 @@ from crimetopics.cells.base import LENGTH, measure_of
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.geometry import DEGREES, all_repaired, project, repaired
 from crimetopics.incidents.periods import Frequency
-from crimetopics.summaries import MapSummary
+from crimetopics.summaries.kinds import MapSummary
 from crimetopics.warning_codes import Code
 
 if TYPE_CHECKING:

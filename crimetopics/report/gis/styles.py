@@ -16,7 +16,7 @@ from crimetopics.arrays import Floats, Ints
 from crimetopics.cells.base import AREA, LENGTH, Measure, measure_of
 from crimetopics.report.gis.layers import POINT_LAYERS, Layers, topic_columns
 from crimetopics.report.plots.style import COLOURS, MUTED
-from crimetopics.summaries import MapSummary
+from crimetopics.summaries.kinds import MapSummary
 
 _HOTSPOT, _RISING, _COOLING = "#0033A0", COLOURS[5], COLOURS[4]
 # Classes by share of the area keep the darkest for the top 1%, whatever the city.

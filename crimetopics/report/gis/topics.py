@@ -18,7 +18,7 @@ from crimetopics.io.atomic import SUMMARY, recover
 from crimetopics.io.text import read_json
 from crimetopics.io.vector import gdal_source
 from crimetopics.report.gis.layers import Layers, plain
-from crimetopics.summaries import TopicsSummary
+from crimetopics.summaries.topics import TopicsSummary
 from crimetopics.topics import sharing
 from crimetopics.topics.report import TopicReport
 from crimetopics.topics.tables import named_table

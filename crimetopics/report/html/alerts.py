@@ -21,7 +21,7 @@ from crimetopics.report.html.document import Record, chart, page
 from crimetopics.report.html.still import NARROW, Dots, Outlines, close_up, still_map
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.style import COLOURS, MUTED
-from crimetopics.summaries import records
+from crimetopics.summaries.shared import records
 
 _MOST_CLOSE_UPS, _MOST_INCIDENTS, _MOST_FAMILIES, _MOST_ZONE_MAPS, _MOST_PLACES = 24, 30, 15, 3, 100
 _MOST_DOTS, _MAP = 10, (480, 520)

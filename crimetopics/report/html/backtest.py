@@ -9,7 +9,7 @@ from crimetopics.evaluation.comparison import OWN_MAP
 from crimetopics.report.html.document import WIDE, Record, chart, fragment, page
 from crimetopics.report.plots import backtest as plots
 from crimetopics.report.plots.backtest import MEASURES, score_ranges
-from crimetopics.summaries import records
+from crimetopics.summaries.shared import records
 
 
 def backtest_page(backtest: Backtest) -> str:

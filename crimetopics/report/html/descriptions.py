@@ -16,7 +16,8 @@ from crimetopics.report.html.maps import Classification
 from crimetopics.report.html.places import week_shades
 from crimetopics.report.html.still import NARROW, Outlines, still_map
 from crimetopics.report.plots.basemap import Basemap
-from crimetopics.summaries import DescribedTopic, TopicPlace, records
+from crimetopics.summaries.shared import records
+from crimetopics.summaries.topics import DescribedTopic, TopicPlace
 
 _MOST_CATEGORIES, _MOST_TERMS, _MAIN_STREETS = 6, 14, 8
 _MULTIPLES = [1.5, 2.0, 3.0, 5.0]

@@ -14,7 +14,7 @@ from crimetopics.report.html.places import Briefing, as_briefing, places, ranked
 from crimetopics.report.html.still import NARROW, WIDE, Outlines, still_map
 from crimetopics.report.plots import forecast as plots
 from crimetopics.report.plots.style import ranked_by
-from crimetopics.summaries import records
+from crimetopics.summaries.shared import records
 
 # How many hotspots are printed: in the report's list, and as close-ups. Every patrol area is.
 _LISTED, _BRIEFED = 15, 10

@@ -13,7 +13,7 @@ from crimetopics.report.html.document import Record, chart, fragment, page
 from crimetopics.report.html.still import WIDE, Outlines, still_map
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.impact import plot_impact
-from crimetopics.summaries import records
+from crimetopics.summaries.shared import records
 
 # More places than this are not numbered on the map.
 _NUMBERED = 40

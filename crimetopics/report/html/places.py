@@ -26,7 +26,8 @@ from crimetopics.report.html.schedule import patrols
 from crimetopics.report.html.still import Dots, Outlines, close_up
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.style import inner_points, ranked_by
-from crimetopics.summaries import ForecastSummary, records
+from crimetopics.summaries.forecast import ForecastSummary
+from crimetopics.summaries.shared import records
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _WEEK = pd.MultiIndex.from_product([range(7), range(24)])

@@ -13,7 +13,7 @@ from crimetopics.evaluation.scoring import ISSUED
 from crimetopics.report.html.document import WIDE, Record, chart, fragment, page
 from crimetopics.report.html.places import places
 from crimetopics.report.plots.style import COLOURS, RANGE
-from crimetopics.summaries import records
+from crimetopics.summaries.shared import records
 
 _CHARTED = 40
 _COUNTS = ["expected", "lower_90", "upper_90", "observed"]

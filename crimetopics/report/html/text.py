@@ -8,7 +8,8 @@ import pandas as pd
 from crimetopics.arrays import Floats
 from crimetopics.report.html.document import Record, chart, fragment, page
 from crimetopics.report.plots.text import SETTINGS, panels, plot_curve
-from crimetopics.summaries import TextSummary, records
+from crimetopics.summaries.shared import records
+from crimetopics.summaries.text import TextSummary
 from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.evaluation.evaluate import Evaluation
 from crimetopics.text.measures.topics import Coherence, top_term_ids

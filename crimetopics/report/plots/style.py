@@ -10,7 +10,7 @@ import shapely
 from matplotlib.figure import Figure
 
 from crimetopics.arrays import Floats, Geometries
-from crimetopics.summaries import ForecastSummary
+from crimetopics.summaries.forecast import ForecastSummary
 
 # Okabe and Ito's colours suit colour-blind readers.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from crimetopics.errors import InputError
 from crimetopics.report.plots.style import MUTED, line_style, new_figure
-from crimetopics.settings import TEXT_MODELS
+from crimetopics.settings.text import TEXT_MODELS
 from crimetopics.text.evaluation.evaluate import SELF_CONDITIONED, Evaluation
 
 CURVES_SIZE = (13.0, 6.8)

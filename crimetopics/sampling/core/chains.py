@@ -14,7 +14,7 @@ import numpy as np
 
 from crimetopics.arrays import Ints
 from crimetopics.errors import check_whole
-from crimetopics.settings import MOST_CHAINS, MOST_SWEEPS
+from crimetopics.settings.shared import MOST_CHAINS, MOST_SWEEPS
 
 _BATCH = 64
 

@@ -16,7 +16,7 @@ from crimetopics.sampling.spatial.assignment import Counts, Tokens
 from crimetopics.sampling.spatial.colouring import ColouredGraph
 from crimetopics.sampling.spatial.priors import Priors
 from crimetopics.sampling.spatial.regression import Design
-from crimetopics.settings import check_lambda
+from crimetopics.settings.shared import check_lambda
 
 # The walk's long moves read every token, and gain little where periods are full. So they are made
 # in every sweep only up to this many tokens a period, and beyond that ever more rarely.

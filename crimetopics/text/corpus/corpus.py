@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from crimetopics.errors import InputError
-from crimetopics.summaries import CorpusSummary
+from crimetopics.summaries.text import CorpusSummary
 from crimetopics.terms import Tokeniser, normalise
 
 Counts: TypeAlias = "csr_array[np.int64, tuple[int, int]]"

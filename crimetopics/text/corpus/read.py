@@ -15,8 +15,8 @@ from crimetopics.io.lines import InputFile
 from crimetopics.io.sources import PathLike
 from crimetopics.io.text import Decoder
 from crimetopics.options import with_keywords
-from crimetopics.settings import CorpusSettings, VocabularySettings
-from crimetopics.summaries import CorpusSummary
+from crimetopics.settings.text import CorpusSettings, VocabularySettings
+from crimetopics.summaries.text import CorpusSummary
 from crimetopics.terms import (
     JOINER,
     Tokeniser,

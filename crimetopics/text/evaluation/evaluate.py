@@ -12,8 +12,8 @@ import pandas as pd
 from crimetopics.errors import InputError, Notice, read_notices, warn, warning_lists
 from crimetopics.io.sources import PathLike
 from crimetopics.progress import track
-from crimetopics.settings import TEXT_MODELS, TextModelSettings
-from crimetopics.summaries import TextEvaluationSummary
+from crimetopics.settings.text import TEXT_MODELS, TextModelSettings
+from crimetopics.summaries.text import TextEvaluationSummary
 from crimetopics.text.baselines import BASELINES
 from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.evaluation.scoring import ModelScores, Scorer

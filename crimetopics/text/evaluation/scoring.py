@@ -16,7 +16,7 @@ from crimetopics.sampling.core.mixture import mix
 from crimetopics.sampling.core.random import RandomSource, Step
 from crimetopics.sampling.text.fold_in import Folded
 from crimetopics.sampling.text.sampler import TextSampler
-from crimetopics.settings import TextModelSettings
+from crimetopics.settings.text import TextModelSettings
 from crimetopics.text import measures
 from crimetopics.text.baselines import fit_baseline
 from crimetopics.text.fitted import FittedTextModel, fit_topics, infer, notices_of

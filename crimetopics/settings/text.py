@@ -1,0 +1,188 @@
+"""The settings for topics in text."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import model_validator
+
+from crimetopics.errors import InputError
+from crimetopics.options import Option, Settings, one_of, positive, whole
+from crimetopics.settings.shared import MOST_SWEEPS, Progress, Text, lambda_option, seed_option
+
+TEXT_MODELS = ("balanced", "sw", "swb")
+MOST_TEXT_TOPICS = 2000
+
+
+def _split(_: str, texts: list[str]) -> list[str]:
+    return [part.strip() for text in texts for part in text.split(",")]
+
+
+def _documents(name: str, text: str) -> float:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError as error:
+        raise InputError(
+            f"--{name} is {text}. Give a number of documents, such as 5, or a share of them, such "
+            "as 0.1."
+        ) from error
+
+
+def _prior(metavar: str | None, text: str) -> Option:
+    def check(name: str, value: Any) -> float:
+        # The kernels work in single precision.
+        least, most = 1e-8, 1e6
+        if not least <= positive(name, value) <= most:
+            raise InputError(f"{name} is {value}. Give {least:g} to {most:g}.")
+        return float(value)
+
+    return Option(metavar, text, check=check)
+
+
+class CorpusSettings(Settings):
+    """How documents are read."""
+
+    panel = "Reading"
+
+    format: Annotated[Text, Option("NAME", "The format, if its name and content mislead.")] = None
+    vocab: Annotated[
+        Any, Option("FILE", "The terms of a file of counts, one a line.", holds=Path)
+    ] = None
+    text_column: Annotated[Text, Option("NAME", "The column of text. Default: the longest.")] = None
+    id_column: Annotated[Text, Option("NAME", "The column of ids. Default: count from 1.")] = None
+    keep_columns: Annotated[
+        Any,
+        Option("LIST", "Columns to copy to documents.csv, as a,b.", holds=list[str], parse=_split),
+    ] = ()
+    encoding: Annotated[
+        Text,
+        Option("NAME", "The text's encoding, as cp1251. Default: UTF-8, or else Windows-1252."),
+    ] = None
+
+
+class VocabularySettings(Settings):
+    """Which terms are counted, and each document's class."""
+
+    panel = "Words"
+
+    label_column: Annotated[
+        Text, Option("NAME", "The column of each document's class.", panel="Reading")
+    ] = None
+    labels: Annotated[
+        Any, Option("FILE", "The documents' classes, one a line.", holds=Path, panel="Reading")
+    ] = None
+    language: Annotated[
+        Text, Option("CODE", "The documents' language, as en. Default: detect it.")
+    ] = None
+    stop_words: Annotated[
+        Any,
+        Option(
+            "FILE",
+            "Words to leave out, or none. Default: the language's.",
+            python="In Python it may be a list.",
+        ),
+    ] = None
+    bigrams: Annotated[bool, Option("", "Count pairs of words too.")] = False
+    min_df: Annotated[
+        Any, Option("N", "Drop terms in fewer documents: a number, or a share.", parse=_documents)
+    ] = None
+    max_df: Annotated[Any, Option("N", "Drop terms in more documents.", parse=_documents)] = None
+
+
+class TextModelSettings(Settings):
+    """The topic model of text, and how it is fitted."""
+
+    panel = "Model"
+
+    model: Annotated[
+        str,
+        Option(
+            "NAME",
+            "balanced; or sw or swb, which infer each document's lambda.",
+            check=one_of(*TEXT_MODELS),
+        ),
+    ] = "balanced"
+    topics: Annotated[
+        int,
+        Option("N", "How many topics.", keyword="n_components", check=whole(1, MOST_TEXT_TOPICS)),
+    ] = 20
+    lam: Annotated[
+        float,
+        lambda_option(
+            "From 0 (LDA) to below 1. The paper takes 0.1, which starves short documents."
+        ),
+    ] = 0.0
+    alpha: Annotated[float, _prior("NUMBER", "The prior of a topic in a document.")] = 0.1
+    gamma: Annotated[float, _prior("NUMBER", "The prior of a term in a topic.")] = 0.01
+    term_prior: Annotated[
+        str,
+        Option(
+            "NAME",
+            "symmetric, or frequency to share gamma out by term frequency.",
+            check=one_of("symmetric", "frequency"),
+        ),
+    ] = "symmetric"
+    route_prior: Annotated[
+        float, _prior(None, "In sw and swb, the prior of each of a document's routes.")
+    ] = 0.3
+    special_prior: Annotated[
+        float, _prior(None, "In sw and swb, the prior of each term in a document's own part.")
+    ] = 1e-4
+    burn_in: Annotated[int, Option("N", "Sweeps discarded.", check=whole(0, MOST_SWEEPS))] = 800
+    samples: Annotated[
+        int, Option("N", "Sweeps averaged after that.", check=whole(1, MOST_SWEEPS))
+    ] = 200
+    threads: Annotated[
+        int,
+        Option("N", "Threads to use. 1 is exact, and more change the result.", check=whole(1, 64)),
+    ] = 1
+    seed: Annotated[int, seed_option("The same seed and threads give the same result.")] = 0
+    progress: Progress = False
+
+    @model_validator(mode="after")
+    def _check_lambda_applies(self) -> Self:
+        if self.lam and self.model != "balanced":
+            raise InputError(f"{self.model} infers each document's lambda. Leave lambda out.")
+        return self
+
+
+def _list(kind: type, text: str, **names: Any) -> Option:
+    def parse(name: str, texts: list[str]) -> list[Any]:
+        try:
+            return [kind(part) for part in _split(name, texts)]
+        except ValueError as error:
+            wanted = "whole numbers" if kind is int else "numbers"
+            raise InputError(
+                f"--{name} is {','.join(texts)}. Give {wanted}, with commas."
+            ) from error
+
+    return Option("LIST", text, holds=list[str], parse=parse, **names)
+
+
+class TextGridSettings(Settings):
+    """The values of a text model's settings that an evaluation combines."""
+
+    panel = "Model"
+
+    topics: Annotated[
+        Any, _list(int, "Numbers of topics, as 20,50,100. Default: 20.", keyword="n_components")
+    ] = None
+    lam: Annotated[Any, _list(float, "Values of lambda. Default: 0,0.1.", flag="lambda")] = None
+    model: Annotated[
+        Any,
+        _list(
+            str, "Of balanced, sw, swb, nmf, kmeans, embeddings and random. Default: all but swb."
+        ),
+    ] = None
+    alpha: Annotated[Any, _list(float, "Values of alpha. Default: 0.1.")] = None
+    gamma: Annotated[Any, _list(float, "Values of gamma. Default: 0.01.")] = None
+
+
+class TextReportSettings(Settings):
+    """How the folder of a text model is written."""
+
+    panel = "Report"
+
+    intrusion: Annotated[bool, Option("", "Also write sheets on which people test the topics.")] = (
+        False
+    )
+    shareable: Annotated[bool, Option("", "Leave out excerpts, rare terms and the model.")] = False

@@ -1,0 +1,99 @@
+"""The summaries of topics in text."""
+
+from typing import (
+    Any,
+    Literal,
+    NotRequired,
+    TypedDict,
+)
+
+from crimetopics.summaries.shared import Count, LambdaKey, Warned
+
+
+class CorpusSummary(TypedDict, total=False):
+    """How the documents were read. A shareable summary has only some of the keys."""
+
+    input: str | None
+    sha256: str | None
+    format: str | None
+    text_column: str | None
+    label_column: str | None
+    vocab: dict[str, str | bool] | None
+    language: str | None
+    language_detected: bool
+    stop_words: dict[str, str | int]
+    bigrams: bool
+    min_df: float | None
+    max_df: float | None
+    unseen_terms: int
+    unseen_tokens: int
+    documents: int
+    empty_documents: Count
+    terms: int
+    tokens: int
+    warnings: list[str]
+    warning_codes: list[str]
+    shared_warnings: list[str | None]
+
+
+class TextSamplerKeys(TypedDict):
+    """The settings that all the models of an evaluation share."""
+
+    term_prior: str
+    route_prior: float
+    special_prior: float
+    burn_in: int
+    samples: int
+    threads: int
+
+
+class TextModelKeys(TextSamplerKeys, LambdaKey):
+    """A text model's settings."""
+
+    model: str
+    topics: int
+    alpha: float
+    gamma: float
+
+
+class TopicModelSummary(Warned):
+    """`TopicModel.summary_`."""
+
+    seed: int
+    settings: TextModelKeys
+    empirical_share: float
+    background_share: float
+    documents_without_topics: float
+    entropy: dict[str, float | None]
+    entropy_drift: float | None
+
+
+class TermsRow(TypedDict):
+    """A text topic's share of the tokens, and its likeliest terms."""
+
+    topic: int
+    share: float
+    terms: list[str]
+
+
+class TextSummary(TopicModelSummary):
+    """The summary of a text fit or of an inference. Only a fit has `shareable`."""
+
+    kind: str
+    version: str
+    corpus: CorpusSummary
+    topics: list[TermsRow]
+    shareable: NotRequired[bool]
+
+
+class TextEvaluationSummary(Warned):
+    """The summary of `evaluate_topics`. `scores` has the rows of its table of that name."""
+
+    kind: Literal["text evaluation"]
+    version: str
+    seed: int
+    settings: TextSamplerKeys
+    corpus: CorpusSummary
+    held_out: dict[str, int]
+    note: str
+    scores: list[dict[str, Any]]
