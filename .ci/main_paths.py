@@ -35,6 +35,12 @@ COMMANDS = {
     "--format kml --format csv --out layers": "layers/hotspots.kml",
     f"forecast city.parquet {QUICK} --model counts --shareable --out shared": "shared/report.html",
     f"backtest city.parquet {QUICK} --test-periods 2 --samples 50 --out past": "past/report.html",
+    "export '!demo' --format gpx --out phone": "phone/hotspots.gpx",
+    "forecast city.parquet --cells city/simulated-streets.geojson --model kde --top 10 "
+    "--patrol-hours 40 --control-share 0.5 --until {until} --out trial": "trial/schedule.csv",
+    "impact trial --incidents city.parquet --out impact": "impact/report.html",
+    "alerts city.parquet --out alerts": "alerts/alerts.gpkg",
+    "topics city.parquet --topics 2 --out patterns": "patterns/topics.gpkg",
     "batch jobs.toml --workers 2 --out jobs": "jobs/city-burglary/forecast.gpkg",
     "text fit notes.csv --topics 3 --lambda 0.1 --out topics": "topics/report.html",
     "text infer topics notes.csv --out new": "new/documents.csv",

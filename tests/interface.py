@@ -28,6 +28,7 @@ from crimetopics.cli import main
 
 COMMANDS = (
     *("demo", "inspect", "forecast", "update", "backtest", "score", "export", "batch", "fetch"),
+    *("topics", "alerts", "impact"),
     *("text fit", "text infer", "text evaluate", "text score-intrusion"),
 )
 _QUICK = "--burn-in 20 --samples 30"
@@ -42,13 +43,24 @@ RUNS = {
     "backtest": f"backtest {_BURGLARY} --model kde --test-periods 2 --own-map our_hotspots.gpkg",
     "review": "score blend our_hotspots.gpkg --incidents archive.zip",
     "export": "export blend --format csv --areas districts.gpkg --incidents archive.zip",
+    "streets": "forecast calls.csv --category Assault --cells streets.gpkg --model counts --top 4 "
+    "--patrol-hours 20 --control-share 0.5 --patrol-size 0.3",
+    "patterns": f"topics calls.csv --since 2024-07 --topics 2 {_QUICK} --chains 2 --cells hex",
+    "alerts": "alerts calls.csv --areas districts.gpkg",
+    "impact": "impact our_hotspots.gpkg --incidents calls.csv --start 2024-09-02",
     "text": f"text fit notes.csv --topics 5 --lambda 0.1 {_QUICK} --intrusion",
     "inference": "text infer text new-notes.csv",
     "evaluation": f"text evaluate notes.csv --topics 5 --model balanced,nmf {_QUICK} "
     "--label-column offence",
 }
+# Users do not construct these.
+_RESULTS = {"Forecast", "Backtest", "Review", "Evaluation", "Mesh", "Corpus"}
+_RESULTS |= {"TopicReport", "Alerts", "Impact"}
 # These map the data's own names or dates to values.
-_TALLIES = r"periods|dropped_by_period|categories|by_category|others|files|versions|effects|weights"
+_TALLIES = (
+    "periods|dropped_by_period|categories|by_category|others|"
+    "files|versions|effects|weights|families"
+)
 
 
 def observe(folder):
@@ -105,7 +117,7 @@ def _signatures():
             if not inspect.isclass(thing):
                 yield name, _parameters(thing)
             elif not issubclass(thing, Exception):
-                if name not in ("Forecast", "Backtest", "Review", "Evaluation", "Mesh", "Corpus"):
+                if name not in _RESULTS:
                     yield name, _parameters(thing)
                 for method, function in inspect.getmembers(thing, inspect.isroutine):
                     if method[0] != "_" and "crimetopics" in getattr(function, "__module__", ""):

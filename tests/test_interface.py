@@ -9,6 +9,7 @@ import pytest
 PINNED = json.loads(Path(__file__).with_name("interface.json").read_text())
 # Another processor rounds differently, and a chain then takes another path.
 SAMPLED = ("blend", "update", "topics", "review", "export", "text", "inference", "evaluation")
+SAMPLED += ("patterns",)
 STEADY = ("rows", "expected", "area_m2", "cell_id", "harm", "document")
 
 
