@@ -12,7 +12,7 @@ import crimetopics as ct
 from crimetopics.batch.jobs_file import read_jobs
 from crimetopics.batch.tasks import Attempt, row_of, run_quietly
 from crimetopics.impact.places import TreatedPlaces
-from crimetopics.settings import ImpactSettings
+from crimetopics.settings.analyses import ImpactSettings
 
 START = "2022-07-01"
 CORNERS = np.array([[620, 1920], [2100, 2300], [500, 600], [2000, 700]])
