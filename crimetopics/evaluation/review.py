@@ -210,7 +210,8 @@ def _observe(
 
 def _hotspots(scored: dict[str, ScoredMap], measure: Measure, weighted: bool) -> gpd.GeoDataFrame:
     """Every map's hotspots in one table, with blanks for what plain polygons lack."""
-    texts = [*_TEXT, *["streets"] * any("streets" in one.hotspots for one in scored.values())]
+    had = {column for one in scored.values() for column in one.hotspots}
+    texts = [*_TEXT, *(column for column in ("streets", "arm") if column in had)]
     columns = [
         *("map", "rank", "hotspot_id", *texts, measure.size_column),
         *("expected", "lower_90", "upper_90", "observed", *["harm", "observed_harm"] * weighted),

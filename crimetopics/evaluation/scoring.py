@@ -20,7 +20,7 @@ from crimetopics.metrics import Ranking, caught, log_score, rates
 ISSUED, _DENSEST = "as issued", "densest cells"
 
 _KEPT = (
-    *("rank", "hotspot_id", "district", "name", "streets"),
+    *("rank", "hotspot_id", "district", "name", "streets", "arm"),
     *("expected", "lower_90", "upper_90", "harm"),
 )
 

@@ -74,7 +74,8 @@ def test_what_officers_see_and_carry_has_only_the_treated(trial, folder, tmp_pat
     flagged = trial.cells[trial.cells["hotspot"]]
     assert flagged.union_all().symmetric_difference(treated.union_all()).area < 1
 
-    ct.export(folder, tmp_path, format=["kml", "gpx", "geojson"])
+    ct.export(folder, tmp_path, format=["kml", "gpx", "geojson"], incidents=BEFORE)
+    assert set(gpd.read_file(tmp_path / "incidents.kml")["hotspot_id"].astype(int)) == ids
     assert len(gpd.read_file(tmp_path / "hotspots.kml")) == 5
     assert len(gpd.read_file(tmp_path / "hotspots.gpx", layer="waypoints")) == 5
     for path, layer in (
@@ -82,6 +83,12 @@ def test_what_officers_see_and_carry_has_only_the_treated(trial, folder, tmp_pat
         (folder / "forecast.gpkg", "hotspots"),
     ):
         assert [*gpd.read_file(path, layer=layer)["arm"]] == [*hotspots["arm"]]
+
+
+def test_a_review_says_which_hotspots_were_controls(trial, tmp_path):
+    (review := ct.score(trial, ROWS)).save(tmp_path)
+    assert [*review.hotspots["arm"]] == [*trial.hotspots()["arm"]]
+    assert (tmp_path / "report.html").read_text("utf-8").count('class="tag control"') == 5
 
 
 def test_an_update_keeps_the_hotspots_and_their_arms(trial, folder, run, tmp_path):

@@ -72,7 +72,10 @@ def export(
         files = Files(layers, summary, target, notices)
         carried = files
         if "trial" in summary:
-            carried = replace(files, layers=layers | layers_of(forecast.for_officers()))
+            own = layers | layers_of(officers := forecast.for_officers())
+            if (rows := own.get("incidents")) is not None:
+                own["incidents"] = rows[rows["hotspot_id"].isin(officers.hotspots()["hotspot_id"])]
+            carried = replace(files, layers=own)
         planned = [
             file
             for one in formats
