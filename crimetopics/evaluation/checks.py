@@ -147,17 +147,18 @@ def check_boundary(run: Forecast, rows: Rows) -> None:
 def _departures(run: Forecast, row_filter: RowFilter) -> Iterator[Notice]:
     """How the incidents chosen may differ from those that were forecast."""
     ours, theirs, withheld = _subject(row_filter), _subject(run.row_filter), run.summary["withheld"]
+    called = _name(run.name)
     if changed := [name for name in ours if ours[name] != theirs[name] and name not in withheld]:
         yield Notice(
             Code.OTHER_SELECTION,
-            f"the incidents were chosen with another --{' and --'.join(changed)} than {run.name} "
+            f"the incidents were chosen with another --{' and --'.join(changed)} than {called} "
             "was, so its expected counts are not for them.",
         )
     if unknown := [name for name in withheld if name not in (*row_filter.reading, "keep_points")]:
         flags = " and ".join("--" + name.replace("_", "-").removesuffix("s") for name in unknown)
         yield Notice(
             Code.OTHER_SELECTION,
-            f"{run.name} is shareable, and does not say which rows its {flags} left out. They are "
+            f"{called} is shareable, and does not say which rows its {flags} left out. They are "
             "scored too, unless you give that again or score the full run.",
         )
 
@@ -173,8 +174,9 @@ def _of_dates(maps: ReviewedMaps, chosen: pd.DataFrame, first: str, last: str) -
         if seen := int(chosen["count"][chosen["time"] < pd.Timestamp(end) + _DAY].sum()):
             yield Notice(
                 Code.SEEN_INCIDENTS,
-                f"{seen:,} of the incidents scored overlap the training data of {one.name}, which "
-                f"runs to {end}. A map does well on what it has seen, so its scores are too high.",
+                f"{seen:,} of the incidents scored overlap the training data of {_name(one.name)}, "
+                f"which runs to {end}. A map does well on what it has seen, so its scores are too "
+                "high.",
             )
     spans = {(run.summary["start"], run.summary["end"]) for run in maps.forecasts}
     for start, end in spans - {(first, last)}:

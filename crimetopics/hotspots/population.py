@@ -103,7 +103,7 @@ class Population:
             rest = "Whoever lives in the rest is left out of the comparison of residents."
             notice = Notice(
                 Code.PARTIAL_POPULATION,
-                f"{self.label} covers only {cover:.0%} of the study area. {rest}",
+                f"{_ROLE} covers only {cover:.0%} of the study area. {rest}",
                 f"{_ROLE} covers only part of the study area. {rest}",
             )
             warn(notice, warnings)

@@ -65,9 +65,8 @@ def check_previous(
         )
     if not set(summary["categories"]) & set(categories):
         theirs = ", ".join(summary["categories"])
-        text = f"the previous run, {previous.name}, forecast other categories: {theirs}."
-        shared = "the previous run forecast other categories."
-        warn(Notice(Code.OTHER_CATEGORIES, text, shared), record)
+        text = "the previous run forecast other categories"
+        warn(Notice(Code.OTHER_CATEGORIES, f"{text}: {theirs}.", f"{text}."), record)
 
 
 def last_id(previous: EarlierRun | None) -> int:

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from pathlib import PureWindowsPath
 from typing import Any, cast
@@ -90,6 +90,8 @@ def relative_risk(row: RiskRow) -> str:
 def subject(summary: CrimeSummary) -> str:
     """What was forecast."""
     names, settings = summary["categories"], summary["settings"]
+    if cast(RowAccount, summary).get("columns", {}).get("category") == "topic":
+        names = [f"Topic {name}" if name.isdecimal() else name for name in names]
     asked = settings["category"] or ()
     # A pattern says more than the first few of the dozens of names that it may pool.
     pooled = len(names) > 1 and any("*" in name and name not in names for name in asked)
@@ -157,10 +159,11 @@ def sharing(summary: MapSummary) -> str:
 
 
 def cautions(summary: Warned) -> list[str]:
-    """The warnings for readers who run no commands, so without the advice that names a flag."""
-    plain = []
+    """The warnings for readers who run no commands, so without folders or advice on a flag."""
+    plain, files = [], cast(RowAccount, summary).get("input_files", [])
     for notice in read_notices(summary):
-        finding, *advice = re.split(r"(?<=[.?]) (?=[A-Z]|--)", notice.message)
+        message = without_folders(notice.message, [file["name"] for file in files])
+        finding, *advice = re.split(r"(?<=[.?]) (?=[A-Z]|--)", message)
         if notice.shared and _FLAG.search(finding):
             plain.append(notice.shared)
         else:
@@ -389,6 +392,13 @@ def file_name(path: str) -> str:
     return PureWindowsPath(path).name  # It splits at either kind of slash.
 
 
+def without_folders(text: str, paths: Iterable[str]) -> str:
+    """A message with none of the folders that lead to these files."""
+    folders = {path[: cut.end()] for path in paths for cut in re.finditer(r"(?<=.)[/\\]", path)}
+    deepest = "|".join(map(re.escape, sorted(folders, key=len, reverse=True)))
+    return re.sub(rf"(?<![\w./\\])(?:{deepest})(?=[^\s.,:])", "", text)
+
+
 def district_name(name: str | None) -> str | None:
     """A bare number would be taken for a rank or a count."""
     return f"District {name}" if name and name.isdecimal() else name
@@ -407,7 +417,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     one.__name__: one
     for group in [
         (signed, number, amount, percent, coverage, area, size, day),
-        (sentence, file_name, district_name, model_name),
+        (sentence, file_name, without_folders, district_name, model_name),
     ]
     for one in group
 }

@@ -61,6 +61,26 @@ def test_a_shareable_page_names_no_street_and_keeps_the_licence():
     assert "Redistribution and use in source and binary forms" in report
 
 
+@pytest.mark.parametrize(
+    ("given", "read", "shown"),
+    [
+        ("/home/Jo Smith/calls.csv", "/home/Jo Smith/calls.csv", "calls.csv"),
+        (r"C:\Users\Jo Smith\*.csv", r"C:\Users\Jo Smith\calls.csv", "*.csv"),
+        ("../jo/all.zip", "../jo/all.zip/2024/calls.csv", "all.zip"),
+        ("/home/jo/exports/", "/home/jo/exports/calls.csv", "exports/"),
+    ],
+)
+def test_a_caution_names_a_file_without_its_folders(given, read, shown):
+    warning = "some rows of {} could not be read: 2 THEFT/OTHER."
+    summary = {"warnings": [warning.format(given)], "input_files": [{"name": read}]}
+    assert formatting.cautions(summary) == [warning.format(shown)]
+
+
+def test_a_forecast_of_a_topic_is_not_headed_by_a_bare_number():
+    summary = scenes.scattered().summary | {"categories": ["2"], "columns": {"category": "topic"}}
+    assert formatting.subject(summary) == "Topic 2"
+
+
 def test_the_policy_allows_only_the_pages_own_script_and_style():
     policy = re.search('Security-Policy" content="(.*?)"', review_page(scenes.review()))[1]
     assert re.sub("sha256-[^']+", "hash", unescape(policy)) == (
