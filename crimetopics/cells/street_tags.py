@@ -13,6 +13,11 @@ import pandas as pd
 from crimetopics.arrays import Bools, Ints
 
 _STREET = "(?:st|str|street|rd|road)"
+# Such a column names something other than the line's own street.
+_OTHERS = (
+    "city|county|town|muni|state|district|ward|zone|neighb|owner|user|file|layer|left|right|from|"
+    f"^to{_STREET}"
+)
 # The likeliest first. A bare name may have parts around it, as in "N", "Grand", "Blvd", "SW".
 _WHOLE_NAMES = (
     rf"(?:linearname|{_STREET}(?:name?)?)full|(?:full|complete){_STREET}?(?:n|na|nam|name|nm)?",
@@ -22,8 +27,10 @@ _BARE_NAMES = (
     rf"{_STREET}(?:na|nam|name|nm|nme)1?",
     r"name1?(?:text)?|street|road|onstreet|label|nom|nombre|nome|naam|navn|namn",
     r"(?:nom|nombre|nome)(?:de)?(?:voie|rue|vial?|calle|rua)\w*|stra(?:ss|ß)e(?:nname)?|straat\w*",
-    r"(?!.*(?:city|county|town|muni|state|owner|user|file|layer|left|right|from)).*name",
+    rf"(?!.*(?:{_OTHERS})).*name",
 )
+# Under any other heading, names are told from classes by being many.
+_MOST_CLASSES = 12
 _BEFORE = rf"{_STREET}?pre(?:fix)?(?:dir\w*)?"
 _AFTER = (
     rf"{_STREET}(?:post?)?type?|(?:suf|suffix|post?|f)type?|{_STREET}?suffix",
@@ -60,12 +67,13 @@ class StreetTags:
     @cached_property
     def names(self) -> "pd.Series[str]":
         """The name of the street, or else the road's number, or else nothing."""
-        names = self._blank
         for heading in (*_WHOLE_NAMES, *_BARE_NAMES):
             names = self._text(heading, words=True)
             if _any(names := names.mask(names.str.fullmatch(_NO_NAME), "")):
                 names = names if heading in _WHOLE_NAMES else self._with_parts(names)
                 break
+        else:
+            names = self._names_by_values()
         return names.mask(names == "", self._text(_NUMBERS, words=True))
 
     @cached_property
@@ -104,6 +112,16 @@ class StreetTags:
     def _class(self) -> "pd.Series[str]":
         return self._text(_CLASS, words=True).str.lower()
 
+    def _names_by_values(self) -> "pd.Series[str]":
+        """The most varied column of words, if it has as many as a grid of this size has streets."""
+        best, most = self._blank, max(_MOST_CLASSES, len(self._blank) ** 0.5)
+        for key, column in self._columns.items():
+            if pd.api.types.infer_dtype(column) == "string" and not re.search(_OTHERS, key):
+                texts = self._text(re.escape(key))
+                if (names := sum(map(_may_be_name, texts.unique()))) > most:
+                    best, most = texts, names
+        return best.mask(best.str.fullmatch(_NO_NAME), "")
+
     def _with_parts(self, names: "pd.Series[str]") -> "pd.Series[str]":
         for heading in (_BEFORE, *_AFTER):
             parts = self._text(heading, words=True)
@@ -135,6 +153,12 @@ class StreetTags:
 
 def _any(texts: "pd.Series[str]") -> bool:
     return bool((texts != "").any())
+
+
+def _may_be_name(text: str) -> bool:
+    """It is words, unlike an id, a date, a list of tags or a link."""
+    letters, digits = (sum(map(kind, text)) for kind in (str.isalpha, str.isdigit))
+    return letters > max(digits, 1) and (" " in text or not digits) and not re.search("[=<:]", text)
 
 
 def _whole(texts: "pd.Series[str]") -> Ints:

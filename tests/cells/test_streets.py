@@ -204,12 +204,24 @@ def test_the_order_of_the_rows_and_their_crs_change_nothing():
         ({"name_1": None, "road_classification_number": "A41"}, "A41"),
         ({"city_name": "Leeds", "street": 1204, "Straße": "Ölweg"}, "Ölweg"),
         ({"name": "UNNAMED"}, ""),
-        ({"speed": 30}, ""),
+        ({"speed": 30, "DISTRICT_NAME": "North"}, ""),
     ],
 )
 def test_names_are_found_in_the_common_layouts(columns, name):
     layer = town.shapes([LineString(EAST)], **{key: [one] for key, one in columns.items()})
     assert street_names(layer).tolist() == [name]
+
+
+def test_names_under_an_unknown_heading_are_found_by_their_values():
+    names = [f"Ulica {letter}owa" for letter in "ABCDEFGHIJKLMNOP"] * 3
+    others = {
+        "klasa": ["lokalna", "zbiorcza"] * 24,
+        "id": [f"seg{number:04}" for number in range(48)],
+        "other_tags": [f'"surface"=>"asphalt{number}"' for number in range(48)],
+    }
+    layer = town.shapes([LineString(EAST)] * 48, **others)
+    assert set(street_names(layer)) == {""}
+    assert street_names(layer.assign(nazwa=names)).tolist() == names
 
 
 def test_a_citys_own_classes_of_road_are_all_streets():
