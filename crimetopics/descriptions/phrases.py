@@ -19,6 +19,8 @@ _FINER = re.compile(r"\s*[,:;(]|(?<! )/|\s+-|(?<=[A-Z]{2})-")
 _VALUE = re.compile(r"(?<=\w)(?i:\s+(?:under|over))?\s+[$£€].*")
 _LONGEST_NAME, _MOST_TERMS = 28, 3
 _WORD = re.compile(r"[^\W\d_]+")
+# German gives every noun a capital, but a name does not follow "a", "no", "his", "her" or "in the".
+_GERMAN_NOUN = re.compile(rf"\b(?i:(?:[ks]?ein|ihr)(?:e[mnrs]?)?|im) ({_WORD.pattern})")
 
 _DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _DAYS = {
@@ -134,18 +136,19 @@ def plain(category: str) -> str:
 
 
 def ordinary_words(vocabulary: Sequence[str], texts: Iterable[str]) -> Bools:
-    """Which terms are seldom written with a capital, and so are unlikely to be someone's name.
+    """Which terms are often written without a capital, or as German nouns, and so are no names.
 
     Texts that are mostly in capitals say nothing of that.
     """
-    uses = Counter[str]()
-    for words in map(_WORD.findall, texts):
-        if 3 * sum(map(str.islower, words)) >= len(words):
+    uses, nouns = Counter[str](), Counter[str]()
+    for text in texts:
+        if 3 * sum(map(str.islower, words := _WORD.findall(text))) >= len(words):
             uses.update(words)
+            nouns.update(_GERMAN_NOUN.findall(text))
     return np.array(
         [
             all(
-                uses[word.title()] + uses[word.upper()] <= 4 * uses[word]
+                uses[word.title()] + uses[word.upper()] <= 4 * uses[word] + 20 * nouns[word.title()]
                 for word in words
                 if word != word.upper()
             )

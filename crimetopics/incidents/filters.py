@@ -64,6 +64,13 @@ def keep_located(rows: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
     return drop(rows, ~inside[~swapped], "outside_boundary", provenance)
 
 
+def unlocated_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that `keep_located` finds at no real place, with blank coordinates."""
+    x, y = rows["longitude"].to_numpy(), rows["latitude"].to_numpy()
+    real = (np.abs(x) <= 180) & (np.abs(y) <= 90) & ~filled_in(x, y)
+    return rows[~real].assign(longitude=np.nan, latitude=np.nan)
+
+
 def drop(rows: pd.DataFrame, unwanted: Bools, reason: str, provenance: Provenance) -> pd.DataFrame:
     """The other rows, with these counted under `reason`."""
     provenance.drop_dated(reason, rows["time"].to_numpy()[unwanted])

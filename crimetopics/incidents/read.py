@@ -12,7 +12,13 @@ from crimetopics.errors import InputError, Notice, warn
 from crimetopics.incidents.columns.sample import heading_key
 from crimetopics.incidents.conditions import Condition, as_conditions, keep_matching
 from crimetopics.incidents.duplicates import note_withdrawn
-from crimetopics.incidents.filters import as_points, drop, keep_located, without_points
+from crimetopics.incidents.filters import (
+    as_points,
+    drop,
+    keep_located,
+    unlocated_rows,
+    without_points,
+)
 from crimetopics.incidents.inputs import Input, gather, name_of
 from crimetopics.incidents.layers import read_boundary
 from crimetopics.incidents.layout import COUNT, Layout
@@ -61,6 +67,13 @@ def read_incidents(inputs: Input | Iterable[Input], *, settings: ReadSettings) -
     `table.attrs["crimetopics"]` holds the `columns` that were chosen, the `rows` that were read and
     those `dropped`, by reason.
     """
+    return read_rows(inputs, settings)
+
+
+def read_rows(
+    inputs: Input | Iterable[Input], settings: ReadSettings, *, unlocated: bool = False
+) -> pd.DataFrame:
+    """As `read_incidents`. The `unlocated` rows may stay, though they still count as dropped."""
     given = _as_list(inputs)
     provenance = Provenance(rows=0, inputs=name_of(given))
     layout, first, last, conditions, excluded = _parse(settings, provenance)
@@ -78,7 +91,8 @@ def read_incidents(inputs: Input | Iterable[Input], *, settings: ReadSettings) -
                 f"{provenance.inputs} has no whole number of 0 or more in "
                 f'"{provenance.columns["count"]}". Give --count-column the totals, or none.'
             )
-    rows = without_points(keep_located(rows, provenance), excluded, provenance)
+    located = without_points(keep_located(rows, provenance), excluded, provenance)
+    rows = pd.concat([located, unlocated_rows(rows)]).sort_index() if unlocated else located
     rows = rows.reset_index(drop=True)
 
     if unreadable := {why: n for why, n in provenance.dropped.items() if why in _UNREADABLE}:

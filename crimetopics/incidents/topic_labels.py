@@ -31,7 +31,15 @@ _KEY = "crimetopics_categories"
 def labelled(
     incidents: pd.DataFrame, chances: Floats32, covered: Bools, until: str
 ) -> pd.DataFrame:
-    """A copy with the labels of chances[row, topic], which are blank where not `covered`."""
+    """A copy with the labels of chances[row, topic], which are blank where not `covered`.
+
+    They replace an earlier model's labels, but a user's own `topic` becomes `own_topic`.
+    """
+    keys = {name: heading_key(str(name)) for name in incidents}
+    if heading_key(FIT) not in keys.values():
+        ours = {*map(heading_key, (TOPIC, NAME, PROBABILITY))}
+        own = {name: f"own_{name}" for name, key in keys.items() if key in ours}
+        incidents = incidents.rename(columns=own)
     topics = chances.shape[1]
     fit = f"{topics} topic{'s' * (topics > 1)} fitted until {until}"
     columns: dict[str, Any] = {

@@ -7,7 +7,7 @@ from typing import Any
 
 from crimetopics.errors import warning_lists
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.incidents.read import check_reading, read_incidents
+from crimetopics.incidents.read import check_reading, read_rows
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.atomic import SUMMARY
 from crimetopics.io.text import read_json
@@ -36,10 +36,11 @@ def topics(
     model = _model(job, progress)
     check_backdrop(asked)
     with track("Reading", show=progress):
-        incidents = read_incidents(job.inputs, **job.keywords(ReadSettings))
+        incidents = read_rows(job.inputs, job.group(ReadSettings), unlocated=True)
     stamped = stamp(job, earlier)
 
-    model.fit(incidents)
+    # A label needs no place, but the fit does.
+    model.fit(incidents.dropna(subset="longitude", ignore_index=True))
     with track("Writing", show=progress):
         report = model.report(None if asked.shareable else incidents)
         report.summary["job"], report.summary["job_digest"] = stamped
@@ -55,7 +56,8 @@ def label(job: RunConfig, out: Path, *, run: Path) -> LabelsSummary:
     with suppress(OSError, ValueError, LookupError, TypeError):  # A model's file may stand alone.
         usual |= read_json(run.expanduser() / SUMMARY)["reading"]
     with track("Reading", show=True):
-        incidents = read_incidents(job.inputs, **usual | job.keywords(ReadSettings))
+        reading = ReadSettings.from_keywords(usual | job.keywords(ReadSettings))
+        incidents = read_rows(job.inputs, reading, unlocated=True)
     rows = with_topics(model, incidents)
     counts = rows["topic"].value_counts()
     summary: LabelsSummary = {

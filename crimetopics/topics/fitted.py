@@ -69,6 +69,9 @@ class FittedModel:
             cell = self.cells.locate(project(degrees, DEGREES, self.cells.crs))
         seen = self.encoding.observe(table, texts, provenance, cell.clip(0), self.cells.adjacency)
         if CATEGORY in using and seen.categories:
+            # A category that never has a place was not fitted, and hours alone would mislabel it.
+            known = (seen.category >= 0) | (np.diff(seen.terms.indptr) > 0)
+            covered &= known | table["longitude"].notna().to_numpy()
             given = covered & (table["category"] != BLANK).to_numpy()
             _check_familiar(seen.category[given] >= 0, "category", "--category-column")
         if texts is not None:

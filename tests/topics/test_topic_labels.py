@@ -32,7 +32,7 @@ def test_a_label_ignores_its_own_place_and_the_other_rows(rows, model, labelled)
 
 
 def test_what_a_model_does_not_know_is_left_out(rows, model):
-    odd = rows[:3].assign(category="Piracy", notes=["parrot", None, ""], longitude=np.nan)
+    odd = rows[:3].assign(category="Piracy", notes=["parrot", None, ""], longitude=-2.0)
     with pytest.warns(ct.CrimetopicsWarning, match="100% of the rows have no (category|word)"):
         chances = model.probabilities(odd, using=["category", "words", "place"])
     np.testing.assert_allclose(chances, [model.topics_["share"]] * 3, 1e-4)
@@ -40,6 +40,19 @@ def test_what_a_model_does_not_know_is_left_out(rows, model):
         model.probabilities(rows.assign(category=rows["category"].str.upper())),
         model.probabilities(rows),
     )
+
+
+def test_a_row_without_a_place_gets_a_topic_if_more_than_its_hour_is_known(rows, model, labelled):
+    unplaced = rows[:3].assign(longitude=np.nan)
+    assert model.transform(unplaced)["topic"].equals(labelled["topic"][:3])
+    assert model.probabilities(unplaced, using="place").notna().all(axis=None)
+    assert model.transform(unplaced.assign(category="Piracy", notes=""))["topic"].isna().all()
+
+
+def test_a_users_own_topics_are_kept_and_an_earlier_models_replaced(rows, model):
+    twice = model.transform(model.transform(rows[:3].assign(Topic="mine")))
+    assert [*twice.filter(regex="(?i)topic$")] == ["own_Topic", "topic"]
+    assert set(twice["own_Topic"]) == {"mine"}
 
 
 def test_rows_outside_the_models_choice_get_no_topic(rows):

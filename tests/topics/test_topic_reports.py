@@ -15,7 +15,7 @@ import shapely
 import town
 
 import crimetopics as ct
-from crimetopics.descriptions.phrases import category_phrase
+from crimetopics.descriptions.phrases import category_phrase, ordinary_words
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
 
@@ -138,6 +138,13 @@ def test_fine_categories_are_named_by_what_they_share(names, expected):
     assert category_phrase([*names, "Other"], shares, usual, 0.5).text == expected
 
 
+def test_german_nouns_are_told_from_names():
+    texts = ["Ein Fahrrad wurde im Keller gestohlen, sagte der Meier."]
+    texts += ["Das Fahrrad war weg. Er brach ein. Meier lief davon."] * 9
+    ordinary = ordinary_words(["fahrrad", "keller", "gestohlen", "meier"], texts)
+    assert ordinary.tolist() == [True, True, True, False]
+
+
 def test_the_folder_has_the_tables_and_the_inputs_own_rows(report, folder):
     assert pd.read_csv(folder / "topics.csv")["name"].tolist() == report.model.names_
     for name in "categories", "hours", "terms":
@@ -204,15 +211,16 @@ def test_a_forecasts_topics_are_described_too(tmp_path):
 
 
 def test_a_stored_model_labels_new_rows(report, folder, run, tmp_path):
-    ROWS[::10].to_csv(tmp_path / "new.csv", index=False)
+    new = ROWS[::10].copy()
+    new.loc[[0, 500], ["longitude", "latitude"]] = 0
+    new.to_csv(tmp_path / "new.csv", index=False)
     code, printed, _ = run(
         "topics", tmp_path / "new.csv", "--model", folder, "--out", tmp_path / "l"
     )
     assert (code, report.model.names_[0] in printed) == (0, True)
-    labelled = pd.read_csv(tmp_path / "l" / "incidents.csv").sort_values("time")
-    assert (
-        labelled["topic"].tolist() == report.incidents[::10].sort_values("time")["topic"].tolist()
-    )
+    labelled = pd.read_csv(tmp_path / "l" / "incidents.csv")
+    assert labelled["topic"].tolist() == report.incidents[::10]["topic"].tolist()
+    assert np.flatnonzero(labelled["longitude"].isna()).tolist() == [0, 50]
     code, _, said = run("topics", "new.csv", "--model", folder, "--topics", 3, "--out", tmp_path)
     assert (code, "Leave out --topics" in said) == (2, True)
 
