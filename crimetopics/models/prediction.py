@@ -238,4 +238,4 @@ def _search(means: Floats, level: float) -> Ints:
         trial = (below + above) // 2
         enough = pdtr(trial, means[:, open_]).mean(axis=0) >= level
         low[open_], high[open_] = np.where(enough, below, trial + 1), np.where(enough, trial, above)
-    return low
+    return np.asarray(low)
