@@ -246,9 +246,10 @@ def replay(data: Path, scale: float, rng) -> pd.DataFrame:
 
 def followed(table, boundary, last: pd.Timestamp, alert: pd.Series, families) -> dict[str, float]:
     """The next two weeks in an alert's extent: in fact, by the forecast, and by its past."""
-    names = families.get(alert["category"], [alert["category"]])
+    past = up_to(table, last)
+    names = sorted({*families.get(alert["category"], [alert["category"]])} & {*past["category"]})
     forecaster = ct.Forecaster(names, period="week", chains=1, burn_in=100, samples=200, threads=1)
-    cells = forecaster.fit(up_to(table, last), boundary=boundary).predict(2).cells
+    cells = forecaster.fit(past, boundary=boundary).predict(2).cells
     shape = gpd.GeoSeries([alert.geometry], crs=boundary.crs).to_crs(cells.crs).iloc[0]
     later = table[
         table["category"].isin(names) & table["time"].between(last + DAY, last + 15 * DAY, "left")
