@@ -16,7 +16,7 @@ import crimetopics as ct
 from geo.operations import CITIES, City, around, of_category, squares, struck, within
 from studies import arguments, report
 
-REDUCTION, RING = 0.3, 200
+REDUCTION, RING, SEED = 0.3, 200, 2
 # The squares' side and number, the months that they are picked from, and whether as the busiest.
 PICKS = {
     "30 highest last quarter": (250, 30, 3, True),
@@ -47,7 +47,7 @@ def estimates(places: pd.DataFrame, rows: pd.DataFrame, **settings: object) -> d
 
 def trials(number: int, city: City, pick: str, data: Path) -> Iterator[dict[str, object]]:
     """One placebo and, for a third of the numbers, its two planted effects."""
-    rng = np.random.default_rng(number)
+    rng = np.random.default_rng([SEED, number])
     category, start = rng.choice(city.categories), city.draw_start(rng)
     months = int(rng.choice([2, 3, 6]))
     rows = around(city.read(data), start, end := start + pd.DateOffset(months=months))
@@ -74,6 +74,7 @@ def trials(number: int, city: City, pick: str, data: Path) -> Iterator[dict[str,
 def of_placebos(runs: pd.DataFrame) -> pd.Series:
     """How often each method's interval holds zero, and its mean effect."""
     figures = {"placebos": len(runs), "median incidents": runs["treated_observed"].median()}
+    figures["treated pooled"] = runs["treated_change"].sum() / runs["treated_expected"].sum()
     for name in "treated", "nearby", "wdd", "synthetic", "naive":
         known = runs.dropna(subset=f"{name}_finding")
         figures[f"{name} holds 0"] = (~known[f"{name}_finding"].isin(["fall", "rise"])).mean()

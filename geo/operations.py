@@ -42,7 +42,7 @@ class City(NamedTuple):
         return rng.choice(pd.period_range(*self.starts, freq="M")).start_time
 
 
-# The method was developed on Merseyside, on St. Louis up to 2018 and on Chicago up to 2015.
+# The method was developed on Merseyside, St. Louis up to 2018, Chicago up to 2015, and Portland.
 CITIES = (
     City(
         "South Yorkshire",

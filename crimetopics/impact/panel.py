@@ -23,9 +23,10 @@ QUARTER = YEAR_DAYS / 4
 _HALF_LIVES = (30, 91, 365, 1460)
 # Kernels' widths, in tiles.
 _WIDTHS = (1, 4)
-# With so many incidents lately, a unit is wholly quiet, middling or busy.
-_GATES = np.log1p([0, 6, 60])
-_FOLDS, _STEPS = 8, 150
+# With so many incidents lately, a unit has wholly one set of weights, from quiet to busy. Where
+# incidents are rare, a second or third in one unit says far more than the first.
+_GATES = np.log1p([0, 3, 12, 60])
+_FOLDS, _STEPS, _FEW = 8, 150, 20
 # A unit's history is not scaled up by more than the inverse of this, whatever its district lacks.
 _LEAST_REPORTING = 0.1
 
@@ -39,7 +40,7 @@ class History:
         others: Its share of all other incidents, which may be 0 everywhere.
         around: Its share of the usual incidents, spread over their wide neighbourhoods.
         maps: Every map that is mixed, [map, unit].
-        gates: How quiet, middling and busy each unit is: rows that sum to 1.
+        gates: Each unit's part in each of the sets of weights, [gate, unit].
     """
 
     recent: Floats
@@ -128,9 +129,9 @@ class Panel:
             return np.ones((len(_GATES), len(self.history(end).maps)))
         exposure = np.sum(exposures, axis=0)
         weights, _ = fit_weights(np.hstack(values), np.concatenate(counts), exposure, _STEPS)
-        # A gate that no unit had reached then borrows the weights of the one below it.
+        # A gate that has seen few incidents borrows the weights of the one below it.
         weights = weights.reshape(len(_GATES), -1)
-        for gate in np.flatnonzero(exposure.reshape(weights.shape).max(axis=1)[1:] < 20) + 1:
+        for gate in np.flatnonzero(exposure.reshape(weights.shape).max(axis=1)[1:] < _FEW) + 1:
             weights[gate] = weights[gate - 1]
         return weights
 

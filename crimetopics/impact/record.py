@@ -115,6 +115,7 @@ class Record:
         sizes, chosen = table["count"].to_numpy(float), table["chosen"].to_numpy()
         harm = table["category"].map(rows.weights or {}).to_numpy(float, na_value=0)
         group = _groups(table, at < origin)
+        known_others = (at < origin) & ~chosen
         silences = [
             Silence(
                 np.bincount(step, gap.holds(dates) & side) > 0,
@@ -132,7 +133,7 @@ class Record:
             places,
             count(sizes * chosen),
             count(sizes * chosen * harm) if rows.weights else None,
-            [count(sizes * ~chosen * (group == one)) for one in np.unique(group[at < origin])],
+            [count(sizes * ~chosen * (group == one)) for one in np.unique(group[known_others])],
             silences,
             at_placeholders(
                 pd.DataFrame(degrees, columns=["longitude", "latitude"]),
