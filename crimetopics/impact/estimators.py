@@ -87,7 +87,7 @@ def weighted_displacement_difference(
     if groups[2].any() != groups[3].any():
         raise InputError("nearby and controls_nearby go together. Give both, or neither.")
     sides = groups[0] | groups[2], groups[1] | groups[3]
-    before, after = (np.array([one[side].sum() for side in sides]) for one in table.halves)
+    before, after = (np.array(sides) @ one.sum(axis=1) for one in (table.before, table.after))
     periods = table.after.shape[1]
     found = displacement_difference(before, after, periods / table.before.shape[1])
     return Contrast(*found, int(groups[0].sum()) * periods)
@@ -231,10 +231,6 @@ class _Table:
                 f"{wide.columns[-1]}. Give the first treated period, with others before it."
             )
         return cls(wide.index, wide.to_numpy()[:, ~after], wide.to_numpy()[:, after])
-
-    @property
-    def halves(self) -> tuple[Floats, Floats]:
-        return self.before, self.after
 
     def groups(self, treated: Names, controls: Names | None, *others: Names) -> list[Bools]:
         """Which units each names. Without `controls`, they are all but the treated."""

@@ -11,6 +11,7 @@ import shapely
 
 from crimetopics.errors import read_notices, shareable_notices, warning_lists
 from crimetopics.forecast.sharing.disclosure import rounded, shareable_account
+from crimetopics.hotspots.trial import ARM, CONTROL
 from crimetopics.impact.effects import FALL, RISE, TOO_FEW
 from crimetopics.impact.units import Tiling
 from crimetopics.incidents.layers import LayerLike
@@ -80,7 +81,7 @@ class Impact:
     def nearby(self) -> gpd.GeoDataFrame:
         """The ring around the treated places, as one row."""
         places, reach = self.places, self.summary["settings"]["ring"]
-        treated = places[places["arm"] != "control"] if "arm" in places else places
+        treated = places[places[ARM] != CONTROL] if ARM in places else places
         ring = treated.union_all().buffer(reach, quad_segs=4) - places.union_all()
         return gpd.GeoDataFrame([self.summary["nearby"]], geometry=[ring], crs=places.crs)
 
@@ -106,7 +107,7 @@ class Impact:
         """
         if self.summary["shareable"]:
             return self
-        places = self.places.filter(["name", "start", "arm", "geometry"])
+        places = self.places.filter(["name", "start", ARM, "geometry"])
         if self._from_incidents:
             tiling = Tiling.over(shapely.box(*places.total_bounds), _BLOCK)
             blocks = (tiling.near(np.array([shape])) for shape in places.geometry)
