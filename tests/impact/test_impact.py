@@ -154,14 +154,14 @@ def test_streets_hours_days_harm_and_given_controls():
         places=street.to_crs(4326),
         category=None,
         weights=weights,
-        hours="22-04",
-        days="fri,sat",
+        hours="14-04",
+        days="tue-sat",
         controls=control,
         buffer=80,
         until="2022-10-15",
     )
     night = ROWS["time"] - pd.Timedelta(hours=4)
-    chosen = (night.dt.hour >= 18) & night.dt.day_of_week.isin([4, 5])
+    chosen = (night.dt.hour >= 10) & night.dt.day_of_week.between(1, 5)
     chosen &= night.between(START, "2022-10-16")
     on_street, on_control = (
         chosen & shapely.intersects(one.buffer(80, 4)[0], POINTS) for one in (street, control)
