@@ -162,7 +162,7 @@ class AlertFinder:
     def _scan_of(self, series: Series, discs: Discs, cell: Ints) -> SeriesScan:
         watched, windows = self.watched, np.array(self.windows)
         rows, passed = watched.without_batches(series.rows), np.cumsum(watched.exposure_of(series))
-        handicaps = _LONG_WINDOW * (windows > watched.lengths.whole_weeks[0])
+        handicaps = np.where(windows > watched.lengths.whole_weeks[0], _LONG_WINDOW, 0.0)
         handicaps += _FINE_CATEGORY * (series.family not in (series.name, None))
         lengths = passed[windows - 1] / max(passed[-1], 1)
         return SeriesScan(discs, cell[rows], watched.age[rows], self.windows, handicaps, lengths)
