@@ -50,7 +50,9 @@ class Evidence:
         every = cls(data, placed, np.arange(len(rows.table)), data.categories)
         counted = rows.chosen & (every.period >= 0) & (every.period < len(data.calendar))
         source = every.source.repeat(rows.table["count"].to_numpy() * (counted & (every.cell >= 0)))
-        return cls(data, placed, source, data.categories)
+        # Sums then round alike, however the user's rows were sorted.
+        keys = rows.table["category"].cat.codes.to_numpy(), rows.times.to_numpy(), placed.place
+        return cls(data, placed, source[np.lexsort([key[source] for key in keys])], data.categories)
 
     def __len__(self) -> int:
         return len(self.source)
