@@ -90,6 +90,7 @@ class TopicsSummary(FittedAccount, Warned, Stamp):
     rare_categories: list[str]
     views: list[str]
     topics_chosen_by: str
+    fitted_until: NotRequired[str]
     topics: list[DescribedTopic]
 
 
