@@ -1,8 +1,10 @@
+import gc
 import hashlib
 import os
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -16,9 +18,21 @@ os.environ["NUMBA_CACHE_DIR"] = str(Path(tempfile.gettempdir()) / f"crimetopics-
 os.environ["MPLBACKEND"] = "agg"
 # The tests already run side by side, and their matrices are small.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Compiling and pandas make many short-lived objects, which the default sweeps too often.
+gc.set_threshold(50_000)
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    cases = Counter()
+    for item in items:
+        if mark := item.get_closest_marker("one_in"):
+            if cases[item.function] % mark.args[0]:
+                item.add_marker("exhaustive")
+            cases[item.function] += 1
 
 
 @pytest.fixture(scope="session")

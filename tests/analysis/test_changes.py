@@ -67,6 +67,7 @@ def trends_at(changes, cells):
 
 
 @pytest.mark.parametrize("noise", [poisson, overdispersed, bursty, correlated])
+@pytest.mark.one_in(4)
 def test_false_alarms_keep_to_the_rate_under_a_trend_and_seasons(noise):
     rng, runs = np.random.default_rng(1), 30
     found = [search(noise(rates(), rng)) for _ in range(runs)]

@@ -278,6 +278,7 @@ def test_an_adaptive_cluster_starts_workers_from_none_and_stops_them(tmp_path):
                 time.sleep(0.05)
 
 
+@pytest.mark.exhaustive
 def test_killed_workers_cost_only_the_job_that_keeps_killing_them(files, address, monkeypatch):
     monkeypatch.setattr(batch, "run_quietly", saboteur.run_or_die)
     names = "innocent", "unlucky", "poison"

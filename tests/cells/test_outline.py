@@ -156,6 +156,7 @@ def compare_with_boundary(rows, boundary):
     return within(outline, points[within(force, points)]).mean(), outline.area / force.area
 
 
+@pytest.mark.exhaustive
 def test_south_yorkshire(data):
     rows = pd.read_csv(data / "crime/south_yorkshire.csv.gz")
     kept, ratio = compare_with_boundary(rows, data / "boundaries/south_yorkshire_districts.geojson")

@@ -123,6 +123,7 @@ def test_bad_tables_are_refused(given, message):
         ("south_yorkshire_districts.geojson", 1, 1552),
     ],
 )
+@pytest.mark.one_in(5)
 def test_published_areas(data, name, groups, square_km):
     published = gpd.read_file(data / "boundaries" / name)
     mesh = Mesh.from_polygons(published)

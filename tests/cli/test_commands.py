@@ -35,6 +35,7 @@ def files(tmp_path_factory):
     return folder
 
 
+@pytest.mark.exhaustive
 def test_the_demo_is_labelled_as_simulated(run, tmp_path):
     code, printed, _ = run("demo", "--out", tmp_path)
     assert code == 0
@@ -154,6 +155,7 @@ KERNEL = (
 )
 
 
+@pytest.mark.exhaustive
 def test_compiled_code_is_cached(tmp_path):
     runs = [python(KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
     assert runs == ["9.0 0\n", "9.0 1\n"]

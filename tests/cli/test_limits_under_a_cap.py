@@ -179,6 +179,7 @@ def outcomes(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("command", "cause"), CASES.items(), ids=CASES)
+@pytest.mark.one_in(3)
 def test_a_limit_is_met_quickly_and_in_little_memory(outcomes, command, cause):
     code, message, seconds, memory = outcomes[command]
     assert (code, cause in message) == (2, True), message

@@ -48,6 +48,7 @@ def test_fit_then_infer_then_score_a_sheet(run, tmp_path):
     )
 
 
+@pytest.mark.exhaustive
 def test_evaluate_takes_lists_with_commas_or_repeated(run, tmp_path):
     lists = "--topics", "3,4", "--lambda", 0, "--lambda", 0.1, "--model", "balanced,random"
     code, printed, _ = run(

@@ -194,6 +194,7 @@ def test_a_star_pools_categories_unless_a_name_has_it(rows):
 
 
 @pytest.mark.parametrize("name", ["london_met_burglary.csv.gz", "city_of_london_raw_archive.zip"])
+@pytest.mark.one_in(2)
 def test_the_lockdown_of_april_2020_is_a_whole_month(data, name):
     table = ct.read_incidents(
         data / "crime" / name, since="2019", until="2020-04", keep_columns=False

@@ -94,6 +94,7 @@ def test_rows_that_are_totals_forecast_and_score_as_their_incidents_do(rows):
             town.fit(totals.assign(incident_count=count))
 
 
+@pytest.mark.exhaustive
 def test_the_city_archive(data):
     incidents = ct.read_incidents(data / "crime" / "city_of_london_raw_archive.zip")
     with pytest.warns(ct.CrimetopicsWarning):

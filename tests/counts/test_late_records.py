@@ -43,6 +43,7 @@ def fit(rows, **settings):
         pytest.param(ROWS[EARLY], DELETED, DELETED, id="deleted"),
     ],
 )
+@pytest.mark.one_in(3)
 def test_an_update_has_the_counts_of_a_fresh_fit(first, second, truth, ids, tmp_path):
     first, second, truth = (
         t if ids else t.drop(columns="Case Number") for t in (first, second, truth)
@@ -92,6 +93,7 @@ def test_the_default_model_agrees_with_a_fresh_fit_after_late_records():
 @pytest.mark.parametrize(
     "path", sorted(STORED.glob("forecast-*-[12].*")), ids=lambda path: path.stem
 )
+@pytest.mark.one_in(3)
 def test_a_model_stored_without_its_events_takes_late_records_and_keeps_its_hours(path):
     loaded = ct.Forecaster.load(path)
     before, hours = loaded.counts_.toarray(), loaded.predict(coverage=1).profiles.hours

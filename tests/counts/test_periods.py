@@ -52,6 +52,7 @@ def test_a_day_that_ends_at_breakfast_is_unfinished():
 
 
 @pytest.mark.parametrize("period", ["month", "week"])
+@pytest.mark.one_in(2)
 def test_a_month_without_any_rows_is_missing_and_not_zero(period):
     rows = town.incidents("2021-01-04", "2023-04-30", daily=20, dated=True)
     with pytest.warns(ct.CrimetopicsWarning, match="2023-03.*treated as missing"):
@@ -72,6 +73,7 @@ def test_a_month_with_only_other_categories_is_zero_if_chance_allows(daily, miss
 
 
 @pytest.mark.parametrize("shift", [pd.offsets.MonthEnd(), pd.Timedelta(days=14, hours=12)], ids=str)
+@pytest.mark.one_in(2)
 def test_any_one_day_can_name_a_month(shift):
     rows = town.incidents()
     assert summary(rows.assign(time=rows["time"] + shift))["total"] == summary(rows)["total"]

@@ -15,7 +15,7 @@ GRID = ct.build_grid(town.BOUNDARY.geometry[0], 250, crs=town.CRS)
 TRUTH = town.true_counts(GRID, 1)
 SEEDS = 3
 # One pair in so many runs by default. `pytest -m exhaustive` runs the others.
-STRIDE = 4
+STRIDE = 12
 
 
 def forecast(rows):

@@ -27,6 +27,7 @@ def rows():
     ids=["months", "weekends", "nights", "harm"],
 )
 @pytest.mark.parametrize("repeated", [False, True], ids=["later rows", "all rows"])
+@pytest.mark.one_in(3)
 def test_an_update_counts_what_a_fresh_fit_would(rows, settings, repeated, tmp_path):
     early = rows["time"] < "2022-11-12 09:00"  # A Saturday: day, week and month are unfinished.
     with warnings.catch_warnings(action="ignore", category=ct.CrimetopicsWarning):

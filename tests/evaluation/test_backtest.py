@@ -199,6 +199,7 @@ def test_the_longest_allowed_backtest_runs():
     assert np.isfinite(result.intervals.select_dtypes("number")).all(axis=None)
 
 
+@pytest.mark.exhaustive
 def test_saved_files_read_back_and_spare_a_forecast(rows, result, tmp_path):
     result.save(tmp_path)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "scores.csv"), result.scores)

@@ -32,6 +32,7 @@ def issued(rows):
         (None, {"Burglary": 5, "Theft": 1}, {"coverage": 0.1, "areas": town.quarters()}),
     ],
 )
+@pytest.mark.one_in(2)
 def test_a_backtests_own_forecast_gets_the_backtests_figures(
     rows, boundary, weights, budget, tmp_path
 ):

@@ -6,6 +6,7 @@ import crimetopics as ct
 
 @pytest.mark.filterwarnings("ignore:no located rows in 2019-07")
 @pytest.mark.filterwarnings("ignore:the locations look anonymised")
+@pytest.mark.exhaustive
 def test_the_topic_model_catches_nearly_as_much_as_all_past_counts(data):
     incidents = ct.read_incidents(data / "crime" / "merseyside.csv.gz", keep_columns=False)
     settings = {"model": "paper", "topics": 2, "burn_in": 300, "samples": 300, "chains": 2}
@@ -15,6 +16,7 @@ def test_the_topic_model_catches_nearly_as_much_as_all_past_counts(data):
     assert caught["paper"] >= 0.95 * caught["counts"]
 
 
+@pytest.mark.exhaustive
 def test_a_discontinued_category_names_its_successor(data):
     incidents = ct.read_incidents(data / "crime" / "city_of_london_raw_archive.zip")
     with pytest.raises(ct.InputError, match=r'--until 2013-04.*"Violence and sexual offences"'):

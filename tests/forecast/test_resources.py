@@ -17,6 +17,7 @@ def threads():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
+@pytest.mark.exhaustive
 def test_memory_does_not_grow_with_the_chains(rows):
     def peak(samples):
         tracemalloc.start()
@@ -54,7 +55,7 @@ def test_linear_algebra_takes_one_thread_and_leaves_the_callers_setting(rows, mo
 
     seen = {}
     watch("eigh")
-    watch("solve")
+    watch("inv")
     with threadpool_limits(2, "blas"), town.short_chains():
         before, fitted = threads(), town.fit(rows[rows["time"] < "2022-12"])
         for step in (
@@ -65,7 +66,7 @@ def test_linear_algebra_takes_one_thread_and_leaves_the_callers_setting(rows, mo
             assert set().union(*seen.values()) == {1}
             seen.clear()
             step()
-        assert seen == {"eigh": {1}, "solve": {1}}
+        assert seen == {"eigh": {1}, "inv": {1}}
         assert before <= threads()  # A library that loads later has a setting of its own.
 
 

@@ -59,7 +59,7 @@ def test_a_shareable_run_s_cells_stay(rows, full):
 
 
 def test_it_is_no_backdrop_and_no_areas(full, layers, tmp_path):
-    cause = "forecast that is not shareable"
+    cause = "run that is not shareable"
     shared, hotspots = full.shareable(), f"{layers}#hotspots"
     with pytest.raises(ct.InputError, match=cause):
         RunConfig("forecast", [], {"shareable": True, "backdrop": hotspots}).check()

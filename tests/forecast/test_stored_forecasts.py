@@ -33,6 +33,7 @@ BEATS = town.shapes(
     ],
     ids=["blend", "own cells", "paper", "baseline"],
 )
+@pytest.mark.one_in(2)
 def test_a_loaded_model_predicts_and_fits_as_the_saved_one_did(settings, tmp_path):
     rows = town.incidents("2022-01-03", "2022-07-31", dated=True)
     rows = rows[rows["time"].dt.month != 3]
@@ -120,6 +121,7 @@ def test_a_damaged_model_or_one_of_the_other_mode_is_refused(tmp_path):
         ct.Forecaster.load(STORED / "text-1.crimetopics")
 
 
+@pytest.mark.exhaustive
 def test_a_backtest_resumes_from_its_finished_periods_and_only_its_own(tmp_path, monkeypatch):
     rows, made, original = town.incidents(), [], rolling_origin._score_fold
 
@@ -149,6 +151,7 @@ def test_a_backtest_resumes_from_its_finished_periods_and_only_its_own(tmp_path,
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and limits")
+@pytest.mark.exhaustive
 def test_ctrl_c_and_a_full_disk_leave_the_earlier_results_whole(tmp_path):
     import resource
 

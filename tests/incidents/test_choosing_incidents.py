@@ -112,6 +112,7 @@ def test_a_week_whose_chosen_days_are_still_to_come_is_the_next(timed):
     assert (summary["start"], summary["partial_periods"]) == ("2022-12-19", [])
 
 
+@pytest.mark.exhaustive
 def test_a_month_with_five_weekends_expects_more_than_one_with_four():
     rows = town.incidents("2020-01-01", "2022-06-30", daily=30, dated=True)
     fitted = town.fit(rows, model="counts", days="fri-sun")

@@ -21,6 +21,7 @@ AREAS = {
 
 
 @pytest.mark.parametrize("name", AREAS)
+@pytest.mark.one_in(4)
 def test_real_boundaries_are_valid_and_of_the_right_size(data, name):
     area = read_boundary(data / "boundaries" / name)
     assert area.is_valid
@@ -28,6 +29,7 @@ def test_real_boundaries_are_valid_and_of_the_right_size(data, name):
     assert equal_area.area[0] / 1e6 == pytest.approx(AREAS[name], rel=0.05)
 
 
+@pytest.mark.exhaustive
 def test_the_publishers_archive_gives_its_street_rows_only(data):
     found = account(read_incidents(data / "crime" / "city_of_london_raw_archive.zip"))
     assert (found["rows"], found["dropped"]) == (117_348, {"no_location": 6_851})

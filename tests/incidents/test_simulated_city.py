@@ -1,9 +1,11 @@
 import geopandas as gpd
+import pytest
 from incident_files import account, assert_says, refusal
 
 from crimetopics import read_incidents, simulate_city
 
 
+@pytest.mark.exhaustive
 def test_the_seed_decides_the_city(tmp_path):
     first, again, other = (
         [path.read_bytes() for path in simulate_city(tmp_path / name, random_state=seed)]

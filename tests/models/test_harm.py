@@ -47,6 +47,7 @@ def test_cells_are_ranked_by_the_weighted_sum_of_each_categorys_forecast(fitted)
     assert harm["in_hotspots"] == pytest.approx(forecast.hotspots()["harm"].sum())
 
 
+@pytest.mark.exhaustive
 def test_categories_whose_chains_ran_for_different_times_are_saved_together(rows, tmp_path):
     weights = {"Burglary": 1, "Theft": 0, "Robbery/mugging": 50}
     with town.short_chains():

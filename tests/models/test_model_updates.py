@@ -32,6 +32,7 @@ def first():
     return until(MONTHS[0])
 
 
+@pytest.mark.exhaustive
 def test_a_dozen_updates_follow_a_change_as_a_fresh_fit_does(first):
     moved = town.incidents("2022-01-01", risk=town.RISK[::-1], seed=1)
     rows = pd.concat([ROWS[ROWS["time"] < "2022"], moved])

@@ -41,6 +41,7 @@ def from_python(incidents, boundary=None, asked=(), **settings):
         ("backtest", ("--own-map", "north.geojson", "--test-periods", 1)),
     ],
 )
+@pytest.mark.one_in(2)
 def test_a_run_repeats_from_another_folder(run, files, monkeypatch, kind, options):
     monkeypatch.chdir(files)
     assert run(kind, "nor*.csv", *QUICK, *options, "--category", "theft", "--out", "old")[0] == 0

@@ -182,6 +182,7 @@ def two_sweeps():
     return trace(sampler, lambda s: s.fields().ravel(), 1, 1)
 
 
+@pytest.mark.exhaustive
 def test_a_processor_without_wide_vectors_takes_the_same_steps(tmp_path):
     here, saved = Path(__file__).parent, tmp_path / "fields.npy"
     paths = os.pathsep.join(map(str, [here, *here.parents[:2]]))

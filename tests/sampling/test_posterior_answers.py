@@ -29,6 +29,7 @@ def label_free(sampler):
 @pytest.mark.parametrize(
     ("topics", "lam", "pinned"), [(2, 0, None), (2, 0.4, None), (2, 0.2, 3), (9, 0.2, None)]
 )
+@pytest.mark.one_in(2)
 def test_matches_the_scalar_sampler(topics, lam, pinned):
     settings = {"topics": topics, "lam": lam, "priors": FIRM, "pinned": pinned}
     fast = MapSampler(MapModel(COUNTS, lattice(2, 3), **settings), seed=1)
@@ -36,6 +37,7 @@ def test_matches_the_scalar_sampler(topics, lam, pinned):
     assert_same_mean(trace(fast, label_free, 6000), trace(scalar, label_free, 6000))
 
 
+@pytest.mark.exhaustive
 def test_matches_the_scalar_sampler_on_a_graph_of_several_bands():
     graph = lattice(60, 90)
     rates = np.exp(np.sin(np.arange(5400) / 300) + np.random.default_rng(0).normal(0, 0.7, 5400))

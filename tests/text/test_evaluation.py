@@ -63,6 +63,7 @@ def test_the_whole_model_is_a_distribution_that_has_not_seen_the_hidden_half(cor
     assert chances.reshape(everything.shape).sum(axis=1) == pytest.approx(1, abs=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_lists_give_every_combination_and_curves(corpus):
     evaluation = ct.evaluate_topics(
         corpus, [2, 4, 6], lam=0, alpha=[0.1, 1], model="balanced", **themes.QUICK
@@ -110,6 +111,7 @@ def test_bad_lists_are_refused(corpus, settings, message):
 
 
 @pytest.mark.filterwarnings("ignore")  # tomotopy's own deprecations.
+@pytest.mark.exhaustive
 def test_held_out_likelihood_matches_tomotopys_within_seed_noise(data):
     tomotopy = pytest.importorskip("tomotopy")
     split = Split.from_counts(ct.read_corpus(data / "text" / "docword.kos.txt.gz").counts[::6], 0)

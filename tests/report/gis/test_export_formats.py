@@ -61,6 +61,7 @@ def test_another_reader_finds_the_same_values_and_shapes(format, exported):
 
 
 @pytest.mark.parametrize("crs", [27700, 4326, "ESRI:102013"])
+@pytest.mark.one_in(3)
 def test_any_crs_that_the_format_allows(crs, awkward, tmp_path):
     export(awkward, tmp_path, formats := ["gpkg", "shapefile", "parquet", "csv"], crs=crs)
     right = awkward.cells.segmentize(50).to_crs(crs).array

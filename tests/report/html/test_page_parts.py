@@ -37,6 +37,7 @@ def map_data(html):
 
 
 @pytest.mark.parametrize("scene", ["patrols", "backtest", "review", "topic_model", "evaluation"])
+@pytest.mark.one_in(3)
 def test_a_notebook_card_has_a_table_and_no_style_or_script(scene):
     tags = tags_of(getattr(scenes, scene)()._repr_html_())
     assert {"table", "td"} <= tags <= {"div", "b", "table", "thead", "tbody", "tr", "th", "td"}
@@ -48,6 +49,7 @@ def test_a_notebook_gets_the_topics_of_a_fitted_model_only():
 
 
 @pytest.mark.parametrize(("ours", "other"), [("forecast", "text"), ("text", "forecast")])
+@pytest.mark.exhaustive
 def test_a_page_does_not_load_the_other_mode(ours, other):
     code = f"import sys, crimetopics.report.html.{ours}; exit('crimetopics.{other}' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -180,6 +182,7 @@ def test_random_times_name_no_day_or_hour_on_a_page():
     assert not re.search(r"\d:00 to \d", briefing)
 
 
+@pytest.mark.exhaustive
 def test_a_backtests_headline_its_hotspot_chart_and_a_review_agree():
     rows, settings = town.incidents(), {"model": "counts", "cells": "grid", "cell_size": 250}
     with pytest.warns(ct.CrimetopicsWarning, match="only 1 of the 144 cells"):

@@ -152,6 +152,7 @@ def test_published_corpora(data, name, shape, tokens):
     assert (corpus.counts.shape, corpus.summary["tokens"]) == (shape, tokens)
 
 
+@pytest.mark.exhaustive
 def test_importing_loads_no_maps_and_no_gensim():
     script = "import sys, crimetopics.text.corpus.read; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
