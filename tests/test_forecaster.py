@@ -41,6 +41,7 @@ def forecast(fitted):
     ],
     ids=str,
 )
+@pytest.mark.one_in(2)
 def test_every_model_finds_the_true_rates_and_brackets_what_comes(rows, settings):
     forecast = town.forecast(rows, **settings)
     cells, truth = forecast.cells, town.true_counts(forecast.mesh, 5 * 31)

@@ -171,6 +171,6 @@ def test_the_far_tail_is_exact():
     dispersions = np.array([1.06, 3, 500])
     shapes = np.outer([0.1, 0.9], 300 / (dispersions - 1))
     exact = stats.betabinom.pmf(np.arange(301)[:, None], 300, *shapes)
-    assert significance._beta_binomial(300, 0.1, dispersions) == pytest.approx(
+    assert significance.beta_binomial(300, 0.1, dispersions) == pytest.approx(
         exact, rel=1e-8, abs=0
     )

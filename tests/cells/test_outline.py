@@ -69,6 +69,7 @@ def test_a_detached_speck_is_kept_only_if_it_is_busy(incidents, kept):
     ],
     ids=["island", "far island", "airport", "a few", "too far", "another city", "far address"],
 )
+@pytest.mark.one_in(2)
 def test_an_outlying_district_needs_a_share_that_grows_with_its_distance(outlier, kept):
     outline = outline_of(np.concatenate([town(4000, 3000), outlier]))
     assert set(within(outline, outlier)) == {kept}

@@ -161,6 +161,7 @@ def test_compiled_code_is_cached(tmp_path):
     assert runs == ["9.0 0\n", "9.0 1\n"]
 
 
+@pytest.mark.exhaustive
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     package = tmp_path / "crimetopics"
     shutil.copytree(Path(ct.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))

@@ -17,6 +17,7 @@ def summary(rows, horizon=1, **settings):
     ("period", "horizon", "start", "end"),
     [("month", 1, "01-01", "01-31"), ("week", 2, "01-01", "01-14"), ("day", 3, "01-01", "01-03")],
 )
+@pytest.mark.one_in(2)
 def test_each_length_of_period_forecasts_its_own_days(period, horizon, start, end):
     rows = town.incidents("2023-01-02", "2023-12-31", daily=20, dated=True)
     found = town.fit(rows, period=period).predict(horizon, coverage=0.1).summary

@@ -160,6 +160,7 @@ def test_a_horizon_totals_its_periods(rows):
     assert result.expected["counts", "2022-10"].sum() == pytest.approx(5 * 92, rel=0.1)
 
 
+@pytest.mark.exhaustive
 def test_tuning_finds_near_repeats():
     rng, rows = np.random.default_rng(0), town.incidents("2021-01-04", "2023-01-01", dated=True)
     weeks = pd.date_range("2021-01-04", periods=104, freq="7D")

@@ -124,6 +124,7 @@ def test_incidents_that_the_forecast_was_trained_on_are_warned_of(rows, issued):
     assert str(caught[0].message).startswith(f"{seen} of the incidents scored overlap the training")
 
 
+@pytest.mark.exhaustive
 def test_a_run_is_scored_on_its_own_hours_and_conditions_and_a_short_record_is_warned_of(tmp_path):
     rows = town.with_times(town.incidents("2022-01-03", "2022-12-26", daily=20, dated=True))
     rows.assign(Found=rows.index % 2).to_csv(tmp_path / "rows.csv", index=False)

@@ -154,6 +154,7 @@ REAL = {
 
 
 @pytest.mark.parametrize("name", REAL)
+@pytest.mark.one_in(3)
 def test_real_shops_hospitals_and_campus_buildings_stay(data, name):
     roles = dict(zip(REAL[name], ("longitude", "latitude", "category", "street"), strict=False))
     kinds = dict.fromkeys(REAL[name][2:], "category")

@@ -35,6 +35,7 @@ def test_the_split_loses_nothing_and_shares_nothing(corpus):
     assert (split.hidden.sum(axis=1) == 15).all()
 
 
+@pytest.mark.exhaustive
 def test_lda_completes_documents_about_as_well_as_the_truth(evaluation):
     scores = evaluation.scores.drop_duplicates("model").set_index("model")
     chances = np.array([24 / 8 + 2 / 32] * 8 + [2 / 32] * 24 + [4 / 3] * 3) / 30

@@ -348,6 +348,7 @@ def test_the_map_of_streets_is_labelled_and_describes_the_one_that_is_clicked(vi
     assert page.inner_text("#cell h3") == f"{cell['street']} (segment 100)"
 
 
+@pytest.mark.exhaustive
 def test_the_backtest_shows_every_model(visit):
     backtest = scenes.backtest()
     page = visit(backtest_page(backtest))
@@ -394,6 +395,7 @@ def test_topics_can_be_searched_and_quote_their_own_documents(visit, tmp_path):
     assert page.locator("#empirical li").count() == len(scenes.topic_model().empirical_terms())
 
 
+@pytest.mark.exhaustive
 def test_the_evaluation_names_the_best_model(visit, tmp_path):
     scenes.evaluation().save(tmp_path)
     page = visit()
