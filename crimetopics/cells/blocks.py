@@ -9,13 +9,12 @@ import shapely
 from crimetopics.arrays import Floats
 from crimetopics.cells.lattice import SQUARES
 from crimetopics.cells.overlay import area_shares
+from crimetopics.summaries.shared import LEAST_SHOWN
 
 # An outline of the data is redrawn in blocks at least this wide. Its margin around a lone incident
 # fills half of one, which is too little for the block to be kept.
 BLOCK, _FILLED = 500, 2 / 3
 _NEARLY_ALL = 0.99
-# The least count that shareable output may show.
-_BUSY = 5
 
 
 class Spots(NamedTuple):
@@ -55,6 +54,6 @@ def _busy_squares(spots: Spots, size: float) -> tuple[shapely.Geometry, float]:
     """The squares of this size that have no small count, and the incidents in them."""
     corners, square = np.unique(spots.points // size, axis=0, return_inverse=True)
     counts = np.bincount(square.ravel(), spots.incidents)
-    busy = corners[counts >= _BUSY]
+    busy = corners[counts >= LEAST_SHOWN]
     squares = shapely.union_all(shapely.box(*(size * busy).T, *(size * (busy + 1)).T))
-    return squares, float(counts[counts >= _BUSY].sum())
+    return squares, float(counts[counts >= LEAST_SHOWN].sum())

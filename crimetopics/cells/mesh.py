@@ -26,7 +26,7 @@ from crimetopics.cells.base import (
     metric_crs,
 )
 from crimetopics.cells.clip import adjacency_of, centres_of, clip
-from crimetopics.cells.overlay import Locator, holding, wholly_in
+from crimetopics.cells.overlay import Locator
 from crimetopics.cells.smoothing import CellSamples, RasterSmoother
 from crimetopics.cells.voronoi import distinct_by_count, fill, tessellate, thin
 from crimetopics.errors import InputError, check_positive
@@ -43,7 +43,7 @@ _GAP, _LEAST_BORDER = 0.5, 5.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Mesh:
+class Mesh(own_polygons.Polygonal):
     """Cells that tile a study area, in metres. A cell's position in each array is its `cell_id`.
 
     Attributes:
@@ -106,22 +106,6 @@ class Mesh:
         cells gets the nearest.
         """
         return self._locator.locate(as_points(points))
-
-    def covers(self, points: Floats) -> Bools:
-        """Which points lie in some cell."""
-        return self.locate(points) >= 0
-
-    def apportion(self, points: Floats) -> sparse.csr_array:
-        """[point, cell]: 1 for each point's cell."""
-        return wholly_in(self.locate(points), len(self.size))
-
-    def apportion_in(self, shapes: Geometries, points: Floats) -> sparse.csr_array:
-        """[point, shape]: 1 for the first of the shapes that holds each point."""
-        return wholly_in(holding(shapes, points), len(shapes))
-
-    def size_within(self, polygons: Geometries) -> Floats:
-        """The area of each of some polygons that lie within the outline."""
-        return np.asarray(shapely.area(polygons))
 
     def smoother(self, points: Floats) -> Smoother:
         """Prepare to spread weights from points[n, 2] over the cells, with a Gaussian kernel."""

@@ -1,5 +1,6 @@
 """Cells from a table of polygons: a user's own, such as beats, or those of a saved forecast."""
 
+from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -27,7 +28,34 @@ _RESERVED = "cell_id", AREA.size_column, "fid", "geom", "geometry"
 _MOST_NAMED = 5
 
 
-class PolygonLayer:
+class Polygonal(ABC):
+    """What cells that are polygons have alike, given how they locate a point."""
+
+    @abstractmethod
+    def locate(self, points: Floats) -> Ints:
+        """The cell of each point, or -1."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    def covers(self, points: Floats) -> Bools:
+        """Which points lie in some cell."""
+        return self.locate(points) >= 0
+
+    def apportion(self, points: Floats) -> sparse.csr_array:
+        """[point, cell]: 1 for each point's cell."""
+        return wholly_in(self.locate(points), len(self))
+
+    def apportion_in(self, shapes: Geometries, points: Floats) -> sparse.csr_array:
+        """[point, shape]: 1 for the first of the shapes that holds each point."""
+        return wholly_in(holding(shapes, points), len(shapes))
+
+    def size_within(self, polygons: Geometries) -> Floats:
+        """The area of each of some polygons that lie within the outline."""
+        return np.asarray(shapely.area(polygons))
+
+
+class PolygonLayer(Polygonal):
     """A forecast's layer of cells. A user's own polygons are `gapped` by hairlines."""
 
     measure: ClassVar[Measure] = AREA
@@ -45,6 +73,9 @@ class PolygonLayer:
             gpd.GeoDataFrame({AREA.size_column: [outline.area]}, geometry=[outline], crs=crs)
         )
 
+    def __len__(self) -> int:
+        return len(self.size)
+
     @cached_property
     def outline(self) -> shapely.Geometry:
         """The area that the cells cover."""
@@ -53,22 +84,6 @@ class PolygonLayer:
     def locate(self, points: Floats) -> Ints:
         """The cell of each point, or -1."""
         return holding(self.geometry, points, self._gapped * _HAIRLINE / 2)
-
-    def covers(self, points: Floats) -> Bools:
-        """Which points lie in some cell."""
-        return self.locate(points) >= 0
-
-    def apportion(self, points: Floats) -> sparse.csr_array:
-        """[point, cell]: 1 for each point's cell."""
-        return wholly_in(self.locate(points), len(self.size))
-
-    def apportion_in(self, shapes: Geometries, points: Floats) -> sparse.csr_array:
-        """[point, shape]: 1 for the first of the shapes that holds each point."""
-        return wholly_in(holding(shapes, points), len(shapes))
-
-    def size_within(self, polygons: Geometries) -> Floats:
-        """The area of each of some polygons that lie within the outline."""
-        return np.asarray(shapely.area(polygons))
 
 
 def projected(table: gpd.GeoDataFrame, crs: CRS | None) -> tuple[Geometries, CRS]:

@@ -127,8 +127,3 @@ class StreetLines:
         points, line = shapely.get_coordinates(moved, return_index=True)
         moved[line[~np.isfinite(points).all(axis=1)]] = None
         return moved
-
-
-def street_names(layer: gpd.GeoDataFrame) -> "pd.Series[str]":
-    """The name of each row's street, which may be empty, from the likeliest columns."""
-    return StreetTags(layer).names

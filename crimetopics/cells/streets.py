@@ -113,7 +113,7 @@ class StreetNetwork:
     @cached_property
     def adjacency(self) -> sparse.csr_array:
         """The symmetric matrix with 1 between segments that share a junction."""
-        return adjacency_of(np.column_stack((self._arms.T @ self._arms).nonzero()), len(self))
+        return adjacency_of(np.column_stack((self.arms.T @ self.arms).nonzero()), len(self))
 
     @cached_property
     def outline(self) -> shapely.Geometry:
@@ -147,7 +147,7 @@ class StreetNetwork:
         to_ends = np.linalg.norm(self.ends[cell] - points[:, None], axis=2)
         junction, there = self.junctions[cell, to_ends.argmin(axis=1)], to_ends.min(axis=1)
         alone = there > _AT_JUNCTION
-        arms = self._arms[junction[~alone]].tocoo()
+        arms = self.arms[junction[~alone]].tocoo()
         at_end = self.junctions[arms.col, 1] == junction[~alone][arms.row]
         point = np.append(point[alone], point[~alone][arms.row])
         cell = np.append(cell[alone], arms.col)
@@ -236,7 +236,7 @@ class StreetNetwork:
         return found
 
     @cached_property
-    def _arms(self) -> sparse.csr_array:
+    def arms(self) -> sparse.csr_array:
         """[junction, cell]: 1 for each segment that meets there."""
         entries = self.junctions.ravel(), np.repeat(np.arange(len(self)), 2)
         return sparse.csr_array((np.ones(2 * len(self)), entries))

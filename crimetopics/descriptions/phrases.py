@@ -10,6 +10,7 @@ from scipy import special
 
 from crimetopics.arrays import Bools, Floats
 from crimetopics.cells.base import Cells
+from crimetopics.incidents.periods import DAY_NAMES
 
 # Something marks a topic if it is so many times as common there as among all incidents.
 MARKED = 1.25
@@ -22,14 +23,13 @@ _WORD = re.compile(r"[^\W\d_]+")
 # German gives every noun a capital, but a name does not follow "a", "no", "his", "her" or "in the".
 _GERMAN_NOUN = re.compile(rf"\b(?i:(?:[ks]?ein|ihr)(?:e[mnrs]?)?|im) ({_WORD.pattern})")
 
-_DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _DAYS = {
     "": range(7),
     "weekday": range(5),
     "weekend": (5, 6),
     "Friday and Saturday": (4, 5),
     "Thursday to Saturday": (3, 4, 5),
-    **{name: (day,) for day, name in enumerate(_DAY_NAMES)},
+    **{name: (day,) for day, name in enumerate(DAY_NAMES)},
 }
 # Hours past 24 belong to the day on which the night began.
 _PARTS = {

@@ -41,6 +41,7 @@ from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.registry import MODELS
 from crimetopics.settings.forecast import HotspotSettings
 from crimetopics.summaries.forecast import ForecastSummary
+from crimetopics.summaries.shared import LEAST_SHOWN
 from crimetopics.warning_codes import Code
 
 if TYPE_CHECKING:
@@ -207,7 +208,7 @@ class Forecast:
         cells = disclosure.shareable_cells(draft.cells, own, draft.summary)
         cells = with_columns(cells, {"pooled": in_pools})
         totals = {name: counts.sum() for name, counts in data.by_category.items()}
-        rare = [name for name, total in totals.items() if total < disclosure.LEAST_SHOWN]
+        rare = [name for name, total in totals.items() if total < LEAST_SHOWN]
         summary = self.summary | draft.summary | {"settings": self.summary["settings"]}
         return replace(
             draft,

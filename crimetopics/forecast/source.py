@@ -15,7 +15,6 @@ from crimetopics.descriptions.fitted import FittedTopics
 from crimetopics.descriptions.topics import Descriptions
 from crimetopics.errors import Notice, warn
 from crimetopics.forecast.pipeline import Pipeline
-from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
 from crimetopics.hotspots.population import Population
 from crimetopics.hotspots.schedule import Schedule, plan_schedule
 from crimetopics.hotspots.select import Budget, CellPieces
@@ -28,6 +27,7 @@ from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.prediction import Prediction, chance_of_any, interval_90
 from crimetopics.models.topic.posterior import Posterior
 from crimetopics.summaries.forecast import ForecastDates
+from crimetopics.summaries.shared import LEAST_SHOWN
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import shapely
 from pyproj import CRS
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
@@ -48,10 +47,7 @@ class _Directions:
     """Finds the words for runs: the segments of a group that share a name and are connected."""
 
     def __init__(self, network: StreetNetwork) -> None:
-        self._network, segments = network, np.arange(len(network)).repeat(2)
-        self._arms = sparse.csr_array(
-            (np.ones(len(segments)), (network.junctions.ravel(), segments))
-        )
+        self._network, self._arms = network, network.arms
         self._named = np.flatnonzero(network.names != "")
         self._tree = KDTree(network.centres[self._named])
 

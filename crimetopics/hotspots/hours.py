@@ -23,21 +23,19 @@ from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.timing import check_zone
 from crimetopics.sampling.joint.assignment import memberships
 from crimetopics.sampling.joint.em import quick_topics
-from crimetopics.sampling.joint.observations import CATEGORY, PLACE, Observations
+from crimetopics.sampling.joint.observations import CATEGORY, PLACE, WEEKEND, Observations
 
 _HOUR = np.arange(7 * 24)
-# From Friday evening to Sunday evening.
-_WEEKEND = (_HOUR >= 4 * 24 + 18) & (_HOUR < 6 * 24 + 18)
 _APART = np.abs((_HOUR[:, None] - _HOUR + 12) % 24 - 12)
 # [hour, hour]: how much an incident says of another hour. It says most of the same time of day, in
 # the same part of the week.
-_LIKENESS = np.exp(-((_APART / 1.5) ** 2) / 2) * np.where(_WEEKEND[:, None] == _WEEKEND, 1, 0.2)
+_LIKENESS = np.exp(-((_APART / 1.5) ** 2) / 2) * np.where(WEEKEND[:, None] == WEEKEND, 1, 0.2)
 # With so many incidents at like hours, a record counts as much as what it leans on.
 _CREDIBLE = 15
 # More topics than this fitted the noise in the hours.
 _TOPICS, _FITS = 4, 2
 # A shareable schedule knows only these parts of the week, of three hours a day each.
-_BANDS = 8 * _WEEKEND + _HOUR % 24 // 3
+_BANDS = 8 * WEEKEND + _HOUR % 24 // 3
 # If this share of the incidents have one time of day, it stands for an unknown one.
 _UNTIMED = 0.9
 

@@ -13,6 +13,7 @@ from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError, Notice
 from crimetopics.hotspots.hours import HotspotHours
 from crimetopics.hotspots.select import Budget
+from crimetopics.hotspots.trial import ARM, CONTROL
 from crimetopics.incidents.periods import WEEKDAYS
 from crimetopics.summaries.forecast import ScheduleTotals
 from crimetopics.warning_codes import Code
@@ -77,9 +78,7 @@ def plan_schedule(
     apart = budget.districts is not None and not budget.settings.by_need
     district = pd.factorize(hotspots["district"])[0] if apart else np.zeros(len(values), int)
     # A treated hotspot with no hours would be a control in all but name.
-    for own, part in _parts(
-        np.arange(len(values)) if "arm" in hotspots else district, values, hours
-    ):
+    for own, part in _parts(np.arange(len(values)) if ARM in hotspots else district, values, hours):
         taken[own] = _best_hours(values[own], open_, part)
 
     amounts = {name: (one * times).reshape(-1, 7, 24) for name, one in rates.items()}
@@ -103,7 +102,7 @@ def plan_schedule(
 
 def scheduled(hotspots: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """The hotspots that may get hours, which a trial's controls may not."""
-    return hotspots[hotspots["arm"] != "control"] if "arm" in hotspots else hotspots
+    return hotspots[hotspots[ARM] != CONTROL] if ARM in hotspots else hotspots
 
 
 def patrolled(table: pd.DataFrame, ids: "pd.Series[int]") -> Bools:

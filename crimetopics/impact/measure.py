@@ -17,7 +17,6 @@ from crimetopics.counts.quality import found_by_patrols, record_notices
 from crimetopics.counts.space_time import digest_of
 from crimetopics.errors import InputError, Notice, some, warn, warning_lists
 from crimetopics.evaluation.review import chosen_rows
-from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
 from crimetopics.hotspots.trial import ARM, CONTROL, LEAST_PAIRS, PAIR, draw_lots
 from crimetopics.impact import checks
 from crimetopics.impact.operation import Operation
@@ -37,6 +36,7 @@ from crimetopics.settings.analyses import MEASURED, ImpactSettings
 from crimetopics.settings.forecast import ModelSettings
 from crimetopics.settings.incidents import SCORED, Selection
 from crimetopics.summaries.impact import FitBefore, ImpactKeys, ImpactSummary
+from crimetopics.summaries.shared import LEAST_SHOWN
 from crimetopics.warning_codes import Code
 
 # The untreated area must have so many tiles, and this share of the earlier incidents.

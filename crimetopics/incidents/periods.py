@@ -15,6 +15,7 @@ from crimetopics.incidents.values import as_span
 from crimetopics.summaries.shared import FrequencyKeys, PeriodAccount, ShiftKeys
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 _DAY = 24 * 60
 _CLOCK = r"\s*([01]?\d|2[0-4])(?::?([0-5]\d))?\s*"

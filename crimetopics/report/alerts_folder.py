@@ -8,7 +8,7 @@ from crimetopics.alerts.tracking import GEOPACKAGE
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.io.csv import write_csv
 from crimetopics.report.folders import ResultFolder
-from crimetopics.report.gis.geopackage import write_with_gdal
+from crimetopics.report.gis.geopackage import write_layer
 from crimetopics.report.html.alerts import alerts_page
 
 _REPORT = "report.html"
@@ -33,12 +33,6 @@ def write_alerts(
             {} if shareable else {"near_repeat_zones": found.zones}
         )
         for name, layer in shapes.items():
-            write_with_gdal(
-                layer,
-                scratch / GEOPACKAGE,
-                layer=name,
-                promote_to_multi=True,
-                dataset_options={"VERSION": "1.2"},
-            )
+            write_layer(layer, scratch / GEOPACKAGE, name)
         for name in _TABLES if shareable else (*_TABLES, *PRIVATE_TABLES):
             write_csv(getattr(found, Path(name).stem), scratch / name)

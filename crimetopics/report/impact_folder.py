@@ -6,7 +6,7 @@ from crimetopics.impact.result import Impact
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.io.csv import write_csv
 from crimetopics.report.folders import ResultFolder
-from crimetopics.report.gis.geopackage import write_with_gdal
+from crimetopics.report.gis.geopackage import write_layer
 from crimetopics.report.gis.layers import plain, values_of
 from crimetopics.report.html.impact import impact_page
 
@@ -25,13 +25,7 @@ def write_impact(
     with IMPACT.writing(folder, summary, read, *layers) as scratch:
         (scratch / "report.html").write_text(impact_page(impact, backdrop, title), "utf-8")
         for name, table in ("places", impact.places), ("nearby", impact.nearby):
-            write_with_gdal(
-                plain(table),
-                scratch / "impact.gpkg",
-                layer=name,
-                promote_to_multi=True,
-                dataset_options={"VERSION": "1.2"},
-            )
+            write_layer(plain(table), scratch / "impact.gpkg", name)
         write_csv(values_of(impact.places), scratch / "places.csv")
         write_csv(impact.periods, scratch / "periods.csv")
         write_csv(impact.checks, scratch / "checks.csv")

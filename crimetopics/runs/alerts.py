@@ -4,11 +4,11 @@ from pathlib import Path
 
 from crimetopics.alerts.result import Alerts
 from crimetopics.alerts.search import AlertQuery
-from crimetopics.incidents.layers import read_layer
 from crimetopics.incidents.read import check_reading, read_incidents
 from crimetopics.progress import track
 from crimetopics.report.alerts_folder import PRIVATE_TABLES
 from crimetopics.runs.config import PreviousRun, stamp
+from crimetopics.runs.crime import check_backdrop
 from crimetopics.runs.job import RunConfig
 from crimetopics.settings.analyses import AlertCellSettings, AlertSettings
 from crimetopics.settings.forecast import ModelSettings, ReportSettings
@@ -42,8 +42,7 @@ def alerts(
 def check_alerts(job: RunConfig) -> AlertQuery:
     """Refuse what can be refused without reading the incidents."""
     check_reading(job.group(ReadSettings))
-    if (backdrop := job.group(ReportSettings).backdrop) is not None:
-        read_layer(backdrop, "the backdrop")
+    check_backdrop(job.group(ReportSettings))
     return AlertQuery.from_settings(
         job.group(Selection),
         job.group(AlertCellSettings),

@@ -182,6 +182,7 @@ _IMPACT_COLUMNS = ("observed", "expected", "change", "change_lower_90", "change_
 _READING, _HOTSPOTS = Part(ReadSettings), Part(HotspotSettings)
 _FITTING = (_READING, Part(Selection), Part(CellSettings), Part(ModelSettings))
 _ISSUING = (_HOTSPOTS, Part(ForecastSettings), Part(ReportSettings))
+_PAGE = Part(ReportSettings, ("backdrop", "title", "shareable"))
 _DOCUMENTS = (Part(CorpusSettings), Part(VocabularySettings))
 _UNVARIED = [one for one in TextModelSettings.options() if one not in TextGridSettings.options()]
 
@@ -226,10 +227,7 @@ COMMANDS = {
     "alerts": Command(
         (
             *(_READING, Part(Selection, SCORED), Part(AlertSettings), Part(AlertCellSettings)),
-            *(
-                Part(ModelSettings, RUNNING),
-                Part(ReportSettings, ["backdrop", "title", "shareable"]),
-            ),
+            *(Part(ModelSettings, RUNNING), _PAGE),
         ),
         "crimetopics.runs.alerts:alerts",
         "crimetopics.report.alerts_folder:ALERTS",
@@ -243,7 +241,7 @@ COMMANDS = {
     "topics": Command(
         (
             *(_READING, Part(Selection, INSPECTED), Part(CellSettings), Part(TopicSettings)),
-            Part(ReportSettings, ("backdrop", "title", "shareable")),
+            _PAGE,
         ),
         "crimetopics.runs.topics:topics",
         "crimetopics.report.topic_folders:TOPICS",
@@ -264,7 +262,7 @@ COMMANDS = {
         (
             *(Part(ImpactSettings), _READING, Part(Selection, SCORED)),
             Part(ModelSettings, ["seed"]),
-            Part(ReportSettings, ["backdrop", "title", "shareable"]),
+            _PAGE,
         ),
         "crimetopics.runs.impact:impact",
         "crimetopics.report.impact_folder:IMPACT",

@@ -5,12 +5,11 @@ from pathlib import Path
 from crimetopics.errors import InputError
 from crimetopics.impact.measure import measure_impact
 from crimetopics.impact.places import TreatedPlaces
-from crimetopics.incidents.layers import read_layer
 from crimetopics.incidents.read import check_reading
 from crimetopics.incidents.values import as_span
 from crimetopics.progress import track
 from crimetopics.runs.config import PreviousRun, stamp
-from crimetopics.runs.crime import read
+from crimetopics.runs.crime import check_backdrop, read
 from crimetopics.runs.job import RunConfig
 from crimetopics.settings.analyses import ImpactSettings
 from crimetopics.settings.forecast import ModelSettings, ReportSettings
@@ -43,8 +42,7 @@ def check_impact(job: RunConfig) -> TreatedPlaces:
     if settings.places is None:
         raise InputError("no treated places were given. Name a GIS file or a forecast's folder.")
     check_reading(reading)
-    if (backdrop := job.group(ReportSettings).backdrop) is not None:
-        read_layer(backdrop, "the backdrop")
+    check_backdrop(job.group(ReportSettings))
     places = TreatedPlaces.read(settings.places, settings)
     start = places.table["start"].min()
     if reading.until is not None and as_span("until", reading.until).end_time < start:

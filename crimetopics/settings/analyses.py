@@ -13,6 +13,7 @@ from crimetopics.settings.shared import (
     LAYER_IN_PYTHON,
     MOST_CHAINS,
     MOST_SWEEPS,
+    AreaColumn,
     Covariates,
     Progress,
     Text,
@@ -93,9 +94,7 @@ class AlertSettings(Settings):
             holds=Path,
         ),
     ] = None
-    area_column: Annotated[
-        Text, Option("NAME", "The column of the districts' names. Default: the likeliest.")
-    ] = None
+    area_column: AreaColumn = None
     previous: Annotated[
         Any,
         Option(

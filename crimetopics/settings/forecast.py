@@ -14,6 +14,7 @@ from crimetopics.settings.shared import (
     LAYER_IN_PYTHON,
     MOST_CHAINS,
     MOST_SWEEPS,
+    AreaColumn,
     Covariates,
     Progress,
     Shareable,
@@ -203,9 +204,7 @@ class HotspotSettings(Settings):
             holds=Path,
         ),
     ] = None
-    area_column: Annotated[
-        Text, Option("NAME", "The column of the districts' names. Default: the likeliest.")
-    ] = None
+    area_column: AreaColumn = None
     by_need: Annotated[
         bool, Option("", "Share one coverage or top among the districts, where it catches most.")
     ] = False

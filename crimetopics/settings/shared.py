@@ -63,3 +63,6 @@ Threads = Annotated[
         recorded=False,
     ),
 ]
+AreaColumn = Annotated[
+    Text, Option("NAME", "The column of the districts' names. Default: the likeliest.")
+]

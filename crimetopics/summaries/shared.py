@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+# A count from 1 to below this could point to one person's report. Others are rounded to it.
+LEAST_SHOWN = 5
 # A count of rows or incidents. A shareable summary has None for a small one.
 Count: TypeAlias = int | None
 _Part = TypeVar("_Part", bound=Mapping[str, Any] | None)

@@ -15,7 +15,7 @@ from crimetopics.sampling.core.chains import Schedule, Workers, available_cores,
 from crimetopics.sampling.core.random import RandomSource, Step
 from crimetopics.sampling.joint.assignment import memberships
 from crimetopics.sampling.joint.em import EM, quick_topics
-from crimetopics.sampling.joint.observations import WEEK, Observations, Profiles
+from crimetopics.sampling.joint.observations import WEEK, WEEKEND, Observations, Profiles
 from crimetopics.sampling.joint.recurrence import STABLE, recurrence
 from crimetopics.sampling.joint.sampler import JointModel, JointSampler
 from crimetopics.settings.analyses import TopicSettings
@@ -122,10 +122,8 @@ def _model(seen: Observations, topics: int, covariates: Floats) -> JointModel:
     """A topic's map and week follow those of all incidents unless its own say otherwise."""
     overall = EM(seen).overall
     hours = np.arange(WEEK)
-    # The weekend runs from Friday evening to Sunday evening.
-    weekend = (hours >= 4 * 24 + 18) & (hours < 6 * 24 + 18)
     waves = [wave(n * hours * np.pi / 12) for n in (1, 2, 3) for wave in (np.cos, np.sin)]
-    week = [*np.log(overall.hours), *waves, weekend, *(weekend * wave for wave in waves[:2])]
+    week = [*np.log(overall.hours), *waves, WEEKEND, *(WEEKEND * wave for wave in waves[:2])]
     return JointModel.from_observations(
         seen,
         topics,

@@ -10,12 +10,12 @@ import pandas as pd
 
 from crimetopics.descriptions.topics import Descriptions
 from crimetopics.errors import InputError, warning_lists
-from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
 from crimetopics.forecast.source import with_columns
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.layout import ID
 from crimetopics.incidents.topic_labels import NAME
 from crimetopics.io.sources import PathLike
+from crimetopics.summaries.shared import LEAST_SHOWN
 from crimetopics.summaries.topics import TopicsSummary
 from crimetopics.topics import sharing, tables
 

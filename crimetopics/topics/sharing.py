@@ -14,12 +14,12 @@ from crimetopics.descriptions.phrases import MARKED
 from crimetopics.descriptions.topics import Descriptions, named
 from crimetopics.errors import read_notices, shareable_notices, warning_lists
 from crimetopics.forecast.sharing import disclosure
-from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN, coarse
+from crimetopics.forecast.sharing.disclosure import coarse
 from crimetopics.forecast.sharing.pooling import coarsened, pools, public_cells, transfer
 from crimetopics.forecast.source import with_columns
 from crimetopics.hotspots.select import Budget
 from crimetopics.settings.forecast import CellSettings, HotspotSettings
-from crimetopics.summaries.shared import only
+from crimetopics.summaries.shared import LEAST_SHOWN, only
 from crimetopics.summaries.topics import DescribedTopic, TopicsSummary, TopicTrend
 from crimetopics.topics.tables import map_columns, maps_in
 

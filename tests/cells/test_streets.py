@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from shapely import LineString
 
 import crimetopics as ct
-from crimetopics.cells.street_lines import street_names
+from crimetopics.cells.street_tags import StreetTags
 from crimetopics.counts.study_area import read_streets
 from crimetopics.models.registry import MODELS
 
@@ -209,7 +209,7 @@ def test_the_order_of_the_rows_and_their_crs_change_nothing():
 )
 def test_names_are_found_in_the_common_layouts(columns, name):
     layer = town.shapes([LineString(EAST)], **{key: [one] for key, one in columns.items()})
-    assert street_names(layer).tolist() == [name]
+    assert StreetTags(layer).names.tolist() == [name]
 
 
 def test_names_under_an_unknown_heading_are_found_by_their_values():
@@ -220,8 +220,8 @@ def test_names_under_an_unknown_heading_are_found_by_their_values():
         "other_tags": [f'"surface"=>"asphalt{number}"' for number in range(48)],
     }
     layer = town.shapes([LineString(EAST)] * 48, **others)
-    assert set(street_names(layer)) == {""}
-    assert street_names(layer.assign(nazwa=names)).tolist() == names
+    assert set(StreetTags(layer).names) == {""}
+    assert StreetTags(layer.assign(nazwa=names)).names.tolist() == names
 
 
 def test_a_citys_own_classes_of_road_are_all_streets():

@@ -16,11 +16,9 @@ from crimetopics.errors import Notice, read_notices, shareable_notices, warning_
 from crimetopics.hotspots.descriptions import STREETS
 from crimetopics.hotspots.profiles import Profiles
 from crimetopics.summaries.forecast import ForecastKeys, ForecastSummary, ResidentRow
-from crimetopics.summaries.shared import ChainAccount, Count, only
+from crimetopics.summaries.shared import LEAST_SHOWN, ChainAccount, Count, only
 from crimetopics.warning_codes import Code
 
-# A count from 1 to below this could point to one person's report. Others are rounded to it.
-LEAST_SHOWN = 5
 # The column that names those of a row's counts which are hidden.
 HIDDEN = "hidden"
 

@@ -19,7 +19,7 @@ from crimetopics.cells.overlay import area_shares
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.counts.study_area import CellChoice
 from crimetopics.errors import InputError
-from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN, coarse
+from crimetopics.forecast.sharing.disclosure import coarse
 from crimetopics.forecast.sharing.reused import follows_incidents, is_reused
 from crimetopics.forecast.source import ForecastSource
 from crimetopics.hotspots.select import Budget
@@ -28,6 +28,7 @@ from crimetopics.models.per_category import POOLED
 from crimetopics.models.prediction import Prediction
 from crimetopics.models.registry import MODELS
 from crimetopics.summaries.forecast import TuningRow
+from crimetopics.summaries.shared import LEAST_SHOWN
 
 # In metres. A square's side is so much of a mesh's longest edge, in whole steps.
 _SIDE_OF_EDGE, _STEP, _LEAST_SIDE = 0.625, 50, 100

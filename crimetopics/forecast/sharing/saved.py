@@ -18,7 +18,6 @@ from crimetopics.counts.study_area import CellChoice
 from crimetopics.forecast.folder import mesh_from_layers
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.sharing import disclosure
-from crimetopics.forecast.sharing.disclosure import LEAST_SHOWN
 from crimetopics.forecast.sharing.pooling import (
     check_built_in,
     coarsened,
@@ -33,6 +32,7 @@ from crimetopics.hotspots.trial import check_not_a_trial
 from crimetopics.incidents.periods import Frequency
 from crimetopics.settings.forecast import CellSettings, HotspotSettings
 from crimetopics.summaries.forecast import ForecastSummary
+from crimetopics.summaries.shared import LEAST_SHOWN
 
 
 def shareable_layers(run: Forecast) -> tuple[dict[str, gpd.GeoDataFrame], ForecastSummary]:

@@ -25,19 +25,26 @@ def write_geopackage(forecast: "Forecast", path: Path) -> None:
 
 def write_layers(layers: Layers, summary: MapSummary, path: Path) -> None:
     """Write the layers in order, then their styles."""
-    description = f"{formatting.subject(summary)}. {formatting.dates(summary)}"
+    described = {"DESCRIPTION": f"{formatting.subject(summary)}. {formatting.dates(summary)}"}
     for name, table in layers.items():
-        write_with_gdal(
-            table,
-            path,
-            layer=name,
-            promote_to_multi=name not in POINT_LAYERS,
-            # Later versions of the format make older QGIS and ArcGIS releases complain.
-            dataset_options={"VERSION": "1.2"},
-            layer_options={"DESCRIPTION": description},
-        )
+        write_layer(table, path, name, points=name in POINT_LAYERS, layer_options=described)
     styles = layer_styles(layers, summary)
     write_with_gdal(styles, path, layer="layer_styles", layer_options={"FID": "id"})
+
+
+def write_layer(
+    table: pd.DataFrame, path: Path, name: str, *, points: bool = False, **options: Any
+) -> None:
+    """Add one layer to a GeoPackage."""
+    write_with_gdal(
+        table,
+        path,
+        layer=name,
+        promote_to_multi=not points,
+        # Later versions of the format make older QGIS and ArcGIS releases complain.
+        dataset_options={"VERSION": "1.2"},
+        **options,
+    )
 
 
 def write_with_gdal(table: pd.DataFrame, path: Path, **options: Any) -> None:

@@ -1,6 +1,7 @@
 """Hotspots and other places as rows for a page: their names, small charts and close-ups."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -19,17 +20,15 @@ from crimetopics.geometry import DEGREES, project
 from crimetopics.hotspots.profiles import Peak, find_peaks
 from crimetopics.hotspots.streets import street_of
 from crimetopics.incidents.layers import LayerLike
-from crimetopics.incidents.periods import TimeOfWeekFilter
+from crimetopics.incidents.periods import DAY_NAMES, WEEKDAYS, TimeOfWeekFilter
 from crimetopics.report import formatting
 from crimetopics.report.html.document import Record
-from crimetopics.report.html.schedule import patrols
 from crimetopics.report.html.still import Dots, Outlines, close_up
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.style import inner_points, ranked_by
 from crimetopics.summaries.forecast import ForecastSummary
 from crimetopics.summaries.shared import records
 
-_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _WEEK = pd.MultiIndex.from_product([range(7), range(24)])
 _SHADES = 4
 # The height of a sparkline, in its own units.
@@ -40,6 +39,7 @@ _LATEST = {"month": 1, "week": 4, "day": 7}
 _MOST_CLOSE_UPS = 500
 # In metres: how far from a hotspot the data's own names of streets are shown.
 _NEARBY = 400
+_DASH = "\N{EN DASH}"
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Briefing:
         forecast, hotspots = self.forecast, self.hotspots
         rows, profiles = places(hotspots), forecast.profiles
         history = profiles.history.reindex(hotspots["hotspot_id"])
-        hours_of = patrols(forecast.schedule)
+        hours_of = _patrols(forecast.schedule)
         for row, counts in zip(rows, history.to_numpy(float, na_value=np.nan), strict=True):
             row |= {
                 "sparkline": _sparkline(counts, history.columns),
@@ -125,6 +125,25 @@ def places(table: gpd.GeoDataFrame) -> list[Record]:
         row["area"] = "".join(re.findall(r" \((.*)\)$", row.get("name") or ""))
         row |= dict.fromkeys(filter(None, row.get(HIDDEN, "").split(", ")), formatting.HIDDEN)
     return [dict.fromkeys(("district", "streets", "name")) | row for row in rows]
+
+
+def _patrols(schedule: pd.DataFrame | None) -> dict[object, Record]:
+    """By `hotspot_id`: the blocks of each of the `days`, and all of them in a line of `words`."""
+    found: dict[object, Record] = {}
+    for hotspot, own in () if schedule is None else schedule.groupby("hotspot_id"):
+        days: dict[str, list[str]] = {day: [] for day in WEEKDAYS}
+        for day, start, end in own[["day", "from_hour", "to_hour"]].to_numpy():
+            days[day].append(f"{start:02}{_DASH}{end:02}")
+        alike = defaultdict[str, list[str]](list)
+        for day, blocks in days.items():
+            alike[", ".join(blocks)].append(day.title())
+        found[hotspot] = {
+            "days": days,
+            "words": "; ".join(f"{', '.join(on)} {hours}" for hours, on in alike.items() if hours),
+            "hours": int((own["to_hour"] - own["from_hour"]).sum()),
+            "expected": own["expected"].sum(),
+        }
+    return found
 
 
 def _named_places(data: SpaceTimeCounts, shapes: Geometries) -> tuple[Geometries, Geometries]:
@@ -196,6 +215,6 @@ def _week(counts: Floats, peak: Peak) -> Record | None:
     return {
         "shades": week_shades(counts),
         "incidents": round(counts.sum()),
-        "days": [_DAYS[day] for day in peak.days],
+        "days": [DAY_NAMES[day] for day in peak.days],
         "hours": peak.hours and "{:02}:00 to {:02}:00".format(*peak.hours),
     }

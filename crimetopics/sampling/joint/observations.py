@@ -10,6 +10,8 @@ from scipy import sparse
 from crimetopics.arrays import Bools, Floats, Floats32, Indices, Ints
 
 WEEK = 7 * 24
+# The hours of the week from Friday evening to Sunday evening.
+WEEKEND = (np.arange(WEEK) >= 4 * 24 + 18) & (np.arange(WEEK) < 6 * 24 + 18)
 PERIOD, PLACE, CATEGORY, HOURS, WORDS = VIEWS = ("period", "place", "category", "hours", "words")
 
 # A narrative weighs as much as this many terms at most. Its words are far from independent, and
