@@ -101,7 +101,7 @@ def measure_impact(
             *checks.placebos_in_time(operation),
         ]
         placebo_sets = checks.placebos_in_place(operation, rng)
-    for notice in _notices(given, table, record):
+    for notice in _notices(table, record):
         warn(notice, notices)
 
     placed, steps = record.coverage.placed, record.steps
@@ -291,9 +291,8 @@ def _place_table(
     return gpd.GeoDataFrame(found, geometry=shapes, crs=operation.panel.record.crs)
 
 
-def _notices(given: TreatedPlaces, table: gpd.GeoDataFrame, record: Record) -> Iterator[Notice]:
-    coverage, start = record.coverage, f"{table['start'].min():%Y-%m-%d}"
-    rows = coverage.placed.rows
+def _notices(table: gpd.GeoDataFrame, record: Record) -> Iterator[Notice]:
+    coverage, rows = record.coverage, record.coverage.placed.rows
     # A last period that is unfinished needs no word, since the count goes by the day.
     for notice in record_notices(coverage, coverage.gaps, timed=rows.shift != ALWAYS):
         if notice.code is not Code.UNFINISHED_PERIOD:
@@ -311,14 +310,6 @@ def _notices(given: TreatedPlaces, table: gpd.GeoDataFrame, record: Record) -> I
             Code.PARTIAL_DATES,
             "the incidents' dates name only a month or a week, so one in which a place began is "
             "left out of both its history and its result.",
-        )
-    run = given.run.summary if given.run else None
-    # A trial's hotspots were chosen before it began, whatever its updates have seen since.
-    if run and (run["trial"]["start"] > start if "trial" in run else run["data_end"] >= start):
-        yield Notice.public(
-            Code.SEEN_INCIDENTS,
-            "the hotspots were chosen from incidents after the start as well as before it, and for "
-            "being high then, so the result leans towards a rise.",
         )
     if PAIR in table and (pairs := table[PAIR].nunique()) < LEAST_PAIRS:
         yield Notice.public(

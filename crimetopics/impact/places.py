@@ -71,6 +71,8 @@ class TreatedPlaces:
             raise InputError(f"{label} hold no treated place. Give at least one.")
 
         starts = _starts(layer.assign(start=trial["start"]) if trial else layer, settings, label)
+        if run and settings.start is not None:
+            _check_unseen(run, starts.min(), label)
         columns = {"name": _names(layer, label, issued=bool(run)), "start": starts}
         columns |= {
             name: layer[name] for name in ("hotspot_id", ARM, PAIR) if run and name in layer
@@ -97,6 +99,18 @@ def as_polygons(shapes: gpd.GeoSeries, buffer: float, crs: CRS) -> Geometries:
         lines = shapes[thin].to_crs(metres := utm_zone(*corner)).to_numpy()
         polygons[thin] = project_shapes(shapely.buffer(lines, buffer, quad_segs=4), metres, crs)
     return polygons
+
+
+def _check_unseen(run: Forecast, start: pd.Timestamp, label: str) -> None:
+    """Places that were chosen for being high after the start would show a rise."""
+    summary, day = run.summary, f"{start:%Y-%m-%d}"
+    # A trial's hotspots were chosen before it began, whatever its updates have seen since.
+    if summary["trial"]["start"] > day if "trial" in summary else summary["data_end"] >= day:
+        raise InputError(
+            f"{label} were chosen from incidents after the start, {day}, and for being high then, "
+            "so they would show a false rise. Give the run that was issued before the start, or "
+            "the places that were really treated."
+        )
 
 
 def _read_shapes(given: LayerLike, role: str) -> gpd.GeoDataFrame:

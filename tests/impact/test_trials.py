@@ -158,3 +158,9 @@ def test_a_trial_of_routes_in_districts_goes_on_and_is_measured():
     summary = ct.measure_impact(again, ROWS).summary
     assert (summary["start"], summary["method"]) == (START, "randomisation")
     assert "seen_incidents" not in summary["warning_codes"]
+
+
+def test_hotspots_that_were_chosen_after_the_start_are_refused():
+    run = town.fit(ROWS, model="counts").predict(top=2)
+    with pytest.raises(ct.InputError, match="chosen from incidents after the start"):
+        ct.measure_impact(run, ROWS, start="2022-06-01")
