@@ -149,7 +149,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
         forecast like a category. `topic_fit` says until when the model was fitted, and a backtest
         of a topic must test later periods. Rows outside the model's categories or shift get none.
         """
-        chances, covered = self._state().memberships(incidents, _WITHOUT_PLACE)
+        chances, covered = self._state().memberships(incidents, _WITHOUT_PLACE, labelling=True)
         return topic_labels.labelled(incidents, chances, covered, self._state().fitted_until)
 
     def probabilities(

@@ -42,9 +42,12 @@ class FittedModel:
     time_zone: str | None
 
     def memberships(
-        self, incidents: pd.DataFrame, using: Collection[str]
+        self, incidents: pd.DataFrame, using: Collection[str], *, labelling: bool = False
     ) -> tuple[Floats32, Bools]:
-        """Each row's chances[row, K], and whether it is of the model's categories and shift."""
+        """Each row's chances[row, K], and whether it is of the model's categories and shift.
+
+        In `labelling`, a row of an unknown category must have a known word.
+        """
         standard_columns(incidents)  # Refuse what is no table of incidents.
         incidents, provenance = incidents.reset_index(drop=True), Provenance.from_table(incidents)
         zone = {} if self.time_zone is None else {"time_zone": self.time_zone}
@@ -73,6 +76,8 @@ class FittedModel:
             known = (seen.category >= 0) | (np.diff(seen.terms.indptr) > 0)
             covered &= known | table["longitude"].notna().to_numpy()
             given = covered & (table["category"] != BLANK).to_numpy()
+            if labelling:
+                covered &= known | ~given
             _check_familiar(seen.category[given] >= 0, "category", "--category-column")
         if texts is not None:
             given = covered & (texts != "").to_numpy()
@@ -108,6 +113,6 @@ def _check_familiar(known: Bools, what: str, flag: str) -> None:
     if (unknown := np.count_nonzero(~known)) > _UNFAMILIAR * len(known):
         message = (
             f"{unknown / len(known):.0%} of the rows have no {what} that the model knows, so their "
-            f"topics rest on the rest. Check that {flag} is as it was in the fit."
+            f"topics are blank or rest on the rest. Check that {flag} is as it was in the fit."
         )
         warn(Notice(Code.UNFAMILIAR_ROWS, message))

@@ -31,6 +31,12 @@ def test_a_label_ignores_its_own_place_and_the_other_rows(rows, model, labelled)
     pd.testing.assert_frame_equal(model.transform(rows[7:8])[columns], labelled[7:8][columns])
 
 
+def test_a_row_of_an_unknown_category_is_labelled_only_by_its_words(rows, model):
+    odd = rows[:2].assign(category="Piracy", notes=["parrot", rows["notes"].iloc[1]])
+    with pytest.warns(ct.CrimetopicsWarning, match="of the rows have no (category|word)"):
+        assert model.transform(odd)["topic"].isna().tolist() == [True, False]
+
+
 def test_what_a_model_does_not_know_is_left_out(rows, model):
     odd = rows[:3].assign(category="Piracy", notes=["parrot", None, ""], longitude=-2.0)
     with pytest.warns(ct.CrimetopicsWarning, match="100% of the rows have no (category|word)"):
