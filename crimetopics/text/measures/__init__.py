@@ -13,8 +13,10 @@ from crimetopics.text.measures.labels import (
 )
 from crimetopics.text.measures.topics import (
     Coherence,
+    diversity,
     entropy,
     log_likelihoods,
+    npmi,
     retrieval_scores,
     top_term_ids,
 )
@@ -25,8 +27,10 @@ __all__ = [
     "classification_scores",
     "clustering_scores",
     "compare",
+    "diversity",
     "entropy",
     "log_likelihoods",
+    "npmi",
     "retrieval_scores",
     "tfidf_scores",
     "top_term_ids",

@@ -50,30 +50,52 @@ class Coherence:
     """
 
     def __init__(self, counts: csr_array) -> None:
-        self._documents, self._terms = counts.shape
-        self._occurs = csr_array(tidy_counts(counts).T > 0, dtype=np.int32)
+        self._counts = counts
 
     def __call__(
         self, top_ids: Ints, lengths: Iterable[int] = (5, 10, 15, 20)
     ) -> dict[int, Floats]:
         """Each topic's coherence at each length. A length beyond the vocabulary takes all of it."""
-        top_ids, lengths = np.asarray(top_ids), tuple(lengths)
-        if top_ids.ndim != 2 or not ((top_ids >= 0) & (top_ids < self._terms)).all():
-            raise InputError(
-                f"top_ids must have a row for each topic, of ids from 0 to {self._terms - 1:,}."
-            )
-        given = top_ids.shape[1]
+        both, lengths = _together(self._counts, top_ids), tuple(lengths)
+        (documents, terms), given = self._counts.shape, both.shape[1]
         for length in lengths:
-            check_whole("a coherence length", length, 1, given if given < self._terms else np.inf)
+            check_whole("a coherence length", length, 1, given if given < terms else np.inf)
 
         higher, lower = np.triu_indices(given, 1)
-        pairs = np.empty((len(top_ids), len(higher)))
-        for scores, ids in zip(pairs, top_ids, strict=True):
-            rows = self._occurs[ids]
-            both = (rows @ rows.T).toarray()
-            alone = np.where(both.diagonal() > 0, both.diagonal(), max(self._documents, 1))
-            scores[:] = np.log((both[higher, lower] + 1) / alone[higher])
+        alone = np.where(both[:, higher, higher] > 0, both[:, higher, higher], max(documents, 1))
+        pairs = np.log((both[:, higher, lower] + 1) / alone)
         return {length: pairs[:, lower < length].sum(axis=1) for length in lengths}
+
+
+def npmi(top_ids: Ints, counts: csr_array) -> Floats:
+    """Each topic's normalised pointwise mutual information (Bouma 2009), from −1 to 1.
+
+    It is the mean, over pairs of the topic's top terms, of log(P(both) / (P(one) P(other))) /
+    −log P(both), where P is a share of the non-empty documents. A pair that never meets scores −1.
+    A pair that is in every document says nothing and scores 0, as does a topic of one term.
+    """
+    shares = _together(counts, top_ids) / max(np.count_nonzero(counts.sum(axis=1)), 1)
+    one, other = np.triu_indices(shares.shape[1], 1)
+    both, by_chance = shares[:, one, other], shares[:, one, one] * shares[:, other, other]
+    pairs, some = np.where(both > 0, 0.0, -1.0), (both > 0) & (both < 1)
+    pairs[some] = np.log(both[some] / by_chance[some]) / -np.log(both[some])
+    return np.asarray(pairs.sum(axis=1) / max(len(one), 1))
+
+
+def diversity(top_ids: Ints) -> float:
+    """The share of all topics' top terms that are distinct (Dieng and others 2020)."""
+    return len(np.unique(top_ids)) / np.size(top_ids)
+
+
+def _together(counts: csr_array, top_ids: Ints) -> Floats:
+    """How many documents[topic, rank, rank] hold both of two top terms."""
+    top_ids, terms = np.asarray(top_ids), counts.shape[1]
+    if top_ids.ndim != 2 or not ((top_ids >= 0) & (top_ids < terms)).all():
+        raise InputError(f"top_ids must have a row for each topic, of ids from 0 to {terms - 1:,}.")
+    # Only the top terms' columns, which spares a copy of the whole corpus.
+    used, places = np.unique(top_ids, return_inverse=True)
+    occurs = csr_array(tidy_counts(csr_array(counts)[:, used]).T > 0, dtype=np.int32)
+    return np.array([(occurs[ids] @ occurs[ids].T).toarray() for ids in places], float)
 
 
 def log_likelihoods(
