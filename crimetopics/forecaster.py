@@ -29,13 +29,14 @@ from crimetopics.incidents.periods import forecast_window
 from crimetopics.incidents.topic_labels import fitted_until
 from crimetopics.io.output import replacing_model
 from crimetopics.io.sources import PathLike
-from crimetopics.models.base import Model, running, serial_blas
+from crimetopics.models.base import Model
 from crimetopics.models.covariates import check_layers
 from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.registry import model_help
 from crimetopics.options import documented, keyword_attributes, with_keywords
 from crimetopics.progress import track
 from crimetopics.settings.forecast import BacktestSettings, ForecastSettings, HotspotSettings
+from crimetopics.threads import running, serial_blas
 from crimetopics.warning_codes import Code
 
 _OPTIONS = {one.keyword: one for group in GROUPS for one in group.options().values()}
@@ -61,7 +62,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         read with, or else an outline of the incidents of all categories.
         """
         pipeline = self._pipeline()
-        with track("Building the cells", show=self.progress):
+        with track("Building the cells", show=self.progress), self._running(progress=False):
             pipeline = pipeline.suited_to(rows := pipeline.rows(incidents, boundary))
             coverage = pipeline.cover(rows, pipeline.cells.given)
             coverage.check()
@@ -79,7 +80,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         The table may hold the earlier ones too. Its copy of an incident replaces the model's.
         """
         pipeline, fitted = self._state()
-        with track("Adding the incidents", show=self.progress):
+        with track("Adding the incidents", show=self.progress), self._running(progress=False):
             rows = updated_rows(fitted.data, incidents, pipeline.categories, pipeline.weights)
             (coverage := pipeline.cover(rows, fitted.data.cells)).check()
             data = pipeline.count(coverage)
@@ -104,7 +105,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         if budget.districts is not None:
             for notice in unreported_districts(data, budget.districts):
                 warn(notice, record)
-        with track("Forecasting", show=self.progress), serial_blas():
+        with track("Forecasting", show=self.progress), self._running(progress=False):
             return build_forecast(
                 pipeline,
                 fitted,
@@ -181,10 +182,11 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         return self._checked[1]
 
     @contextmanager
-    def _running(self) -> Iterator[None]:
+    def _running(self, *, progress: bool = True) -> Iterator[None]:
         """How a model runs may have been changed since it was fitted, but not what it fits."""
         settings = self._pipeline().settings
-        with running(threads=settings.threads, progress=settings.progress), serial_blas():
+        shown = progress and settings.progress
+        with running(threads=settings.threads, progress=shown), serial_blas():
             yield
 
     def _keep(self, pipeline: Pipeline, fitted: FittedPerCategory) -> Self:

@@ -24,10 +24,10 @@ from crimetopics.incidents.events import Events, resolution
 from crimetopics.incidents.layers import BoundaryLike
 from crimetopics.incidents.periods import DAY, MONTH, WEEK, Frequency, TimeOfWeekFilter
 from crimetopics.incidents.selection import Rows, names_of, provenance_summary
-from crimetopics.sampling.core.chains import available_cores
 from crimetopics.settings.analyses import ALERT_SQUARE, AlertCellSettings, AlertSettings
 from crimetopics.settings.forecast import ModelSettings
 from crimetopics.settings.incidents import Selection
+from crimetopics.threads import available_cores
 
 
 @dataclass(frozen=True)

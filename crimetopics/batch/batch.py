@@ -28,7 +28,7 @@ from crimetopics.progress import track
 from crimetopics.report.formatting import count
 from crimetopics.runs.commands import Row
 from crimetopics.runs.config import fingerprint, incident_digests, record_of
-from crimetopics.sampling.core.chains import available_cores
+from crimetopics.threads import available_cores
 
 
 def run_batch(

@@ -30,7 +30,6 @@ from crimetopics.incidents.aoristic import START
 from crimetopics.incidents.periods import eve
 from crimetopics.incidents.selection import Rows
 from crimetopics.incidents.topic_labels import check_unseen
-from crimetopics.models.base import running, runtime
 from crimetopics.models.baselines import FittedBaseline
 from crimetopics.models.covariates import check_layers
 from crimetopics.models.per_category import FittedPerCategory
@@ -38,6 +37,7 @@ from crimetopics.models.prediction import Prediction
 from crimetopics.models.registry import BASELINES
 from crimetopics.progress import track
 from crimetopics.settings.forecast import BacktestSettings
+from crimetopics.threads import running, runtime
 from crimetopics.warning_codes import Code
 
 # A period is tested if the data covers this share of it. What is expected is scaled to match.

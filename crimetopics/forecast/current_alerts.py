@@ -13,9 +13,9 @@ from crimetopics.geometry import DEGREES, project
 from crimetopics.hotspots.alerts import AlertFinder
 from crimetopics.incidents.periods import DAY
 from crimetopics.incidents.selection import Rows
-from crimetopics.sampling.core.chains import available_cores
 from crimetopics.settings.analyses import ALERT_SQUARE, AlertSettings
 from crimetopics.summaries.alerts import AlertSearch
+from crimetopics.threads import available_cores
 
 # The scan goes back no further, and a period that has barely begun has no more days.
 _PAST, _BARELY_BEGUN = pd.Timedelta(days=740), pd.Timedelta(days=6)

@@ -22,12 +22,12 @@ from crimetopics.hotspots.tables import HotspotTables
 from crimetopics.hotspots.tracking import EarlierRun, track_hotspots
 from crimetopics.hotspots.trial import Trial, TrialDesign
 from crimetopics.incidents.categories import column_names
-from crimetopics.models.base import serial_blas
 from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.prediction import Prediction, chance_of_any, interval_90
 from crimetopics.models.topic.posterior import Posterior
 from crimetopics.summaries.forecast import ForecastDates
 from crimetopics.summaries.shared import LEAST_SHOWN
+from crimetopics.threads import serial_blas
 
 
 @dataclass(frozen=True)

@@ -30,13 +30,13 @@ from crimetopics.incidents.layers import BoundaryLike, layer_name
 from crimetopics.incidents.periods import ALWAYS, Frequency
 from crimetopics.incidents.selection import provenance_summary
 from crimetopics.incidents.values import as_span
-from crimetopics.models.base import serial_blas
 from crimetopics.options import with_keywords
 from crimetopics.settings.analyses import MEASURED, ImpactSettings
 from crimetopics.settings.forecast import ModelSettings
 from crimetopics.settings.incidents import SCORED, Selection
 from crimetopics.summaries.impact import FitBefore, ImpactKeys, ImpactSummary
 from crimetopics.summaries.shared import LEAST_SHOWN
+from crimetopics.threads import serial_blas
 from crimetopics.warning_codes import Code
 
 # The untreated area must have so many tiles, and this share of the earlier incidents.

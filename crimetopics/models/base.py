@@ -1,14 +1,8 @@
-"""What a forecasting model must offer, whether built in or a user's own, and how fits are run."""
+"""What a forecasting model must offer, whether built in or a user's own."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from threading import Lock
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.models.prediction import ForecastWindow, Prediction
@@ -43,53 +37,3 @@ class FittedModel(Protocol):
 
     def predict(self, window: ForecastWindow, rng: np.random.Generator) -> Prediction:
         """Where the incidents of the window will fall. Take any random numbers from `rng`."""
-
-
-@dataclass(frozen=True)
-class Runtime:
-    """How fitting runs, which never changes its result. Without `threads`, it takes every core."""
-
-    threads: int | None = None
-    progress: bool = False
-
-
-_runtime: ContextVar[Runtime] = ContextVar("runtime")
-
-
-def runtime() -> Runtime:
-    """The choices of the innermost `running`."""
-    return _runtime.get(Runtime())
-
-
-@contextmanager
-def running(**changes: Any) -> Iterator[None]:
-    """Change the `Runtime` of the fits in a block. Other threads keep their own."""
-    token = _runtime.set(replace(runtime(), **changes))
-    try:
-        yield
-    finally:
-        _runtime.reset(token)
-
-
-_lock, _limit, _users = Lock(), ExitStack(), 0
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep BLAS to one thread. Of overlapping forecasts, the last lifts the process's limit.
-
-    The matrices are small. BLAS's threads gain nothing on them, and when the cores are busy they
-    wait on each other for ten times as long as the whole run.
-    """
-    global _users
-    with _lock:
-        if not _users:
-            _limit.enter_context(threadpool_limits(1, "blas"))
-        _users += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _limit.close()

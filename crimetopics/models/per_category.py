@@ -13,7 +13,7 @@ from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError, Notice, some
 from crimetopics.incidents.categories import weights_of
 from crimetopics.io.archive import Stored
-from crimetopics.models.base import FittedModel, Model, running, runtime
+from crimetopics.models.base import FittedModel, Model
 from crimetopics.models.baselines import FittedBaseline
 from crimetopics.models.prediction import TOTAL_DRAWS, ForecastWindow, Prediction
 from crimetopics.models.topic.posterior import Posterior
@@ -21,6 +21,7 @@ from crimetopics.models.totals import draw_rates
 from crimetopics.models.validation import RollingValidation
 from crimetopics.progress import track
 from crimetopics.sampling.core.random import RandomSource, Step
+from crimetopics.threads import running, runtime
 from crimetopics.warning_codes import Code
 
 POOLED = ""

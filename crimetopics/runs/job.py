@@ -14,6 +14,7 @@ from crimetopics.io.atomic import holding
 from crimetopics.options import Option, Settings
 from crimetopics.runs.commands import COMMANDS, JOBS, Command
 from crimetopics.settings.forecast import JobSettings
+from crimetopics.threads import running
 
 Group = TypeVar("Group", bound=Settings)
 
@@ -45,10 +46,11 @@ class RunConfig:
     def run(self, out: Path | None = None, **own: Any) -> Any:
         """Run the command, and give its result. No other run may write to `out` meanwhile."""
         function = resolve_name(self.command.function)
-        if out is None:
-            return function(self, **own)
-        with holding(out):
-            return function(self, out, **own)
+        with running(threads=self._threads()):
+            if out is None:
+                return function(self, **own)
+            with holding(out):
+                return function(self, out, **own)
 
     def check(self) -> None:
         """Refuse what can be refused without reading the incidents. Warnings wait for the run."""
@@ -142,6 +144,11 @@ class RunConfig:
         settings = usual | {"coverage": None} | job.settings | {"threads": None}
         settings = {name: value for name, value in settings.items() if value is not None}
         return {"kind": self.kind, "inputs": job.inputs, "settings": settings}
+
+    def _threads(self) -> int | None:
+        """Any --threads. One that is too small is refused with the rest of its group."""
+        threads = self.settings.get("threads")
+        return threads and max(threads, 1)
 
     def _paths(self) -> Iterator[tuple[str, list[str]]]:
         for name, value in self.settings.items():

@@ -29,7 +29,6 @@ from crimetopics.incidents.selection import check_rows, names_of
 from crimetopics.io.archive import reading_archive, write_archive
 from crimetopics.io.output import replacing_model
 from crimetopics.io.sources import PathLike
-from crimetopics.models.base import serial_blas
 from crimetopics.models.covariates import check_layers, covariate_table, read_covariates
 from crimetopics.options import Part, documented, keyword_attributes
 from crimetopics.progress import track
@@ -39,6 +38,7 @@ from crimetopics.sampling.joint.recurrence import STABLE
 from crimetopics.settings.analyses import TopicSettings
 from crimetopics.settings.forecast import CellSettings
 from crimetopics.settings.incidents import INSPECTED, Selection
+from crimetopics.threads import serial_blas
 from crimetopics.topics import tables
 from crimetopics.topics.encoding import (
     Encoded,

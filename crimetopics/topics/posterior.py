@@ -11,7 +11,7 @@ from crimetopics.arrays import Floats, Floats32
 from crimetopics.errors import InputError
 from crimetopics.io.archive import Stored
 from crimetopics.progress import track
-from crimetopics.sampling.core.chains import Schedule, Workers, available_cores, run_chains
+from crimetopics.sampling.core.chains import Schedule, Workers, run_chains
 from crimetopics.sampling.core.random import RandomSource, Step
 from crimetopics.sampling.joint.assignment import memberships
 from crimetopics.sampling.joint.em import EM, quick_topics
@@ -19,6 +19,7 @@ from crimetopics.sampling.joint.observations import WEEK, WEEKEND, Observations,
 from crimetopics.sampling.joint.recurrence import STABLE, recurrence
 from crimetopics.sampling.joint.sampler import JointModel, JointSampler
 from crimetopics.settings.analyses import TopicSettings
+from crimetopics.threads import available_cores
 from crimetopics.topics.held_out import Links, choose_topics, hold_out
 
 # Topics times cells times chains. So many take about 1.5 GB.

@@ -5,7 +5,7 @@ import pytest
 import town
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from crimetopics.models.base import serial_blas
+from crimetopics.threads import serial_blas
 
 
 @pytest.fixture(scope="module")

@@ -10,13 +10,13 @@ import town
 from counted import alternating, counts_of, pipeline_of
 
 import crimetopics as ct
-from crimetopics.models.base import running
 from crimetopics.models.topic import fitting
 from crimetopics.models.topic.posterior import DrawRecorder
 from crimetopics.models.topic.topic_count import choose_topics
 from crimetopics.report.crime_folders import write_draws
 from crimetopics.sampling.core.chains import run_chains
 from crimetopics.sampling.core.stopping import Stopping, diagnose
+from crimetopics.threads import running
 
 TWO_MAPS = town.RISK, town.RISK[::-1]
 

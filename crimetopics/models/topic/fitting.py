@@ -10,16 +10,16 @@ from crimetopics.cells.base import Cells
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError
 from crimetopics.metrics import flag
-from crimetopics.models.base import runtime
 from crimetopics.models.covariates import Layer, covariate_table
 from crimetopics.models.prediction import DRAWS
 from crimetopics.models.topic.posterior import DrawRecorder, FinalStates, Posterior, Topics
 from crimetopics.models.topic.topic_count import choose_topics
 from crimetopics.progress import track
 from crimetopics.sampling import MapModel, MapSampler, MapState, Priors
-from crimetopics.sampling.core.chains import available_cores, run_chains
+from crimetopics.sampling.core.chains import run_chains
 from crimetopics.sampling.core.stopping import MOST_RHAT, Stopping, diagnose
 from crimetopics.settings.forecast import ModelSettings
+from crimetopics.threads import runtime
 
 # Convergence is judged on the topics' share of this much of the area, ranked by past counts.
 _WATCHED_COVERAGE = 0.05
@@ -127,7 +127,7 @@ class TopicFitting:
             draws = 1
         elif model.topics * model.cells > _MANY_SITES:
             draws //= 2
-        looks, done, threads = stopping.looks(), 0, runtime().threads or available_cores()
+        looks, done, threads = stopping.looks(), 0, runtime().threads
         kept = DrawRecorder(samplers, looks, totals, watched, max(draws // stopping.chains, 1))
         with track(doing, looks[-1].length, show=runtime().progress) as advance:
             for look in looks:

@@ -1,6 +1,5 @@
 """Run several chains of any sampler side by side, on a pool of threads."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -25,13 +24,6 @@ Result = TypeVar("Result")
 _MOST_OBSERVATIONS = 500
 # Chains pause together after this many sweeps, to report progress.
 _SWEEPS_A_ROUND = 25
-
-
-def available_cores() -> int:
-    """The cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class Workers:
