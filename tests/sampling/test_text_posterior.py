@@ -17,10 +17,13 @@ from crimetopics.text.measures import log_likelihoods
 
 COUNTS = np.array([[2, 1, 0], [0, 1, 2]])
 GAMMA, ALPHA, NU, SIGMA = np.array([0.2, 0.5, 0.3]), 0.4, 0.6, 0.25
+# The fixed background, and the prior masses of it and of the topics.
+BACKGROUND, MASSES = np.array([0.55, 0.35, 0.1]), np.array([0.5, 1.7])
 
 
 def routes_of(model, topics, terms=3):
-    return Routes(topics, terms, ALPHA, model != "balanced", model == "swb", NU, SIGMA)
+    masses = MASSES.tolist() if model == "background" else ()
+    return Routes(topics, terms, ALPHA, model in {"sw", "swb"}, model == "swb", NU, SIGMA, *masses)
 
 
 def log_polya(counts, prior):
@@ -33,7 +36,7 @@ def log_polya(counts, prior):
 def enumerate_routes(counts, model, topics, lam, term_part):
     """Every assignment and its posterior chance. `term_part` scores G[state, route, term]."""
     document, term = np.repeat(np.argwhere(counts), counts[counts > 0], axis=0).T
-    size = topics + (model != "balanced" or lam > 0) + (model == "swb")
+    size = topics + (model != "balanced" or lam > 0) + (model in {"swb", "background"})
     states = np.array(list(product(range(size), repeat=len(term))))
     n = np.zeros((len(states), len(counts), topics + 2, counts.shape[1]))
     for token, route in enumerate(states.T):
@@ -42,9 +45,11 @@ def enumerate_routes(counts, model, topics, lam, term_part):
     in_topics, own = n[:, :, :topics].sum(axis=3), n[:, :, topics]
     shared = n[:, :, [*range(topics), topics + 1]].sum(axis=1)
     logs = log_polya(in_topics, ALPHA).sum(axis=1) + term_part(shared)
-    if model == "balanced":
+    if model in {"balanced", "background"}:
+        others = np.stack([n[:, :, -1].sum(axis=2), in_topics.sum(axis=2)], 2)
         empirical = lam * counts / counts.sum(axis=1, keepdims=True)
-        logs += np.log((empirical**own).prod(axis=(1, 2))) + in_topics.sum((1, 2)) * np.log1p(-lam)
+        logs += np.log((empirical**own).prod(axis=(1, 2))) + others.sum((1, 2)) * np.log1p(-lam)
+        logs += log_polya(others, MASSES).sum(axis=1) * (model == "background")
     else:
         routed = np.stack(
             [in_topics.sum(axis=2), *n[:, :, topics:size].sum(axis=3).transpose(2, 0, 1)], 2
@@ -72,9 +77,14 @@ def path(request, monkeypatch):
     monkeypatch.setattr(collapsed_dense, "MOST_TOPICS", 100 if request.param == "dense" else 0)
 
 
-def assert_exact(model, lam):
-    states, chances = enumerate_routes(COUNTS, model, 2, lam, lambda g: log_polya(g, GAMMA).sum(1))
-    sampler = TextSampler(sparse.csr_array(COUNTS), routes_of(model, 2), GAMMA, lam, seed=1)
+def assert_exact(model, lam, seeds=np.zeros((2, 3))):  # noqa: B008
+    def term_part(g):
+        last = g[:, 2] @ np.log(BACKGROUND) if model == "background" else log_polya(g[:, 2], GAMMA)
+        return log_polya(g[:, :2], GAMMA + seeds).sum(axis=1) + last
+
+    states, chances = enumerate_routes(COUNTS, model, 2, lam, term_part)
+    given = {"seed": 1, "background": BACKGROUND, "seeds": sparse.csr_array(seeds)}
+    sampler = TextSampler(sparse.csr_array(COUNTS), routes_of(model, 2), GAMMA, lam, **given)
     assert_mean(features(run(sampler, 20_000), 2), chances @ features(states, 2))
 
 
@@ -82,6 +92,26 @@ def assert_exact(model, lam):
 @pytest.mark.parametrize("lam", [0, 0.3])
 def test_the_balanced_model_has_the_exact_posterior(lam):
     assert_exact("balanced", lam)
+
+
+@pytest.mark.usefixtures("path")
+def test_a_fixed_background_has_the_exact_posterior():
+    assert_exact("background", 0.2)
+
+
+@pytest.mark.usefixtures("path")
+def test_seeded_topics_have_the_exact_posterior():
+    assert_exact("balanced", 0, np.array([[1.3, 0, 0], [0, 0.4, 2]]))
+
+
+def test_a_start_draws_each_token_from_the_factors():
+    documents, terms = np.array([[1, 3, 2], [0, 0, 0]]), np.array([[4, 0], [1, 1], [1, 2]])
+    counts, priors = sparse.csr_array(np.full((2, 2), 4000)), routes_of("background", 2, 2)
+    given = {"seed": 0, "background": np.ones(2) / 2, "start": (documents, terms)}
+    routes = TextSampler(counts, priors, np.ones(2), 0.1, **given).routes.reshape(4, -1)
+    shares = [np.bincount(row, minlength=4) / 4000 for row in routes]
+    expected = [[4 / 9, 3 / 9, 0, 2 / 9], [0, 3 / 7, 0, 4 / 7], *[[0.5, 0.5, 0, 0]] * 2]
+    assert np.allclose(shares, expected, atol=0.035)
 
 
 @pytest.mark.parametrize("model", ["sw", "swb"])
@@ -152,7 +182,8 @@ DOCUMENT = np.array([[3, 1, 1]])
 
 
 @pytest.mark.parametrize(
-    ("model", "lam"), [("balanced", 0), ("balanced", 0.3), ("sw", 0), ("swb", 0)]
+    ("model", "lam"),
+    [("balanced", 0), ("balanced", 0.3), ("background", 0.2), ("sw", 0), ("swb", 0)],
 )
 def test_a_new_document_has_the_exact_posterior(model, lam):
     states, chances = enumerate_routes(

@@ -36,6 +36,7 @@ from crimetopics.sampling.text.documents import (
     Documents,
     Routes,
     TermLists,
+    fixed_weights,
     slot_for,
     special_weights,
 )
@@ -58,6 +59,7 @@ def resample_sparse(
     priors: Routes,
     gamma: Floats32,
     gamma_sum: float,
+    background: Floats32,
     uniforms: Floats32,
     stream: Stream,
 ) -> None:
@@ -67,7 +69,7 @@ def resample_sparse(
     """
     topics, terms, (routes, slots) = priors.topics, documents.terms, state
     starts, sizes, listed, counts = lists
-    alpha, all_alpha = f32(priors.alpha), f32(priors.topics * priors.alpha)
+    alpha = f32(priors.alpha)
     own, shared, final = u64(topics), u64(topics + 1), u64(len(terms) - 1)
     # Σγ and each topic's tokens in other documents. The other routes are counted like topics, and
     # this gives them next to no weight.
@@ -99,7 +101,10 @@ def resample_sparse(
             all_c += _move(old, f32(-1), n, c, elsewhere, alpha)
 
             topical = others - n[own] - n[shared]
-            aside = own_weight = empirical * (topical + all_alpha)
+            own_weight, aside = fixed_weights(
+                priors, topical, n[shared], empirical, background[term]
+            )
+            aside += own_weight
             if priors.special:
                 if i >= run_end:
                     run_end, own_of_term = u64(i), 0.0
@@ -109,10 +114,10 @@ def resample_sparse(
                 own_of_term -= old == own
                 in_background = counts[start + BACKGROUND] - (old == shared) + prior
                 chance = in_background / (totals[shared] + n[shared] + gamma_sum)
-                special, background = special_weights(
+                special, common = special_weights(
                     priors, topical, n[own], own_of_term, n[shared], chance
                 )
-                own_weight, aside = f32(special), f32(special + background)
+                own_weight, aside = f32(special), f32(special + common)
 
             # The token leaves its list only after this: a wide load would wait for that store.
             sparse, place = aside, start + FIRST_TOPIC

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy import float32 as f32
 from scipy import sparse
 
 from crimetopics.arrays import Floats32, Indices, Ints, Shorts
@@ -57,6 +58,9 @@ class Routes(NamedTuple):
     2006) under the priors ν (`route_prior`) and σ (`special_prior`). With `background` too, a
     distribution shared by all documents is a third route (SWB). Otherwise the own part is the
     document's empirical distribution, with the fixed weight λ.
+
+    Beside that empirical part, a `background_mass` above 0 adds a fixed background. Its share of
+    a document's other tokens has the prior Beta(background_mass, topic_mass).
     """
 
     topics: int
@@ -66,6 +70,20 @@ class Routes(NamedTuple):
     background: bool = False
     route_prior: float = 0.3
     special_prior: float = 1e-4
+    background_mass: float = 0.0
+    topic_mass: float = 0.0
+
+
+@inline
+def fixed_weights(
+    routes: Routes, topical: f32, shared: f32, empirical: f32, chance: f32
+) -> tuple[f32, f32]:
+    """The weights of the empirical part and the fixed background, as in `special_weights`."""
+    scale = topical + f32(routes.topics * routes.alpha)
+    if not routes.background_mass:
+        return empirical * scale, f32(0)
+    odds = (shared + f32(routes.background_mass)) / (topical + f32(routes.topic_mass))
+    return empirical * scale * (f32(1) + odds), chance * scale * odds
 
 
 @inline

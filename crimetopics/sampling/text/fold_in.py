@@ -9,7 +9,7 @@ from crimetopics.arrays import Floats, Floats32, Indices, Ints
 from crimetopics.sampling.core.jit import inline, kernel
 from crimetopics.sampling.core.random import Step, uniform
 from crimetopics.sampling.core.simd import padded, pick
-from crimetopics.sampling.text.documents import Documents, Routes, special_weights
+from crimetopics.sampling.text.documents import Documents, Routes, fixed_weights, special_weights
 
 _ASSIGN, _LIKELIHOOD = int(Step.ASSIGN), int(Step.LIKELIHOOD)
 # The earlier tokens that a left-to-right particle redraws before each new one.
@@ -52,12 +52,14 @@ def fold_in(
                 n[old] -= 1
                 own_in_run[run[i]] -= old == own
                 topical = len(terms) - 1 - n[own] - n[shared] - n[unplaced]
-                special = documents.empirical[first + i] * (topical + topics * priors.alpha)
-                common = 0.0
+                empirical, chance = documents.empirical[first + i], background[terms[i]]
                 if priors.special:
                     special, common = special_weights(
-                        priors, topical, n[own], own_in_run[run[i]], n[shared], background[terms[i]]
+                        priors, topical, n[own], own_in_run[run[i]], n[shared], chance
                     )
+                else:
+                    fixed = fixed_weights(priors, f32(topical), n[shared], empirical, chance)
+                    special, common = float(fixed[0]), float(fixed[1])
                 total = _weigh(weights, n, alpha, eta[terms[i]])
                 target = uniform(stream, i, 0) * (total + special + common)
                 if target < total:
