@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 from monte_carlo import lattice
 from scipy import sparse
+from scipy.signal import lfilter
 
 from crimetopics.sampling import MapModel, MapSampler, Workers
 from crimetopics.sampling.core.chains import Schedule, run_chains
@@ -57,3 +59,14 @@ def test_diagnostics_pass_only_chains_that_agree_and_move():
     assert not diagnose(np.ones((4, 400))).passes()
     assert "a walk has R-hat" in describe_failures({"a_walk": diagnose(noise.cumsum(axis=1))}, "")
     assert "too few samples" in describe_failures({"short": diagnose(noise[:, :3])}, "")
+
+
+@pytest.mark.parametrize("shape", [(2, 8), (3, 11), (4, 150), (4, 499)])
+@pytest.mark.parametrize("memory", [-0.8, 0, 0.9, 1])
+def test_the_diagnostics_are_those_of_arviz(shape, memory):
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=shape) * rng.uniform(1, 2, (shape[0], 1))
+    trace = lfilter([1], [1, -memory], noise).round(1)  # Some are tied.
+    found = diagnose(trace)
+    assert found.rhat == pytest.approx(float(array_stats.rhat(trace)))
+    assert found.ess == pytest.approx(float(array_stats.ess(trace)))

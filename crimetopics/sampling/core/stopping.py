@@ -1,16 +1,13 @@
-"""How long chains run: exactly as asked, or until their diagnostics pass or a budget ends.
-
-The diagnostics are the rank-normalised split R-hat and the bulk effective sample size.
-"""
+"""How long chains run: exactly as asked, or until their diagnostics pass or a budget ends."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from crimetopics.arrays import Floats
 from crimetopics.sampling.core.chains import Schedule
+from crimetopics.sampling.core.diagnostics import effective_samples, rhat
 
 MOST_RHAT = 1.05
 LEAST_ESS = 100
@@ -47,8 +44,7 @@ def diagnose(trace: Floats) -> Diagnostic:
     if draws < _LEAST_DRAWS or np.ptp(trace, axis=1).min() == 0:
         return Diagnostic(float(trace.mean()), None, None)
     compared = trace if chains > 1 else trace[0, draws % 2 :].reshape(2, -1)
-    rhat, ess = array_stats.rhat(compared), array_stats.ess(trace)
-    return Diagnostic(float(trace.mean()), float(rhat), float(ess))
+    return Diagnostic(float(trace.mean()), rhat(compared), effective_samples(trace))
 
 
 def describe_failures(diagnostics: Mapping[str, Diagnostic], remedy: str) -> str | None:
