@@ -11,6 +11,7 @@ from crimetopics.settings.shared import MOST_SWEEPS, Progress, Text, lambda_opti
 
 TEXT_MODELS = ("balanced", "sw", "swb")
 MOST_TEXT_TOPICS = 2000
+TEXT_PERIODS = ("day", "week", "month", "quarter", "year")
 
 
 def _split(_: str, texts: list[str]) -> list[str]:
@@ -175,6 +176,32 @@ class TextGridSettings(Settings):
     ] = None
     alpha: Annotated[Any, _list(float, "Values of alpha. Default: 0.1.")] = None
     gamma: Annotated[Any, _list(float, "Values of gamma. Default: 0.01.")] = None
+
+
+class PrevalenceSettings(Settings):
+    """The groups of documents in which each topic's prevalence is measured."""
+
+    panel = "Prevalence"
+
+    by: Annotated[
+        Any,
+        Option(
+            "LIST",
+            "Columns of groups, numbers or dates by which to compare the topics, as a,b.",
+            holds=list[str],
+            parse=_split,
+            check=lambda _, names: (names,) if isinstance(names, str) else tuple(names or ()),
+        ),
+    ] = ()
+    period: Annotated[
+        Text,
+        Option(
+            "NAME",
+            "Cut dates by day, week, month, quarter or year. Default: to suit their span.",
+            check=one_of(*TEXT_PERIODS),
+        ),
+    ] = None
+    date_format: Annotated[Text, Option("FORMAT", "How dates are written, as %d/%m/%Y.")] = None
 
 
 class TextReportSettings(Settings):

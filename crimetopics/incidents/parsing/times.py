@@ -19,7 +19,7 @@ from crimetopics.incidents.layout import END, Layout
 from crimetopics.incidents.parsing import clocks
 from crimetopics.incidents.parsing import clocks as ranges
 from crimetopics.incidents.parsing.clocks import DAY, HOUR, NOON, Clocks, Notation, Times
-from crimetopics.incidents.parsing.dates import DateOrderHints, read_day
+from crimetopics.incidents.parsing.dates import DateOrderHints, is_day_first, read_day
 from crimetopics.incidents.values import cast_whole, is_blank, matches, parse_numbers
 
 # A spreadsheet's count of days, with the time of day as a fraction.
@@ -28,11 +28,13 @@ SERIAL, _SERIAL_EPOCH = r"^[3-6]\d{4}([.,]\d+)?$", np.datetime64("1899-12-30", "
 EPOCH = r"^(1\d{9}|(1\d|[6-9])\d{11})$"
 # The first day of 1970, and any before it, is what a system writes for an unknown date.
 _EARLIEST = np.datetime64("1970-01-02", "s")
+_EARLIEST_DOCUMENT = np.datetime64("1000-01-01", "s")
 _FAR_FUTURE = np.datetime64("2099-01-01", "s")
 _NO_TIME = np.datetime64("NaT", "s")
 _ONE_DAY = np.timedelta64(DAY, "s")
 # An end so little before its start is a slip, and not the next day's.
 _MISTYPED = 2 * HOUR
+_MOST_PLACEHOLDERS = 3
 _ISO_DAY = len("2024-03-15")
 
 
@@ -211,6 +213,21 @@ def read_stamps(block: Mapping[int, pa.Array], columns: TimeColumns, layout: Lay
     return stamps
 
 
+def read_dates(texts: pa.Array, form: str | None, where: str, *, monthly: bool) -> Times:
+    """The day of each document as it is written, or NaT. A range gives its first.
+
+    Unlike incidents, documents may be older than 1970. The last arguments are `is_day_first`'s.
+    """
+    texts = pc.utf8_trim_whitespace(texts)
+    read, _ = _with_ranges(_read(texts, form, _EARLIEST_DOCUMENT), texts, form)
+    days = read.day_first if is_day_first(read.evidence, (), where, monthly) else read.month_first
+    # A few dates that stand alone before 1970 are placeholders.
+    unknown = _impossible(days)
+    if len(np.unique(days[days < _EARLIEST])) > _MOST_PLACEHOLDERS:
+        unknown &= (days < _EARLIEST_DOCUMENT) | (days >= _EARLIEST)
+    return np.where(unknown, _NO_TIME, days)
+
+
 def _read_columns(
     block: Mapping[int, pa.Array], columns: TimeColumns, layout: Layout
 ) -> tuple[_Parts, _Parts | None]:
@@ -292,7 +309,7 @@ def _joined(parts: Sequence[pa.Array], mark: str) -> pa.Array:
     return pc.binary_join_element_wise(*whole[:-1], last, mark)
 
 
-def _read(texts: pa.Array, form: str | None) -> _Parts:
+def _read(texts: pa.Array, form: str | None, earliest: np.datetime64 = _EARLIEST) -> _Parts:
     """Each text's midnight and its clock, by the quickest way that suits them all."""
     if form is not None and re.search("%[HI]", form):
         return _read_formatted(texts, form)
@@ -307,11 +324,11 @@ def _read(texts: pa.Array, form: str | None) -> _Parts:
         after = pc.dictionary_encode(pc.utf8_slice_codeunits(texts, _ISO_DAY))
         if (read := _read_after_days(after.dictionary)) is not None:
             rows, days = np.asarray(after.indices), pc.utf8_slice_codeunits(texts, 0, _ISO_DAY)
-            return _read_days(days, Clocks(*(part[rows] for part in read)), form)
+            return _read_days(days, Clocks(*(part[rows] for part in read)), form, earliest)
     distinct = pc.dictionary_encode(texts)
     found, rows = pc.extract_regex(distinct.dictionary, clocks.DAY_AND_CLOCK), distinct.indices
     read = Clocks(*(part[np.asarray(rows)] for part in clocks.read_clocks(found)))
-    return _read_days(found.field("day").take(rows), read, form)
+    return _read_days(found.field("day").take(rows), read, form, earliest)
 
 
 def _read_after_days(texts: pa.Array) -> Clocks | None:
@@ -349,7 +366,9 @@ def _read_formatted(texts: pa.Array, form: str) -> _Parts:
     return _Parts(days, days, seconds, offsets[rows])
 
 
-def _read_days(texts: pa.Array, read: Clocks, form: str | None) -> _Parts:
+def _read_days(
+    texts: pa.Array, read: Clocks, form: str | None, earliest: np.datetime64 = _EARLIEST
+) -> _Parts:
     distinct = pc.dictionary_encode(texts)
     written, rows = pc.utf8_trim_whitespace(distinct.dictionary), np.asarray(distinct.indices)
     serial, counted = (matches(written, kind) & (form is None) for kind in (SERIAL, EPOCH))
@@ -372,7 +391,7 @@ def _read_days(texts: pa.Array, read: Clocks, form: str | None) -> _Parts:
         offsets = np.where(counted[rows], 0, read.offsets)
         read = Clocks(np.where(timed, seconds[rows], read.seconds), offsets)
     # A placeholder such as 01/01/1900 or 12/31/9999 is no evidence of the order.
-    readings[:, ((readings < _EARLIEST) | (readings >= _FAR_FUTURE)).any(axis=0)] = _NO_TIME
+    readings[:, ((readings < earliest) | (readings >= _FAR_FUTURE)).any(axis=0)] = _NO_TIME
     evidence = DateOrderHints.from_texts(written, readings, numeric)
     day_first = readings[0, rows]
     return _Parts(day_first, readings[1, rows] if numeric.any() else day_first, *read, evidence)

@@ -87,6 +87,7 @@ class Corpus:
 
     `counts` is [documents, terms]. `documents` holds `id` and the kept columns, as text. A blank
     label is missing. `texts` is None for a corpus that came as counts. `summary` is plain JSON.
+    `groups` holds the columns that were named in `by`, as text.
     """
 
     counts: Counts
@@ -95,6 +96,7 @@ class Corpus:
     labels: "pd.Series[str] | None" = field(repr=False)
     texts: Sequence[str] | None = field(repr=False)
     summary: CorpusSummary
+    groups: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
 
     def to_gensim(self) -> dict[str, Any]:
         """gensim's `corpus` and `dictionary`, and `texts` if there are any, as keywords."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from crimetopics.io.lines import InputFile
 from crimetopics.io.sources import PathLike
 from crimetopics.io.text import Decoder
 from crimetopics.options import with_keywords
-from crimetopics.settings.text import CorpusSettings, VocabularySettings
+from crimetopics.settings.text import CorpusSettings, PrevalenceSettings, VocabularySettings
 from crimetopics.summaries.text import CorpusSummary
 from crimetopics.terms import (
     JOINER,
@@ -63,16 +63,17 @@ class _Request:
     vocabulary: Vocabulary | None
     summary: dict[str, Any]
     warnings: list[Notice]
+    by: Sequence[str]
 
     def given(self, *names: str) -> str:
         """The flags of those settings that the user gave."""
-        values = dict(self.reading) | dict(self.words)
+        values = dict(self.reading) | dict(self.words) | {"by": self.by or None}
         chosen = (name for name in names if values[name] is not None and values[name] is not False)
         return ", ".join("--" + name.replace("_", "-") for name in chosen)
 
     @property
     def column_flags(self) -> str:
-        return self.given("text_column", "label_column", "id_column", "keep_columns")
+        return self.given("text_column", "label_column", "id_column", "keep_columns", "by")
 
 
 @with_keywords()
@@ -81,6 +82,7 @@ def read_corpus(
     *,
     reading: CorpusSettings,
     words: VocabularySettings,
+    grouping: Annotated[PrevalenceSettings, ("by",)],
     vocabulary: Vocabulary | None = None,
 ) -> Corpus:
     """Read and count the documents of a folder, a file, a DataFrame or a list of strings.
@@ -101,6 +103,7 @@ def read_corpus(
         vocabulary,
         summary={**_BLANK_SUMMARY, "stop_words": {"count": 0, "source": "none"}},
         warnings=[],
+        by=grouping.by,
     )
     if vocabulary:
         request = _defer_to_model(request, vocabulary)
@@ -150,7 +153,9 @@ def _from_table(table: tables.DocumentTable, request: _Request) -> Corpus:
     label_column = None
     if request.words.label_column is not None:
         label_column = find_column(table, request.words.label_column, "--label-column")
-    text_column = find_text_column(table, request.reading.text_column, (id_column, label_column))
+    by = [find_column(table, name, "--by") for name in request.by]
+    used = id_column, label_column, *by
+    text_column = find_text_column(table, request.reading.text_column, used)
     texts = table.columns[text_column]
     documents = describe_documents(
         table, id_column, request.reading.keep_columns or (), request.warnings
@@ -170,9 +175,10 @@ def _from_table(table: tables.DocumentTable, request: _Request) -> Corpus:
     limited = request.words.changed(min_df=least, max_df=request.words.max_df or most)
     request = replace(request, words=limited)
     counted = TermCounts.from_texts(texts, tokeniser)
-    return _corpus(
+    corpus = _corpus(
         *_settle_terms(table.label, counted, tokeniser, request), documents, labels, texts, request
     )
+    return replace(corpus, groups=pd.DataFrame({name: table.columns[name] for name in by}))
 
 
 def _from_counts(file: InputFile, kind: str, request: _Request) -> Corpus:
