@@ -1,6 +1,7 @@
 """Small geometric tools that reading, cells and exports share."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -69,3 +70,45 @@ def distinct_rows(points: Floats) -> tuple[Floats, Ints]:
     # Adding 0.0 turns -0.0 into 0.0, which has other bits. Hashing is quicker than np.unique.
     codes, places = pd.factorize(np.add(points, 0.0, order="C").view(complex).ravel(), sort=True)
     return np.column_stack([places.real, places.imag]), codes.astype(np.int64, copy=False)
+
+
+class Lines(NamedTuple):
+    """Rings and lines end to end: their points[n, 2], and each one's size and shape."""
+
+    points: Floats
+    sizes: Ints
+    owners: Ints
+
+    @property
+    def starts(self) -> Ints:
+        """Where each begins among the points."""
+        return self.sizes.cumsum() - self.sizes
+
+
+def lines_of(shapes: Geometries) -> Lines:
+    """Each shape's closed rings, lines and points. Outlines run anticlockwise, and holes do not."""
+    kinds, polygon = shapely.get_type_id(shapes), shapely.GeometryType.POLYGON
+    plain = (kinds <= polygon) & (shapely.get_num_interior_rings(shapes) == 0)
+    lines, owners, turns = shapes[plain], np.flatnonzero(plain), 1 * (kinds[plain] == polygon)
+    # Taking a shape apart copies it, which most are spared.
+    if len(compound := np.flatnonzero(~plain)):
+        parts, whole = shapely.get_parts(shapes[compound], return_index=True)
+        rings, part = shapely.get_rings(parts, return_index=True)
+        thin = np.flatnonzero(shapely.get_dimensions(parts) < 2)
+        lines = np.concatenate([lines, rings, parts[thin]])
+        owners = np.concatenate([owners, compound[whole[part]], compound[whole[thin]]])
+        turns = np.concatenate([turns, np.where(np.diff(part, prepend=-1), 1, -1), 0 * thin])
+    sizes = shapely.get_num_coordinates(lines).astype(np.int64)
+    order = owners.argsort(kind="stable")
+    order = order[sizes[order] > 0]
+    found = Lines(shapely.get_coordinates(lines[order]), sizes[order], owners[order])
+    if not turns[order].any():
+        return found
+
+    (x, y), starts, sizes = found.points.T, found.starts, found.sizes
+    strips = np.append((x[:-1] - x[1:]) * (y[:-1] + y[1:]), 0)
+    strips[starts - 1] = 0
+    backwards = np.repeat(np.add.reduceat(strips, starts) * turns[order] < 0, sizes)
+    index = np.arange(len(x))
+    index = np.where(backwards, np.repeat(2 * starts + sizes - 1, sizes) - index, index)
+    return found._replace(points=found.points.take(index, axis=0))

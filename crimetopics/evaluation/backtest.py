@@ -99,7 +99,7 @@ class Backtest:
 
     def save(self, folder: PathLike) -> None:
         """Write the report, the tables, both pictures and summary.json: all of them, or none."""
-        from crimetopics.report.crime_folders import write_backtest
+        from crimetopics.report.evaluation_files import write_backtest
 
         write_backtest(self, Path(folder).expanduser())
 

@@ -71,7 +71,7 @@ class Review:
 
     def save(self, folder: PathLike) -> None:
         """Write the report, both tables and summary.json: all of them, or none."""
-        from crimetopics.report.crime_folders import write_review
+        from crimetopics.report.evaluation_files import write_review
 
         write_review(self, Path(folder).expanduser())
 

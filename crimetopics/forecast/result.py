@@ -254,7 +254,7 @@ class Forecast:
         from a URL template, whose server then learns where each reader looks. A `title` heads it.
         A backdrop's streets also name the hotspots in every file.
         """
-        from crimetopics.report.crime_folders import write_forecast
+        from crimetopics.report.forecast_files import write_forecast
 
         roads = None if backdrop is None else named_streets(backdrop, self.cells.crs)
         named = replace(

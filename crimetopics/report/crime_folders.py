@@ -1,139 +1,19 @@
-"""Write the folder of a forecast, a backtest or a review."""
+"""The files of a forecast, a backtest and a review. A run checks its folder before its work."""
 
-import shutil
-import tempfile
-from collections.abc import Mapping
-from functools import partial
-from pathlib import Path
-from threading import Lock
-
-import geopandas as gpd
-import netCDF4
-import numpy as np
-import pandas as pd
-
-from crimetopics.arrays import Floats
-from crimetopics.evaluation.backtest import Backtest
-from crimetopics.evaluation.review import Review
 from crimetopics.forecast.folder import GEOPACKAGE
-from crimetopics.forecast.result import Forecast
-from crimetopics.forecast.source import ForecastSource
-from crimetopics.forecast.stored import write_model
-from crimetopics.incidents.layers import LayerLike
 from crimetopics.io.archive import MODEL_FILE
-from crimetopics.io.csv import write_csv
-from crimetopics.report.excel import write_workbook
 from crimetopics.report.folders import ResultFolder
-from crimetopics.report.gis.geopackage import write_geopackage
-from crimetopics.report.html.backtest import backtest_page
-from crimetopics.report.html.forecast import districts_page, forecast_page
-from crimetopics.report.html.places import Briefing
-from crimetopics.report.html.review import review_page
-from crimetopics.report.plots import backtest as backtest_plots
-from crimetopics.report.plots import forecast as plots
-from crimetopics.report.plots.style import draw
 
-_AXES = "chain", "draw"
-# In bytes. netCDF allows 256, which leaves room for a number.
-_LONGEST_NAME = 240
-# The netCDF library is not safe for threads, and a batch's worker may have several.
-_ONE_AT_A_TIME = Lock()
-
-_REPORT = "report.html"
-_TABLES = ("scores", "pooled", "comparison", "intervals", "calibration")
+REPORT = "report.html"
+BACKTEST_TABLES = ("scores", "pooled", "comparison", "intervals", "calibration")
 FORECAST = ResultFolder(
     "forecast",
-    [_REPORT, GEOPACKAGE, "hotspots.xlsx", "map.png"],
+    [REPORT, GEOPACKAGE, "hotspots.xlsx", "map.png"],
     ["briefing.html", "topics.png", "draws.nc", "schedule.csv", MODEL_FILE],
 )
 BACKTEST = ResultFolder(
     "backtest",
-    [_REPORT, *(f"{name}.csv" for name in _TABLES), "accuracy.png", "calibration.png"],
+    [REPORT, *(f"{name}.csv" for name in BACKTEST_TABLES), "accuracy.png", "calibration.png"],
     ["layouts.csv", "against.csv", "schedule_scores.csv"],
 )
-REVIEW = ResultFolder("review", [_REPORT, "hotspots.csv", "scores.csv"], ["schedule_scores.csv"])
-
-
-def write_forecast(
-    forecast: Forecast,
-    source: ForecastSource,
-    folder: Path,
-    tiles: str | None,
-    backdrop: LayerLike | None,
-    title: str | None,
-) -> None:
-    """Write the files that apply. The model holds the incidents' places, so it is not shared."""
-    summary, fitted = forecast.summary, source.fitted
-    read = [file["name"] for file in fitted.data.provenance.files]
-    layers = summary["study_area"]["boundary"], summary["settings"]["areas"], backdrop
-    with FORECAST.writing(folder, summary, read, *layers) as scratch:
-        write_geopackage(forecast, scratch / GEOPACKAGE)
-        forecast = forecast.for_officers()
-        briefing = Briefing.from_forecast(forecast, backdrop)
-        report = forecast_page(briefing, tiles=tiles, title=title)
-        (scratch / _REPORT).write_text(report, "utf-8")
-        if forecast.districts is not None:
-            (scratch / "briefing.html").write_text(districts_page(briefing, title=title), "utf-8")
-        write_workbook(forecast, scratch / "hotspots.xlsx")
-        if forecast.schedule is not None:
-            write_csv(forecast.schedule, scratch / "schedule.csv")
-        size = plots.map_size(forecast)
-        plot = partial(plots.plot_forecast, forecast, base=briefing.base, title=title)
-        draw(scratch / "map.png", size, lambda figure: plot(figure.add_subplot()))
-        if summary["topics"]:
-            draw(scratch / "topics.png", plots.topics_size(forecast), forecast.plot_topics)
-        if draws := forecast.draws():
-            write_draws(draws, scratch / "draws.nc")
-        if fitted.can_be_saved and not summary["shareable"]:
-            write_model(scratch / MODEL_FILE, source.pipeline, fitted)
-
-
-def write_backtest(backtest: Backtest, folder: Path) -> None:
-    """Write the report, the tables and both pictures."""
-    with BACKTEST.writing(folder, backtest.summary) as scratch:
-        (scratch / _REPORT).write_text(backtest_page(backtest), "utf-8")
-        for name in *_TABLES, "layouts", "against", "schedule_scores":
-            if len(table := getattr(backtest, name)):
-                write_csv(table, scratch / f"{name}.csv")
-        draw(scratch / "accuracy.png", backtest_plots.ACCURACY_SIZE, backtest.plot)
-        draw(
-            scratch / "calibration.png", backtest_plots.CALIBRATION_SIZE, backtest.plot_calibration
-        )
-
-
-def write_review(review: Review, folder: Path) -> None:
-    """Write the report and both tables."""
-    with REVIEW.writing(folder, review.summary) as scratch:
-        (scratch / _REPORT).write_text(review_page(review), "utf-8")
-        write_csv(_without_shapes(review.hotspots), scratch / "hotspots.csv")
-        write_csv(review.scores, scratch / "scores.csv")
-        if len(review.schedule_scores):
-            write_csv(review.schedule_scores, scratch / "schedule_scores.csv")
-
-
-def _without_shapes(table: gpd.GeoDataFrame) -> pd.DataFrame:
-    return pd.DataFrame(table.drop(columns="geometry"))
-
-
-def write_draws(traces: Mapping[str, Floats], path: Path) -> None:
-    """Write each quantity's draws[chain, draw], for `arviz.from_netcdf`."""
-    # The library takes some paths for addresses, and names no cause when it cannot write.
-    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        try:
-            with netCDF4.Dataset(scratch := Path(folder, "draws.nc"), "w") as file:
-                _fill(file.createGroup("posterior"), traces)
-        except RuntimeError as error:
-            raise OSError(f"{scratch}: {error}") from error
-        shutil.copyfile(scratch, path)
-
-
-def _fill(group: netCDF4.Group, traces: Mapping[str, Floats]) -> None:
-    group.setncattr("inference_library", "crimetopics")
-    shape = next((draws.shape for draws in traces.values()), (0, 0))
-    for axis, size in zip(_AXES, shape, strict=True):
-        group.createDimension(axis, size)
-        group.createVariable(axis, np.int64, (axis,))[:] = np.arange(size)
-    for number, (name, draws) in enumerate(traces.items(), 1):
-        cut = name.encode()[:_LONGEST_NAME].decode(errors="ignore")
-        variable = name if cut == name else f"{cut}_{number}"
-        group.createVariable(variable, draws.dtype, _AXES)[:] = draws
+REVIEW = ResultFolder("review", [REPORT, "hotspots.csv", "scores.csv"], ["schedule_scores.csv"])

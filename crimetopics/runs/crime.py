@@ -37,7 +37,7 @@ from crimetopics.io.atomic import recover
 from crimetopics.models.registry import model_type
 from crimetopics.progress import track
 from crimetopics.report.gis import export as gis
-from crimetopics.report.html.document import check_tiles
+from crimetopics.report.html.tiles import check_tiles
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.job import RunConfig, file_and_columns
 from crimetopics.settings.forecast import (

@@ -13,7 +13,7 @@ import crimetopics as ct
 from crimetopics.models.topic import fitting
 from crimetopics.models.topic.posterior import DrawRecorder
 from crimetopics.models.topic.topic_count import choose_topics
-from crimetopics.report.crime_folders import write_draws
+from crimetopics.report.forecast_files import write_draws
 from crimetopics.sampling.core.chains import run_chains
 from crimetopics.sampling.core.stopping import Stopping, diagnose
 from crimetopics.threads import running

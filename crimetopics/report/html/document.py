@@ -8,29 +8,16 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Any, NamedTuple
-from urllib.parse import unquote
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crimetopics.errors import InputError
 from crimetopics.report import formatting
 
 WIDE = (12.0, 3.6)
-
-_EXAMPLE = "https://tiles.example.org/{z}/{x}/{y}.png"
-# The host goes into the page's security policy, so it may hold nothing but a name and a port.
-_TEMPLATE = re.compile(
-    r"(?P<origin>https?://(?P<host>(\{s\}\.)?[a-z0-9-]+(\.[a-z0-9-]+)*)(:\d{1,5})?)"
-    r"""(?P<path>/[^\s"'<>\\#]*)(#(?P<credit>.*))?""",
-    re.IGNORECASE | re.ASCII,
-)
-_FIELDS = ("{z}", "{x}", "{y}", "{-y}", "{r}")
-# Its tile usage policy requires a Referer header, and it blocks requests that have none.
-_OPENSTREETMAP = (".openstreetmap.org", ".osm.org")
 
 Record = dict[str, Any]
 
@@ -85,41 +72,6 @@ def chart(draw: Callable[[Axes], object], size: tuple[float, float] = (5.8, 3.6)
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=170)
     return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
-
-
-class Tiles(NamedTuple):
-    """A tile server: its URL template, who is told, the origins to allow and the credit to show.
-
-    A page that is opened from a file cannot send a Referer, so it leaves a server that needs one
-    alone.
-    """
-
-    url: str
-    host: str
-    origins: list[str]
-    credit: str
-    needs_referer: bool
-
-
-def check_tiles(template: str) -> Tiles:
-    """Read a URL template. Whatever follows a # is the credit that the tiles' licence asks for."""
-    found = _TEMPLATE.fullmatch(template) if isinstance(template, str) else None
-    if not found:
-        raise InputError(
-            f"tiles is {template!r}, which is not a web address without a password. Give one such "
-            f"as {_EXAMPLE}"
-        )
-    origin, path, host = found["origin"], found["path"], found["host"].removeprefix("{s}.").lower()
-    complete = "{z}" in path and "{x}" in path and ("{y}" in path or "{-y}" in path)
-    if not complete or re.search("[{}]", re.sub("|".join(map(re.escape, _FIELDS)), "", path)):
-        raise InputError(
-            f"tiles is {template!r}. It needs {{z}}, {{x}} and {{y}}, and any other field filled "
-            f"in, as in {_EXAMPLE}"
-        )
-    known = f".{host}".endswith(_OPENSTREETMAP)
-    usual = "© OpenStreetMap contributors" if known else f"Tiles from {host}"
-    origins = sorted({origin.replace("{s}", letter) for letter in "abc"})
-    return Tiles(origin + path, host, origins, unquote(found["credit"] or "") or usual, known)
 
 
 @cache

@@ -17,11 +17,11 @@ from scipy import stats
 import crimetopics as ct
 from crimetopics.report import formatting
 from crimetopics.report.html.backtest import backtest_page
-from crimetopics.report.html.document import check_tiles
 from crimetopics.report.html.forecast import districts_page, forecast_page
 from crimetopics.report.html.maps import trace
 from crimetopics.report.html.places import Briefing
 from crimetopics.report.html.review import review_page
+from crimetopics.report.html.tiles import check_tiles
 from crimetopics.report.plots.backtest import score_ranges
 
 

@@ -14,7 +14,7 @@ import town
 from scenes import MARKUP
 
 from crimetopics.metrics import flag
-from crimetopics.report.html import document as tile_servers
+from crimetopics.report.html import tiles as tile_servers
 from crimetopics.report.html.backtest import backtest_page
 from crimetopics.report.html.forecast import districts_page, forecast_page
 from crimetopics.report.html.places import Briefing
