@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from crimetopics.text.measures import log_likelihoods
+from crimetopics.text.measures.topics import log_likelihoods
 from studies import arguments, report
 from text.corpora import read
 from text.peers import ALPHA, Gensim, Ours, ScikitLearn, Tomotopy, run_mallet

@@ -11,6 +11,7 @@ import crimetopics as ct
 from crimetopics.cli.options import Given, Out, SectionedCommand, run_and_print, with_settings
 from crimetopics.cli.printout import WIDTH, Line, table
 from crimetopics.report.formatting import count
+from crimetopics.report.text_scores import SECTIONS, advice
 from crimetopics.summaries.text import CorpusSummary, TextEvaluationSummary, TextSummary
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Find topics in documents.")
@@ -24,18 +25,8 @@ CorpusPath = Annotated[
 ]
 
 _TOPICS_SHOWN = 10
-# Each column's heading and format.
+# The format of each setting of a model.
 _SETTINGS = {"model": "", "topics": "d", "lambda": "g", "alpha": "g", "gamma": "g"}
-_MEASURES = {
-    "completion_perplexity": ("perplexity", ",.0f"),
-    "completion_perplexity_mixture": ("whole model", ",.0f"),
-    "recall": ("recall", ".2f"),
-    "precision": ("precision", ".1f"),
-    "coherence_10": ("coherence_10", ".1f"),
-    "entropy": ("entropy", ".2f"),
-    "ari": ("ari", ".3f"),
-    "accuracy": ("accuracy", ".3f"),
-}
 
 
 @app.command(cls=SectionedCommand)
@@ -100,10 +91,11 @@ def _inference(summary: TextSummary) -> str:
 
 
 def _scores(summary: TextEvaluationSummary) -> str:
-    """The main scores of each model."""
+    """The main scores of each model, and which to fit."""
     held, rows = summary["held_out"], summary["scores"]
     lines = [*_corpus(summary["corpus"]), ("Held out", count(held["documents"], "document"))]
-    columns = {name: (name, form) for name, form in _SETTINGS.items()} | _MEASURES
+    columns = {name: (name, form) for name, form in _SETTINGS.items()}
+    columns |= {name: (title.split()[0], form) for name, title, form in SECTIONS["main"]}
     for name in "alpha", "gamma":
         if len({row[name] for row in rows} - {None}) == 1:
             del columns[name]
@@ -114,8 +106,8 @@ def _scores(summary: TextEvaluationSummary) -> str:
     ]
     padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
     scores = ("  ".join(row).rstrip() for row in zip(*padded, strict=True))
-    note = f"Perplexity is by document completion, and lower is better. {summary['note']}"
-    return "\n".join([*table([*lines, _unseen(held)]), "", *scores, "", textwrap.fill(note, WIDTH)])
+    said = textwrap.fill(" ".join(advice(summary)), WIDTH, break_on_hyphens=False)
+    return "\n".join([*table([*lines, _unseen(held)]), "", *scores, "", said])
 
 
 def _corpus(corpus: CorpusSummary) -> Iterator[Line]:

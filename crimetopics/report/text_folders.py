@@ -99,7 +99,7 @@ def write_inference(model: TopicModel, corpus: Corpus, folder: Path) -> TextSumm
 def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
     """Write the report, the tables that have rows, and the curves if there was a sampler."""
     # A fit draws nothing, and is spared matplotlib's memory.
-    from crimetopics.report.html.text import evaluation_page
+    from crimetopics.report.html.text_evaluation import evaluation_page
     from crimetopics.report.plots.style import draw
     from crimetopics.report.plots.text import CURVES_SIZE
 

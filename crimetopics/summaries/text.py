@@ -87,7 +87,10 @@ class TextSummary(TopicModelSummary):
 
 
 class TextEvaluationSummary(Warned):
-    """The summary of `evaluate_topics`. `scores` has the rows of its table of that name."""
+    """The summary of `evaluate_topics`. `scores` has the rows of its table of that name.
+
+    `recommended` is the place among them of the model to fit, or None if all are baselines.
+    """
 
     kind: Literal["text evaluation"]
     version: str
@@ -97,3 +100,4 @@ class TextEvaluationSummary(Warned):
     held_out: dict[str, int]
     note: str
     scores: list[dict[str, Any]]
+    recommended: int | None

@@ -12,8 +12,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.cluster.hierarchy import ClusterWarning
 from scipy.sparse import csr_array
-from sklearn.cluster import KMeans
+from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -26,13 +27,15 @@ from crimetopics.errors import InputError, check_positive, check_whole
 from crimetopics.settings.text import MOST_TEXT_TOPICS
 from crimetopics.text.measures.arguments import check_sizes, narrow_indices, tidy_counts
 
-BASELINES = ("nmf", "kmeans", "embeddings", "random")
+BASELINES = ("nmf", "kmeans", "embeddings", "agglomerative", "random")
 
 # Added to a document's tokens in each topic, as the paper's α is.
 _PRIOR_TOKENS = 0.1
 _DIMENSIONS = 100
 _ITERATIONS = 50
 _BLOCK_VALUES = 500_000
+# Ward's method needs the distance between every two of them.
+_MOST_MERGED = 5000
 
 # From counts to each document's tokens in each topic.
 _Allocate = Callable[[csr_array], Floats]
@@ -73,7 +76,7 @@ def fit_baseline(
         raise InputError("every document is empty, so there are no topics to find.")
     counts = counts[np.flatnonzero(np.diff(counts.indptr))]
 
-    fit = {"nmf": _nmf, "kmeans": _kmeans, "embeddings": _embeddings, "random": _random}[name]
+    fit = {"nmf": _nmf, "kmeans": _kmeans, "random": _random}.get(name) or partial(_words, name)
     with _fixed_budget():
         tokens, allocate = fit(counts, topics, int(np.random.default_rng(seed).integers(2**31)))
     order = np.argsort(-tokens.sum(axis=1), kind="stable")
@@ -126,21 +129,34 @@ def _kmeans_tokens(tfidf: Any, centres: Floats, counts: csr_array) -> Floats:
     return np.asarray(closeness * counts.sum(axis=1)[:, None])
 
 
-def _embeddings(counts: csr_array, topics: int, seed: int) -> _Fit:
+def _words(name: str, counts: csr_array, topics: int, seed: int) -> _Fit:
     """Cluster word vectors: a truncated SVD of the positive PMI of terms with documents."""
     frequencies, lengths = counts.sum(axis=0), counts.sum(axis=1)
     used = np.flatnonzero(frequencies)
-    _check_room("embeddings", topics, terms=len(used))
+    _check_room(name, topics, terms=len(used))
     ppmi = counts.tocoo(copy=True)
     by_chance = lengths[ppmi.row] * frequencies[ppmi.col] / lengths.sum()
     ppmi.data = np.maximum(np.log(ppmi.data / by_chance), 0)
     vectors = _reduced(csr_array(ppmi.T)[used], seed)
 
     clusters = np.zeros(counts.shape[1], np.int64)
-    model = KMeans(topics, n_init=3, random_state=seed)
-    clusters[used] = model.fit_predict(vectors, sample_weight=frequencies[used])
+    if name == "embeddings":
+        model = KMeans(topics, n_init=3, random_state=seed)
+        clusters[used] = model.fit_predict(vectors, sample_weight=frequencies[used])
+    elif topics > 1:
+        clusters[used] = _merged(vectors, frequencies[used], topics)
     members = csr_array(_membership(clusters, topics) * (frequencies > 0)[:, None])
     return members.T.toarray() * frequencies, partial(_word_tokens, members)
+
+
+def _merged(vectors: Floats, frequencies: Floats, topics: int) -> Ints:
+    """Ward's clusters of the commonest terms. Each other term joins the nearest centre."""
+    common = np.argsort(-frequencies, kind="stable")[:_MOST_MERGED]
+    merged = AgglomerativeClustering(topics).fit_predict(vectors[common])
+    centres = normalize(_membership(merged, topics).T @ vectors[common])
+    clusters: Ints = (vectors @ centres.T).argmax(axis=1)
+    clusters[common] = merged
+    return clusters
 
 
 def _word_tokens(members: csr_array, counts: csr_array) -> Floats:
@@ -189,4 +205,6 @@ def _fixed_budget() -> Iterator[None]:
     """Stopping at `_ITERATIONS` is intended, and so is an empty cluster where documents repeat."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
+        # A few terms' vectors can make a square that SciPy takes for distances.
+        warnings.simplefilter("ignore", ClusterWarning)
         yield

@@ -7,9 +7,11 @@ import themes
 from scipy import sparse
 
 import crimetopics as ct
+from crimetopics.report.text_scores import advice
+from crimetopics.text.baselines import BASELINES
 from crimetopics.text.evaluation.scoring import Split
 from crimetopics.text.fitted import fit_topics, infer
-from crimetopics.text.measures import log_likelihoods
+from crimetopics.text.measures.topics import log_likelihoods
 from crimetopics.text.topic_model import checked_settings
 
 EVERY_MODEL = ["balanced", "sw", "swb", "nmf", "kmeans", "embeddings", "random"]
@@ -142,3 +144,32 @@ def test_held_out_likelihood_matches_tomotopys_within_seed_noise(data):
     error = np.sqrt((np.var(first, ddof=1) + np.var(second, ddof=1)) / 5)
     assert error < 0.01
     assert abs(np.mean(first) - np.mean(second)) < 4 * error
+
+
+def test_the_advice_names_a_model_that_fit_takes_and_the_placebo_comes_last(evaluation):
+    scores, summary = evaluation.scores, evaluation.summary
+    assert scores["quality"].to_numpy() == pytest.approx(
+        scores["npmi"] * scores["diversity"], nan_ok=True
+    )
+    assert scores.loc[scores["quality"].idxmin(), "model"] == "random"
+    assert scores.loc[scores["completion_perplexity_mixture"].idxmax(), "model"] == "random"
+    assert scores.loc[summary["recommended"], "model"] not in BASELINES
+
+    rows = [
+        row | {"quality": {"swb": 0.2, "nmf": 0.9}.get(row["model"], 0.1)}
+        for row in summary["scores"]
+    ]
+    place = [row["model"] for row in rows].index("swb")
+    first, *_, last = advice(summary | {"scores": rows, "recommended": place})
+    assert first == "Fit with --topics 4 --model swb."
+    assert "baseline (NMF) scores 0.900" in last
+
+
+def test_topics_that_leave_documents_out_are_not_recommended():
+    table = themes.documents()
+    table["text"] = table["text"].str.split().str[:6].str.join(" ")
+    with pytest.warns(ct.CrimetopicsWarning, match="Short documents"):
+        evaluation = ct.evaluate_topics(
+            ct.read_corpus(table), 4, lam=[0.6, 0], model="balanced", **themes.QUICK
+        )
+    assert evaluation.summary["recommended"] == 1

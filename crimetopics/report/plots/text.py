@@ -6,22 +6,22 @@ from matplotlib.figure import Figure
 
 from crimetopics.errors import InputError
 from crimetopics.report.plots.style import MUTED, line_style, new_figure
+from crimetopics.report.text_scores import SETTINGS
 from crimetopics.settings.text import TEXT_MODELS
 from crimetopics.text.evaluation.evaluate import SELF_CONDITIONED, Evaluation
 
 CURVES_SIZE = (13.0, 6.8)
-SETTINGS = {"lambda": "λ", "topics": "K", "alpha": "α", "gamma": "γ"}
 
 _PANELS = {
     "recall": "Recall ↑",
     "precision": "Precision ↑",
     "l1": "ℓ1 distance ↓",
-    "completion_perplexity": "Completion perplexity, topics alone ↓",
+    "quality": "Quality: NPMI times diversity ↑",
     "coherence_5": "Coherence@5 ↑",
     "entropy": "Topic entropy",
     "ari": "Adjusted Rand index ↑",
     "p_at_j": "P@10 ↑",
-    "completion_perplexity_mixture": "Completion perplexity, whole model ↓",
+    "completion_perplexity_mixture": "Completion perplexity ↓",
 }
 
 
@@ -48,9 +48,7 @@ def plot_curves(evaluation: Evaluation, figure: Figure | None) -> list[Axes]:
     held = evaluation.summary["held_out"]["documents"]
     title = f"{evaluation.summary['corpus']['input']}: {held:,} held-out documents"
     figure.suptitle(title, x=0.01, ha="left", parse_math=False)
-    note = (
-        "* Sees the document that it scores. Only completion perplexity compares fairly across λ."
-    )
+    note = "* Sees the document that it scores, and so does not compare fairly across λ."
     figure.supxlabel(note, size=9, color=MUTED, x=0.01, ha="left")
     return axes
 

@@ -18,7 +18,7 @@ from crimetopics.text.baselines import BASELINES
 from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.evaluation.scoring import ModelScores, Scorer
 from crimetopics.text.fitted import check_size
-from crimetopics.text.measures import compare
+from crimetopics.text.measures.significance import compare
 from crimetopics.text.topic_model import TopicModel, checked_settings
 from crimetopics.warning_codes import Code
 
@@ -30,7 +30,7 @@ SELF_CONDITIONED = ("recall", "precision", "r_at_j", "p_at_j", "l1")
 _NOTE = (
     "recall, precision, r_at_j, p_at_j and l1 score each document with proportions inferred from "
     "that same document, and log_likelihood is the model's own probability only at lambda 0. "
-    "Only completion perplexity compares fairly across lambda."
+    "Mimno's coherence favours common words, and perplexity ever more topics."
 )
 
 _LOWER_IS_BETTER = ("l1", "entropy")
@@ -62,10 +62,10 @@ class Evaluation:
     """What `evaluate_topics` returns. A measure that a model does not have is blank.
 
     Attributes:
-        scores: A row for each model, and with labels one for a classifier on TF-IDF.
+        scores: A row for each model, and with labels one for plain words.
         samples: Coherence, entropy and ARI in single posterior samples.
         tests: One-sided Wilcoxon tests that each λ > 0 beats each other sampler of equal settings.
-        alignment: With labels, each class's share of the documents that each topic leads.
+        alignment: With labels, how each topic's documents agree with each class.
         summary: The settings, corpus and scores, ready for JSON.
     """
 
@@ -79,26 +79,19 @@ class Evaluation:
         self.scores = pd.DataFrame(rows + ([{"model": "tfidf", **tfidf}] if tfidf else []))
         self.scores = self.scores.astype({"topics": "Int64", "lambda": float})
         self.samples = _stacked({run: scored.samples for run, scored in results.items()})
-        self.alignment = _stacked(
-            {
-                run: scored.alignment.melt(
-                    var_name="label", value_name="share", ignore_index=False
-                ).reset_index()
-                for run, scored in results.items()
-                if scored.alignment is not None
-            }
-        )
+        self.alignment = _stacked({run: scored.alignment for run, scored in results.items()})
         settings = [*next(iter(results)).columns()]
         columns = [*settings, "against", "measure", "difference", "p_value", "over"]
         self.tests = pd.DataFrame(_tests(results), columns=columns)
         scores = json.loads(self.scores.to_json(orient="records"))
-        self.summary = cast(TextEvaluationSummary, {**about, "note": _NOTE, "scores": scores})
+        found = {"note": _NOTE, "scores": scores, "recommended": _recommended(results)}
+        self.summary = cast(TextEvaluationSummary, about | found)
 
     def __repr__(self) -> str:
         return f"<Evaluation of {len(self.scores)} models>"
 
     def _repr_html_(self) -> str:
-        from crimetopics.report.html.text import evaluation_card
+        from crimetopics.report.html.text_evaluation import evaluation_card
 
         return evaluation_card(self)
 
@@ -113,6 +106,20 @@ class Evaluation:
         from crimetopics.report.text_folders import write_evaluation
 
         write_evaluation(self, Path(folder).expanduser())
+
+
+def _recommended(results: dict[Candidate, ModelScores]) -> int | None:
+    """The row of the model with the best topics, among those that `fit` offers."""
+    ranks = {
+        # Topics that leave many documents out are no use, however well they read.
+        row: (
+            all(notice.code is not Code.STARVED_TOPICS for notice in scored.notices),
+            scored.scores["quality"],
+        )
+        for row, (run, scored) in enumerate(results.items())
+        if run.model not in BASELINES
+    }
+    return max(ranks, key=ranks.__getitem__, default=None)
 
 
 def _stacked(tables: dict[Candidate, pd.DataFrame]) -> pd.DataFrame:
@@ -156,8 +163,8 @@ def evaluate_topics(
 ) -> Evaluation:
     """Score each combination of these lists on a random fifth of the documents.
 
-    `model` may name "balanced", "sw", "swb" and the baselines "nmf", "kmeans", "embeddings" and
-    "random". The other `settings` are those of `TopicModel`.
+    `model` may name "balanced", "sw", "swb" and the baselines "nmf", "kmeans", "embeddings",
+    "agglomerative" and "random". The other `settings` are those of `TopicModel`.
     """
     common = checked_settings(TopicModel(**settings))
     lists = _listed("topics", n_components), _listed("alpha", alpha), _listed("gamma", gamma)

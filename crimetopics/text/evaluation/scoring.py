@@ -17,15 +17,27 @@ from crimetopics.sampling.core.random import RandomSource, Step
 from crimetopics.sampling.text.fold_in import Folded
 from crimetopics.sampling.text.sampler import TextSampler
 from crimetopics.settings.text import TextModelSettings
-from crimetopics.text import measures
 from crimetopics.text.baselines import fit_baseline
 from crimetopics.text.fitted import FittedTextModel, fit_topics, infer, notices_of
+from crimetopics.text.measures.clustering import alignment, clustering_scores
+from crimetopics.text.measures.features import topic_feature_scores, word_feature_scores
+from crimetopics.text.measures.topics import (
+    Coherence,
+    diversity,
+    entropy,
+    log_likelihoods,
+    npmi,
+    retrieval_scores,
+    top_term_ids,
+)
 
 _HELD_OUT, _LEAST_DOCUMENTS = 0.2, 5
 _BLOCK = 20_000
 
 _MOST_SAMPLES_SCORED = 40
-_TOP_TERMS = 20
+_MOST_CLUSTERS = 200
+# The top terms of each measure, as is usual.
+_MIMNO_TERMS, _NPMI_TERMS, _DIVERSITY_TERMS = 20, 10, 25
 
 
 @dataclass(frozen=True)
@@ -106,7 +118,7 @@ class ModelScores:
     scores: dict[str, float]
     documents: pd.DataFrame
     samples: pd.DataFrame = field(default_factory=pd.DataFrame)
-    alignment: pd.DataFrame | None = None
+    alignment: pd.DataFrame = field(default_factory=pd.DataFrame)
     notices: list[Notice] = field(default_factory=list)
 
 
@@ -117,19 +129,23 @@ class Scorer:
         self, counts: sparse.csr_array, labels: "pd.Series[str] | None", seed: int
     ) -> None:
         self.split, self._counts, self._seed = Split.from_counts(counts, seed), counts, seed
-        self._coherence = measures.Coherence(self.split.train)
+        self._coherence = Coherence(self.split.train)
         given = pd.Series(None, range(counts.shape[0]), object) if labels is None else labels
         self._labels = given.reset_index(drop=True)[counts.sum(axis=1) > 0].dropna()
 
     @cached_property
     def tfidf(self) -> dict[str, float] | InputError | None:
-        """TF-IDF's classification scores, or why the labels allow none, or None without labels."""
+        """The scores of plain words, or why the labels allow none, or None without labels."""
         if self._labels.empty:
             return None
         try:
-            return measures.tfidf_scores(self._labelled, self._labels, seed=self._seed)
+            scores = word_feature_scores(self._labelled, self._labels, seed=self._seed)
         except InputError as error:
             return error
+        # Unlike the models, k-means is told how many classes there are.
+        classes = min(self._labels.nunique(), _MOST_CLUSTERS)
+        clusters = fit_baseline("kmeans", self._labelled, classes, gamma=1, seed=self._seed)
+        return clustering_scores(clusters.transform(self._labelled), self._labels) | scores
 
     def sampled(self, settings: TextModelSettings, progress: str | None) -> ModelScores:
         """Fit and score one of the Gibbs samplers."""
@@ -174,14 +190,23 @@ class Scorer:
         settings: TextModelSettings,
     ) -> ModelScores:
         test = self.split.test
-        documents = measures.retrieval_scores(transform(test), np.asarray(topics, float), test)
+        documents = retrieval_scores(transform(test), np.asarray(topics, float), test)
         means = {str(name): float(mean) for name, mean in documents.mean().items()}
         documents["completion"] = self.split.by_document(completed)
-        documents["log_likelihood"] = measures.log_likelihoods(
+        documents["log_likelihood"] = log_likelihoods(
             topics, test, settings.alpha, seed=self._seed, threads=settings.threads
         )
+        perplexity = self._perplexity(documents["completion"])
+        coherent = float(npmi(top_term_ids(topics, _NPMI_TERMS), self._counts).mean())
+        diverse = diversity(top_term_ids(topics, _DIVERSITY_TERMS))
         scores = {
-            "completion_perplexity": self._perplexity(documents["completion"]),
+            # Repeating themselves must not raise the score of incoherent topics.
+            "quality": min(coherent, coherent * diverse),
+            "npmi": coherent,
+            "diversity": diverse,
+            "completion_perplexity": perplexity,
+            # A baseline has no other part than its topics.
+            "completion_perplexity_mixture": perplexity,
             "log_likelihood": float(documents["log_likelihood"].sum() / test.sum()),
             **means,
             **self._score_topics(topics),
@@ -189,21 +214,19 @@ class Scorer:
         if self._labels.empty:
             return ModelScores(scores, documents)
         proportions = transform(self._labelled)
-        scores |= measures.clustering_scores(proportions, self._labels)
+        scores |= clustering_scores(proportions, self._labels)
         if isinstance(self.tfidf, dict):
-            scores |= measures.classification_scores(proportions, self._labels, seed=self._seed)
-        return ModelScores(
-            scores, documents, alignment=measures.alignment(proportions, self._labels)
-        )
+            scores |= topic_feature_scores(proportions, self._labels, seed=self._seed)
+        return ModelScores(scores, documents, alignment=alignment(proportions, self._labels))
 
     def _perplexity(self, log_chances: "pd.Series[float]") -> float:
         return float(np.exp(-log_chances.sum() / self.split.hidden.sum()))
 
     def _score_topics(self, topics: Floats | Floats32) -> dict[str, float]:
         rows = np.ascontiguousarray(topics, float)
-        coherences = self._coherence(measures.top_term_ids(rows, _TOP_TERMS))
+        coherences = self._coherence(top_term_ids(rows, _MIMNO_TERMS))
         scores = {f"coherence_{length}": values for length, values in coherences.items()}
-        scores["entropy"] = measures.entropy(rows)
+        scores["entropy"] = entropy(rows)
         return {name: float(values.mean()) for name, values in scores.items()}
 
     def _score_sample(self, sampler: TextSampler) -> dict[str, float]:

@@ -399,6 +399,6 @@ def test_topics_can_be_searched_and_quote_their_own_documents(visit, tmp_path):
 def test_the_evaluation_names_the_best_model(visit, tmp_path):
     scenes.evaluation().save(tmp_path)
     page = visit()
-    assert page.inner_text(".lead").startswith("Balanced")
+    assert page.inner_text(".lead").startswith("Fit with")
     assert page.locator("#scores tbody tr").count() == 3
     assert page.locator("#curves img").count() == 8

@@ -5,8 +5,15 @@ import pytest
 from scipy import sparse, stats
 
 from crimetopics import InputError, metrics
-from crimetopics.text.measures import Coherence, entropy, retrieval_scores, top_term_ids
 from crimetopics.text.measures import topics as retrieval
+from crimetopics.text.measures.topics import (
+    Coherence,
+    diversity,
+    entropy,
+    npmi,
+    retrieval_scores,
+    top_term_ids,
+)
 
 
 def test_retrieval_equals_the_one_row_measures_across_blocks(monkeypatch):
@@ -106,3 +113,31 @@ def test_coherence_matches_gensim(monkeypatch):
             coherence="u_mass",
         ).get_coherence_per_topic()
         assert ours / (length * (length - 1) / 2) == pytest.approx(theirs)
+
+
+def test_npmi_matches_gensim():
+    gensim = pytest.importorskip("gensim")
+    rng = np.random.default_rng(1)
+    counts = rng.poisson(np.linspace(0.5, 1, 15), (40, 15))
+    top = np.array([rng.permutation(15)[:10] for _ in range(3)])
+    texts = [np.flatnonzero(row).astype(str).tolist() for row in counts]
+    theirs = gensim.models.CoherenceModel(
+        topics=top.astype(str).tolist(),
+        texts=texts,
+        dictionary=gensim.corpora.Dictionary(texts),
+        coherence="c_npmi",
+        window_size=15,
+        processes=1,
+    )
+    assert npmi(top, sparse.csr_array(counts)) == pytest.approx(theirs.get_coherence_per_topic())
+
+
+def test_npmi_at_its_limits_ignores_empty_documents():
+    counts = sparse.csr_array([[1, 3, 0, 1, 1, 0], [0, 0, 2, 1, 1, 0], [0] * 6])
+    pairs = {(0, 1): 1, (0, 2): -1, (0, 3): 0, (3, 4): 0, (0, 5): -1}
+    assert npmi(np.array([*pairs]), counts) == pytest.approx([*pairs.values()])
+    assert npmi(np.array([[0]]), counts) == [0]
+
+
+def test_diversity_counts_a_shared_term_once():
+    assert diversity(np.array([[0, 1, 2], [2, 1, 3]])) == 4 / 6

@@ -5,7 +5,7 @@ from threadpoolctl import threadpool_limits
 
 from crimetopics import InputError
 from crimetopics.text.baselines import BASELINES, fit_baseline
-from crimetopics.text.measures import clustering_scores
+from crimetopics.text.measures.clustering import clustering_scores
 
 # Three themes of falling size with ten terms each, and a last term that never occurs.
 LABELS = np.repeat([2, 0, 1], [15, 45, 30])
@@ -24,7 +24,7 @@ def fit(name, counts=TRAINING, topics=3, seed=1):
     return fit_baseline(name, counts, topics, gamma=0.01, seed=seed)
 
 
-@pytest.mark.parametrize("name", ["nmf", "kmeans", "embeddings"])
+@pytest.mark.parametrize("name", ["nmf", "kmeans", "embeddings", "agglomerative"])
 def test_planted_themes_are_found_in_order_of_size(name):
     baseline = fit(name)
     assert (baseline.topics[:, :30].reshape(3, 3, 10).sum(axis=2).diagonal() > 0.9).all()
