@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import shapely
 from pyproj import CRS
-from scipy.stats import false_discovery_control
 
 from crimetopics.analysis.knox import DAYS, DISTANCES, PERMUTATIONS, Knox
+from crimetopics.analysis.significance import discoveries
 from crimetopics.analysis.watched import Series, WatchedIncidents
 from crimetopics.arrays import Floats, Ints
 from crimetopics.summaries.alerts import NearRepeatAccount, NearRepeatRow
@@ -59,7 +59,7 @@ class NearRepeats:
         tests = [_knox(watched, one, rng) for one in families]
         readings = [(_read(one, _NEARBY), _read(one, _SAME_PLACE)) for one in tests]
         chances = np.reshape([[one.p_value for one in pair] for pair in readings], (-1, 2))
-        passed = false_discovery_control(chances) <= _FALSE_DISCOVERY_RATE if tests else chances > 0
+        passed = np.transpose([discoveries(one, _FALSE_DISCOVERY_RATE) for one in chances.T])
 
         rows, zones = list[NearRepeatRow](), list[tuple[object, ...]]()
         for one, (near, same), (spreads, returns) in zip(families, readings, passed, strict=True):

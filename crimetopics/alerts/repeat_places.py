@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import shapely
 from pyproj import CRS
-from scipy.stats import false_discovery_control
 
 from crimetopics.analysis.discs import ScanCells, Squares
-from crimetopics.analysis.significance import chance_of_last
+from crimetopics.analysis.significance import chance_of_last, discoveries
 from crimetopics.analysis.watched import WatchedIncidents
 from crimetopics.arrays import Floats, Ints
 from crimetopics.geometry import DEGREES, distinct_rows, project
@@ -111,6 +110,6 @@ def _trends(watched: WatchedIncidents, places: "pd.Index[int]") -> pd.DataFrame:
     if tested.any():
         rising = (recent > usual)[tested]
         chances = 2 * chance_of_last(counts[tested], force, rising, np.ones_like(rising))
-        sure = false_discovery_control(chances.clip(0, 1)) <= _FALSE_DISCOVERY_RATE
+        sure = discoveries(chances, _FALSE_DISCOVERY_RATE)
         trend[tested] = np.where(sure, np.where(rising, "rising", "cooling"), "steady")
     return pd.DataFrame({"recent": recent, "usual": usual, "trend": trend}, places)

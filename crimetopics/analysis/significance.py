@@ -27,6 +27,13 @@ _BURST = 2
 _TINY = 1e-12
 
 
+def discoveries(p_values: Floats, rate: float) -> Bools:
+    """Which tests pass at a false discovery rate, by Benjamini and Hochberg's rule."""
+    ordered = np.sort(p_values)
+    passing = ordered[ordered * len(ordered) <= rate * np.arange(1, len(ordered) + 1)]
+    return np.asarray(p_values <= passing.max(initial=-1))
+
+
 def chance_of_last(counts: Ints, force: Floats, rising: Bools, wanted: Bools) -> Floats:
     """The chance of a last window so high, or so low where not `rising`, and 1 where not `wanted`.
 

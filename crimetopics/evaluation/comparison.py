@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import ndtri, stdtrit
 
 from crimetopics.arrays import Floats
 from crimetopics.cells.base import CellLayer, Cells
@@ -244,10 +244,10 @@ def paired(gains: Floats, totals: Floats, squares: float) -> dict[str, Any]:
     were independent.
     """
     mean, level, periods = gains.sum() / totals.sum(), (1 + _CONFIDENCE) / 2, len(gains)
-    reach = stats.norm.ppf(level) * np.sqrt(squares)
+    reach = ndtri(level) * np.sqrt(squares)
     if periods > 1:
         variance = ((gains - mean * totals) ** 2).sum() * periods / (periods - 1)
-        reach = max(reach, stats.t.ppf(level, periods - 1) * np.sqrt(variance))
+        reach = max(reach, stdtrit(periods - 1, level) * np.sqrt(variance))
     # A difference within rounding is no difference.
     reach = max(reach / totals.sum(), 1e-12)
     return {

@@ -11,8 +11,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special, stats
+from scipy import sparse, special
 
+from crimetopics.analysis.significance import discoveries
 from crimetopics.analysis.trends import recent_periods
 from crimetopics.arrays import Bools, Floats, Geometries
 from crimetopics.counts.space_time import SpaceTimeCounts
@@ -208,7 +209,7 @@ def _beyond_chance(inside: Floats, totals: Floats, shares: Floats) -> Bools:
     tests = np.count_nonzero(shares, axis=-1, keepdims=True)
     p_values = np.where(inside > totals * shares, tails * tests, 1).clip(max=1)
     level = _FALSE_DISCOVERY_RATE / 2
-    found = stats.false_discovery_control(p_values.min(axis=1)) <= level
+    found = discoveries(p_values.min(axis=1), level)
     return np.asarray((p_values <= level * found.mean()) & found[:, None])
 
 

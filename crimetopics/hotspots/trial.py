@@ -8,7 +8,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from scipy import stats
+from scipy.special import stdtrit
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.cells.base import shapes_in
@@ -225,7 +225,7 @@ def _detectable(
         by_pair = variances @ np.equal.outer(pair, np.unique(pair))
         # Satterthwaite's degrees of freedom, which are few if a few pairs have most incidents.
         freedom = by_pair.sum(axis=1) ** 2 / (by_pair**2).sum(axis=1)
-        needed = stats.t.isf(_TAIL, freedom) + stats.t.ppf(_POWER, freedom)
+        needed = stdtrit(freedom, 1 - _TAIL) + stdtrit(freedom, _POWER)
         expected = weeks * weekly[treated].sum()
         shown = reductions[reductions * expected >= needed * np.sqrt(by_pair.sum(axis=1))]
         reduction = float(shown[0]) if len(shown) and pair.max() >= LEAST_PAIRS else None

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import sparse, special, stats
+import pandas as pd
+from scipy import sparse, special
 
 from crimetopics.arrays import Bools, Floats, Floats32
 from crimetopics.sampling.joint.assignment import log_likelihoods, memberships
@@ -45,7 +46,7 @@ def choose_topics(
     best = max(ladder, key=gains.__getitem__)
 
     def suffices(topics: int) -> bool:
-        error = stats.sem(fits[best] - fits[topics])
+        error = np.std(fits[best] - fits[topics], ddof=1) / np.sqrt(len(fits[best]))
         return bool(gains[best] - gains[topics] <= max(_SLACK * gains[best], _ERRORS * error))
 
     return next(filter(suffices, ladder)), gains
@@ -94,7 +95,7 @@ def _rank_test(members: Floats32, others: Floats32) -> tuple[Floats, Floats]:
     even if a topic has few members.
     """
     size, weights = len(members), members.astype(float)
-    ranks = (stats.rankdata(others, axis=0) - 0.5) / size - 0.5
+    ranks = (pd.DataFrame(others).rank().to_numpy() - 0.5) / size - 0.5
     excess = np.einsum("nk,nk->k", weights, ranks)
     spread = np.sqrt(size**2 / (size - 1) * weights.var(axis=0) * ranks.var(axis=0))
     return 0.5 + excess / weights.sum(axis=0), excess / np.maximum(spread, 1e-6)

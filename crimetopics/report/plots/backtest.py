@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy import stats
+from scipy.special import ndtri, stdtrit
 
 from crimetopics.arrays import Floats
 from crimetopics.evaluation.backtest import Backtest
@@ -49,11 +49,11 @@ def score_ranges(scores: pd.DataFrame) -> pd.DataFrame:
 
 def _share(parts: Floats, wholes: Floats, trials: float) -> Floats:
     """Σ parts / Σ wholes, and its interval. The wholes stand for so many incidents."""
-    total, periods, z = wholes.sum(), len(wholes), stats.norm.ppf(_LEVEL)
+    total, periods, z = wholes.sum(), len(wholes), ndtri(_LEVEL)
     share, reach = parts.sum() / total, 0.0
     if periods > 1:
         variance = ((parts - share * wholes) ** 2).sum() * periods / (periods - 1)
-        reach = stats.t.ppf(_LEVEL, periods - 1) * np.sqrt(variance) / total
+        reach = stdtrit(periods - 1, _LEVEL) * np.sqrt(variance) / total
     middle = (trials * share + z**2 / 2) / (trials + z**2)
     half = z * np.sqrt(max(trials * share * (1 - share), 0) + z**2 / 4) / (trials + z**2)
     lower, upper = min(share - reach, middle - half), max(share + reach, middle + half)
