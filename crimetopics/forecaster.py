@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from crimetopics.cells.base import Cells
+from crimetopics.counts.districts import unreported_districts
 from crimetopics.counts.quality import data_notices
 from crimetopics.counts.updating import updated_rows
 from crimetopics.errors import InputError, Notice, warn
@@ -21,7 +22,6 @@ from crimetopics.evaluation.rolling_origin import run_backtest
 from crimetopics.forecast.pipeline import GROUPS, Pipeline
 from crimetopics.forecast.result import Forecast, as_forecast, build_forecast
 from crimetopics.forecast.stored import read_model, write_model
-from crimetopics.hotspots.districts import unreported_districts
 from crimetopics.hotspots.population import Population
 from crimetopics.hotspots.select import Budget
 from crimetopics.incidents.layers import BoundaryLike

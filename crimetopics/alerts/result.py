@@ -13,8 +13,8 @@ from crimetopics.alerts.district_counts import district_counts
 from crimetopics.alerts.near_repeats import NearRepeats
 from crimetopics.alerts.repeat_places import concentration, repeat_places
 from crimetopics.alerts.search import AlertQuery, Search
+from crimetopics.analysis.alerts import PLACE
 from crimetopics.errors import Notice, warn, warning_lists
-from crimetopics.hotspots.alerts import PLACE
 from crimetopics.incidents.layers import BoundaryLike, LayerLike
 from crimetopics.incidents.layout import ID
 from crimetopics.io.sources import PathLike

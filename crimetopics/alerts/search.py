@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.alerts.tracking import PreviousAlerts, read_previous, track_alerts
+from crimetopics.analysis.alerts import AlertFinder
 from crimetopics.analysis.discs import BuiltCells, ScanCells, Squares
 from crimetopics.analysis.watched import WatchedIncidents, ends_in_months
 from crimetopics.counts.coverage.account import Coverage
+from crimetopics.counts.districts import check_within, read_districts
 from crimetopics.counts.quality import record_notices
 from crimetopics.counts.study_area import CellChoice, Placed, place_rows
 from crimetopics.errors import InputError, Notice, warn
-from crimetopics.hotspots.alerts import AlertFinder
-from crimetopics.hotspots.districts import check_within, read_districts
 from crimetopics.incidents.categories import match_categories, read_weights, weights_of
 from crimetopics.incidents.events import Events, resolution
 from crimetopics.incidents.layers import BoundaryLike

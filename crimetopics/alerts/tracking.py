@@ -9,9 +9,9 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from crimetopics.analysis.alerts import DISTRICT, PLACE
 from crimetopics.analysis.watched import WatchedIncidents
 from crimetopics.errors import InputError, Notice, some, warn
-from crimetopics.hotspots.alerts import DISTRICT, PLACE
 from crimetopics.io.atomic import SUMMARY, recover
 from crimetopics.io.vector import gdal_source
 from crimetopics.warning_codes import Code

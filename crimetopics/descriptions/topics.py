@@ -21,8 +21,8 @@ from crimetopics.descriptions.fitted import FittedTopics
 from crimetopics.descriptions.phrases import MARKED, Phrase
 from crimetopics.geometry import DEGREES, project
 from crimetopics.hotspots.profiles import RecordedIncidents
-from crimetopics.hotspots.streets import street_of
 from crimetopics.incidents.aoristic import START
+from crimetopics.incidents.street_names import street_of
 from crimetopics.sampling.joint.observations import Profiles
 from crimetopics.sampling.joint.recurrence import STABLE
 from crimetopics.summaries.topics import DescribedTopic, TopicPlace

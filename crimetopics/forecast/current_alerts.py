@@ -5,12 +5,12 @@ from dataclasses import replace
 import geopandas as gpd
 import pandas as pd
 
+from crimetopics.analysis.alerts import AlertFinder
 from crimetopics.analysis.discs import BuiltCells, Squares
 from crimetopics.analysis.watched import WatchedIncidents, ends_in_months
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.geometry import DEGREES, project
-from crimetopics.hotspots.alerts import AlertFinder
 from crimetopics.incidents.periods import DAY
 from crimetopics.incidents.selection import Rows
 from crimetopics.settings.analyses import ALERT_SQUARE, AlertSettings

@@ -18,8 +18,8 @@ from crimetopics.cells.mesh import Mesh
 from crimetopics.cells.polygons import closed_union
 from crimetopics.cells.streets import StreetNetwork
 from crimetopics.errors import InputError
-from crimetopics.hotspots.streets import without_addresses
 from crimetopics.incidents.periods import Frequency
+from crimetopics.incidents.street_names import without_addresses
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.atomic import recover
 from crimetopics.io.sources import PathLike

@@ -17,8 +17,8 @@ from crimetopics.analysis.significance import discoveries
 from crimetopics.analysis.trends import recent_periods
 from crimetopics.arrays import Bools, Floats, Geometries
 from crimetopics.counts.space_time import SpaceTimeCounts
-from crimetopics.hotspots.streets import street_of
 from crimetopics.incidents.periods import YEAR_DAYS, TimeOfWeekFilter
+from crimetopics.incidents.street_names import street_of
 
 _SPARKLINE = {"month": 24, "week": 52, "day": 56}
 # So many periods back lies the same time of year, on the same days of the week.

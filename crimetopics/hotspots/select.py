@@ -13,8 +13,8 @@ from scipy.sparse.csgraph import connected_components
 
 from crimetopics.arrays import Bools, Floats, Floats32, Geometries, Ints
 from crimetopics.cells.base import AREA, Cells, Measure
+from crimetopics.counts.districts import check_within, project_districts, read_districts
 from crimetopics.errors import InputError
-from crimetopics.hotspots.districts import check_within, project_districts, read_districts
 from crimetopics.hotspots.patrol_areas import CellGraph, PatrolSize, best_areas
 from crimetopics.hotspots.patrol_routes import best_routes
 from crimetopics.incidents.layers import layer_name

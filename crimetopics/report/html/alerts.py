@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from crimetopics.alerts.district_counts import ALL, WHOLE_AREA
 from crimetopics.alerts.result import Alerts
 from crimetopics.alerts.tracking import ENDED
+from crimetopics.analysis.alerts import DISTRICT, PLACE, AlertFinder
 from crimetopics.analysis.discs import BuiltCells
 from crimetopics.geometry import DEGREES, project
-from crimetopics.hotspots.alerts import DISTRICT, PLACE, AlertFinder
 from crimetopics.incidents.aoristic import START
 from crimetopics.incidents.events import has_times
 from crimetopics.incidents.layers import LayerLike

@@ -18,9 +18,9 @@ from crimetopics.forecast.result import Forecast, fitted_counts
 from crimetopics.forecast.sharing.disclosure import HIDDEN
 from crimetopics.geometry import DEGREES, project
 from crimetopics.hotspots.profiles import Peak, find_peaks
-from crimetopics.hotspots.streets import street_of
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.periods import DAY_NAMES, WEEKDAYS, TimeOfWeekFilter
+from crimetopics.incidents.street_names import street_of
 from crimetopics.report import formatting
 from crimetopics.report.html.document import Record
 from crimetopics.report.html.still import Dots, Outlines, close_up

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import town
 
-from crimetopics.hotspots.streets import street_of, without_addresses
+from crimetopics.incidents.street_names import street_of, without_addresses
 
 ADDRESSES = {
     "123 Main St": "Main St",

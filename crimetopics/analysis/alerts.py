@@ -18,9 +18,9 @@ from crimetopics.analysis.watched import Series, WatchedIncidents
 from crimetopics.arrays import Geometries, Ints
 from crimetopics.cells.overlay import holding
 from crimetopics.cells.streets import StreetNetwork
+from crimetopics.counts.districts import project_districts
 from crimetopics.geometry import DEGREES, distinct_rows
-from crimetopics.hotspots.districts import project_districts
-from crimetopics.hotspots.streets import street_of
+from crimetopics.incidents.street_names import street_of
 from crimetopics.summaries.alerts import AlertSearch
 from crimetopics.summaries.shared import records
 

@@ -1,4 +1,4 @@
-"""The user's districts, each of which gets its own hotspots."""
+"""The user's districts, each of which gets its own hotspots and alerts."""
 
 from collections.abc import Iterator
 
