@@ -64,7 +64,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         pipeline = self._pipeline()
         with track("Building the cells", show=self.progress), self._running(progress=False):
             pipeline = pipeline.suited_to(rows := pipeline.rows(incidents, boundary))
-            coverage = pipeline.cover(rows, pipeline.cells.given)
+            coverage = pipeline.cover(rows)
             coverage.check()
             pipeline.cells.check_precision(coverage.placed)
             data = pipeline.count(coverage)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typer
 
-from crimetopics.cli import app
+from crimetopics.cli.commands import app
 from crimetopics.cli.options import flag_help
 from crimetopics.runs.commands import COMMANDS
 from crimetopics.settings.forecast import JobSettings

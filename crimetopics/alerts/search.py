@@ -14,10 +14,11 @@ from crimetopics.alerts.tracking import PreviousAlerts, read_previous, track_ale
 from crimetopics.analysis.alerts import AlertFinder
 from crimetopics.analysis.discs import BuiltCells, ScanCells, Squares
 from crimetopics.analysis.watched import WatchedIncidents, ends_in_months
+from crimetopics.counts.cell_choice import CellChoice
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.districts import check_within, read_districts
 from crimetopics.counts.quality import record_notices
-from crimetopics.counts.study_area import CellChoice, Placed, place_rows
+from crimetopics.counts.study_area import Placed
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.incidents.categories import match_categories, read_weights, weights_of
 from crimetopics.incidents.events import Events, resolution
@@ -75,7 +76,7 @@ class AlertQuery:
         names = [name for name in names if weights.get(name, 1)]
         (rows := Rows.from_events(events, names, self.shift, weights or None)).check_chosen()
         unit = replace(_unit(rows), shift=self.shift)
-        coverage = Coverage(place_rows(rows, self.cells.given), unit, forecasting=False)
+        coverage = Coverage(self.cells.place(rows), unit, forecasting=False)
         coverage.check()
         self.cells.check_precision(placed := coverage.placed)
 

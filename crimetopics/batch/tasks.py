@@ -27,6 +27,7 @@ from crimetopics.io.output import Output
 from crimetopics.runs import crime
 from crimetopics.runs.commands import JOBS, Row
 from crimetopics.runs.job import RunConfig
+from crimetopics.runs.reading import read
 
 # Warnings, thread limits and matplotlib's settings belong to a process, so its jobs take turns.
 _TURN = threading.Lock()
@@ -79,7 +80,7 @@ def categories_in(job: RunConfig) -> list[str]:
     """The categories of a job's incidents that are still in use, each in one of its spellings."""
     # A category is in use even if it has no incident in the job's hours or days.
     unit = crime.frequency(job.changed({"hours": None, "days": None}))
-    incidents = crime.read(job.inputs, crime.reading_before_start(job, unit), progress=False)
+    incidents = read(job.inputs, crime.reading_before_start(job, unit), progress=False)
     rows = check_rows(incidents, None, None)
     ended, spellings = Coverage(place_rows(rows, None), unit).discontinued, dict[str, str]()
     for name in rows.categories:

@@ -7,9 +7,8 @@ Points are arrays [n, 2] in the cells' CRS. A cell's position in each array is i
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
-import geopandas as gpd
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
@@ -22,8 +21,13 @@ from crimetopics.errors import InputError
 from crimetopics.geometry import project_shapes, repaired
 from crimetopics.io.archive import Stored
 
+if TYPE_CHECKING:
+    import geopandas as gpd
+
 CRSLike = CRS | str | int
 
+# In metres. An incident farther than this from every street is off the network.
+REACH = 100.0
 # In metres. Ranked by their own length, the stubs at busy junctions would take the top.
 _LEAST_CHARGED = 50
 
@@ -91,7 +95,7 @@ class Cells(CellLayer, Protocol):
     def join(self, cells: Ints, *, contiguous: bool = False) -> shapely.Geometry:
         """Some cells as one shape. If they are `contiguous`, hairline gaps do not part it."""
 
-    def to_frame(self) -> gpd.GeoDataFrame:
+    def to_frame(self) -> "gpd.GeoDataFrame":
         """The cells, with `cell_id`, the measure's `size_column` and then the user's columns."""
 
     def stored(self) -> Stored:
@@ -170,7 +174,7 @@ def measure_of(shapes: Geometries) -> Measure:
     return LENGTH if shapely.get_dimensions(shapes).max(initial=0) == LENGTH.dimension else AREA
 
 
-def shapes_in(layer: gpd.GeoDataFrame, crs: CRS) -> Geometries:
+def shapes_in(layer: "gpd.GeoDataFrame", crs: CRS) -> Geometries:
     """The shapes of a forecast's cells or hotspots, in a CRS that may be another."""
     shapes: Geometries = layer.geometry.to_numpy()
     if layer.crs == crs:

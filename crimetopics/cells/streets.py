@@ -13,7 +13,7 @@ from pyproj import CRS
 from scipy import sparse
 
 from crimetopics.arrays import Bools, Floats, Geometries, Ints
-from crimetopics.cells.base import LENGTH, Measure, Smoother, as_points
+from crimetopics.cells.base import LENGTH, REACH, Measure, Smoother, as_points
 from crimetopics.cells.clip import adjacency_of
 from crimetopics.cells.diffusion import Diffusion, NetworkSmoother
 from crimetopics.cells.mesh import read_shapes, store_shapes
@@ -23,9 +23,7 @@ from crimetopics.geometry import distinct_rows
 from crimetopics.io.archive import Stored
 
 STREET = "street"
-# All in metres. An incident farther than this from every street is off the network.
-REACH = 100.0
-# One this close to a junction is at it, and belongs to no one of its segments more than another.
+# All in metres. An incident this close to a junction belongs to all of its segments alike.
 _AT_JUNCTION = 10.0
 # A point on a segment lies this far from its ends, so that it lies on no other.
 _INSET = 0.05

@@ -1,15 +1,25 @@
 """The command line: it parses, calls and prints."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
 
-from crimetopics.cli.commands import app
+from crimetopics.cli.startup import importing, narrowed
 from crimetopics.errors import CrimetopicsWarning, InputError
+
+# In seconds. A stage beside a busy one waits this long for the GIL after each call that frees it.
+_SWITCH_INTERVAL = 0.0005
 
 
 def main() -> None:
     """Run a command. Bad input exits 2 with its message and no traceback."""
+    with importing():
+        from crimetopics.cli.commands import app
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    # Every file is closed by then, and collecting at exit would only take time.
+    atexit.register(gc.freeze)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             # A redirected stream on Windows cannot encode every name that a file may hold.
@@ -21,7 +31,11 @@ def main() -> None:
         )
         try:
             # Wildcards are expanded when reading, and only in paths.
-            app(prog_name="crimetopics", windows_expand_args=False)
+            narrowed(app, "".join(sys.argv[1:2]))(
+                prog_name="crimetopics", windows_expand_args=False
+            )
         except InputError as error:
             print(f"error: {error}", file=sys.stderr)
             sys.exit(2)
+        finally:
+            gc.unfreeze()

@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 from crimetopics.cli.printout import written
+from crimetopics.cli.startup import importing
 from crimetopics.models.registry import model_help
 from crimetopics.options import Option
 from crimetopics.runs.commands import COMMANDS
@@ -80,8 +82,10 @@ def run_command(
     kind: str, inputs: list[str], given: Given, out: Path | None = None, **own: Any
 ) -> Any:
     """Run one of the `COMMANDS`, with any arguments of its `own`."""
-    from crimetopics.runs.job import RunConfig
+    with importing():
+        from crimetopics.runs.job import RunConfig
 
+        resolve_name(COMMANDS[kind].function)
     return RunConfig(kind, inputs, given).run(out and out.expanduser(), **own)
 
 

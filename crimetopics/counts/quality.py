@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import pandas as pd
@@ -18,11 +18,9 @@ from crimetopics.counts.coverage.gaps import (
     Gap,
     impute,
 )
-from crimetopics.counts.space_time import SpaceTimeCounts, count_by_category
-from crimetopics.counts.study_area import MOST_PLACES_A_ROW, Placed, place_rows
+from crimetopics.counts.study_area import MOST_PLACES_A_ROW, Placed, count_by_category, place_rows
 from crimetopics.errors import InputError, Notice, some, warn, warning_lists
 from crimetopics.incidents.aoristic import Vagueness
-from crimetopics.incidents.layers import BoundaryLike
 from crimetopics.incidents.periods import ALWAYS, Frequency
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.selection import check_rows, names_of, provenance_summary
@@ -30,6 +28,10 @@ from crimetopics.options import with_keywords
 from crimetopics.settings.incidents import INSPECTED, Selection
 from crimetopics.summaries.shared import InspectionSummary
 from crimetopics.warning_codes import Code
+
+if TYPE_CHECKING:
+    from crimetopics.counts.space_time import SpaceTimeCounts
+    from crimetopics.incidents.layers import BoundaryLike
 
 _FEW_PERIODS, _FEW_INCIDENTS = 12, 100
 _MANY_STRAYS, _MANY_OUTSIDE = 0.02, 0.5
@@ -53,7 +55,7 @@ def inspect_incidents(
     incidents: pd.DataFrame,
     *,
     selection: Annotated[Selection, INSPECTED],
-    boundary: BoundaryLike | None = None,
+    boundary: "BoundaryLike | None" = None,
 ) -> InspectionSummary:
     """The rows used and dropped, the periods, categories, bounds and faults, ready for JSON."""
     unit, category = Frequency.from_summary(dict(selection)), selection.category
@@ -96,7 +98,7 @@ def inspect_incidents(
     }
 
 
-def data_notices(data: SpaceTimeCounts, coverage: Coverage) -> Iterator[Notice]:
+def data_notices(data: "SpaceTimeCounts", coverage: Coverage) -> Iterator[Notice]:
     """Each weakness of a forecast's data."""
     calendar, rows = data.covered, coverage.placed.rows
     yield from record_notices(
@@ -152,7 +154,7 @@ def found_by_patrols(categories: list[str]) -> list[str]:
     return [name for name in categories if _FOUND_BY_PATROLS.search(name)]
 
 
-def looks_anonymised(data: SpaceTimeCounts) -> bool:
+def looks_anonymised(data: "SpaceTimeCounts") -> bool:
     """Whether the places were moved before publication, as far as the file shows."""
     streets = data.details.names.get("street")
     if streets is not None and 2 * streets.str.contains(_MASKED_ADDRESS).sum() > streets.count():
@@ -262,7 +264,7 @@ def _change_notices(coverage: Coverage, changes: list[CategoryChange]) -> Iterat
         )
 
 
-def _use_notices(data: SpaceTimeCounts) -> Iterator[Notice]:
+def _use_notices(data: "SpaceTimeCounts") -> Iterator[Notice]:
     if found := found_by_patrols(data.categories):
         sizes = {name: counts.sum() for name, counts in data.by_category.items()}
         found.sort(key=lambda name: -sizes.get(name, 0))

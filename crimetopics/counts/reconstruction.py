@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Ints
-from crimetopics.counts.space_time import OTHER_TIMES, SpaceTimeCounts
+from crimetopics.counts.space_time import SpaceTimeCounts
+from crimetopics.counts.study_area import OTHER_TIMES
 from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents.events import Events
 from crimetopics.incidents.periods import Calendar

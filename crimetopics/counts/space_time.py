@@ -15,10 +15,11 @@ from scipy.spatial import KDTree
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.cells.base import Cells
 from crimetopics.cells.streets import StreetNetwork
+from crimetopics.counts.cell_choice import CellChoice
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.coverage.gaps import CATEGORY, DISTRICT, Gap, impute
 from crimetopics.counts.details import EventSource, PlaceDetails
-from crimetopics.counts.study_area import OFF_NETWORK, CellChoice, Placed
+from crimetopics.counts.study_area import OFF_NETWORK, count_by_category
 from crimetopics.errors import InputError, check_whole, some
 from crimetopics.geometry import distinct_rows
 from crimetopics.incidents.events import Events, resolution
@@ -31,7 +32,6 @@ from crimetopics.summaries.shared import FittedAccount, Placeholder, Snapping
 LEAST_PERIODS, _LEAST_COVERED = 3, 1.75
 # Of the categories that are not forecast, the largest are kept apart and the rest are pooled.
 _MOST_AUXILIARY, _THE_REST = 16, "(the other categories)"
-OTHER_TIMES = "(the same, at other times)"
 
 
 @dataclass(frozen=True)
@@ -331,28 +331,6 @@ def build_counts(
         rows.placeholders.points,
         coverage.unlocated_among(wanted),
     )
-
-
-def count_by_category(
-    placed: Placed, calendar: Calendar
-) -> tuple[dict[str, sparse.csr_array], dict[str, sparse.csr_array]]:
-    """counts[period, place] of each chosen category, and of each of the others."""
-    rows, sizes = placed.rows, placed.rows.table["count"].to_numpy()
-    row = rows.times.to_period(calendar.unit.freq).asi8 - calendar.periods[0].ordinal
-    counted = np.flatnonzero((row >= 0) & (row < len(calendar)) & (sizes > 0))
-
-    def count(which: Ints) -> sparse.csr_array:
-        entries = sizes[which], (row[which], placed.place[which])
-        return sparse.csr_array(entries, shape=(len(calendar), len(placed.places)))
-
-    other_time = rows.in_category[counted] & ~rows.chosen[counted]
-    within = counted[~other_time]
-    groups = pd.Series(within).groupby(rows.table["category"].array[within], observed=True)
-    auxiliary = {str(name): count(which.to_numpy()) for name, which in groups}
-    target = {name: auxiliary.pop(name, count(counted[:0])) for name in rows.categories}
-    if other_time.any():
-        auxiliary[OTHER_TIMES] = count(counted[other_time])
-    return target, auxiliary
 
 
 def dealt(places: Floats, to_cells: sparse.csr_array, place: Ints) -> Ints:

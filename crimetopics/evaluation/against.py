@@ -14,7 +14,7 @@ import pandas as pd
 
 from crimetopics.arrays import Floats
 from crimetopics.cells.base import AREA, CellLayer
-from crimetopics.counts.study_area import CellChoice
+from crimetopics.counts.cell_choice import CellChoice
 from crimetopics.errors import InputError
 from crimetopics.evaluation.backtest import Backtest
 from crimetopics.evaluation.comparison import FoldResult, paired, ranking_of

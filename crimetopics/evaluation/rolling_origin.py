@@ -63,7 +63,7 @@ def run_backtest(
     if budget.settings.patrol_hours:
         check_timed(rows.table[START][rows.in_category], rows.provenance)
     # Only the choice of test periods, their exposure and the warnings rest on all the rows.
-    (coverage := pipeline.cover(rows, pipeline.cells.given)).check()
+    (coverage := pipeline.cover(rows)).check()
     pipeline.cells.check_precision(coverage.placed)
     tests = _test_periods(design, coverage, record)
     check_unseen(labelled_until, tests[0][0] - design.gap, rows.provenance.inputs)

@@ -10,10 +10,10 @@ import pandas as pd
 from crimetopics.cells.base import Cells
 from crimetopics.cells.kinds import is_given
 from crimetopics.cells.mesh import read_shapes, store_shapes
-from crimetopics.cells.street_lines import StreetLines
+from crimetopics.counts.cell_choice import CellChoice
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.space_time import SpaceTimeCounts, build_counts
-from crimetopics.counts.study_area import CellChoice, place_rows
+from crimetopics.counts.study_area import place_rows
 from crimetopics.incidents.categories import match_categories, read_weights, weights_of
 from crimetopics.incidents.events import Events
 from crimetopics.incidents.layers import BoundaryLike
@@ -93,9 +93,10 @@ class Pipeline:
         """With other cells, if these rows cannot be forecast on those that were asked for."""
         return replace(self, cells=self.cells.suited_to(rows))
 
-    def cover(self, rows: Rows, cells: Cells | StreetLines | None) -> Coverage:
-        """What the rows cover within the cells, or else within their study area."""
-        return Coverage(place_rows(rows, cells), self.unit)
+    def cover(self, rows: Rows, cells: Cells | None = None) -> Coverage:
+        """What the rows cover within these cells, or else the user's own, or else their area."""
+        placed = self.cells.place(rows) if cells is None else place_rows(rows, cells)
+        return Coverage(placed, self.unit)
 
     def count(self, coverage: Coverage) -> SpaceTimeCounts:
         """The rows by period and place."""

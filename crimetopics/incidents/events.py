@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,13 @@ from crimetopics.incidents.columns.streets import area_columns, street_columns
 from crimetopics.incidents.conditions import column_named
 from crimetopics.incidents.duplicates import ids_of
 from crimetopics.incidents.filters import drop, keep_located, unlocated_beside
-from crimetopics.incidents.layers import BoundaryLike, read_boundary
 from crimetopics.incidents.layout import COLUMNS, COUNT, END, ID
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.io.archive import Stored
 from crimetopics.io.limits import MOST_ROWS
+
+if TYPE_CHECKING:
+    from crimetopics.incidents.layers import BoundaryLike
 
 _DAY = pd.Timedelta(days=1)
 # Silence at either end is chance up to this many mean gaps between rows, or a short night.
@@ -43,14 +45,14 @@ class Events:
     closed: bool = False
 
     @classmethod
-    def from_table(cls, incidents: pd.DataFrame, boundary: BoundaryLike | None) -> Self:
+    def from_table(cls, incidents: pd.DataFrame, boundary: "BoundaryLike | None") -> Self:
         """Apply reading's rules again, since the table may have been changed or made by hand."""
         table = standard_columns(incidents)
         provenance = Provenance.from_table(incidents)
         for role, column in name_columns(incidents, provenance).items():
             table[role] = _tidy(column)
         if boundary is not None:
-            provenance.set_boundary(boundary, read_boundary(boundary))
+            provenance.set_boundary(boundary)
         table = drop(table, table["time"].isna().to_numpy(), "invalid_date", provenance)
         months = [*map(str, table["time"].dt.to_period("M").unique())]
         closed = provenance.dropped.get("after_until", 0) >= _LATER_ROWS or (

@@ -4,11 +4,11 @@ A row counts under the first rule that it meets.
 """
 
 import base64
-import io
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import shapely
 
 from crimetopics.arrays import Bools, Floats
@@ -150,7 +150,7 @@ def record_unlocated(rows: pd.DataFrame, unlocated: Bools, provenance: Provenanc
     if (earlier := _tally(provenance)) is not None:
         tally = pd.concat([earlier, tally.assign(located=0.0)], ignore_index=True)
     # As one string, because pandas copies `attrs` in depth at every step.
-    packed = tally.to_parquet(compression="zstd", index=False)
+    packed = pa.compress(pa.ipc.serialize_pandas(tally, preserve_index=False), "zstd", asbytes=True)
     provenance.geocoding = base64.b64encode(packed).decode()
 
 
@@ -175,4 +175,6 @@ def unlocated_beside(rows: pd.DataFrame, provenance: Provenance) -> pd.DataFrame
 def _tally(provenance: Provenance) -> pd.DataFrame | None:
     if provenance.geocoding is None:
         return None
-    return pd.read_parquet(io.BytesIO(base64.b64decode(provenance.geocoding)))
+    packed = pa.input_stream(pa.py_buffer(base64.b64decode(provenance.geocoding)), "zstd")
+    tally: pd.DataFrame = pa.ipc.open_stream(packed).read_pandas()
+    return tally

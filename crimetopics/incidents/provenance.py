@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any, Self, SupportsInt
+from typing import TYPE_CHECKING, Any, Self, SupportsInt
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,9 @@ import shapely
 from numpy.typing import ArrayLike
 
 from crimetopics.errors import Notice, read_notices, warning_lists
+
+if TYPE_CHECKING:
+    from crimetopics.incidents.layers import BoundaryLike
 
 _KEY = "crimetopics"
 _UNDATED = "unknown"
@@ -104,10 +107,12 @@ class Provenance:
         self.inputs, self.until, self.warnings = later.inputs, later.until, later.warnings
         return self
 
-    def set_boundary(self, given: object, shape: shapely.Geometry) -> None:
-        """Record the study area, in degrees, and what the user gave for it."""
+    def set_boundary(self, given: "BoundaryLike") -> None:
+        """Read and record the study area, in degrees, and what the user gave for it."""
+        from crimetopics.incidents.layers import read_boundary  # Plain tables need no GDAL.
+
         self.boundary = "the boundary" if hasattr(given, "geometry") else str(given)
-        self.boundary_wkb = shapely.to_wkb(shape, hex=True)
+        self.boundary_wkb = shapely.to_wkb(read_boundary(given), hex=True)
 
     def study_area(self) -> shapely.Geometry | None:
         """The boundary in degrees, if there is one."""

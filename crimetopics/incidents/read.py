@@ -20,7 +20,6 @@ from crimetopics.incidents.filters import (
     without_points,
 )
 from crimetopics.incidents.inputs import Input, gather, name_of
-from crimetopics.incidents.layers import read_boundary
 from crimetopics.incidents.layout import COUNT, Layout
 from crimetopics.incidents.parsing.clocks import DAY, as_zones
 from crimetopics.incidents.parsing.coordinates import as_crs
@@ -156,7 +155,7 @@ def _parse(settings: ReadSettings, provenance: Provenance) -> _Parsed:
     )
     provenance.reading = {name: value for name, value in recorded.items() if value}
     if settings.boundary is not None:
-        provenance.set_boundary(settings.boundary, read_boundary(settings.boundary))
+        provenance.set_boundary(settings.boundary)
     return _Parsed(layout, first, last, conditions, excluded)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,15 @@ from crimetopics.incidents.conditions import as_conditions, keep_matching
 from crimetopics.incidents.duplicates import repeated_incidents
 from crimetopics.incidents.events import Events, has_times, resolution, span
 from crimetopics.incidents.filters import as_points, drop, without_points
-from crimetopics.incidents.layers import BoundaryLike
 from crimetopics.incidents.periods import ALWAYS, TimeOfWeekFilter
 from crimetopics.incidents.placeholders import Placeholders, at_placeholders
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.timing import check_zone, in_zone_of_run
 from crimetopics.summaries.forecast import ForecastSummary
 from crimetopics.summaries.shared import Placeholder, RowAccount, SubjectKeys
+
+if TYPE_CHECKING:
+    from crimetopics.incidents.layers import BoundaryLike
 
 _FEW_DATES = 3
 
@@ -133,7 +135,7 @@ class Rows:
 def check_rows(
     incidents: pd.DataFrame,
     category: str | Sequence[str] | None,
-    boundary: BoundaryLike | None,
+    boundary: "BoundaryLike | None",
     shift: TimeOfWeekFilter = ALWAYS,
 ) -> Rows:
     """A user's table, with these categories chosen."""

@@ -17,8 +17,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.io.text import read_json
 from crimetopics.warning_codes import Code
@@ -71,7 +69,7 @@ def holding(folder: Path) -> Iterator[None]:
                     stack.callback(_remove_if_empty, new)
                 try:
                     stack.enter_context(_locked(place / _LOCK, wait=False))
-                except Timeout:
+                except TimeoutError:
                     raise InputError(
                         f"another run is writing to {folder}. Wait for it to end, or choose "
                         "another folder with --out."
@@ -294,6 +292,8 @@ def writing_to(folder: Path, remedy: str = _REMEDY) -> Iterator[None]:
 @contextmanager
 def _locked(path: Path, *, wait: bool) -> Iterator[None]:
     """The system's own lock, which ends with its process however that dies."""
+    from filelock import FileLock  # It loads asyncio, which a command that only reads is spared.
+
     # A colleague must be able to take over the empty file that a killed run leaves.
     with FileLock(path, mode=0o666, blocking=wait):
         try:

@@ -12,11 +12,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple, Self
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from crimetopics.errors import InputError
 from crimetopics.io import limits
@@ -184,7 +184,7 @@ def read_parquet(file: InputFile) -> pd.DataFrame:
     with (
         file.source.on_disk() as path,
         reading_parquet(file.label),
-        pq.ParquetFile(path) as parquet,
+        parquet_file(path, file.label) as parquet,
     ):
         file.source.limits.check(file.label, rows=parquet.metadata.num_rows)
         limits.check_columns(file.label, parquet.metadata.num_columns)
@@ -196,6 +196,14 @@ def read_parquet(file: InputFile) -> pd.DataFrame:
         table = pa.Table.from_batches(batches, parquet.schema_arrow)
     frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True, ignore_metadata=True)
     return frame
+
+
+def parquet_file(path: Path, label: str) -> Any:
+    """An open `ParquetFile`."""
+    from pyarrow.parquet import ParquetFile  # It loads Arrow's file systems, which CSV is spared.
+
+    with reading_parquet(label):
+        return ParquetFile(path)
 
 
 @contextmanager

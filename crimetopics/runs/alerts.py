@@ -8,8 +8,8 @@ from crimetopics.incidents.read import check_reading, read_incidents
 from crimetopics.progress import track
 from crimetopics.report.alerts_folder import PRIVATE_TABLES
 from crimetopics.runs.config import PreviousRun, stamp
-from crimetopics.runs.crime import check_backdrop
 from crimetopics.runs.job import RunConfig
+from crimetopics.runs.layers import check_backdrop
 from crimetopics.settings.analyses import AlertCellSettings, AlertSettings
 from crimetopics.settings.forecast import ModelSettings, ReportSettings
 from crimetopics.settings.incidents import ReadSettings, Selection

@@ -187,7 +187,7 @@ _DOCUMENTS = (Part(CorpusSettings), Part(VocabularySettings))
 _UNVARIED = [one for one in TextModelSettings.options() if one not in TextGridSettings.options()]
 
 COMMANDS = {
-    "inspect": Command((_READING, Part(Selection, INSPECTED)), "crimetopics.runs.crime:inspect"),
+    "inspect": Command((_READING, Part(Selection, INSPECTED)), "crimetopics.runs.reading:inspect"),
     "forecast": Command(
         (*_FITTING, *_ISSUING),
         "crimetopics.runs.crime:forecast",
@@ -273,8 +273,8 @@ COMMANDS = {
             _impact_headline,
         ),
     ),
-    "export": Command((Part(ExportSettings),), "crimetopics.runs.crime:export"),
-    "fetch": Command((Part(FetchSettings),), "crimetopics.runs.crime:fetch"),
+    "export": Command((Part(ExportSettings),), "crimetopics.runs.export:export"),
+    "fetch": Command((Part(FetchSettings),), "crimetopics.runs.fetch:fetch"),
     "text fit": Command(
         (*_DOCUMENTS, Part(TextModelSettings), Part(TextReportSettings)),
         "crimetopics.runs.text:fit",

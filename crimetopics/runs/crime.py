@@ -1,17 +1,15 @@
-"""The commands on incidents, each from its settings to its summary.
+"""The commands that make and judge forecasts, each from its settings to its summary.
 
 Whatever can be refused is refused before the long work: the folder, the settings, then the layers.
 """
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import shapely
 
-from crimetopics.counts.quality import inspect_incidents
 from crimetopics.errors import InputError, check_whole, read_notices
 from crimetopics.evaluation.checkpoints import remove_checkpoints
 from crimetopics.evaluation.checks import ReviewedMaps
@@ -19,50 +17,39 @@ from crimetopics.evaluation.observed import OwnMap
 from crimetopics.evaluation.review import score
 from crimetopics.forecast.folder import folder_of
 from crimetopics.forecast.result import Forecast
-from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.forecaster import Forecaster
 from crimetopics.geometry import DEGREES
 from crimetopics.hotspots.hours import check_timed
 from crimetopics.hotspots.population import Population
 from crimetopics.hotspots.select import Budget
 from crimetopics.hotspots.trial import TrialDesign, check_not_a_trial
-from crimetopics.incidents.layers import layer_label, read_layer
-from crimetopics.incidents.layout import ADDRESS
 from crimetopics.incidents.periods import Frequency, forecast_window, reading_limit
-from crimetopics.incidents.police_uk import fetch as police_uk
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.incidents.read import check_reading, read_incidents
+from crimetopics.incidents.read import check_reading
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.atomic import recover
 from crimetopics.models.registry import model_type
 from crimetopics.progress import track
-from crimetopics.report.gis import export as gis
 from crimetopics.report.html.tiles import check_tiles
 from crimetopics.runs.config import PreviousRun, stamp
-from crimetopics.runs.job import RunConfig, file_and_columns
+from crimetopics.runs.job import RunConfig
+from crimetopics.runs.layers import check_backdrop, covariates_of
+from crimetopics.runs.reading import read
 from crimetopics.settings.forecast import (
     BacktestSettings,
     CellSettings,
-    ExportSettings,
     ForecastSettings,
     HotspotSettings,
     ModelSettings,
     ReportSettings,
 )
-from crimetopics.settings.incidents import FetchSettings, ReadSettings, Selection
+from crimetopics.settings.incidents import ReadSettings, Selection
 from crimetopics.summaries.evaluation import BacktestSummary, ReviewSummary
 from crimetopics.summaries.forecast import ForecastSummary
-from crimetopics.summaries.shared import InspectionSummary
 from crimetopics.warning_codes import Code
 
 # In degrees: a study area may reach about a kilometre beyond its incidents.
 _MARGIN = 0.01
-
-
-def inspect(job: RunConfig) -> InspectionSummary:
-    """What a forecast would use and drop."""
-    incidents = read(job.inputs, job.group(ReadSettings), progress=True)
-    return inspect_incidents(incidents, **job.keywords(Selection))
 
 
 def forecast(
@@ -162,17 +149,6 @@ def review(job: RunConfig, out: Path, *, maps: list[Path]) -> ReviewSummary:
     return result.summary
 
 
-def export(job: RunConfig, out: Path, *, run: Path) -> list[Path]:
-    """Write a finished forecast in other formats."""
-    with track("Writing", show=True):
-        return gis.export(run, out, **job.keywords(ExportSettings))
-
-
-def fetch(job: RunConfig, out: Path) -> police_uk.Fetched:
-    """Fetch street crime from data.police.uk."""
-    return police_uk.fetch_incidents(out, **job.keywords(FetchSettings), progress=True)
-
-
 def check_forecast(job: RunConfig) -> None:
     """Refuse what can be refused of a forecast without reading its incidents."""
     _forecaster(job, progress=False)
@@ -200,31 +176,6 @@ def reading_before_start(job: RunConfig, unit: Frequency) -> ReadSettings:
     reading = job.group(ReadSettings)
     limit = reading_limit(unit, reading.until, job.group(ForecastSettings).start)
     return reading.changed(until=str(limit)) if limit else reading
-
-
-def read(
-    inputs: list[str], reading: ReadSettings, progress: bool, usual: Mapping[str, Any] | None = None
-) -> pd.DataFrame:
-    """The incidents. `usual` has an earlier run's settings, for any that are not given."""
-    inherited = dict(usual or {})
-    # The run's own conditions are applied later, so that an update sees the rows that fail them.
-    columns = [ADDRESS, *(text.split("=")[0] for text in inherited.pop("where", ()))]
-    with track("Reading", show=progress):
-        return read_incidents(inputs, **inherited | reading.keywords(), keep_columns=columns)
-
-
-def covariates_of(given: Mapping[str, Any]) -> list[str | tuple[str, str]]:
-    """The covariates among some flags' values, as Python takes them."""
-    layers = map(file_and_columns, given.get("covariates", ()))
-    return [file if column is None else (file, column) for file, column in layers]
-
-
-def check_backdrop(report: ReportSettings) -> None:
-    """Refuse a backdrop that cannot be read or, if the run is to be shared, must not be shown."""
-    if report.backdrop is not None:
-        backdrop = read_layer(report.backdrop, "the backdrop")
-        if report.shareable:
-            check_not_reused(backdrop.columns, layer_label(report.backdrop, "the backdrop"))
 
 
 def _forecaster(job: RunConfig, progress: bool) -> Forecaster:

@@ -9,8 +9,9 @@ from crimetopics.incidents.read import check_reading
 from crimetopics.incidents.values import as_span
 from crimetopics.progress import track
 from crimetopics.runs.config import PreviousRun, stamp
-from crimetopics.runs.crime import check_backdrop, read
 from crimetopics.runs.job import RunConfig
+from crimetopics.runs.layers import check_backdrop
+from crimetopics.runs.reading import read
 from crimetopics.settings.analyses import ImpactSettings
 from crimetopics.settings.forecast import ModelSettings, ReportSettings
 from crimetopics.settings.incidents import ReadSettings, Selection

@@ -14,8 +14,8 @@ from crimetopics.io.text import read_json
 from crimetopics.progress import track
 from crimetopics.report.topic_folders import write_labels
 from crimetopics.runs.config import PreviousRun, stamp
-from crimetopics.runs.crime import check_backdrop, covariates_of
 from crimetopics.runs.job import RunConfig
+from crimetopics.runs.layers import check_backdrop, covariates_of
 from crimetopics.settings.analyses import TopicSettings
 from crimetopics.settings.forecast import CellSettings, ReportSettings
 from crimetopics.settings.incidents import ReadSettings, Selection

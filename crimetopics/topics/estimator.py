@@ -12,10 +12,10 @@ import pandas as pd
 
 from crimetopics.cells.base import Cells
 from crimetopics.cells.kinds import is_given
+from crimetopics.counts.cell_choice import CellChoice
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.quality import data_notices
 from crimetopics.counts.space_time import build_counts
-from crimetopics.counts.study_area import CellChoice, place_rows
 from crimetopics.descriptions.evidence import Evidence
 from crimetopics.descriptions.fitted import FittedTopics
 from crimetopics.descriptions.topics import Descriptions
@@ -90,7 +90,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
                     incidents.assign(category=ONE_CATEGORY), None, boundary, unit.shift
                 )
             choice = choice.suited_to(rows)
-            coverage = Coverage(place_rows(rows, choice.given), unit, forecasting=False)
+            coverage = Coverage(choice.place(rows), unit, forecasting=False)
             choice.check_precision(placed := coverage.placed)
             data = build_counts(coverage, choice, wanted, forecasting=False)
             check_layers(layers, data.cells, provenance.reading.get("crs"))

@@ -9,7 +9,7 @@ import numpy as np
 from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells, measure_of
 from crimetopics.cells.blocks import Spots
-from crimetopics.counts.study_area import CellChoice
+from crimetopics.counts.cell_choice import CellChoice
 from crimetopics.descriptions.phrases import MARKED
 from crimetopics.descriptions.topics import Descriptions, named
 from crimetopics.errors import read_notices, shareable_notices, warning_lists

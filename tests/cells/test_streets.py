@@ -12,7 +12,7 @@ from shapely import LineString
 
 import crimetopics as ct
 from crimetopics.cells.street_tags import StreetTags
-from crimetopics.counts.study_area import read_streets
+from crimetopics.counts.cell_choice import read_streets
 from crimetopics.models.registry import MODELS
 
 EAST, NORTH = [(0, 100), (200, 100)], [(100, 0), (100, 200)]

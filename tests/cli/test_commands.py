@@ -138,15 +138,28 @@ def python(code, cwd=None, **environment):
     )
 
 
-def test_help_loads_no_heavy_library():
-    code = (
-        "import sys; from crimetopics.cli import app\n"
-        "app(['forecast', '--help'], standalone_mode=False)\n"
-        "print(sorted({'numba', 'numpy', 'pyproj', 'httpx', 'dask'} & set(sys.modules)))"
-    )
-    printed = python(code)
-    assert "boundary" in printed
-    assert printed.endswith("[]\n")
+LOADING = """
+import sys
+from crimetopics.cli.commands import app
+for arguments in ["forecast", "--help"], ["inspect", "crimes.csv"]:
+    app(arguments, standalone_mode=False)
+    print("LOADED", *sys.modules)
+import crimetopics.runs.crime, crimetopics.models.ensemble
+import crimetopics.report.forecast_files, crimetopics.report.evaluation_files
+print("LOADED", *sys.modules)
+"""
+
+
+def test_help_inspect_and_forecasts_load_no_heavy_library_that_they_do_not_use(files):
+    printed = python(LOADING, cwd=files)
+    assert "--boundary" in printed
+    assert "Categories" in printed
+    lists = [set(line.split()) for line in printed.splitlines() if line.startswith("LOADED")]
+    for_inspect = {"numpy", "pandas", "pyarrow", "pyproj", "shapely", "scipy"}
+    for_forecasts = {"numba", "geopandas", "pyogrio", "matplotlib", "jinja2", "netCDF4"}
+    unused = {"scipy.stats", "sklearn", "libpysal", "xarray", "httpx", "dask"}
+    heavy = for_inspect | for_forecasts | unused
+    assert [heavy & one for one in lists] == [set(), for_inspect, for_inspect | for_forecasts]
 
 
 KERNEL = (

@@ -9,11 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import uniform_filter1d
 from scipy.special import betainc, chdtrc, xlogy
 
 from crimetopics.arrays import Floats, Ints
-from crimetopics.counts.coverage.silences import Days, dispersion, in_season, runs, shortfall
+from crimetopics.counts.coverage.silences import (
+    Days,
+    dispersion,
+    in_season,
+    moving_sum,
+    runs,
+    shortfall,
+)
 
 # Below this share of the months beside it, a month is part full: the second if the record is
 # known to have gone on. Up to the third, a last month that has no dates could be either.
@@ -174,7 +180,7 @@ def awaiting_places(
     for found, total, usual in zip(located, totals, usuals, strict=True):
         for width in _WINDOWS:
             seen, lost, due = (
-                width * uniform_filter1d(one, width, mode="constant").clip(min=0)
+                moving_sum(one, width, "constant").clip(min=0)
                 for one in (found, total - found, total * usual)
             )
             chance = betainc(lost.clip(min=1e-9), seen + 1, 1 - usual.clip(max=0.99))

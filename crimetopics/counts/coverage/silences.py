@@ -1,11 +1,10 @@
 """Tell the days on which a record is silent from those that chance, or a real fall, left quiet."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import uniform_filter1d
 
 from crimetopics.arrays import Bools, Floats, Ints
 
@@ -151,8 +150,8 @@ def _usual_rates(counts: Floats) -> Floats:
 
 def in_season(counts: Floats, expected: Floats) -> Floats:
     """The expected counts, less at any time of year that was as quiet in all the other years."""
-    seen, due = (uniform_filter1d(one, _MONTH, mode="nearest") for one in (counts, expected))
-    ratios = (seen + 1 / _MONTH) / (due + 1 / _MONTH)
+    seen, due = (moving_sum(one, _MONTH, "edge") for one in (counts, expected))
+    ratios = (seen + 1) / (due + 1)
     # Years before a record began, or after it ended, show no season.
     busy = ratios >= _LOW_SEASON
     ratios[~(np.maximum.accumulate(busy) & np.maximum.accumulate(busy[::-1])[::-1])] = np.nan
@@ -194,6 +193,11 @@ def silent(counts: Floats, expected: Floats, dispersions: Floats) -> Bools:
     days = np.where(settled, np.arange(len(leads))[:, None], len(leads))
     deciding = np.minimum.accumulate(days[::-1])[::-1]
     return np.asarray(np.take_along_axis(leads, deciding, 0).T > 0)
+
+
+def moving_sum(values: Floats, width: int, beyond: Literal["edge", "constant"]) -> Floats:
+    """The sum over an odd number of days around each. Those beyond repeat the ends, or are 0."""
+    return np.convolve(np.pad(values, width // 2, beyond), np.ones(width), "valid")
 
 
 def runs(marked: Bools) -> list[slice]:

@@ -16,8 +16,8 @@ from crimetopics.cells.clip import centres_of
 from crimetopics.cells.grid import build_grid, build_hexagons
 from crimetopics.cells.mesh import Mesh
 from crimetopics.cells.overlay import area_shares
+from crimetopics.counts.cell_choice import CellChoice
 from crimetopics.counts.space_time import SpaceTimeCounts
-from crimetopics.counts.study_area import CellChoice
 from crimetopics.errors import InputError
 from crimetopics.forecast.sharing.disclosure import coarse
 from crimetopics.forecast.sharing.reused import follows_incidents, is_reused

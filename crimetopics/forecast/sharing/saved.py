@@ -14,7 +14,7 @@ from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells
 from crimetopics.cells.blocks import Spots
 from crimetopics.cells.streets import StreetNetwork
-from crimetopics.counts.study_area import CellChoice
+from crimetopics.counts.cell_choice import CellChoice
 from crimetopics.forecast.folder import mesh_from_layers
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.sharing import disclosure

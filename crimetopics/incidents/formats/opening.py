@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from crimetopics.incidents.columns.mapping import find_header
 from crimetopics.incidents.formats.delimited import open_delimited
-from crimetopics.incidents.formats.features import open_features, open_json
 from crimetopics.incidents.formats.tables import Block, Blocks, Table, open_parquet, samples_of
 from crimetopics.incidents.layout import Layout, LayoutError, MisfitError, NoTableError
 from crimetopics.io.sheets import read_sheets
@@ -59,14 +58,20 @@ def _ends_a_query(source: Source) -> bool:
 
 
 def _open(source: Source, layout: Layout) -> Iterator[Table | LayoutError]:
-    readers = {"workbook": _open_workbook, "parquet": open_parquet, "gis": open_features}
-    if reader := readers.get("gis" if source.name.endswith(".kml") else source.format()):
+    form = "gis" if source.name.endswith(".kml") else source.format()
+    if reader := {"workbook": _open_workbook, "parquet": open_parquet}.get(form):
         with source.on_disk() as path:
             yield from reader(source, path, layout)
-    elif table := open_delimited(source, layout):
+    elif form != "gis" and (table := open_delimited(source, layout)):
         yield table
     else:
-        yield from open_json(source, layout)
+        from crimetopics.incidents.formats import features  # Plain tables need no GDAL.
+
+        if form == "gis":
+            with source.on_disk() as path:
+                yield from features.open_features(source, path, layout)
+        else:
+            yield from features.open_json(source, layout)
 
 
 def _open_workbook(source: Source, path: Path, layout: Layout) -> Iterator[Table | LayoutError]:

@@ -8,19 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 import shapely
 
 from crimetopics.incidents.columns.mapping import ColumnMapping, choose
 from crimetopics.incidents.columns.sample import SAMPLE_ROWS, Sample
 from crimetopics.incidents.layout import Layout, NoTableError
 from crimetopics.io.sources import Source
-from crimetopics.io.tables import Header, reading_parquet
+from crimetopics.io.tables import Header, parquet_file, reading_parquet
 
 _BLOCK_ROWS = 2**17
 
@@ -104,11 +102,11 @@ def open_parquet(source: Source, path: Path, layout: Layout) -> Iterator[Table]:
             for batch in file.iter_batches(size, columns=names):
                 yield pa.Table.from_batches([batch])
 
-    with reading_parquet(source.label):
-        file = pq.ParquetFile(path)
-    with file:
+    with parquet_file(path, source.label) as file:
         source.limits.check(source.label, rows=file.metadata.num_rows)
         if b"geo" in (file.schema_arrow.metadata or {}):
+            import geopandas as gpd  # Plain tables do without it.
+
             with reading_parquet(source.label, ValueError, shapely.errors.ShapelyError):
                 frame = gpd.read_parquet(path)
             yield open_frame(frame, source.label, layout, source.sha256)
@@ -172,7 +170,7 @@ def _to_arrow(column: pd.Series) -> pa.Array:
     return pa.array(["" if absent else str(cell) for cell, absent in cells], pa.string())
 
 
-def _points(shapes: gpd.GeoSeries, label: str) -> list[pa.Array]:
+def _points(shapes: pd.Series, label: str) -> list[pa.Array]:
     """x and y: NaN without a shape, and infinite for a shape that is not one point."""
     geometries = np.asarray(shapes.array)
     corners = shapely.get_num_coordinates(geometries)

@@ -1,0 +1,25 @@
+"""The GIS layers that several commands take."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from crimetopics.forecast.sharing.reused import check_not_reused
+from crimetopics.incidents.layers import layer_label, read_layer
+from crimetopics.runs.job import file_and_columns
+from crimetopics.settings.forecast import (
+    ReportSettings,
+)
+
+
+def covariates_of(given: Mapping[str, Any]) -> list[str | tuple[str, str]]:
+    """The covariates among some flags' values, as Python takes them."""
+    layers = map(file_and_columns, given.get("covariates", ()))
+    return [file if column is None else (file, column) for file, column in layers]
+
+
+def check_backdrop(report: ReportSettings) -> None:
+    """Refuse a backdrop that cannot be read or, if the run is to be shared, must not be shown."""
+    if report.backdrop is not None:
+        backdrop = read_layer(report.backdrop, "the backdrop")
+        if report.shareable:
+            check_not_reused(backdrop.columns, layer_label(report.backdrop, "the backdrop"))
