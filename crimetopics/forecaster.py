@@ -21,7 +21,7 @@ from crimetopics.evaluation.observed import OwnMap
 from crimetopics.evaluation.rolling_origin import run_backtest
 from crimetopics.forecast.pipeline import GROUPS, Pipeline
 from crimetopics.forecast.result import Forecast, as_forecast, build_forecast
-from crimetopics.forecast.stored import read_model, write_model
+from crimetopics.forecast.stored import model_writer, read_model
 from crimetopics.hotspots.population import Population
 from crimetopics.hotspots.select import Budget
 from crimetopics.incidents.layers import BoundaryLike
@@ -146,7 +146,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         """Write the fitted model to one file, whole or not at all."""
         pipeline, fitted = self._state()
         with replacing_model(Path(path).expanduser()) as scratch:
-            write_model(scratch, pipeline, fitted)
+            model_writer(pipeline, fitted)(scratch)
 
     @classmethod
     def load(cls, path: PathLike, *, model: Model | None = None) -> Self:

@@ -14,7 +14,7 @@ from crimetopics.arrays import Floats
 from crimetopics.forecast.folder import GEOPACKAGE
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.source import ForecastSource
-from crimetopics.forecast.stored import write_model
+from crimetopics.forecast.stored import model_writer
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.csv import write_csv
@@ -25,6 +25,7 @@ from crimetopics.report.html.forecast import districts_page, forecast_page
 from crimetopics.report.html.places import Briefing
 from crimetopics.report.plots import forecast as plots
 from crimetopics.report.plots.style import draw
+from crimetopics.threads import side_by_side
 
 _AXES = "chain", "draw"
 # In bytes. netCDF allows 256, which leaves room for a number.
@@ -46,25 +47,31 @@ def write_forecast(
     read = [file["name"] for file in fitted.data.provenance.files]
     layers = summary["study_area"]["boundary"], summary["settings"]["areas"], backdrop
     with FORECAST.writing(folder, summary, read, *layers) as scratch:
-        write_geopackage(forecast, scratch / GEOPACKAGE)
-        forecast = forecast.for_officers()
-        briefing = Briefing.from_forecast(forecast, backdrop)
-        report = forecast_page(briefing, tiles=tiles, title=title)
-        (scratch / REPORT).write_text(report, "utf-8")
-        if forecast.districts is not None:
-            (scratch / "briefing.html").write_text(districts_page(briefing, title=title), "utf-8")
-        write_workbook(forecast, scratch / "hotspots.xlsx")
-        if forecast.schedule is not None:
-            write_csv(forecast.schedule, scratch / "schedule.csv")
-        size = plots.map_size(forecast)
-        plot = partial(plots.plot_forecast, forecast, base=briefing.base, title=title)
-        draw(scratch / "map.png", size, lambda figure: plot(figure.add_subplot()))
-        if summary["topics"]:
-            draw(scratch / "topics.png", plots.topics_size(forecast), forecast.plot_topics)
-        if draws := forecast.draws():
-            write_draws(draws, scratch / "draws.nc")
+        jobs = [partial(_write_views, forecast, scratch, tiles, backdrop, title)]
         if fitted.can_be_saved and not summary["shareable"]:
-            write_model(scratch / MODEL_FILE, source.pipeline, fitted)
+            jobs.append(partial(model_writer(source.pipeline, fitted), scratch / MODEL_FILE))
+        side_by_side(*jobs)
+
+
+def _write_views(
+    whole: Forecast, folder: Path, tiles: str | None, backdrop: LayerLike | None, title: str | None
+) -> None:
+    forecast = whole.for_officers()
+    briefing = Briefing.from_forecast(forecast, backdrop)
+    (folder / REPORT).write_text(forecast_page(briefing, tiles=tiles, title=title), "utf-8")
+    if forecast.districts is not None:
+        (folder / "briefing.html").write_text(districts_page(briefing, title=title), "utf-8")
+    write_workbook(forecast, folder / "hotspots.xlsx")
+    if forecast.schedule is not None:
+        write_csv(forecast.schedule, folder / "schedule.csv")
+    plot = partial(plots.plot_forecast, forecast, base=briefing.base, title=title)
+    draw(folder / "map.png", plots.map_size(forecast), lambda figure: plot(figure.add_subplot()))
+    if forecast.summary["topics"]:
+        draw(folder / "topics.png", plots.topics_size(forecast), forecast.plot_topics)
+    if draws := forecast.draws():
+        write_draws(draws, folder / "draws.nc")
+    # GDAL holds the interpreter's lock, so it comes when the model is done.
+    write_geopackage(whole, folder / GEOPACKAGE)
 
 
 def write_draws(traces: Mapping[str, Floats], path: Path) -> None:

@@ -27,7 +27,9 @@ def write_layers(layers: Layers, summary: MapSummary, path: Path) -> None:
     """Write the layers in order, then their styles."""
     described = {"DESCRIPTION": f"{formatting.subject(summary)}. {formatting.dates(summary)}"}
     for name, table in layers.items():
-        write_layer(table, path, name, points=name in POINT_LAYERS, layer_options=described)
+        # Arrow is the quicker for the longest table, whose plain numbers it cannot change.
+        options = {"layer_options": described, "use_arrow": name == "neighbours"}
+        write_layer(table, path, name, points=name in POINT_LAYERS, **options)
     styles = layer_styles(layers, summary)
     write_with_gdal(styles, path, layer="layer_styles", layer_options={"FID": "id"})
 

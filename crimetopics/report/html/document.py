@@ -13,6 +13,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from crimetopics.report import formatting
@@ -65,12 +66,16 @@ def fragment(template: str, **values: Any) -> str:
 
 def chart(draw: Callable[[Axes], object], size: tuple[float, float] = (5.8, 3.6)) -> str:
     """What `draw` puts on fresh axes, as the source of an image."""
-    figure = Figure(size, layout="constrained")
+    figure = Figure(size, dpi=170, layout="constrained")
     ax = figure.add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     draw(ax)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=170)
+    FigureCanvasAgg(figure).print_png(picture := io.BytesIO())  # `savefig` would draw it twice.
+    return image_source(picture)
+
+
+def image_source(picture: io.BytesIO) -> str:
+    """A PNG, as what a page gives in place of its address."""
     return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crimetopics.arrays import Floats, Geometries
+from crimetopics.arrays import Floats
 from crimetopics.cells.base import LENGTH
 from crimetopics.cells.streets import STREET
 from crimetopics.forecast.result import Forecast
@@ -16,7 +16,8 @@ from crimetopics.geometry import DEGREES, project
 from crimetopics.metrics import flag
 from crimetopics.report import formatting
 from crimetopics.report.html.document import Record
-from crimetopics.report.html.maps import Classification, Line, trace
+from crimetopics.report.html.maps import Classification
+from crimetopics.report.html.packing import pack, pack_shapes, pack_values
 from crimetopics.report.plots.basemap import DETAIL, Basemap
 from crimetopics.report.plots.lettering import straight_runs
 from crimetopics.report.plots.style import inner_points, ranked_by
@@ -25,7 +26,6 @@ _CHANCES = [5.0, 20.0, 50.0, 80.0, 95.0]
 # Coordinates are whole pixels of the web's maps at this zoom: 0.3 m at the equator.
 _ZOOM = 19
 _COVERAGES = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
-_CELL_COLUMNS = ("expected", "lower_90", "upper_90", "incident_probability")
 # In metres: how far a name may stray from its street, and the shortest stretch that it may lie on.
 _RUNS = {"far": (60, 600), "near": (8, 40)}
 
@@ -33,7 +33,7 @@ _RUNS = {"far": (60, 600), "near": (8, 40)}
 def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> Record:
     """Plain JSON, with the cells by `cell_id` and the hotspots in the order given."""
     mesh, changes, districts = forecast.mesh, forecast.changes, forecast.districts
-    crs = mesh.crs
+    cells, crs = forecast.cells, mesh.crs
     assert crs is not None
     middle = project(mesh.centres[:1], crs, DEGREES)
     origin = np.rint(_web_pixels(middle, middle[0, 0]))[0]
@@ -41,15 +41,12 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> R
     def to_pixels(points: Floats) -> Floats:
         return np.asarray(_web_pixels(project(points, crs, DEGREES), middle[0, 0]) - origin)
 
-    def traced(shapes: Geometries) -> list[list[Line]]:
-        return trace(shapes, to_pixels)
-
     def places(
         table: gpd.GeoDataFrame, column: str, label: Callable[[str], object] = str
     ) -> Record:
         inside = inner_points(table.geometry.to_numpy())
         return {
-            "shapes": traced(table.geometry.to_numpy()),
+            "shapes": pack_shapes(table.geometry.to_numpy(), to_pixels),
             "points": np.rint(to_pixels(inside)).astype(int).tolist(),
             "labels": table[column].astype(str).map(label).tolist(),
         }
@@ -64,7 +61,7 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> R
         return [*np.rint(np.column_stack(columns)).astype(int).tolist()]
 
     codes, names = pd.factorize(base.names)
-    own = forecast.cells.get(STREET, []) if mesh.measure is LENGTH else []
+    own = cells.get(STREET, []) if mesh.measure is LENGTH else []
     shadings = _classifications(forecast)
     layers = [_layer(shading) for shading in shadings]
     if len(changes):
@@ -74,16 +71,19 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> R
         "zoom": _ZOOM,
         "origin": origin.tolist(),
         "onStreets": mesh.measure is LENGTH,
-        "cells": traced(mesh.geometry),
-        "cellStreets": pd.Index(names).get_indexer(pd.Index(own)).tolist(),
-        "columns": {name: _rounded(forecast.cells[name].to_numpy()) for name in _CELL_COLUMNS},
-        "pooled": np.flatnonzero(
-            forecast.cells["pooled"] if forecast.summary["shareable"] else []
-        ).tolist(),
+        "cells": pack_shapes(mesh.geometry, to_pixels),
+        "cellStreets": pack(pd.Index(names).get_indexer(pd.Index(own))),
+        "columns": {
+            "expected": pack_values(_as_shown(cells["expected"].to_numpy())),
+            "lower": pack_values(cells["lower_90"].to_numpy()),
+            "upper": pack_values(cells["upper_90"].to_numpy()),
+            "chance": pack_values(_as_shown(100 * cells["incident_probability"].to_numpy(), "%")),
+        },
+        "pooled": pack(cells["pooled"] if forecast.summary["shareable"] else []),
         "layers": layers,
         **_slider(forecast, hotspots),
-        "outline": traced(shapely.simplify(np.array([mesh.outline]), DETAIL)),
-        "backdrop": traced(base.shapes) if base.has_backdrop else [],
+        "outline": pack_shapes(shapely.simplify(np.array([mesh.outline]), DETAIL), to_pixels),
+        "backdrop": pack_shapes(base.shapes, to_pixels) if base.has_backdrop else None,
         "streets": {"names": names.tolist()} | {name: runs(*one) for name, one in _RUNS.items()},
         "hotspots": places(hotspots, "rank"),
         "changes": places(changes, "trend"),
@@ -124,8 +124,8 @@ def _layer(shading: Classification) -> Record:
         "colours": shading.colours(),
         "widths": shading.widths,
         "labels": shading.labels,
-        "classes": "".join(map(str, shading.classes.tolist())),
-        "values": _rounded(shading.values),
+        "classes": pack(shading.classes),
+        "values": pack_values(_as_shown(shading.values, shading.unit)),
         "changes": False,
     }
 
@@ -140,7 +140,12 @@ def _slider(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> Record:
     own = summary["hotspots"]["coverage"] if settings["top"] else settings["coverage"]
     coverages, measure = sorted({*_COVERAGES, own}), forecast.mesh.measure
     ranking = measure.discounted(values, sizes)
+    # Sorted once, rather than for each stop.
+    order = np.argsort(-ranking / sizes, stable=True)
+    ranking, sizes, values = ranking[order], sizes[order], values[order]
     flagged = np.array([flag(ranking, sizes, share) for share in coverages])
+    first_stop = np.empty_like(order)
+    first_stop[order] = (~flagged).sum(axis=0)
 
     def held(size: float, value: float) -> Record:
         share = formatting.percent(value / (values.sum() or 1))
@@ -151,8 +156,8 @@ def _slider(forecast: Forecast, hotspots: gpd.GeoDataFrame) -> Record:
         }
 
     return {
-        "stops": [held(sizes @ cells, values @ cells) for cells in flagged],
-        "firstStop": (~flagged).sum(axis=0).tolist(),
+        "stops": [held(sizes[cells].sum(), values[cells].sum()) for cells in flagged],
+        "firstStop": pack(first_stop),
         "issued": {
             "stop": coverages.index(own),
             **held(hotspots[measure.size_column].sum(), hotspots[column].sum()),
@@ -168,9 +173,9 @@ def _web_pixels(degrees: Floats, meridian: float) -> Floats:
     return np.asarray((np.column_stack([east, -north]) / 360 + 0.5) * 256 * 2**_ZOOM)
 
 
-def _rounded(values: Floats) -> list[float]:
-    """Three digits, or a whole number, which is all that the page shows."""
-    powers = 10.0 ** (2 - np.floor(np.log10(abs(values).clip(1e-12)))).clip(0)
-    rounded = np.rint(values * powers) / powers
-    # A whole number is shorter without its ".0".
-    return [*np.where(rounded % 1 == 0, rounded.astype(np.int64).astype(object), rounded).tolist()]
+def _as_shown(values: Floats, unit: str = "") -> Floats:
+    """Two digits, or a whole number. A chance that is within 1% of a certainty says only that."""
+    if unit == "%":
+        return np.where(values < 1, 0, np.where(values > 99, 100, np.rint(values)))
+    powers = 10.0 ** (1 - np.floor(np.log10(abs(values).clip(1e-12)))).clip(0)
+    return np.asarray(np.rint(values * powers) / powers)

@@ -1,22 +1,17 @@
-"""What the interactive map and the still ones share: classes of colour, and shapes as numbers."""
+"""The classes of colour that the interactive map and the still ones share."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
-import shapely
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from crimetopics.arrays import Floats, Geometries, Ints
+from crimetopics.arrays import Floats, Ints
 from crimetopics.cells.base import LENGTH, Cells
 from crimetopics.report.plots.style import QUIET_STREET
-
-# A ring or a line: its first x and y, and then each step to the next.
-Line = list[int]
 
 _MOST_BREAKS = 6
 
@@ -75,29 +70,6 @@ class Classification:
         steps = np.linspace(0.36 if on_streets else 0.04, darkest, size)
         lightest, *others = (to_hex(colormaps[self.ramp](step)) for step in steps)
         return [QUIET_STREET if on_streets else lightest, *others]
-
-
-def trace(shapes: Geometries, to_pixels: Callable[[Floats], Floats]) -> list[list[Line]]:
-    """Each shape's lines. Holes run against their outlines, which leaves them unfilled."""
-    # Taking a shape apart copies it, which a city's single lines are spared.
-    single = shapely.get_type_id(shapes) == shapely.GeometryType.LINESTRING
-    parts, owners = shapely.get_parts(shapely.orient_polygons(shapes[~single]), return_index=True)
-    rings, ringed = shapely.get_rings(parts, return_index=True)
-    plain, owners = shapely.get_dimensions(parts) < 2, np.flatnonzero(~single)[owners]
-    lines = np.concatenate([rings, parts[plain], shapes[single]])
-    owners = np.concatenate([owners[ringed], owners[plain], np.flatnonzero(single)])
-    points, line = shapely.get_coordinates(lines, return_index=True)
-    pixels = np.rint(to_pixels(points)).astype(np.int64)
-
-    first = np.diff(line, prepend=-1) > 0
-    steps = np.where(first[:, None], pixels, pixels - np.roll(pixels, 1, axis=0))
-    kept = first | steps.any(axis=1)
-    numbers, starts = steps[kept].ravel().tolist(), 2 * np.flatnonzero(first[kept])
-    traced: list[list[Line]] = [[] for _ in shapes]
-    spans = pairwise([*starts.tolist(), len(numbers)])
-    for owner, (start, end) in zip(owners[line[first]].tolist(), spans, strict=True):
-        traced[owner].append(numbers[start:end])
-    return traced
 
 
 def _round_breaks(mean: float, top: float, cells: Cells) -> list[float]:

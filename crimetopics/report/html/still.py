@@ -3,20 +3,23 @@
 `still_map` and `close_up` give what the macro `still` in still.html draws, with still.css.
 """
 
-from collections.abc import Iterable, Sequence
+import io
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Literal, NamedTuple
 
 import numpy as np
 import shapely
+from PIL import Image
 
 from crimetopics.arrays import Floats, Geometries, Ints
 from crimetopics.cells.base import LENGTH, measure_of
-from crimetopics.geometry import distinct_rows
-from crimetopics.report.html.document import Record
-from crimetopics.report.html.maps import Classification, trace
+from crimetopics.cells.overlay import rasterise
+from crimetopics.geometry import lines_of
+from crimetopics.report.html.document import Record, image_source
+from crimetopics.report.html.maps import Classification
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.lettering import BADGE, HIDING, Lettering, text_width
 from crimetopics.report.plots.style import inner_points, scale_bar
@@ -36,6 +39,8 @@ _ROOM_FOR_A_NAME, _ROOM_ALONG_STREETS = 7000, 3200
 _MOST_MAIN_LINES = 300
 # Outlines narrower than this would be buried under a bold line.
 _SPECK = 9
+# More polygons than this are shaded as a picture, which is so many times finer than a pixel.
+_MOST_POLYGONS, _RESOLUTION = 3000, 2
 _DOT, _LARGEST_DOT = 2.5, 6.5
 _FOOT = 0.3048
 
@@ -83,8 +88,8 @@ def still_map(
     inside = shapely.length(parts) * shapely.intersects(area, base.shapes[owners])
     order = np.argsort(-inside * base.lengths[owners], kind="stable")
     order = order[(inside > 0)[order] & (base.names[owners[order]] != "")][:_MOST_MAIN_LINES]
-    ground = shapely.simplify(np.array([area]), 0.3 / frame.scale)
-    cut = shapely.intersection(parts[order], shapely.make_valid(frame.moved(ground)))
+    outline = shapely.simplify(np.array([area]), 0.3 / frame.scale)
+    cut = shapely.intersection(parts[order], shapely.make_valid(frame.moved(outline)))
     lines, line = shapely.get_parts(cut, return_index=True)
     names = base.names[owners[order[line]]]
     # A wide map is lettered again for a phone, on which its own lettering would be too small.
@@ -94,7 +99,7 @@ def still_map(
     letterings = [frame.letter(outlines, dots, lines, names, room, zoom) for zoom in zooms]
     main = np.isin(base.names[owners], [label.text for label in letterings[0]["names"]])
     return frame.draw(shading, outlines, dots, letterings) | {
-        "ground": frame.path(ground),
+        "area": frame.path(outline),
         "main": _path(parts[main]),
     }
 
@@ -122,15 +127,13 @@ def close_up(
     order = order[base.names[owners[order]] != ""]
     names = base.names[owners[order]]
     room = _ROOM_ALONG_STREETS if shapely.length(parts[order]).any() else _ROOM_FOR_A_NAME
-    lettering = frame.letter(
-        outlines, dots, parts[order], names, room, 1, _along(drawn), description
-    )
-    return frame.draw(shading, outlines, dots, [lettering]) | {"ground": None, "main": None}
+    lettering = frame.letter(outlines, dots, parts[order], names, room, 1, drawn, description)
+    return frame.draw(shading, outlines, dots, [lettering]) | {"area": None, "main": None}
 
 
 @dataclass(frozen=True)
 class _Frame:
-    """The ground that a map shows, at so many pixels to the metre."""
+    """The area that a map shows, at so many pixels to the metre."""
 
     base: Basemap
     size: tuple[int, int]
@@ -153,6 +156,8 @@ class _Frame:
     @cached_property
     def streets(self) -> tuple[Geometries, Ints]:
         """The basemap's lines and points in pixels, and the number that each has there."""
+        if not len(self.base.shapes):
+            return self.base.shapes, np.empty(0, np.int64)
         parts, owners = self.base.within(self.bounds)
         return shapely.simplify(self.moved(parts), 0.3, preserve_topology=False), owners
 
@@ -172,7 +177,7 @@ class _Frame:
         )
 
     def path(self, shapes: Geometries) -> str:
-        return _path(self.moved(shapes[self.shown(shapes)]))
+        return _path(shapes, self.pixels)
 
     def draw(
         self,
@@ -181,23 +186,13 @@ class _Frame:
         dots: Sequence[Dots],
         letterings: list[Record],
     ) -> Record:
-        (parts, owners), fills = self.streets, []
+        parts, owners = self.streets
         named, lines = self.base.names[owners] != "", shapely.get_dimensions(parts) == 1
-        on_streets = shading is not None and shading.cells.measure is LENGTH
-        if shading is not None:
-            classes, coats = shading.classes, zip(shading.colours(), shading.widths, strict=True)
-            # The quietest streets, which are most of them, are grey on the basemap already.
-            classes = np.where(on_streets & (classes == 0), -1, classes)
-            fills = [
-                (*coat, self.path(shading.cells.geometry[classes == n]))
-                for n, coat in enumerate(coats)
-            ]
         return {
             "size": self.size,
             "fine": _FINE,
             "shading": shading,
-            "fills": fills,
-            "on_streets": on_streets,
+            **({"on_streets": False} if shading is None else self._shaded(shading)),
             "streets": _path(parts[named & lines] if self.base.is_named else parts),
             "unnamed": _path(parts[~named]) if self.base.is_named else "",
             "outlines": [self._outlined(one) for one in outlines if len(one.shapes)],
@@ -214,7 +209,7 @@ class _Frame:
         names: Geometries,
         room_for_a_name: float,
         zoom: float,
-        near: Floats | None = None,
+        near: Geometries | None = None,
         description: str = "",
     ) -> Record:
         """All that keeps its size when the map is read `zoom` times smaller than on paper.
@@ -222,19 +217,29 @@ class _Frame:
         The `lines`, in pixels, get their `names` in order: on a close-up, `near` its subject.
         """
         width, height = np.divide(self.size, zoom)
-        room = Lettering(width, height)
         metres, length = scale_bar(1.25 * self.size[0] / self.scale)
         bar, length = metres * self.scale / zoom, f"{length} ({_imperial(metres)})"
+        circles = [self._circles(one, zoom) for one in dots]
+        fixed = {
+            "zoom": round(zoom, 4),
+            "size": (round(width), round(height)),
+            "circles": [found.round(1).tolist() for found in circles],
+            "badge": BADGE,
+            "bar": round(bar, 1),
+            "length": length,
+        }
+        if not len(names) and not any(one.labels for one in outlines):
+            return fixed | {"badges": [], "names": []}
+
+        room = Lettering(width, height)
         room.avoid(np.linspace((8, height - 9), (14 + bar + text_width(length), height - 9), 30), 7)
         room.avoid(np.linspace((width - 12, 8), (width - 12, 34), 4), 7)
-
         for one in outlines:
             if one.look not in ("faint", "border"):
                 drawn = self.moved(one.shapes[self.shown(one.shapes)])
                 # On a close-up a name may cross an edge, but it would hide a part of a route.
                 hides = near is None or measure_of(drawn) is LENGTH
                 room.avoid(_along(drawn) / zoom, 3, HIDING if hides else 2)
-        circles = [self._circles(one, zoom) for one in dots]
         for found in circles:
             room.avoid(found[:, :2], _DOT, 1.5)
         badges: list[tuple[object, ...]] = []
@@ -245,19 +250,37 @@ class _Frame:
 
         lines = shapely.transform(lines, lambda points: points / zoom)
         most = round(width * height / room_for_a_name)
-        return {
-            "zoom": round(zoom, 4),
-            "size": (round(width), round(height)),
-            "circles": [found.round(1).tolist() for found in circles],
-            "badges": badges,
-            "badge": BADGE,
-            "names": room.names(lines, names, most=most, near=near, needed=description),
-            "bar": round(bar, 1),
-            "length": length,
-        }
+        points = None if near is None else _along(near)
+        labels = room.names(lines, names, most=most, near=points, needed=description)
+        return fixed | {"badges": badges, "names": labels}
+
+    def _shaded(self, shading: Classification) -> Record:
+        """Each class's colour, width and path. A `picture` may stand in for the paths."""
+        on_streets, colours = shading.cells.measure is LENGTH, shading.colours()
+        shapes, classes = shading.cells.geometry, shading.classes
+        drawn = self.shown(shapes)
+        # The quietest streets, which are most of them, are grey on the basemap already.
+        drawn = drawn[classes[drawn] >= on_streets]
+        shapes, classes, picture = shapes[drawn], classes[drawn], None
+        if on_streets or len(drawn) <= _MOST_POLYGONS:
+            paths = [self.path(shapes[classes == number]) for number in range(len(colours))]
+        else:
+            paths, picture = [""] * len(colours), self._picture(shapes, classes, colours)
+        fills = [*zip(colours, shading.widths, paths, strict=True)]
+        return {"on_streets": on_streets, "fills": fills, "picture": picture}
+
+    def _picture(self, polygons: Geometries, classes: Ints, colours: list[str]) -> str:
+        """The source of an image that fills the frame, and is clear where there is no polygon."""
+        spacing, clear = 1 / (_RESOLUTION * self.scale), len(colours)
+        corner = np.add(self.bounds[:2], spacing / 2)
+        found = rasterise(polygons, corner, spacing, np.multiply(self.size, _RESOLUTION))
+        image = Image.fromarray(np.append(classes, clear).astype(np.uint8)[found].T[::-1])
+        image.putpalette(bytes.fromhex("".join([*colours, "ffffff"]).replace("#", "")))
+        image.save(content := io.BytesIO(), "png", transparency=clear)
+        return image_source(content)
 
     def _outlined(self, outlines: Outlines) -> Record:
-        shapes = outlines.shapes
+        shapes = outlines.shapes[self.shown(outlines.shapes)]
         lines = shapely.get_dimensions(shapes) < 2
         widths = np.sqrt(shapely.area(shapes)) + shapely.length(shapes) * lines
         return {
@@ -265,19 +288,21 @@ class _Frame:
             "look": outlines.look,
             "areas": self.path(shapes[~lines]),
             "lines": self.path(shapes[lines]),
-            "are_lines": lines.all(),
-            "specks": np.median(widths) * self.scale < _SPECK,
+            "are_lines": shapely.get_dimensions(outlines.shapes).max() < 2,
+            "specks": 2 * (widths * self.scale < _SPECK).sum() > len(shapes),
         }
 
     def _circles(self, dots: Dots, zoom: float) -> Floats:
         """[circle, (x, y, radius)], the largest first. Dots that all but coincide are one."""
-        points = self.pixels(dots.points)
-        counts = np.ones(len(points)) if dots.counts is None else dots.counts
-        seen = ((points >= 0) & (points <= self.size)).all(axis=1) & (counts > 0)
-        spots, spot = distinct_rows((points[seen] / zoom / _DOT).round())
-        radii = (_DOT * np.sqrt(np.bincount(spot, counts[seen], len(spots)))).clip(max=_LARGEST_DOT)
-        order = np.argsort(-radii, kind="stable")
-        return np.column_stack([spots[order] * _DOT, radii[order]])
+        (west, south, east, north), (x, y) = self.bounds, dots.points.T
+        seen = np.flatnonzero((x >= west) & (x <= east))
+        seen = seen[(y[seen] >= south) & (y[seen] <= north)]
+        squares = (self.pixels(dots.points[seen]) / zoom / _DOT).round()
+        spots, spot = np.unique(squares @ [1, 1j], return_inverse=True)
+        counts = np.bincount(spot, None if dots.counts is None else dots.counts[seen])
+        radii = np.minimum(_DOT * np.sqrt(counts), _LARGEST_DOT)
+        order = np.argsort(-radii, kind="stable")[: np.count_nonzero(radii)]
+        return np.column_stack([spots.real * _DOT, spots.imag * _DOT, radii])[order]
 
 
 def _along(shapes: Geometries) -> Floats:
@@ -294,10 +319,20 @@ def _imperial(metres: float) -> str:
     )
 
 
-def _path(shapes: Geometries) -> str:
-    """Shapes in pixels, as the data of an SVG path."""
+def _path(shapes: Geometries, to_pixels: Callable[[Floats], Floats] = np.asarray) -> str:
+    """The data of an SVG path: each line's first point, and then each step that moves."""
+    if not len(shapes):
+        return ""
+    lines = lines_of(shapes)
+    points, first = np.rint(_FINE * to_pixels(lines.points)).astype(np.int64), lines.starts
+    steps = points.copy()
+    steps[1:] -= points[:-1]
+    steps[first] = points[first]
+    kept = steps.any(axis=1)
+    kept[first] = True
+    numbers = [*map(str, steps[kept].ravel().tolist())]
+    spans = pairwise([*(2 * kept.cumsum()[first] - 2).tolist(), len(numbers)])
     return "".join(
-        f"M{x} {y}l{' '.join(map(str, steps)) or '0 0'}"
-        for lines in trace(shapes, lambda points: _FINE * points)
-        for x, y, *steps in lines
+        f"M{numbers[start]} {numbers[start + 1]}l{' '.join(numbers[start + 2 : end]) or '0 0'}"
+        for start, end in spans
     ).replace(" -", "-")

@@ -2,10 +2,8 @@
 
 import math
 import textwrap
-from itertools import pairwise
 from typing import Any
 from unicodedata import bidirectional
-from weakref import WeakKeyDictionary
 
 import geopandas as gpd
 import numpy as np
@@ -14,7 +12,7 @@ import shapely
 from matplotlib import colormaps, dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import Collection, LineCollection, PathCollection
+from matplotlib.collections import Collection, PathCollection
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
@@ -23,10 +21,11 @@ from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from crimetopics.arrays import Bools, Floats, Geometries
+from crimetopics.arrays import Bools, Floats, Geometries, Ints
 from crimetopics.cells.base import AREA, Cells
 from crimetopics.errors import InputError
 from crimetopics.forecast.result import Forecast
+from crimetopics.geometry import Lines, lines_of
 from crimetopics.incidents.periods import Frequency
 from crimetopics.report import formatting
 from crimetopics.report.plots.basemap import Basemap
@@ -46,7 +45,9 @@ _RAMP, _HOTSPOT = "YlOrBr", "#0033A0"
 _LABELLED_HOTSPOTS, _LABELLED_IN_DISTRICTS = 10, 40
 # In points: the widths of the quietest and the busiest street, and of a hotspot on streets.
 _STREETS, _ROUTE = (0.4, 1.8), 2.6
-_SHADES = 24
+_SHADES, _STREET_SHADES = 128, 24
+# A whole city in one path would be more than matplotlib can stroke.
+_SHAPES_IN_A_PATH = 100
 _STREET_RAMP = ListedColormap(colormaps[_RAMP](np.linspace(0.25, 1, 64))).with_extremes(
     under=QUIET_STREET, bad=QUIET_STREET
 )
@@ -57,8 +58,6 @@ _COLUMNS, _MOST_IN_LEGEND, _TITLE_WIDTH = 3, 20, 85
 _STABILITY = (
     "Stability near 1: the other chains found the same topic. Below 0.5: read little into it"
 )
-# A city's paths take a second to make, and every picture of it needs them.
-_PATHS: WeakKeyDictionary[Cells, list[Path]] = WeakKeyDictionary()
 
 
 def map_size(forecast: Forecast) -> tuple[float, float]:
@@ -85,17 +84,16 @@ def plot_forecast(
     _add_colour_bar([ax], shading, f"Expected {noun} per {cells.measure.unit}")
     base, on_streets = base or Basemap.from_cells(cells), cells.measure is not AREA
     if base.has_backdrop:
-        behind = LineCollection(_lines(base.shapes), colors=MUTED, lw=0.25, alpha=0.5)
-        ax.add_collection(behind, autolim=False).set(zorder=0 if on_streets else 1.5)
-    flagged = LineCollection(_lines(hotspots.geometry.array), colors=_HOTSPOT, lw=0.7, zorder=2.5)
+        behind = _edges(base.shapes, MUTED, 0.25)
+        ax.add_collection(behind, autolim=False).set(alpha=0.5, zorder=0 if on_streets else 1.5)
+    flagged = _edges(hotspots.geometry.to_numpy(), _HOTSPOT, 0.7)
     if on_streets:
         halo = withStroke(linewidth=1.6 * _ROUTE, foreground="white")
         flagged.set(lw=_ROUTE, path_effects=[halo])
-    ax.add_collection(flagged)
+    ax.add_collection(flagged).set(zorder=2.5)
     ranks = f"Numbers rank them by {noun} expected"
     if (districts := forecast.districts) is not None:
-        borders = LineCollection(_lines(districts.geometry.array), colors=MUTED, lw=0.5)
-        ax.add_collection(borders, autolim=False)
+        ax.add_collection(_edges(districts.geometry.to_numpy(), MUTED, 0.5), autolim=False)
         each = _LABELLED_IN_DISTRICTS // len(districts)
         ranks = f"{ranks} in each district" if each else "Grey lines are districts"
     else:
@@ -221,58 +219,43 @@ def _log_scale(density: Floats, cells: Cells) -> LogNorm:
     return LogNorm(low, max(high, 8 * low))
 
 
-def _lines(shapes: Geometries) -> list[Floats]:
-    """The points of each ring of some polygons, or of each part of some lines."""
-    parts = shapely.get_parts(shapes)
-    lines = np.append(shapely.get_rings(parts), parts[shapely.get_dimensions(parts) < 2])
-    points, ends = shapely.get_coordinates(lines), np.cumsum(shapely.get_num_coordinates(lines))
-    return [points[start:end] for start, end in pairwise([0, *ends.tolist()])]
+def _paths(lines: Lines, groups: Ints) -> list[Path]:
+    """One path for each group of shapes, in order. One for each shape would take seconds."""
+    codes = np.full(len(lines.points), Path.LINETO)
+    codes[lines.starts] = Path.MOVETO
+    groups = groups[lines.owners].repeat(lines.sizes)
+    order = groups.argsort(kind="stable")
+    each = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+    return [Path(lines.points.take(one, axis=0), codes[one]) for one in each]
 
 
-def _paths(shapes: Geometries) -> list[Path]:
-    """One path for each shape. Holes run against their outlines, which leaves them unfilled."""
-    rings = iter(_lines(shapely.orient_polygons(shapes)))
-    parts, owners = shapely.get_parts(shapes, return_index=True)
-    counts = np.bincount(owners, 1 + shapely.get_num_interior_rings(parts)).astype(int)
-    return [
-        Path(next(rings))
-        if count == 1
-        else Path.make_compound_path(*(Path(next(rings), closed=True) for _ in range(count)))
-        for count in counts
-    ]
+def _edges(shapes: Geometries, colour: str, width: float) -> Collection:
+    """Some lines, or the edges of some polygons."""
+    lines = lines_of(shapes)
+    paths = _paths(lines, np.arange(len(shapes)) // _SHAPES_IN_A_PATH) if len(lines.sizes) else []
+    return PathCollection(paths, facecolors="none", edgecolors=colour, lw=width, zorder=2)
 
 
 def _shade(ax: Axes, cells: Cells, values: Floats, scale: LogNorm) -> Collection:
-    shading: Collection
+    steps = _SHADES if cells.measure is AREA else _STREET_SHADES
+    shades = layers = np.floor(steps * scale(values).filled(-1)).clip(-1, steps).astype(np.int16)
     if cells.measure is AREA:
-        if cells not in _PATHS:
-            _PATHS[cells] = _paths(cells.geometry)
-        shading = PathCollection(_PATHS[cells], array=values, lw=0, antialiased=False)
-        shading.set(cmap=_RAMP)
+        # The later of two polygons takes the pixels along their edge, so as often the lighter.
+        later = np.random.default_rng(0).random(len(shades)) < 0.5
+        layers = np.where(later, 3 * steps - shades, shades)
+    middles = (shades[np.unique(layers, return_index=True)[1]] + 0.5) / steps
+    paths = _paths(lines_of(cells.geometry), layers)
+    shading = PathCollection(paths, array=scale.inverse(middles), norm=scale)
+    if cells.measure is AREA:
+        shading.set(cmap=_RAMP, lw=0, antialiased=False)
     else:
-        shading = _shade_streets(cells.geometry, values, scale)
-    shading.set(norm=scale, in_layout=False)
-    ax.add_collection(shading, autolim=False)
-    ax.add_collection(LineCollection(_lines(cells.outline), colors=MUTED, lw=0.5))
+        shading.set(cmap=_STREET_RAMP, lw=np.interp(middles, (0, 1), _STREETS), facecolor="none")
+    ax.add_collection(shading, autolim=False).set(in_layout=False)
+    ax.add_collection(_edges(np.array([cells.outline]), MUTED, 0.5))
     ax.margins(0.02)
     ax.set_aspect("equal")
     ax.set_axis_off()
     return shading
-
-
-def _shade_streets(segments: Geometries, values: Floats, scale: LogNorm) -> Collection:
-    """One path for each shade, the darkest on top. One for each segment would take seconds."""
-    shades = np.floor(_SHADES * scale(values).filled(-1)).clip(-1, _SHADES)
-    points, segment = shapely.get_coordinates(segments, return_index=True)
-    codes = np.where(np.diff(segment, prepend=-1), Path.MOVETO, Path.LINETO)
-    used, shade = np.unique(shades), shades[segment]
-    return PathCollection(
-        [Path(points[shade == one], codes[shade == one]) for one in used],
-        array=scale.inverse((used + 0.5) / _SHADES),
-        lw=np.interp(used, (0, _SHADES), _STREETS),
-        facecolors="none",
-        cmap=_STREET_RAMP,
-    )
 
 
 def _add_colour_bar(axes: list[Axes], shading: ScalarMappable, label: str) -> None:

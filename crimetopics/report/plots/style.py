@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import shapely
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from crimetopics.arrays import Floats, Geometries
 from crimetopics.summaries.forecast import ForecastSummary
@@ -42,9 +44,13 @@ def new_figure(size: tuple[float, float]) -> Figure:
 def draw(path: Path, size: tuple[float, float], plot: Callable[[Figure], object]) -> None:
     """Write a picture."""
     # Not through pyplot, whose global state two threads cannot share.
-    figure = Figure(size, layout="constrained")
+    figure = Figure(size, dpi=150, layout=(layout := ConstrainedLayoutEngine()))
+    FigureCanvasAgg(figure)
     plot(figure)
-    figure.savefig(path, dpi=150, bbox_inches="tight", pad_inches=0.2)
+    # Left to lay it out and crop it, `savefig` would draw it twice.
+    layout.execute(figure)
+    figure.set_layout_engine(None)
+    figure.savefig(path, dpi="figure", bbox_inches=figure.get_tightbbox().padded(0.2))
 
 
 def ranked_by(summary: ForecastSummary) -> tuple[str, str]:

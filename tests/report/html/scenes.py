@@ -67,6 +67,12 @@ def many():
 
 
 @quietly
+def fine():
+    """More cells than a page draws one by one."""
+    return town.fit(past(), model="counts", cells="grid", cell_size=50).predict(coverage=0.001)
+
+
+@quietly
 def patrols():
     """Harm, in two patrol areas a district, with residents."""
     fitted = town.fit(past(), None, model="counts", weights={"Burglary": 10, CATEGORY: 1}, **GRID)

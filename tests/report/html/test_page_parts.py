@@ -1,4 +1,3 @@
-import json
 import re
 import subprocess
 import sys
@@ -6,7 +5,6 @@ from html import unescape
 from html.parser import HTMLParser
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 import pytest
 import scenes
@@ -18,7 +16,6 @@ import crimetopics as ct
 from crimetopics.report import formatting
 from crimetopics.report.html.backtest import backtest_page
 from crimetopics.report.html.forecast import districts_page, forecast_page
-from crimetopics.report.html.maps import trace
 from crimetopics.report.html.places import Briefing
 from crimetopics.report.html.review import review_page
 from crimetopics.report.html.tiles import check_tiles
@@ -30,10 +27,6 @@ def tags_of(html):
     parser.handle_starttag = lambda tag, attributes: found.append(tag)
     parser.feed(html)
     return set(found)
-
-
-def map_data(html):
-    return json.loads(re.search('id="map-data">(.*?)</script>', html)[1])
 
 
 @pytest.mark.parametrize("scene", ["patrols", "backtest", "review", "topic_model", "evaluation"])
@@ -129,25 +122,13 @@ def test_openstreetmap_is_known_to_need_a_referer():
 
 def test_a_backdrop_may_mix_shapes_but_must_be_near():
     mixed = [shapely.Point(5, 5), None, shapely.GeometryCollection([shapely.box(9, 9, 99, 99)])]
-    html = forecast_page(Briefing.from_forecast(scenes.many(), town.shapes(mixed).to_crs(27700)))
-    assert sorted(len(line) for (line,) in map_data(html)["backdrop"]) == [2, 10]
+    base = Briefing.from_forecast(scenes.many(), town.shapes(mixed).to_crs(27700)).base
+    assert sorted(shapely.get_num_coordinates(base.shapes)) == [1, 5]
     far = gpd.GeoSeries([shapely.box(10, 10, 11, 11)], crs=4326)
     with pytest.raises(ct.InputError, match="near the study area"):
         forecast_page(Briefing.from_forecast(scenes.many(), far))
     with pytest.raises(ct.InputError, match="--areas"):
         districts_page(scenes.many())
-
-
-def test_traced_shapes_keep_their_area_holes_and_parts():
-    ring = shapely.box(0, 0, 10, 10) - shapely.box(2, 2, 5, 5)
-    shapes = np.array([ring, shapely.Polygon(), ring | shapely.box(20, 0, 22, 3)])
-
-    def signed_area(line):
-        x, y = np.reshape(line, (-1, 2)).cumsum(axis=0).T
-        return (x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2
-
-    traced = trace(shapes, lambda points: points)
-    assert [sum(map(signed_area, lines)) for lines in traced] == [91, 0, 97]
 
 
 def test_a_models_interval_is_the_wider_of_wilsons_and_students():

@@ -1,22 +1,28 @@
 """Every report, opened from a file in headless Chromium with the network off."""
 
+import base64
+import io
 import re
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
+import pandas as pd
 import pytest
 import scenes
 import shapely
 import themes
 import town
+from matplotlib.colors import to_rgba_array
+from PIL import Image
 from scenes import MARKUP
 
 from crimetopics.metrics import flag
 from crimetopics.report.html import tiles as tile_servers
 from crimetopics.report.html.backtest import backtest_page
 from crimetopics.report.html.forecast import districts_page, forecast_page
+from crimetopics.report.html.live import density
 from crimetopics.report.html.places import Briefing
 from crimetopics.report.html.review import review_page
 from crimetopics.report.text_folders import write_fit
@@ -35,6 +41,13 @@ PAINTED = """([layer, x, y]) => {
         if (at.every((value) => value >= 0 && value < canvas.width))
             return [...canvas.getContext("2d").getImageData(...at, 1, 1).data];
     }
+}"""
+# The bounds of the study area on the printed map, in the dots of a picture that is so wide.
+EDGE_ON_PAPER = """(dots) => {
+    document.querySelector(".paper:has(.still)").style.display = "block";
+    const parts = ["image", ".edge"].map((part) => document.querySelector(`.whole ${part}`));
+    const [whole, {x, y, width, height}] = parts.map((part) => part.getBBox());
+    return [x, y, x + width, y + height].map((edge) => (edge * dots) / whole.width);
 }"""
 
 
@@ -62,6 +75,7 @@ def visit(context, tmp_path):
             (tmp_path / "report.html").write_text(html, "utf-8")
         page.goto(address := (tmp_path / "report.html").as_uri())
         page.asked.remove(address)
+        page.evaluate("typeof ready === 'undefined' || ready")
         return page
 
     yield visit
@@ -124,6 +138,29 @@ def test_the_map_draws_and_describes_the_cell_that_is_there(visit):
     page.click("#issued")
     assert slider_share(page) == pytest.approx(forecast.summary["hotspots"]["coverage"], rel=0.02)
     assert painted(page, "marks", point)[3] == 0
+
+
+def test_a_crowd_of_cells_is_drawn_where_they_lie_on_screen_and_on_paper(visit):
+    forecast = scenes.fine()
+    page, cells = visit(forecast_page(forecast)), forecast.cells
+    classes = density(forecast).classes
+    colours = 255 * to_rgba_array(density(forecast).colours())
+    chosen = [*pd.Series(cells.index).groupby(classes).last(), cells["expected"].idxmax()]
+    assert len(chosen) > 3
+    page.evaluate("() => { map.setZoom(map.getZoom() - 0.5, {animate: false}) }")
+    source = page.get_attribute(".still.whole image", "href").partition(",")[2]
+    picture = Image.open(io.BytesIO(base64.b64decode(source))).convert("RGBA")
+    west, north, east, south = page.evaluate(EDGE_ON_PAPER, picture.width)
+    for cell in chosen:
+        point = cells.geometry[cell].centroid.coords[0]
+        assert painted(page, "shading", point) == pytest.approx(colours[classes[cell]])
+        across, up = np.subtract(point, town.CORNER) / town.SIDE
+        dot = west + across * (east - west), south + up * (north - south)
+        assert picture.getpixel(dot) == pytest.approx(colours[classes[cell]])
+    page.click("#map", position=on_map(page, point))
+    assert page.inner_text("#cell h3") == f"Cell {cell}"
+    shown = float(page.inner_text("#cell dd").split()[0])
+    assert shown == float(f"{cells['expected'][cell]:.2g}")
 
 
 def test_the_list_leads_to_the_map_and_prints_short(visit):

@@ -6,14 +6,9 @@ const COLOURS = { hotspot: "#0033a0", explored: "#00a06a", rising: "#b34700", co
 const ARROWS = { rising: "▲", cooling: "▼" };
 const MOST_PINS = { hotspots: 20, changes: 60 };
 
-const cells = new Shapes(data.cells);
-const outline = new Shapes(data.outline);
-const backdrop = new Shapes(data.backdrop);
-const places = {
-  hotspots: new Shapes(data.hotspots.shapes),
-  changes: new Shapes(data.changes.shapes),
-  districts: new Shapes(data.districts?.shapes ?? []),
-};
+// All are Shapes, once the data is unpacked.
+let cells, outline, backdrop;
+const places = {};
 const state = { exploring: false, selected: null };
 const layer = () => data.layers[byId("layer").value];
 const ticked = (name) => Boolean(byId(`show-${name}`)?.checked);
@@ -30,8 +25,7 @@ map.on("mousedown focus", () => map.scrollWheelZoom.enable());
 map.on("blur", () => map.scrollWheelZoom.disable());
 const toLatLng = (x, y) => map.unproject(L.point(x, y).add(data.origin), data.zoom);
 const boundsOf = (box) => L.latLngBounds(toLatLng(box.left, box.top), toLatLng(box.right, box.bottom));
-const showAll = () => map.fitBounds(boundsOf(outline.boxes[0]), { padding: [6, 6], animate: false });
-showAll();
+const showAll = () => map.fitBounds(boundsOf(outline.box(0)), { padding: [6, 6], animate: false });
 
 const shading = new Painting(data, { zIndex: 2 }).addTo(map);
 const lines = new Painting(data, { zIndex: 3 }).addTo(map);
@@ -54,7 +48,7 @@ function coloured(colour, width) {
 function drawShading() {
   const { colours, widths, classes } = layer();
   const coats = colours.map((colour, index) => ({ shapes: cells, chosen: [], ...coloured(colour, widths[index]) }));
-  for (const cell of cells.all) coats[classes[cell]].chosen.push(cell);
+  classes.forEach((shade, cell) => coats[shade].chosen.push(cell));
   // The lightest colour lies under all, or the background would show between the classes.
   if (data.onStreets) coats.unshift({ shapes: outline, fill: "#fff" });
   else coats[0] = { shapes: outline, fill: colours[0] };
@@ -71,7 +65,9 @@ function drawLines() {
 
 function exploredCells() {
   const stop = byId("coverage").valueAsNumber;
-  return cells.all.filter((cell) => data.firstStop[cell] <= stop);
+  const explored = [];
+  data.firstStop.forEach((first, cell) => first <= stop && explored.push(cell));
+  return explored;
 }
 
 function drawMarks() {
@@ -109,7 +105,7 @@ function drawLegend() {
     ...labels.map((label, index) => key(label, { background: colours[index] })).reverse(),
   );
   if (ticked("hotspots")) legend.append(key("Hotspot", data.onStreets ? { background: COLOURS.hotspot } : { border: `2px solid ${COLOURS.hotspot}` }));
-  if (state.exploring) legend.append(key(`Densest ${data.onStreets ? "streets" : "ground"}`, { background: COLOURS.explored }));
+  if (state.exploring) legend.append(key(`Densest ${data.onStreets ? "streets" : "area"}`, { background: COLOURS.explored }));
   if (changes) {
     legend.append(key("▲ Rising", { background: COLOURS.rising }), key("▼ Cooling", { background: COLOURS.cooling }));
   }
@@ -145,7 +141,8 @@ function drawPins() {
   };
   const kind = layer().changes ? "changes" : "hotspots";
   if (kind === "changes" || ticked("hotspots")) {
-    const seen = places[kind].all.filter((index) => map.getBounds().contains(toLatLng(...data[kind].points[index])));
+    const bounds = map.getBounds();
+    const seen = places[kind].all.filter((index) => bounds.contains(toLatLng(...data[kind].points[index])));
     for (const index of seen.slice(0, MOST_PINS[kind])) {
       const label = data[kind].labels[index];
       const [text, look] = kind === "changes" ? [ARROWS[label], `pin ${label}`] : [label, "pin"];
@@ -182,20 +179,21 @@ function chanceOf(percent) {
 
 function describeCell(cell) {
   const amount = (value) => value.toLocaleString("en-GB", value < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 });
-  const { expected, lower_90: lower, upper_90: upper, incident_probability: chance } = data.columns;
+  const valueOf = ({ levels, codes }) => levels[codes[cell]];
+  const { expected, lower, upper, chance } = data.columns;
   const facts = [
-    ["Incidents expected", `${amount(expected[cell])} (likely ${lower[cell]} to ${upper[cell]})`],
-    ["Chance of any", chanceOf(100 * chance[cell])],
+    ["Incidents expected", `${amount(valueOf(expected))} (likely ${valueOf(lower)} to ${valueOf(upper)})`],
+    ["Chance of any", chanceOf(valueOf(chance))],
     ...data.layers
       .filter((one, index) => one.values && (index < 3 || one === layer()))
-      .map(({ name, unit, values }) => [name, unit === "%" ? chanceOf(values[cell]) : amount(values[cell]) + unit.replace(/^\w/, " $&")]),
+      .map(({ name, unit, values }) => [name, unit === "%" ? chanceOf(valueOf(values)) : amount(valueOf(values)) + unit.replace(/^\w/, " $&")]),
   ];
   const list = element("dl", "", "facts");
   for (const [name, text] of facts) list.append(element("dt", name), element("dd", text));
   const pooled = element("p", "To hide small counts, it shares one forecast with quiet places nearby.", "note");
   const street = data.streets.names[data.cellStreets[cell]];
   const name = data.onStreets ? `${street || "Unnamed street"} (segment ${cell})` : `Cell ${cell}`;
-  return [element("h3", name), list, ...(data.pooled.includes(cell) ? [pooled] : [])];
+  return [element("h3", name), list, ...(data.pooled[cell] ? [pooled] : [])];
 }
 
 /** Show the details of a place, of a cell, or of both. */
@@ -214,7 +212,7 @@ function visit(kind, index) {
     drawShading();
     drawLegend();
   }
-  map.fitBounds(boundsOf(places[kind].boxes[index]), { padding: [40, 40], maxZoom: data.streets.near.length ? 16.5 : 15, animate: false });
+  map.fitBounds(boundsOf(places[kind].box(index)), { padding: [40, 40], maxZoom: data.streets.near.length ? 16.5 : 15, animate: false });
   select(kind, index);
   byId("map").scrollIntoView({ block: "nearest" });
 }
@@ -226,8 +224,7 @@ function refresh() {
   describeCoverage();
 }
 
-map.on("moveend", drawPins);
-map.on("click", ({ latlng }) => {
+function selectAt({ latlng }) {
   const point = map.project(latlng, data.zoom).subtract(data.origin);
   // A finger cannot hit a line exactly.
   const under = (shapes) => (data.onStreets ? shapes.near(point, 14 * map.getZoomScale(data.zoom)) : shapes.at(point));
@@ -236,25 +233,29 @@ map.on("click", ({ latlng }) => {
   const kinds = [layer().changes && "changes", ticked("hotspots") && "hotspots"].filter(Boolean);
   const kind = kinds.find((one) => under(places[one]) !== undefined);
   select(kind, kind && under(places[kind]), cell);
-});
-L.DomEvent.disableClickPropagation(legend);
+}
 
-byId("controls").addEventListener("input", ({ target }) => {
-  if (target.id === "layer") drawShading();
-  else if (target.id === "coverage") state.exploring = !data.issued.densest || target.valueAsNumber !== data.issued.stop;
-  else drawLines();
-  refresh();
-});
-byId("issued").addEventListener("click", () => {
-  byId("coverage").value = data.issued.stop;
-  state.exploring = false;
-  refresh();
-});
-byId("whole").addEventListener("click", showAll);
-document.addEventListener("click", ({ target }) => {
-  const [kind, index] = target.closest("[data-place]")?.dataset.place.split("-") ?? [];
-  if (kind) visit(kind, Number(index));
-});
+function listen() {
+  map.on("moveend", drawPins);
+  map.on("click", selectAt);
+  L.DomEvent.disableClickPropagation(legend);
+  byId("controls").addEventListener("input", ({ target }) => {
+    if (target.id === "layer") drawShading();
+    else if (target.id === "coverage") state.exploring = !data.issued.densest || target.valueAsNumber !== data.issued.stop;
+    else drawLines();
+    refresh();
+  });
+  byId("issued").addEventListener("click", () => {
+    byId("coverage").value = data.issued.stop;
+    state.exploring = false;
+    refresh();
+  });
+  byId("whole").addEventListener("click", showAll);
+  document.addEventListener("click", ({ target }) => {
+    const [kind, index] = target.closest("[data-place]")?.dataset.place.split("-") ?? [];
+    if (kind) visit(kind, Number(index));
+  });
+}
 
 function addTiles({ url, credit }) {
   // The page's origin, and never its path. A page that was opened from a file has none to send.
@@ -287,6 +288,14 @@ if (data.tiles?.needs_referer && !location.protocol.startsWith("http")) {
   byId("tiles-barred").hidden = false;
 } else if (data.tiles) addTiles(data.tiles);
 
-drawShading();
-drawLines();
-refresh();
+const ready = unpack(data).then(() => {
+  [cells, outline, backdrop] = [data.cells, data.outline, data.backdrop ?? {}].map((packed) => new Shapes(packed));
+  for (const kind of ["hotspots", "changes", "districts"]) places[kind] = new Shapes(data[kind]?.shapes);
+  // The reader may have moved the slider already.
+  state.exploring = byId("coverage").valueAsNumber !== data.issued.stop;
+  showAll();
+  drawShading();
+  drawLines();
+  refresh();
+  listen();
+});
