@@ -10,7 +10,6 @@ import pandas as pd
 
 from crimetopics.arrays import Floats
 from crimetopics.cells.base import Cells
-from crimetopics.cells.street_lines import StreetLines
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.quality import data_notices
 from crimetopics.counts.space_time import LEAST_PERIODS, SpaceTimeCounts
@@ -69,7 +68,7 @@ def run_backtest(
     check_unseen(labelled_until, tests[0][0] - design.gap, rows.provenance.inputs)
 
     with track("Building the cells", show=progress):
-        first = _data_before(pipeline, rows, tests[0][0] - design.gap, pipeline.cells.given)
+        first = _data_before(pipeline, rows, tests[0][0] - design.gap, None)
         cells = first.cells
         check_layers(pipeline.layers, cells, first.provenance.reading.get("crs"))
         layouts = Layouts.from_budget(cells, budget, own_map)
@@ -118,7 +117,7 @@ def run_backtest(
 
 
 def _data_before(
-    pipeline: Pipeline, rows: Rows, origin: pd.Period, cells: Cells | StreetLines | None
+    pipeline: Pipeline, rows: Rows, origin: pd.Period, cells: Cells | None
 ) -> SpaceTimeCounts:
     return pipeline.count(pipeline.cover(rows.until(eve(origin)), cells))
 
@@ -136,7 +135,7 @@ def _forecast_on(
     name: str, pipeline: Pipeline, rows: Rows, tests: list[pd.PeriodIndex], gap: int
 ) -> Rival:
     """The same model's forecasts on the pipeline's polygons, each from its own past."""
-    first, expected = _data_before(pipeline, rows, tests[0][0] - gap, pipeline.cells.given), {}
+    first, expected = _data_before(pipeline, rows, tests[0][0] - gap, None), {}
     with (
         track("Backtesting on polygons", len(tests), show=runtime().progress) as advance,
         running(progress=False),
