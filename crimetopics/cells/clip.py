@@ -14,7 +14,7 @@ from crimetopics.geometry import all_repaired, repaired
 # Cells that share less border than this, in metres, meet only at a corner.
 SHORTEST_BORDER = 1e-6
 # Below these numbers of shapes and of the area's corners, dividing the work saves nothing.
-_FEW_SHAPES, _FEW_CORNERS = 8, 64
+_FEW_SHAPES, _FEW_CORNERS = 16, 200
 
 
 def clip(cells: Geometries, area: shapely.Geometry) -> Geometries:
@@ -29,7 +29,8 @@ def clip(cells: Geometries, area: shapely.Geometry) -> Geometries:
 def length_within(borders: Geometries, area: shapely.Geometry) -> Floats:
     """How much of each line has a prepared area on both of its sides."""
     lengths: Floats = shapely.length(borders)
-    crossing = ~shapely.contains_properly(area, borders)
+    lengths[~shapely.intersects(area, borders)] = 0
+    crossing = (lengths > 0) & ~shapely.contains_properly(area, borders)
     lines = borders[crossing]
     nearby = _nearby_area(lines, area)
     inside = shapely.length(shapely.intersection(lines, nearby))
@@ -50,8 +51,13 @@ def _nearby_area(shapes: Geometries, area: shapely.Geometry) -> Geometries:
         longer = np.ptp(bounds[:, :2], axis=0).argmax()
         for half in np.array_split(np.argsort(bounds[:, longer], kind="stable"), 2):
             window = shapely.box(*bounds[half, :2].min(0) - 1, *bounds[half, 2:].max(0) + 1)
-            nearby[half] = _nearby_area(shapes[half], repaired(area.intersection(window)))
+            nearby[half] = _nearby_area(shapes[half], _polygons(area.intersection(window)))
     return nearby
+
+
+def _polygons(overlap: shapely.Geometry) -> shapely.Geometry:
+    """An intersection is valid already, but may have lines and points among its parts."""
+    return overlap if overlap.geom_type.endswith("Polygon") else repaired(overlap)
 
 
 def adjacency_of(pairs: Ints, size: int) -> sparse.csr_array:

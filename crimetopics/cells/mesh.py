@@ -25,10 +25,11 @@ from crimetopics.cells.base import (
     as_study_area,
     metric_crs,
 )
+from crimetopics.cells.buckets import spaced_out
 from crimetopics.cells.clip import adjacency_of, centres_of, clip
 from crimetopics.cells.overlay import Locator
 from crimetopics.cells.smoothing import CellSamples, RasterSmoother
-from crimetopics.cells.voronoi import distinct_by_count, fill, tessellate, thin
+from crimetopics.cells.voronoi import distinct_by_count, fill, tessellate
 from crimetopics.errors import InputError, check_positive
 from crimetopics.io.archive import Stored
 from crimetopics.settings.forecast import CellSettings
@@ -228,7 +229,7 @@ def build_mesh(
             "Leave them out, and check that both are in the same CRS."
         )
 
-    vertices = fill(thin(places, cutoff), outline, cutoff, max_edge)
+    vertices = fill(places[spaced_out(places, cutoff)], outline, cutoff, max_edge)
     vertices = vertices[np.lexsort((vertices[:, 0], vertices[:, 1]))]
     polygons, adjacency = tessellate(vertices, outline)
     return Mesh(vertices, polygons, adjacency, outline, crs)

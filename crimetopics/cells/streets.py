@@ -1,5 +1,6 @@
 """Street segments as cells."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -18,7 +19,7 @@ from crimetopics.cells.clip import adjacency_of
 from crimetopics.cells.diffusion import Diffusion, NetworkSmoother
 from crimetopics.cells.mesh import read_shapes, store_shapes
 from crimetopics.cells.outline import without_holes
-from crimetopics.cells.overlay import KnownPlaces, intersections
+from crimetopics.cells.overlay import intersections
 from crimetopics.geometry import distinct_rows
 from crimetopics.io.archive import Stored
 
@@ -31,6 +32,33 @@ _INSET = 0.05
 _SQUARE, _SPAN = 100.0, 400.0
 # More than any segment has.
 _MILLIMETRES = 10**8
+
+# Points become GEOS objects this many at a time, to bound the memory that they take.
+_BATCH = 100_000
+_MOST_KNOWN, _UNKNOWN = 2_000_000, -2
+
+
+class KnownPlaces:
+    """Remembers cells, since a backtest or an update asks about the same places again and again."""
+
+    def __init__(self) -> None:
+        self._known = pd.Series(np.empty(0, np.int64), np.empty(0, complex))
+
+    def find(self, points: Floats, locate: Callable[[Floats], Ints]) -> Ints:
+        """The cell of each of points[n, 2], or -1. Only new, finite places go to `locate`."""
+        finite = np.isfinite(points[:, 0]) & np.isfinite(points[:, 1])
+        places, codes = distinct_rows(points[finite])
+        keys, known = pd.Index(places[:, 0] + 1j * places[:, 1]), self._known
+        found = known.reindex(keys, fill_value=_UNKNOWN).to_numpy(copy=True)
+        new = np.flatnonzero(found == _UNKNOWN)
+        for start in range(0, len(new), _BATCH):
+            batch = new[start : start + _BATCH]
+            found[batch] = locate(places[batch])
+        if len(new) and len(known) < _MOST_KNOWN:
+            self._known = pd.concat([known, pd.Series(found[new], keys[new])])
+        cells = np.full(len(points), -1, np.int64)
+        cells[finite] = found[codes]
+        return cells
 
 
 class Snapped(NamedTuple):

@@ -1,20 +1,16 @@
-"""Thin the incidents' places into vertices, and clip their Voronoi cells to the area."""
-
-from collections.abc import Iterable
-from itertools import chain
-from typing import Any
+"""Choose a mesh's vertices, and clip their Voronoi cells to the area."""
 
 import numpy as np
 import shapely
 from scipy import sparse
-from scipy.spatial import KDTree, Voronoi
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import Delaunay, KDTree
 
-from crimetopics.arrays import Bools, Floats, Geometries, Ints
+from crimetopics.arrays import Floats, Geometries, Ints
+from crimetopics.cells.buckets import spaced_out
 from crimetopics.cells.clip import SHORTEST_BORDER, adjacency_of, clip, length_within
 from crimetopics.cells.lattice import HEXAGONS
-from crimetopics.geometry import distinct_rows
-
-_BATCH = 256
+from crimetopics.geometry import distinct_rows, lines_of
 
 
 def distinct_by_count(points: Floats, counts: Ints) -> Floats:
@@ -33,29 +29,6 @@ def _scramble(points: Floats) -> Ints:
     return state.view(np.int64)
 
 
-def thin(points: Floats, cutoff: float) -> Floats:
-    """Keep each point in turn, unless a kept one lies within the cut-off (inclusive)."""
-    tree = KDTree(points)
-    covered = np.zeros(len(points), bool)
-    kept: list[int] = []
-    # A query for each point is slow, and one for all could list every pair of a crowd.
-    for start in range(0, len(points), _BATCH):
-        batch = start + np.flatnonzero(~covered[start : start + _BATCH])
-        chosen = batch[_thin_few(points[batch], cutoff)]
-        near: Iterable[Any] = tree.query_ball_point(points[chosen], cutoff, return_sorted=False)
-        covered[np.fromiter(chain.from_iterable(near), np.int64)] = True
-        kept += chosen.tolist()
-    return points[kept]
-
-
-def _thin_few(points: Floats, cutoff: float) -> Bools:
-    keep = np.ones(len(points), bool)
-    for earlier, later in sorted(KDTree(points).query_pairs(cutoff)):
-        if keep[earlier]:
-            keep[later] = False
-    return keep
-
-
 def fill(vertices: Floats, area: shapely.Geometry, cutoff: float, max_edge: float) -> Floats:
     """Add vertices `max_edge` apart in empty areas, and one on each island that has none."""
     clearance = max(cutoff, max_edge / 2)
@@ -63,7 +36,7 @@ def fill(vertices: Floats, area: shapely.Geometry, cutoff: float, max_edge: floa
     for candidates in lattice, _island_centres(area, cutoff):
         inside = candidates[shapely.contains_xy(area, *candidates.T)]
         clear = inside[KDTree(vertices).query(inside)[0] > clearance]
-        vertices = np.concatenate([vertices, thin(clear, clearance)])
+        vertices = np.concatenate([vertices, clear[spaced_out(clear, clearance)]])
     return vertices
 
 
@@ -82,23 +55,57 @@ def tessellate(vertices: Floats, area: shapely.Geometry) -> tuple[Geometries, sp
     origin = np.round([(west + east) / 2, (south + north) / 2])
     # Four far points close every cell, and let one, two or collinear vertices be triangulated.
     frame = 3 * max(east - west, north - south, 1) * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
-    # scipy builds the Delaunay triangulation and returns its dual: a ridge for each edge.
-    diagram = Voronoi(np.concatenate([vertices - origin, frame]))
-    corners = diagram.vertices + origin
+    points = np.concatenate([vertices - origin, frame])
+    # These are scipy's options and Q5, which spares a last measurement that nothing here uses.
+    mesh = Delaunay(points, qhull_options="Qbb Qc Qz Q12 Q5")
+    # A triangle's circumcentre is a corner of three cells, and each edge is crossed by a border.
+    triangles, corners = mesh.simplices, _circumcentres(points[mesh.simplices]) + origin
+    near, side = np.nonzero(mesh.neighbors > np.arange(len(triangles))[:, None])
+    far = mesh.neighbors[near, side]
+    pairs = triangles[near[:, None], (side[:, None] + [1, 2]) % 3].astype(np.int64)
+    touching = np.hypot(*(corners[near] - corners[far]).T) > SHORTEST_BORDER
+    # Vertices on one circle have one corner in common, whatever rounding says.
+    links = adjacency_of(np.column_stack([near, far])[~touching], len(corners))
+    group = connected_components(links, directed=False)[1]
+    corner = np.unique(group, return_index=True)[1][group]
+    cells = _around(vertices, triangles.ravel(), corners[corner.repeat(3)])
 
-    regions = [diagram.regions[region] for region in diagram.point_region[:size]]
-    owners = np.repeat(np.arange(size), [len(region) for region in regions])
-    cells = shapely.convex_hull(shapely.linestrings(corners[_joined(regions)], indices=owners))
+    # Most cells lie well inside, and neither they nor their borders need clipping.
+    on_edge = np.zeros(len(points), bool)
+    on_edge[shapely.STRtree(cells).query(_edges(area))[1]] = True
+    touching &= (pairs[:, 0] < size) & (pairs[:, 1] < size)
+    outer = touching & on_edge[pairs[:, 0]] & on_edge[pairs[:, 1]]
+    borders = np.stack([corners[corner[near[outer]]], corners[corner[far[outer]]]], axis=1)
+    within = shapely.contains_xy(area, *borders.mean(axis=1).T)
+    within[~within] = length_within(shapely.linestrings(borders[~within]), area) > 0
+    touching[outer] = within
+    cells[on_edge[:size]] = clip(cells[on_edge[:size]], area)
+    return cells, adjacency_of(pairs[touching], size)
 
-    real = (diagram.ridge_points < size).all(axis=1)
-    pairs = diagram.ridge_points[real].astype(np.int64)
-    ends = corners[_joined(diagram.ridge_vertices).reshape(-1, 2)[real]]
-    # Most borders belong to a cell that lies well inside, and need no clipping.
-    touching = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) > SHORTEST_BORDER
-    outer = ~shapely.contains_properly(area, cells)[pairs].any(axis=1)
-    touching[outer] = length_within(shapely.linestrings(ends[outer]), area) > 0
-    return clip(cells, area), adjacency_of(pairs[touching], size)
+
+def _circumcentres(triangles: Floats) -> Floats:
+    """Those of triangles[n, 3, 2]."""
+    (ax, ay), (bx, by) = ((triangles[:, one] - triangles[:, 0]).T for one in (1, 2))
+    a, b, twice = ax * ax + ay * ay, bx * bx + by * by, 2 * (ax * by - ay * bx)
+    offsets = np.column_stack([by * a - ay * b, ax * b - bx * a]) / twice[:, None]
+    return np.asarray(triangles[:, 0] + offsets)
 
 
-def _joined(lists: list[list[int]]) -> Ints:
-    return np.fromiter(chain.from_iterable(lists), np.int64)
+def _around(vertices: Floats, owners: Ints, corners: Floats) -> Geometries:
+    """Each vertex's polygon, through the corners that it owns, clockwise. Others have none."""
+    owners, corners = owners[owners < len(vertices)], corners[owners < len(vertices)]
+    order = np.lexsort((np.arctan2(*(corners - vertices[owners]).T), owners))
+    owners, corners = owners[order], corners[order]
+    new = np.append(True, (np.diff(owners) != 0) | (np.diff(corners.view(complex)[:, 0]) != 0))
+    starts = np.append(0, np.bincount(owners[new]).cumsum())
+    closed = np.insert(corners[new], starts[1:], corners[new][starts[:-1]], axis=0)
+    rings = np.arange(len(starts))
+    polygons = shapely.GeometryType.POLYGON
+    return np.asarray(shapely.from_ragged_array(polygons, closed, (starts + rings, rings)))
+
+
+def _edges(area: shapely.Geometry) -> Geometries:
+    """Each side of an area as a line."""
+    rings = lines_of(np.array([area]))
+    sides = np.stack([rings.points[:-1], rings.points[1:]], axis=1)
+    return np.asarray(shapely.linestrings(np.delete(sides, rings.starts[1:] - 1, axis=0)))

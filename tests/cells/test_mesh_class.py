@@ -37,12 +37,11 @@ def test_points_in_no_cell_get_minus_one(mesh):
     assert mesh.locate(np.empty((0, 2))).shape == (0,)
 
 
-def test_a_border_goes_to_the_lowest_cell_in_any_order_or_batch(mesh, monkeypatch):
+def test_a_border_goes_to_the_lowest_cell_in_any_order(mesh):
     points = np.concatenate([shapely.get_coordinates(mesh.polygons), scatter(HOLED, 200)])
     holds = shapely.intersects_xy(mesh.polygons[:, None], *points.T)
     assert holds.sum(axis=0).max() > 1
     np.testing.assert_array_equal(mesh.locate(points), holds.argmax(axis=0))
-    monkeypatch.setattr("crimetopics.cells.overlay._BATCH", 50)
     order = np.random.default_rng(0).permutation(len(points))
     shuffled = np.asfortranarray(points[order])
     np.testing.assert_array_equal(mesh.locate(shuffled), holds.argmax(axis=0)[order])
