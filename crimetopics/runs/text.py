@@ -59,7 +59,7 @@ def evaluate(job: RunConfig, out: Path) -> TextEvaluationSummary:
 
 
 def _side_files(job: RunConfig) -> list[object]:
-    return [job.settings.get(name) for name in ("vocab", "labels", "stop-words")]
+    return [job.settings.get(name) for name in ("vocab", "labels", "stop-words", "add-stop-words")]
 
 
 def _read(job: RunConfig, **more: Any) -> Corpus:

@@ -78,11 +78,21 @@ class VocabularySettings(Settings):
         Any,
         Option(
             "FILE",
-            "Words to leave out, or none. Default: the language's.",
+            "Words to leave out, or none. Default: the language's function words.",
             python="In Python it may be a list.",
         ),
     ] = None
-    bigrams: Annotated[bool, Option("", "Count pairs of words too.")] = False
+    add_stop_words: Annotated[
+        Any,
+        Option(
+            "FILE",
+            "More words to leave out: a file, or the words themselves, as a,b.",
+            python="In Python it may be a list.",
+        ),
+    ] = None
+    phrases: Annotated[bool, Option("", "Make one term of a phrase, such as forced_entry.")] = True
+    bigrams: Annotated[bool, Option("", "Count pairs of words too, in place of phrases.")] = False
+    stem: Annotated[bool, Option("", "Join a word's forms, and show the commonest.")] = False
     min_df: Annotated[
         Any, Option("N", "Drop terms in fewer documents: a number, or a share.", parse=_documents)
     ] = None

@@ -22,7 +22,9 @@ class CorpusSummary(TypedDict, total=False):
     language: str | None
     language_detected: bool
     stop_words: dict[str, str | int]
+    phrases: int
     bigrams: bool
+    stem: bool
     min_df: float | None
     max_df: float | None
     unseen_terms: int

@@ -22,6 +22,7 @@ from crimetopics.incidents.timing import check_zone
 from crimetopics.incidents.values import mixed
 from crimetopics.io.archive import Stored
 from crimetopics.sampling.joint.observations import WEEK, Observations
+from crimetopics.terms.tokeniser import Tokeniser
 from crimetopics.topics.narratives import Vocabulary
 
 _LEAST_INCIDENTS, _MOST_INCIDENTS = 100, 10_000_000
@@ -76,18 +77,17 @@ class Encoding:
 
     def stored(self) -> Stored:
         """For a model's file."""
-        language, terms = self.vocabulary.language, self.vocabulary.terms
         return {
             "categories": self.categories,
             "heaps": self.heaps,
-            "language": language,
-            "terms": terms,
+            "tokeniser": self.vocabulary.tokeniser.to_dict(),
+            "terms": self.vocabulary.terms,
         }
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
         """The inverse of `stored`."""
-        vocabulary = Vocabulary(stored["language"], stored["terms"])
+        vocabulary = Vocabulary(Tokeniser.from_dict(stored["tokeniser"]), stored["terms"])
         return cls(stored["categories"], stored["heaps"], vocabulary)
 
 
@@ -137,7 +137,7 @@ class Encoded:
             heaps = sorted(table[START][unknown].dt.hour.unique().tolist())
             first, length = week_spans(table, unknown)
             hours = first[source], length[source]
-        vocabulary, terms = Vocabulary("en", []), sparse.csr_array((len(source), 0))
+        vocabulary, terms = Vocabulary(), sparse.csr_array((len(source), 0))
         if texts is not None:
             vocabulary, terms = Vocabulary.from_texts(texts.iloc[source])
             if not vocabulary.terms:

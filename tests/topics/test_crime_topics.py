@@ -156,8 +156,11 @@ def test_narratives_that_were_read_as_categories_are_only_words(rows):
 
 def test_narratives_keep_negation_and_the_words_that_they_turn_on():
     text = "No smoke or fire / Fire in the BACK room, and he didn't pay; found unharmed"
-    terms = ["no smoke", "no fire", "fire", "back", "room", "no pay", "found", "unharmed"]
-    assert [*Vocabulary("en", []).split(text)] == terms
+    vocabulary, counts = Vocabulary.from_texts(pd.Series([text] * 5 + ["Bicycle taken"] * 4))
+    terms = ["back", "fire", "found", "no fire", "no smoke", "not pay", "room", "unharmed"]
+    assert vocabulary.terms == terms
+    assert counts.sum(axis=1).tolist() == [8] * 5 + [0] * 4
+    assert vocabulary.count(pd.Series(["No fire, no FIRE"])).toarray()[0, 1:4].tolist() == [0, 0, 1]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A corpus as counts, and the vocabulary that gives them meaning."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -10,7 +11,8 @@ from scipy.sparse import csr_array
 
 from crimetopics.errors import InputError
 from crimetopics.summaries.text import CorpusSummary
-from crimetopics.terms import Tokeniser, normalise
+from crimetopics.terms.tokeniser import Tokeniser
+from crimetopics.terms.words import JOINER, normalise
 
 Counts: TypeAlias = "csr_array[np.int64, tuple[int, int]]"
 
@@ -42,13 +44,24 @@ class Vocabulary:
             return exact
         return {normalise(term): column for term, column in exact.items()} | exact
 
+    def columns_holding(self, words: str) -> list[int]:
+        """The columns of these words, and of the phrases that hold them without denying them."""
+        tokeniser = self.tokeniser or Tokeniser()
+        columns, found = self.columns(), set[int]()
+        if (whole := columns.get(normalise(words))) is not None:
+            found.add(whole)
+        for wanted in tokeniser(words):
+            part, denied = f"{JOINER}{wanted}{JOINER}", tokeniser.is_negated(wanted)
+            found.update(
+                column
+                for term, column in columns.items()
+                if part in f"{JOINER}{term}{JOINER}" and tokeniser.is_negated(term) == denied
+            )
+        return sorted(found)
+
     def to_dict(self) -> dict[str, Any]:
         """The vocabulary as plain JSON."""
-        tokeniser = self.tokeniser and {
-            "language": self.tokeniser.language,
-            "stop_words": sorted(self.tokeniser.stop_words),
-            "bigrams": self.tokeniser.bigrams,
-        }
+        tokeniser = self.tokeniser and self.tokeniser.to_dict()
         stored: dict[str, Any] = {"terms": list(self.terms), "tokeniser": tokeniser}
         if self.numbering:
             stored |= {"listed": self.numbering.listed, "ids": list(self.numbering.ids)}
@@ -69,11 +82,9 @@ class Vocabulary:
                     return cls(tuple(terms), None, Numbering(listed, tuple(ids)))
             case {"terms": list(terms), "tokeniser": None} if _all_text(terms):
                 return cls(tuple(terms), None)
-            case {
-                "terms": list(terms),
-                "tokeniser": {"language": str(code), "stop_words": list(stop), "bigrams": bool(on)},
-            } if _all_text(terms + stop):
-                return cls(tuple(terms), Tokeniser(code, frozenset(stop), on))
+            case {"terms": list(terms), "tokeniser": {"language": _} as lists} if _all_text(terms):
+                with suppress(ValueError):
+                    return cls(tuple(terms), Tokeniser.from_dict(dict(lists)))
         raise InputError("the stored vocabulary is damaged. Restore the model, or fit it again.")
 
 
@@ -112,9 +123,9 @@ class Corpus:
         keywords = {"corpus": bags, "dictionary": dictionary}
         if self.texts is not None:
             terms, columns = self.vocabulary.terms, self.vocabulary.columns()
-            tokenise = self.vocabulary.tokeniser or Tokeniser(self.summary["language"] or "en")
+            tokeniser = self.vocabulary.tokeniser or Tokeniser(self.summary["language"] or "en")
             keywords["texts"] = [
-                [terms[columns[token]] for token in tokenise(text) if token in columns]
-                for text in self.texts
+                [terms[columns[token]] for token in tokens if token in columns]
+                for tokens in tokeniser.split(self.texts).lists()
             ]
         return keywords

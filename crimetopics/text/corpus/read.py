@@ -1,5 +1,6 @@
 """Read a corpus from any source."""
 
+import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,14 +18,9 @@ from crimetopics.io.text import Decoder
 from crimetopics.options import with_keywords
 from crimetopics.settings.text import CorpusSettings, PrevalenceSettings, VocabularySettings
 from crimetopics.summaries.text import CorpusSummary
-from crimetopics.terms import (
-    JOINER,
-    Tokeniser,
-    check_language,
-    choose_stop_words,
-    detect_language,
-    normalise,
-)
+from crimetopics.terms.languages import check_language, detect_language
+from crimetopics.terms.tokeniser import Tokeniser
+from crimetopics.terms.words import JOINER, normalise
 from crimetopics.text.corpus import tables
 from crimetopics.text.corpus.columns import (
     describe_documents,
@@ -40,16 +36,17 @@ from crimetopics.text.corpus.formats import (
     recognise,
     warn_of_assumed_encoding,
 )
+from crimetopics.text.corpus.stop_words import added_stop_words, chosen_stop_words
 from crimetopics.text.corpus.tables import numbers
-from crimetopics.text.corpus.vocabulary import TermCounts, check_limit, default_limits
+from crimetopics.text.corpus.vocabulary import TermCounts, check_limit, default_limits, in_documents
 from crimetopics.warning_codes import Code
 
 # What the summary says of whatever does not apply to a source.
 _BLANK_SUMMARY: dict[str, Any] = {
     **dict.fromkeys(("input", "sha256", "format", "vocab", "text_column", "label_column")),
     **dict.fromkeys(("language", "min_df", "max_df")),
-    **dict.fromkeys(("language_detected", "bigrams"), False),
-    **dict.fromkeys(("unseen_terms", "unseen_tokens"), 0),
+    **dict.fromkeys(("language_detected", "bigrams", "stem"), False),
+    **dict.fromkeys(("phrases", "unseen_terms", "unseen_tokens"), 0),
 }
 
 
@@ -68,6 +65,7 @@ class _Request:
     def given(self, *names: str) -> str:
         """The flags of those settings that the user gave."""
         values = dict(self.reading) | dict(self.words) | {"by": self.by or None}
+        values["no_phrases"] = not self.words.phrases
         chosen = (name for name in names if values[name] is not None and values[name] is not False)
         return ", ".join("--" + name.replace("_", "-") for name in chosen)
 
@@ -115,7 +113,7 @@ def read_corpus(
     path, kind = Path(source).expanduser(), reading.format and check_format(reading.format)
     request.summary["input"] = Path(os.path.abspath(path)).name  # noqa: PTH100 (Keeps links.)
     if kind in (None, "folder") and source and os.path.isdir(path):  # noqa: PTH112
-        given = words.labels, words.stop_words
+        given = words.labels, words.stop_words, words.add_stop_words
         beside = [Path(one).resolve() for one in given if isinstance(one, str | Path)]
         return _from_table(tables.from_folder(path, decoder, beside, request.warnings), request)
     file = InputFile.from_path(path, decoder, "the corpus")
@@ -130,13 +128,14 @@ def read_corpus(
 
 def _defer_to_model(request: _Request, vocabulary: Vocabulary) -> _Request:
     """Drop the settings that a fitted model has already settled."""
-    settled: dict[str, Any] = {"min_df": None, "max_df": None, "bigrams": False}
+    settled = ["min_df", "max_df", "bigrams", "no_phrases", "stem"]
     if vocabulary.tokeniser:
-        settled |= {"language": None, "stop_words": None}
+        settled += ["language", "stop_words", "add_stop_words"]
     if flags := request.given(*settled):
         message = f"{flags} ignored: documents are read as the model's own were."
         warn(Notice(Code.IGNORED_OPTIONS, message), request.warnings)
-    return replace(request, words=request.words.changed(**settled))
+    kept = {name: value for name, value in request.words if name not in (*settled, "phrases")}
+    return replace(request, words=VocabularySettings(**kept))
 
 
 def _from_table(table: tables.DocumentTable, request: _Request) -> Corpus:
@@ -169,16 +168,31 @@ def _from_table(table: tables.DocumentTable, request: _Request) -> Corpus:
         text_column=None if table.format in ("folder", "lines", "list") else text_column,
         label_column=label_column,
     )
-    tokeniser = _tokeniser(texts, request)
     least, most = default_limits(len(texts))
     least = least if request.words.min_df is None else request.words.min_df
     limited = request.words.changed(min_df=least, max_df=request.words.max_df or most)
     request = replace(request, words=limited)
-    counted = TermCounts.from_texts(texts, tokeniser)
+    counted, tokeniser = _count_texts(texts, request)
     corpus = _corpus(
         *_settle_terms(table.label, counted, tokeniser, request), documents, labels, texts, request
     )
     return replace(corpus, groups=pd.DataFrame({name: table.columns[name] for name in by}))
+
+
+def _count_texts(texts: Sequence[str], request: _Request) -> tuple[TermCounts, Tokeniser]:
+    tokeniser, words = _tokeniser(texts, request), request.words
+    if request.vocabulary:
+        tokens = tokeniser.split(texts)
+    else:
+        least = math.ceil(in_documents(words.min_df, len(texts)))
+        phrases = words.phrases and not words.bigrams
+        tokeniser, tokens = tokeniser.fit(texts, least, phrases=phrases, stem=words.stem)
+    request.summary.update(
+        bigrams=tokeniser.bigrams,
+        phrases=len({phrase for found in tokeniser.phrases for phrase in found}),
+        stem=bool(tokeniser.forms),
+    )
+    return TermCounts(*tokens.counts()), tokeniser
 
 
 def _from_counts(file: InputFile, kind: str, request: _Request) -> Corpus:
@@ -187,13 +201,17 @@ def _from_counts(file: InputFile, kind: str, request: _Request) -> Corpus:
             f"a file of counts has neither columns nor word order. Leave out {flags}. "
             "Labels can come from a file, with --labels."
         )
+    if request.words.stem:
+        raise file.error("its terms are counted already. Leave out --stem, or give the texts.")
     request.summary.update(sha256=file.sha256(), format=kind)
     counted = _name_terms(file, kind, request)
     listed = counted.terms
     size = counted.counts.shape[0]
     if not size:
         raise file.error("it holds no documents. Check that it is the right input.")
-    if request.given("language", "stop_words"):
+    if request.given("language", "stop_words", "add_stop_words"):
+        if not request.given("language", "stop_words"):
+            request = replace(request, words=request.words.changed(stop_words="none"))
         tokeniser = _tokeniser((), request)
         plain = (normalise(term, tokeniser.language) for term in counted.terms)
         counted = counted.where(np.array([term not in tokeniser.stop_words for term in plain]))
@@ -288,21 +306,26 @@ def _labels_file(request: _Request, documents: int) -> list[str] | None:
 
 
 def _tokeniser(texts: Sequence[str], request: _Request) -> Tokeniser:
-    model, detected = request.vocabulary, None
+    model, words, detected = request.vocabulary, request.words, None
     if model and model.tokeniser:
         tokeniser, origin = model.tokeniser, "model"
     else:
-        detected = None if request.words.language else detect_language(texts)
-        language = request.words.language or detected or "en"
-        stop_words, origin = choose_stop_words(request.words.stop_words, language, request.decoder)
+        detected = None if words.language else detect_language(texts)
+        language = words.language or detected or "en"
+        stop_words, origin = Tokeniser.for_language(language).stop_words, "function words"
+        if words.stop_words is not None:
+            stop_words, origin = chosen_stop_words(words.stop_words, language, request.decoder)
+        if words.add_stop_words is not None:
+            stop_words |= added_stop_words(words.add_stop_words, language, request.decoder)
         if model:
-            stop_words = stop_words.difference(model.columns())
-        tokeniser = Tokeniser(language, stop_words, request.words.bigrams)
+            # Its terms came as counts, so none of them is joined to a negation.
+            tokeniser = Tokeniser(language, stop_words.difference(model.columns()))
+        else:
+            tokeniser = replace(Tokeniser.for_language(language, stop_words), bigrams=words.bigrams)
     request.summary.update(
         language=tokeniser.language,
         language_detected=detected is not None,
         stop_words={"count": len(tokeniser.stop_words), "source": origin},
-        bigrams=tokeniser.bigrams,
     )
     return tokeniser
 

@@ -1,18 +1,15 @@
 """Count terms, and settle which of them a corpus keeps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import compress
 from numbers import Integral, Real
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from sklearn.feature_extraction.text import CountVectorizer
 
 from crimetopics.errors import InputError
-from crimetopics.terms import Tokeniser
 from crimetopics.text.corpus.corpus import Counts, Vocabulary
 
 
@@ -23,15 +20,6 @@ class TermCounts:
     counts: Counts
     terms: tuple[str, ...]
 
-    @classmethod
-    def from_texts(cls, texts: Sequence[str], tokeniser: Tokeniser) -> Self:
-        """Count each document's terms."""
-        if not any(map(tokeniser, texts)):
-            return cls(csr_array((len(texts), 0), dtype=np.int64), ())
-        vectoriser = CountVectorizer(analyzer=tokeniser)
-        counts = csr_array(vectoriser.fit_transform(texts))
-        return cls(counts, tuple(vectoriser.get_feature_names_out()))
-
     def where(self, keep: NDArray[np.bool_]) -> "TermCounts":
         if keep.all():
             return self
@@ -41,7 +29,7 @@ class TermCounts:
         """The terms that are in enough documents, and not in too many."""
         documents = self.counts.shape[0]
         frequency = np.bincount(self.counts.indices, minlength=len(self.terms))
-        least, most = _documents(min_df or 0, documents), _documents(max_df or 1.0, documents)
+        least, most = in_documents(min_df or 0, documents), in_documents(max_df or 1.0, documents)
         return self.where((frequency >= least) & (frequency <= most))
 
     def onto(self, vocabulary: Vocabulary, ignored: Callable[[str], bool]) -> "Projection":
@@ -92,5 +80,6 @@ def check_limit(flag: str, value: object, zero: bool) -> float | None:
     )
 
 
-def _documents(limit: float, documents: int) -> float:
+def in_documents(limit: float, documents: int) -> float:
+    """A checked limit, as a number of documents."""
     return limit if isinstance(limit, int) else limit * documents

@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 
 from crimetopics import CrimetopicsWarning, InputError
-from crimetopics.terms import Tokeniser
+from crimetopics.terms.tokeniser import Tokeniser
 from crimetopics.text.corpus.corpus import Vocabulary
 from crimetopics.text.corpus.read import read_corpus
 
@@ -37,8 +37,8 @@ def test_bigrams_stop_at_punctuation_and_stop_words():
 
 def test_english_contractions_leave_no_fragments():
     assert read_corpus(["He doesn\u2019t drive, we've heard"]).vocabulary.terms == (
-        "drive",
         "heard",
+        "not_drive",
     )
 
 

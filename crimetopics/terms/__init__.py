@@ -1,0 +1,1 @@
+"""Turn text in any script into the terms that topics are made of."""
