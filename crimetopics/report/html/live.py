@@ -17,7 +17,7 @@ from crimetopics.metrics import flag
 from crimetopics.report import formatting
 from crimetopics.report.html.document import Record
 from crimetopics.report.html.maps import Classification
-from crimetopics.report.html.packing import pack, pack_shapes, pack_values
+from crimetopics.report.html.packing import pack, pack_columns, pack_shapes
 from crimetopics.report.plots.basemap import DETAIL, Basemap
 from crimetopics.report.plots.lettering import straight_runs
 from crimetopics.report.plots.style import inner_points, ranked_by
@@ -66,7 +66,7 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> R
     layers = [_layer(shading) for shading in shadings]
     if len(changes):
         greys = replace(shadings[0], ramp="Greys").colours(0.45)
-        layers.append(layers[0] | {"colours": greys, "values": None, "changes": True})
+        layers.append(layers[0] | {"colours": greys, "shades": None, "changes": True})
     return {
         "zoom": _ZOOM,
         "origin": origin.tolist(),
@@ -74,10 +74,12 @@ def live_map(forecast: Forecast, hotspots: gpd.GeoDataFrame, base: Basemap) -> R
         "cells": pack_shapes(mesh.geometry, to_pixels),
         "cellStreets": pack(pd.Index(names).get_indexer(pd.Index(own))),
         "columns": {
-            "expected": pack_values(_as_shown(cells["expected"].to_numpy())),
-            "lower": pack_values(cells["lower_90"].to_numpy()),
-            "upper": pack_values(cells["upper_90"].to_numpy()),
-            "chance": pack_values(_as_shown(100 * cells["incident_probability"].to_numpy(), "%")),
+            "expected": pack_columns(values=_as_shown(cells["expected"].to_numpy())),
+            "lower": pack_columns(values=cells["lower_90"].to_numpy()),
+            "upper": pack_columns(values=cells["upper_90"].to_numpy()),
+            "chance": pack_columns(
+                values=_as_shown(100 * cells["incident_probability"].to_numpy(), "%")
+            ),
         },
         "pooled": pack(cells["pooled"] if forecast.summary["shareable"] else []),
         "layers": layers,
@@ -124,8 +126,9 @@ def _layer(shading: Classification) -> Record:
         "colours": shading.colours(),
         "widths": shading.widths,
         "labels": shading.labels,
-        "classes": pack(shading.classes),
-        "values": pack_values(_as_shown(shading.values, shading.unit)),
+        "shades": pack_columns(
+            values=_as_shown(shading.values, shading.unit), classes=shading.classes
+        ),
         "changes": False,
     }
 

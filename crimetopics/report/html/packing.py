@@ -11,9 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from crimetopics.arrays import Floats, Geometries
+from crimetopics.arrays import Floats, Geometries, Ints
 from crimetopics.geometry import lines_of
 from crimetopics.report.html.document import Record
+
+# So many shapes are projected at a time, to bound the memory that it takes.
+_BLOCK = 10_000
 
 
 def pack(numbers: ArrayLike) -> Record:
@@ -26,10 +29,14 @@ def pack(numbers: ArrayLike) -> Record:
     return {"packed": base64.b64encode(packed).decode()}
 
 
-def pack_values(values: Floats) -> Record:
-    """The few distinct `levels` of some rounded values, and each one's place among them."""
-    codes, levels = pd.factorize(values, sort=True)
-    return {"levels": levels.tolist(), "codes": pack(codes)}
+def pack_columns(**columns: Floats | Ints) -> Record:
+    """Columns that rise together and have few values: their distinct rows, and each row's code."""
+    codes = pd.factorize(sum(columns.values()), sort=True)[0]
+    example = np.empty(codes.max() + 1, np.int64)
+    example[codes] = np.arange(len(codes))
+    return {name: column[example].tolist() for name, column in columns.items()} | {
+        "codes": pack(codes)
+    }
 
 
 def pack_shapes(shapes: Geometries, to_pixels: Callable[[Floats], Floats]) -> Record:
@@ -38,11 +45,14 @@ def pack_shapes(shapes: Geometries, to_pixels: Callable[[Floats], Floats]) -> Re
     Cells share their corners. So a point lies so many `back` among the distinct ones before it,
     or if that is 0 is new, and lies the next step `across` and `down` from the last point.
     """
-    lines = lines_of(shapes)
-    pixels = np.rint(to_pixels(lines.points)).astype(np.int32, order="C")
+    blocks = []
+    for block in np.array_split(shapes, len(shapes) // _BLOCK + 1):
+        lines = lines_of(block)
+        pixels = np.rint(to_pixels(lines.points)).astype(np.int32, order="C")
+        blocks.append((np.bincount(lines.owners, minlength=len(block)), lines.sizes, pixels))
+    counts, sizes, pixels = map(np.concatenate, zip(*blocks, strict=True))
     corners = pd.factorize(pixels.view(np.int64).ravel())[0]
     back = np.maximum.accumulate(np.append(-1, corners))[:-1] + 1 - corners
     across, down = np.diff(pixels, axis=0, prepend=np.int32(0))[back == 0].T
-    counts = np.bincount(lines.owners, minlength=len(shapes))
-    parts = {"lines": counts, "sizes": lines.sizes, "back": back, "across": across, "down": down}
+    parts = {"lines": counts, "sizes": sizes, "back": back, "across": across, "down": down}
     return {name: pack(numbers) for name, numbers in parts.items()}

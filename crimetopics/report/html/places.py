@@ -31,8 +31,8 @@ from crimetopics.summaries.shared import records
 
 _WEEK = pd.MultiIndex.from_product([range(7), range(24)])
 _SHADES = 4
-# The height of a sparkline, in its own units.
-_HEIGHT = 20
+# The height of a sparkline, in its own units, and of a bar without incidents.
+_HEIGHT, _BASE = 99, 3
 # Of the recent periods, so many are the latest, whose incidents stand out.
 _LATEST = {"month": 1, "week": 4, "day": 7}
 # Each close-up adds some kilobytes to a file that should be small enough to email.
@@ -185,9 +185,9 @@ def _sparkline(counts: Floats, periods: "pd.Index[str]") -> Record | None:
     if not len(known):
         return None
     most = counts[known].max()
-    heights = 0.6 + (_HEIGHT - 0.6) * counts / (most or 1)
+    heights = (_BASE + (_HEIGHT - _BASE) * counts / (most or 1)).tolist()
     return {
-        "bars": "".join(f"M{x}.5 {_HEIGHT}v-{heights[x]:.3g}" for x in known),
+        "bars": "".join(f"M{x} 0v-{heights[x]:.0f}" for x in known.tolist()),
         "width": len(counts),
         "height": _HEIGHT,
         "most": most,

@@ -46,9 +46,11 @@ function coloured(colour, width) {
 }
 
 function drawShading() {
-  const { colours, widths, classes } = layer();
+  const { colours, widths } = layer();
+  // Rising and cooling places lie on the first layer, in grey.
+  const shades = layer().shades ?? data.layers[0].shades;
   const coats = colours.map((colour, index) => ({ shapes: cells, chosen: [], ...coloured(colour, widths[index]) }));
-  classes.forEach((shade, cell) => coats[shade].chosen.push(cell));
+  shades.codes.forEach((code, cell) => coats[shades.classes[code]].chosen.push(cell));
   // The lightest colour lies under all, or the background would show between the classes.
   if (data.onStreets) coats.unshift({ shapes: outline, fill: "#fff" });
   else coats[0] = { shapes: outline, fill: colours[0] };
@@ -179,14 +181,14 @@ function chanceOf(percent) {
 
 function describeCell(cell) {
   const amount = (value) => value.toLocaleString("en-GB", value < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 });
-  const valueOf = ({ levels, codes }) => levels[codes[cell]];
+  const valueOf = ({ values, codes }) => values[codes[cell]];
   const { expected, lower, upper, chance } = data.columns;
   const facts = [
     ["Incidents expected", `${amount(valueOf(expected))} (likely ${valueOf(lower)} to ${valueOf(upper)})`],
     ["Chance of any", chanceOf(valueOf(chance))],
     ...data.layers
-      .filter((one, index) => one.values && (index < 3 || one === layer()))
-      .map(({ name, unit, values }) => [name, unit === "%" ? chanceOf(valueOf(values)) : amount(valueOf(values)) + unit.replace(/^\w/, " $&")]),
+      .filter((one, index) => one.shades && (index < 3 || one === layer()))
+      .map(({ name, unit, shades }) => [name, unit === "%" ? chanceOf(valueOf(shades)) : amount(valueOf(shades)) + unit.replace(/^\w/, " $&")]),
   ];
   const list = element("dl", "", "facts");
   for (const [name, text] of facts) list.append(element("dt", name), element("dd", text));
