@@ -36,4 +36,5 @@ for (const list of document.querySelectorAll("[data-list]")) {
     });
   }
   keepFiltered(list, update);
+  list.classList.add("listed");
 }
