@@ -80,7 +80,7 @@ def trial(noise: tuple, planted: dict, rng: np.random.Generator) -> dict[str, fl
     )
     cell = mesh.locate(addresses)
     by_cell = sparse.csr_array(counts) @ sparse.eye_array(len(mesh), dtype=int).tocsr()[cell]
-    changes = find_trends(by_cell, calendar_of(MONTHS), mesh)
+    changes = find_trends(by_cell, calendar_of(MONTHS), mesh.centres)
     hits = np.zeros((len(changes.groups), len(planted)), bool)
     for place, (cells, ratio) in enumerate(
         zip(changes.groups, changes.table["ratio"], strict=True)
@@ -112,7 +112,7 @@ def replay(fitted: ct.Forecaster, shuffles: int) -> dict[str, float]:
     spell, totals = len(recent_periods(calendar)), counts.sum(axis=1)
     found, lasted = [], []
     for end in len(calendar) - spell * np.arange(1, REAL_SPELLS + 1):
-        changes = find_trends(counts[:end], calendar.before(end), mesh)
+        changes = find_trends(counts[:end], calendar.before(end), mesh.centres)
         after = counts[end : end + spell].sum(axis=0)
         trend = after.sum() / totals[end - spell : end].sum()
         found.append(len(changes.groups))
@@ -123,7 +123,11 @@ def replay(fitted: ct.Forecaster, shuffles: int) -> dict[str, float]:
     # The last nine spells are those compared.
     last = np.arange(len(calendar))[-9 * spell :]
     placebo = [
-        bool(find_trends(counts[rng.permutation(last)], calendar.before(len(last)), mesh).groups)
+        bool(
+            find_trends(
+                counts[rng.permutation(last)], calendar.before(len(last)), mesh.centres
+            ).groups
+        )
         for _ in range(shuffles)
     ]
     return {

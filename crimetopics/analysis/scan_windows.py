@@ -33,10 +33,10 @@ class ScanWindows:
         shape, counts = counts.shape[1:], counts.reshape(len(counts), -1)
         occupied = np.flatnonzero(counts.any(axis=1))
         tree, counts = KDTree(centres[occupied], leafsize=1), counts[occupied]
-        totals = counts.sum(axis=1)
+        order, totals = np.asarray(tree.indices, np.int64), counts.sum(axis=1)
         found, weights, sums = [], [], []
         for size in sizes:
-            middles = _spread(tree, totals, size / _OVERLAP)
+            middles = _spread(order, totals, size / _OVERLAP)
             for some in np.array_split(middles, 1 + len(middles) * size // _BLOCK):
                 radii, members = _grow(tree, some, totals, size)
                 found.append(np.column_stack([occupied[some], radii]))
@@ -49,7 +49,7 @@ class ScanWindows:
         pooled = np.bincount(same.ravel(), np.concatenate(weights)).astype(np.float64)
         middles, radii = distinct[:, 0].astype(np.int64), distinct[:, 1]
         summed = np.concatenate(sums)[first].reshape(-1, *shape)
-        return cls(KDTree(centres), middles, radii, pooled, summed)
+        return cls(KDTree(centres, balanced_tree=False), middles, radii, pooled, summed)
 
     def __len__(self) -> int:
         return len(self.middles)
@@ -76,23 +76,26 @@ class ScanWindows:
         return np.array(kept, np.int64)
 
 
-def _spread(tree: KDTree, totals: Ints, step: float) -> Ints:
-    """A cell for every `step` incidents, along the tree's order, which keeps neighbours close."""
-    passed = np.cumsum(totals[tree.indices]) // step
-    return np.asarray(tree.indices[np.diff(passed, prepend=0) > 0], np.int64)
+def _spread(order: Ints, totals: Ints, step: float) -> Ints:
+    """A cell for every `step` incidents, along an order that keeps neighbours close."""
+    passed = np.cumsum(totals[order]) // step
+    return order[np.diff(passed, prepend=0) > 0]
 
 
 def _grow(tree: KDTree, middles: Ints, totals: Ints, size: int) -> tuple[Floats, sparse.csr_array]:
     """The least radii that take in `size` incidents, and the 0/1 matrix [disc, cell]."""
-    points, radii = tree.data[middles], np.zeros(len(middles))
-    short, nearest = np.arange(len(middles)), 8
+    radii, members = np.zeros(len(middles)), []
+    short, nearest = np.arange(len(middles)), 2 + int(size / totals.mean())
     while len(short):
         ranks = np.arange(min(nearest, tree.n)) + 1
-        distances, cells = map(np.asarray, tree.query(points[short], ranks))
+        distances, cells = map(np.asarray, tree.query(tree.data[middles[short]], ranks))
         enough = totals[cells].cumsum(axis=1) >= size
         radii[short] = distances[np.arange(len(short)), enough.argmax(axis=1)] + _SLACK_METRES
-        short, nearest = short[~enough[:, -1]], 3 * nearest
-    inside = tree.query_ball_point(points, radii, return_sorted=False)
-    starts = np.cumsum([0, *map(len, inside)])
-    entries = np.ones(starts[-1], np.int64), np.concatenate(inside), starts
+        inside = distances <= radii[short, None]
+        whole = (enough[:, -1] & ~inside[:, -1]) | (nearest >= tree.n)
+        disc, rank = np.nonzero(inside & whole[:, None])
+        members.append((short[disc], cells[disc, rank]))
+        short, nearest = short[~whole], 2 * nearest
+    disc, cell = np.hstack(members)
+    entries = np.ones_like(disc), (disc, cell)
     return radii, sparse.csr_array(entries, shape=(len(middles), tree.n))

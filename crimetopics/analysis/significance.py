@@ -8,9 +8,11 @@ imply, by a factor that is measured on all places of a similar size.
 """
 
 import numpy as np
+from scipy import sparse
 from scipy.special import betaln, fdtri, gammaln
 
 from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.geometry import distinct_rows
 
 # The dispersions considered: from nearly Poisson to a few huge bursts.
 _DISPERSIONS = 1 + 2.0 ** np.arange(-4, 10)
@@ -93,19 +95,26 @@ def _log_likelihood(counts: Ints, force: Floats, between: Floats) -> Floats:
     windows, shares = counts.sum(axis=2), force.sum(axis=1)
     of_windows = np.outer(windows.sum(axis=1), shares[:-1])
     of_parts = windows[:, :, None] * force / shares[:, None]
-    columns = [
-        _log_split(windows[:, :-1], of_windows / (across - 1))
-        + _log_split(counts, of_parts / (within - 1)).sum(axis=1)
-        for across, within in zip(between, _DISPERSIONS, strict=True)
-    ]
-    return np.column_stack(columns)
+    across = _log_splits(windows[:, :-1], of_windows, between)
+    return across + _log_splits(counts, of_parts, _DISPERSIONS)
 
 
-def _log_split(counts: Ints, shapes: Floats) -> Floats:
-    """The Dirichlet-multinomial's log probability of each row, but for a term without shapes."""
-    shapes = np.maximum(shapes, _TINY)
-    total, each = shapes.sum(axis=-1), gammaln(shapes + counts) - gammaln(shapes)
-    return np.asarray(each.sum(axis=-1) - gammaln(total + counts.sum(axis=-1)) + gammaln(total))
+def _log_splits(counts: Ints, means: Floats, dispersions: Floats) -> Floats:
+    """[place, dispersion]: the log probability of a place's splits along the last axis.
+
+    Each is a Dirichlet-multinomial's, but for a term that is the same at every dispersion.
+    """
+    of_totals = _log_rising(counts.sum(axis=-1), means.sum(axis=-1), dispersions)
+    return _log_rising(counts, means, dispersions) - of_totals
+
+
+def _log_rising(counts: Ints, means: Floats, dispersions: Floats) -> Floats:
+    """[place, dispersion]: each place's Σ log Γ(shape + count) / Γ(shape). Many terms recur."""
+    pairs, pair = distinct_rows(np.column_stack([means.ravel(), counts.ravel()]))
+    shapes = np.maximum(pairs[:, :1] / (dispersions - 1), _TINY)
+    starts = np.arange(len(counts) + 1) * counts[0].size
+    terms = sparse.csr_array((np.ones(len(pair)), pair, starts))
+    return np.asarray(terms @ (gammaln(shapes + pairs[:, 1:]) - gammaln(shapes)))
 
 
 def _posterior(log_likelihood: Floats) -> Floats:

@@ -17,7 +17,6 @@ from scipy.special import bdtr, bdtrc
 from crimetopics.analysis.scan_windows import ScanWindows
 from crimetopics.analysis.significance import chance_of_last
 from crimetopics.arrays import Floats, Ints
-from crimetopics.cells.base import Cells
 from crimetopics.incidents.periods import Calendar
 from crimetopics.summaries.forecast import TrendTotals
 
@@ -76,7 +75,7 @@ def compared_periods(calendar: Calendar) -> slice:
     return slice(-(_MOST_PAST_WINDOWS + 1) * _WINDOW[calendar.unit.name], None)
 
 
-def find_trends(counts: sparse.csr_array, calendar: Calendar, cells: Cells) -> Trends:
+def find_trends(counts: sparse.csr_array, calendar: Calendar, centres: Floats) -> Trends:
     """The places whose share of counts[period, cell] has lately risen or fallen beyond chance."""
     windows, name = _by_window(counts, calendar), calendar.unit.name
     if windows.shape[1] <= _LEAST_PAST_WINDOWS:
@@ -88,7 +87,7 @@ def find_trends(counts: sparse.csr_array, calendar: Calendar, cells: Cells) -> T
     if not (sizes := [size for size in sizes if size * _LEAST_PARTS <= windows.sum()]):
         return Trends.untested("there are too few incidents to tell a change")
 
-    discs = ScanWindows.from_counts(cells.centres, windows, sizes)
+    discs = ScanWindows.from_counts(centres, windows, sizes)
     force = _force_shares(windows, discs)
     recent, past = discs.counts[:, -1].sum(axis=1), discs.counts[:, :-1].sum(axis=(1, 2))
     # Half an incident keeps the ratio finite where there had been none.

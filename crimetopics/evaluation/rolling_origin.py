@@ -1,9 +1,11 @@
 """Move the origin through the last periods, and forecast each from the rows before it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -36,8 +38,10 @@ from crimetopics.models.prediction import Prediction
 from crimetopics.models.registry import BASELINES
 from crimetopics.progress import track
 from crimetopics.settings.forecast import BacktestSettings
-from crimetopics.threads import running, runtime
+from crimetopics.threads import running, runtime, side_by_side
 from crimetopics.warning_codes import Code
+
+Result = TypeVar("Result")
 
 # A period is tested if the data covers this share of it. What is expected is scaled to match.
 _ENOUGH = 0.5
@@ -88,28 +92,27 @@ def run_backtest(
         else _forecast_on(name, replace(pipeline, cells=one), rows, tests, design.gap)
         for name, one in rivals.items()
     ]
-    kept, fits = [*map(checkpoints.find, labels)], _fits(pipeline, rows, first, tests, design.gap)
-    results, done = [], sum(result is not None for result in kept)
-    doing = f"Backtesting, with {done} periods from an earlier run" if done else "Backtesting"
-    with track(doing, len(tests), show=progress) as advance, running(progress=False):
-        for periods, result, fitted in zip(tests, kept, fits, strict=True):
-            if result is None:
-                observed = _observed(pipeline, rows, periods, cells)
-                result = _score_fold(fitted, observed, periods, layouts, on_cells)
-                checkpoints.keep(result)
-            results.append(result)
-            advance(1)
+    kept = {label: result for label in labels if (result := checkpoints.find(label))}
+    observed = {
+        label: _observed(pipeline, rows, periods, cells)
+        for label, periods in zip(labels, tests, strict=True)
+    }
+
+    def score(fitted: FittedPerCategory, periods: pd.PeriodIndex) -> FoldResult:
+        if (label := unit.label(periods[0])) in kept:
+            return kept[label]
+        checkpoints.keep(result := _score_fold(fitted, observed[label], periods, layouts, on_cells))
+        return result
+
+    doing = f"Backtesting, with {len(kept)} periods from an earlier run" if kept else "Backtesting"
+    results = _at_each_origin(score, doing, pipeline, rows, first, tests, design.gap)
     if unconverged := sum(not result.converged for result in results):
         message = (
             f"the chains had not converged in {unconverged} of the {len(tests)} fits, so another "
             "seed may give somewhat different scores. Give more --samples."
         )
         warn(Notice(Code.NOT_CONVERGED, message), record)
-    scored = [
-        (result, _observed(pipeline, rows, periods, cells))
-        for result, periods in zip(results, tests, strict=True)
-        if polygons and result.observed.any()
-    ]
+    scored = [(result, observed[result.period]) for result in results if result.observed.any()]
     model, coverages = pipeline.model.name, sorted({*COVERAGES, budget.coverage})
     against = [compare_rival(one, model, cells, scored, coverages) for one in polygons if scored]
     about |= whole.describe()
@@ -122,28 +125,45 @@ def _data_before(
     return pipeline.count(pipeline.cover(rows.until(eve(origin)), cells))
 
 
-def _fits(
-    pipeline: Pipeline, rows: Rows, first: SpaceTimeCounts, tests: list[pd.PeriodIndex], gap: int
-) -> Iterator[FittedPerCategory]:
-    """Each origin continues the model of the one before, which has seen only earlier rows."""
-    yield (fitted := pipeline.model.fit(first, seed=pipeline.seed))
-    for periods in tests[1:]:
-        yield (fitted := fitted.update(_data_before(pipeline, rows, periods[0] - gap, first.cells)))
+def _at_each_origin(
+    use: Callable[[FittedPerCategory, pd.PeriodIndex], Result],
+    doing: str,
+    pipeline: Pipeline,
+    rows: Rows,
+    first: SpaceTimeCounts,
+    tests: list[pd.PeriodIndex],
+    gap: int,
+) -> list[Result]:
+    """Use each origin's model on its test periods, while the next origin's rows are counted.
+
+    Each continues the model of the one before, which has seen only earlier rows.
+    """
+    with track(doing, len(tests), show=runtime().progress) as advance, running(progress=False):
+        fitted, results = pipeline.model.fit(first, seed=pipeline.seed), []
+        for periods, later in pairwise(tests):
+            result, data = side_by_side(
+                partial(use, fitted, periods),
+                partial(_data_before, pipeline, rows, later[0] - gap, first.cells),
+            )
+            results.append(result)
+            advance(1)
+            fitted = fitted.update(data)
+        results.append(use(fitted, tests[-1]))
+        advance(1)
+    return results
 
 
 def _forecast_on(
     name: str, pipeline: Pipeline, rows: Rows, tests: list[pd.PeriodIndex], gap: int
 ) -> Rival:
     """The same model's forecasts on the pipeline's polygons, each from its own past."""
-    first, expected = _data_before(pipeline, rows, tests[0][0] - gap, None), {}
-    with (
-        track("Backtesting on polygons", len(tests), show=runtime().progress) as advance,
-        running(progress=False),
-    ):
-        for periods, fitted in zip(tests, _fits(pipeline, rows, first, tests, gap), strict=True):
-            expected[pipeline.unit.label(periods[0])] = fitted.predict(periods).ranked
-            advance(1)
-    return Rival(name, first.cells, expected)
+
+    def forecast(fitted: FittedPerCategory, periods: pd.PeriodIndex) -> tuple[str, Floats]:
+        return pipeline.unit.label(periods[0]), fitted.predict(periods).ranked
+
+    first = _data_before(pipeline, rows, tests[0][0] - gap, None)
+    found = _at_each_origin(forecast, "Backtesting on polygons", pipeline, rows, first, tests, gap)
+    return Rival(name, first.cells, dict(found))
 
 
 def _observed(pipeline: Pipeline, rows: Rows, periods: pd.PeriodIndex, cells: Cells) -> Observed:

@@ -1,7 +1,7 @@
 """What a forecast is made from, and how its tables follow from that."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import geopandas as gpd
@@ -27,7 +27,7 @@ from crimetopics.models.prediction import Prediction, chance_of_any, interval_90
 from crimetopics.models.topic.posterior import Posterior
 from crimetopics.summaries.forecast import ForecastDates
 from crimetopics.summaries.shared import LEAST_SHOWN
-from crimetopics.threads import serial_blas
+from crimetopics.threads import serial_blas, side_by_side
 
 
 @dataclass(frozen=True)
@@ -50,18 +50,25 @@ class ForecastSource:
     pooled: Prediction | None = None
     design: TrialDesign | None = None
 
-    @cached_property
+    @property
     def prediction(self) -> Prediction:
         """The expected counts and their draws. The model's seed makes them the same each time."""
-        with serial_blas():
-            return self.pooled or self.fitted.predict(self.window)
+        return self._prediction_and_trends[0]
 
-    @cached_property
+    @property
     def trends(self) -> Trends:
         """The rising and cooling places."""
+        return self._prediction_and_trends[1]
+
+    @cached_property
+    def _prediction_and_trends(self) -> tuple[Prediction, Trends]:
         data = self.fitted.data
         counts = data.comparable(compared_periods(data.calendar))
-        return find_trends(counts, data.calendar, data.cells)
+        with serial_blas():
+            return side_by_side(
+                lambda: self.pooled or self.fitted.predict(self.window),
+                partial(find_trends, counts, data.calendar, data.cells.centres),
+            )
 
     @cached_property
     def tables(self) -> HotspotTables:

@@ -85,7 +85,7 @@ class RecordedIncidents:
             "recent": pd.array(np.where(reported, lately, np.nan), "Int64"),
             "year_ago": pd.array(year_ago, "Int64"),
             "busiest_share": (at_places.max(axis=0).toarray() / totals.mask(totals == 0)).array,
-            "categories": [_mix(row) for _, row in self._categories().iterrows()],
+            "categories": [_mix([*data.by_category], row) for row in self._categories().to_numpy()],
         }
 
     def names(self) -> list[str] | None:
@@ -150,10 +150,11 @@ class RecordedIncidents:
         return np.asarray(counts[max(counts.shape[0] - periods, 0) :].sum(axis=0))
 
 
-def _mix(counts: "pd.Series[int]") -> str:
-    largest = counts[counts > 0].nlargest(_MOST_CATEGORIES)
-    shares = (largest / counts.sum()).clip(0.01, 0.99 if len(largest) > 1 else 1)
-    return ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+def _mix(names: list[str], counts: Floats) -> str:
+    """Such as "Theft 80%, Robbery 20%"."""
+    largest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_CATEGORIES)]
+    shares = (counts[largest] / counts.sum()).clip(0.01, 0.99 if len(largest) > 1 else 1)
+    return ", ".join(f"{names[j]} {share:.0%}" for j, share in zip(largest, shares, strict=True))
 
 
 class Peak(NamedTuple):

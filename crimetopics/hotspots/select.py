@@ -28,6 +28,8 @@ _OFFCUT = 0.25
 SUPPORT_YEARS, _PATROL_SUPPORT = 2, 2
 # A scattered segment is so short that it may rest on an incident within so many metres.
 SUPPORT_REACH = 200
+# So many pieces are ranked in no time.
+_FEW = 100
 
 
 @dataclass(frozen=True)
@@ -222,19 +224,15 @@ class CellPieces:
 
     def spend(self, values: Floats | Floats32, support: Support, *, quick: bool) -> list[Ints]:
         """Each patrol area or route, or else the pieces that each budget flags."""
-        budget, sizes, spread = self.budget, self.parts.size, self.spread(values)
-        incidents, groups = support.incidents, list[Ints]()
-        enough = np.ones(len(sizes)) if incidents is None else incidents / _PATROL_SUPPORT
-        for size, pieces, eligible in self._budgets(support.served):
-            if budget.top:
-                search = best_areas if budget.measure is AREA else best_routes
-                limits = PatrolSize.from_units(*budget.size, budget.measure)
-                groups += search(self._graph, spread, enough, eligible, budget.top, limits, quick)
-            else:
-                wanted = budget.coverage * size
-                eligible = pieces if wanted >= sizes[eligible].sum() else eligible
-                groups.append(self._densest(spread, eligible, wanted, incidents, quick))
-        return [group for group in groups if len(group)]
+        budget, spread, groups = self.budget, self.spread(values), list[Ints]()
+        if not budget.top:
+            return [group for group in self._densest(spread, support, quick) if len(group)]
+        search = best_areas if budget.measure is AREA else best_routes
+        limits, incidents = PatrolSize.from_units(*budget.size, budget.measure), support.incidents
+        enough = np.ones(len(spread)) if incidents is None else incidents / _PATROL_SUPPORT
+        for _, _, eligible in self._budgets(support.served):
+            groups += search(self._graph, spread, enough, eligible, budget.top, limits, quick)
+        return groups
 
     def _budgets(self, served: Bools) -> list[tuple[float, Ints, Ints]]:
         """The size that each budget is a share of, its pieces, and the eligible ones."""
@@ -245,28 +243,35 @@ class CellPieces:
             return [(sizes.sum(), pieces, eligible)]
         return [(sizes[pieces].sum(), pieces, eligible) for pieces, eligible in own]
 
-    def _densest(
-        self, spread: Floats, pieces: Ints, wanted: float, incidents: Floats | None, quick: bool
-    ) -> Ints:
-        """As many of the pieces as fit in the size `wanted`.
+    def _densest(self, spread: Floats, support: Support, quick: bool) -> list[Ints]:
+        """As many pieces as fit in each budget.
 
         Any group of them that has had no incident gives way to the next pieces that have.
         """
+        sizes, incidents = self.parts.size, support.incidents
+        values = self.budget.measure.discounted(spread, sizes)
+        supported = np.ones(len(sizes), bool) if incidents is None else incidents > 0
+        density, sure, budgets = values / sizes, sizes * supported, []
+        for size, pieces, eligible in self._budgets(support.served):
+            wanted = self.budget.coverage * size
+            some = pieces if wanted >= sizes[eligible].sum() else eligible
+            budgets.append((some[_contenders(density[some], sure[some], wanted)], wanted))
 
-        def among(some: Ints) -> Ints:
-            sizes = self.parts.size[some]
-            values = self.budget.measure.discounted(spread[some], sizes)
-            return some[flag(values, sizes, wanted / sizes.sum(), quick=quick)]
+        def among(some: Ints, wanted: float) -> Ints:
+            if not len(some):
+                return some
+            own = sizes[some]
+            return some[flag(values[some], own, wanted / own.sum(), quick=quick)]
 
-        chosen = among(pieces)
-        if incidents is None or incidents[chosen].all():
-            return chosen
-        _, group = connected_components(self.parts.adjacency[chosen][:, chosen], directed=False)
-        kept = chosen[np.bincount(group, incidents[chosen])[group] > 0]
-        if len(kept) == len(chosen):
-            return chosen
-        left = np.union1d(kept, pieces[incidents[pieces] > 0])
-        return among(left) if len(left) else left
+        chosen = [among(some, wanted) for some, wanted in budgets]
+        every = np.concatenate([self.cell[:0], *chosen])
+        if not supported[every].all():
+            group = _group_of(every, self.parts.adjacency)
+            supported[every] = np.bincount(group, supported[every])[group] > 0
+        return [
+            first if supported[first].all() else among(some[supported[some]], wanted)
+            for first, (some, wanted) in zip(chosen, budgets, strict=True)
+        ]
 
     @cached_property
     def _eligible(self) -> list[Ints]:
@@ -279,7 +284,23 @@ class CellPieces:
         return CellGraph.from_cells(self.parts)
 
 
+def _contenders(density: Floats, sizes: Floats, wanted: float) -> Ints:
+    """Enough of the densest pieces to overfill the size `wanted`. Only they need to be ranked."""
+    count = _FEW + len(density) // 16
+    while count < len(density):
+        some = np.flatnonzero(density >= np.partition(density, -count)[-count])
+        if sizes[some].sum() > 1.001 * wanted:
+            return some
+        count *= 3
+    return np.arange(len(density))
+
+
+def _group_of(pieces: Ints, adjacency: sparse.csr_array) -> Ints:
+    """A number for each of some pieces, which those that adjoin have in common."""
+    return np.asarray(connected_components(adjacency[pieces][:, pieces], directed=False)[1])
+
+
 def _connected(pieces: Ints, adjacency: sparse.csr_array) -> list[Ints]:
     """Some pieces, in groups that adjoin."""
-    _, group = connected_components(adjacency[pieces][:, pieces], directed=False)
+    group = _group_of(pieces, adjacency)
     return np.split(pieces[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])

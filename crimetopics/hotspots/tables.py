@@ -24,7 +24,7 @@ from crimetopics.hotspots.support import (
     support_of,
     unsupported,
 )
-from crimetopics.models.prediction import Prediction, interval_90
+from crimetopics.models.prediction import Prediction, interval_90, summed
 from crimetopics.summaries.forecast import ForecastDates
 from crimetopics.warning_codes import Code
 
@@ -86,7 +86,7 @@ class HotspotTables:
         pieces, prediction, cells = self.pieces, self.prediction, self.pieces.cells
         sums, district = pieces.totals(self.groups), self._district_of_hotspots
         sizes, expected = cells.size @ sums, prediction.expected @ sums
-        lower, upper = interval_90(prediction.draws @ sums)
+        lower, upper = interval_90(summed(prediction.draws, sums))
         columns = {
             "rank": pd.Series(district).groupby(district).cumcount() + 1,
             **self._whereabouts(district, self.evidence, [pieces.cell[one] for one in self.groups]),

@@ -249,13 +249,11 @@ def _at_local_rates(
     past: LaggedCounts, carrier: Floats, half_lives: list[float]
 ) -> Iterator[tuple[str, Floats]]:
     """A map, scaled so that each neighbourhood gets as many incidents as it has had."""
-    maps = np.column_stack([past.shares(carrier), *map(past.decayed, half_lives)])
-    for reach in range(1, max(_REACHES) + 1):
-        maps = past.series.around @ maps
-        if reach in _REACHES:
-            for life, observed in zip(half_lives, maps.T[1:], strict=True):
-                rates = observed / (maps[:, 0] + 1e-3 / len(carrier))
-                yield f"within {reach} cells, {_over(life)}", carrier * rates
+    maps = [past.shares(carrier), *map(past.decayed, half_lives)]
+    for reach, (carried, *had) in zip(_REACHES, past.series.averaged(maps, _REACHES), strict=True):
+        scale = carrier / (carried + 1e-3 / len(carrier))
+        for life, observed in zip(half_lives, had, strict=True):
+            yield f"within {reach} cells, {_over(life)}", scale * observed
 
 
 def _stacked(parts: list[_Component]) -> Floats32:

@@ -1,14 +1,17 @@
 """Maps of past incidents as they stood at an origin: recent or long-run, sharp or smooth."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.arrays import Bools, Floats, Floats32, Ints
 from crimetopics.cells.base import Cells
 from crimetopics.counts.space_time import SpaceTimeCounts
+from crimetopics.sampling.core.jit import kernel
+from crimetopics.sampling.core.simd import LANES, load, repeat, store
 
 
 class OriginSeries:
@@ -40,10 +43,33 @@ class OriginSeries:
         """counts[period, place] of all categories."""
         return sparse.csr_array(sum(self.data.auxiliary.values(), self.data.target) * 1.0)
 
+    def faded(self, index: int, counts: sparse.csr_array, half_life: float) -> Floats:
+        """Each column's decayed count before borders[index], given counts[period, column]."""
+        weights, end = np.zeros(counts.shape[0]), self.borders[index]
+        weights[:end] = decay(end, self.data.calendar.unit.days, half_life)
+        return np.asarray(weights @ counts)
+
+    def in_cells(self, index: int, half_life: float) -> Floats:
+        """The same for the chosen categories in each cell. Several maps of an origin ask for it."""
+        key = half_life, 0
+        if key not in self._latest or self._latest[key][0] != index:
+            self._latest[key] = index, self.faded(index, self.counts, half_life)
+        return self._latest[key][1]
+
+    def averaged(self, maps: Sequence[Floats], reaches: Sequence[int]) -> Iterator[Floats32]:
+        """Up to `LANES` maps[j, cell], averaged over `neighbourhoods` as often as each reach."""
+        lanes = np.zeros((len(self.data.cells), LANES), np.float32)
+        for j, one in enumerate(maps):
+            lanes[:, j] = one + 1e-25  # Subnormal numbers are slow.
+        for steps in np.diff([0, *reaches]):
+            for _ in range(steps):
+                lanes = _averaged(*self._around, lanes.ravel()).reshape(-1, LANES)
+            yield lanes.T[: len(maps)]
+
     @cached_property
-    def around(self) -> sparse.csr_array:
-        """The `neighbourhoods` of the cells."""
-        return neighbourhoods(self.data.cells)
+    def _around(self) -> tuple[Ints, Ints]:
+        around = neighbourhoods(self.data.cells)
+        return around.indptr.astype(np.int64), around.indices.astype(np.int64)
 
     def smoothed(self, index: int, half_life: float, width: float) -> Floats:
         """The decayed and smoothed incidents before borders[index], at any scale."""
@@ -99,13 +125,11 @@ class LaggedCounts:
 
     def faded(self, counts: sparse.csr_array, half_life: float) -> Floats:
         """Each column's decayed count, given counts[period, column] and a half-life in days."""
-        weights = np.zeros(counts.shape[0])
-        weights[: self.end] = decay(self.end, self.data.calendar.unit.days, half_life)
-        return np.asarray(weights @ counts)
+        return self.series.faded(self.index, counts, half_life)
 
     def in_cells(self, half_life: float) -> Floats:
         """Each cell's decayed count of the chosen categories."""
-        return self.faded(self.series.counts, half_life)
+        return self.series.in_cells(self.index, half_life)
 
     def decayed(self, half_life: float, width: float = 0) -> Floats:
         """Shares of the chosen categories' decayed counts, under a kernel of `width` metres."""
@@ -122,13 +146,26 @@ class LaggedCounts:
     def shares(self, values: Floats) -> Floats:
         """Values scaled to sum to 1. A map of nothing says nothing, so it becomes uniform."""
         values = values if self.reporting is True else values * self.reporting
-        return _shares_of(values) if values.sum() > 0 else self.uniform
+        return np.asarray(values / total) if (total := values.sum()) > 0 else self.uniform
 
 
 def neighbourhoods(cells: Cells) -> sparse.csr_array:
     """The matrix that averages a map over each cell and its neighbours."""
     linked = cells.adjacency + sparse.eye_array(len(cells))
     return sparse.csr_array(sparse.diags_array(1 / linked.sum(axis=1)) @ linked)
+
+
+@kernel
+def _averaged(starts: Ints, members: Ints, maps: Floats32) -> Floats32:
+    """Each cell's mean over its members, of maps that lie side by side in `LANES`."""
+    means = np.empty_like(maps)
+    for cell in range(len(starts) - 1):
+        total = repeat(np.float32(0))
+        for entry in range(starts[cell], starts[cell + 1]):
+            total += load(maps, LANES * members[entry])
+        share = np.float32(1 / (starts[cell + 1] - starts[cell]))
+        store(means, LANES * cell, total * repeat(share))
+    return means
 
 
 def decay(periods: int, days: float, half_life: float) -> Floats:

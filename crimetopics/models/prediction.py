@@ -21,6 +21,8 @@ _BLOCK = 1024
 _LEVELS = np.array([0.05, 0.95])
 # Up to this count, adding the Poisson terms is quicker than searching with their sum's formula.
 _SMALL = 200
+# So many neighbours among the draws of a total have all but the same distribution of counts.
+_ALIKE = 20
 # Counts simulated from each draw of harm.
 _REPEATS = 10
 
@@ -164,12 +166,18 @@ class Harm:
         That comes from simulated counts. In each, an area's categories keep their proportions.
         """
         expected, rng = self.expected @ sums, np.random.default_rng(0)
-        levels = np.tile(self.draws @ sums / expected, (_REPEATS, 1))
+        levels = np.tile(summed(self.draws, sums) / expected, (_REPEATS, 1))
         harms = np.zeros_like(levels)
         for name, counts in self.by_category.items():
             harms += self.weights[name] * rng.poisson(levels * (counts @ sums))
         lower, upper = np.quantile(harms, [0.05, 0.95], axis=0, method="inverted_cdf")
         return {"harm": expected, "harm_lower_90": lower, "harm_upper_90": upper}
+
+
+def summed(draws: Floats32, sums: sparse.csr_array) -> Floats:
+    """draws[S, cell] @ sums[cell, area]. Taken all at once, the draws would be copied twice."""
+    by_area = sums.T.tocsr()
+    return np.array([by_area @ draw for draw in draws])
 
 
 def interval_90(means: Floats | Floats32) -> tuple[Ints, Ints]:
@@ -180,7 +188,8 @@ def interval_90(means: Floats | Floats32) -> tuple[Ints, Ints]:
 
 def summarise(means: Floats) -> Estimate:
     """One count's expectation and interval, from draws[S] of its mean."""
-    lower, upper = interval_90(means[:, None])
+    fewer = np.sort(means).reshape(-1, _ALIKE).mean(axis=1) if len(means) == TOTAL_DRAWS else means
+    lower, upper = interval_90(fewer[:, None])
     return {"expected": float(means.mean()), "lower_90": int(lower[0]), "upper_90": int(upper[0])}
 
 
@@ -199,7 +208,7 @@ def scaled_interval(
 
 def chance_of_any(means: Floats | Floats32) -> Floats:
     """The probability of at least one incident in each column of means[S, n]."""
-    return np.concatenate([-np.expm1(-block).mean(axis=0) for block in _blocks(means)])
+    return np.concatenate([-np.expm1(-block).mean(axis=1) for block in _blocks(means)])
 
 
 def _dense(values: Any) -> Any:
@@ -208,34 +217,36 @@ def _dense(values: Any) -> Any:
 
 
 def _blocks(means: Floats | Floats32) -> Iterator[Floats]:
+    """The columns of means[S, n], a few at a time and as rows."""
     for start in range(0, means.shape[1], _BLOCK):
-        yield means[:, start : start + _BLOCK].astype(np.float64)
+        yield means[:, start : start + _BLOCK].T.astype(np.float64, order="C")
 
 
 def _quantiles(means: Floats) -> Ints:
-    """For each [level, column], the least count whose cumulative probability reaches the level."""
-    found = np.zeros((len(_LEVELS), means.shape[1]), np.int64)
-    open_, terms, reached = np.arange(means.shape[1]), np.exp(-means), np.zeros(means.shape[1])
+    """For each [level, row], the least count whose cumulative probability reaches the level."""
+    found = np.zeros((len(_LEVELS), len(means)), np.int64)
+    open_, terms, reached = np.arange(len(means)), np.exp(-means), np.zeros(len(means))
     for count in range(1, _SMALL + 1):
-        reached += terms.mean(axis=0)
+        reached += terms.mean(axis=1)
         found[:, open_] += reached < _LEVELS[:, None]
         if not (short := reached < _LEVELS[-1]).any():
             return found
-        open_, reached, means = open_[short], reached[short], means[:, short]
-        terms = terms[:, short] * means / count
+        open_, reached, means, terms = open_[short], reached[short], means[short], terms[short]
+        terms *= means
+        terms *= 1 / count
     found[:, open_] = [_search(means, level) for level in _LEVELS]
     return found
 
 
 def _search(means: Floats, level: float) -> Ints:
-    """One quantile of each column, by halving the range that Cantelli's inequality allows."""
-    mean = means.mean(axis=0)
-    spread, odds = np.sqrt(mean + means.var(axis=0)), np.sqrt(level / (1 - level))
+    """One quantile of each row, by halving the range that Cantelli's inequality allows."""
+    mean = means.mean(axis=1)
+    spread, odds = np.sqrt(mean + means.var(axis=1)), np.sqrt(level / (1 - level))
     low = np.floor(mean - spread / odds).clip(min=0).astype(np.int64)
     high = np.ceil(mean + spread * odds).astype(np.int64)
     while len(open_ := np.flatnonzero(low < high)):
         below, above = low[open_], high[open_]
         trial = (below + above) // 2
-        enough = pdtr(trial, means[:, open_]).mean(axis=0) >= level
+        enough = pdtr(trial[:, None], means[open_]).mean(axis=1) >= level
         low[open_], high[open_] = np.where(enough, below, trial + 1), np.where(enough, trial, above)
     return np.asarray(low)

@@ -26,8 +26,9 @@ def fit_weights(
     weights = usable * counts.sum() / exposures.sum()
     # Subnormal numbers are slow. Cells without incidents fill the last block.
     spare = -len(counts) % _BLOCK
-    padded = np.pad(values.astype(np.float32).clip(1e-25), ((0, 0), (0, spare)), "edge")
-    blocks = np.ascontiguousarray(padded.reshape(len(values), -1, _BLOCK).swapaxes(0, 1))
+    blocks = np.empty(((len(counts) + spare) // _BLOCK, len(values), _BLOCK), np.float32)
+    for j, one in enumerate(values):
+        blocks[:, j] = np.append(one.clip(1e-25), np.ones(spare)).reshape(-1, _BLOCK)
     observed = np.pad(counts.astype(np.float32), (0, spare)).reshape(-1, _BLOCK)
     for _ in range(steps):
         weights = (weights * _credit(blocks, observed, weights) + prior) * scale

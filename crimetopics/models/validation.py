@@ -13,11 +13,12 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import gammaln
 
-from crimetopics.arrays import Floats, Floats32
+from crimetopics.arrays import Floats, Floats32, Ints
 from crimetopics.cells.base import Cells
 from crimetopics.cells.kinds import KINDS
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError
+from crimetopics.geometry import distinct_rows
 from crimetopics.io.archive import Stored
 from crimetopics.models.features import LaggedCounts, OriginSeries
 from crimetopics.models.prediction import DRAWS, ForecastWindow
@@ -37,6 +38,8 @@ _TYPICAL = np.log([0.1, 0.05])
 # Noisier than this, the mean of the draws would itself be noise.
 _LEAST_SHAPE = 0.3
 _TOP = 0.001
+# Means within this share of each other are fitted as one.
+_BIN = 0.001
 
 
 @dataclass(frozen=True)
@@ -163,15 +166,13 @@ class PredictiveDispersion:
         counts, sizes = [fold.counts for fold in folds], folds[0].past.data.cells.size
         totals = np.array([observed.sum() for observed in counts])
         means = np.concatenate([one * total for one, total in zip(shares, totals, strict=True)])
-        observed = np.concatenate(counts)
-        hit = np.flatnonzero(observed)
+        observed, cells, means = _alike(np.concatenate(counts), means)
 
         def cost(logs: Floats) -> float:
             shape = _shape(means, *np.exp(logs))
-            k, mean, y = shape[hit], means[hit], observed[hit]
-            fit = (gammaln(y + k) - gammaln(k) - y * np.log(k + mean)).sum()
-            none = (shape * np.log1p(means / shape)).sum()
-            return float(none - fit + ((logs - _TYPICAL) ** 2).sum() / 4)
+            fit = gammaln(observed + shape) - gammaln(shape) - observed * np.log(shape + means)
+            fit -= shape * np.log1p(means / shape)
+            return float(((logs - _TYPICAL) ** 2).sum() / 4 - (cells * fit).sum())
 
         best = minimize(cost, _TYPICAL, method="Nelder-Mead", options={"xatol": 0.05, "fatol": 0.1})
         leans = [(_rank(one, sizes) * y).sum() for one, y in zip(shares, counts, strict=True)]
@@ -184,10 +185,27 @@ class PredictiveDispersion:
         """Plausible true shares[S, D]."""
         shape, rank = _shape(shares * self.total, self.estimation, self.drift), _rank(shares, sizes)
         draws = np.empty((DRAWS, len(shares)), np.float32)
+        scale = shares / shape
         for draw in draws:
-            rates = shares * rng.gamma(shape, 1 / shape) * np.exp(rng.normal(0, self.tilt) * rank)
-            draw[:] = rates / rates.sum()
+            rates = rng.standard_gamma(shape)
+            rates *= scale * np.exp(rng.normal(0, self.tilt) * rank)
+            np.multiply(rates, 1 / rates.sum(), draw)
         return draws
+
+
+def _alike(observed: Floats, means: Floats) -> tuple[Floats, Ints, Floats]:
+    """Groups of cells with one count and nearly one mean: that count, their number and that mean.
+
+    The likelihood of a few thousand groups is that of the cells, to about eight figures.
+    """
+    bins = (np.log(means.clip(1e-12) / 1e-12) / _BIN).astype(np.int64)
+    hit, empty = np.flatnonzero(observed), bins.max() + 1
+    pairs, pair = distinct_rows(np.column_stack([bins[hit], observed[hit]]))
+    bins[hit] = empty + pair
+    cells = np.bincount(bins)
+    used = np.flatnonzero(cells)
+    counts = np.append(np.zeros(empty), pairs[:, 1])
+    return counts[used], cells[used], np.bincount(bins, means)[used] / cells[used]
 
 
 def _shape(means: Floats, estimation: float, drift: float) -> Floats:

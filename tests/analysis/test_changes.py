@@ -30,7 +30,7 @@ def calendar(length, unit=MONTH):
 
 
 def search(counts, mesh=GRID, unit=MONTH):
-    return find_trends(sparse.csr_array(counts), calendar(len(counts), unit), mesh)
+    return find_trends(sparse.csr_array(counts), calendar(len(counts), unit), mesh.centres)
 
 
 def rates(rise=1.0, fall=1.0):
