@@ -233,6 +233,9 @@ class Scorer:
         scores = self._score_topics(sampler.topics())
         labels = self._labels.reindex(self.split.train_rows).reset_index(drop=True).dropna()
         if len(labels):
-            clusters = sampler.document_counts().argmax(axis=1)[labels.index]
+            # Ties fall at random, or the documents with no topic's token would all be one cluster.
+            tokens = sampler.document_counts()[labels.index.to_numpy()].toarray()
+            jitter = np.random.default_rng(self._seed).random(tokens.shape)
+            clusters = (tokens + jitter).argmax(axis=1)
             scores["ari"] = float(adjusted_rand_score(labels, clusters))
         return scores
