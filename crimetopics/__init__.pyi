@@ -44,6 +44,7 @@ from .text.evaluation.evaluate import evaluate_topics as evaluate_topics
 from .text.intrusion import score_intrusion as score_intrusion
 from .text.intrusion import topic_intrusion as topic_intrusion
 from .text.intrusion import word_intrusion as word_intrusion
+from .text.prevalence import topic_prevalence as topic_prevalence
 from .text.topic_model import TopicModel as TopicModel
 from .topics.estimator import CrimeTopics as CrimeTopics
 from .topics.report import TopicReport as TopicReport

@@ -34,6 +34,7 @@ _TITLES = {
     "CorpusSettings": "Reading documents",
     "VocabularySettings": "Terms and labels",
     "TextModelSettings": "The text model",
+    "PrevalenceSettings": "Prevalence",
     "TextReportSettings": "The text report",
     "TextGridSettings": "Lists to evaluate",
 }

@@ -13,12 +13,12 @@ from crimetopics.analysis.alerts import DISTRICT, PLACE, alert_rows
 from crimetopics.analysis.discs import Squares
 from crimetopics.errors import read_notices, shareable_notices, warning_lists
 from crimetopics.forecast.sharing import disclosure
-from crimetopics.forecast.sharing.disclosure import HIDDEN, rounded
+from crimetopics.forecast.sharing.disclosure import HIDDEN
 from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.geometry import distinct_rows
 from crimetopics.incidents.layers import layer_label, read_layer
 from crimetopics.summaries.alerts import AlertsSummary
-from crimetopics.summaries.shared import LEAST_SHOWN, only
+from crimetopics.summaries.shared import LEAST_SHOWN, only, rounded
 
 # In metres: the fixed squares that an alert is drawn on, and those that outline the study area.
 _SQUARE, _BLOCK = Squares(250), Squares(1000)

@@ -12,7 +12,7 @@ from crimetopics.cli.options import Given, Out, SectionedCommand, run_and_print,
 from crimetopics.cli.printout import WIDTH, Line, table
 from crimetopics.report.formatting import count
 from crimetopics.report.text_scores import SECTIONS, advice
-from crimetopics.summaries.text import CorpusSummary, TextEvaluationSummary, TextSummary
+from crimetopics.summaries.text import CorpusSummary, TermsRow, TextEvaluationSummary, TextSummary
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Find topics in documents.")
 
@@ -24,7 +24,7 @@ CorpusPath = Annotated[
     ),
 ]
 
-_TOPICS_SHOWN = 10
+_TOPICS_SHOWN, _STANDOUTS_SHOWN = 10, 3
 # The format of each setting of a model.
 _SETTINGS = {"model": "", "topics": "d", "lambda": "g", "alpha": "g", "gamma": "g"}
 
@@ -77,17 +77,44 @@ def _topics(summary: TextSummary) -> str:
     if share := summary["empirical_share"]:
         without = f"{summary['documents_without_topics']:.0%} of documents have none in a topic"
         lines.append(("Empirical", f"part explains {share:.0%} of the tokens; {without}"))
-    shown = [
-        (f"Topic {topic['topic']}", f"{topic['share']:5.1%}  {' '.join(topic['terms'][:8])}")
-        for topic in topics[:_TOPICS_SHOWN]
-    ]
-    more = [f"... and {len(topics) - len(shown)} more"] * (len(topics) > len(shown))
-    return "\n".join([*table(lines), "", *table(shown), *more])
+    if tried := summary.get("topic_counts"):
+        best = max(tried, key=lambda row: row["score"])
+        scores = ", ".join(f"{row['topics']} ({row['score']:.1f})" for row in tried)
+        why = (
+            f"{len(topics)} topics scored highest, with stability {best['stability']:.2f}, "
+            f"diversity {best['diversity']:.2f} and NPMI {best['npmi']:.2f}. Tried: {scores}"
+        )
+        lines.append(("Chosen", why))
+    shown = ["Topic  Share  Stability  Terms", *map(_topic, topics[:_TOPICS_SHOWN])]
+    more = [f"... and {len(topics) - _TOPICS_SHOWN} more"] * (len(topics) > _TOPICS_SHOWN)
+    return "\n".join([*table(lines), "", *shown, *more, *_prevalence(summary)])
+
+
+def _topic(row: TermsRow) -> str:
+    stability = "-" if row["stability"] is None else f"{row['stability']:.2f}"
+    start = f"{row['topic']:>5}{row['share']:>7.1%}{stability:>11}  "
+    terms = f"{row['name']}: " * row["seeded"] + " ".join(row["terms"][:8])
+    return start + textwrap.shorten(terms, WIDTH - len(start), placeholder="")
+
+
+def _prevalence(summary: TextSummary) -> Iterator[str]:
+    """Each column's groups, and the first few that stand out."""
+    for column in summary["prevalence"]:
+        groups, left = count(column["groups"], column["period"] or "group"), ""
+        if ungrouped := column["ungrouped_documents"]:
+            left = f"; {count(ungrouped, 'document')} in none"
+        lines = [("Prevalence", f'by "{column["by"]}": {groups}{left}')]
+        for row in column["standouts"][:_STANDOUTS_SHOWN]:
+            share = f"{row['prevalence']:.0%} ({row['lower_90']:.0%} to {row['upper_90']:.0%})"
+            against = f"against {row['overall']:.0%} in all"
+            lines.append(("", f"{row['group']}: {share} is topic {row['topic']}, {against}"))
+        yield from ("", *table(lines))
 
 
 def _inference(summary: TextSummary) -> str:
     """The new corpus, and how much of it the model has never seen."""
-    return "\n".join(table([*_corpus(summary["corpus"]), _unseen(summary["corpus"])]))
+    lines = [*_corpus(summary["corpus"]), _unseen(summary["corpus"])]
+    return "\n".join([*table(lines), *_prevalence(summary)])
 
 
 def _scores(summary: TextEvaluationSummary) -> str:

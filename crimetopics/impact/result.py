@@ -10,14 +10,14 @@ import pandas as pd
 import shapely
 
 from crimetopics.errors import read_notices, shareable_notices, warning_lists
-from crimetopics.forecast.sharing.disclosure import rounded, shareable_account
+from crimetopics.forecast.sharing.disclosure import shareable_account
 from crimetopics.hotspots.trial import ARM, CONTROL
 from crimetopics.impact.effects import FALL, RISE, TOO_FEW
 from crimetopics.impact.units import Tiling
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.io.sources import PathLike
 from crimetopics.summaries.impact import Effect, Effects, ImpactSummary
-from crimetopics.summaries.shared import only
+from crimetopics.summaries.shared import only, rounded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -57,6 +57,8 @@ _HEADERS = {
     "topics.csv": "topic,rank,|topic,name,",
     **dict.fromkeys(("categories.csv", "hours.csv", "terms.csv"), "topic,"),
     "documents.csv": r"id,.*topic_\d+$",
+    "stability.csv": "topic,name,",
+    "prevalence.csv": "by,group,",
     "empirical_terms.csv": "rank,term,",
     **dict.fromkeys(("tests.csv", "samples.csv", "alignment.csv"), "model,topics,"),
     **{f"word_intrusion{part}.csv": "question,option_1," for part in ("", "_key")},

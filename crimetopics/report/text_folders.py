@@ -2,48 +2,55 @@
 
 # mypy: extra-checks=False
 
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from crimetopics.arrays import Bools
+from crimetopics.arrays import Bools, Floats
 from crimetopics.errors import Notice, read_notices, shareable_notices, warn, warning_lists
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.csv import write_csv
 from crimetopics.report.folders import ResultFolder
-from crimetopics.report.html.text import LEAST_SHARED, SEARCHED, Typical, topics_page
-from crimetopics.summaries.shared import only
+from crimetopics.report.html.text import SEARCHED, Typical, topics_page
+from crimetopics.summaries.shared import LEAST_SHOWN, only
 from crimetopics.summaries.text import TextSummary
 from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.corpus.tables import numbers
-from crimetopics.text.evaluation.evaluate import Evaluation
+from crimetopics.text.groups import Groups
 from crimetopics.text.intrusion import topic_intrusion, word_intrusion
-from crimetopics.text.topic_model import TopicModel
+from crimetopics.text.measures.topics import npmi, top_term_ids
+from crimetopics.text.prevalence import Prevalence, measure
+from crimetopics.text.topic_model import TopicModel, fitted_and_counts
 from crimetopics.warning_codes import Code
+
+if TYPE_CHECKING:
+    from crimetopics.text.evaluation.evaluate import Evaluation
 
 _BLOCK = 2000
 _REPORT = "report.html"
 _SHEETS = [f"{kind}_intrusion{part}.csv" for kind in ("word", "topic") for part in ("", "_key")]
 FIT = ResultFolder(
     "text fit",
-    [_REPORT, "topics.csv", "documents.csv"],
-    [MODEL_FILE, "empirical_terms.csv", *_SHEETS],
+    [_REPORT, "topics.csv", "stability.csv", "documents.csv"],
+    [MODEL_FILE, "prevalence.csv", "empirical_terms.csv", *_SHEETS],
 )
-INFERENCE = ResultFolder("text inference", ["documents.csv"])
+INFERENCE = ResultFolder("text inference", [_REPORT, "documents.csv"], ["prevalence.csv"])
 EVALUATION = ResultFolder(
     "text evaluation",
     [_REPORT, "scores.csv"],
     ["tests.csv", "samples.csv", "alignment.csv", "curves.png"],
 )
 
-_TERMS_LISTED, _TERMS_SUMMARISED = 20, 10
+_TERMS_LISTED, _TERMS_SUMMARISED, _TERMS_NAMING, _COHERENT = 20, 10, 3, 10
 # What a shareable summary has, of its own keys and of the corpus's. Any other is withheld.
 _SHARED = (
     *("kind", "version", "seed", "settings", "topics", "empirical_share", "background_share"),
-    *("documents_without_topics", "entropy", "entropy_drift"),
+    *("documents_without_topics", "entropy", "entropy_drift", "topic_counts", "prevalence"),
 )
 _SHARED_OF_CORPUS = (
     *("format", "text_column", "language", "language_detected", "min_df", "max_df"),
@@ -52,29 +59,48 @@ _SHARED_OF_CORPUS = (
 
 
 def write_fit(
-    model: TopicModel, corpus: Corpus, folder: Path, *, intrusion: bool, shareable: bool = False
+    model: TopicModel,
+    corpus: Corpus,
+    folder: Path,
+    *,
+    intrusion: bool,
+    shareable: bool = False,
+    stability: Floats | None = None,
+    groups: Sequence[Groups] = (),
 ) -> TextSummary:
     """Write a model with its own corpus's proportions, and return the summary.
 
-    A `shareable` folder has no document's text or id, no rare term, and no model, which has those.
+    A `shareable` folder has no document's text or id, no rare term or small group, and no model,
+    which has every term.
     """
     shown, left_out = np.ones(corpus.counts.shape[1], bool), list[Notice]()
+    prevalence = measure(*fitted_and_counts(model, corpus), groups)
     if shareable:
-        shown = np.asarray((corpus.counts > 0).sum(axis=0)) >= LEAST_SHARED
+        # A term in fewer documents may be someone's name or address.
+        shown = np.asarray((corpus.counts > 0).sum(axis=0)) >= LEAST_SHOWN
         corpus = _without_text(corpus, left_out, intrusion=intrusion)
+        prevalence = [one.shareable() for one in prevalence]
     names = np.array(corpus.vocabulary.terms, object)[shown]
     terms, empirical = (
         table[table["term"].isin(names)]
         for table in (model.topic_table(SEARCHED), model.empirical_terms())
     )
-    summary = _summary(FIT, model, corpus, terms, [*read_notices(model.summary_), *left_out])
+    notices = [*read_notices(model.summary_), *left_out]
+    summary = _summary(FIT, model, corpus, terms, prevalence, notices)
+    coherence = npmi(top_term_ids(model.components_, _COHERENT), corpus.counts)
+    for index, row in enumerate(summary["topics"]):
+        row["stability"] = None if stability is None else float(stability[index])
+        row["npmi"] = float(coherence[index])
     summary["shareable"] = shareable
     if shareable:
         summary = _shareable_summary(summary)
 
     with FIT.writing(folder, summary, private=_quoting(corpus)) as scratch:
         write_csv(terms.groupby("topic").head(_TERMS_LISTED), scratch / "topics.csv")
+        overview = pd.DataFrame(summary["topics"])[["topic", "name", "share", "stability", "npmi"]]
+        write_csv(overview, scratch / "stability.csv")
         typical = _write_documents(model, corpus, scratch)
+        _write_prevalence(prevalence, scratch)
         if not shareable:
             model.save(scratch / MODEL_FILE)
         if len(empirical):
@@ -82,21 +108,27 @@ def write_fit(
         if intrusion and shown.any():
             _write_sheets(model, corpus, shown, scratch)
         report = topics_page(
-            model, corpus, summary, terms=terms, empirical=empirical, typical=typical
+            summary, terms, typical, prevalence, quoting=corpus, empirical=empirical
         )
         (scratch / _REPORT).write_text(report, "utf-8")
     return summary
 
 
-def write_inference(model: TopicModel, corpus: Corpus, folder: Path) -> TextSummary:
+def write_inference(
+    model: TopicModel, corpus: Corpus, folder: Path, *, groups: Sequence[Groups] = ()
+) -> TextSummary:
     """Write new documents' proportions, and return the summary."""
-    summary = _summary(INFERENCE, model, corpus, model.topic_table(_TERMS_SUMMARISED), [])
+    terms = model.topic_table(SEARCHED)
+    prevalence = measure(*fitted_and_counts(model, corpus), groups)
+    summary = _summary(INFERENCE, model, corpus, terms, prevalence, [])
     with INFERENCE.writing(folder, summary, private=_quoting(corpus)) as scratch:
-        _write_documents(model, corpus, scratch)
+        typical = _write_documents(model, corpus, scratch)
+        _write_prevalence(prevalence, scratch)
+        (scratch / _REPORT).write_text(topics_page(summary, terms, typical, prevalence), "utf-8")
     return summary
 
 
-def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
+def write_evaluation(evaluation: "Evaluation", folder: Path) -> None:
     """Write the report, the tables that have rows, and the curves if there was a sampler."""
     # A fit draws nothing, and is spared matplotlib's memory.
     from crimetopics.report.html.text_evaluation import evaluation_page
@@ -143,7 +175,7 @@ def _shareable_summary(summary: TextSummary) -> TextSummary:
         "corpus": {
             **only(corpus, _SHARED_OF_CORPUS),
             "input": "Documents",
-            "empty_documents": None if empty and empty < LEAST_SHARED else empty,
+            "empty_documents": None if empty and empty < LEAST_SHOWN else empty,
         },
         **warning_lists(shareable_notices(read_notices(summary))),
     }
@@ -154,6 +186,7 @@ def _summary(
     model: TopicModel,
     corpus: Corpus,
     terms: pd.DataFrame,
+    prevalence: Sequence[Prevalence],
     notices: list[Notice],
 ) -> TextSummary:
     first = terms.groupby("topic").head(_TERMS_SUMMARISED).groupby("topic")["term"].agg(list)
@@ -164,9 +197,16 @@ def _summary(
         **model.summary_,
         "corpus": corpus.summary,
         "topics": [
-            {"topic": number, "share": float(share), "terms": first.get(number, [])}
+            {
+                "topic": number,
+                "name": ", ".join(first.get(number, [])[:_TERMS_NAMING]) or f"Topic {number}",
+                "seeded": False,
+                "share": float(share),
+                "terms": first.get(number, []),
+            }
             for number, share in enumerate(model.topic_shares_, 1)
         ],
+        "prevalence": [one.summary() for one in prevalence],
         **warnings,
     }
 
@@ -183,6 +223,12 @@ def _write_documents(model: TopicModel, corpus: Corpus, folder: Path) -> Typical
             topics = pd.DataFrame(proportions, rows.index, model.get_feature_names_out())
             write_csv(rows.join(topics), file, header=not first, float_format="%.8g")
     return typical
+
+
+def _write_prevalence(prevalence: Sequence[Prevalence], folder: Path) -> None:
+    if prevalence:
+        table = pd.concat([one.table() for one in prevalence])
+        write_csv(table.round(6), folder / "prevalence.csv")
 
 
 def _write_sheets(model: TopicModel, corpus: Corpus, shown: Bools, folder: Path) -> None:

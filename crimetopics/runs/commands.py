@@ -29,6 +29,7 @@ from crimetopics.settings.forecast import (
 from crimetopics.settings.incidents import INSPECTED, SCORED, FetchSettings, ReadSettings, Selection
 from crimetopics.settings.text import (
     CorpusSettings,
+    PrevalenceSettings,
     TextGridSettings,
     TextModelSettings,
     TextReportSettings,
@@ -276,12 +277,12 @@ COMMANDS = {
     "export": Command((Part(ExportSettings),), "crimetopics.runs.export:export"),
     "fetch": Command((Part(FetchSettings),), "crimetopics.runs.fetch:fetch"),
     "text fit": Command(
-        (*_DOCUMENTS, Part(TextModelSettings), Part(TextReportSettings)),
+        (*_DOCUMENTS, Part(TextModelSettings), Part(PrevalenceSettings), Part(TextReportSettings)),
         "crimetopics.runs.text:fit",
         "crimetopics.report.text_folders:FIT",
     ),
     "text infer": Command(
-        (Part(CorpusSettings),),
+        (Part(CorpusSettings), Part(PrevalenceSettings)),
         "crimetopics.runs.text:infer",
         "crimetopics.report.text_folders:INFERENCE",
     ),

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from crimetopics.errors import InputError
+from crimetopics.errors import InputError, Notice, read_notices, warn, warning_lists
 from crimetopics.io.atomic import recover
 from crimetopics.progress import track
 from crimetopics.report.text_folders import write_fit, write_inference
 from crimetopics.runs.job import RunConfig
 from crimetopics.settings.text import (
     CorpusSettings,
+    PrevalenceSettings,
     TextGridSettings,
     TextModelSettings,
     TextReportSettings,
@@ -18,8 +19,10 @@ from crimetopics.settings.text import (
 from crimetopics.summaries.text import TextEvaluationSummary, TextSummary
 from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.corpus.read import read_corpus
-from crimetopics.text.evaluation.evaluate import evaluate_topics
+from crimetopics.text.groups import Groups, find_groups
+from crimetopics.text.prevalence import labelled
 from crimetopics.text.topic_model import TopicModel
+from crimetopics.warning_codes import Code
 
 _INFERRING = "Inferring each document's topics"
 
@@ -30,26 +33,37 @@ def fit(job: RunConfig, out: Path) -> TextSummary:
     folder = job.command.folder
     without = [name for name in folder.optional if "intrusion" in name and not report.intrusion]
     without += ["empirical_terms.csv"] * (settings.model == "balanced" and not settings.lam)
+    if not any(job.settings.get(name) for name in ("by", "labels", "label-column")):
+        without.append("prevalence.csv")
     folder.check(out, job.inputs, _side_files(job), without=without, shareable=report.shareable)
-    model = TopicModel(**settings.keywords(), progress=True).fit(corpus := _read(job))
+    corpus = _read(job)
+    groups = _groups(job, corpus, shareable=report.shareable)
+    model = TopicModel(**settings.keywords(), progress=True).fit(corpus)
+    with track("Seeking the topics again in each half of the documents", show=True):
+        stability = model.topic_stability(corpus)
     with track(_INFERRING, show=True):
-        return write_fit(model, corpus, out, intrusion=report.intrusion, shareable=report.shareable)
+        return write_fit(model, corpus, out, **dict(report), stability=stability, groups=groups)
 
 
 def infer(job: RunConfig, out: Path, *, fitted: Path) -> TextSummary:
     """Write new documents' proportions of a fitted model's topics."""
-    job.command.folder.check(out, job.inputs, fitted, _side_files(job))
+    without = [] if job.settings.get("by") else ["prevalence.csv"]
+    job.command.folder.check(out, job.inputs, fitted, _side_files(job), without=without)
     recover(fitted.expanduser())
     model = TopicModel.load(fitted)
     if model.vocabulary_ is None:
         raise InputError(f"{fitted} was fitted to bare counts. Fit it to a read_corpus corpus.")
     corpus = _read(job, vocabulary=model.vocabulary_)
+    groups = _groups(job, corpus)
     with track(_INFERRING, show=True):
-        return write_inference(model, corpus, out)
+        return write_inference(model, corpus, out, groups=groups)
 
 
 def evaluate(job: RunConfig, out: Path) -> TextEvaluationSummary:
     """Score every combination of the lists, and write the scores."""
+    # The other commands are spared scikit-learn's classifiers.
+    from crimetopics.text.evaluation.evaluate import evaluate_topics
+
     # Where both groups have a flag, it is the grid's list.
     asked = job.keywords(TextModelSettings, TextGridSettings)
     job.command.folder.check(out, job.inputs, _side_files(job))
@@ -65,4 +79,25 @@ def _side_files(job: RunConfig) -> list[object]:
 def _read(job: RunConfig, **more: Any) -> Corpus:
     (path,), given = job.inputs, job.keywords(CorpusSettings, VocabularySettings)
     with track("Reading", show=True):
-        return read_corpus(Path(path), **given, **more)
+        return read_corpus(Path(path), **given, by=job.group(PrevalenceSettings).by, **more)
+
+
+def _groups(job: RunConfig, corpus: Corpus, *, shareable: bool = False) -> list[Groups]:
+    """Those of --by, and the labels. Any warnings join the corpus's."""
+    notices = read_notices(corpus.summary)
+    groups = find_groups(corpus.groups, job.group(PrevalenceSettings), notices)
+    for name, labels in labelled(corpus).items():
+        if name in corpus.groups:
+            continue
+        if shareable:
+            message = "prevalence by label is left out, since a label may name a person."
+            advice = " To share it, give the column to --by."
+            warn(Notice(Code.LEFT_OUT_FOR_SHARING, message + advice, message), notices)
+            continue
+        try:
+            groups.append(Groups.from_column(str(name), labels, PrevalenceSettings(), notices))
+        except InputError as error:
+            # It was not asked for, so it may not stop the fit.
+            warn(Notice(Code.UNGROUPED, f"there is no prevalence by label: {error}"), notices)
+    corpus.summary.update(warning_lists(notices))
+    return groups

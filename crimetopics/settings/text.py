@@ -11,6 +11,7 @@ from crimetopics.settings.shared import MOST_SWEEPS, Progress, Text, lambda_opti
 
 TEXT_MODELS = ("balanced", "sw", "swb")
 MOST_TEXT_TOPICS = 2000
+AUTO = "auto"
 TEXT_PERIODS = ("day", "week", "month", "quarter", "year")
 
 
@@ -26,6 +27,14 @@ def _documents(name: str, text: str) -> float:
             f"--{name} is {text}. Give a number of documents, such as 5, or a share of them, such "
             "as 0.1."
         ) from error
+
+
+def _topics(name: str, value: Any) -> int | str:
+    if not isinstance(value, str):
+        return int(whole(1, MOST_TEXT_TOPICS)(name, value))
+    if value.lower() != AUTO:
+        raise InputError(f"{name} is {value!r}. Give a whole number, or {AUTO}.")
+    return AUTO
 
 
 def _prior(metavar: str | None, text: str) -> Option:
@@ -113,8 +122,14 @@ class TextModelSettings(Settings):
         ),
     ] = "balanced"
     topics: Annotated[
-        int,
-        Option("N", "How many topics.", keyword="n_components", check=whole(1, MOST_TEXT_TOPICS)),
+        Any,
+        Option(
+            "N",
+            "How many topics, or auto to choose by stability, diversity and coherence.",
+            keyword="n_components",
+            parse=lambda _, text: int(text) if str(text).removeprefix("-").isdecimal() else text,
+            check=_topics,
+        ),
     ] = 20
     lam: Annotated[
         float,

@@ -29,6 +29,13 @@ def records(table: "pd.DataFrame") -> list[Any]:
     return values.astype(object).where(values.notna(), None).to_dict("records")
 
 
+def rounded(count: float | None) -> Count:
+    """A count as it is published, which is None for a small one."""
+    if count is None or 0 < count < LEAST_SHOWN:
+        return None
+    return LEAST_SHOWN * round(count / LEAST_SHOWN)
+
+
 def only(part: _Part, keys: Iterable[str]) -> _Part:
     """The listed keys of part of a summary. The caller replaces any other that its type needs."""
     if part is None:

@@ -58,6 +58,16 @@ class TextModelKeys(TextSamplerKeys, LambdaKey):
     gamma: float
 
 
+class TopicCountRow(TypedDict):
+    """A number of topics that was tried: its topics' means, and its score."""
+
+    topics: int
+    stability: float
+    diversity: float
+    npmi: float
+    score: float
+
+
 class TopicModelSummary(Warned):
     """`TopicModel.summary_`."""
 
@@ -68,14 +78,40 @@ class TopicModelSummary(Warned):
     documents_without_topics: float
     entropy: dict[str, float | None]
     entropy_drift: float | None
+    topic_counts: NotRequired[list[TopicCountRow]]
 
 
 class TermsRow(TypedDict):
-    """A text topic's share of the tokens, and its likeliest terms."""
+    """A text topic's share of the tokens, and its first terms. Only a fit has the last two keys."""
 
     topic: int
+    name: str
+    seeded: bool
     share: float
     terms: list[str]
+    stability: NotRequired[float | None]
+    npmi: NotRequired[float]
+
+
+class StandoutRow(TypedDict):
+    """A group that has clearly more of a topic than the documents have `overall`."""
+
+    group: str
+    topic: int
+    prevalence: float
+    lower_90: float
+    upper_90: float
+    overall: float
+
+
+class PrevalenceSummary(TypedDict):
+    """The groups of one column. Only dates have a `period`. Empty documents are not counted."""
+
+    by: str
+    period: str | None
+    groups: int
+    ungrouped_documents: Count
+    standouts: list[StandoutRow]
 
 
 class TextSummary(TopicModelSummary):
@@ -85,6 +121,7 @@ class TextSummary(TopicModelSummary):
     version: str
     corpus: CorpusSummary
     topics: list[TermsRow]
+    prevalence: list[PrevalenceSummary]
     shareable: NotRequired[bool]
 
 

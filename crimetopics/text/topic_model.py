@@ -22,7 +22,7 @@ from crimetopics.errors import (
 from crimetopics.io.output import replacing_model
 from crimetopics.io.sources import PathLike
 from crimetopics.options import documented, keyword_attributes
-from crimetopics.settings.text import TextModelSettings
+from crimetopics.settings.text import AUTO, TextModelSettings
 from crimetopics.summaries.text import TopicModelSummary
 from crimetopics.text.corpus.corpus import Corpus, Numbering, Vocabulary
 from crimetopics.text.fitted import (
@@ -34,6 +34,8 @@ from crimetopics.text.fitted import (
     write_model,
 )
 from crimetopics.text.measures.topics import top_term_ids
+from crimetopics.text.stability import stability
+from crimetopics.text.topic_count import choose_topics
 from crimetopics.warning_codes import Code
 
 _Parameters = keyword_attributes(TextModelSettings, positional="n_components")
@@ -55,10 +57,14 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         """Learn the topics. `y` is ignored."""
         settings, record = checked_settings(self), list[Notice]()
         counts = self._counts(X, reset=True)
+        searched = {}
+        if settings.topics == AUTO:
+            topics, searched["topic_counts"] = choose_topics(counts, settings, show=self.progress)
+            settings = settings.changed(topics=topics)
         fitted = fit_topics(counts, settings, progress="Sampling" if self.progress else None)
         for notice in notices_of(fitted):
             warn(notice, record)
-        fitted.about.update(warning_lists(record))
+        fitted.about.update(searched, **warning_lists(record))
 
         vocabulary = X.vocabulary if isinstance(X, Corpus) else None
         if hasattr(self, "feature_names_in_"):
@@ -68,17 +74,15 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
 
     def transform(self, X: Any) -> Floats:  # noqa: N803
         """Each document's topic proportions, which depend on no other document or call."""
-        check_is_fitted(self)
-        if (
-            isinstance(X, Corpus)
-            and self.vocabulary_
-            and X.vocabulary.terms != self.vocabulary_.terms
-        ):
-            raise InputError(
-                "this corpus has other terms than the model. Read it with "
-                "read_corpus(..., vocabulary=model.vocabulary_)."
-            )
-        return infer(self._fitted, self._counts(X, reset=False)).proportions
+        return infer(*fitted_and_counts(self, X)).proportions
+
+    def topic_stability(self, X: Any) -> Floats | None:  # noqa: N803
+        """How well each topic recurs, from 0 to 1, in fits to each half of these documents.
+
+        Give the documents that the model was fitted to. It is None if they are under 20, or if
+        there is one topic.
+        """
+        return stability(*fitted_and_counts(self, X))
 
     def top_terms(self, n: int = 20) -> list[list[str]]:
         """Each topic's most probable terms. Terms without names go by their column, from 0."""
@@ -192,6 +196,18 @@ def checked_settings(model: TopicModel) -> TextModelSettings:
     if isinstance(model.random_state, np.random.RandomState):
         given["random_state"] = model.random_state.randint(2**31 - 1)
     return TextModelSettings.from_keywords(given)
+
+
+def fitted_and_counts(model: TopicModel, given: Any) -> tuple[FittedTextModel, sparse.csr_array]:
+    """The model's topics, and documents that have been checked to have its terms."""
+    check_is_fitted(model)
+    vocabulary = model.vocabulary_
+    if isinstance(given, Corpus) and vocabulary and given.vocabulary.terms != vocabulary.terms:
+        raise InputError(
+            "this corpus has other terms than the model. Read it with "
+            "read_corpus(..., vocabulary=model.vocabulary_)."
+        )
+    return model._fitted, model._counts(given, reset=False)
 
 
 def _as_whole_numbers(given: sparse.csr_array) -> sparse.csr_array:

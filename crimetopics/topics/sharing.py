@@ -19,7 +19,7 @@ from crimetopics.forecast.sharing.pooling import coarsened, pools, public_cells,
 from crimetopics.forecast.source import with_columns
 from crimetopics.hotspots.select import Budget
 from crimetopics.settings.forecast import CellSettings, HotspotSettings
-from crimetopics.summaries.shared import LEAST_SHOWN, only
+from crimetopics.summaries.shared import LEAST_SHOWN, only, rounded
 from crimetopics.summaries.topics import DescribedTopic, TopicsSummary, TopicTrend
 from crimetopics.topics.tables import map_columns, maps_in
 
@@ -69,7 +69,7 @@ def shareable_summary(summary: TopicsSummary, cells: gpd.GeoDataFrame) -> Topics
     pooled = np.average(cells["pooled"], weights=sizes)
     shared: dict[str, Any] = {
         **disclosure.shareable_account(summary, _SETTINGS, summary["rare_categories"]),
-        "periods": {label: disclosure.rounded(n) for label, n in summary["periods"].items()},
+        "periods": {label: rounded(n) for label, n in summary["periods"].items()},
         "sharing": {"rounded_to": LEAST_SHOWN, "pooled_area": float(pooled)},
         **only(summary, _KEYS),
         **warning_lists(shareable_notices(read_notices(summary))),
@@ -132,7 +132,7 @@ def _topic(row: DescribedTopic, summary: TopicsSummary) -> DescribedTopic:
         trend = None if small else cast(TopicTrend, rounded)
     return {
         **only(row, ("topic", "stability", "stable", "what", "when", "compass")),
-        "share": coarse((disclosure.rounded(row["share"] * total) or 0) / total),
+        "share": coarse((rounded(row["share"] * total) or 0) / total),
         "where": row["compass"],
         "share_in_excess": round(row["share_in_excess"], 1),
         "places": [],

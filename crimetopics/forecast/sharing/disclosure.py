@@ -16,7 +16,7 @@ from crimetopics.errors import Notice, read_notices, shareable_notices, warning_
 from crimetopics.hotspots.descriptions import STREETS
 from crimetopics.hotspots.profiles import Profiles
 from crimetopics.summaries.forecast import ForecastKeys, ForecastSummary, ResidentRow
-from crimetopics.summaries.shared import LEAST_SHOWN, ChainAccount, Count, only
+from crimetopics.summaries.shared import LEAST_SHOWN, ChainAccount, Count, only, rounded
 from crimetopics.warning_codes import Code
 
 # The column that names those of a row's counts which are hidden.
@@ -187,13 +187,6 @@ def shareable_alerts(rows: list[Any]) -> list[Any]:
         }
         for rank, row in enumerate(shown, 1)
     ]
-
-
-def rounded(count: float | None) -> Count:
-    """A count as it is published, which is None for a small one."""
-    if count is None or 0 < count < LEAST_SHOWN:
-        return None
-    return LEAST_SHOWN * round(count / LEAST_SHOWN)
 
 
 def coarse(amount: float) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.arrays import Floats, Ints
 from crimetopics.cells.base import Cells
 from crimetopics.descriptions.phrases import telling
 from crimetopics.descriptions.topics import Descriptions
@@ -15,6 +15,7 @@ from crimetopics.report.html.document import Record
 from crimetopics.report.html.maps import Classification
 from crimetopics.report.html.places import week_shades
 from crimetopics.report.html.still import NARROW, Outlines, still_map
+from crimetopics.report.html.trend import trend
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.summaries.shared import records
 from crimetopics.summaries.topics import DescribedTopic, TopicPlace
@@ -22,7 +23,6 @@ from crimetopics.summaries.topics import DescribedTopic, TopicPlace
 _MOST_CATEGORIES, _MOST_TERMS, _MAIN_STREETS = 6, 14, 8
 _MULTIPLES = [1.5, 2.0, 3.0, 5.0]
 # The trend's chart, in its own units.
-_WIDTH, _HEIGHT = 480, 120
 # In metres: how far away a street may lie that names a place.
 _NEARBY = 150
 
@@ -124,24 +124,11 @@ def _maps(
 
 
 def _chart(described: Descriptions, number: int) -> Record | None:
-    """The paths of its share over time and of the band around that, broken where there is none."""
-    shares, (lower, upper) = (
-        described.profiles.proportions[:, number],
-        described.intervals[..., number],
+    """Its share over time, with the band around that."""
+    shares = np.vstack(
+        [described.profiles.proportions[:, number], described.intervals[..., number]]
     )
-    known: Bools = np.isfinite(shares)
-    if known.sum() < 2:
+    known = np.flatnonzero(np.isfinite(shares[0]))
+    if len(known) < 2:
         return None
-    top, x = np.nanmax(upper), np.linspace(0, _WIDTH, len(shares))
-
-    def points(values: Floats, run: list[int]) -> str:
-        return "L".join(f"{x[at]:.0f} {_HEIGHT * (1 - values[at] / top):.1f}" for at in run)
-
-    runs = pd.Series(np.flatnonzero(known)).groupby((~known).cumsum()[known]).agg(list)
-    return {
-        "line": "".join(f"M{points(shares, run)}h0" for run in runs),
-        "band": "".join(f"M{points(upper, run)}L{points(lower, run[::-1])}z" for run in runs),
-        "top": top,
-        "first": described.periods[0],
-        "last": described.periods[-1],
-    }
+    return trend(shares[:, known], known, [described.periods[at] for at in known])

@@ -1,21 +1,24 @@
 """The report of a text fit, and its card."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Floats
 from crimetopics.report.html.document import Record, fragment, page
-from crimetopics.summaries.shared import records
+from crimetopics.report.html.prevalence import main_topics, topic_chart
+from crimetopics.sampling.joint.recurrence import STABLE
+from crimetopics.summaries.shared import LEAST_SHOWN, records
 from crimetopics.summaries.text import TextSummary
 from crimetopics.text.corpus.corpus import Corpus
-from crimetopics.text.measures.topics import Coherence, top_term_ids
+from crimetopics.text.prevalence import Prevalence
+from crimetopics.text.stability import PARTLY_STABLE
 from crimetopics.text.topic_model import TopicModel
 
 # Of a topic's terms, so many are shown, and so many more can be searched.
 _SHOWN, SEARCHED = 20, 100
-_COHERENT = 10
-# A term in fewer documents may be someone's name or address, and a smaller count is not shared.
-LEAST_SHARED = 5
+_CHARTED = 200
 _QUOTED, _CANDIDATES, _EXCERPT = 3, 8, 400
 
 
@@ -49,40 +52,45 @@ class Typical:
 
 
 def topics_page(
-    model: TopicModel,
-    corpus: Corpus,
     summary: TextSummary,
-    *,
     terms: pd.DataFrame,
-    empirical: pd.DataFrame,
     typical: Typical,
+    prevalence: Sequence[Prevalence],
+    *,
+    quoting: Corpus | None = None,
+    empirical: pd.DataFrame | None = None,
 ) -> str:
     """The topics by size. `terms` and `empirical` are the model's tables, less any hidden rows."""
-    # Only the top terms' columns, which spares a copy of the whole corpus.
-    used, top = np.unique(top_term_ids(model.components_, _COHERENT), return_inverse=True)
-    coherence = Coherence(corpus.counts[:, used])(top, [_COHERENT])[_COHERENT]
     listed = {
         number: [*zip(table["term"], table["probability"], strict=True)]
         for number, table in terms.groupby("topic")
     }
-    few = (typical.leads > 0) & (typical.leads < LEAST_SHARED) & summary["shareable"]
+    few = (typical.leads > 0) & (typical.leads < LEAST_SHOWN) & summary.get("shareable", False)
+    compared = [one for one in prevalence if len(one.documents) > 1]
     topics = [
         {
-            "share": share,
+            "stability": None,
+            "npmi": None,
+            **row,
             "terms": listed.get(index + 1, []),
-            "coherence": coherence[index],
             "leads": None if few[index] else int(typical.leads[index]),
-            "documents": [] if summary["shareable"] else typical.quoted(index, corpus),
+            "documents": typical.quoted(index, quoting) if quoting else [],
+            "charts": [topic_chart(one, index) for one in compared if index < _CHARTED],
         }
-        for index, share in enumerate(model.topic_shares_)
+        for index, row in enumerate(summary["topics"])
     ]
-    values: Record = {"summary": summary, "topics": topics, "empirical": records(empirical)}
     return page(
         "topics.html",
         styles=["topics.css"],
         scripts=["words.js", "topics.js"],
+        summary=summary,
+        fitted=empirical is not None,
+        topics=topics,
+        columns=[*zip(summary["prevalence"], map(main_topics, prevalence), strict=True)],
+        empirical=[] if empirical is None else records(empirical),
         shown=_SHOWN,
-        **values,
+        STABLE=STABLE,
+        PARTLY_STABLE=PARTLY_STABLE,
     )
 
 

@@ -26,7 +26,7 @@ from crimetopics.report.html.live import density
 from crimetopics.report.html.places import Briefing
 from crimetopics.report.html.review import review_page
 from crimetopics.report.text_folders import write_fit
-from crimetopics.text.measures.topics import Coherence, top_term_ids
+from crimetopics.text.measures.topics import npmi, top_term_ids
 
 playwright = pytest.importorskip("playwright.sync_api")
 
@@ -415,8 +415,8 @@ def test_topics_can_be_searched_and_quote_their_own_documents(visit, tmp_path):
     assert topics.count() == 4
     top = top_term_ids(scenes.topic_model().components_, 10)
     shown = re.findall(r"Coherence (−?[\d.]+)", page.inner_text("#topics"))
-    wanted = Coherence(scenes.corpus().counts)(top, [10])[10]
-    assert [float(text.replace("−", "-")) for text in shown] == pytest.approx(wanted, abs=0.051)
+    wanted = npmi(top, scenes.corpus().counts)
+    assert [float(text.replace("−", "-")) for text in shown] == pytest.approx(wanted, abs=0.0051)
     page.fill("#search", "JUKEBOX")
     pubs = page.locator(".topic:has(.terms :is(.strong, .fair).match)")
     pubs.locator("summary").click()

@@ -13,7 +13,7 @@ keepFiltered(search, () => {
   for (const topic of topics) {
     const [deeper, documents] = [topic.querySelector(".deeper"), topic.querySelector("details")];
     const lower = deeper.dataset.terms.split("\n").filter(holds);
-    const [terms, quoted] = [mark(topic, "h3, .terms span"), mark(topic, "blockquote p")];
+    const [terms, quoted] = [mark(topic, "h3, h4 > span:first-child, .terms span"), mark(topic, "blockquote p")];
     deeper.textContent = lower.length ? `Further down: ${lower.slice(0, 10).join(", ")}` : "";
     if (documents) documents.open = quoted > 0 && !terms;
     topic.hidden = wanted !== "" && !(terms || quoted || lower.length);
