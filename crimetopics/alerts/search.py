@@ -20,15 +20,15 @@ from crimetopics.counts.districts import check_within, read_districts
 from crimetopics.counts.quality import record_notices
 from crimetopics.counts.study_area import Placed
 from crimetopics.errors import InputError, Notice, warn
-from crimetopics.incidents.categories import match_categories, read_weights, weights_of
-from crimetopics.incidents.events import Events, resolution
+from crimetopics.incidents.categories import read_weights
+from crimetopics.incidents.events import resolution
 from crimetopics.incidents.layers import BoundaryLike
 from crimetopics.incidents.periods import DAY, MONTH, WEEK, Frequency, TimeOfWeekFilter
-from crimetopics.incidents.selection import Rows, names_of, provenance_summary
+from crimetopics.incidents.selection import Rows, check_rows, names_of, provenance_summary
 from crimetopics.settings.analyses import ALERT_SQUARE, AlertCellSettings, AlertSettings
 from crimetopics.settings.forecast import ModelSettings
 from crimetopics.settings.incidents import Selection
-from crimetopics.threads import available_cores
+from crimetopics.threads import runtime
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,13 @@ class AlertQuery:
 
     def search(self, incidents: pd.DataFrame, boundary: BoundaryLike | None) -> "Search":
         """Choose and place the incidents, warn of what they lack, and scan them."""
-        events, asked = Events.from_table(incidents, boundary), names_of(self.selection.category)
-        names = match_categories(events, asked)
-        weights = {} if self.weights is None else weights_of(names, self.weights)
-        names = [name for name in names if weights.get(name, 1)]
-        (rows := Rows.from_events(events, names, self.shift, weights or None)).check_chosen()
+        asked = names_of(self.selection.category)
+        rows = check_rows(incidents, asked, boundary, self.shift, self.weights)
+        query = replace(self, cells=self.cells.suited_to(rows))
         unit = replace(_unit(rows), shift=self.shift)
-        coverage = Coverage(self.cells.place(rows), unit, forecasting=False)
+        coverage = Coverage(query.cells.place(rows), unit, forecasting=False)
         coverage.check()
-        self.cells.check_precision(placed := coverage.placed)
+        query.cells.check_precision(placed := coverage.placed)
 
         rows, dates = placed.rows, coverage.days.dates
         chosen, notices = rows.chosen, list(rows.provenance.warnings)
@@ -93,14 +91,14 @@ class AlertQuery:
         )
         finder = AlertFinder(
             watched,
-            self._scan_cells(placed),
+            query._scan_cells(placed),
             placed.outline,
             placed.crs,
             self.districts,
             self.settings.false_alert_rate,
             self.running.seed,
-            self.running.threads or available_cores(),
-            weights,
+            self.running.threads or runtime().threads,
+            rows.weights or {},
         )
         if self.districts is not None:
             check_within(finder.borders, placed.outline, self._areas)
@@ -115,7 +113,7 @@ class AlertQuery:
         for notice in record_notices(coverage, gaps, timed=self.shift.has_hours):
             warn(notice, notices)
         table = track_alerts(finder.table, self.previous, watched, notices)
-        return Search(self, coverage, finder, table, notices)
+        return Search(query, coverage, finder, table, notices)
 
     def describe(self, placed: Placed, unit: Frequency) -> dict[str, Any]:
         """A summary's settings."""

@@ -1,7 +1,7 @@
 """The incidents that alerts are drawn from, by their age, and the series that are watched."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -14,7 +14,7 @@ from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.counts.coverage.gaps import Gap
 from crimetopics.counts.coverage.silences import Days
 from crimetopics.geometry import distinct_rows
-from crimetopics.incidents.periods import Frequency
+from crimetopics.incidents.periods import ALWAYS, Calendar, Frequency
 
 
 class Lengths(NamedTuple):
@@ -256,9 +256,13 @@ class WatchedIncidents:
 
     def _lost(self, gap: Gap) -> Floats:
         """The share of each period that a gap takes, where it applies."""
-        days = pd.date_range(self.periods[-1].start_time, self.periods[0].end_time)
-        age = self.periods[0].ordinal - days.to_period(self.unit.freq).asi8
-        return np.asarray(np.bincount(age, gap.holds(days)) / np.bincount(age) * (1 - gap.reported))
+        return gap.lost(self._calendar)[::-1]
+
+    @cached_property
+    def _calendar(self) -> Calendar:
+        """Every day of the week counts, as it does in the exposure."""
+        unit, periods = replace(self.unit, shift=ALWAYS), self.periods[::-1]
+        return Calendar(unit, periods, unit.days_in(periods), periods[-1].end_time.normalize())
 
     def _lost_lately(self, gap: Gap) -> Floats:
         return self._lost(gap)[: self.lengths.scanned]

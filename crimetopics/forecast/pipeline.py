@@ -14,12 +14,11 @@ from crimetopics.counts.cell_choice import CellChoice
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.space_time import SpaceTimeCounts, build_counts
 from crimetopics.counts.study_area import place_rows
-from crimetopics.incidents.categories import match_categories, read_weights, weights_of
-from crimetopics.incidents.events import Events
+from crimetopics.incidents.categories import read_weights
 from crimetopics.incidents.layers import BoundaryLike
 from crimetopics.incidents.periods import Frequency
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.incidents.selection import Rows, names_of
+from crimetopics.incidents.selection import Rows, check_rows, names_of
 from crimetopics.incidents.timing import check_zone
 from crimetopics.io.archive import Stored
 from crimetopics.models.base import Model
@@ -80,13 +79,9 @@ class Pipeline:
 
     def rows(self, incidents: pd.DataFrame, boundary: BoundaryLike | None) -> Rows:
         """The table, checked. A category with the weight 0 is not among those to forecast."""
-        events = Events.from_table(incidents, boundary)
-        names = match_categories(events, self.categories)
-        weights = None if self.weights is None else weights_of(names, self.weights)
-        names = [name for name in names if weights is None or weights[name]]
+        rows = check_rows(incidents, self.categories, boundary, self.unit.shift, self.weights)
         if self.unit.name == "day":
-            check_zone(events.provenance)
-        (rows := Rows.from_events(events, names, self.unit.shift, weights)).check_chosen()
+            check_zone(rows.provenance)
         return rows
 
     def suited_to(self, rows: Rows) -> Self:

@@ -12,7 +12,7 @@ import pandas as pd
 from crimetopics.arrays import Bools, Floats
 from crimetopics.errors import InputError, some
 from crimetopics.incidents.aoristic import START, known_from, share_out
-from crimetopics.incidents.categories import category_key, match_categories, matching
+from crimetopics.incidents.categories import category_key, match_categories, matching, weights_of
 from crimetopics.incidents.conditions import as_conditions, keep_matching
 from crimetopics.incidents.duplicates import repeated_incidents
 from crimetopics.incidents.events import Events, has_times, resolution, span
@@ -137,10 +137,14 @@ def check_rows(
     category: str | Sequence[str] | None,
     boundary: "BoundaryLike | None",
     shift: TimeOfWeekFilter = ALWAYS,
+    weights: Mapping[str, float] | None = None,
 ) -> Rows:
-    """A user's table, with these categories chosen."""
+    """A user's table, with these categories chosen, less any whose weight is 0."""
     events = Events.from_table(incidents, boundary)
-    rows = Rows.from_events(events, match_categories(events, names_of(category)), shift)
+    names = match_categories(events, names_of(category))
+    harms = None if weights is None else weights_of(names, weights)
+    names = [name for name in names if harms is None or harms[name]]
+    rows = Rows.from_events(events, names, shift, harms)
     rows.check_chosen()
     return rows
 

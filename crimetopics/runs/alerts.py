@@ -9,7 +9,7 @@ from crimetopics.progress import track
 from crimetopics.report.alerts_folder import PRIVATE_TABLES
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.job import RunConfig
-from crimetopics.runs.layers import check_backdrop
+from crimetopics.runs.layers import check_backdrop, with_unused_streets
 from crimetopics.settings.analyses import AlertCellSettings, AlertSettings
 from crimetopics.settings.forecast import ModelSettings, ReportSettings
 from crimetopics.settings.incidents import ReadSettings, Selection
@@ -33,6 +33,7 @@ def alerts(
     with track("Scanning", show=progress):
         found = Alerts.from_search(query.search(incidents, None), incidents)
     found.summary["job"], found.summary["job_digest"] = stamped
+    report = with_unused_streets(report, job, found.summary)
     with track("Writing", show=progress):
         issued = found.shareable() if report.shareable else found
         issued.save(out, backdrop=report.backdrop, title=report.title)

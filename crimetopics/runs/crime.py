@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import shapely
 
-from crimetopics.errors import InputError, check_whole, read_notices
+from crimetopics.errors import InputError, check_whole
 from crimetopics.evaluation.checkpoints import remove_checkpoints
 from crimetopics.evaluation.checks import ReviewedMaps
 from crimetopics.evaluation.observed import OwnMap
@@ -33,7 +33,7 @@ from crimetopics.progress import track
 from crimetopics.report.html.tiles import check_tiles
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.job import RunConfig
-from crimetopics.runs.layers import check_backdrop, covariates_of
+from crimetopics.runs.layers import check_backdrop, covariates_of, with_unused_streets
 from crimetopics.runs.reading import read
 from crimetopics.settings.forecast import (
     BacktestSettings,
@@ -46,7 +46,6 @@ from crimetopics.settings.forecast import (
 from crimetopics.settings.incidents import ReadSettings, Selection
 from crimetopics.summaries.evaluation import BacktestSummary, ReviewSummary
 from crimetopics.summaries.forecast import ForecastSummary
-from crimetopics.warning_codes import Code
 
 # In degrees: a study area may reach about a kilometre beyond its incidents.
 _MARGIN = 0.01
@@ -75,9 +74,7 @@ def forecast(
 
     result = forecaster.fit(incidents).predict(**asked.keywords(), **hotspots.keywords())
     result.summary["job"], result.summary["job_digest"] = stamped
-    if any(notice.code is Code.STREETS_UNUSED for notice in read_notices(result.summary)):
-        report = report.changed(backdrop=report.backdrop or forecaster.cells)
-    return _write(result, out, report, progress)
+    return _write(result, out, with_unused_streets(report, job, result.summary), progress)
 
 
 def update(job: RunConfig, out: Path, *, run: Path) -> ForecastSummary:

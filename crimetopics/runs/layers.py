@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from crimetopics.errors import read_notices
 from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.incidents.layers import layer_label, read_layer
-from crimetopics.runs.job import file_and_columns
+from crimetopics.runs.job import RunConfig, file_and_columns
 from crimetopics.settings.forecast import (
     ReportSettings,
 )
+from crimetopics.summaries.shared import Warned
+from crimetopics.warning_codes import Code
 
 
 def covariates_of(given: Mapping[str, Any]) -> list[str | tuple[str, str]]:
@@ -23,3 +26,10 @@ def check_backdrop(report: ReportSettings) -> None:
         backdrop = read_layer(report.backdrop, "the backdrop")
         if report.shareable:
             check_not_reused(backdrop.columns, layer_label(report.backdrop, "the backdrop"))
+
+
+def with_unused_streets(report: ReportSettings, job: RunConfig, summary: Warned) -> ReportSettings:
+    """Streets that could not be the cells lie behind the maps, unless other lines do."""
+    if report.backdrop or all(one.code is not Code.STREETS_UNUSED for one in read_notices(summary)):
+        return report
+    return report.changed(backdrop=job.settings["cells"])

@@ -15,7 +15,7 @@ from crimetopics.progress import track
 from crimetopics.report.topic_folders import write_labels
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.job import RunConfig
-from crimetopics.runs.layers import check_backdrop, covariates_of
+from crimetopics.runs.layers import check_backdrop, covariates_of, with_unused_streets
 from crimetopics.settings.analyses import TopicSettings
 from crimetopics.settings.forecast import CellSettings, ReportSettings
 from crimetopics.settings.incidents import ReadSettings, Selection
@@ -44,6 +44,7 @@ def topics(
     with track("Writing", show=progress):
         report = model.report(None if asked.shareable else incidents)
         report.summary["job"], report.summary["job_digest"] = stamped
+        asked = with_unused_streets(asked, job, report.summary)
         report = report.shareable() if asked.shareable else report
         report.save(out, backdrop=asked.backdrop, title=asked.title)
     return report.summary

@@ -109,6 +109,18 @@ def test_the_command_writes_a_folder_that_the_next_run_succeeds(rows, run, tmp_p
     assert (code, "has no alerts.gpkg" in said) == (2, True)
 
 
+def test_anonymous_points_get_a_mesh_with_the_streets_behind_it(run, tmp_path):
+    rows, streets, out = town.incidents(daily=1), tmp_path / "streets.gpkg", tmp_path / "out"
+    rows = rows.assign(Month=rows["time"].dt.strftime("%Y-%m")).drop(columns="time")
+    rows.to_csv(path := tmp_path / "street.csv", index=False)
+    town.streets().to_file(streets)
+    assert run("alerts", path, "--cells", streets, "--out", out)[0] == 0
+    summary = json.loads((out / "summary.json").read_text("utf-8"))
+    assert summary["settings"]["cells"] == "mesh"
+    assert "streets_unused" in summary["warning_codes"]
+    assert 'class="streets" d="M' in (out / "report.html").read_text("utf-8")
+
+
 def test_a_shareable_folder_has_no_incident_address_or_small_count(found, tmp_path):
     found.shareable().save(tmp_path)
     names = {path.name for path in tmp_path.glob("[a-z]*")}
