@@ -29,7 +29,8 @@ _LEAST_PHRASE_DOCUMENTS = 5
 # round lengthens the phrases of the first, and is stricter, or it would swallow stock sentences.
 _LEAST_NPMI = 0.5, 0.75
 
-_CONTRACTED_NOT = re.compile(r"\b[a-z]++(?<=[a-z]n)'t\b")
+# A word that ends in "n't", backwards, since a search is far quicker if its start is fixed.
+_CONTRACTED_NOT = re.compile(r"t'n(?<!\w...)[a-z]+\b")
 _CONTRACTED_VERB = re.compile(r"'(?:ll|re|ve)\b")
 _RUN_TOGETHER_NOT = re.compile("cannot|[a-z]+nt")
 _INSIDE_WORD = re.compile(r"[-'](?<=\w.)(?=\w)")
@@ -39,11 +40,12 @@ _QUOTES = "\"'*>«»“”„\u2018"
 # Each piece of a text has a role, written as one letter:
 #   T a term          N a negation of what follows     B one of what came before     E of either
 #   l a link          s another stop word              . the end of a clause         : a colon
+#   0 a number
 # So "no signs of forced entry" is ETlTT, in which the first term and the linked one are denied.
-_NEGATION = re.compile(
-    rb"[NE][sl]{0,5}(?P<denied>T(?:T?lT)*)|T[sl]{0,3}:?(?:B|E(?![sl]{0,5}[TNE]))"
-)
-_DENIED = re.compile(rb"(?<!T)T")
+_NEGATION = re.compile(rb"[NEB](?!0)")  # "Flat no 12" denies nothing.
+_FOLLOWING = re.compile(rb"[NE][sl]{0,5}(?:(?P<terms>T(?:T?lT)*)|[NE])")
+_FIRST_OF_RUN = re.compile(rb"(?<!T)T")
+_PRECEDING = re.compile(rb"T[sl]{0,3}:?[BE]")
 
 
 @dataclass(frozen=True)
@@ -171,7 +173,8 @@ class Tokeniser:
         text = normalise(text, self.language)
         if self.language == "en" and self.stop_words:
             if "n't" in text:
-                text = _CONTRACTED_NOT.sub("not" if "not" in self.negations else ".", text)
+                word = "not" if "not" in self.negations else "."
+                text = _CONTRACTED_NOT.sub(word[::-1], text[::-1])[::-1]
             text = _CONTRACTED_VERB.sub(".", text)
         return text if self.bigrams else _INSIDE_WORD.sub(" ", text)
 
@@ -182,6 +185,8 @@ class Tokeniser:
             return "B"
         if is_word(piece) and piece not in self.stop_words:
             return "T"
+        if piece.isdecimal():
+            return "0"
         if piece in self.links:
             return "l"
         if piece in self.conjunctions or not (piece[:1].isalpha() or piece in _QUOTES):
@@ -235,9 +240,13 @@ def read_stop_words(entries: Iterable[str], language: str) -> frozenset[str]:
 
 def _negations(roles: bytes) -> Iterator[tuple[int, int]]:
     """The position of each term that is denied, and of its negation."""
-    for match in _NEGATION.finditer(roles):
-        if match["denied"] is None:
-            yield match.start(), match.end() - 1
-        else:
-            for term in _DENIED.finditer(roles, *match.span("denied")):
-                yield term.start(), match.start()
+    free = 0
+    for at in (match.start() for match in _NEGATION.finditer(roles)):
+        if after := _FOLLOWING.match(roles, at):
+            # Of two negations in a row, the second speaks for both.
+            if after["terms"]:
+                yield from ((term.start(), at) for term in _FIRST_OF_RUN.finditer(roles, at, after.end()))
+                free = after.end()
+        elif before := _PRECEDING.search(roles, max(free, at - 5), at + 1):
+            yield before.start(), at
+            free = at + 1
