@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Bools, Floats
+from crimetopics.descriptions.phrases import ordinary_words
 from crimetopics.errors import Notice, read_notices, shareable_notices, warn, warning_lists
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.csv import write_csv
@@ -19,6 +20,7 @@ from crimetopics.report.folders import ResultFolder
 from crimetopics.report.html.text import SEARCHED, Typical, topics_page
 from crimetopics.summaries.shared import LEAST_SHOWN, only
 from crimetopics.summaries.text import TextSummary
+from crimetopics.terms.words import JOINER
 from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.corpus.tables import numbers
 from crimetopics.text.groups import Groups
@@ -76,8 +78,7 @@ def write_fit(
     shown, left_out = np.ones(corpus.counts.shape[1], bool), list[Notice]()
     prevalence = measure(*fitted_and_counts(model, corpus), groups)
     if shareable:
-        # A term in fewer documents may be someone's name or address.
-        shown = np.asarray((corpus.counts > 0).sum(axis=0)) >= LEAST_SHOWN
+        shown = _shareable_terms(corpus)
         corpus = _without_text(corpus, left_out, intrusion=intrusion)
         prevalence = [one.shareable() for one in prevalence]
     names = np.array(corpus.vocabulary.terms, object)[shown]
@@ -147,6 +148,18 @@ def write_evaluation(evaluation: "Evaluation", folder: Path) -> None:
 def _quoting(corpus: Corpus) -> list[str]:
     """The files that are the owner's alone, since kept columns may hold the documents' text."""
     return ["documents.csv"] * (len(corpus.documents.columns) > 1)
+
+
+def _shareable_terms(corpus: Corpus) -> Bools:
+    """A rare term may be someone's name or address, and a full name says more than its parts."""
+    counts, terms, texts = corpus.counts, corpus.vocabulary.terms, corpus.texts or ()
+    if (tokeniser := corpus.vocabulary.tokeniser) and tokeniser.forms:
+        # The form that is shown may be rarer than its stem.
+        counts = replace(tokeniser, forms=()).split(texts).counts_of(terms)
+    shown: Bools = np.asarray((counts > 0).sum(axis=0)) >= LEAST_SHOWN
+    if phrases := [column for column, term in enumerate(terms) if JOINER in term]:
+        shown[phrases] &= ordinary_words([terms[column] for column in phrases], texts)
+    return shown
 
 
 def _without_text(corpus: Corpus, notices: list[Notice], *, intrusion: bool) -> Corpus:

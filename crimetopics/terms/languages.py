@@ -76,12 +76,12 @@ def detect_language(texts: Sequence[str]) -> str | None:
     # Chinese and Japanese function words are mostly single characters.
     words.update(re.findall(f"[{UNSPACED}]", joined))
 
-    hits = {
-        code: [words[word] for word in sorted(language.function_words) if word in words]
-        for code, language in languages().items()
-    }
+    # A tie goes to English, and else to the longer list, which is the more widely used language's.
+    lists = {code: language.function_words for code, language in languages().items()}
+    order = sorted(lists, key=lambda code: (code != "en", -len(lists[code])))
+    hits = {code: sorted(words[word] for word in lists[code] if word in words) for code in order}
     # Many different words are better evidence than one that is repeated.
-    best = max(hits, key=lambda code: (sum(map(math.sqrt, hits[code])), code == "en"))
+    best = max(order, key=lambda code: sum(map(math.sqrt, hits[code])))
     varied = len(hits[best]) >= (1 if best == "en" else _LEAST_DISTINCT)
     return best if varied and sum(hits[best]) >= _LEAST_SHARE * latin else None
 

@@ -245,7 +245,9 @@ def _negations(roles: bytes) -> Iterator[tuple[int, int]]:
         if after := _FOLLOWING.match(roles, at):
             # Of two negations in a row, the second speaks for both.
             if after["terms"]:
-                yield from ((term.start(), at) for term in _FIRST_OF_RUN.finditer(roles, at, after.end()))
+                yield from (
+                    (term.start(), at) for term in _FIRST_OF_RUN.finditer(roles, at, after.end())
+                )
                 free = after.end()
         elif before := _PRECEDING.search(roles, max(free, at - 5), at + 1):
             yield before.start(), at

@@ -1,5 +1,6 @@
 """The estimator that users call: a scikit-learn transformer from counts to topic proportions."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -11,7 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from crimetopics.arrays import Floats
+from crimetopics.arrays import Floats, Ints
 from crimetopics.errors import (
     InputError,
     Notice,
@@ -33,7 +34,8 @@ from crimetopics.text.fitted import (
     read_model,
     write_model,
 )
-from crimetopics.text.measures.topics import top_term_ids
+from crimetopics.text.measures.topics import RELEVANCE, relevance, top_term_ids
+from crimetopics.text.pipelines import terms_in_pipeline
 from crimetopics.text.stability import stability
 from crimetopics.text.topic_count import choose_topics
 from crimetopics.warning_codes import Code
@@ -49,14 +51,18 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
     Attributes:
         components_: η[topic, term], in rows that sum to 1. Topics go by falling size.
         topic_shares_: Each topic's share of the tokens that topics explain.
-        vocabulary_: The terms, if the fit was given a `Corpus` or a DataFrame. Otherwise None.
+        vocabulary_: The terms, or None if the fit was given a bare matrix and no names for them.
         summary_: The settings and diagnostics, ready for JSON.
     """
 
-    def fit(self, X: Any, y: object = None) -> Self:  # noqa: N803
-        """Learn the topics. `y` is ignored."""
+    def fit(self, X: Any, y: object = None, *, terms: Iterable[str] | None = None) -> Self:  # noqa: N803
+        """Learn the topics. `y` is ignored.
+
+        `terms` names the columns of a matrix. A `Corpus`, a DataFrame or a pipeline names its own.
+        """
         settings, record = checked_settings(self), list[Notice]()
         counts = self._counts(X, reset=True)
+        vocabulary = self._vocabulary(X, terms)
         searched = {}
         if settings.topics == AUTO:
             topics, searched["topic_counts"] = choose_topics(counts, settings, show=self.progress)
@@ -65,11 +71,6 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         for notice in notices_of(fitted):
             warn(notice, record)
         fitted.about.update(searched, **warning_lists(record))
-
-        vocabulary = X.vocabulary if isinstance(X, Corpus) else None
-        if hasattr(self, "feature_names_in_"):
-            columns = Numbering(self.n_features_in_, tuple(range(self.n_features_in_)))
-            vocabulary = Vocabulary(tuple(self.feature_names_in_), None, columns)
         return self._adopt(fitted, vocabulary)
 
     def transform(self, X: Any) -> Floats:  # noqa: N803
@@ -84,13 +85,28 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         """
         return stability(*fitted_and_counts(self, X))
 
-    def top_terms(self, n: int = 20) -> list[list[str]]:
-        """Each topic's most probable terms. Terms without names go by their column, from 0."""
-        return [[*terms] for terms in self._terms()[top_term_ids(self.components_, n)]]
+    def score(self, X: Any, y: object = None) -> float:  # noqa: N803
+        """How well the topics predict half of each held-out document from the other half.
 
-    def topic_table(self, n: int = 20) -> pd.DataFrame:
-        """`topic`, `rank`, `term`, `probability` and the topic's `share`, for `n` terms a topic."""
-        terms, top = self._terms(), top_term_ids(self.components_, n)
+        It is the gain over the corpus's term frequencies, in nats a document, so higher is better.
+        """
+        from crimetopics.text.evaluation.scoring import completion_gain
+
+        return completion_gain(*fitted_and_counts(self, X))
+
+    def top_terms(self, n: int = 20, *, relevance: float = 1.0) -> list[list[str]]:
+        """Each topic's most probable terms, or with `relevance=0.6` those that reports show.
+
+        Terms without names go by their column, from 0.
+        """
+        return [[*terms] for terms in self._terms()[self._top(n, relevance)]]
+
+    def topic_table(self, n: int = 20, *, relevance: float = RELEVANCE) -> pd.DataFrame:
+        """`topic`, `rank`, `term`, `probability` and the topic's `share`, for `n` terms a topic.
+
+        They are ranked as in `topics.csv`, or with `relevance=1` by probability.
+        """
+        terms, top = self._terms(), self._top(n, relevance)
         topic, rank = np.indices(top.shape).reshape(2, -1)
         columns = {"topic": topic + 1, "rank": rank + 1, "term": terms[top.ravel()]}
         chances = self.components_[topic, top.ravel()]
@@ -123,8 +139,12 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         }
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """`topic_1` and so on."""
+        """`topic_1` and so on. Any `input_features` must be the model's terms."""
         check_is_fitted(self)
+        if input_features is not None:
+            given = self._one_a_column("input_features", input_features)
+            if self.vocabulary_ and given != self.vocabulary_.terms:
+                raise InputError("input_features is not equal to feature_names_in_, the terms.")
         topics = len(self.components_)
         return np.array([f"topic_{number + 1}" for number in range(topics)], object)
 
@@ -166,6 +186,33 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         # Earlier versions stored warnings without their codes.
         self.summary_ = cast(TopicModelSummary, summary | warning_lists(read_notices(summary)))
         return self
+
+    def _vocabulary(self, given: Any, terms: Iterable[str] | None) -> Vocabulary | None:
+        if isinstance(given, Corpus) or hasattr(self, "feature_names_in_"):
+            if terms is not None:
+                raise InputError("these documents name their own terms. Leave out terms.")
+            if isinstance(given, Corpus):
+                return given.vocabulary
+            terms = self.feature_names_in_
+        if terms is None:
+            terms = terms_in_pipeline(TopicModel)
+            if terms is None or len(terms) != self.n_features_in_:
+                return None
+        columns = Numbering(self.n_features_in_, tuple(range(self.n_features_in_)))
+        return Vocabulary(self._one_a_column("terms", terms), None, columns)
+
+    def _one_a_column(self, name: str, given: Iterable[str]) -> tuple[str, ...]:
+        # A vectoriser's `vocabulary_` gives each term's column, and is not in their order.
+        ordered = sorted(given, key=given.__getitem__) if isinstance(given, dict) else given
+        if len(terms := tuple(map(str, ordered))) != self.n_features_in_:
+            raise InputError(
+                f"{name} should have length equal to the number of columns, "
+                f"{self.n_features_in_:,}, and has {len(terms):,}."
+            )
+        return terms
+
+    def _top(self, n: int, weight: float) -> Ints:
+        return top_term_ids(relevance(self.components_, self._fitted.frequencies, weight), n)
 
     def _terms(self) -> NDArray[np.object_]:
         check_is_fitted(self)

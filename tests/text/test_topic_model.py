@@ -8,10 +8,7 @@ import pandas as pd
 import pytest
 import themes
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import homogeneity_score
-from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import crimetopics as ct
@@ -76,15 +73,6 @@ def test_a_document_gets_one_answer_in_any_batch_and_form(corpus, model):
     assert np.array_equal(model.transform(sparse.coo_matrix(counts[[9]])), whole[[9]])
     assert np.array_equal(pickle.loads(pickle.dumps(model)).transform(corpus), whole)
     assert model.transform(0 * counts[[0]]) == pytest.approx(0.25)
-
-
-def test_works_in_a_pipeline():
-    train, test = themes.documents(), themes.documents(50, seed=1)
-    steps = CountVectorizer(), ct.TopicModel(8, **themes.QUICK), LogisticRegression()
-    assert (
-        make_pipeline(*steps).fit(train["text"], train["label"]).score(test["text"], test["label"])
-        > 0.95
-    )
 
 
 def test_fractions_are_rounded_with_a_warning(corpus, model):

@@ -62,13 +62,21 @@ class Split:
                 f"Give {_LEAST_DOCUMENTS} or more."
             )
         test_rows, train_rows = map(np.sort, np.split(rows, [round(_HELD_OUT * len(rows))]))
+        split = cls.from_rows(counts, train_rows, test_rows, rng)
+        if not split.hidden.nnz:
+            raise InputError("the held-out documents have one term each, so none can be completed.")
+        return split
+
+    @classmethod
+    def from_rows(
+        cls, counts: sparse.csr_array, train_rows: Ints, test_rows: Ints, rng: np.random.Generator
+    ) -> Self:
+        """Hide half of each test document."""
         test = counts[test_rows]
         hidden = test.copy()
         for row in np.split(hidden.data, hidden.indptr[1:-1]):
             row[:] = rng.multivariate_hypergeometric(row, row.sum() // 2)
         hidden.eliminate_zeros()
-        if not hidden.nnz:
-            raise InputError("the held-out documents have one term each, so none can be completed.")
         return cls(train_rows, test_rows, counts[train_rows], test, test - hidden, hidden)
 
     def unseen(self) -> dict[str, int]:
@@ -109,6 +117,18 @@ class Split:
         hidden = self.hidden.tocoo()
         logs = hidden.data * np.log(chances)
         return np.asarray(np.bincount(hidden.coords[0], logs, hidden.shape[0]), float)
+
+
+def completion_gain(fitted: FittedTextModel, counts: sparse.csr_array) -> float:
+    """The nats a document by which topics predict its hidden half better than frequencies do."""
+    rows = np.flatnonzero(counts.sum(axis=1) > 1)
+    if not len(rows):
+        return 0.0
+    # Every model is shown the same halves, whatever its seed.
+    split = Split.from_rows(counts, rows[:0], rows, RandomSource(0).generator(Step.SPLIT))
+    chances = split.completed(infer(fitted, split.seen).proportions, fitted.eta.T)
+    usual = (fitted.frequencies + 0.5) / (fitted.frequencies + 0.5).sum()
+    return float(split.by_document(chances / usual[split.hidden.indices]).sum() / counts.shape[0])
 
 
 @dataclass(frozen=True)

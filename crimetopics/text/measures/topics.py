@@ -1,6 +1,7 @@
 """Measure topics by their terms, and by how they predict and retrieve documents."""
 
 from collections.abc import Iterable
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from crimetopics.text.measures.arguments import check_sizes, distributions, tidy
 
 _COLUMNS = ["recall", "precision", "r_at_j", "p_at_j", "l1"]
 _BLOCK_BYTES = 32_000_000
+# Readers in the study of Sievert and Shirley (2014) named topics best at this weight.
+RELEVANCE = 0.6
 
 
 def top_term_ids(topics: Floats | Floats32, n: int) -> Ints:
@@ -32,6 +35,16 @@ def top_term_ids(topics: Floats | Floats32, n: int) -> Ints:
         contenders = np.flatnonzero(row >= np.partition(row, -n)[-n])
         ids[:] = contenders[np.argsort(-row[contenders], kind="stable")[:n]]
     return top
+
+
+def relevance(topics: Floats | Floats32, frequencies: Floats, weight: float = RELEVANCE) -> Floats:
+    """Scores[topic, term] that rank terms as LDAvis does, given their `frequencies` in the corpus.
+
+    A `weight` of 1 ranks by probability in the topic, and 0 by that over the term's frequency.
+    """
+    if not (isinstance(weight, Real) and 0 <= weight <= 1):
+        raise InputError(f"relevance is {weight!r}. Give a number from 0 to 1.")
+    return np.asarray(topics * np.maximum(frequencies, 1.0) ** (weight - 1.0))
 
 
 def entropy(topics: Floats) -> Floats:

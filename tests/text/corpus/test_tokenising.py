@@ -4,7 +4,9 @@ import unicodedata
 import pytest
 
 from crimetopics import CrimetopicsWarning, InputError
+from crimetopics.terms.languages import languages
 from crimetopics.terms.tokeniser import Tokeniser
+from crimetopics.terms.words import is_unspaced, split_pieces
 from crimetopics.text.corpus.corpus import Vocabulary
 from crimetopics.text.corpus.read import read_corpus
 
@@ -35,11 +37,48 @@ def test_bigrams_stop_at_punctuation_and_stop_words():
     }
 
 
-def test_english_contractions_leave_no_fragments():
-    assert read_corpus(["He doesn\u2019t drive, we've heard"]).vocabulary.terms == (
-        "heard",
-        "not_drive",
-    )
+@pytest.mark.parametrize(
+    ("language", "text", "terms"),
+    [
+        ("en", "Set fire to the bin at the back of the house", "set fire bin back house"),
+        ("en", "No forced entry", "no_forced entry"),
+        ("en", "He doesn\u2019t drive, we've heard", "not_drive heard"),
+        ("en", "DIDNT PAY AND CANNOT BE FOUND", "not_pay not_found"),
+        ("en", "No obvious signs of smoke or fire", "no_obvious signs no_smoke no_fire"),
+        ("en", "No sight of the suspect", "no_sight suspect"),
+        ("en", "Took nothing and left", "took_nothing left"),
+        ("en", "Injuries: none\nSuspect fled", "injuries_none suspect fled"),
+        ("en", "He did not\r\n  stop", "not_stop"),
+        ("en", "Police did not. Not only cars", "police cars"),
+        ("en", "Flat no 12 entered", "flat entered"),
+        ("de", "Der Mann hatte in dem Jahr keine Zeit", "mann jahr keine_zeit"),
+        (
+            "de",
+            "Er zahlte nicht und floh. Verletzt wurde niemand",
+            "zahlte_nicht floh verletzt_niemand",
+        ),
+        ("fr", "La personne n'a pas de trace d'effraction", "personne pas_trace pas_effraction"),
+        (
+            "es",
+            "El estado del trabajo, sin daños ni heridos",
+            "estado trabajo sin_daños ni_heridos",
+        ),
+        ("es", "No vio a nadie. Calle nº 5", "no_vio calle"),
+        ("pt", "Não havia sangue no carro", "não_sangue carro"),
+        ("ru", "Из дома ничего не украдено", "дома не_украдено"),
+        ("tr", "Hasar yok, şüpheli gitti", "hasar_yok şüpheli gitti"),
+    ],
+)
+def test_content_words_stay_and_a_negation_joins_what_it_denies(language, text, terms):
+    assert Tokeniser.for_language(language)(text) == terms.split()
+
+
+def test_every_listed_word_is_one_that_a_text_could_give():
+    assert len(languages()) == 58
+    for code, language in languages().items():
+        spaced = [word for word in language.function_words if not is_unspaced(word)]
+        assert split_pieces(" ".join(spaced)) == spaced, code
+        assert not language.stop_words & (language.negations | language.final_negations), code
 
 
 @pytest.mark.parametrize(
@@ -67,6 +106,19 @@ def test_terse_english_is_not_taken_for_dutch():
     assert {"van", "door"} <= set(corpus.vocabulary.terms)
 
 
+@pytest.mark.parametrize(
+    ("language", "notes"),
+    [
+        ("de", "Rad aus Keller entwendet|Einbruch in Laube, keine Beute|Streit vor dem Lokal"),
+        ("es", "Robo de móvil en bus|Hurto sin violencia|Daños por fuego|Pelea con navaja"),
+        ("nl", "Fiets uit schuur|Inbraak in woning, geen buit|Ruit van auto|Ruzie op straat"),
+        ("uk", "Крадіжка з авто|Бійка біля школи|Напад в парку без зброї|Пожежа на складі"),
+    ],
+)
+def test_terse_notes_show_their_language(language, notes):
+    assert read_corpus(notes.split("|")).summary["language"] == language
+
+
 def test_the_language_can_be_given():
     corpus = read_corpus(["the van and the door"], language="nl-BE")
     assert corpus.vocabulary.terms == ("and", "the")
@@ -80,6 +132,16 @@ def test_own_stop_words_replace_the_list_and_are_normalised(tmp_path):
     assert corpus.vocabulary.terms == ("left", "the")
     assert corpus.summary["stop_words"] == {"count": 3, "source": "stop.txt"}
     assert read_corpus(["of the"], stop_words="none").vocabulary.terms == ("of", "the")
+
+
+def test_added_stop_words_extend_the_list(tmp_path):
+    (path := tmp_path / "more.txt").write_text("Suspect # ours\nno_injuries\n")
+    for added in path, str(path), "suspect,no_injuries", ["SUSPECT", "no_injuries"]:
+        corpus = read_corpus(["The suspect: no injuries, no damage"], add_stop_words=added)
+        assert corpus.vocabulary.terms == ("no_damage",)
+    assert read_corpus(["didn't pay"], add_stop_words="not").vocabulary.terms == ("pay",)
+    plain = read_corpus(["no car or van"], stop_words="none")
+    assert plain.vocabulary.terms == ("car", "no", "or", "van")
 
 
 GRADED = [
@@ -112,6 +174,9 @@ def test_limits_are_documents_or_shares(limits, terms):
         (GRADED, {"min_df": -1}, "--min-df is -1"),
         (GRADED, {"language": "klingon"}, "--language is 'klingon'"),
         (GRADED, {"stop_words": "absent.txt"}, "absent.txt does not exist.*--stop-words"),
+        (GRADED, {"add_stop_words": "absent.txt"}, "absent.txt does not exist.*--add-stop-words"),
+        (GRADED, {"add_stop_words": ["van", 3]}, "--add-stop-words holds 3"),
+        (GRADED, {"language": "zu", "stem": True}, "--stem has no rules for the language zu"),
         ([["split", "already"]], {}, "document 1 is of type list"),
         ([], {}, "no documents"),
     ],
@@ -151,6 +216,15 @@ def test_a_model_warns_of_foreign_text_and_of_settings_it_overrides():
 def test_a_damaged_vocabulary_is_refused():
     with pytest.raises(InputError, match="damaged"):
         Vocabulary.from_dict({"terms": ["car", 3], "tokeniser": None})
+    with pytest.raises(InputError, match="damaged"):
+        Vocabulary.from_dict({"terms": ["car"], "tokeniser": {"language": "en", "phrases": [3]}})
+
+
+def test_an_earlier_release_s_vocabulary_splits_text_as_it_did():
+    lists = {"language": "en", "stop_words": ["no", "the", "fire"], "bigrams": False}
+    old = Vocabulary.from_dict({"terms": ["entry"], "tokeniser": lists}).tokeniser
+    terms = ["forced", "entry", "not", "of", "pay"]
+    assert old("No forced entry, not of the fire, didn't pay") == terms
 
 
 def test_gensim_scores_coherence_without_glue():
