@@ -13,6 +13,7 @@ from crimetopics.io.archive import Stored
 from crimetopics.models.prediction import ForecastWindow
 from crimetopics.sampling import MapSampler, MapState
 from crimetopics.sampling.core.chains import Schedule
+from crimetopics.sampling.core.jit import kernel
 from crimetopics.sampling.core.stopping import (
     BUDGET,
     LEAST_ESS,
@@ -159,7 +160,8 @@ class Topics:
     @classmethod
     def from_chains(cls, maps: Floats, proportions: Floats, swings: Floats, totals: Floats) -> Self:
         """From every chain's means of the `_Sums`."""
-        maps = maps / maps.sum(axis=2, keepdims=True)
+        maps = np.ascontiguousarray(maps.transpose(0, 2, 1))
+        maps /= maps.sum(axis=2, keepdims=True)
         sizes = np.average(proportions[0], axis=0, weights=totals)
         order = np.argsort(-sizes, kind="stable")
         stability = None
@@ -184,7 +186,7 @@ class _Sums:
     """
 
     sweeps: int
-    maps: Floats  # [K, D]
+    maps: Floats  # [D, K]
     proportions: Floats  # [M, K]
     swings: Floats  # [K]
     latest: Floats  # [D]
@@ -234,24 +236,23 @@ class DrawRecorder:
         """Take note of a chain. Several may be observed at once, each on its own thread."""
         sampler, stride = self._samplers[chain], self._observed.step
         maps, proportions = sampler.maps(), sampler.proportions()
-        # einsum, unlike BLAS, sums in one order however many threads the machine offers.
-        q = np.einsum("k,kd->d", proportions[-1].astype(np.float32), maps).astype(np.float64)
-        effects = np.einsum("m,mk,kp->p", self._totals, proportions, sampler.effects)
-        scalars = sampler.smoothness, sampler.steadiness, q[self._watched].sum()
-        self._scalars[chain][sweep] = np.concatenate([scalars, effects])
-
         border = max(border for border in self._borders if border < sweep)
         if border not in self._sums[chain]:
-            shapes = maps.shape, proportions.shape, maps.shape[:1], q.shape, q.shape
+            topics, cells = maps.shape
+            shapes = (cells, topics), proportions.shape, topics, cells, cells
             self._sums[chain][border] = _Sums(0, *map(np.zeros, shapes))
-        sums, weighted = self._sums[chain][border], stride * q
+        sums = self._sums[chain][border]
         sums.sweeps += stride
-        sums.maps += stride * maps
         sums.proportions += stride * proportions
+        # einsum, unlike BLAS, sums in one order however many threads the machine offers.
         swings = np.einsum("m,mk->k", self._totals, _about_mean(proportions, self._totals) ** 2)
         sums.swings += stride * swings
-        sums.latest += weighted
-        sums.squares += weighted * q
+        q = np.einsum("k,kd->d", proportions[-1].astype(np.float32), maps)
+        _add_maps(maps.T.ravel(), q, stride, sums.maps.ravel(), sums.latest, sums.squares)
+
+        effects = np.einsum("m,mk,kp->p", self._totals, proportions, sampler.effects)
+        scalars = sampler.smoothness, sampler.steadiness, q[self._watched].astype(float).sum()
+        self._scalars[chain][sweep] = np.concatenate([scalars, effects])
 
         if (slot := self._slots.get(sweep)) is not None:
             self.maps[chain, slot] = maps
@@ -270,6 +271,17 @@ class DrawRecorder:
             return np.asarray(sum(getattr(sums, field) for sums in stretches.values()))
 
         return np.array([total(name, kept) / total("sweeps", kept) for kept in self._sums])
+
+
+@kernel
+def _add_maps(
+    sites: Floats32, q: Floats32, weight: float, maps: Floats, latest: Floats, squares: Floats
+) -> None:
+    for site in range(len(sites)):
+        maps[site] += weight * sites[site]
+    for cell in range(len(q)):
+        latest[cell] += weight * q[cell]
+        squares[cell] += weight * q[cell] * q[cell]
 
 
 def _stability(maps: Floats, proportions: Floats, swings: Floats, weights: Floats) -> Floats:

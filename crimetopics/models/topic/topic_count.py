@@ -36,10 +36,10 @@ def choose_topics(data: SpaceTimeCounts, most: int, blended: bool) -> int:
     if np.count_nonzero(data.totals) < 2:
         return 1
     earlier, later = _stretches(data)
-    around = neighbourhoods(data.cells)
-    topics, best = 1, _by_topics(earlier, later, around, 1)
+    around, places = neighbourhoods(data.cells), _places(earlier)
+    topics, best = 1, _by_topics(earlier, later, around, _groups(places, 1))
     while topics < min(most, _MOST_TOPICS, earlier.shape[0]):
-        logs = _by_topics(earlier, later, around, topics + 1)
+        logs = _by_topics(earlier, later, around, _groups(places, topics + 1))
         if not _clear(logs - best, later.data):
             break
         topics, best = topics + 1, logs
@@ -84,11 +84,11 @@ def _by_decay(
 
 
 def _by_topics(
-    earlier: sparse.csr_array, later: sparse.csr_array, around: sparse.csr_array, topics: int
+    earlier: sparse.csr_array, later: sparse.csr_array, around: sparse.csr_array, groups: Ints
 ) -> Floats:
     """The log of the share that the topics gave each entry of `later`."""
-    maps, proportions = _learn(earlier, around, topics)
-    chances = []
+    maps, proportions = _learn(earlier, around, groups)
+    topics, chances = len(maps), []
     for start, stop in pairwise(later.indptr):
         shares, observed = maps[:, later.indices[start:stop]], later.data[start:stop]
         # The walk may move on, so no topic is ruled out.
@@ -101,15 +101,16 @@ def _by_topics(
 
 
 def _learn(
-    counts: sparse.csr_array, around: sparse.csr_array, topics: int
+    counts: sparse.csr_array, around: sparse.csr_array, groups: Ints
 ) -> tuple[Floats, Floats]:
-    """η[K, D], and the last stretch's θ[K].
+    """η[K, D], and the last stretch's θ[K]. Each stretch starts mostly in its group's topic.
 
     Incidents are shared among the topics by those of the other stretches. Otherwise each stretch
     would keep to whichever topic it started in.
     """
-    sizes, cell, cells = np.diff(counts.indptr), counts.indices, counts.shape[1]
-    proportions = 0.9 * (_groups(counts, topics) == np.arange(topics)[:, None]) + 0.1 / topics
+    sizes, cell, cells = np.diff(counts.indptr), counts.indices.astype(np.intp), counts.shape[1]
+    topics = groups.max() + 1
+    proportions = 0.9 * (groups == np.arange(topics)[:, None]) + 0.1 / topics
     shared = np.repeat(proportions, sizes, axis=1) * counts.data
     steps = _STEPS * (topics > 1)
     for step in range(steps + 1):
@@ -127,19 +128,24 @@ def _learn(
     return maps / maps.sum(axis=1, keepdims=True), proportions[:, -1]
 
 
-def _groups(counts: sparse.csr_array, topics: int) -> Ints:
-    """A first topic for each stretch, by the main ways in which their maps vary together."""
-    if topics == 1:
-        return np.zeros(counts.shape[0], np.int64)
+def _places(counts: sparse.csr_array) -> Floats:
+    """Where each stretch lies along the ways in which their maps vary together, the main last."""
     shares = sparse.diags_array(1 / counts.sum(axis=1)) @ counts
     likeness = (shares @ sparse.diags_array(1 / (counts.sum(axis=0) + 1)) @ shares.T).toarray()
     # A stretch's likeness to itself is mostly noise.
-    np.fill_diagonal(likeness, (likeness.sum(axis=1) - likeness.diagonal()) / (len(likeness) - 1))
+    others = max(len(likeness) - 1, 1)
+    np.fill_diagonal(likeness, (likeness.sum(axis=1) - likeness.diagonal()) / others)
     likeness -= likeness.mean(axis=0)
     likeness -= likeness.mean(axis=1, keepdims=True)
     values, vectors = np.linalg.eigh(likeness)
-    places = (vectors * np.sqrt(np.abs(values)))[:, 1 - topics :]
-    return np.asarray(cut_tree(ward(pdist(places)), [topics]).ravel(), np.int64)
+    return np.asarray(vectors * np.sqrt(np.abs(values)))
+
+
+def _groups(places: Floats, topics: int) -> Ints:
+    """A first topic for each stretch."""
+    if topics == 1:
+        return np.zeros(len(places), np.int64)
+    return np.asarray(cut_tree(ward(pdist(places[:, 1 - topics :])), [topics]).ravel(), np.int64)
 
 
 def _trust(counts: Floats, around: sparse.csr_array) -> Floats:

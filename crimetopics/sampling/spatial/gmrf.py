@@ -62,11 +62,11 @@ class Maps:
 
     def fields(self) -> Floats32:
         """β[K, D]."""
-        return self._by_topic(self.residuals + self.trend)
+        return self._by_topic(self.residuals + self.trend, np.ones(self.topics))
 
     def shares(self) -> Floats32:
         """η[K, D]."""
-        return self._by_topic(self.weights.sites) / self.weights.totals.astype(np.float32)[:, None]
+        return self._by_topic(self.weights.sites, self.weights.totals)
 
     def update(
         self,
@@ -126,8 +126,9 @@ class Maps:
     def _by_cell(self, flat: Floats32) -> Floats32:
         return flat[:-LANES].reshape(self._cells, -1)
 
-    def _by_topic(self, flat: Floats32) -> Floats32:
-        return self._by_cell(flat).take(self._graph.place, axis=0).T
+    def _by_topic(self, flat: Floats32, divisors: Floats) -> Floats32:
+        scales = np.append(1 / divisors, np.zeros(LANES)).astype(np.float32)
+        return self._by_cell(_reorder(flat, self._graph.place, scales)).T
 
 
 @kernel
@@ -228,6 +229,16 @@ def _measure_roughness(
             for lane in range(min(LANES, topics - k)):
                 total += lanes[lane]
     return total
+
+
+@kernel
+def _reorder(sites: Floats32, place: Ints, scales: Floats32) -> Floats32:
+    """The sites times the padded scales[K], in the caller's order of cells."""
+    topics, out = len(scales) - LANES, np.empty_like(sites)
+    for k in range((topics - 1) // LANES * LANES, -1, -LANES):
+        for d in range(len(place)):
+            store(out, d * topics + k, load(sites, place[d] * topics + k) * load(scales, k))
+    return out
 
 
 @inline
