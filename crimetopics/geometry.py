@@ -67,8 +67,10 @@ def all_repaired(shapes: Geometries) -> Geometries:
 
 def distinct_rows(points: Floats) -> tuple[Floats, Ints]:
     """The distinct rows of finite points[n, 2], sorted, and the place of each row among them."""
-    # Adding 0.0 turns -0.0 into 0.0, which has other bits. Hashing is quicker than np.unique.
-    codes, places = pd.factorize(np.add(points, 0.0, order="C").view(complex).ravel(), sort=True)
+    # Adding 0.0 turns -0.0 into 0.0, which has other bits. Hashing is quicker than np.unique,
+    # and more so with a table that starts small, since most places recur.
+    pairs = np.add(points, 0.0, order="C").view(complex).ravel()
+    codes, places = pd.factorize(pairs, sort=True, size_hint=1)
     return np.column_stack([places.real, places.imag]), codes.astype(np.int64, copy=False)
 
 

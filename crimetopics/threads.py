@@ -1,12 +1,13 @@
 """How work runs, which never changes its result: on how many threads, and what overlaps."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
-from threading import Event, Lock
+from threading import Event, Lock, current_thread, main_thread
 from typing import Any, TypeVar, overload
 
 from threadpoolctl import threadpool_limits
@@ -70,7 +71,9 @@ def side_by_side(*jobs: Callable[[], Any]) -> tuple[Any, ...]:
 
     if at_once < 2:
         return (*(job() for job in jobs[:1]), *map(quietly, jobs[1:]))
-    with ThreadPoolExecutor(at_once, "crimetopics") as pool:
+    # Libraries save and restore the process's warning filters, which two threads can muddle.
+    filters = warnings.catch_warnings() if current_thread() is main_thread() else nullcontext()
+    with filters, ThreadPoolExecutor(at_once, "crimetopics") as pool:
         first_done = Event()
         try:
             # One of the pool's threads stands idle for as long as the caller's works.

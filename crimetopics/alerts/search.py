@@ -141,8 +141,7 @@ class AlertQuery:
             return BuiltCells(placed.cells)
         if self.cells.kind == "grid":
             return Squares(self.cells.size)
-        sizes = placed.rows.table["count"].to_numpy() * placed.rows.chosen
-        at_places = np.bincount(placed.place, sizes, len(placed.places)).astype(np.int64)
+        at_places = placed.chosen_at_places
         return BuiltCells(self.cells.build(placed.places, at_places, placed.outline, placed.crs))
 
 

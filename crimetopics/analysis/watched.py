@@ -102,7 +102,7 @@ class WatchedIncidents:
     ) -> Self:
         """`days` are the record's first and last, and `asked` has the user's categories."""
         periods = pd.period_range(*days, freq=unit.freq)[::-1]
-        age = periods[0].ordinal - pd.DatetimeIndex(table["time"]).to_period(unit.freq).asi8
+        age = periods[0].ordinal - unit.ordinals(table["time"])
         # Ties go by place and name, so that the order of the rows cannot change a result.
         order = np.lexsort((table["category"].cat.codes, *points.T, age))
         order = order[(age[order] >= 0) & (age[order] < len(periods))]

@@ -246,8 +246,9 @@ def _undoubled(edges: _Edges) -> _Edges:
     dropped = single <= np.minimum((1 - _DOUBLED) * edges.by_chain(edges.length), _LONGEST)
 
     def cut_off(kept: _Edges) -> Bools:
-        met = np.isin(kept.ends.view(complex), edges.ends[dropped].view(complex))[..., 0]
-        return kept.loose & met
+        met = kept.loose
+        met[met] = np.isin(kept.ends[met].view(complex), edges.ends[dropped].view(complex))[:, 0]
+        return met
 
     kept = edges.only(~dropped)
     # What only crossed from one carriageway to the other now leads nowhere.

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from threading import Lock
 from typing import Any, ClassVar, NamedTuple, Self
 
 import geopandas as gpd
@@ -22,6 +23,7 @@ from crimetopics.cells.outline import without_holes
 from crimetopics.cells.overlay import intersections
 from crimetopics.geometry import distinct_rows
 from crimetopics.io.archive import Stored
+from crimetopics.threads import side_by_side
 
 STREET = "street"
 # All in metres. An incident this close to a junction belongs to all of its segments alike.
@@ -33,8 +35,8 @@ _SQUARE, _SPAN = 100.0, 400.0
 # More than any segment has.
 _MILLIMETRES = 10**8
 
-# Points become GEOS objects this many at a time, to bound the memory that they take.
-_BATCH = 100_000
+# Points become GEOS objects this many at a time, to bound their memory and share out the work.
+_BATCH = 10_000
 _MOST_KNOWN, _UNKNOWN = 2_000_000, -2
 
 
@@ -43,17 +45,20 @@ class KnownPlaces:
 
     def __init__(self) -> None:
         self._known = pd.Series(np.empty(0, np.int64), np.empty(0, complex))
+        # pandas builds an index's table on first use, which two threads must not do at once.
+        self._lock = Lock()
 
     def find(self, points: Floats, locate: Callable[[Floats], Ints]) -> Ints:
         """The cell of each of points[n, 2], or -1. Only new, finite places go to `locate`."""
         finite = np.isfinite(points[:, 0]) & np.isfinite(points[:, 1])
         places, codes = distinct_rows(points[finite])
         keys, known = pd.Index(places[:, 0] + 1j * places[:, 1]), self._known
-        found = known.reindex(keys, fill_value=_UNKNOWN).to_numpy(copy=True)
+        with self._lock:
+            found = known.reindex(keys, fill_value=_UNKNOWN).to_numpy(copy=True)
         new = np.flatnonzero(found == _UNKNOWN)
-        for start in range(0, len(new), _BATCH):
-            batch = new[start : start + _BATCH]
-            found[batch] = locate(places[batch])
+        if len(new):
+            batches = np.array_split(places[new], -(-len(new) // _BATCH))
+            found[new] = np.concatenate(side_by_side(*(partial(locate, one) for one in batches)))
         if len(new) and len(known) < _MOST_KNOWN:
             self._known = pd.concat([known, pd.Series(found[new], keys[new])])
         cells = np.full(len(points), -1, np.int64)

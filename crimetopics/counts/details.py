@@ -44,7 +44,7 @@ class EventSource:
         rows, (x, y) = placed.rows, placed.places[placed.place].T
         columns = {
             "time": rows.times + shift.offset,
-            "period": rows.times.to_period(self.unit.freq).asi8,
+            "period": self.unit.ordinals(rows.times),
             "x": x,
             "y": y,
             "category": rows.table["category"].array,

@@ -19,7 +19,7 @@ from crimetopics.counts.cell_choice import CellChoice
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.coverage.gaps import CATEGORY, DISTRICT, Gap, impute
 from crimetopics.counts.details import EventSource, PlaceDetails
-from crimetopics.counts.study_area import OFF_NETWORK, count_by_category
+from crimetopics.counts.study_area import OFF_NETWORK, ByCategory, count_by_category
 from crimetopics.errors import InputError, check_whole, some
 from crimetopics.geometry import distinct_rows
 from crimetopics.incidents.events import Events, resolution
@@ -27,6 +27,7 @@ from crimetopics.incidents.periods import Calendar
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.selection import provenance_summary
 from crimetopics.summaries.shared import FittedAccount, Placeholder, Snapping
+from crimetopics.threads import side_by_side
 
 # A forecast needs so many periods, and data that would fill so many.
 LEAST_PERIODS, _LEAST_COVERED = 3, 1.75
@@ -54,8 +55,8 @@ class SpaceTimeCounts:
     """
 
     places: Floats
-    by_category: dict[str, sparse.csr_array]
-    auxiliary: dict[str, sparse.csr_array]
+    by_category: ByCategory
+    auxiliary: ByCategory
     calendar: Calendar
     cells: Cells
     cell_choice: CellChoice
@@ -305,13 +306,20 @@ def build_counts(
     provenance.dated = resolution(rows.times, provenance) is None
     if forecasting:
         _check_length(calendar, provenance)
-    if (cells := placed.cells) is None:
-        weights = rows.table["count"].to_numpy() * chosen
-        at_places = np.bincount(placed.place, weights, len(placed.places)).astype(np.int64)
-        cells = choice.build(placed.places, at_places, placed.outline, placed.crs)
     rows.count_unchosen(provenance)
-    target, auxiliary = count_by_category(placed, calendar)
-    sizes, period = rows.table["count"].to_numpy(), rows.times.to_period(calendar.unit.freq).asi8
+    sizes = rows.table["count"].to_numpy()
+
+    def build() -> Cells:
+        if placed.cells is not None:
+            return placed.cells
+        return choice.build(placed.places, placed.chosen_at_places, placed.outline, placed.crs)
+
+    def count() -> tuple[tuple[ByCategory, ByCategory], PlaceDetails, str]:
+        period = calendar.unit.ordinals(rows.times[chosen])
+        digest = digest_of(period, rows.degrees[chosen], sizes[chosen])
+        return count_by_category(placed, calendar), PlaceDetails.from_rows(placed), digest
+
+    cells, ((target, auxiliary), details, digest) = side_by_side(build, count)
     record = replace(
         rows.events, provenance=replace(rows.events.provenance, dated=provenance.dated)
     )
@@ -323,9 +331,9 @@ def build_counts(
         cells,
         choice,
         rows.categories,
-        PlaceDetails.from_rows(placed),
+        details,
         provenance,
-        digest_of(period[chosen], rows.degrees[chosen], sizes[chosen]),
+        digest,
         EventSource(record, rows.categories, rows.weights, calendar.unit, cells),
         coverage.gaps,
         rows.placeholders.points,
@@ -345,7 +353,7 @@ def dealt(places: Floats, to_cells: sparse.csr_array, place: Ints) -> Ints:
     )
 
 
-def _largest(groups: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
+def _largest(groups: ByCategory) -> ByCategory:
     """The largest groups, in order of name, and then the rest as one."""
     by_size = sorted(groups.keys() - {_THE_REST}, key=lambda name: (-groups[name].sum(), name))
     kept = {name: groups[name] for name in sorted(by_size[:_MOST_AUXILIARY])}
@@ -368,5 +376,6 @@ def _check_length(calendar: Calendar, provenance: Provenance) -> None:
 
 def digest_of(periods: Ints, degrees: Floats, sizes: Ints) -> str:
     """A SHA-256 of the incidents used, whatever their order or the files that they came in."""
-    table = np.column_stack([periods, degrees + 0.0, sizes])
-    return hashlib.sha256(table[np.lexsort(table.T)].astype("<f8").tobytes()).hexdigest()
+    order = np.lexsort((periods, distinct_rows(degrees[:, ::-1])[1], sizes))
+    table = np.column_stack([periods, degrees + 0.0, sizes]).take(order, axis=0)
+    return hashlib.sha256(table.astype("<f8").tobytes()).hexdigest()

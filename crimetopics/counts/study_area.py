@@ -1,7 +1,7 @@
 """Choose the study area, set aside the rows that lie beyond it, and count the rest by place."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,9 @@ OTHER_TIMES = "(the same, at other times)"
 # Rows lie on a list of anonymous points if they have fewer distinct places than this for each.
 MOST_PLACES_A_ROW = 0.8
 
+# counts[period, place] of each category.
+ByCategory: TypeAlias = dict[str, sparse.csr_array]
+
 
 @dataclass(frozen=True)
 class Placed:
@@ -33,6 +36,12 @@ class Placed:
     outline: shapely.Geometry
     crs: CRS
     cells: Cells | None
+
+    @property
+    def chosen_at_places(self) -> Ints:
+        """Each place's chosen incidents."""
+        sizes = self.rows.table["count"].to_numpy() * self.rows.chosen
+        return np.bincount(self.place, sizes, len(self.places)).astype(np.int64)
 
     def only(self, kept: Bools, unlocated: Bools, reason: str) -> Self:
         """Some of the rows, and of the tally of the unlocated. The rest are counted as dropped."""
@@ -94,26 +103,24 @@ def place_rows(rows: Rows, cells: Cells | None, *, like: Placed | None = None) -
     )
 
 
-def count_by_category(
-    placed: Placed, calendar: Calendar
-) -> tuple[dict[str, sparse.csr_array], dict[str, sparse.csr_array]]:
+def count_by_category(placed: Placed, calendar: Calendar) -> tuple[ByCategory, ByCategory]:
     """counts[period, place] of each chosen category, and of each of the others."""
     rows, sizes = placed.rows, placed.rows.table["count"].to_numpy()
-    row = rows.times.to_period(calendar.unit.freq).asi8 - calendar.periods[0].ordinal
-    counted = np.flatnonzero((row >= 0) & (row < len(calendar)) & (sizes > 0))
-
-    def count(which: Ints) -> sparse.csr_array:
-        entries = sizes[which], (row[which], placed.place[which])
-        return sparse.csr_array(entries, shape=(len(calendar), len(placed.places)))
-
-    other_time = rows.in_category[counted] & ~rows.chosen[counted]
-    within = counted[~other_time]
-    groups = pd.Series(within).groupby(rows.table["category"].array[within], observed=True)
-    auxiliary = {str(name): count(which.to_numpy()) for name, which in groups}
-    target = {name: auxiliary.pop(name, count(counted[:0])) for name in rows.categories}
-    if other_time.any():
-        auxiliary[OTHER_TIMES] = count(counted[other_time])
-    return target, auxiliary
+    row = calendar.unit.ordinals(rows.times) - calendar.periods[0].ordinal
+    counted = (row >= 0) & (row < len(calendar)) & (sizes > 0)
+    names = rows.table["category"].cat
+    labels, periods = [*map(str, names.categories), OTHER_TIMES], len(calendar)
+    group = names.codes.to_numpy(np.int64, copy=True)
+    group[rows.in_category & ~rows.chosen] = len(labels) - 1
+    # One matrix holds each group's periods below those of the one before.
+    group, used = pd.factorize(group[counted], sort=True, size_hint=1)
+    entries = sizes[counted], (group * periods + row[counted], placed.place[counted])
+    stacked = sparse.csr_array(entries, shape=(len(used) * periods, len(placed.places)))
+    auxiliary = {
+        labels[code]: stacked[n * periods : (n + 1) * periods] for n, code in enumerate(used)
+    }
+    none = sparse.csr_array((periods, len(placed.places)), dtype=sizes.dtype)
+    return {name: auxiliary.pop(name, none) for name in rows.categories}, auxiliary
 
 
 def _check_any(rows: Rows, where: str, remedy: str) -> None:

@@ -138,8 +138,8 @@ def resolution(times: pd.DatetimeIndex, provenance: Provenance) -> str | None:
 
 def has_times(times: pd.DatetimeIndex) -> bool:
     """Whether the times tell the hour, and not just the day."""
-    clock = times - times.normalize()
-    return bool(clock.min() != clock.max())
+    clock = (moments := times.to_numpy()) - moments.astype("datetime64[D]")
+    return bool((clock != clock[:1]).any())
 
 
 def span(
@@ -187,7 +187,8 @@ def standard_columns(incidents: pd.DataFrame) -> pd.DataFrame:
         raise InputError("the column time does not hold dates. Convert it with pandas.to_datetime.")
     if incidents["time"].isna().all():
         raise InputError("the table has no dated rows. Check the filter that made it.")
-    category = incidents["category"].astype("string").fillna("(blank)").astype("category")
+    codes, names = pd.factorize(incidents["category"], use_na_sentinel=False)
+    category = pd.Series(names).astype("string").fillna("(blank)").astype("category").take(codes)
     columns = {"time": incidents["time"].dt.tz_localize(None).array, "category": category.array}
     for axis in ("longitude", "latitude"):
         columns[axis] = pd.to_numeric(incidents[axis], errors="coerce").astype(float).array

@@ -182,6 +182,11 @@ class Frequency:
         starts, ends = (one.start_time.to_numpy("datetime64[D]") for one in (periods, periods + 1))
         return np.busday_count(starts, ends, np.isin(range(7), self.shift.days)).astype(float)
 
+    def ordinals(self, times: "pd.Series[pd.Timestamp] | pd.DatetimeIndex") -> Ints:
+        """The ordinal of each time's period. Working it out for each day is quicker."""
+        codes, days = pd.factorize(day_numbers(times), size_hint=1)
+        return np.asarray(pd.DatetimeIndex(days.astype("M8[D]")).to_period(self.freq).asi8[codes])
+
     def label(self, period: pd.Period) -> str:
         """A month as 2024-03, and a week or day as its first date."""
         return str(period) if self.freq == "M" else period.start_time.date().isoformat()
@@ -190,6 +195,11 @@ class Frequency:
 MONTH = Frequency("month", "M", YEAR_DAYS / 12, season=12, most_ahead=120)
 WEEK = Frequency("week", "W-SUN", 7, season=52, most_ahead=156)
 DAY = Frequency("day", "D", 1, season=7, most_ahead=366)
+
+
+def day_numbers(times: "pd.Series[pd.Timestamp] | pd.DatetimeIndex") -> Ints:
+    """Each time's day, counted from 1970."""
+    return np.asarray(times, "datetime64[D]").view(np.int64)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from scipy.spatial import KDTree
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import Notice
+from crimetopics.geometry import distinct_rows
 from crimetopics.incidents.filters import at_points
 from crimetopics.incidents.parsing.coordinates import says_nothing, says_unknown
 from crimetopics.summaries.shared import Placeholder
@@ -175,15 +176,15 @@ class _BusiestPlaces:
 
     def __init__(self, table: pd.DataFrame) -> None:
         self._table, self._counts = table, table["count"].to_numpy(float)
-        pairs = table["longitude"].to_numpy() + 1j * table["latitude"].to_numpy()
-        place, self._all = pd.factorize(pairs.round(_DECIMALS))
+        pairs = np.column_stack([table["longitude"], table["latitude"]])
+        self._all, place = distinct_rows(pairs.round(_DECIMALS, out=pairs))
         self._all_sizes = sizes = np.bincount(place, self._counts).astype(float)
         least = np.partition(sizes, -_EXAMINED)[-_EXAMINED] if len(sizes) > _EXAMINED else 0
         busy = np.flatnonzero((sizes >= least) & (sizes > 0))
         # Ties go by position, so that the order of the rows has no effect.
-        busy = busy[np.lexsort((self._all[busy].real, self._all[busy].imag, -sizes[busy]))]
+        busy = busy[np.lexsort((*self._all[busy].T, -sizes[busy]))]
         busy = busy[:_EXAMINED]
-        self.degrees = np.column_stack([self._all[busy].real, self._all[busy].imag])
+        self.degrees = self._all[busy]
         self.sizes, self.total = sizes[busy], float(sizes.sum())
         rank = np.full(len(sizes), -1)
         rank[busy] = np.arange(len(busy))
@@ -202,7 +203,7 @@ class _BusiestPlaces:
         if len(self._all) <= _RIVAL or not piles.any():
             return np.zeros(len(piles), bool)
         flat = np.array([np.cos(np.radians(np.median(self.degrees[:, 1]))), 1])
-        everywhere = np.column_stack([self._all.real, self._all.imag]) * flat
+        everywhere = self._all * flat
         tree = KDTree(everywhere, balanced_tree=False, compact_nodes=False)
         ranks = list(range(2, min(_NEIGHBOURS + 1, len(everywhere)) + 1))
         around = self._all_sizes[tree.query(self.degrees[piles] * flat, ranks)[1]]

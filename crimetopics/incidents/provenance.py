@@ -83,8 +83,9 @@ class Provenance:
 
     def drop_dated(self, reason: str, times: ArrayLike) -> None:
         """Count one row as dropped for each of these times, under its month."""
-        months = np.asarray(times, "datetime64[s]").astype("datetime64[M]")
-        for month, rows in zip(*np.unique(months, return_counts=True), strict=True):
+        day, days = pd.factorize(np.asarray(times, "datetime64[D]").view(np.int64), size_hint=1)
+        months, month_of = np.unique(days.view("M8[D]").astype("M8[M]"), return_inverse=True)
+        for month, rows in zip(months, np.bincount(month_of[day]), strict=True):
             self.drop(reason, rows, _UNDATED if np.isnat(month) else str(month))
 
     def followed_by(self, later: Self) -> Self:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Bools, Floats, Ints
+from crimetopics.incidents.periods import day_numbers
 
 # While a record is off, it still gets about this share of its usual rows.
 _TRICKLE = 0.02
@@ -47,7 +48,9 @@ class Days:
         if coarse:
             return cls(dates, periods)
         # Files from two systems may be joined, of which one gave only months.
-        counts = pd.Series(np.bincount(_numbers(times) - _numbers(dates)[0], minlength=len(dates)))
+        counts = pd.Series(
+            np.bincount(day_numbers(times) - day_numbers(dates)[0], minlength=len(dates))
+        )
         firsts, sizes = counts.groupby(periods).first(), counts.groupby(periods).sum()
         named = (firsts == sizes) & (sizes >= _NAMING_A_MONTH)
         named.iloc[-1] &= len(sizes) > 1 and (named.iloc[-2] or 3 * sizes.iloc[-1] > sizes.iloc[-2])
@@ -69,7 +72,7 @@ class Days:
 
     def locate(self, times: "pd.Series[pd.Timestamp] | pd.DatetimeIndex") -> Ints:
         """Each time's day, counted from the first of these."""
-        return np.asarray(_numbers(times) - _numbers(self.dates[:1])[0])
+        return np.asarray(day_numbers(times) - day_numbers(self.dates[:1])[0])
 
     def tally(self, day: Ints, sizes: Floats, series: Ints | int = 0, length: int = 1) -> Floats:
         """counts[series, day] of some rows, spread evenly over each group of days."""
@@ -184,15 +187,19 @@ def silent(counts: Floats, expected: Floats, dispersions: Floats) -> Bools:
     """
     evidence = ((1 - _TRICKLE) * expected + np.log(_TRICKLE) * counts) / dispersions[:, None]
     cost = _cost(counts.size)
+    # The switch is never thrown within a run of days whose evidence points one way.
+    signs = np.sign(evidence).astype(np.int8)
+    starts = np.flatnonzero(np.append(True, (signs[:, 1:] != signs[:, :-1]).any(axis=0)))
     # How much likelier the best path that ends off is than the best that ends on.
-    leads = np.ascontiguousarray(evidence.T)
-    for day in range(1, len(leads)):
-        leads[day] += np.minimum(np.maximum(leads[day - 1], -cost), cost)
+    leads = np.add.reduceat(evidence, starts, axis=1).T.copy()
+    for run in range(1, len(leads)):
+        leads[run] += np.minimum(np.maximum(leads[run - 1], -cost), cost)
     settled = np.abs(leads) > cost
     settled[-1] = True
-    days = np.where(settled, np.arange(len(leads))[:, None], len(leads))
-    deciding = np.minimum.accumulate(days[::-1])[::-1]
-    return np.asarray(np.take_along_axis(leads, deciding, 0).T > 0)
+    own = np.where(settled, np.arange(len(leads))[:, None], len(leads))
+    deciding = np.minimum.accumulate(own[::-1])[::-1]
+    off = np.take_along_axis(leads, deciding, 0).T > 0
+    return np.repeat(off, np.diff(starts, append=counts.shape[1]), axis=1)
 
 
 def moving_sum(values: Floats, width: int, beyond: Literal["edge", "constant"]) -> Floats:
@@ -213,10 +220,6 @@ def shortfall(seen: float, due: float, spread: float) -> float:
 
 def _cost(chances: int) -> float:
     return float(np.log(chances) + _SURPRISE) / 2
-
-
-def _numbers(times: "pd.Series[pd.Timestamp] | pd.DatetimeIndex") -> Ints:
-    return np.asarray(times, "datetime64[D]").view(np.int64)
 
 
 def _block_starts(counts: Floats) -> Ints:

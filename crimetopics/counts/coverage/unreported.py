@@ -197,8 +197,9 @@ def zones_of(places: Floats) -> Ints:
     least = np.clip(len(places) // _ZONE_PLACES, 1, _ZONE_PLACES)
     depth = min(int(np.log2(len(places) / least)), _HALVINGS)
     groups = [np.arange(len(places))]
+    axes = np.ascontiguousarray(places.T)
     for _ in range(depth):
-        ordered = (g[np.argsort(places[g, np.ptp(places[g], axis=0).argmax()])] for g in groups)
+        ordered = (g[max(axes.take(g, axis=1), key=np.ptp).argsort()] for g in groups)
         groups = [half for group in ordered for half in np.array_split(group, 2)]
     zone = np.empty(len(places), np.int64)
     for number, group in enumerate(groups):
