@@ -2,6 +2,8 @@
 
 # mypy: extra-checks=False
 
+import csv
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -12,10 +14,9 @@ import numpy as np
 import pandas as pd
 
 from crimetopics.arrays import Bools, Floats
-from crimetopics.descriptions.phrases import ordinary_words
 from crimetopics.errors import Notice, read_notices, shareable_notices, warn, warning_lists
 from crimetopics.io.archive import MODEL_FILE
-from crimetopics.io.csv import write_csv
+from crimetopics.io.csv import escape_formula, write_csv
 from crimetopics.report.folders import ResultFolder
 from crimetopics.report.html.text import SEARCHED, Typical, topics_page
 from crimetopics.summaries.shared import LEAST_SHOWN, only
@@ -152,6 +153,8 @@ def _quoting(corpus: Corpus) -> list[str]:
 
 def _shareable_terms(corpus: Corpus) -> Bools:
     """A rare term may be someone's name or address, and a full name says more than its parts."""
+    from crimetopics.descriptions.phrases import ordinary_words  # It brings in the GIS libraries.
+
     counts, terms, texts = corpus.counts, corpus.vocabulary.terms, corpus.texts or ()
     if (tokeniser := corpus.vocabulary.tokeniser) and tokeniser.forms:
         # The form that is shown may be rarer than its stem.
@@ -212,7 +215,7 @@ def _summary(
         "topics": [
             {
                 "topic": number,
-                "name": ", ".join(first.get(number, [])[:_TERMS_NAMING]) or f"Topic {number}",
+                "name": _name(first.get(number, [])) or f"Topic {number}",
                 "seeded": False,
                 "share": float(share),
                 "terms": first.get(number, []),
@@ -224,17 +227,30 @@ def _summary(
     }
 
 
+def _name(terms: list[str]) -> str:
+    """A topic's first terms, less any that is part of another, like "bike" of "bike rack"."""
+    phrases = [f" {term.replace(JOINER, ' ')} " for term in terms[: 2 * _TERMS_NAMING]]
+    whole = (one for one in phrases if not any(one in other != one for other in phrases))
+    return ", ".join([one.strip() for one in whole][:_TERMS_NAMING])
+
+
 def _write_documents(model: TopicModel, corpus: Corpus, folder: Path) -> Typical:
     """A block at a time, so that memory does not grow with documents times topics."""
-    typical = Typical(len(model.components_))
+    typical, headings = Typical(len(model.components_)), model.get_feature_names_out()
+    # One format for a whole row takes a third of the time that pandas does.
+    shares = ",".join(["%.8g"] * len(headings))
     with (folder / "documents.csv").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator=os.linesep)
+        writer.writerow(map(escape_formula, [*corpus.documents, *headings]))
         for first in range(0, len(corpus.documents), _BLOCK):
             block = slice(first, first + _BLOCK)
-            rows, counts = corpus.documents[block], corpus.counts[block]
+            rows, counts = corpus.documents[block].to_numpy(), corpus.counts[block]
             proportions, worded = model.transform(counts), np.flatnonzero(counts.sum(axis=1))
             typical.add(first + worded, proportions[worded])
-            topics = pd.DataFrame(proportions, rows.index, model.get_feature_names_out())
-            write_csv(rows.join(topics), file, header=not first, float_format="%.8g")
+            writer.writerows(
+                [*map(escape_formula, row), *(shares % tuple(own)).split(",")]
+                for row, own in zip(rows, proportions.tolist(), strict=True)
+            )
     return typical
 
 

@@ -9,9 +9,11 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.errors import InputError, Notice, warn
+from crimetopics.incidents.parsing.dates import month_number
 from crimetopics.incidents.parsing.times import check_date_format, read_dates
 from crimetopics.incidents.values import (
     is_blank,
@@ -25,14 +27,16 @@ from crimetopics.warning_codes import Code
 
 MOST_GROUPS = 5000
 # A period is the shortest that gives no more periods than this, and so many documents in each.
-_MOST_PERIODS, _LEAST_IN_A_PERIOD = 60, 30
+_MOST_PERIODS, _LEAST_IN_A_PERIOD = 60, 20
 _FREQUENCIES = dict(zip(TEXT_PERIODS, "DWMQY", strict=True))
 # Up to so many different numbers are always taken for codes. So are whole ones that recur so often.
 _FEW_NUMBERS, _LEAST_OF_A_CODE, _RANGES = 12, 5, 5
 # Without such a heading, 43210 is a postcode and not a spreadsheet's count of days.
 _DATED = re.compile(
-    r"(?i)dat[eau]|time|day|month|year|when|fecha|creat|publish|report|occur|^dt|dt$"
+    r"(?i)dat[eau]|time|day|month|year|when|fecha|creat|publish|reported|occurred|^dt|dt$"
 )
+_WEEK = "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"
+_DAYS = {day[:length]: place for place, day in enumerate(_WEEK, 1) for length in (3, None)}
 _MONTHLY = re.compile(r"(?i)month")
 _YEARLY = re.compile(r"(?i)year|^yr|yr$|jahr|jaar|ann[eé]e|a[nñ]o$|date")
 
@@ -81,10 +85,13 @@ class Groups:
         if not written.any():
             raise InputError(f'the column "{column}" is blank. Give --by one that has values.')
 
-        numbers = parse_numbers(texts)
-        numbers = np.where(np.isnan(numbers), parse_grouped(texts), numbers)
-        days, period = _dates(column, texts, numbers, settings)
-        if 2 * sizes[days.notna()].sum() > sizes[written].sum():
+        def most(found: Bools) -> bool:
+            return bool(2 * sizes[found].sum() > sizes[written].sum())
+
+        numbers, days, period = _numbers(texts), None, None
+        if most(matches(texts, r"\d")):
+            days, period = _dates(column, texts, numbers, settings)
+        if days is not None and most(days.notna()):
             groups = cls._of_dates(column, days, sizes, period or settings.period)
         elif _are_amounts(numbers[written], sizes[written]):
             groups = cls._of_amounts(column, numbers, sizes)
@@ -127,7 +134,8 @@ class Groups:
         # Where most are the least amount, such as 0, the rest are still set apart from them.
         cuts = np.unique(cuts.clip(min=amounts[amounts > amounts.min()].min()))
         rounded = (np.array([float(f"{cut:.{n}g}") for cut in cuts]) for n in range(2, 18))
-        edges = next(one for one in rounded if (np.diff([amounts.min(), *one]) > 0).all())
+        slack = np.diff([amounts.min(), *cuts]).min() / 10
+        edges = next(one for one in rounded if (np.abs(one - cuts) < slack).all())
         shown = [np.format_float_positional(edge, trim="-") for edge in edges]
         inner = (f"{low} to under {high}" for low, high in pairwise(shown))
         names = [f"under {shown[0]}", *inner, f"{shown[-1]} or more"]
@@ -135,7 +143,7 @@ class Groups:
 
     @classmethod
     def _of_values(cls, column: str, texts: list[str], numbers: Floats, sizes: Ints) -> Self:
-        """Numbers come first, by size, and "Beat 2" comes before "Beat 10"."""
+        """Numbers, months and days go in their own order, and "Beat 2" before "Beat 10"."""
         uses = Counter[str]()
         for text, size in zip(texts, sizes, strict=True):
             uses[text] += size
@@ -146,6 +154,10 @@ class Groups:
             return np.nan_to_num(number.get(name, np.nan), nan=np.inf), padded
 
         names = sorted(sorted(set(usual.values()) - {""}), key=order)
+        for places in map(month_number, names), (_DAYS.get(name.lower()) for name in names):
+            if all(listed := [*places]):
+                names = [name for _, name in sorted(zip(listed, names, strict=True))]
+                break
         members = pd.Index(names).get_indexer(pd.Index([usual[text] for text in texts]))
         return cls(column, "values", names, members)
 
@@ -163,6 +175,19 @@ def find_groups(
                 "and check that any --date-format matches its values."
             )
     return found
+
+
+def _numbers(texts: pa.Array) -> Floats:
+    """Each text's number or NaN, without any sign of money. The column decides what 1,204 is."""
+    bare = pc.replace_substring_regex(texts, r"^\p{Sc} ?| ?[\p{Sc}%]$", "")
+    plain, grouped = parse_numbers(bare), parse_grouped(bare)
+    numbers = np.where(np.isnan(plain), grouped, plain)
+    for mark in ",", r"\.":
+        marked = matches(bare, mark) & np.isfinite(numbers)
+        # Decimals would not all come in threes, unless every number were written so.
+        if np.isfinite(grouped[marked]).all() and marked.sum() < np.isfinite(numbers).sum():
+            numbers[marked] = grouped[marked]
+    return numbers
 
 
 def _dates(

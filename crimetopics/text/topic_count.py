@@ -12,7 +12,7 @@ from crimetopics.errors import InputError
 from crimetopics.progress import track
 from crimetopics.settings.text import TextModelSettings
 from crimetopics.summaries.text import TopicCountRow
-from crimetopics.text.measures.topics import npmi, top_term_ids
+from crimetopics.text.measures.topics import npmi, relevance, top_term_ids
 from crimetopics.text.stability import LEAST_DOCUMENTS, Halves
 
 # The further numbers are tried only while the last is the best so far.
@@ -67,7 +67,7 @@ def _score(halves: Halves, settings: TextModelSettings) -> TopicCountRow:
     fits = halves.fit(settings)
     parts = []
     for seen, (own, other) in enumerate((fits, fits[::-1])):
-        top = top_term_ids(own.eta.T, _TOP_TERMS)
+        top = top_term_ids(relevance(own.eta.T, own.frequencies), _TOP_TERMS)
         distinct = (1 / np.bincount(top.ravel())[top]).mean(axis=1)
         parts.append([halves.agreement(own, other, seen), distinct, npmi(top, halves.sample)])
     stable, distinct, coherent = np.hstack(parts)

@@ -8,15 +8,15 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 from markupsafe import Markup
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 
 from crimetopics.report import formatting
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 WIDE = (12.0, 3.6)
 
@@ -64,8 +64,12 @@ def fragment(template: str, **values: Any) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
-def chart(draw: Callable[[Axes], object], size: tuple[float, float] = (5.8, 3.6)) -> str:
+def chart(draw: Callable[["Axes"], object], size: tuple[float, float] = (5.8, 3.6)) -> str:
     """What `draw` puts on fresh axes, as the source of an image."""
+    # The pages of text topics have no such chart, and are spared the import.
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
     figure = Figure(size, dpi=170, layout="constrained")
     ax = figure.add_subplot()
     ax.spines[["top", "right"]].set_visible(False)

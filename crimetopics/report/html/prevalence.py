@@ -26,6 +26,7 @@ def topic_chart(found: Prevalence, topic: int) -> Record:
     if size > _ALL_GROUPS:
         # By the lower end, so that a group of two documents does not lead by chance.
         shown = np.argsort(-shares[1], kind="stable")[:_LEADING_GROUPS]
+        shown = shown[np.argsort(-shares[0, shown], kind="stable")]
     return chart | {
         "rows": [(groups.names[one], int(found.documents[one]), *shares[:, one]) for one in shown],
         "top": max(shares[2, shown].max(), overall),

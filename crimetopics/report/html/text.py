@@ -12,6 +12,7 @@ from crimetopics.sampling.joint.recurrence import STABLE
 from crimetopics.summaries.shared import LEAST_SHOWN, records
 from crimetopics.summaries.text import TextSummary
 from crimetopics.text.corpus.corpus import Corpus
+from crimetopics.text.measures.topics import RELEVANCE
 from crimetopics.text.prevalence import Prevalence
 from crimetopics.text.stability import PARTLY_STABLE
 from crimetopics.text.topic_model import TopicModel
@@ -96,5 +97,5 @@ def topics_page(
 
 def topics_card(model: TopicModel) -> str:
     """The largest topics, for a notebook."""
-    topics = [*zip(model.topic_shares_, model.top_terms(8), strict=True)]
+    topics = [*zip(model.topic_shares_, model.top_terms(8, relevance=RELEVANCE), strict=True)]
     return fragment("topics_card.html", summary=model.summary_, topics=topics)

@@ -5,8 +5,9 @@ const search = document.getElementById("search");
 const topics = [...document.querySelectorAll(".topic")];
 
 keepFiltered(search, () => {
-  const wanted = wordsOf(search.value).trim();
-  const holds = (text) => wanted !== "" && wordsOf(text).includes(` ${wanted} `);
+  const words = (text) => wordsOf(text.replaceAll("_", " "));
+  const wanted = words(search.value).trim();
+  const holds = (text) => wanted !== "" && words(text).includes(` ${wanted} `);
   const mark = (within, selector) =>
     [...within.querySelectorAll(selector)].filter((part) => part.classList.toggle("match", holds(part.textContent))).length;
 
