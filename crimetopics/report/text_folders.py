@@ -54,6 +54,7 @@ _TERMS_LISTED, _TERMS_SUMMARISED, _TERMS_NAMING, _COHERENT = 20, 10, 3, 10
 _SHARED = (
     *("kind", "version", "seed", "settings", "topics", "empirical_share", "background_share"),
     *("documents_without_topics", "entropy", "entropy_drift", "topic_counts", "prevalence"),
+    "weights",
 )
 _SHARED_OF_CORPUS = (
     *("format", "text_column", "language", "language_detected", "min_df", "max_df"),

@@ -1,15 +1,14 @@
 """The settings for topics in text."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
-
-from pydantic import model_validator
+from typing import Annotated, Any
 
 from crimetopics.errors import InputError
 from crimetopics.options import Option, Settings, one_of, positive, whole
 from crimetopics.settings.shared import MOST_SWEEPS, Progress, Text, lambda_option, seed_option
 
-TEXT_MODELS = ("balanced", "sw", "swb")
+DEFAULT_TEXT_MODEL = "background"
+TEXT_MODELS = (DEFAULT_TEXT_MODEL, "balanced", "sw", "swb")
 MOST_TEXT_TOPICS = 2000
 AUTO = "auto"
 TEXT_PERIODS = ("day", "week", "month", "quarter", "year")
@@ -108,6 +107,13 @@ class VocabularySettings(Settings):
     max_df: Annotated[Any, Option("N", "Drop terms in more documents.", parse=_documents)] = None
 
 
+# Settings whose default depends on the model. None leaves one open, and validation fills it in.
+_OPEN: Any = None
+_PUBLISHED = {"model": "balanced", "lam": 0.0, "burn_in": 800, "samples": 200}
+# A chain from a good start settles sooner.
+_DEFAULT = _PUBLISHED | {"model": DEFAULT_TEXT_MODEL, "burn_in": 200, "samples": 50}
+
+
 class TextModelSettings(Settings):
     """The topic model of text, and how it is fitted."""
 
@@ -117,10 +123,12 @@ class TextModelSettings(Settings):
         str,
         Option(
             "NAME",
-            "balanced; or sw or swb, which infer each document's lambda.",
+            "background, which keeps filler out of the topics; balanced, the paper's; or sw or "
+            "swb, which infer each document's lambda. Default: background, or with --lambda "
+            "balanced.",
             check=one_of(*TEXT_MODELS),
         ),
-    ] = "balanced"
+    ] = _OPEN
     topics: Annotated[
         Any,
         Option(
@@ -134,9 +142,10 @@ class TextModelSettings(Settings):
     lam: Annotated[
         float,
         lambda_option(
-            "From 0 (LDA) to below 1. The paper takes 0.1, which starves short documents."
+            "Fit the balanced model, with lambda from 0 (LDA) to below 1. The paper takes 0.1, "
+            "which starves short documents."
         ),
-    ] = 0.0
+    ] = _OPEN
     alpha: Annotated[float, _prior("NUMBER", "The prior of a topic in a document.")] = 0.1
     gamma: Annotated[float, _prior("NUMBER", "The prior of a term in a topic.")] = 0.01
     term_prior: Annotated[
@@ -153,10 +162,22 @@ class TextModelSettings(Settings):
     special_prior: Annotated[
         float, _prior(None, "In sw and swb, the prior of each term in a document's own part.")
     ] = 1e-4
-    burn_in: Annotated[int, Option("N", "Sweeps discarded.", check=whole(0, MOST_SWEEPS))] = 800
+    burn_in: Annotated[
+        int,
+        Option(
+            "N",
+            "Sweeps discarded. Default: 200 for background, and otherwise 800.",
+            check=whole(0, MOST_SWEEPS),
+        ),
+    ] = _OPEN
     samples: Annotated[
-        int, Option("N", "Sweeps averaged after that.", check=whole(1, MOST_SWEEPS))
-    ] = 200
+        int,
+        Option(
+            "N",
+            "Sweeps averaged after that. Default: 50 for background, and otherwise 200.",
+            check=whole(1, MOST_SWEEPS),
+        ),
+    ] = _OPEN
     threads: Annotated[
         int,
         Option("N", "Threads to use. 1 is exact, and more change the result.", check=whole(1, 64)),
@@ -164,11 +185,18 @@ class TextModelSettings(Settings):
     seed: Annotated[int, seed_option("The same seed and threads give the same result.")] = 0
     progress: Progress = False
 
-    @model_validator(mode="after")
-    def _check_lambda_applies(self) -> Self:
+    def __init__(self, **values: Any) -> None:
+        left = {name for name in _DEFAULT if values.get(name) is None}
+        super().__init__(**{name: values[name] for name in values if name not in left})
+        default = {"model", "lam"} <= left or self.model == DEFAULT_TEXT_MODEL
+        # They stay unset, so a copy that is changed to another model takes that one's defaults.
+        self.__dict__.update({name: (_DEFAULT if default else _PUBLISHED)[name] for name in left})
         if self.lam and self.model != "balanced":
-            raise InputError(f"{self.model} infers each document's lambda. Leave lambda out.")
-        return self
+            raise InputError(f"{self.model} infers lambda from the documents. Leave lambda out.")
+
+    def left_open(self) -> dict[str, None]:
+        """None for each setting that the choice of model filled in."""
+        return {name: None for name in _DEFAULT if name not in self.model_fields_set}
 
 
 def _list(kind: type, text: str, **names: Any) -> Option:

@@ -78,6 +78,7 @@ class TopicModelSummary(Warned):
     documents_without_topics: float
     entropy: dict[str, float | None]
     entropy_drift: float | None
+    weights: NotRequired[dict[str, float]]
     topic_counts: NotRequired[list[TopicCountRow]]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from crimetopics.arrays import Floats, Floats32
+from crimetopics.arrays import Floats, Floats32, Ints
 from crimetopics.errors import InputError, Notice
 from crimetopics.io.archive import reading_archive, write_archive
 from crimetopics.progress import track
@@ -18,7 +18,8 @@ from crimetopics.sampling.core.stopping import diagnose
 from crimetopics.sampling.text.documents import Documents, Routes, random_keys
 from crimetopics.sampling.text.fold_in import Folded, fold_in
 from crimetopics.sampling.text.sampler import TextSampler
-from crimetopics.settings.text import TextModelSettings
+from crimetopics.settings.text import DEFAULT_TEXT_MODEL, TextModelSettings
+from crimetopics.text.background import Background, factorise
 from crimetopics.text.corpus.corpus import Vocabulary
 from crimetopics.warning_codes import Code
 
@@ -31,6 +32,8 @@ _SETTLED = 0.02
 _MOSTLY_OWN, _MANY_WITHOUT_TOPICS = 0.9, 0.15
 
 _BURN_IN, _SAMPLES = 25, 75
+# A prior of so many tokens holds the background's weight fixed in every document.
+_FIXED = 1e7
 
 _KIND = "text"
 _PARTS = ("spread", "floors", "gamma", "tokens", "frequencies", "about")
@@ -50,6 +53,12 @@ class FittedTextModel:
     tokens: Floats  # [K + 2]
     frequencies: Floats  # [D] in training
     about: dict[str, Any]
+    fixed: Background | None = None  # Only the default model has one.
+
+    @property
+    def lam(self) -> float:
+        """The weight of the empirical part, as given or as the corpus set it."""
+        return self.fixed.lam if self.fixed else self.settings.lam
 
     @cached_property
     def eta(self) -> Floats32:
@@ -58,8 +67,13 @@ class FittedTextModel:
 
     @cached_property
     def background(self) -> Floats32:
-        """SWB's shared distribution[D]."""
-        return self._distributions(slice(-1, None)).ravel()
+        """The distribution[D] that all documents share, in the default model and in SWB."""
+        return self.fixed.terms if self.fixed else self._distributions(slice(-1, None)).ravel()
+
+    def with_background(self, q: Floats, terms: Ints) -> Floats:
+        """Mix any fixed background into the topics' chances `q` of these terms."""
+        weight = self.fixed.weight if self.fixed else 0
+        return np.asarray((1 - weight) * q + weight * self.background[terms])
 
     @property
     def own_tokens(self) -> Floats:
@@ -89,14 +103,7 @@ def fit_topics(
     gamma = np.full(len(frequencies), settings.gamma)
     if settings.term_prior == "frequency":  # As strong in all as the symmetric one.
         gamma *= (frequencies + 0.5) / (frequencies + 0.5).mean()
-    sampler = TextSampler(
-        counts,
-        _routes(settings, len(gamma)),
-        gamma,
-        settings.lam,
-        seed=settings.seed,
-        parts=settings.threads,
-    )
+    sampler, fixed = _start(counts, settings, gamma)
     schedule = Schedule(settings.burn_in, settings.samples, 1)
     table, length = np.zeros((len(gamma), topics + 2), np.float32), len(schedule.observed)
     totals, trace = np.empty((length, topics + 2)), np.empty(length)
@@ -123,9 +130,33 @@ def fit_topics(
         "entropy": asdict(diagnose(trace[None])),
         "entropy_drift": float(halves[1].mean() - halves[0].mean()) if length > 1 else None,
     }
+    if fixed:
+        about["weights"] = {"background": fixed.weight, "empirical": fixed.lam}
     return FittedTextModel(
-        settings, spread, floors[order], gamma, tokens[order], frequencies, about
+        settings, spread, floors[order], gamma, tokens[order], frequencies, about, fixed
     )
+
+
+def _start(
+    counts: sparse.csr_array, settings: TextModelSettings, gamma: Floats
+) -> tuple[TextSampler, Background | None]:
+    """The published models start at random, and the default from a factorisation."""
+    fixed = start = None
+    if settings.model == DEFAULT_TEXT_MODEL:
+        factors = factorise(counts, settings.topics, settings.seed)
+        fixed = Background.from_factors(counts, factors)
+        start = fixed.start(factors)
+    sampler = TextSampler(
+        counts,
+        _routes(settings, len(gamma), fixed),
+        gamma,
+        fixed.lam if fixed else settings.lam,
+        seed=settings.seed,
+        parts=settings.threads,
+        background=fixed.terms if fixed else None,
+        start=start,
+    )
+    return sampler, fixed
 
 
 def notices_of(fitted: FittedTextModel) -> Iterator[Notice]:
@@ -169,11 +200,12 @@ def check_size(counts: sparse.csr_array, topics: int) -> None:
         )
 
 
-def _routes(settings: TextModelSettings, terms: int) -> Routes:
+def _routes(settings: TextModelSettings, terms: int, fixed: Background | None) -> Routes:
     """The priors as kernels take them."""
-    special, background = settings.model != "balanced", settings.model == "swb"
+    special, background = settings.model in ("sw", "swb"), settings.model == "swb"
     priors = settings.route_prior, settings.special_prior
-    return Routes(settings.topics, terms, settings.alpha, special, background, *priors)
+    masses = (_FIXED * fixed.weight, _FIXED * (1 - fixed.weight)) if fixed else (0.0, 0.0)
+    return Routes(settings.topics, terms, settings.alpha, special, background, *priors, *masses)
 
 
 def _without_topics(sampler: TextSampler, topics: int) -> float:
@@ -186,11 +218,11 @@ def infer(fitted: FittedTextModel, counts: sparse.csr_array) -> Folded:
     """Sample each document's routes with η fixed."""
     check_size(counts, fitted.settings.topics)
     settings, size = fitted.settings, counts.shape[0]
-    documents = Documents.from_counts(counts, settings.lam)
+    documents = Documents.from_counts(counts, fitted.lam)
     keys = random_keys(counts, settings.seed)
     own = np.zeros(len(documents.terms), np.float32)
     folded = Folded(np.zeros((size, settings.topics)), np.zeros((size, 3)), own)
-    routes = _routes(settings, counts.shape[1])
+    routes = _routes(settings, counts.shape[1], fitted.fixed)
     model = fitted.eta, fitted.background, routes, (_BURN_IN, _SAMPLES)
     with Workers(settings.threads) as workers:
         workers.in_batches(lambda which: fold_in(which, documents, keys, *model, folded), size)
@@ -200,7 +232,8 @@ def infer(fitted: FittedTextModel, counts: sparse.csr_array) -> Folded:
 def write_model(path: Path, fitted: FittedTextModel, vocabulary: Vocabulary | None) -> None:
     """Write the file in place."""
     content = {
-        "settings": fitted.settings.model_dump(exclude={"progress"}),
+        "settings": fitted.settings.model_dump(exclude={"progress"}) | fitted.settings.left_open(),
+        "background": fitted.fixed and fitted.fixed._asdict(),
         "vocabulary": vocabulary and vocabulary.to_dict(),
     }
     write_archive(path, _KIND, content | {name: getattr(fitted, name) for name in _PARTS})
@@ -209,15 +242,18 @@ def write_model(path: Path, fitted: FittedTextModel, vocabulary: Vocabulary | No
 def read_model(path: Path) -> tuple[FittedTextModel, Vocabulary | None]:
     """Read and check a model, since kernels trust its shapes."""
     with reading_archive(path, _KIND) as stored:
-        fitted = FittedTextModel(
-            TextModelSettings(**stored["settings"]), **{name: stored[name] for name in _PARTS}
-        )
+        settings = TextModelSettings(**stored["settings"])
+        default = settings.model == DEFAULT_TEXT_MODEL
+        fixed = Background.from_stored(**stored["background"]) if default else None
+        fitted = FittedTextModel(settings, **{name: stored[name] for name in _PARTS}, fixed=fixed)
         vocabulary = stored["vocabulary"] and Vocabulary.from_dict(stored["vocabulary"])
         terms = len((vocabulary and vocabulary.terms) or fitted.gamma)
         routes = fitted.settings.topics + 2
         shapes = [stored[name].shape for name in _PARTS[:-1]]
         if shapes != [(terms, routes), (routes,), (terms,), (routes,), (terms,)]:
             raise ValueError("its parts differ in size")
+        if fitted.background.shape != (terms,):
+            raise ValueError("its background differs in size")
         if terms * fitted.settings.topics > _MOST_NUMBERS:
             raise ValueError(f"its topics times its terms pass the limit of {_MOST_NUMBERS:,}")
         if not (

@@ -158,7 +158,9 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
     def load(cls, path: PathLike) -> Self:
         """Read a model that `save` wrote, or the one in a folder of `crimetopics text fit`."""
         fitted, vocabulary = read_model(Path(path).expanduser())
-        return cls(**fitted.settings.to_stored())._adopt(fitted, vocabulary)
+        return cls(**fitted.settings.to_stored(**fitted.settings.left_open()))._adopt(
+            fitted, vocabulary
+        )
 
     def _repr_html_(self) -> str:
         """A fitted model shows its topics in a notebook, and another its parameters."""

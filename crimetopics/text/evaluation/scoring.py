@@ -99,8 +99,8 @@ class Split:
         """The whole model's chance of each entry of `hidden`, with the own part from `seen`."""
         settings, seen = fitted.settings, self.seen
         rows, terms = self.hidden.tocoo().coords
-        if settings.model == "balanced":
-            return mix(q, seen[rows, terms] / seen.sum(axis=1)[rows], settings.lam)
+        if settings.model not in ("sw", "swb"):
+            return mix(q, seen[rows, terms] / seen.sum(axis=1)[rows], fitted.lam)
 
         entry = np.repeat(np.arange(seen.nnz), seen.data)
         own = sparse.csr_array(
@@ -126,7 +126,8 @@ def completion_gain(fitted: FittedTextModel, counts: sparse.csr_array) -> float:
         return 0.0
     # Every model is shown the same halves, whatever its seed.
     split = Split.from_rows(counts, rows[:0], rows, RandomSource(0).generator(Step.SPLIT))
-    chances = split.completed(infer(fitted, split.seen).proportions, fitted.eta.T)
+    q = split.completed(infer(fitted, split.seen).proportions, fitted.eta.T)
+    chances = fitted.with_background(q, split.hidden.indices)
     usual = (fitted.frequencies + 0.5) / (fitted.frequencies + 0.5).sum()
     return float(split.by_document(chances / usual[split.hidden.indices]).sum() / counts.shape[0])
 
@@ -179,7 +180,7 @@ class Scorer:
 
         fitted = fit_topics(split.train, settings, progress=progress, observe=observe)
         half, topics = infer(fitted, split.seen), fitted.eta.T
-        q = split.completed(half.proportions, topics)
+        q = fitted.with_background(split.completed(half.proportions, topics), split.hidden.indices)
         scored = self._score(topics, lambda counts: infer(fitted, counts).proportions, q, settings)
         scored.documents["completion_mixture"] = split.by_document(split.mixed(q, fitted, half))
         scored.scores["completion_perplexity_mixture"] = self._perplexity(
