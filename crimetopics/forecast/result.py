@@ -31,7 +31,7 @@ from crimetopics.hotspots.profiles import Profiles, RecordedIncidents
 from crimetopics.hotspots.select import Budget
 from crimetopics.hotspots.tracking import EarlierRun, check_previous
 from crimetopics.hotspots.trial import ARM, CONTROL, TrialDesign, check_not_a_trial
-from crimetopics.incidents.layers import LayerLike
+from crimetopics.incidents.layers import LayerLike, read_once
 from crimetopics.incidents.periods import forecast_window
 from crimetopics.incidents.selection import RowFilter
 from crimetopics.io.archive import MODEL_FILE
@@ -256,6 +256,7 @@ class Forecast:
         """
         from crimetopics.report.forecast_files import write_forecast
 
+        backdrop = None if backdrop is None else read_once(backdrop, "the backdrop")
         roads = None if backdrop is None else named_streets(backdrop, self.cells.crs)
         named = replace(
             self,

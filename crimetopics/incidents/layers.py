@@ -4,6 +4,7 @@ import os
 import re
 import zipfile
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -54,6 +55,25 @@ _FORMATS = "Give a GeoPackage, GeoJSON, KML, GeoParquet or shapefile."
 _SLIVER = 0.05
 
 
+@dataclass(frozen=True, eq=False)
+class _LoadedFile:
+    """A path, with the layer that was read from it."""
+
+    path: PathLike
+    layer: gpd.GeoDataFrame
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    __str__ = __fspath__
+
+
+def read_once(given: LayerLike, role: str) -> LayerLike:
+    """What was given, such that `read_layer` need not open its file again."""
+    is_file = isinstance(given, str | os.PathLike)
+    return _LoadedFile(given, read_layer(given, role)) if is_file else given
+
+
 def read_layer(given: LayerLike, role: str, *, needs_crs: bool = True) -> gpd.GeoDataFrame:
     """The features of a GIS file or table, with their attributes, in their own order and CRS.
 
@@ -63,6 +83,8 @@ def read_layer(given: LayerLike, role: str, *, needs_crs: bool = True) -> gpd.Ge
     they may be invalid, and some may be missing.
     """
     label = layer_label(given, role)
+    if isinstance(given, _LoadedFile):
+        return given.layer.copy()
     if isinstance(given, gpd.GeoSeries):
         layer = gpd.GeoDataFrame(geometry=given.rename("geometry"))
     elif isinstance(given, gpd.GeoDataFrame):

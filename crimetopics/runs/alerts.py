@@ -9,7 +9,7 @@ from crimetopics.progress import track
 from crimetopics.report.alerts_folder import PRIVATE_TABLES
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.job import RunConfig
-from crimetopics.runs.layers import check_backdrop, with_unused_streets
+from crimetopics.runs.layers import report_settings, with_unused_streets
 from crimetopics.settings.analyses import AlertCellSettings, AlertSettings
 from crimetopics.settings.forecast import ModelSettings, ReportSettings
 from crimetopics.settings.incidents import ReadSettings, Selection
@@ -25,7 +25,7 @@ def alerts(
     job.command.folder.check(
         out, job.inputs, job.layers(), without=without, shareable=report.shareable
     )
-    query = check_alerts(job)
+    query, report = _query(job), report_settings(job)
     with track("Reading", show=progress):
         # An alert lists its incidents with all their columns, case numbers included.
         incidents = read_incidents(job.inputs, **job.keywords(ReadSettings))
@@ -40,10 +40,14 @@ def alerts(
     return issued.summary
 
 
-def check_alerts(job: RunConfig) -> AlertQuery:
+def check_alerts(job: RunConfig) -> None:
     """Refuse what can be refused without reading the incidents."""
+    _query(job)
+    report_settings(job)
+
+
+def _query(job: RunConfig) -> AlertQuery:
     check_reading(job.group(ReadSettings))
-    check_backdrop(job.group(ReportSettings))
     return AlertQuery.from_settings(
         job.group(Selection),
         job.group(AlertCellSettings),

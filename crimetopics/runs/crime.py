@@ -33,7 +33,7 @@ from crimetopics.progress import track
 from crimetopics.report.html.tiles import check_tiles
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.job import RunConfig
-from crimetopics.runs.layers import check_backdrop, covariates_of, with_unused_streets
+from crimetopics.runs.layers import covariates_of, report_settings, with_unused_streets
 from crimetopics.runs.reading import read
 from crimetopics.settings.forecast import (
     BacktestSettings,
@@ -64,7 +64,7 @@ def forecast(
     )
     forecaster, unit = _forecaster(job, progress), frequency(job)
     hotspots = job.group(HotspotSettings)
-    check_near = _check_layers(hotspots, asked, report)
+    check_near = _check_layers(hotspots, asked, report := report_settings(job))
     incidents = read(job.inputs, reading_before_start(job, unit), progress)
     forecast_window(unit, unit.last_begun(incidents["time"].max()), asked.start, asked.horizon)
     check_near(incidents)
@@ -97,7 +97,7 @@ def update(job: RunConfig, out: Path, *, run: Path) -> ForecastSummary:
     hotspots = HotspotSettings.from_keywords(
         earlier.hotspot_keywords(**job.keywords(HotspotSettings))
     )
-    check_near = _check_layers(hotspots, asked, report)
+    check_near = _check_layers(hotspots, asked, report := report_settings(job))
     reading = reading_before_start(job, Frequency.from_summary(settings))
     incidents = read(job.inputs, reading, progress=True, usual=earlier.summary["reading"])
     check_near(incidents)
@@ -150,7 +150,7 @@ def check_forecast(job: RunConfig) -> None:
     """Refuse what can be refused of a forecast without reading its incidents."""
     _forecaster(job, progress=False)
     asked, unit = job.group(ForecastSettings), frequency(job)
-    _check_layers(job.group(HotspotSettings), asked, job.group(ReportSettings))
+    _check_layers(job.group(HotspotSettings), asked, report_settings(job))
     check_reading(reading_before_start(job, unit))
     check_whole("horizon", asked.horizon, 1, unit.most_ahead)
 
@@ -186,7 +186,6 @@ def _check_layers(
     """Read what a forecast will need after its fit. Give the check that it lies near incidents."""
     if report.tiles is not None:
         check_tiles(report.tiles)
-    check_backdrop(report)
     budget = Budget.from_settings(hotspots)
     run = None if asked.previous is None else Forecast.load(asked.previous)
     before = None if run is None else (run.summary, run.issued_hotspots)

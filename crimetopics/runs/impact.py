@@ -10,7 +10,7 @@ from crimetopics.incidents.values import as_span
 from crimetopics.progress import track
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.job import RunConfig
-from crimetopics.runs.layers import check_backdrop
+from crimetopics.runs.layers import report_settings
 from crimetopics.runs.reading import read
 from crimetopics.settings.analyses import ImpactSettings
 from crimetopics.settings.forecast import ModelSettings, ReportSettings
@@ -24,7 +24,7 @@ def impact(
     """Measure and write. Warn of files and versions that differ from those of `earlier`."""
     report = job.group(ReportSettings)
     job.command.folder.check(out, job.inputs, job.layers(), shareable=report.shareable)
-    places = check_impact(job)
+    places, report = _places(job), report_settings(job)
     usual = places.run.summary["reading"] if places.run else None
     incidents = read(job.inputs, job.group(ReadSettings), progress, usual)
     stamped, given = stamp(job, earlier), job.keywords(ImpactSettings, Selection, ModelSettings)
@@ -37,13 +37,17 @@ def impact(
     return issued.summary
 
 
-def check_impact(job: RunConfig) -> TreatedPlaces:
+def check_impact(job: RunConfig) -> None:
     """Refuse what can be refused without reading the incidents."""
+    _places(job)
+    report_settings(job)
+
+
+def _places(job: RunConfig) -> TreatedPlaces:
     settings, reading = job.group(ImpactSettings), job.group(ReadSettings)
     if settings.places is None:
         raise InputError("no treated places were given. Name a GIS file or a forecast's folder.")
     check_reading(reading)
-    check_backdrop(job.group(ReportSettings))
     places = TreatedPlaces.read(settings.places, settings)
     start = places.table["start"].min()
     if reading.until is not None and as_span("until", reading.until).end_time < start:

@@ -5,11 +5,9 @@ from typing import Any
 
 from crimetopics.errors import read_notices
 from crimetopics.forecast.sharing.reused import check_not_reused
-from crimetopics.incidents.layers import layer_label, read_layer
+from crimetopics.incidents.layers import layer_label, read_layer, read_once
 from crimetopics.runs.job import RunConfig, file_and_columns
-from crimetopics.settings.forecast import (
-    ReportSettings,
-)
+from crimetopics.settings.forecast import ReportSettings
 from crimetopics.summaries.shared import Warned
 from crimetopics.warning_codes import Code
 
@@ -20,12 +18,14 @@ def covariates_of(given: Mapping[str, Any]) -> list[str | tuple[str, str]]:
     return [file if column is None else (file, column) for file, column in layers]
 
 
-def check_backdrop(report: ReportSettings) -> None:
-    """Refuse a backdrop that cannot be read or, if the run is to be shared, must not be shown."""
-    if report.backdrop is not None:
-        backdrop = read_layer(report.backdrop, "the backdrop")
-        if report.shareable:
-            check_not_reused(backdrop.columns, layer_label(report.backdrop, "the backdrop"))
+def report_settings(job: RunConfig) -> ReportSettings:
+    """With the backdrop read. Refuse one that must not be shown, if the run is to be shared."""
+    if (report := job.group(ReportSettings)).backdrop is None:
+        return report
+    backdrop = read_once(report.backdrop, role := "the backdrop")
+    if report.shareable:
+        check_not_reused(read_layer(backdrop, role).columns, layer_label(backdrop, role))
+    return report.changed(backdrop=backdrop)
 
 
 def with_unused_streets(report: ReportSettings, job: RunConfig, summary: Warned) -> ReportSettings:

@@ -15,7 +15,7 @@ from crimetopics.progress import track
 from crimetopics.report.topic_folders import write_labels
 from crimetopics.runs.config import PreviousRun, stamp
 from crimetopics.runs.job import RunConfig
-from crimetopics.runs.layers import check_backdrop, covariates_of, with_unused_streets
+from crimetopics.runs.layers import covariates_of, report_settings, with_unused_streets
 from crimetopics.settings.analyses import TopicSettings
 from crimetopics.settings.forecast import CellSettings, ReportSettings
 from crimetopics.settings.incidents import ReadSettings, Selection
@@ -34,7 +34,7 @@ def topics(
         out, job.inputs, job.layers(), without=without, shareable=asked.shareable
     )
     model = _model(job, progress)
-    check_backdrop(asked)
+    asked = report_settings(job)
     with track("Reading", show=progress):
         incidents = read_rows(job.inputs, job.group(ReadSettings), unlocated=True)
     stamped = stamp(job, earlier)
@@ -79,7 +79,7 @@ def label(job: RunConfig, out: Path, *, run: Path) -> LabelsSummary:
 def check_topics(job: RunConfig) -> None:
     """Refuse what can be refused without reading the incidents."""
     _model(job, progress=False)
-    check_backdrop(job.group(ReportSettings))
+    report_settings(job)
     check_reading(job.group(ReadSettings))
 
 

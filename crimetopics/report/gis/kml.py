@@ -2,15 +2,19 @@
 
 import html
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ElementTree, SubElement
+from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.sax.saxutils import escape, quoteattr
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
+from crimetopics.arrays import Geometries
+from crimetopics.geometry import lines_of
 from crimetopics.report import formatting
 from crimetopics.report.gis.layers import field, in_degrees, values_of
 from crimetopics.report.gis.styles import LayerStyle, Symbol
@@ -23,40 +27,56 @@ _TYPES = {"b": "bool", "i": "int", "u": "int", "f": "double"}
 _IN_THE_TITLE = ["data_end", "start", "end"]
 # There are many cells, so their balloons are brief.
 _OF_A_CELL = ("expected", "lower_90", "upper_90", "harm", "hotspot_probability")
+_NAME_OF_A_CELL = ("cell_id", "length_m", "street")
+
+_HEAD = (
+    "<?xml version='1.0' encoding='UTF-8'?>\n"
+    '<kml xmlns="http://www.opengis.net/kml/2.2"><Document>'
+)
+_BREAK = escape("<br/>")
+_BY_DIMENSION = (
+    "<Point>{}</Point>",
+    "<LineString><tessellate>1</tessellate>{}</LineString>",
+    "<Polygon><outerBoundaryIs><LinearRing>{}</LinearRing></outerBoundaryIs>{}</Polygon>",
+)
+_HOLE = "<innerBoundaryIs><LinearRing>{}</LinearRing></innerBoundaryIs>"
 
 
 def write_kml(table: gpd.GeoDataFrame, style: LayerStyle, summary: MapSummary, path: Path) -> None:
     """Write a layer, named by the file: a placemark for each row, with a balloon and its values."""
-    root, layer = Element("kml", xmlns="http://www.opengis.net/kml/2.2"), path.stem
-    document = SubElement(root, "Document")
+    layer, values, document = path.stem, values_of(table), Element("Document")
     add_text(document, "name", f"{style.name}: {formatting.subject(summary)}".translate(NO_TAGS))
     add_text(
         document, "description", _html(f"{formatting.dates(summary)} {formatting.RESPONSIBLE_USE}")
     )
     document.extend(_style(symbol, number) for number, symbol in enumerate(style.symbols))
-    values = values_of(table)
     schema = SubElement(document, "Schema", name=layer, id=layer)
     for name in values.columns:
         SubElement(schema, "SimpleField", type=_type(values[name]), name=_NOT_XML.sub("", name))
 
+    # The placemarks are written as text, since a city's would take three times as long as a tree.
     shown = _OF_A_CELL if layer == "cells" else values.columns.difference(_IN_THE_TITLE, False)
-    for row, shape, symbol in zip(
-        values.to_dict("records"), in_degrees(table).geometry, style.classes, strict=True
-    ):
-        known = {str(name): value for name, value in row.items() if not pd.isna(value)}
-        placemark = SubElement(document, "Placemark")
-        add_text(placemark, "name", _title(layer, known).translate(NO_TAGS))
-        lines = (_html(_line(name, known[name])) for name in shown if name in known)
-        add_text(placemark, "description", "<br/>".join(lines))
-        add_text(placemark, "styleUrl", f"#s{symbol}")
-        data = SubElement(
-            SubElement(placemark, "ExtendedData"), "SchemaData", schemaUrl=f"#{layer}"
-        )
-        for name, value in known.items():
-            text = str(int(value) if isinstance(value, bool) else value)
-            add_text(data, "SimpleData", text).set("name", _NOT_XML.sub("", name))
-        _add_shape(placemark, shape)
-    ElementTree(root).write(path, "UTF-8", xml_declaration=True)
+    named = values.filter(_NAME_OF_A_CELL) if layer == "cells" else values
+    placemarks = zip(
+        named.to_dict("records"),
+        _rows(values.filter(shown), _line),
+        style.classes.tolist(),
+        _rows(values, _datum),
+        _shapes(in_degrees(table).geometry.to_numpy()),
+        strict=True,
+    )
+    with path.open("w", encoding="utf-8", errors="xmlcharrefreplace") as file:
+        file.write(_HEAD + "".join(tostring(part, "unicode") for part in document))
+        for row, lines, symbol, data, shape in placemarks:
+            known = {str(name): value for name, value in row.items() if not pd.isna(value)}
+            file.write(
+                f"<Placemark><name>{_xml(_title(layer, known).translate(NO_TAGS))}</name>"
+                f"<description>{_BREAK.join(filter(None, lines))}</description>"
+                f"<styleUrl>#s{symbol}</styleUrl><ExtendedData>"
+                f'<SchemaData schemaUrl="#{layer}">{"".join(data)}</SchemaData></ExtendedData>'
+                f"{shape}</Placemark>"
+            )
+        file.write("</Document></kml>")
 
 
 def write_bands(
@@ -97,13 +117,43 @@ def _title(layer: str, row: dict[str, Any]) -> str:
     return ", ".join(str(part) for part in parts if part)
 
 
-def _line(name: str, value: object) -> str:
-    if isinstance(value, bool):
-        value = "yes" if value else "no"
-    if name in ("incident_probability", "hotspot_probability") and isinstance(value, float):
-        value = formatting.chance(value)
-    form = field(name).form if isinstance(value, int | float) else ""
-    return f"{field(name).heading}: {value:{form}}"
+def _rows(
+    values: pd.DataFrame, writer: Callable[[str], Callable[[object], str]]
+) -> list[list[str]]:
+    """Each value as its column's `writer` gives it, or "" if it is missing."""
+    texts = np.empty(values.shape, object)
+    for place, (name, column) in enumerate(values.items()):
+        codes, distinct = pd.factorize(column)
+        texts[:, place] = np.array([*map(writer(str(name)), distinct.tolist()), ""], object)[codes]
+    return [*texts.tolist()]
+
+
+def _line(name: str) -> Callable[[object], str]:
+    """What writes a column's line in a balloon."""
+    heading, _, form = field(name)
+
+    def write(value: object) -> str:
+        if isinstance(value, bool):
+            value = "yes" if value else "no"
+        if name in ("incident_probability", "hotspot_probability") and isinstance(value, float):
+            value = formatting.chance(value)
+        return _xml(_html(f"{heading}: {value:{form * isinstance(value, int | float)}}"))
+
+    return write
+
+
+def _datum(name: str) -> Callable[[object], str]:
+    """What writes a column's value for a program to read."""
+    tag = f"<SimpleData name={quoteattr(_NOT_XML.sub('', name))}>"
+
+    def write(value: object) -> str:
+        return f"{tag}{_xml(str(int(value) if isinstance(value, bool) else value))}</SimpleData>"
+
+    return write
+
+
+def _xml(text: str) -> str:
+    return escape(_NOT_XML.sub("", text))
 
 
 def _html(text: str) -> str:
@@ -131,26 +181,23 @@ def _style(symbol: Symbol, number: int) -> Element:
     return style
 
 
-def _add_shape(parent: Element, shape: shapely.Geometry) -> None:
-    if isinstance(shape, shapely.Point):
-        _add_coordinates(SubElement(parent, "Point"), shape)
-        return
-    parts = shapely.get_parts(shape)
-    parent = SubElement(parent, "MultiGeometry") if len(parts) > 1 else parent
-    for part in parts:
-        if isinstance(part, shapely.LineString):
-            add_text(line := SubElement(parent, "LineString"), "tessellate", "1")
-            _add_coordinates(line, part)
-            continue
-        polygon = SubElement(parent, "Polygon")
-        for number, ring in enumerate(shapely.get_rings(part)):
-            side = SubElement(polygon, "innerBoundaryIs" if number else "outerBoundaryIs")
-            _add_coordinates(SubElement(side, "LinearRing"), ring)
-
-
-def _add_coordinates(parent: Element, shape: shapely.Geometry) -> None:
-    pairs = (f"{x},{y}" for x, y in shapely.get_coordinates(shape).tolist())
-    SubElement(parent, "coordinates").text = " ".join(pairs)
+def _shapes(shapes: Geometries) -> list[str]:
+    """Each shape's element."""
+    parts, whole = shapely.get_parts(shapes, return_index=True)
+    lines = lines_of(parts)
+    of_parts: list[list[str]] = [[] for _ in parts]
+    pairs = [*map("{},{}".format, *lines.points.T.tolist())]
+    for part, start, size in np.column_stack([lines.owners, lines.starts, lines.sizes]).tolist():
+        of_parts[part].append(f"<coordinates>{' '.join(pairs[start : start + size])}</coordinates>")
+    found: list[list[str]] = [[] for _ in shapes]
+    for shape, dimension, own in zip(whole, shapely.get_dimensions(parts), of_parts, strict=True):
+        if own:
+            holes = "".join(map(_HOLE.format, own[1:]))
+            found[shape].append(_BY_DIMENSION[dimension].format(own[0], holes))
+    return [
+        f"<MultiGeometry>{''.join(own)}</MultiGeometry>" if len(own) > 1 else "".join(own)
+        for own in found
+    ]
 
 
 def add_text(parent: Element, tag: str, text: str) -> Element:
