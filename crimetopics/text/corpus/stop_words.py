@@ -31,7 +31,7 @@ def chosen_stop_words(
 
 def added_stop_words(given: StopWords, language: str, decoder: Decoder) -> frozenset[str]:
     """The words of `--add-stop-words`. A term such as "unknown_person" stays whole."""
-    if isinstance(given, str) and not (_FILE_NAME.search(given) or os.path.exists(given)):  # noqa: PTH110
+    if isinstance(given, str) and not (_FILE_NAME.search(given) or os.path.isfile(given)):  # noqa: PTH113
         given = [given]
     text = normalise("\n".join(_entries(given, decoder, "--add-stop-words")), language)
     return read_stop_words([_JOINED.sub(" ", text)], language).union(_JOINED.findall(text))
