@@ -29,6 +29,7 @@ OWN_MAP = "own_map"
 _RATES = {"hit_rate": "hits", "scattered_hit_rate": "scattered", "free_hit_rate": "free"}
 
 _DIVERGENCES = {"kl_recall": kl_recall, "kl_precision": kl_precision, "l1": l1_distance}
+_KEYS = ["model", "coverage"]
 _CONFIDENCE = 0.95
 
 
@@ -179,18 +180,12 @@ def _row(
 
 def pool(scores: pd.DataFrame) -> pd.DataFrame:
     """A row for each model and coverage. Incidents are pooled, and divergences are averaged."""
-    rows = []
-    for _, group in scores.groupby(["model", "coverage"], sort=False):
-        key = group[["model", "coverage"]].iloc[0].to_dict()
-        hits, most, total = (group[name].sum() for name in ("hits", "most_possible", "harm"))
-        rows.append(
-            key
-            | {"incidents": group["incidents"].sum()}
-            | rates(hits, most, total, key["coverage"])
-            | {"log_score": np.average(group["log_score"], weights=group["harm"])}
-            | group[list(_DIVERGENCES)].mean().to_dict()
-        )
-    return pd.DataFrame(rows)
+    groups = scores.assign(gain=scores["log_score"] * scores["harm"]).groupby(_KEYS, sort=False)
+    sums = groups[["incidents", "hits", "most_possible", "harm"]].sum()
+    counts = sums.reset_index()[["hits", "most_possible", "harm", "coverage"]].to_numpy()
+    table = sums[["incidents"]].join(pd.DataFrame([rates(*row) for row in counts], sums.index))
+    table["log_score"] = groups["gain"].mean() / groups["harm"].mean()
+    return table.join(groups[[*_DIVERGENCES]].mean()).reset_index()
 
 
 def compare(

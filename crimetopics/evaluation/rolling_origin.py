@@ -1,6 +1,6 @@
 """Move the origin through the last periods, and forecast each from the rows before it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -93,10 +93,7 @@ def run_backtest(
         for name, one in rivals.items()
     ]
     kept = {label: result for label in labels if (result := checkpoints.find(label))}
-    observed = {
-        label: _observed(pipeline, rows, periods, cells)
-        for label, periods in zip(labels, tests, strict=True)
-    }
+    observed = dict(zip(labels, _observed(pipeline, rows, tests, cells), strict=True))
 
     def score(fitted: FittedPerCategory, periods: pd.PeriodIndex) -> FoldResult:
         if (label := unit.label(periods[0])) in kept:
@@ -166,12 +163,16 @@ def _forecast_on(
     return Rival(name, first.cells, dict(found))
 
 
-def _observed(pipeline: Pipeline, rows: Rows, periods: pd.PeriodIndex, cells: Cells) -> Observed:
-    """The chosen incidents of some periods. The user's own cells are a boundary."""
+def _observed(
+    pipeline: Pipeline, rows: Rows, tests: list[pd.PeriodIndex], cells: Cells
+) -> Iterator[Observed]:
+    """The chosen incidents of each run of periods. The user's own cells are a boundary."""
     assert cells.crs is not None
-    during = (rows.times >= periods[0].start_time) & (rows.times <= periods[-1].end_time)
-    observed = Observed.from_rows(rows.table[rows.chosen & during], cells.crs, pipeline.weights)
-    return observed if pipeline.cells.given is None else observed.within(cells)
+    chosen = rows.table[rows.chosen]
+    for periods in tests:
+        during = chosen["time"].between(periods[0].start_time, periods[-1].end_time)
+        observed = Observed.from_rows(chosen[during], cells.crs, pipeline.weights)
+        yield observed if pipeline.cells.given is None else observed.within(cells)
 
 
 def _test_periods(

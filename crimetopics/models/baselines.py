@@ -137,13 +137,12 @@ class _Mixture:
 
 def _tune(name: str, split: ValidationFolds) -> _Mixture:
     """The baseline's recipe and weights that forecast the folds best."""
-    folds = split.folds
-    counts = np.concatenate([fold.counts[fold.counts > 0] for fold in folds])
-    uniform = np.concatenate([fold.past.uniform[fold.counts > 0] for fold in folds])
+    folds, counts = split.folds, split.counts
+    uniform = np.concatenate([fold.past.uniform[fold.hit] for fold in folds])
 
     @cache
     def at_incidents(one: _Map) -> Floats:
-        return np.concatenate([one.at(fold.past)[fold.counts > 0] for fold in folds])
+        return np.concatenate([one.at(fold.past)[fold.hit] for fold in folds])
 
     def fitted(recipe: tuple[_Map, ...]) -> _Mixture:
         values = np.array([*map(at_incidents, recipe), uniform])

@@ -116,17 +116,16 @@ class FittedEnsemble:
         split = self.validation.split(window)
 
         def maps_at(past: LaggedCounts) -> Floats32:
-            return _stacked(_components(past, self._brought_up_to_date(past), split.half_lives))
+            return _components(past, self._brought_up_to_date(past), split.half_lives)[1]
 
         values, exposures, kept = [], [], {}
         for index, fold in enumerate(split.folds):
-            maps, gates, hit = maps_at(fold.past), _gates(fold.past), np.flatnonzero(fold.counts)
+            maps, gates, hit = maps_at(fold.past), _gates(fold.past), fold.hit
             values.append((gates[:, None, hit] * maps[:, hit]).reshape(2 * len(maps), -1))
             exposures.append(_placed(gates, maps).ravel() * fold.counts.sum())
             if (index + 1) * maps.size <= _MOST_KEPT:
                 kept[index] = maps
-        counts = np.concatenate([fold.counts[fold.counts > 0] for fold in split.folds])
-        flat, _ = fit_weights(np.hstack(values), counts, np.sum(exposures, axis=0), _STEPS)
+        flat, _ = fit_weights(np.hstack(values), split.counts, np.sum(exposures, axis=0), _STEPS)
         weights = flat.reshape(2, -1)
 
         def mixed(past: LaggedCounts, maps: Floats32) -> Floats:
@@ -137,9 +136,9 @@ class FittedEnsemble:
             mixed(fold.past, kept.pop(index) if index in kept else maps_at(fold.past))
             for index, fold in enumerate(split.folds)
         ]
-        present = split.present
-        parts = _components(present, self.posterior.look_ahead(window, rng)[0], split.half_lives)
-        shares = mixed(present, maps := _stacked(parts))
+        present, topical = split.present, self.posterior.look_ahead(window, rng)[0]
+        parts, maps = _components(present, topical, split.half_lives)
+        shares = mixed(present, maps)
         draws = PredictiveDispersion.fit(split.folds, forecasts).draw(
             shares, present.data.cells.size, rng
         )
@@ -157,15 +156,16 @@ class FittedEnsemble:
 
 
 class _Component(NamedTuple):
-    """A map, the family that it is reported under, and its name within that."""
+    """The family that a map is reported under, and its name within that."""
 
     family: str
     name: str
-    shares: Floats
 
 
-def _components(past: LaggedCounts, topical: Floats, half_lives: list[float]) -> list[_Component]:
-    """Every map, given the topic model's and the half-lives that validation can resolve."""
+def _components(
+    past: LaggedCounts, topical: Floats, half_lives: list[float]
+) -> tuple[list[_Component], Floats32]:
+    """Every map[j, cell], given the topic model's and the half-lives that validation resolves."""
     lives = [life for life in _HALF_LIVES if life in half_lives]
     found = [
         ("topic model", "", topical),
@@ -175,7 +175,10 @@ def _components(past: LaggedCounts, topical: Floats, half_lives: list[float]) ->
         *_drift(past, topical, lives[:-1]),
         ("uniform", "", past.uniform),
     ]
-    return [_Component(family, name, past.shares(values)) for family, name, values in found]
+    maps = np.empty((len(found), len(topical)), np.float32)
+    for row, (_, _, values) in zip(maps, found, strict=True):
+        row[:] = past.shares(values)
+    return [_Component(family, name) for family, name, _ in found], maps
 
 
 def _over(half_life: float) -> str:
@@ -204,12 +207,12 @@ def _seasons(past: LaggedCounts) -> Iterator[tuple[str, str, Floats]]:
 
 def _other_incidents(past: LaggedCounts, topical: Floats) -> Iterator[tuple[str, str, Floats]]:
     """Other categories, and the places at which anything is recorded at all."""
-    data, everything = past.data, past.series.everything
+    summed, everything = past.series.summed, past.series.everything
     long_run, recent = (past.faded(everything, life) for life in (math.inf, _RECENT))
     for name, counts in past.series.auxiliary.items():
         yield "other categories", name, past.faded(counts, math.inf)
-    if data.auxiliary:
-        lately, usually = recent @ data.to_cells, long_run @ data.to_cells
+    if past.data.auxiliary:
+        lately, usually = summed(recent), summed(long_run)
         yield "other categories", f"all, {_over(_RECENT)}", lately
         expected = usually * lately.sum() / usually.sum()
         yield (
@@ -219,10 +222,10 @@ def _other_incidents(past: LaggedCounts, topical: Floats) -> Iterator[tuple[str,
         )
 
     # A root counts ten addresses with one incident for more than one address with ten.
-    addresses = np.sqrt(long_run) @ data.to_cells
+    addresses = summed(np.sqrt(long_run))
     yield "addresses", _over(math.inf), addresses
-    yield "addresses", _over(_RECENT), np.sqrt(recent) @ data.to_cells
-    yield "addresses", "number", (long_run > 0) * 1.0 @ data.to_cells
+    yield "addresses", _over(_RECENT), summed(np.sqrt(recent))
+    yield "addresses", "number", summed((long_run > 0) * 1.0)
     for name, values in _at_local_rates(past, addresses, [_RECENT, math.inf]):
         yield "addresses", f"at the rate {name}", values
 
@@ -254,10 +257,6 @@ def _at_local_rates(
         scale = carrier / (carried + 1e-3 / len(carrier))
         for life, observed in zip(half_lives, had, strict=True):
             yield f"within {reach} cells, {_over(life)}", scale * observed
-
-
-def _stacked(parts: list[_Component]) -> Floats32:
-    return np.array([part.shares for part in parts], np.float32)
 
 
 def _gates(past: LaggedCounts) -> Floats32:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from hashlib import sha256
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -13,48 +15,75 @@ from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.sampling.core.jit import kernel
 from crimetopics.sampling.core.simd import LANES, load, repeat, store
 
+# Smoothed incidents, by their places and numbers, and the kernel's width.
+Stretches: TypeAlias = dict[tuple[bytes, float], Floats | float]
+
+
+class FadingCounts:
+    """A `table` of counts[period, column], whose periods have so many days."""
+
+    def __init__(self, table: sparse.csr_array, days: float) -> None:
+        self.table, self._days = table, days
+        self._latest: dict[float, tuple[int, Floats]] = {}
+
+    def before(self, end: int, half_life: float) -> Floats:
+        """Each column's decayed count. Origins come in order, so each goes on from the last."""
+        table = self.table
+        done, total = self._latest.get(half_life, (end + 1, np.empty(0)))
+        if done > end:
+            done, total = 0, np.zeros(table.shape[1])
+        if done < end:
+            fading, starts = decay(end - done + 1, self._days, half_life), table.indptr
+            added = slice(starts[done], starts[end])
+            weights = fading[1:].repeat(np.diff(starts[done : end + 1])) * table.data[added]
+            total = fading[0] * total + np.bincount(table.indices[added], weights, len(total))
+        self._latest[half_life] = end, total
+        return total
+
 
 class OriginSeries:
     """Counts with some origins: `borders` are the periods from which forecasts are made.
 
     Smoothing is linear, so the time before the first border is smoothed once for each half-life,
-    and each stretch between two borders once in all.
+    and each stretch between two borders once in all. Some may be `known` from an earlier series on
+    the same cells.
     """
 
-    def __init__(self, data: SpaceTimeCounts, borders: Ints) -> None:
+    def __init__(
+        self, data: SpaceTimeCounts, borders: Ints, known: Stretches | None = None
+    ) -> None:
         self.data, self.borders, self._smoother = data, borders, data.cells.smoother(data.places)
-        self._stretches: dict[tuple[int, float], Floats | float] = {}
+        self._days, self._keys = data.calendar.unit.days, list[bytes]()
+        for j in range(len(borders) - 1):
+            place = np.flatnonzero(observed := self._observed(j))
+            self._keys.append(sha256(np.append(data.places[place], observed[place])).digest())
+        self.stretches = {key: one for key, one in (known or {}).items() if key[0] in self._keys}
         self._earlier: dict[tuple[float, float], Floats | float] = {}
         self._latest: dict[tuple[float, float], tuple[int, Floats]] = {}
 
     @cached_property
-    def counts(self) -> sparse.csr_array:
-        """counts[period, cell] of the chosen categories."""
-        return sparse.csr_array(self.data.target @ self.data.to_cells * 1.0)
+    def counts(self) -> FadingCounts:
+        """Of the chosen categories, by cell."""
+        return FadingCounts(self.data.target @ self.data.to_cells, self._days)
 
     @cached_property
-    def auxiliary(self) -> dict[str, sparse.csr_array]:
-        """counts[period, cell] of each other category."""
-        to_cells = self.data.to_cells.astype(float)
-        return {name: counts @ to_cells for name, counts in self.data.auxiliary.items()}
+    def auxiliary(self) -> dict[str, FadingCounts]:
+        """Of each other category, by cell."""
+        to_cells, others = self.data.to_cells, self.data.auxiliary.items()
+        return {name: FadingCounts(counts @ to_cells, self._days) for name, counts in others}
 
     @cached_property
-    def everything(self) -> sparse.csr_array:
-        """counts[period, place] of all categories."""
-        return sparse.csr_array(sum(self.data.auxiliary.values(), self.data.target) * 1.0)
+    def everything(self) -> FadingCounts:
+        """Of all categories, by place."""
+        return FadingCounts(sum(self.data.auxiliary.values(), self.data.target), self._days)
 
-    def faded(self, index: int, counts: sparse.csr_array, half_life: float) -> Floats:
-        """Each column's decayed count before borders[index], given counts[period, column]."""
-        weights, end = np.zeros(counts.shape[0]), self.borders[index]
-        weights[:end] = decay(end, self.data.calendar.unit.days, half_life)
-        return np.asarray(weights @ counts)
+    @cached_property
+    def _gather(self) -> sparse.csr_array:
+        return sparse.csr_array(self.data.to_cells.T, dtype=float)
 
-    def in_cells(self, index: int, half_life: float) -> Floats:
-        """The same for the chosen categories in each cell. Several maps of an origin ask for it."""
-        key = half_life, 0
-        if key not in self._latest or self._latest[key][0] != index:
-            self._latest[key] = index, self.faded(index, self.counts, half_life)
-        return self._latest[key][1]
+    def summed(self, at_places: Floats) -> Floats:
+        """Each cell's sum of some values at the places."""
+        return np.asarray(self._gather @ at_places)
 
     def averaged(self, maps: Sequence[Floats], reaches: Sequence[int]) -> Iterator[Floats32]:
         """Up to `LANES` maps[j, cell], averaged over `neighbourhoods` as often as each reach."""
@@ -73,23 +102,30 @@ class OriginSeries:
 
     def smoothed(self, index: int, half_life: float, width: float) -> Floats:
         """The decayed and smoothed incidents before borders[index], at any scale."""
-        target, borders, days = self.data.target, self.borders, self.data.calendar.unit.days
-        key = half_life, width
+        borders, key = self.borders, (half_life, width)
         if key not in self._earlier:
-            faded = decay(borders[0], days, half_life) @ target[: borders[0]]
-            self._earlier[key] = self._spread(faded, width)
-        # Origins are mostly visited in order, so each goes on from the last.
+            self._earlier[key] = self._spread(self._at_places.before(borders[0], half_life), width)
+        # Origins come in order, so each goes on from the last.
         done, total = self._latest.get(key, (index + 1, None))
         if total is None or done > index:
             done, total = 0, self._earlier[key] + np.zeros(len(self.data.cells))
         for j in range(done, index):
-            if (j, width) not in self._stretches:
-                observed = target[borders[j] : borders[j + 1]].sum(axis=0)
-                self._stretches[j, width] = self._spread(observed, width)
-            fading = decay(borders[j + 1] - borders[j] + 1, days, half_life)
-            total = fading[0] * total + fading[1:].mean() * self._stretches[j, width]
+            if (stretch := (self._keys[j], width)) not in self.stretches:
+                self.stretches[stretch] = self._spread(self._observed(j), width)
+            kept, added = _fading(int(borders[j + 1] - borders[j]), self._days, half_life)
+            total = kept * total + added * self.stretches[stretch]
         self._latest[key] = index, total
         return total
+
+    @cached_property
+    def _at_places(self) -> FadingCounts:
+        return FadingCounts(self.data.target, self._days)
+
+    def _observed(self, stretch: int) -> Floats:
+        """Each place's incidents from one border to the next."""
+        table = self.data.target
+        own = slice(*table.indptr[self.borders[stretch : stretch + 2]])
+        return np.bincount(table.indices[own], table.data[own], table.shape[1]).astype(float)
 
     def _spread(self, weights: Floats, width: float) -> Floats | float:
         mass = float(weights.sum())
@@ -123,13 +159,13 @@ class LaggedCounts:
         """Each cell's share of the area or length."""
         return _shares_of(self.data.cells.size * self.reporting)
 
-    def faded(self, counts: sparse.csr_array, half_life: float) -> Floats:
-        """Each column's decayed count, given counts[period, column] and a half-life in days."""
-        return self.series.faded(self.index, counts, half_life)
+    def faded(self, counts: FadingCounts, half_life: float) -> Floats:
+        """Each column's decayed count, given a half-life in days."""
+        return counts.before(self.end, half_life)
 
     def in_cells(self, half_life: float) -> Floats:
         """Each cell's decayed count of the chosen categories."""
-        return self.series.in_cells(self.index, half_life)
+        return self.faded(self.series.counts, half_life)
 
     def decayed(self, half_life: float, width: float = 0) -> Floats:
         """Shares of the chosen categories' decayed counts, under a kernel of `width` metres."""
@@ -139,9 +175,8 @@ class LaggedCounts:
 
     def weighted(self, weights: Floats) -> Floats:
         """Each cell's incidents, with one weight for each known period."""
-        return np.asarray(
-            np.pad(weights, (0, len(self.data.calendar) - self.end)) @ self.series.counts
-        )
+        table = self.series.counts.table
+        return np.asarray(np.pad(weights, (0, table.shape[0] - self.end)) @ table)
 
     def shares(self, values: Floats) -> Floats:
         """Values scaled to sum to 1. A map of nothing says nothing, so it becomes uniform."""
@@ -171,6 +206,13 @@ def _averaged(starts: Ints, members: Ints, maps: Floats32) -> Floats32:
 def decay(periods: int, days: float, half_life: float) -> Floats:
     """A weight for each of so many periods of `days`. The last has 1."""
     return np.asarray(0.5 ** (np.arange(periods)[::-1] * days / half_life))
+
+
+@lru_cache
+def _fading(periods: int, days: float, half_life: float) -> tuple[float, float]:
+    """What some periods leave of the weight before them, and their own mean weight."""
+    weights = decay(periods + 1, days, half_life)
+    return float(weights[0]), float(weights[1:].mean())
 
 
 def _shares_of(values: Floats) -> Floats:

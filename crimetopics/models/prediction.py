@@ -225,16 +225,19 @@ def _blocks(means: Floats | Floats32) -> Iterator[Floats]:
 def _quantiles(means: Floats) -> Ints:
     """For each [level, row], the least count whose cumulative probability reaches the level."""
     found = np.zeros((len(_LEVELS), len(means)), np.int64)
-    open_, terms, reached = np.arange(len(means)), np.exp(-means), np.zeros(len(means))
+    open_ = np.flatnonzero(means.mean(axis=1) < _SMALL)
+    own, reached = means[open_], np.zeros(len(open_))
+    terms, settled = np.exp(-own), np.zeros(len(means), bool)
     for count in range(1, _SMALL + 1):
         reached += terms.mean(axis=1)
         found[:, open_] += reached < _LEVELS[:, None]
-        if not (short := reached < _LEVELS[-1]).any():
-            return found
-        open_, reached, means, terms = open_[short], reached[short], means[short], terms[short]
-        terms *= means
+        settled[open_] = ~(short := reached < _LEVELS[-1])
+        if not short.any():
+            break
+        open_, reached, own, terms = open_[short], reached[short], own[short], terms[short]
+        terms *= own
         terms *= 1 / count
-    found[:, open_] = [_search(means, level) for level in _LEVELS]
+    found[:, ~settled] = [_search(means[~settled], level) for level in _LEVELS]
     return found
 
 

@@ -25,32 +25,36 @@ def fit_weights(
     scale = usable * counts.sum() / (counts.sum() + _PSEUDO_INCIDENTS) / exposures.clip(1e-300)
     weights = usable * counts.sum() / exposures.sum()
     # Subnormal numbers are slow. Cells without incidents fill the last block.
-    spare = -len(counts) % _BLOCK
-    blocks = np.empty(((len(counts) + spare) // _BLOCK, len(values), _BLOCK), np.float32)
-    for j, one in enumerate(values):
-        blocks[:, j] = np.append(one.clip(1e-25), np.ones(spare)).reshape(-1, _BLOCK)
-    observed = np.pad(counts.astype(np.float32), (0, spare)).reshape(-1, _BLOCK)
-    for _ in range(steps):
-        weights = (weights * _credit(blocks, observed, weights) + prior) * scale
+    size = -(-len(counts) // _BLOCK) * _BLOCK
+    padded, observed = np.ones((len(values), size), np.float32), np.zeros(size, np.float32)
+    padded[:, : len(counts)], observed[: len(counts)] = values, counts
+    blocks = np.maximum(padded.reshape(len(values), -1, _BLOCK).swapaxes(0, 1), 1e-25, order="C")
+    _improve(weights, blocks, observed.reshape(-1, _BLOCK), prior, scale, steps)
     # einsum, unlike BLAS, sums in one order however many threads the machine offers.
     return weights, float((counts * np.log(np.einsum("j,jn->n", weights, values))).sum())
 
 
 @kernel
-def _credit(values: Floats32, counts: Floats32, weights: Floats) -> Floats:
-    """Each map's Σ value · count / mixture, from values[block, J, cell] and counts[block, cell]."""
-    credit, ratios = np.zeros(len(weights)), np.empty(_BLOCK, np.float32)
-    for block in range(len(values)):
-        ratios[:] = 0
-        for j in range(len(weights)):
-            weight = np.float32(weights[j])
+def _improve(
+    weights: Floats, values: Floats32, counts: Floats32, prior: float, scale: Floats, steps: int
+) -> None:
+    """Take steps of EM, given values[block, J, cell] and counts[block, cell]."""
+    ratios = np.empty(_BLOCK, np.float32)
+    for _ in range(steps):
+        # Each map's Σ value · count / mixture.
+        credit = np.zeros(len(weights))
+        for block in range(len(values)):
+            ratios[:] = 0
+            for j in range(len(weights)):
+                weight = np.float32(weights[j])
+                for n in range(_BLOCK):
+                    ratios[n] += weight * values[block, j, n]
             for n in range(_BLOCK):
-                ratios[n] += weight * values[block, j, n]
-        for n in range(_BLOCK):
-            ratios[n] = counts[block, n] / ratios[n]
+                ratios[n] = counts[block, n] / ratios[n]
+            for j in range(len(weights)):
+                total = np.float32(0)
+                for n in range(_BLOCK):
+                    total += values[block, j, n] * ratios[n]
+                credit[j] += total
         for j in range(len(weights)):
-            total = np.float32(0)
-            for n in range(_BLOCK):
-                total += values[block, j, n] * ratios[n]
-            credit[j] += total
-    return credit
+            weights[j] = (weights[j] * credit[j] + prior) * scale[j]

@@ -7,6 +7,7 @@ All cells also tilt together, towards or away from the densest, which sets the h
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError
 from crimetopics.geometry import distinct_rows
 from crimetopics.io.archive import Stored
-from crimetopics.models.features import LaggedCounts, OriginSeries
+from crimetopics.models.features import LaggedCounts, OriginSeries, Stretches
 from crimetopics.models.prediction import DRAWS, ForecastWindow
 
 # Validation covers the least periods of its unit, and more, up to three years, until it holds
@@ -39,7 +40,7 @@ _TYPICAL = np.log([0.1, 0.05])
 _LEAST_SHAPE = 0.3
 _TOP = 0.001
 # Means within this share of each other are fitted as one.
-_BIN = 0.001
+_BIN = 0.004
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,11 @@ class Fold:
     past: LaggedCounts
     counts: Floats
 
+    @cached_property
+    def hit(self) -> Ints:
+        """The cells that had any."""
+        return np.flatnonzero(self.counts > 0)
+
 
 @dataclass(frozen=True)
 class ValidationFolds:
@@ -57,6 +63,11 @@ class ValidationFolds:
     folds: list[Fold]
     present: LaggedCounts
     half_lives: list[float]
+
+    @cached_property
+    def counts(self) -> Floats:
+        """Those of the cells that were `hit`, fold after fold."""
+        return np.concatenate([fold.counts[fold.hit] for fold in self.folds])
 
 
 class RollingValidation:
@@ -70,6 +81,7 @@ class RollingValidation:
         self._whole, self.cut, self._own_cells = whole, cut, own_cells
         self.data = whole if own_cells is None else whole.on_cells(own_cells)
         self._latest: dict[tuple[int, int], ValidationFolds] = {}
+        self._stretches: Stretches = {}
 
     @classmethod
     def from_data(cls, data: SpaceTimeCounts) -> Self:
@@ -97,9 +109,11 @@ class RollingValidation:
         than half of the periods held back.
         """
         cut = first_held_back(data)
-        if 0 <= cut - self.cut <= (len(data.calendar) - cut) // 2:
-            return type(self)(data, self.cut, self._own_cells)
-        return self.from_data(data)
+        recent = 0 <= cut - self.cut <= (len(data.calendar) - cut) // 2
+        later = type(self)(data, self.cut, self._own_cells) if recent else self.from_data(data)
+        if later.data.cells is self.data.cells:
+            later._stretches = self._stretches
+        return later
 
     def split(self, window: ForecastWindow) -> ValidationFolds:
         """Folds that look as far ahead as the real forecast, within what the data allows."""
@@ -118,7 +132,8 @@ class RollingValidation:
         lag = min(math.ceil(gap / size), active[len(active) // 2])
         active = active[active >= lag][-np.clip(_FOLD_CELLS // len(data.cells), *_FOLDS) :]
         first = active[0] - lag
-        series, folds = OriginSeries(data, borders[first:]), []
+        series, folds = OriginSeries(data, borders[first:], self._stretches), []
+        self._stretches = series.stretches
         for j in active:
             periods = slice(borders[j], borders[j + 1])
             counts, reporting = data.recorded(periods), data.reporting(periods) > _REPORTING
@@ -196,7 +211,7 @@ class PredictiveDispersion:
 def _alike(observed: Floats, means: Floats) -> tuple[Floats, Ints, Floats]:
     """Groups of cells with one count and nearly one mean: that count, their number and that mean.
 
-    The likelihood of a few thousand groups is that of the cells, to about eight figures.
+    The likelihood of a few thousand groups is that of the cells, to about six figures.
     """
     bins = (np.log(means.clip(1e-12) / 1e-12) / _BIN).astype(np.int64)
     hit, empty = np.flatnonzero(observed), bins.max() + 1
