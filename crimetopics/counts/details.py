@@ -23,17 +23,20 @@ from crimetopics.io.archive import Stored
 
 @dataclass(frozen=True)
 class EventSource:
-    """The `record` that was counted, and what it takes to choose the same rows again."""
+    """The `record` that was counted, and the rows that were chosen if they were `kept`."""
 
     record: Events
     categories: list[str]
     weights: Mapping[str, float] | None
     unit: Frequency
     cells: Cells
+    kept: Placed | None = None
 
     @cached_property
     def placed(self) -> Placed:
-        """The rows that lie in the cells, of all categories. They are chosen again if asked for."""
+        """The rows that lie in the cells, of all categories."""
+        if self.kept is not None:
+            return self.kept
         rows = Rows.from_events(self.record, self.categories, self.unit.shift, self.weights)
         return Coverage(place_rows(rows, self.cells), self.unit).placed
 

@@ -323,6 +323,8 @@ def build_counts(
     record = replace(
         rows.events, provenance=replace(rows.events.provenance, dated=provenance.dated)
     )
+    # Rows without dates make no schedule, and are seldom wanted again.
+    kept = replace(placed, cells=cells) if provenance.dated else None
     return SpaceTimeCounts(
         placed.places,
         target,
@@ -334,7 +336,7 @@ def build_counts(
         details,
         provenance,
         digest,
-        EventSource(record, rows.categories, rows.weights, calendar.unit, cells),
+        EventSource(record, rows.categories, rows.weights, calendar.unit, cells, kept),
         coverage.gaps,
         rows.placeholders.points,
         coverage.unlocated_among(wanted),

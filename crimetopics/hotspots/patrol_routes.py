@@ -35,6 +35,8 @@ def best_routes(
 ) -> list[Ints]:
     """Up to `top` routes that share no segment, and whose `support` each adds up to 1 or more."""
     each, steps = _QUICK if quick else _FULL
+    # Whole numbers add up exactly, so rounding cannot prefer a route to itself in another order.
+    values = np.rint(values * (2**32 / (values.max() or 1)))
     seeds = seeds[support[seeds] > 0]
     seeds = seeds[np.argsort(-values[seeds] / graph.sizes[seeds], stable=not quick)]
     search = _Search(graph, values, support, limits, steps, np.zeros(len(values), bool))

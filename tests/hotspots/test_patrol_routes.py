@@ -110,3 +110,14 @@ def test_segments_are_described_as_runs_between_cross_streets(points, words):
 
 def test_streets_without_names_have_no_description():
     assert describe_runs(network_of(*MAP.values()), [np.arange(3)]) == [""]
+
+
+def test_routes_do_not_turn_on_the_last_digits_of_the_values():
+    rng, streets = np.random.default_rng(0), fitted().mesh_
+    values, every = rng.lognormal(0, 1, len(streets)), np.arange(len(streets))
+    graph, limits = CellGraph.from_cells(streets), PatrolSize.from_units(0.5, 1, LENGTH)
+    found = set()
+    for noise in rng.normal(1, 1e-9, (3, len(streets))):
+        routes = best_routes(graph, values * noise, every + 1.0, every, 4, limits, quick=False)
+        found.add(tuple(np.concatenate(routes)))
+    assert len(found) == 1
