@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from warnings import catch_warnings
@@ -42,6 +42,7 @@ from crimetopics.models.registry import MODELS
 from crimetopics.settings.forecast import HotspotSettings
 from crimetopics.summaries.forecast import ForecastSummary
 from crimetopics.summaries.shared import LEAST_SHOWN
+from crimetopics.threads import side_by_side
 from crimetopics.warning_codes import Code
 
 if TYPE_CHECKING:
@@ -336,10 +337,12 @@ def described_topics(forecast: Forecast) -> Descriptions | None:
 
 def _tabulate(source: ForecastSource, notices: list[Notice]) -> Forecast:
     hotspots = source.issued(notices)
-    schedule = source.schedule(hotspots, notices)
+    schedule, probability = side_by_side(
+        partial(source.schedule, hotspots, notices), source.tables.probability
+    )
     return Forecast(
         summary=build_summary(source, hotspots, schedule, notices),
-        cells=source.cells(),
+        cells=source.cells(probability),
         issued_hotspots=hotspots,
         districts=source.tables.district_table(),
         schedule=None if schedule is None else schedule.table,

@@ -132,7 +132,7 @@ class ForecastSource:
             warn(notice, notices)
         return found
 
-    def cells(self) -> gpd.GeoDataFrame:
+    def cells(self, hotspot_probability: Floats) -> gpd.GeoDataFrame:
         """A row for each cell."""
         prediction, district = self.prediction, self.tables.district_of_cells()
         lower, upper = interval_90(prediction.draws)
@@ -144,7 +144,7 @@ class ForecastSource:
             "upper_90": upper,
             "incident_probability": chance_of_any(prediction.draws),
             "hotspot": self.tables.flagged > 0,
-            "hotspot_probability": self.tables.probability(),
+            "hotspot_probability": hotspot_probability,
             **self._topic_maps(),
         }
         if harm := prediction.harm:

@@ -30,6 +30,7 @@ _HALF_LIVES, _RECENT = (2, 7, 30, 183, math.inf), 91
 _WIDTHS, _WIDEST, _REACHES = (100, 400), 1600, (2, 12)
 # How many incidents a cell needs before its own recent record counts as much as its expectation.
 _CREDIBLE = (1, 5)
+_DRIFT = "topic model with drift"
 
 # A cell with this many incidents is half sparse and half busy.
 _HALF_BUSY = 3
@@ -167,12 +168,17 @@ def _components(
 ) -> tuple[list[_Component], Floats32]:
     """Every map[j, cell], given the topic model's and the half-lives that validation resolves."""
     lives = [life for life in _HALF_LIVES if life in half_lives]
+    addresses = _addresses(past, math.inf)
     found = [
         ("topic model", "", topical),
         *_past_counts(past, lives),
         *_seasons(past),
-        *_other_incidents(past, topical),
+        *_other_categories(past, topical),
+        ("addresses", _over(math.inf), addresses),
+        ("addresses", _over(_RECENT), _addresses(past, _RECENT)),
+        ("addresses", "number", _addresses(past, math.inf, np.sign)),
         *_drift(past, topical, lives[:-1]),
+        *_at_local_rates(past, addresses, topical, lives[:-1]),
         ("uniform", "", past.uniform),
     ]
     maps = np.empty((len(found), len(topical)), np.float32)
@@ -205,58 +211,55 @@ def _seasons(past: LaggedCounts) -> Iterator[tuple[str, str, Floats]]:
         yield "season", "day of the week", past.weighted((lags % 7 == 0).sum(axis=0) * 1.0)
 
 
-def _other_incidents(past: LaggedCounts, topical: Floats) -> Iterator[tuple[str, str, Floats]]:
-    """Other categories, and the places at which anything is recorded at all."""
-    summed, everything = past.series.summed, past.series.everything
-    long_run, recent = (past.faded(everything, life) for life in (math.inf, _RECENT))
-    for name, counts in past.series.auxiliary.items():
+def _other_categories(past: LaggedCounts, topical: Floats) -> Iterator[tuple[str, str, Floats]]:
+    series = past.series
+    for name, counts in series.auxiliary.items():
         yield "other categories", name, past.faded(counts, math.inf)
-    if past.data.auxiliary:
-        lately, usually = summed(recent), summed(long_run)
+    if series.auxiliary:
+        lately, usually = (
+            series.summed(past.faded(series.everything, life)) for life in (_RECENT, math.inf)
+        )
         yield "other categories", f"all, {_over(_RECENT)}", lately
         expected = usually * lately.sum() / usually.sum()
-        yield (
-            "topic model with drift",
-            "as all categories have",
-            topical * (lately + 3) / (expected + 3),
-        )
+        yield _DRIFT, "as all categories have", topical * (lately + 3) / (expected + 3)
 
-    # A root counts ten addresses with one incident for more than one address with ten.
-    addresses = summed(np.sqrt(long_run))
-    yield "addresses", _over(math.inf), addresses
-    yield "addresses", _over(_RECENT), summed(np.sqrt(recent))
-    yield "addresses", "number", summed((long_run > 0) * 1.0)
-    for name, values in _at_local_rates(past, addresses, [_RECENT, math.inf]):
-        yield "addresses", f"at the rate {name}", values
+
+def _addresses(past: LaggedCounts, half_life: float, worth: np.ufunc = np.sqrt) -> Floats:
+    """The places at which anything is recorded at all.
+
+    A root counts ten addresses with one incident for more than one address with ten.
+    """
+    return past.series.summed(worth(past.faded(past.series.everything, half_life)))
 
 
 def _drift(
     past: LaggedCounts, topical: Floats, lives: list[float]
 ) -> Iterator[tuple[str, str, Floats]]:
-    """The topic model's map, moved towards what each cell or neighbourhood has had lately."""
+    """The topic model's map, moved towards what each cell has had lately."""
     for life in lives:
         lately = past.in_cells(life)
         expected = topical * lately.sum()
         for credible in _CREDIBLE:
             name = f"single cells against {credible} incidents, {_over(life)}"
-            yield (
-                "topic model with drift",
-                name,
-                topical * (lately + credible) / (expected + credible),
-            )
-    for name, values in _at_local_rates(past, topical, lives):
-        yield "topic model with drift", name, values
+            yield _DRIFT, name, topical * (lately + credible) / (expected + credible)
 
 
 def _at_local_rates(
-    past: LaggedCounts, carrier: Floats, half_lives: list[float]
-) -> Iterator[tuple[str, Floats]]:
-    """A map, scaled so that each neighbourhood gets as many incidents as it has had."""
-    maps = [past.shares(carrier), *map(past.decayed, half_lives)]
-    for reach, (carried, *had) in zip(_REACHES, past.series.averaged(maps, _REACHES), strict=True):
-        scale = carrier / (carried + 1e-3 / len(carrier))
-        for life, observed in zip(half_lives, had, strict=True):
-            yield f"within {reach} cells, {_over(life)}", scale * observed
+    past: LaggedCounts, addresses: Floats, topical: Floats, lives: list[float]
+) -> Iterator[tuple[str, str, Floats]]:
+    """Both maps, scaled so that each neighbourhood gets as many incidents as it has had."""
+    carriers = [
+        ("addresses", "at the rate within", addresses, [_RECENT, math.inf]),
+        (_DRIFT, "within", topical, lives),
+    ]
+    every = [_RECENT, math.inf, *lives]
+    maps = [past.shares(addresses), past.shares(topical), *map(past.decayed, every)]
+    for reach, averaged in zip(_REACHES, past.series.averaged(maps, _REACHES), strict=True):
+        had = dict(zip(every, averaged[len(carriers) :], strict=True))
+        for (family, how, carrier, own), carried in zip(carriers, averaged, strict=False):
+            scale = carrier / (carried + 1e-3 / len(carrier))
+            for life in own:
+                yield family, f"{how} {reach} cells, {_over(life)}", scale * had[life]
 
 
 def _gates(past: LaggedCounts) -> Floats32:
