@@ -155,7 +155,8 @@ def _located(table: gpd.GeoDataFrame) -> pd.DataFrame:
 
 def _lines(cells: Iterable[object], width: int) -> list[int]:
     """How many lines each cell takes. Not every program fits a row to its text."""
-    return [len(textwrap.wrap(str(cell), width - 3)) or 1 for cell in cells]
+    room, texts = width - 3, map(str, cells)
+    return [(len(text) > room and len(textwrap.wrap(text, room))) or 1 for text in texts]
 
 
 def _text(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import io
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -70,17 +69,19 @@ def chart(draw: Callable[["Axes"], object], size: tuple[float, float] = (5.8, 3.
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
+    from crimetopics.report.plots.png import as_png
+
     figure = Figure(size, dpi=170, layout="constrained")
     ax = figure.add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     draw(ax)
-    FigureCanvasAgg(figure).print_png(picture := io.BytesIO())  # `savefig` would draw it twice.
-    return image_source(picture)
+    (canvas := FigureCanvasAgg(figure)).draw()
+    return image_source(as_png(canvas))
 
 
-def image_source(picture: io.BytesIO) -> str:
+def image_source(picture: bytes) -> str:
     """A PNG, as what a page gives in place of its address."""
-    return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    return f"data:image/png;base64,{base64.b64encode(picture).decode()}"
 
 
 @cache
@@ -100,6 +101,7 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
+        optimized=False,  # A template is compiled for one use.
         trim_blocks=True,
         lstrip_blocks=True,
     )

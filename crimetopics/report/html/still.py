@@ -277,7 +277,7 @@ class _Frame:
         image = Image.fromarray(np.append(classes, clear).astype(np.uint8)[found].T[::-1])
         image.putpalette(bytes.fromhex("".join([*colours, "ffffff"]).replace("#", "")))
         image.save(content := io.BytesIO(), "png", transparency=clear)
-        return image_source(content)
+        return image_source(content.getvalue())
 
     def _outlined(self, outlines: Outlines) -> Record:
         shapes = outlines.shapes[self.shown(outlines.shapes)]

@@ -1,5 +1,6 @@
 """What all pictures and maps share."""
 
+import io
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from crimetopics.arrays import Floats, Geometries
+from crimetopics.report.plots.png import as_png
 from crimetopics.summaries.forecast import ForecastSummary
 
 # Okabe and Ito's colours suit colour-blind readers.
@@ -45,12 +47,14 @@ def draw(path: Path, size: tuple[float, float], plot: Callable[[Figure], object]
     """Write a picture."""
     # Not through pyplot, whose global state two threads cannot share.
     figure = Figure(size, dpi=150, layout=(layout := ConstrainedLayoutEngine()))
-    FigureCanvasAgg(figure)
+    canvas = FigureCanvasAgg(figure)
     plot(figure)
     # Left to lay it out and crop it, `savefig` would draw it twice.
     layout.execute(figure)
     figure.set_layout_engine(None)
-    figure.savefig(path, dpi="figure", bbox_inches=figure.get_tightbbox().padded(0.2))
+    edges = figure.get_tightbbox().padded(0.2)
+    figure.savefig(io.BytesIO(), format="rgba", dpi="figure", bbox_inches=edges)
+    path.write_bytes(as_png(canvas))
 
 
 def ranked_by(summary: ForecastSummary) -> tuple[str, str]:
