@@ -220,11 +220,13 @@ class TextGridSettings(Settings):
     topics: Annotated[
         Any, _list(int, "Numbers of topics, as 20,50,100. Default: 20.", keyword="n_components")
     ] = None
-    lam: Annotated[Any, _list(float, "Values of lambda. Default: 0,0.1.", flag="lambda")] = None
+    lam: Annotated[Any, _list(float, "Lambdas of balanced. Default: 0,0.1.", flag="lambda")] = None
     model: Annotated[
         Any,
         _list(
-            str, "Of balanced, sw, swb, nmf, kmeans, embeddings and random. Default: all but swb."
+            str,
+            "Of background, balanced, sw and swb, and the baselines nmf, kmeans, embeddings, "
+            "agglomerative and random. Default: all but swb.",
         ),
     ] = None
     alpha: Annotated[Any, _list(float, "Values of alpha. Default: 0.1.")] = None

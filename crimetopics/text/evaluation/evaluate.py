@@ -12,7 +12,7 @@ import pandas as pd
 from crimetopics.errors import InputError, Notice, read_notices, warn, warning_lists
 from crimetopics.io.sources import PathLike
 from crimetopics.progress import track
-from crimetopics.settings.text import TEXT_MODELS, TextModelSettings
+from crimetopics.settings.text import AUTO, DEFAULT_TEXT_MODEL, TEXT_MODELS, TextModelSettings
 from crimetopics.summaries.text import TextEvaluationSummary
 from crimetopics.text.baselines import BASELINES
 from crimetopics.text.corpus.corpus import Corpus
@@ -37,7 +37,7 @@ _LOWER_IS_BETTER = ("l1", "entropy")
 
 Value = TypeVar("Value", int, float, str)
 
-_USUAL_MODELS = ("balanced", "sw", *BASELINES)
+_USUAL_MODELS = (DEFAULT_TEXT_MODEL, "balanced", "sw", *BASELINES)
 
 
 class Candidate(NamedTuple):
@@ -163,8 +163,8 @@ def evaluate_topics(
 ) -> Evaluation:
     """Score each combination of these lists on a random fifth of the documents.
 
-    `model` may name "balanced", "sw", "swb" and the baselines "nmf", "kmeans", "embeddings",
-    "agglomerative" and "random". The other `settings` are those of `TopicModel`.
+    `model` may name "background", "balanced", "sw", "swb" and the baselines "nmf", "kmeans",
+    "embeddings", "agglomerative" and "random". The other `settings` are those of `TopicModel`.
     """
     common = checked_settings(TopicModel(**settings))
     lists = _listed("topics", n_components), _listed("alpha", alpha), _listed("gamma", gamma)
@@ -200,7 +200,8 @@ def evaluate_topics(
         "kind": "text evaluation",
         "version": version("crimetopics"),
         "seed": common.seed,
-        "settings": {name: getattr(common, name) for name in shared},
+        # Sweeps that were not given are the published models'. The scores have each model's own.
+        "settings": {name: getattr(common.changed(model="balanced"), name) for name in shared},
         "corpus": corpus.summary,
         "held_out": {"documents": len(scorer.split.test_rows), **scorer.split.unseen()},
         **warning_lists(record),
@@ -228,5 +229,7 @@ def _runs(
         for lam in lambdas if name == "balanced" else [0]:
             sampler = name if name in TEXT_MODELS else "balanced"
             chosen = common.changed(model=sampler, topics=topics, lam=lam, alpha=alpha, gamma=gamma)
+            if chosen.topics == AUTO:
+                raise InputError("an evaluation compares numbers of topics. Give them, as 10,20.")
             shown = chosen.lam if name == "balanced" else None
             yield Candidate(name, chosen.topics, shown, chosen.alpha, chosen.gamma), chosen

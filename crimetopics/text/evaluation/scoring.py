@@ -186,8 +186,9 @@ class Scorer:
         scored.scores["completion_perplexity_mixture"] = self._perplexity(
             scored.documents["completion_mixture"]
         )
-        for name in "empirical_share", "documents_without_topics":
+        for name in "empirical_share", "background_share", "documents_without_topics":
             scored.scores[name] = fitted.about[name]
+        scored.scores["sweeps"] = settings.burn_in + settings.samples
         return replace(scored, samples=pd.DataFrame(samples), notices=[*notices_of(fitted)])
 
     def baseline(self, name: str, settings: TextModelSettings) -> ModelScores:
