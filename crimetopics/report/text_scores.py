@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from crimetopics.settings.text import TextModelSettings
 from crimetopics.summaries.text import TextEvaluationSummary
 
 _Row = dict[str, Any]
@@ -54,14 +55,14 @@ SECTIONS = {
         Column("l1", "ℓ1 ↓", ".2f"),
         Column("coherence_10", "Mimno's coherence", ".1f"),
         Column("entropy", "Entropy", ".2f"),
-        Column("completion_perplexity", "Perplexity of topics alone", ",.0f"),
+        Column("completion_perplexity", "Perplexity without own part", ",.0f"),
     ],
 }
 
 
 def model_name(row: _Row, rows: list[_Row]) -> str:
-    """A row's model, and the settings that tell it from the other rows."""
-    given = [f"{SETTINGS[name]} = {row[name]:g}" for name in _telling(row, rows)]
+    """A row's model, and its settings, but for a prior that is always the default."""
+    given = [f"{SETTINGS[name]} = {row[name]:g}" for name in _given(row, rows)]
     return ", ".join([_BASELINES.get(row["model"], row["model"]), *given])
 
 
@@ -73,7 +74,7 @@ def advice(summary: TextEvaluationSummary) -> list[str]:
     best = rows[place]
     if best["quality"] <= 0:
         return ["No model is recommended: the terms of their topics meet no more than by chance."]
-    flags = [f"--{name} {best[name]:g}" for name in _telling(best, rows)]
+    flags = [f"--{name} {best[name]:g}" for name in _given(best, rows)]
     flags += [f"--model {best['model']}"] * (best["model"] in ("sw", "swb"))
     said = [
         f"Fit with {' '.join(flags)}.",
@@ -92,8 +93,7 @@ def advice(summary: TextEvaluationSummary) -> list[str]:
     return said
 
 
-def _telling(row: _Row, rows: list[_Row]) -> list[str]:
-    varied = [name for name in SETTINGS if len({other[name] for other in rows} - {None}) > 1]
-    return [
-        name for name in SETTINGS if row[name] is not None and name in ("lambda", "topics", *varied)
-    ]
+def _given(row: _Row, rows: list[_Row]) -> list[str]:
+    priors = {name: TextModelSettings.model_fields[name].default for name in ("alpha", "gamma")}
+    usual = [name for name in priors if all(other[name] in (None, priors[name]) for other in rows)]
+    return [name for name in SETTINGS if row[name] is not None and name not in usual]

@@ -14,7 +14,7 @@ from crimetopics.text.fitted import fit_topics, infer
 from crimetopics.text.measures.topics import log_likelihoods
 from crimetopics.text.topic_model import checked_settings
 
-EVERY_MODEL = ["balanced", "sw", "swb", "nmf", "kmeans", "embeddings", "random"]
+EVERY_MODEL = ["background", "balanced", "sw", "swb", "nmf", "kmeans", "embeddings", "random"]
 
 
 @pytest.fixture(scope="module")
@@ -52,10 +52,10 @@ def test_lambda_trades_recall_for_precision_and_the_tests_say_so(evaluation):
     tests = evaluation.tests.query("against == 'lda'").set_index("measure")
     assert tests.loc["precision", "p_value"] < 0.01 < 0.99 < tests.loc["recall", "p_value"]
     assert tests.loc["entropy", "difference"] < 0 < tests.loc["entropy", "p_value"] < 0.01
-    assert set(evaluation.tests["against"]) == {"lda", "sw", "swb"}
+    assert set(evaluation.tests["against"]) == {"background", "lda", "sw", "swb"}
 
 
-@pytest.mark.parametrize("settings", [{"lam": 0.3}, {"model": "sw"}, {"model": "swb"}], ids=str)
+@pytest.mark.parametrize("settings", [{}, {"lam": 0.3}, {"model": "sw"}, {"model": "swb"}], ids=str)
 def test_the_whole_model_is_a_distribution_that_has_not_seen_the_hidden_half(corpus, settings):
     split = Split.from_counts(corpus.counts, 0)
     fitted = fit_topics(split.train, checked_settings(ct.TopicModel(4, **themes.QUICK, **settings)))
@@ -82,7 +82,7 @@ def test_lists_give_every_combination_and_curves(corpus):
 
 def test_saved_scores_say_which_see_their_own_document(evaluation, tmp_path):
     evaluation.save(tmp_path)
-    assert len(pd.read_csv(tmp_path / "scores.csv")) == 9
+    assert len(pd.read_csv(tmp_path / "scores.csv")) == 10
     assert "same document" in json.loads((tmp_path / "summary.json").read_text())["note"]
     assert evaluation.plot()[0].get_title().endswith("*")
 
@@ -106,7 +106,12 @@ def test_terms_that_only_held_out_documents_have_are_counted():
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"lam": [0, 2]}, "lambda is 2"), ({"model": "lsa"}, "Choose from"), ({"alpha": []}, "empty")],
+    [
+        ({"lam": [0, 2]}, "lambda is 2"),
+        ({"model": "lsa"}, "Choose from"),
+        ({"alpha": []}, "empty"),
+        ({"n_components": "auto"}, "as 10,20"),
+    ],
 )
 def test_bad_lists_are_refused(corpus, settings, message):
     with pytest.raises(ct.InputError, match=message):
