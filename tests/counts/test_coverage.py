@@ -8,6 +8,7 @@ import spoiling
 import town
 
 import crimetopics as ct
+from crimetopics.counts.coverage.unreported import silences
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
 
@@ -61,6 +62,24 @@ def test_a_category_is_not_discontinued_by_a_period_that_has_barely_begun(rows):
     spill = spoiling.strangers(rows, ["2023-01-01 00:30"], RNG(0))
     absent = ({"Burglary", "Theft"} - {spill["category"].iloc[-1]}).pop()
     assert summary(spill, absent)["start"] == "2023-01-01"
+
+
+def test_a_rare_categorys_winter_or_lull_is_no_silence_but_an_empty_year_is():
+    day, rng = np.arange(12 * 365), RNG(0)
+    # Bicycles are stolen about once a week, and seldom from December to April.
+    rates = 0.15 * np.exp(1.3 * np.cos(2 * np.pi * (day - 220) / 365)) / 1.47
+    bicycles, others = rng.poisson(rates, (20, len(day))), rng.poisson(4, len(day))
+
+    def silent(first, days, left=0):
+        counts = bicycles.astype(float)
+        counts[:, first : first + days] = 0
+        counts[:, first + days // 2] = left
+        return sum(bool(silences(one[None], others + one, 1)) for one in counts)
+
+    assert silent(0, 0) == 0
+    assert silent(8 * 365 - 50, 190) <= 1
+    assert silent(8 * 365 - 50, 250, left=1) <= 3
+    assert silent(8 * 365 - 60, 365 + 160) >= 18
 
 
 @pytest.mark.parametrize("dated", [True, False])

@@ -22,7 +22,7 @@ _SURPRISE = 6.0
 _BLOCK_ROWS, _BLOCK_DAYS, _AROUND = 20, 7, 183
 # A block with under this share of the whole record's usual rate says nothing of the rate near it.
 _SOUND = 0.05
-_YEAR, _MONTH = 365, 31
+YEAR, MONTH = 365, 31
 # A time of year is a low season if it has under this share of the usual rows in every other year.
 _LOW_SEASON = 0.6
 # The median of a squared standard normal.
@@ -153,13 +153,13 @@ def _usual_rates(counts: Floats) -> Floats:
 
 def in_season(counts: Floats, expected: Floats) -> Floats:
     """The expected counts, less at any time of year that was as quiet in all the other years."""
-    seen, due = (moving_sum(one, _MONTH, "edge") for one in (counts, expected))
+    seen, due = (moving_sum(one, MONTH, "edge") for one in (counts, expected))
     ratios = (seen + 1) / (due + 1)
     # Years before a record began, or after it ended, show no season.
     busy = ratios >= _LOW_SEASON
     ratios[~(np.maximum.accumulate(busy) & np.maximum.accumulate(busy[::-1])[::-1])] = np.nan
     highest = np.full(len(counts), np.nan)
-    for lag in range(_YEAR, len(counts), _YEAR):
+    for lag in range(YEAR, len(counts), YEAR):
         highest[lag:] = np.fmax(highest[lag:], ratios[:-lag])
         highest[:-lag] = np.fmax(highest[:-lag], ratios[lag:])
     return np.where(highest < _LOW_SEASON, expected * highest, expected)
@@ -202,8 +202,8 @@ def silent(counts: Floats, expected: Floats, dispersions: Floats) -> Bools:
     return np.repeat(off, np.diff(starts, append=counts.shape[1]), axis=1)
 
 
-def moving_sum(values: Floats, width: int, beyond: Literal["edge", "constant"]) -> Floats:
-    """The sum over an odd number of days around each. Those beyond repeat the ends, or are 0."""
+def moving_sum(values: Floats, width: int, beyond: Literal["edge", "wrap", "constant"]) -> Floats:
+    """The sum over an odd number of days around each. `beyond` pads the ends, as in NumPy."""
     return np.convolve(np.pad(values, width // 2, beyond), np.ones(width), "valid")
 
 

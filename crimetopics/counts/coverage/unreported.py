@@ -9,14 +9,28 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from crimetopics.arrays import Bools, Floats, Ints
-from crimetopics.counts.coverage.silences import Days, dispersion, in_season, runs, silent
+from crimetopics.counts.coverage.silences import (
+    MONTH,
+    YEAR,
+    Days,
+    dispersion,
+    in_season,
+    moving_sum,
+    runs,
+    shortfall,
+    silent,
+)
 
-# A part is silent if so many incidents were due, and no more than this share of them were observed.
+# A part is silent if so many incidents were due, besides those of which its rows are this share.
 _DUE, _TRICKLE = 20, 0.05
 # A district is drawn around whatever is empty, so it needs more. It starts from a zone with fewer.
 _DISTRICT_DUE, _ZONE_DUE = 30, 16
 # What was due goes by the part's share on so many of the nearest days.
 _NEAREST_DAYS = 365
+# The rate of a season, or of one side of a silence, starts from so many incidents at the usual one.
+_DOUBT = 5
+# A part has fallen if so many days on one side are short by so many standard deviations.
+_SIDE_DAYS, _FALLEN = 91, 2
 # The area is halved so many times at most, into zones of so many places or more.
 _HALVINGS, _ZONE_PLACES = 8, 15
 # A district has this share of the incidents, as evenly as so many equal places would, so that a
@@ -56,12 +70,42 @@ def silences(counts: Floats, totals: Floats, grain: int, least: float = _DUE) ->
     for series in np.flatnonzero(off.any(axis=1) & ~off.all(axis=1)).tolist():
         own = counts[series]
         for days in runs(off[series]):
-            near = _nearest_days(days, ~off[series] & (totals > 0), _NEAREST_DAYS)
-            usual = totals * own[near].sum() / max(totals[near].sum(), 1)
-            seen, due = own[days].sum(), in_season(own, usual)[days].sum()
-            if due >= least and seen <= _TRICKLE * due:
+            on = ~off[series] & (totals > 0)
+            seen, due = (
+                own[days].sum(),
+                _due(own, (totals - own).clip(min=0), days, on, spreads[series]),
+            )
+            if due >= least + seen / _TRICKLE:
                 found.append(Silence(int(large[series]), days, seen, due))
     return sorted(found, key=lambda silence: -silence.due)
+
+
+def _due(own: Floats, rest: Floats, days: slice, on: Bools, spread: float) -> float:
+    """The incidents that a part would have had in a stretch, by its size beside the rest nearby.
+
+    That allows for its seasons, and is less if it had clearly fallen on either side.
+    """
+    near, shape = _nearest_days(days, on, _NEAREST_DAYS), rest * _seasons(own, rest, days)
+    seasonal = shape * own[near].sum() / max(shape[near].sum(), 1)
+    reporting, levels = np.flatnonzero(on), [1.0]
+    before, after = reporting[reporting < days.start], reporting[reporting >= days.stop]
+    for side in before[-_SIDE_DAYS:], after[:_SIDE_DAYS]:
+        seen, usual = own[side].sum() + _DOUBT, seasonal[side].sum() + _DOUBT
+        if shortfall(seen, usual, spread) > _FALLEN:
+            levels.append(seen / usual)
+    return float(in_season(own, seasonal)[days].sum() * min(levels))
+
+
+def _seasons(own: Floats, rest: Floats, days: slice) -> Floats:
+    """A part's size at each day's time of year, over its usual one, apart from a stretch."""
+    known = np.maximum.accumulate(own > 0) & np.maximum.accumulate(own[::-1] > 0)[::-1]
+    known[days] = False
+    date, share = np.arange(len(own)) % YEAR, own[known].sum() / max(rest[known].sum(), 1)
+    seen, usual = (
+        moving_sum(np.bincount(date, one * known, YEAR), MONTH, "wrap") + _DOUBT
+        for one in (own, share * rest)
+    )
+    return np.asarray((seen / usual)[date])
 
 
 def category_gaps(
