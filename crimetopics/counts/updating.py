@@ -25,7 +25,7 @@ from crimetopics.incidents.selection import RowFilter, Rows
 _AGAIN, _ENOUGH, _TOO_MANY = 0.8, 20, 1.5
 # In degrees, about a kilometre: an edition speaks only for the area near its rows.
 _NEAR = 0.01
-_NAMES = ["category", "street", "area"]
+_NAMES, _BY_DAY = ["category", "street", "area"], ["time", "category"]
 
 
 def updated_rows(
@@ -51,7 +51,7 @@ def updated_rows(
         unscreened = _spelt_as(held, Events.from_table(rest.screened(incidents), None))
     events = _joined(held, later, _replaced(held, unscreened, incidents, unit.freq))
     selection.check_names(later, strictly=False)
-    if _digest(events.table) == _digest(held.table):
+    if len(events.table) == len(held.table) and _digest(events.table) == _digest(held.table):
         raise InputError(
             f"{later.provenance.inputs} has no incident that the model lacks, and none after "
             f"{data.calendar.last_day:%Y-%m-%d}, where the model's data ends. Give later ones."
@@ -135,6 +135,8 @@ def _dropped_from_an_edition(
     far = np.isinf(tree.query(old.iloc[doubtful][["longitude", "latitude"]], 1, 0, 2, _NEAR)[0])
     scope.iloc[doubtful[far]] = False
 
+    if not scope.any():
+        return np.asarray(scope)
     months, later = (table["time"].dt.to_period("M") for table in (old, new))
     had, again = (pd.Series(one).groupby(months.array).sum() for one in (scope.array, matched))
     has = later.value_counts().reindex(had.index, fill_value=0)
@@ -163,9 +165,10 @@ def _still_unlocated(held: Events, later: Events, table: pd.DataFrame) -> pd.Dat
         return later.unlocated
 
     def tally(rows: pd.DataFrame) -> "pd.Series[float]":
-        rows = rows[rows["time"].dt.normalize().isin(days)]
-        keys = [rows["time"].dt.normalize().dt.as_unit("s"), rows["category"].astype(str)]
-        return pd.Series(rows["count"].groupby(keys).sum(), dtype=float)
+        rows = rows.loc[rows["time"].dt.normalize().isin(days), [*_BY_DAY, "count"]]
+        keys = [rows["time"].dt.normalize().dt.as_unit("s"), rows["category"]]
+        sums = rows["count"].groupby(keys, observed=True).sum().reset_index()
+        return sums.astype({"category": str, "count": float}).groupby(_BY_DAY)["count"].sum()
 
     days = pd.concat([held.unlocated["time"], later.unlocated["time"]]).unique()
     keys = tally(held.unlocated).index.union(tally(later.unlocated).index)
