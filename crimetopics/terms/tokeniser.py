@@ -23,7 +23,7 @@ from crimetopics.terms.words import (
     split_words,
 )
 
-# A rarer phrase may be one person's name, or one sentence that others quote.
+# A rarer phrase may be one person's name, or a sentence that others quote.
 _LEAST_PHRASE_DOCUMENTS = 5
 # Normalised pointwise mutual information (Bouma 2009) runs from -1 to 1 in any corpus. A second
 # round lengthens the phrases of the first, and is stricter, or it would swallow stock sentences.
@@ -105,7 +105,7 @@ class Tokeniser:
         tokens, rounds = self._words(texts), list[tuple[str, ...]]()
         least = max(least_documents, _LEAST_PHRASE_DOCUMENTS)
         for npmi in _LEAST_NPMI if phrases else ():
-            if found := tokens.phrases(npmi, least):
+            if found := tokens.phrases(npmi, least, Ids().of(texts)):
                 rounds.append(found)
                 tokens = tokens.merged(Phrases(found))
         tokens, fitted = self._finished(tokens), replace(self, phrases=tuple(rounds))

@@ -58,11 +58,12 @@ class Tokens:
     gaps: Ints32
     negations: Ints32
 
-    def phrases(self, least_npmi: float, least_documents: int) -> tuple[str, ...]:
+    def phrases(self, least_npmi: float, least_documents: int, texts: Ints32) -> tuple[str, ...]:
         """The neighbours that belong together, from the highest NPMI.
 
         Words of one subject have a high NPMI without being a phrase. So a pair must also be side by
-        side more often than if each document's tokens were shuffled.
+        side more often than if each document's tokens were shuffled. `texts` numbers each
+        document's text, so that copies count as one document.
         """
         frequencies = np.bincount(self.terms)
         common = frequencies >= least_documents
@@ -75,7 +76,7 @@ class Tokens:
             return ()
 
         kept = strong[which]
-        places = sparse.csr_array((kept[kept], (which[kept], self.documents[tails[kept]])))
+        places = sparse.csr_array((kept[kept], (which[kept], texts[self.documents[tails[kept]]])))
         found = np.flatnonzero(np.diff(places.indptr) >= least_documents)
         expected = self._shuffled(first[found], second[found])
         found = found[special.pdtrc(together[found] - 1, expected) <= _MOST_CHANCE]

@@ -45,4 +45,5 @@ class Vocabulary:
 
     def _matrix(self, tokens: Tokens) -> sparse.csr_array:
         counts = tokens.counts_of([term.replace(" ", JOINER) for term in self.terms])
-        return sparse.csr_array(counts > 0, dtype=np.int32)
+        counts.data = np.ones(counts.nnz, np.int32)
+        return counts

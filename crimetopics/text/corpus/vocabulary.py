@@ -1,4 +1,4 @@
-"""Count terms, and settle which of them a corpus keeps."""
+"""Counts by term, which can be pruned or moved on to a model's terms."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -44,8 +44,8 @@ def test_the_words_of_one_subject_are_no_phrase():
     assert ct.read_corpus(texts).summary["phrases"] <= 1
 
 
-def test_one_document_makes_no_phrase(texts):
-    assert "jon_doe" not in joined(ct.read_corpus([*texts, "Jon Doe. " * 50], min_df=1))
+def test_one_document_makes_no_phrase_though_it_is_copied(texts):
+    assert "jon_doe" not in joined(ct.read_corpus([*texts, *["Jon Doe. " * 50] * 9]))
 
 
 def test_the_stronger_of_two_phrases_that_overlap_is_taken():

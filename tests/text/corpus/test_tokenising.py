@@ -199,7 +199,7 @@ def test_new_documents_are_read_as_the_old_were():
 
 def test_a_model_fitted_to_counts_reads_text():
     corpus = read_corpus(
-        ["The fire and the Police van"], vocabulary=Vocabulary(("Police", "fire"), None)
+        ["No fire, and the Police van"], vocabulary=Vocabulary(("Police", "fire"), None)
     )
     assert corpus.counts.toarray().tolist() == [[1, 1]]
     assert corpus.summary["unseen_tokens"] == 1
