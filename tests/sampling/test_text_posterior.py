@@ -13,7 +13,7 @@ from crimetopics.sampling.text import collapsed_dense
 from crimetopics.sampling.text.documents import Documents, Routes
 from crimetopics.sampling.text.fold_in import Folded, fold_in
 from crimetopics.sampling.text.sampler import TextSampler
-from crimetopics.text.measures import log_likelihoods
+from crimetopics.text.measures.topics import log_likelihoods
 
 COUNTS = np.array([[2, 1, 0], [0, 1, 2]])
 GAMMA, ALPHA, NU, SIGMA = np.array([0.2, 0.5, 0.3]), 0.4, 0.6, 0.25
