@@ -110,7 +110,8 @@ def lines_of(shapes: Geometries) -> Lines:
     (x, y), starts, sizes = found.points.T, found.starts, found.sizes
     strips = np.append((x[:-1] - x[1:]) * (y[:-1] + y[1:]), 0)
     strips[starts - 1] = 0
-    backwards = np.repeat(np.add.reduceat(strips, starts) * turns[order] < 0, sizes)
-    index = np.arange(len(x))
-    index = np.where(backwards, np.repeat(2 * starts + sizes - 1, sizes) - index, index)
-    return found._replace(points=found.points.take(index, axis=0))
+    backwards = np.add.reduceat(strips, starts) * turns[order] < 0
+    moved = np.flatnonzero(backwards.repeat(sizes))
+    mirrors = (2 * starts + sizes - 1)[backwards].repeat(sizes[backwards]) - moved
+    x[moved], y[moved] = x[mirrors], y[mirrors]
+    return found

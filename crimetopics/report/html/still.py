@@ -41,6 +41,8 @@ _MOST_MAIN_LINES = 300
 _SPECK = 9
 # More polygons than this are shaded as a picture, which is so many times finer than a pixel.
 _MOST_POLYGONS, _RESOLUTION = 3000, 2
+# So many are put in it at a time, to bound the memory that it takes.
+_BLOCK = 20_000
 _DOT, _LARGEST_DOT = 2.5, 6.5
 _FOOT = 0.3048
 
@@ -273,8 +275,11 @@ class _Frame:
         """The source of an image that fills the frame, and is clear where there is no polygon."""
         spacing, clear = 1 / (_RESOLUTION * self.scale), len(colours)
         corner = np.add(self.bounds[:2], spacing / 2)
-        found = rasterise(polygons, corner, spacing, np.multiply(self.size, _RESOLUTION))
-        image = Image.fromarray(np.append(classes, clear).astype(np.uint8)[found].T[::-1])
+        shades = np.full(shape := np.multiply(self.size, _RESOLUTION), clear, np.uint8)
+        for first in range(0, len(polygons), _BLOCK):
+            found = rasterise(polygons[first : first + _BLOCK], corner, spacing, shape)
+            np.copyto(shades, classes[first:].astype(np.uint8)[found], where=found >= 0)
+        image = Image.fromarray(shades.T[::-1])
         image.putpalette(bytes.fromhex("".join([*colours, "ffffff"]).replace("#", "")))
         image.save(content := io.BytesIO(), "png", transparency=clear)
         return image_source(content.getvalue())
