@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from crimetopics.report import formatting
+from crimetopics.report import formatting, wording
 from crimetopics.runs.commands import JOBS, Row
 from crimetopics.summaries.alerts import AlertSearch, AlertsSummary
 from crimetopics.summaries.evaluation import BacktestSummary, ComparisonRow, ReviewSummary
@@ -43,7 +43,7 @@ def inspection(found: InspectionSummary) -> str:
     described = [
         (
             f"in {month}: "
-            + ", ".join(f"{n:,} {formatting.reason(why, found)}" for why, n in dropped.items()),
+            + ", ".join(f"{n:,} {wording.reason(why, found)}" for why, n in dropped.items()),
             sum(dropped.values()),
         )
         for month, dropped in worst[:_STRONGEST]
@@ -69,18 +69,18 @@ def forecast(summary: ForecastSummary) -> str:
     lines = [
         *data_lines(summary),
         *_model(summary),
-        ("Expected", f"{formatting.expectation(summary['total'])} incidents in all"),
-        ("", f"{formatting.expectation(hotspots)} in the hotspots"),
+        ("Expected", f"{wording.expectation(summary['total'])} incidents in all"),
+        ("", f"{wording.expectation(hotspots)} in the hotspots"),
         *_harm(summary),
-        ("Hotspots", f"{formatting.hotspot_extent(summary)}, in {parts}"),
-        *([("Schedule", formatting.schedule(hours))] if (hours := summary.get("schedule")) else ()),
+        ("Hotspots", f"{wording.hotspot_extent(summary)}, in {parts}"),
+        *([("Schedule", wording.schedule(hours))] if (hours := summary.get("schedule")) else ()),
         *_trial(summary),
         ("Changes", _changes(summary)),
         *(_alerts(search, _STRONGEST) if (search := summary.get("alerts")) else ()),
         *_residents(summary),
-        *([("Sharing", formatting.sharing(summary))] if summary["shareable"] else ()),
+        *([("Sharing", wording.sharing(summary))] if summary["shareable"] else ()),
     ]
-    return "\n".join([subject_line(summary), formatting.dates(summary), "", *table(lines)])
+    return "\n".join([subject_line(summary), wording.dates(summary), "", *table(lines)])
 
 
 def review(summary: ReviewSummary) -> str:
@@ -94,7 +94,7 @@ def review(summary: ReviewSummary) -> str:
         for row in summary["scores"]
     ]
     incidents = formatting.count(summary["incidents"], "incident")
-    dates = f"{formatting.review_dates(summary)} {incidents} came."
+    dates = f"{wording.review_dates(summary)} {incidents} came."
     verdict = textwrap.fill(summary["verdict"], WIDTH)
     return "\n".join([subject_line(summary), dates, "", *lines, "", verdict])
 
@@ -105,7 +105,7 @@ def _size(part: Size) -> float:
 
 def alerts(summary: AlertsSummary) -> str:
     """The data used, each alert, and the near repeats."""
-    near, used = summary["near_repeats"], formatting.recorded(summary["incidents"], summary)
+    near, used = summary["near_repeats"], wording.recorded(summary["incidents"], summary)
     readings = [
         f"{row['category']}. {row['reading']}" for row in near["categories"] if row["ratio"]
     ]
@@ -125,7 +125,7 @@ def _alerts(search: AlertSearch, most: int, *, compared: bool = False) -> Iterat
     if search["reason"]:
         yield "Alerts", f"not looked for: {search['reason']}"
         return
-    found = formatting.alert_count(search, compared)
+    found = wording.alert_count(search, compared)
     yield "Alerts", f"{found} from {search['start']} to {search['end']}"
     for row in [row for row in search["found"] if row["rank"]][:most]:
         usual = formatting.HIDDEN if row["expected"] is None else formatting.amount(row["expected"])
@@ -133,7 +133,7 @@ def _alerts(search: AlertSearch, most: int, *, compared: bool = False) -> Iterat
         yield (
             "",
             f"{row['rank']}. {row['category']}{status}. "
-            f"{formatting.alert_place(row)}: {'about ' * ('hidden' in row)}{row['observed']:,} "
+            f"{wording.alert_place(row)}: {'about ' * ('hidden' in row)}{row['observed']:,} "
             f"since {row['start']}, usually {usual}",
         )
 
@@ -143,16 +143,16 @@ def impact(summary: ImpactSummary) -> str:
     lines: list[Line] = []
     for zone, effect in ("Treated", summary["treated"]), ("Nearby", summary["nearby"]):
         observed, expected = map(formatting.counted, (effect["observed"], effect["expected"]))
-        lines.append((zone, f"{observed} against {expected} expected: {formatting.change(effect)}"))
-    lines.append(("Net", formatting.change(summary["net"])))
+        lines.append((zone, f"{observed} against {expected} expected: {wording.change(effect)}"))
+    lines.append(("Net", wording.change(summary["net"])))
     if harm := summary["harm"]:
-        lines.append(("Harm", f"{formatting.change(harm['treated'])} in the treated places"))
-        lines.append(("", f"{formatting.change(harm['net'])} net"))
+        lines.append(("Harm", f"{wording.change(harm['treated'])} in the treated places"))
+        lines.append(("", f"{wording.change(harm['net'])} net"))
     others = (row for row in summary["checks"] if row["start"] >= summary["start"])
     for index, row in enumerate(others):
         method = row["method"] + ", net" * (row["zone"] == "net")
-        lines.append(("Checks" * (index == 0), f"{method}: {formatting.change(row)}"))
-    dates, verdict = formatting.impact_dates(summary), textwrap.fill(summary["verdict"], WIDTH)
+        lines.append(("Checks" * (index == 0), f"{method}: {wording.change(row)}"))
+    dates, verdict = wording.impact_dates(summary), textwrap.fill(summary["verdict"], WIDTH)
     return "\n".join([subject_line(summary), dates, "", *table(lines), "", verdict])
 
 
@@ -160,13 +160,13 @@ def _trial(summary: ForecastSummary) -> Iterator[Line]:
     if trial := summary.get("trial"):
         arms = "{treated} treated and {controls} held back, since {start}, by the seed {seed}"
         yield "Trial", arms.format(**trial)
-        yield "", formatting.detectable(trial)
+        yield "", wording.detectable(trial)
 
 
 def _harm(summary: ForecastSummary) -> Iterator[Line]:
     if harm := summary["harm"]:
         share = harm["in_hotspots"] / harm["expected"]
-        yield "Harm", f"{formatting.expectation(harm)} in all, {share:.0%} of it in the hotspots"
+        yield "Harm", f"{wording.expectation(harm)} in all, {share:.0%} of it in the hotspots"
         parts = (
             f"{row['category']} {row['weight'] * row['expected'] / harm['expected']:.0%}"
             for row in harm["categories"][:_STRONGEST]
@@ -213,7 +213,7 @@ def backtest(summary: BacktestSummary) -> str:
         ("Intervals", intervals[0]),
         ("", intervals[1]),
     ]
-    heading = subject_line(summary), formatting.backtest_dates(summary)
+    heading = subject_line(summary), wording.backtest_dates(summary)
     verdict = textwrap.fill(summary["verdict"], WIDTH)
     compared = [*_comparison(summary["comparison"], "best baseline")]
     if against := summary["against"]:
@@ -244,19 +244,19 @@ def written(folder: Path, names: Iterable[str]) -> str:
 
 def subject_line(summary: CrimeSummary) -> str:
     """What a run is about."""
-    return textwrap.fill(formatting.subject(summary), WIDTH, break_on_hyphens=False)
+    return textwrap.fill(wording.subject(summary), WIDTH, break_on_hyphens=False)
 
 
 def _rows(summary: DataAccount, period: str) -> Iterator[Line]:
     if columns := summary["columns"]:
         yield "Columns", _listed(f'{role} "{heading}"' for role, heading in columns.items())
     read, used, incidents = (
-        formatting.recorded(summary[key], summary) for key in ("rows", "used", "incidents")
+        wording.recorded(summary[key], summary) for key in ("rows", "used", "incidents")
     )
     totals = f", which are totals of {incidents} incidents" * (incidents != used)
     yield "Rows", f"{read} read, {used} used{totals}"
-    if dropped := sorted(formatting.dropped(summary), key=lambda item: -(item[0] or 0)):
-        yield "Dropped", _listed(f"{formatting.recorded(n, summary)} {why}" for n, why in dropped)
+    if dropped := sorted(wording.dropped(summary), key=lambda item: -(item[0] or 0)):
+        yield "Dropped", _listed(f"{wording.recorded(n, summary)} {why}" for n, why in dropped)
     periods = list(summary["periods"])
     missing = f", {len(summary['missing_periods'])} missing" if summary["missing_periods"] else ""
     span = f"{len(periods):,} from {periods[0]} to {periods[-1]}{missing}"
@@ -271,7 +271,7 @@ def data_lines(summary: MapSummary | BacktestSummary) -> Iterator[Line]:
         segments = f"{formatting.count(area['cells'], 'segment')} in {area['crs']}"
         yield "Streets", f"{area['length_km']:,.1f} km; {segments}"
         if moves := summary.get("snapping"):
-            yield "Snapped", formatting.snapping(moves)
+            yield "Snapped", wording.snapping(moves)
         return
     source = "outlined from the data" if area["boundary"] is None else "within the boundary"
     source = "of your polygons" if settings["cells"] == "polygons" else source
@@ -301,7 +301,7 @@ def _model(summary: ForecastSummary) -> Iterator[Line]:
                 f"{topic['name']} ({topic['share']:.0%}, stability {stability})",
             )
     if summary["diagnostics"]:
-        yield "Chains", f"{formatting.chains(summary['diagnostics'])}; seed {summary['seed']}"
+        yield "Chains", f"{wording.chains(summary['diagnostics'])}; seed {summary['seed']}"
 
     own = [row for row in summary["effects"] if row["covariate"] in settings.get("covariates", ())]
     if own:
@@ -310,7 +310,7 @@ def _model(summary: ForecastSummary) -> Iterator[Line]:
         interval = f"90% interval {row['lower_90']:+.2f} to {row['upper_90']:+.2f}"
         yield "", f"{row['effect']:+.2f} ({interval}) {row['covariate']}"
     for number, risk in enumerate(summary.get("relative_risks", ())):
-        yield "" if number else "Risks", formatting.relative_risk(risk)
+        yield "" if number else "Risks", wording.relative_risk(risk)
 
 
 def _comparison(rows: list[ComparisonRow], rivals: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from crimetopics.cli.printout import WIDTH, data_lines, subject_line, table
-from crimetopics.report import formatting
+from crimetopics.report import formatting, wording
 from crimetopics.summaries.topics import DescribedTopic, LabelsSummary, TopicsSummary
 
 
@@ -16,11 +16,11 @@ def topics(summary: TopicsSummary) -> str:
         *data_lines(summary),
         (
             "Topics",
-            f"{len(found)}, {chosen}, by {formatting.views(summary)}; seed {summary['seed']}",
+            f"{len(found)}, {chosen}, by {wording.views(summary)}; seed {summary['seed']}",
         ),
-        *([("Sharing", formatting.sharing(summary))] if summary["shareable"] else ()),
+        *([("Sharing", wording.sharing(summary))] if summary["shareable"] else ()),
     ]
-    text = [subject_line(summary), formatting.dates(summary), "", *table(lines)]
+    text = [subject_line(summary), wording.dates(summary), "", *table(lines)]
     for stable, heading in (True, "Topics that recur"), (False, "Set apart, since they do not"):
         if rows := [row for row in found if row["stable"] is stable]:
             text += ["", f"Topic  Share  Stability  {heading}", *_topic_lines(rows)]

@@ -16,7 +16,7 @@ from xlsxwriter.utility import xl_range, xl_rowcol_to_cell
 
 from crimetopics.forecast.sharing.disclosure import BLANK_COLUMNS, HIDDEN
 from crimetopics.geometry import DEGREES
-from crimetopics.report import formatting
+from crimetopics.report import formatting, wording
 from crimetopics.report.gis.layers import field, places, values_of
 from crimetopics.report.plots.style import COLOURS
 from crimetopics.summaries.forecast import ForecastSummary
@@ -166,13 +166,13 @@ def _text(text: str) -> str:
 
 def _about(summary: ForecastSummary) -> Iterator[tuple[str, str]]:
     recent, changes = summary["recent"], summary["changes"]
-    yield "Subject", formatting.subject(summary)
-    yield "Dates", formatting.dates(summary)
-    yield "Hotspots", formatting.hotspot_extent(summary)
-    yield "Expected in hotspots", formatting.expectation(summary["hotspots"])
-    yield "Expected in all", formatting.expectation(summary["total"])
+    yield "Subject", wording.subject(summary)
+    yield "Dates", wording.dates(summary)
+    yield "Hotspots", wording.hotspot_extent(summary)
+    yield "Expected in hotspots", wording.expectation(summary["hotspots"])
+    yield "Expected in all", wording.expectation(summary["total"])
     if schedule := summary.get("schedule"):
-        yield "Schedule", formatting.schedule(schedule)
+        yield "Schedule", wording.schedule(schedule)
     yield "90% interval", "The count should fall within it about nine times in ten."
     yield "Recent incidents", f"Those of {recent['first']} to {recent['last']}."
     yield _SPARKLINE, "Each row has its own scale. The counts are in the last columns."
@@ -186,10 +186,10 @@ def _about(summary: ForecastSummary) -> Iterator[tuple[str, str]]:
     if summary["shareable"]:
         yield (
             "Shareable",
-            f"{formatting.sharing(summary)} A history with such a count is left blank.",
+            f"{wording.sharing(summary)} A history with such a count is left blank.",
         )
-    if unlocated := formatting.unlocated(summary):
+    if unlocated := wording.unlocated(summary):
         yield "No places recorded", unlocated
-    for warning in formatting.cautions(summary):
+    for warning in wording.cautions(summary):
         yield "Warning", formatting.sentence(warning)
-    yield "Responsible use", formatting.RESPONSIBLE_USE
+    yield "Responsible use", wording.RESPONSIBLE_USE

@@ -9,7 +9,8 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from crimetopics.options import Option, Part
-from crimetopics.report.formatting import change, count, expectation
+from crimetopics.report.formatting import count
+from crimetopics.report.wording import change, expectation
 from crimetopics.settings.analyses import (
     RUNNING,
     AlertCellSettings,

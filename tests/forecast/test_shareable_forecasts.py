@@ -20,7 +20,7 @@ from crimetopics.forecast.sharing.pooling import pools
 from crimetopics.forecast.sharing.saved import shareable_layers
 from crimetopics.hotspots.tables import HotspotTables
 from crimetopics.incidents.provenance import Provenance
-from crimetopics.report import formatting
+from crimetopics.report import formatting, wording
 from crimetopics.report.gis.export import export
 from crimetopics.report.gis.geopackage import write_geopackage
 from crimetopics.report.gis.joins import incidents_in_hotspots
@@ -356,7 +356,7 @@ def test_officers_read_no_flag(fitted):
         Notice(Code.VAGUE_TIMES, "any --hours are too high.", "some hours are too high."),
     ]
     forecast.summary |= warning_lists(notices)
-    assert formatting.cautions(forecast.summary)[-2:] == [
+    assert wording.cautions(forecast.summary)[-2:] == [
         "rows were set aside. Ask why.",
         "some hours are too high.",
     ]
@@ -368,12 +368,12 @@ def test_officers_read_no_flag(fitted):
 
 def test_a_category_without_places_is_named_and_all_are_not_claimed(rows):
     forecast = town.forecast(rows, category=None, model="counts", cells=BEATS)
-    assert formatting.subject(forecast.summary) == "All categories"
+    assert wording.subject(forecast.summary) == "All categories"
     pooled = forecast.summary | {"settings": forecast.summary["settings"] | {"category": ["*r*"]}}
-    assert formatting.subject(pooled) == "*r*"
+    assert wording.subject(pooled) == "*r*"
     names = ["Rape", *(f"Offence {number}" for number in range(30))]
     forecast.summary["unlocated_categories"] = dict.fromkeys(names, 41)
-    subject, report = formatting.subject(forecast.summary), forecast_page(forecast)
+    subject, report = wording.subject(forecast.summary), forecast_page(forecast)
     assert subject.startswith("2 categories (without Rape, Offence 0, Offence 1 and 28 more")
     assert "All categories" not in report
     assert "Offence 29 (41 rows)" in report

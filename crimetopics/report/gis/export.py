@@ -15,7 +15,7 @@ from crimetopics.incidents.parsing.coordinates import as_crs
 from crimetopics.io.atomic import holding
 from crimetopics.io.sources import PathLike
 from crimetopics.options import with_keywords
-from crimetopics.report import formatting
+from crimetopics.report import wording
 from crimetopics.report.gis.destination import check_destination, write_files
 from crimetopics.report.gis.formats import Files, chosen_formats
 from crimetopics.report.gis.joins import incidents_in_hotspots, summed_to
@@ -117,7 +117,7 @@ def _record(summary: MapSummary) -> ExportSummary:
     of_run = warning_lists(read_notices(summary))
     record: ExportSummary = {
         "kind": "export",
-        "subject": formatting.subject(summary),
+        "subject": wording.subject(summary),
         "data_end": summary["data_end"],
         "start": summary["start"],
         "end": summary["data_end"] if summary["kind"] == "topics" else summary["end"],
@@ -125,12 +125,12 @@ def _record(summary: MapSummary) -> ExportSummary:
         "digest": hashlib.sha256(json.dumps(summary, sort_keys=True).encode()).hexdigest(),
         # A folder may call itself shareable without having had its cells pooled.
         "shareable": "sharing" in summary,
-        "responsible_use": formatting.RESPONSIBLE_USE,
+        "responsible_use": wording.RESPONSIBLE_USE,
         "run_warnings": of_run["warnings"],
         "run_warning_codes": of_run["warning_codes"],
         "warnings": [],
         "files": {},
     }
     if record["shareable"]:
-        record["sharing"] = formatting.sharing(summary)
+        record["sharing"] = wording.sharing(summary)
     return record

@@ -9,7 +9,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from crimetopics.io.vector import gdal_target
-from crimetopics.report import formatting
+from crimetopics.report import wording
 from crimetopics.report.gis.layers import POINT_LAYERS, Layers, layers_of
 from crimetopics.report.gis.styles import layer_styles
 from crimetopics.summaries.kinds import MapSummary
@@ -25,7 +25,7 @@ def write_geopackage(forecast: "Forecast", path: Path) -> None:
 
 def write_layers(layers: Layers, summary: MapSummary, path: Path) -> None:
     """Write the layers in order, then their styles."""
-    described = {"DESCRIPTION": f"{formatting.subject(summary)}. {formatting.dates(summary)}"}
+    described = {"DESCRIPTION": f"{wording.subject(summary)}. {wording.dates(summary)}"}
     for name, table in layers.items():
         # Arrow is the quicker for the longest table, whose plain numbers it cannot change.
         options = {"layer_options": described, "use_arrow": name == "neighbours"}

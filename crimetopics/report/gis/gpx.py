@@ -10,7 +10,7 @@ import geopandas as gpd
 import shapely
 
 from crimetopics.geometry import DEGREES
-from crimetopics.report import formatting
+from crimetopics.report import formatting, wording
 from crimetopics.report.gis.kml import NO_TAGS, add_text
 from crimetopics.report.gis.layers import in_degrees, places
 from crimetopics.summaries.kinds import MapSummary
@@ -24,10 +24,8 @@ def write_gpx(hotspots: gpd.GeoDataFrame, summary: MapSummary, path: Path) -> No
     root = Element(
         "gpx", xmlns="http://www.topografix.com/GPX/1/1", version="1.1", creator="crimetopics"
     )
-    about = f"{formatting.dates(summary)} {formatting.RESPONSIBLE_USE}"
-    _label(
-        SubElement(root, "metadata"), f"{path.stem.title()}: {formatting.subject(summary)}", about
-    )
+    about = f"{wording.dates(summary)} {wording.RESPONSIBLE_USE}"
+    _label(SubElement(root, "metadata"), f"{path.stem.title()}: {wording.subject(summary)}", about)
     labels = [_words(row) for row in records(hotspots)]
     # The format wants all the waypoints before any track.
     for label, point in zip(labels, places(hotspots, DEGREES).tolist(), strict=True):

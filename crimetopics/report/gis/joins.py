@@ -23,7 +23,7 @@ from crimetopics.incidents.layout import ID
 from crimetopics.incidents.placeholders import at_placeholders
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.read import read_incidents
-from crimetopics.report import formatting
+from crimetopics.report import wording
 from crimetopics.report.gis.layers import making_way, plain, topic_columns, values_of
 from crimetopics.summaries.forecast import AreaAccount, ForecastSummary
 from crimetopics.warning_codes import Code
@@ -161,7 +161,7 @@ def incidents_in_hotspots(run: Forecast, inputs: Input | Iterable[Input]) -> gpd
     if not (inside := shares.sum(axis=1) > 0).any():
         raise InputError(
             f"no row of {Provenance.from_table(inputs).inputs} lies in a hotspot and fits the run "
-            f"({formatting.subject(summary)}, {first} to {summary['data_end']}). "
+            f"({wording.subject(summary)}, {first} to {summary['data_end']}). "
             "Give --incidents the files that the forecast was made from."
         )
     found_rows = pd.DataFrame(rows[inside]).drop(columns=ID, errors="ignore")

@@ -15,7 +15,7 @@ import shapely
 
 from crimetopics.arrays import Geometries
 from crimetopics.geometry import lines_of
-from crimetopics.report import formatting
+from crimetopics.report import formatting, wording
 from crimetopics.report.gis.layers import field, in_degrees, values_of
 from crimetopics.report.gis.styles import LayerStyle, Symbol
 from crimetopics.summaries.kinds import MapSummary
@@ -45,10 +45,8 @@ _HOLE = "<innerBoundaryIs><LinearRing>{}</LinearRing></innerBoundaryIs>"
 def write_kml(table: gpd.GeoDataFrame, style: LayerStyle, summary: MapSummary, path: Path) -> None:
     """Write a layer, named by the file: a placemark for each row, with a balloon and its values."""
     layer, values, document = path.stem, values_of(table), Element("Document")
-    add_text(document, "name", f"{style.name}: {formatting.subject(summary)}".translate(NO_TAGS))
-    add_text(
-        document, "description", _html(f"{formatting.dates(summary)} {formatting.RESPONSIBLE_USE}")
-    )
+    add_text(document, "name", f"{style.name}: {wording.subject(summary)}".translate(NO_TAGS))
+    add_text(document, "description", _html(f"{wording.dates(summary)} {wording.RESPONSIBLE_USE}"))
     document.extend(_style(symbol, number) for number, symbol in enumerate(style.symbols))
     schema = SubElement(document, "Schema", name=layer, id=layer)
     for name in values.columns:

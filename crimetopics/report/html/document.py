@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from markupsafe import Markup
 
-from crimetopics.report import formatting
+from crimetopics.report import formatting, wording
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -107,5 +107,5 @@ def _environment() -> jinja2.Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= formatting.FILTERS
-    environment.globals |= {"formatting": formatting, "static": static}
+    environment.globals |= {"formatting": formatting, "wording": wording, "static": static}
     return environment

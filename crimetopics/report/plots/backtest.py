@@ -11,7 +11,7 @@ from scipy.special import ndtri, stdtrit
 
 from crimetopics.arrays import Floats
 from crimetopics.evaluation.backtest import Backtest
-from crimetopics.report import formatting
+from crimetopics.report import wording
 from crimetopics.report.formatting import coverage, model_name
 from crimetopics.report.plots.style import COLOURS, MUTED, RANGE, marked_style, new_figure
 
@@ -182,7 +182,7 @@ def _diagonal(ax: Axes, form: ticker.Formatter) -> Axes:
 
 
 def _coverage_axis(backtest: Backtest, ax: Axes, coverages: "pd.Series[float]") -> None:
-    ax.set(xscale="log", xlabel=f"{formatting.extent(backtest.summary).capitalize()} flagged")
+    ax.set(xscale="log", xlabel=f"{wording.extent(backtest.summary).capitalize()} flagged")
     # A coverage of the user's own may lie so near a usual one that their labels would collide.
     ticks = coverages[~(coverages / coverages.shift() < _CROWDED)]
     ax.set_xticks(ticks, [coverage(share) for share in ticks])
@@ -198,6 +198,6 @@ def _finish(figure: Figure, backtest: Backtest, axes: list[Axes]) -> list[Axes]:
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
         ax.title.set_fontsize(10)
-    title = f"{formatting.subject(backtest.summary)}\n{formatting.backtest_dates(backtest.summary)}"
+    title = f"{wording.subject(backtest.summary)}\n{wording.backtest_dates(backtest.summary)}"
     figure.suptitle(title, x=0.01, ha="left", parse_math=False)
     return axes

@@ -27,7 +27,7 @@ from crimetopics.errors import InputError
 from crimetopics.forecast.result import Forecast
 from crimetopics.geometry import Lines, lines_of
 from crimetopics.incidents.periods import Frequency
-from crimetopics.report import formatting
+from crimetopics.report import wording
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.lettering import HIDING, Lettering
 from crimetopics.report.plots.style import (
@@ -101,13 +101,13 @@ def plot_forecast(
     _letter(ax, base, hotspots, hotspots["rank"].to_numpy() <= min(each, _LABELLED_HOTSPOTS))
     _add_scale_bar(ax, cells)
 
-    heading = ": ".join(filter(None, [title, formatting.subject(summary)]))
+    heading = ": ".join(filter(None, [title, wording.subject(summary)]))
     subject = textwrap.fill(heading, _TITLE_WIDTH)
-    ax.set_title(f"{subject}\n{formatting.dates(summary)}", loc="left", parse_math=False)
+    ax.set_title(f"{subject}\n{wording.dates(summary)}", loc="left", parse_math=False)
     caption = (
-        f"Hotspots: {formatting.hotspot_extent(summary)}. {ranks}.\n"
-        f"Incidents expected: {formatting.expectation(summary['hotspots'])} in hotspots, "
-        f"{formatting.expectation(summary['total'])} in all."
+        f"Hotspots: {wording.hotspot_extent(summary)}. {ranks}.\n"
+        f"Incidents expected: {wording.expectation(summary['hotspots'])} in hotspots, "
+        f"{wording.expectation(summary['total'])} in all."
     )
     if summary["diagnostics"] and not summary["diagnostics"]["converged"]:
         caption += "\nThe chains have not converged: another seed may move some hotspots."
@@ -155,8 +155,8 @@ def plot_topics(forecast: Forecast, figure: Figure | None) -> list[Axes]:
         plot_proportions(forecast, axes[-1])
         note = "" if summary["topics"][0]["stability"] is None else _STABILITY
     axes[-1].set_title(note, loc="left", size=9, color=MUTED)
-    subject = textwrap.fill(f"{formatting.subject(summary)}: topics", _TITLE_WIDTH)
-    title = f"{subject}\n{formatting.dates(summary)}"
+    subject = textwrap.fill(f"{wording.subject(summary)}: topics", _TITLE_WIDTH)
+    title = f"{subject}\n{wording.dates(summary)}"
     figure.suptitle(title, x=0.01, ha="left", parse_math=False)
     return axes
 

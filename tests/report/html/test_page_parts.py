@@ -13,7 +13,7 @@ import town
 from scipy import stats
 
 import crimetopics as ct
-from crimetopics.report import formatting
+from crimetopics.report import formatting, wording
 from crimetopics.report.html.backtest import backtest_page
 from crimetopics.report.html.forecast import districts_page, forecast_page
 from crimetopics.report.html.places import Briefing
@@ -68,12 +68,12 @@ def test_a_shareable_page_names_no_street_and_keeps_the_licence():
 def test_a_caution_names_a_file_without_its_folders(given, read, shown):
     warning = "some rows of {} could not be read: 2 THEFT/OTHER."
     summary = {"warnings": [warning.format(given)], "input_files": [{"name": read}]}
-    assert formatting.cautions(summary) == [warning.format(shown)]
+    assert wording.cautions(summary) == [warning.format(shown)]
 
 
 def test_a_forecast_of_a_topic_is_not_headed_by_a_bare_number():
     summary = scenes.scattered().summary | {"categories": ["2"], "columns": {"category": "topic"}}
-    assert formatting.subject(summary) == "Topic 2"
+    assert wording.subject(summary) == "Topic 2"
 
 
 def test_the_policy_allows_only_the_pages_own_script_and_style():
