@@ -32,8 +32,6 @@ _SETTLED = 0.02
 _MOSTLY_OWN, _MANY_WITHOUT_TOPICS = 0.9, 0.15
 
 _BURN_IN, _SAMPLES = 25, 75
-# A prior of so many tokens holds the background's weight fixed in every document.
-_FIXED = 1e7
 
 _KIND = "text"
 _PARTS = ("spread", "floors", "gamma", "tokens", "frequencies", "about")
@@ -204,8 +202,8 @@ def _routes(settings: TextModelSettings, terms: int, fixed: Background | None) -
     """The priors as kernels take them."""
     special, background = settings.model in ("sw", "swb"), settings.model == "swb"
     priors = settings.route_prior, settings.special_prior
-    masses = (_FIXED * fixed.weight, _FIXED * (1 - fixed.weight)) if fixed else (0.0, 0.0)
-    return Routes(settings.topics, terms, settings.alpha, special, background, *priors, *masses)
+    weight = fixed.weight if fixed else 0.0
+    return Routes(settings.topics, terms, settings.alpha, special, background, *priors, weight)
 
 
 def _without_topics(sampler: TextSampler, topics: int) -> float:

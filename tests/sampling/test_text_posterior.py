@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import gammaln, logsumexp, softmax
 
 from crimetopics.sampling import Workers
-from crimetopics.sampling.text import collapsed_dense
+from crimetopics.sampling.text import sampler as sampler_module
 from crimetopics.sampling.text.documents import Documents, Routes
 from crimetopics.sampling.text.fold_in import Folded, fold_in
 from crimetopics.sampling.text.sampler import TextSampler
@@ -17,13 +17,13 @@ from crimetopics.text.measures.topics import log_likelihoods
 
 COUNTS = np.array([[2, 1, 0], [0, 1, 2]])
 GAMMA, ALPHA, NU, SIGMA = np.array([0.2, 0.5, 0.3]), 0.4, 0.6, 0.25
-# The fixed background, and the prior masses of it and of the topics.
-BACKGROUND, MASSES = np.array([0.55, 0.35, 0.1]), np.array([0.5, 1.7])
+# The fixed background, and its weight.
+BACKGROUND, WEIGHT = np.array([0.55, 0.35, 0.1]), 0.3
 
 
 def routes_of(model, topics, terms=3):
-    masses = MASSES.tolist() if model == "background" else ()
-    return Routes(topics, terms, ALPHA, model in {"sw", "swb"}, model == "swb", NU, SIGMA, *masses)
+    weight = WEIGHT * (model == "background")
+    return Routes(topics, terms, ALPHA, model in {"sw", "swb"}, model == "swb", NU, SIGMA, weight)
 
 
 def log_polya(counts, prior):
@@ -49,7 +49,7 @@ def enumerate_routes(counts, model, topics, lam, term_part):
         others = np.stack([n[:, :, -1].sum(axis=2), in_topics.sum(axis=2)], 2)
         empirical = lam * counts / counts.sum(axis=1, keepdims=True)
         logs += np.log((empirical**own).prod(axis=(1, 2))) + others.sum((1, 2)) * np.log1p(-lam)
-        logs += log_polya(others, MASSES).sum(axis=1) * (model == "background")
+        logs += others.sum(axis=1) @ np.log([WEIGHT, 1 - WEIGHT]) * (model == "background")
     else:
         routed = np.stack(
             [in_topics.sum(axis=2), *n[:, :, topics:size].sum(axis=3).transpose(2, 0, 1)], 2
@@ -74,7 +74,7 @@ def run(sampler, sweeps, measure=lambda sampler: sampler.routes.copy()):
 
 @pytest.fixture(params=["dense", "sparse"])
 def path(request, monkeypatch):
-    monkeypatch.setattr(collapsed_dense, "MOST_TOPICS", 100 if request.param == "dense" else 0)
+    monkeypatch.setattr(sampler_module, "MOST_DENSE", 100 if request.param == "dense" else 0)
 
 
 def assert_exact(model, lam, seeds=np.zeros((2, 3))):  # noqa: B008
@@ -104,6 +104,21 @@ def test_seeded_topics_have_the_exact_posterior():
     assert_exact("balanced", 0, np.array([[1.3, 0, 0], [0, 0.4, 2]]))
 
 
+def test_the_tail_of_a_long_list_has_the_exact_posterior(monkeypatch):
+    # Seeds put every topic in the first term's list, and are so alike that a token reorders it.
+    monkeypatch.setattr(sampler_module, "MOST_DENSE", 0)
+    counts, topics = np.array([[2, 0, 0], [1, 0, 0]]), 28
+    seeds = np.outer(np.linspace(0.05, 0.6, topics), [1, 0, 0]) + np.array([0, 4, 0])
+    states, chances = enumerate_routes(
+        counts, "balanced", topics, 0.02, lambda g: log_polya(g[:, :-1], GAMMA + seeds).sum(1)
+    )
+    given = {"seed": 1, "seeds": sparse.csr_array(seeds)}
+    sampler = TextSampler(
+        sparse.csr_array(counts), routes_of("balanced", topics), GAMMA, 0.02, **given
+    )
+    assert_mean(features(run(sampler, 20_000), topics), chances @ features(states, topics))
+
+
 def test_a_start_draws_each_token_from_the_factors():
     documents, terms = np.array([[1, 3, 2], [0, 0, 0]]), np.array([[4, 0], [1, 1], [1, 2]])
     counts, priors = sparse.csr_array(np.full((2, 2), 4000)), routes_of("background", 2, 2)
@@ -114,6 +129,7 @@ def test_a_start_draws_each_token_from_the_factors():
     assert np.allclose(shares, expected, atol=0.035)
 
 
+@pytest.mark.usefixtures("path")
 @pytest.mark.parametrize("model", ["sw", "swb"])
 def test_the_special_words_models_have_the_exact_posterior(model):
     assert_exact(model, 0)
@@ -126,8 +142,9 @@ def test_threads_are_exact_where_the_topics_sizes_do_not_matter():
     states, chances = enumerate_routes(
         counts, "balanced", 2, 4e-4, lambda g: log_polya(g, gamma).sum(1)
     )
-    apart = sparse.csr_array(np.insert(counts, [1] * 15, 0, axis=0))
-    sampler = TextSampler(apart, routes_of("balanced", 2, 4), gamma, 4e-4, seed=1, parts=2)
+    priors = routes_of("balanced", 2, 4)
+    sampler = TextSampler(sparse.csr_array(counts), priors, gamma, 4e-4, seed=1, parts=2)
+    assert all(len(phase[0]) + len(phase[1]) for phase in sampler._blocks)
     assert_mean(features(run(sampler, 10_000), 2), chances @ features(states, 2))
 
 
@@ -150,7 +167,7 @@ def test_both_paths_agree_where_lists_are_long(monkeypatch):
 
     draws = []
     for most in 100, 0:
-        monkeypatch.setattr(collapsed_dense, "MOST_TOPICS", most)
+        monkeypatch.setattr(sampler_module, "MOST_DENSE", most)
         sampler = TextSampler(counts, routes_of("balanced", 16, 5), np.full(5, 0.3), 0.3, seed=3)
         draws.append(run(sampler, 8000, measure))
     assert_same_mean(*draws)

@@ -4,14 +4,26 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
+from numpy import uint64 as u64
 
-from crimetopics.arrays import Floats, Floats32, Indices, Ints
+from crimetopics.arrays import Floats, Floats32, Indices, Ints, Shorts
 from crimetopics.sampling.core.jit import inline, kernel
-from crimetopics.sampling.core.random import Step, uniform
-from crimetopics.sampling.core.simd import padded, pick
-from crimetopics.sampling.text.documents import Documents, Routes, fixed_weights, special_weights
+from crimetopics.sampling.core.random import UNIFORMS_PER_SITE, Step, fill_uniforms, uniform
+from crimetopics.sampling.core.simd import (
+    LANES,
+    last,
+    load,
+    padded,
+    pick,
+    repeat,
+    running_sum,
+    store,
+)
+from crimetopics.sampling.text.documents import Documents, Routes, aside_weights
+from crimetopics.sampling.text.drawing import SUMS, next_lanes, search
 
 _ASSIGN, _LIKELIHOOD = int(Step.ASSIGN), int(Step.LIKELIHOOD)
+_TOGETHER = 8
 # The earlier tokens that a left-to-right particle redraws before each new one.
 _REDRAWN = 8
 
@@ -24,7 +36,6 @@ class Folded(NamedTuple):
     own: Floats32  # [tokens] the chance of being in the own part
 
 
-@kernel
 def fold_in(
     which: Ints,
     documents: Documents,
@@ -36,49 +47,124 @@ def fold_in(
     out: Folded,
 ) -> None:
     """Gibbs-sample these documents' routes for (burn-in, samples) sweeps, and add to `out`."""
-    topics, alpha, (burn_in, samples) = priors.topics, f32(priors.alpha), sweeps
-    own, shared, unplaced = topics, topics + 1, topics + 2
-    n, weights = np.empty(topics + 3, np.float32), padded(topics)
-    for m in which:
-        first, end = documents.starts[m], documents.starts[m + 1]
-        terms, routes = documents.terms[first:end], np.full(end - first, unplaced)
-        run = np.searchsorted(terms, terms)
-        own_in_run = np.zeros(len(terms))
-        n[:], n[unplaced] = 0, len(terms)
-        for sweep in range(burn_in + samples):
-            stream = keys[m, 0], keys[m, 1], _ASSIGN, sweep
-            for i in range(len(terms)):
-                old = routes[i]
-                n[old] -= 1
-                own_in_run[run[i]] -= old == own
-                topical = len(terms) - 1 - n[own] - n[shared] - n[unplaced]
-                empirical, chance = documents.empirical[first + i], background[terms[i]]
-                if priors.special:
-                    special, common = special_weights(
-                        priors, topical, n[own], own_in_run[run[i]], n[shared], chance
-                    )
-                else:
-                    fixed = fixed_weights(priors, f32(topical), n[shared], empirical, chance)
-                    special, common = float(fixed[0]), float(fixed[1])
-                total = _weigh(weights, n, alpha, eta[terms[i]])
-                target = uniform(stream, i, 0) * (total + special + common)
-                if target < total:
-                    routes[i] = _draw(weights, topics, target, min(old, topics - 1))
-                else:
-                    routes[i] = shared if common and target >= total + special else own
-                n[routes[i]] += 1
-                own_in_run[run[i]] += routes[i] == own
+    lengths = documents.starts[which + 1] - documents.starts[which]
+    ordered = which[np.argsort(-lengths)]
+    _fold_in(ordered, documents, keys, eta, background, priors, sweeps, out)
 
-            if sweep >= burn_in:
-                topical = len(terms) - n[own] - n[shared]
+
+@kernel
+def _fold_in(
+    which: Ints,
+    documents: Documents,
+    keys: Indices,
+    eta: Floats32,
+    background: Floats32,
+    priors: Routes,
+    sweeps: tuple[int, int],
+    out: Folded,
+) -> None:
+    """Documents come longest first, and take turns in groups.
+
+    Each draw waits for the one before it in its document. It has no branch to mispredict, so the
+    processor works on the group's other documents meanwhile.
+    """
+    topics, alpha, (burn_in, samples) = priors.topics, f32(priors.alpha), sweeps
+    own, shared = topics, topics + 1
+    width, sums = -(-topics // LANES) * LANES, padded(SUMS + topics)
+    stride = width + LANES
+
+    for first in range(0, len(which), _TOGETHER):
+        group = which[first : first + _TOGETHER]
+        tokens, lengths, rows = _lay_out(group, documents, eta, background, width)
+        routes, row_of, empirical, chances = tokens
+        n, own_in_row = padded(_TOGETHER * stride), padded(len(rows) // width)
+        uniforms, made = padded(len(routes)), padded(lengths[0])
+
+        for sweep in range(burn_in + samples):
+            for d, m in enumerate(group):
+                stream = keys[m, 0], keys[m, 1], _ASSIGN, sweep
+                fill_uniforms(made, stream, 0, -(-lengths[d] // UNIFORMS_PER_SITE))
+                for i in range(lengths[d]):
+                    uniforms[u64(i * _TOGETHER + d)] = made[i]
+                n[d * stride + routes[d]] -= 1
+
+            active = len(group)
+            for i in range(lengths[0]):
+                while lengths[active - 1] <= i:
+                    active -= 1
+                for d in range(active):
+                    token, counts = u64(i * _TOGETHER + d), d * stride
+                    row, lanes, j = row_of[token], repeat(0), 0
+                    while j < width:
+                        lanes += load(rows, row * width + j) * (load(n, counts + j) + repeat(alpha))
+                        store(sums, SUMS + j, lanes)
+                        j = next_lanes(j)
+                    lanes = running_sum(lanes)
+                    store(sums, 1, lanes)
+
+                    of_own, fellows = empirical[token], f32(lengths[d] - 1 if sweep else i)
+                    if priors.special:
+                        own_in_row[row] -= f32(routes[token] == own)
+                        of_own = own_in_row[row]
+                    n_own, n_shared = n[u64(counts + own)], n[u64(counts + shared)]
+                    to_own, to_shared = aside_weights(
+                        priors, fellows, n_own, n_shared, of_own, chances[token]
+                    )
+                    total = last(lanes)
+                    target = uniforms[token] * (total + to_own + to_shared)
+                    aside = own * (target > total) + (target > total + to_own)
+                    routes[token] = new = max(search(sums, topics, target), aside)
+                    if priors.special:
+                        own_in_row[row] += f32(new == own)
+                    # The next token leaves now, since a wide load would wait for a fresh store.
+                    n[u64(counts + new)] += f32(1)
+                    n[u64(counts + routes[token + u64(_TOGETHER)])] -= f32(1)
+
+            for d in range(len(group) if sweep >= burn_in else 0):
+                m, counts = group[d], d * stride
+                n_own, n_shared = n[counts + own], n[counts + shared]
+                topical = lengths[d] - np.float64(n_own) - n_shared
                 scale = 1 / (topical + topics * priors.alpha) / samples
                 for k in range(topics):
-                    out.proportions[m, k] += (n[k] + priors.alpha) * scale
+                    out.proportions[m, k] += (n[u64(counts + k)] + priors.alpha) * scale
                 out.routed[m, 0] += topical / samples
-                out.routed[m, 1] += n[own] / samples
-                out.routed[m, 2] += n[shared] / samples
-                for i in range(len(terms)):
-                    out.own[first + i] += (routes[i] == own) / samples
+                out.routed[m, 1] += n_own / samples
+                out.routed[m, 2] += n_shared / samples
+                start, share = documents.starts[m], f32(1 / samples)
+                for i in range(lengths[d] if n_own else 0):
+                    out.own[u64(start + i)] += share * f32(routes[u64(i * _TOGETHER + d)] == own)
+
+
+@inline
+def _lay_out(
+    group: Ints, documents: Documents, eta: Floats32, background: Floats32, width: int
+) -> tuple[tuple[Shorts, Indices, Floats32, Floats32], Ints, Floats32]:
+    """A group's tokens in turns, its documents' lengths, and padded rows of η for their terms.
+
+    A token has a route, a row, an empirical weight and a chance in the background. Its route is
+    K + 2 until it is drawn, as is that of a place beyond the end of a document.
+    """
+    starts, terms, topics = documents.starts, documents.terms, eta.shape[1]
+    size = (starts[group[0] + 1] - starts[group[0]] + 1) * _TOGETHER
+    routes, row_of = np.empty(size, np.uint16), np.empty(size, np.uint32)
+    empirical, chances, lengths = padded(size), padded(size), np.empty(len(group), np.int64)
+    for token in range(size):
+        routes[token] = topics + 2
+    row = -1
+    for d, m in enumerate(group):
+        lengths[d] = starts[m + 1] - starts[m]
+        for i in range(lengths[d]):
+            token, given = i * _TOGETHER + d, starts[m] + i
+            row += i == 0 or terms[given] != terms[given - 1]
+            row_of[token], empirical[token] = row, documents.empirical[given]
+            chances[token] = background[terms[given]]
+    rows = padded((row + 1) * width)
+    for d, m in enumerate(group):
+        for i in range(lengths[d]):
+            start, term = row_of[i * _TOGETHER + d] * width, terms[starts[m] + i]
+            for k in range(topics):
+                rows[u64(start + k)] = eta[term, k]
+    return (routes, row_of, empirical, chances), lengths, rows
 
 
 @kernel

@@ -6,8 +6,6 @@ One thread is exact. P threads cut documents and terms into P parts each, and wo
 time that share neither. Only the routes' totals are then out of date, until the blocks end.
 """
 
-from functools import partial
-
 import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
@@ -15,24 +13,17 @@ from scipy.special import xlogy
 from crimetopics.arrays import Floats, Floats32, Ints, Shorts
 from crimetopics.sampling.core.chains import Workers
 from crimetopics.sampling.core.jit import kernel
-from crimetopics.sampling.core.random import (
-    UNIFORMS_PER_SITE,
-    RandomSource,
-    Step,
-    Stream,
-    fill_uniforms,
-    uniform,
-)
+from crimetopics.sampling.core.random import RandomSource, Step, Stream, uniform
 from crimetopics.sampling.core.simd import padded, pick
-from crimetopics.sampling.text import collapsed_dense
-from crimetopics.sampling.text import documents as term_lists
-from crimetopics.sampling.text.collapsed_sparse import Assignments, resample_sparse
-from crimetopics.sampling.text.documents import Documents, Routes, TermLists
+from crimetopics.sampling.text import term_lists
+from crimetopics.sampling.text.collapsed import resample
+from crimetopics.sampling.text.documents import Documents, Routes
+from crimetopics.sampling.text.term_lists import TermLists
 
-_TIDY_EVERY = 8
-_SITES = 512
-# Parts take documents in turns of this many, since corpora are often sorted by subject.
-_TURN = 16
+# Beyond this many topics, sparse lists are quicker.
+MOST_DENSE = 64
+# Each part takes documents in this many turns, since corpora are often sorted by subject.
+_TURNS = 64
 
 
 class TextSampler:
@@ -60,38 +51,34 @@ class TextSampler:
         _check(counts.shape, priors, background, start, seeds)
         self.documents, self._priors = Documents.from_counts(counts, lam), priors
         self._gamma, self._gamma_sum = gamma.astype(np.float32), float(gamma.sum())
-        self._background = np.array(gamma * 0 if background is None else background, np.float32)
-        self._random, self._sweeps = RandomSource(seed), 0
+        self._random, self._phases = [RandomSource(seed, part) for part in range(parts)], 0
         terms, topics = self.documents.terms, priors.topics
         frequencies = np.asarray(counts.sum(axis=0), np.int64)
-        self._blocks = _blocks(counts, self.documents.starts, frequencies, parts)
-        batches = -(-len(terms) // (UNIFORMS_PER_SITE * _SITES))
-        self._uniforms = np.empty((batches, UNIFORMS_PER_SITE * _SITES), np.float32)
+        shares = np.arange(1, parts) * frequencies.sum() / parts
+        self._cuts = [0, *np.searchsorted(np.cumsum(frequencies), shares).tolist(), len(gamma)]
+        self._blocks = _blocks(counts, self.documents.starts, self._cuts[1:-1])
 
-        routes = self._random.generator(Step.SCALARS).integers(0, topics, len(terms), np.uint16)
+        # Each token's topic, or K for the document's own part, or K + 1 for the background.
+        random = self._random[0]
+        self.routes = random.generator(Step.SCALARS).integers(0, topics, len(terms), np.uint16)
         if start is not None:
             factors = (np.ascontiguousarray(one, np.float32) for one in (start[0], start[1].T))
-            _start(routes, self.documents, *factors, topics, self._random.stream(Step.ASSIGN, 0))
-        self._state = Assignments(routes, np.empty_like(routes))
+            _start(self.routes, self.documents, *factors, topics, random.stream(Step.ASSIGN, 0))
+        self.totals = np.bincount(self.routes, minlength=topics + 2).astype(float)
+
         pairs = sparse.coo_array((topics, len(gamma)) if seeds is None else seeds, copy=True)
         pairs.sum_duplicates()
         self._seeded = np.bincount(pairs.row, pairs.data, minlength=topics + 2)
-        self._dense = topics <= collapsed_dense.MOST_TOPICS and not priors.special
-        self._lists = (
-            TermLists.with_all_topics(len(frequencies), topics)
-            if self._dense
-            else TermLists.empty(frequencies + np.bincount(pairs.col, minlength=len(gamma)), topics)
-        )
+        dense, fixed = topics <= MOST_DENSE, 0 * gamma if background is None else background
+        # A token joins its new topic before its old one leaves the list.
+        longest = frequencies + np.bincount(pairs.col, minlength=len(gamma)) + 1
+        self._lists = lists = TermLists.empty(topics, gamma, fixed, None if dense else longest)
         seeded, slots = pairs.col.astype(np.uint32), np.empty(pairs.nnz, np.uint16)
-        term_lists.fill(self._lists, seeded, pairs.row.astype(np.uint16), slots, topics)
-        self._lists.counts[self._lists.starts[seeded] + slots] = pairs.data
-        term_lists.fill(self._lists, terms, *self._state, topics)
-        self.totals = np.bincount(routes, minlength=topics + 2).astype(float)
-
-    @property
-    def routes(self) -> Shorts:
-        """Each token's topic, or K for the document's own part, or K + 1 for the background."""
-        return self._state.routes
+        term_lists.fill(lists, seeded, pairs.row.astype(np.uint16), slots, topics, dense)
+        lists.counts[lists.starts[seeded] + slots] = pairs.data
+        slots = np.empty_like(self.routes)
+        term_lists.fill(lists, terms, self.routes, slots, topics, dense)
+        self._slots = None if dense else slots
 
     def scales(self) -> Floats:
         """One over each route's tokens and prior mass, [K + 2], which turns counts into η."""
@@ -124,30 +111,20 @@ class TextSampler:
 
     def sweep(self, workers: Workers) -> None:
         """Redraw every token once."""
-        self._sweeps += 1
-        stream, parts = self._random.stream(Step.ASSIGN, self._sweeps), len(self._blocks)
-        workers.map(partial(_fill, self._uniforms, stream, parts), range(parts))
-        documents, state, lists = self.documents, self._state, self._lists
-        priors = self._priors, self._gamma, self._gamma_sum, self._background
-        settings, before = (*priors, self._uniforms.ravel()), self.totals + self._seeded
-
-        def change(spans: Ints) -> Floats:
-            totals: Floats = before.copy()
-            if self._dense:
-                collapsed_dense.resample_dense(
-                    spans, documents, state.routes, lists, totals, *settings
-                )
-            else:
-                resample_sparse(spans, documents, state, lists, totals, *settings, stream)
-            totals -= before
-            return totals
-
         for blocks in self._blocks:
-            self.totals = self.totals + np.rint(sum(workers.map(change, blocks)))
-            before = self.totals + self._seeded
-        # Lists shrink fastest at the start.
-        if not self._dense and self._sweeps % (2 if self._sweeps < 32 else _TIDY_EVERY) == 0:
-            term_lists.close_gaps(lists, documents.terms, state.slots)
+            changes = workers.map(self._resample, list(enumerate(blocks)))
+            self.totals = self.totals + np.rint(sum(changes))
+            self._phases += 1
+
+    def _resample(self, block: tuple[int, Ints]) -> Floats:
+        """Redraw one part's spans, and return the change in the routes' totals."""
+        (part, spans), before = block, self.totals + self._seeded
+        state, totals = (self.routes, self._slots, self._lists), before.copy()
+        if self._slots is not None and self._phases % len(self._blocks) == 0:
+            term_lists.tidy(self._lists, *self._cuts[part : part + 2])
+        stream = self._random[part].stream(Step.ASSIGN, 1 + self._phases)
+        resample(spans, self.documents, *state, totals, self._priors, self._gamma_sum, stream)
+        return totals - before
 
 
 def _check(
@@ -159,13 +136,13 @@ def _check(
 ) -> None:
     """Kernels trust these shapes."""
     (documents, terms), topics = shape, priors.topics
-    if priors.background_mass and (priors.special or priors.topic_mass <= 0):
-        raise ValueError("a fixed background needs a topic_mass above 0, and is not for SW or SWB")
-    if priors.background_mass and np.shape(background) != (terms,):
-        raise ValueError("a background_mass needs a background, with a chance for each term")
+    if not 0 <= priors.background_weight < 1 or (priors.background_weight and priors.special):
+        raise ValueError("a background_weight must be in [0, 1), and is not for SW or SWB")
+    if priors.background_weight and np.shape(background) != (terms,):
+        raise ValueError("a background_weight needs a background, with a chance for each term")
     if seeds is not None and (seeds.shape != (topics, terms) or seeds.min() < 0):
         raise ValueError("seeds must be [topics, terms], and not negative")
-    sizes = topics, topics + bool(priors.background_mass)
+    sizes = topics, topics + bool(priors.background_weight)
     shapes = [[(documents, size), (size, terms)] for size in sizes]
     if start is not None and [factor.shape for factor in start] not in shapes:
         raise ValueError("start must be factors [documents, routes] and [routes, terms]")
@@ -194,25 +171,17 @@ def _start(
                 routes[i] = route + (route == topics)
 
 
-def _blocks(
-    counts: sparse.csr_array, starts: Ints, frequencies: Ints, parts: int
-) -> list[list[Ints]]:
-    """For each of a sweep's phases, each part's spans of tokens."""
-    cuts = np.searchsorted(np.cumsum(frequencies), np.arange(1, parts) * frequencies.sum() / parts)
+def _blocks(counts: sparse.csr_array, starts: Ints, cuts: list[int]) -> list[list[Ints]]:
+    """For each of a sweep's phases, the spans of tokens of each part of the terms."""
+    parts = len(cuts) + 1
     inner = [starts[:-1] + counts[:, :cut].sum(axis=1) for cut in cuts]
     edges, documents = [starts[:-1], *inner, starts[1:]], np.arange(counts.shape[0])
-    owner = documents // _TURN % parts
+    owner = starts[:-1] * parts * _TURNS // max(starts[-1], 1) % parts
 
     def spans(part: int, terms: int) -> Ints:
         rows = np.column_stack([documents, edges[terms], edges[terms + 1]])
         return np.ascontiguousarray(rows[(owner == part) & (rows[:, 1] < rows[:, 2])], np.int64)
 
     return [
-        [spans(part, (part + phase) % parts) for part in range(parts)] for phase in range(parts)
+        [spans((part + phase) % parts, part) for part in range(parts)] for phase in range(parts)
     ]
-
-
-@kernel
-def _fill(uniforms: Floats32, stream: Stream, parts: int, part: int) -> None:
-    for batch in range(len(uniforms) * part // parts, len(uniforms) * (part + 1) // parts):
-        fill_uniforms(uniforms[batch], stream, batch * _SITES, _SITES)
