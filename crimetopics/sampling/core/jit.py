@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,5 +28,13 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile into each kernel that calls this, so that the caller's loop can vectorise."""
+    """Compile into each kernel that calls this, so that the caller's loop can vectorise.
+
+    A call from Python would compile it afresh in every process. Use `inline_or_python` then.
+    """
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def inline_or_python(function: Function) -> Function:
+    """As `inline` within a kernel, and plain Python elsewhere."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))

@@ -17,7 +17,7 @@ from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
 from crimetopics.arrays import Floats32
-from crimetopics.sampling.core.jit import inline
+from crimetopics.sampling.core.jit import inline, inline_or_python
 
 LANES = 8
 
@@ -33,7 +33,7 @@ _LANES = _Lanes("Lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-@inline
+@inline_or_python
 def padded(size: int) -> Floats32:
     """`size` zeros, followed by enough more for a load or store at the last of them."""
     return np.zeros(size + LANES, np.float32)

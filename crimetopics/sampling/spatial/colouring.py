@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from crimetopics.arrays import Indices, Ints
-from crimetopics.sampling.core.jit import inline, kernel
+from crimetopics.sampling.core.jit import inline_or_python, kernel
 
 # The most sites in a run, whose working arrays should fit the first-level cache.
 _RUN = 640
@@ -21,7 +21,7 @@ _RUN = 640
 _BAND = 2048
 
 
-@inline
+@inline_or_python
 def run_length(topics: int) -> int:
     """The most cells in a run."""
     return max(_RUN // topics, 1)
