@@ -26,6 +26,14 @@ class Case(NamedTuple):
             keep_columns=False,
         )
 
+    def copies(self, data: Path, copies: int) -> pd.DataFrame:
+        """The rows of so many copies of the area, side by side in two rows."""
+        incidents = self.read(data)[["time", "longitude", "latitude", "category"]]
+        place = incidents[["longitude", "latitude"]]
+        span = (place.max() - place.min()).to_numpy()
+        shifted = (place + span * divmod(copy, 2) for copy in range(copies))
+        return pd.concat((incidents.assign(**one) for one in shifted), ignore_index=True)
+
 
 _MERSEYSIDE = "merseyside", "merseyside_districts.geojson"
 _SOUTH_YORKSHIRE = "south_yorkshire", "south_yorkshire_districts.geojson"

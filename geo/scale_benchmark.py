@@ -28,11 +28,8 @@ ROUNDS = 5
 FORECAST = {"action": "store_true", "help": "also make a forecast, with short chains"}
 
 
-def crime_sampler(incidents: pd.DataFrame, copies: int, forecast: bool) -> MapSampler:
-    place = incidents[["longitude", "latitude"]]
-    span = (place.max() - place.min()).to_numpy()
-    shifted = [place + span * divmod(copy, 2) for copy in range(copies)]
-    table = ct.read_incidents(pd.concat(one.assign(time=incidents["time"]) for one in shifted))
+def crime_sampler(data: Path, copies: int, forecast: bool) -> MapSampler:
+    table = ct.read_incidents(LONDON_BURGLARY.copies(data, copies))
     if forecast:  # Four chains of 50 give as many draws as a forecast ever keeps.
         fitted = ct.Forecaster(model="topics", topics=5, burn_in=0, samples=50).fit(table)
         fitted.predict()
@@ -43,8 +40,7 @@ def crime_sampler(incidents: pd.DataFrame, copies: int, forecast: bool) -> MapSa
 
 
 def crime(data: Path, copies: int, forecast: bool) -> dict[str, float]:
-    incidents = LONDON_BURGLARY.read(data).dropna(subset="longitude")
-    small, large = (crime_sampler(incidents, size, forecast) for size in (1, copies))
+    small, large = (crime_sampler(data, size, forecast) for size in (1, copies))
     return compare(small, large, 64) | {"times the cells": large.model.cells / small.model.cells}
 
 
