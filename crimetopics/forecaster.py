@@ -14,6 +14,7 @@ from scipy import sparse
 from crimetopics.cells.base import Cells
 from crimetopics.counts.districts import unreported_districts
 from crimetopics.counts.quality import data_notices
+from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.counts.updating import updated_rows
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.evaluation.backtest import Backtest
@@ -61,16 +62,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         The study area is your own cells, or else `boundary`, or else the one that the table was
         read with, or else an outline of the incidents of all categories.
         """
-        pipeline = self._pipeline()
-        with track("Building the cells", show=self.progress), self._running(progress=False):
-            pipeline = pipeline.suited_to(rows := pipeline.rows(incidents, boundary))
-            coverage = pipeline.cover(rows)
-            coverage.check()
-            pipeline.cells.check_precision(coverage.placed)
-            data = pipeline.count(coverage)
-            check_layers(pipeline.layers, data.cells, data.provenance.reading.get("crs"))
-        for notice in data_notices(data, coverage):
-            warn(notice, data.provenance.warnings)
+        pipeline, data = self._count(incidents, boundary)
         with self._running():
             return self._keep(pipeline, pipeline.model.fit(data, seed=pipeline.seed))
 
@@ -173,6 +165,21 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
     def periods_(self) -> pd.PeriodIndex:
         """The period of each row of `counts_`, missing ones included."""
         return self._state()[1].data.calendar.periods
+
+    def _count(
+        self, incidents: pd.DataFrame, boundary: BoundaryLike | None
+    ) -> tuple[Pipeline, SpaceTimeCounts]:
+        """The pipeline that suits the incidents, and their counts. The rows end with the call."""
+        pipeline = self._pipeline()
+        with track("Building the cells", show=self.progress), self._running(progress=False):
+            pipeline = pipeline.suited_to(rows := pipeline.rows(incidents, boundary))
+            (coverage := pipeline.cover(rows)).check()
+            pipeline.cells.check_precision(coverage.placed)
+            data = pipeline.count(coverage)
+            check_layers(pipeline.layers, data.cells, data.provenance.reading.get("crs"))
+        for notice in data_notices(data, coverage):
+            warn(notice, data.provenance.warnings)
+        return pipeline, data
 
     def _pipeline(self) -> Pipeline:
         """The attributes, checked. Their files are read again only if one has been changed."""

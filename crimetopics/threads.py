@@ -88,6 +88,12 @@ def side_by_side(*jobs: Callable[[], Any]) -> tuple[Any, ...]:
             first_done.set()
 
 
+def meanwhile(work: Callable[[], First], chore: Callable[[], Second]) -> tuple[First, Second]:
+    """As `side_by_side`, but the work keeps all its threads, since the chore is soon over."""
+    threads = runtime().threads
+    return side_by_side(running(threads=threads)(work), running(threads=1)(chore))
+
+
 _lock, _limit, _users = Lock(), ExitStack(), 0
 
 

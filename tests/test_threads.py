@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from crimetopics.threads import running, runtime, side_by_side
+from crimetopics.threads import meanwhile, running, runtime, side_by_side
 
 
 def test_jobs_overlap_and_the_first_is_the_callers():
@@ -20,6 +20,17 @@ def test_jobs_overlap_and_the_first_is_the_callers():
         first, second = side_by_side(job, job)
     assert first == (threading.get_ident(), 2, True)
     assert second[1:] == (2, False)
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_work_keeps_its_threads_beside_a_chore(threads):
+    def job():
+        return threading.get_ident(), runtime().threads
+
+    with running(threads=threads):
+        work, chore = meanwhile(job, job)
+    assert (work[1], chore[1]) == (threads, 1)
+    assert (work[0] == chore[0]) == (threads == 1)
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3])

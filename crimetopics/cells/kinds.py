@@ -9,7 +9,7 @@ import shapely
 from pyproj import CRS
 
 from crimetopics.arrays import Floats, Ints
-from crimetopics.cells.base import LENGTH, CellLayer, Cells
+from crimetopics.cells.base import LENGTH, CellLayer, Cells, as_study_area
 from crimetopics.cells.grid import build_grid, build_hexagons
 from crimetopics.cells.mesh import Mesh, build_mesh, read_mesh
 from crimetopics.cells.polygons import PolygonLayer
@@ -47,7 +47,8 @@ class CellKind:
 def _voronoi(
     settings: CellSettings, places: Floats, counts: Ints, outline: shapely.Geometry, crs: CRS | None
 ) -> Mesh:
-    inside = counts * shapely.intersects_xy(outline, *places.T)
+    # A copy, since other threads may be using the outline.
+    inside = counts * shapely.intersects_xy(as_study_area(outline), *places.T)
     cutoff, max_edge = settings.cutoff, settings.max_edge
     return build_mesh(places, outline, counts=inside, cutoff=cutoff, max_edge=max_edge, crs=crs)
 

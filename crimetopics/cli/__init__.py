@@ -11,6 +11,8 @@ from crimetopics.errors import CrimetopicsWarning, InputError
 
 # In seconds. A stage beside a busy one waits this long for the GIL after each call that frees it.
 _SWITCH_INTERVAL = 0.0005
+# A mesh has a Python object for each cell, and the usual 700 would collect again and again.
+_OBJECTS_A_COLLECTION = 10_000
 
 
 def main() -> None:
@@ -18,6 +20,7 @@ def main() -> None:
     with importing():
         from crimetopics.cli.commands import app
     sys.setswitchinterval(_SWITCH_INTERVAL)
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     # Every file is closed by then, and collecting at exit would only take time.
     atexit.register(gc.freeze)
     for stream in sys.stdout, sys.stderr:

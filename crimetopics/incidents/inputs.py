@@ -36,6 +36,7 @@ from crimetopics.incidents.timing import settle_times
 from crimetopics.incidents.values import NO_COUNT, WITHDRAWAL, mixed, usual_spellings
 from crimetopics.io.limits import ReadLimits
 from crimetopics.io.sources import PathLike, Source, open_sources
+from crimetopics.threads import runtime
 from crimetopics.warning_codes import Code
 
 # Counts that add less than this share to the rows would hardly change a forecast.
@@ -193,7 +194,7 @@ def _read_files(
     files: list[tuple[str, ParsedFile]] = []
     guessed: list[tuple[str, ParsedFile]] = []
     skipped: list[LayoutError] = []
-    with ThreadPoolExecutor(min(_MOST_THREADS, pa.cpu_count())) as pool:
+    with ThreadPoolExecutor(min(_MOST_THREADS, runtime().threads)) as pool:
 
         def read(table: Table, alone: bool) -> ParsedFile:
             for column, flag in layout.required.items():

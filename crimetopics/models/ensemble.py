@@ -21,8 +21,9 @@ from crimetopics.models.prediction import ForecastWindow, Prediction
 from crimetopics.models.stacking import fit_weights
 from crimetopics.models.topic.fitting import TopicFitting
 from crimetopics.models.topic.posterior import Posterior
-from crimetopics.models.validation import PredictiveDispersion, RollingValidation
+from crimetopics.models.validation import PredictiveDispersion, RollingValidation, first_held_back
 from crimetopics.settings.forecast import ModelSettings
+from crimetopics.threads import meanwhile
 
 # In days. Months and weeks do without those shorter than their periods.
 _HALF_LIVES, _RECENT = (2, 7, 30, 183, math.inf), 91
@@ -61,8 +62,10 @@ class Ensemble:
 
     def fit(self, data: SpaceTimeCounts, *, seed: int) -> "FittedEnsemble":
         """Fit the topic model to all periods, and then to those before the validation."""
-        fitting, validation = replace(self.fitting, seed=seed), RollingValidation.from_data(data)
-        return FittedEnsemble.from_posterior(fitting, validation, fitting.fit(data))
+        fitting, cut = replace(self.fitting, seed=seed), first_held_back(data)
+        posterior, cells = meanwhile(lambda: fitting.fit(data), lambda: data.cells_before(cut))
+        validation = RollingValidation(data, cut, cells)
+        return FittedEnsemble.from_posterior(fitting, validation, posterior)
 
     def from_dict(self, stored: Stored, data: SpaceTimeCounts, *, seed: int) -> "FittedEnsemble":
         """The fitted model that gave `stored`."""

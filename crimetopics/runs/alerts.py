@@ -29,7 +29,7 @@ def alerts(
     with track("Reading", show=progress):
         # An alert lists its incidents with all their columns, case numbers included.
         incidents = read_incidents(job.inputs, **job.keywords(ReadSettings))
-    stamped = stamp(job, earlier)
+    stamped = stamp(job, incidents, earlier)
     with track("Scanning", show=progress):
         found = Alerts.from_search(query.search(incidents, None), incidents)
     found.summary["job"], found.summary["job_digest"] = stamped

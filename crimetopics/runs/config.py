@@ -5,10 +5,12 @@ import json
 import platform
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
+import pandas as pd
 import pyproj
 import shapely
 
@@ -17,6 +19,7 @@ from crimetopics.errors import InputError, Notice, warn
 from crimetopics.forecast.folder import SUMMARY, folder_of
 from crimetopics.incidents.inputs import incident_sources
 from crimetopics.incidents.periods import Frequency
+from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.values import as_span
 from crimetopics.io.atomic import recover
 from crimetopics.io.limits import ReadLimits
@@ -48,17 +51,25 @@ _LAYERS |= {"places": "treated places", "controls": "controls"}
 _MOST_NAMED = 3
 
 
-def stamp(job: RunConfig, earlier: "PreviousRun | None") -> tuple[Record, str]:
+def stamp(
+    job: RunConfig, incidents: pd.DataFrame, earlier: "PreviousRun | None"
+) -> tuple[Record, str]:
     """A summary's `job` and `job_digest`. Warn of what differs from `earlier`."""
-    record = record_of(job)
+    files = Provenance.from_table(incidents).files
+    known = {str(Path(file["name"]).absolute()): file["sha256"] for file in files}
+    record = record_of(job, partial(incident_digests, known=known))
     if earlier is not None:
         earlier.compare(record)
     return record, fingerprint(record)
 
 
-def incident_digests(inputs: Iterable[str]) -> Digests:
-    """Those of the unpacked files, so that packing them afresh changes nothing."""
-    return {one.label: one.sha256() for one in incident_sources(inputs, ReadLimits(), alone=False)}
+def incident_digests(inputs: Iterable[str], known: Digests | None = None) -> Digests:
+    """Those of the unpacked files, so that packing them afresh changes nothing.
+
+    Those that are `known` from reading the files are not worked out again.
+    """
+    sources = incident_sources(inputs, ReadLimits(), alone=False)
+    return {one.label: (known or {}).get(one.label) or one.sha256() for one in sources}
 
 
 def record_of(

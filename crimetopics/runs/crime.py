@@ -5,6 +5,8 @@ Whatever can be refused is refused before the long work: the folder, the setting
 
 import warnings
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -46,9 +48,13 @@ from crimetopics.settings.forecast import (
 from crimetopics.settings.incidents import ReadSettings, Selection
 from crimetopics.summaries.evaluation import BacktestSummary, ReviewSummary
 from crimetopics.summaries.forecast import ForecastSummary
+from crimetopics.threads import meanwhile
 
 # In degrees: a study area may reach about a kilometre beyond its incidents.
 _MARGIN = 0.01
+# They take half a second to import, which the first stages of a fit leave room for.
+_FORECAST_WRITERS = partial(import_module, "crimetopics.report.forecast_files")
+_BACKTEST_WRITERS = partial(import_module, "crimetopics.report.evaluation_files")
 
 
 def forecast(
@@ -70,9 +76,11 @@ def forecast(
     check_near(incidents)
     if hotspots.patrol_hours:
         check_timed(incidents["time"], Provenance.from_table(incidents))
-    stamped = stamp(job, earlier)
+    stamped = stamp(job, incidents, earlier)
 
-    result = forecaster.fit(incidents).predict(**asked.keywords(), **hotspots.keywords())
+    meanwhile(partial(forecaster.fit, incidents), _FORECAST_WRITERS)
+    del incidents
+    result = forecaster.predict(**asked.keywords(), **hotspots.keywords())
     result.summary["job"], result.summary["job_digest"] = stamped
     return _write(result, out, with_unused_streets(report, job, result.summary), progress)
 
@@ -102,7 +110,9 @@ def update(job: RunConfig, out: Path, *, run: Path) -> ForecastSummary:
     incidents = read(job.inputs, reading, progress=True, usual=earlier.summary["reading"])
     check_near(incidents)
 
-    result = forecaster.update(incidents).predict(**asked.keywords(), **hotspots.keywords())
+    meanwhile(partial(forecaster.update, incidents), _FORECAST_WRITERS)
+    del incidents
+    result = forecaster.predict(**asked.keywords(), **hotspots.keywords())
     result.summary["updated"] = True
     return _write(result, out, report, progress=True)
 
@@ -120,10 +130,11 @@ def backtest(
         # Their own messages say more of a missing file than a failed digest would.
         _check_maps(job)
     incidents, kept = read(job.inputs, job.group(ReadSettings), progress), out / "unfinished"
-    stamped = stamp(job, earlier)
+    stamped = stamp(job, incidents, earlier)
 
     asked = job.keywords(HotspotSettings, BacktestSettings)
-    result = forecaster.backtest(incidents, **asked, checkpoints=kept)
+    testing = partial(forecaster.backtest, incidents, **asked, checkpoints=kept)
+    result, _ = meanwhile(testing, _BACKTEST_WRITERS)
     result.summary["job"], result.summary["job_digest"] = stamped
     with track("Writing", show=progress):
         result.save(out)

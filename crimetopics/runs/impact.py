@@ -27,7 +27,8 @@ def impact(
     places, report = _places(job), report_settings(job)
     usual = places.run.summary["reading"] if places.run else None
     incidents = read(job.inputs, job.group(ReadSettings), progress, usual)
-    stamped, given = stamp(job, earlier), job.keywords(ImpactSettings, Selection, ModelSettings)
+    stamped = stamp(job, incidents, earlier)
+    given = job.keywords(ImpactSettings, Selection, ModelSettings)
     with track("Measuring", show=progress):
         result = measure_impact(incidents=incidents, **given | {"places": places})
     result.summary["job"], result.summary["job_digest"] = stamped

@@ -37,7 +37,7 @@ def topics(
     asked = report_settings(job)
     with track("Reading", show=progress):
         incidents = read_rows(job.inputs, job.group(ReadSettings), unlocated=True)
-    stamped = stamp(job, earlier)
+    stamped = stamp(job, incidents, earlier)
 
     # A label needs no place, but the fit does.
     model.fit(incidents.dropna(subset="longitude", ignore_index=True))

@@ -113,6 +113,8 @@ class Coverage:
     @cached_property
     def unlocated_categories(self) -> dict[str, int]:
         """The incidents of each category that has no places, largest first."""
+        if self._rows.unlocated.empty:
+            return {}
         lost = self._rows.unlocated.groupby("category", observed=True)["count"].sum()
         found = self._rows.table.groupby("category", observed=True)["count"].sum()
         lost, found = (one.set_axis(one.index.astype(str)) for one in (lost, found))
@@ -186,21 +188,23 @@ class Coverage:
         self._sizes = np.append(rows.table["count"], rows.unlocated["count"]) / self._clump
         self._located = np.arange(len(times)) < len(rows.table)
         self._chosen = np.append(rows.in_category, rows.unlocated["category"].isin(rows.categories))
+        self._totals: Floats = self.days.tally(self._day, self._sizes)[0]
+        self._chosen_totals = self._tally(self._chosen)
 
-    def _tally(self, which: Bools | bool = True) -> Floats:
+    def _tally(self, which: Bools) -> Floats:
         return np.asarray(self.days.tally(self._day, self._sizes * which)[0])
 
     def _without_outages(self) -> Floats:
         """The share of its usual rows that each day has in an outage, and NaN on other days."""
         provenance, months = self._rows.provenance, self.days.dates.to_period("M")
-        share = outages(self._tally(), self._tally(self._chosen), self.days)
+        share = outages(self._totals, self._chosen_totals, self.days)
         # A condition or a boundary may have left too few rows to show that a month is missing.
         read = provenance.rows - sum(
             provenance.dropped.get(why, 0) for why in ("before_since", "after_until")
         )
         if read >= _NEVER_EMPTY * len(provenance.months):
             known = months.isin(pd.PeriodIndex(provenance.months, freq="M"))
-            known |= months.isin(months[self._tally() > 0])
+            known |= months.isin(months[self._totals > 0])
             share[~known] = 0
         return share
 
@@ -281,7 +285,8 @@ class Coverage:
     def _categories(self) -> tuple[Ints, list[str]]:
         """Each row's category by number, and their names."""
         columns = self._rows.table["category"], self._rows.unlocated["category"]
-        names = pd.Index(sorted({str(name) for one in columns for name in one.unique()}))
+        used = (one.cat.categories[np.flatnonzero(np.bincount(one.cat.codes))] for one in columns)
+        names = pd.Index(sorted({str(name) for own in used for name in own}))
         codes = [names.get_indexer(one.cat.categories)[one.cat.codes] for one in columns]
         return np.concatenate(codes).astype(np.int64), list(names)
 
@@ -293,11 +298,11 @@ class Coverage:
     def _by_category(self) -> Floats:
         """counts[category, day], and last those of the chosen categories together."""
         counts = self.days.tally(self._day, self._sizes, self._categories[0], len(self._names))
-        return np.vstack([counts, self._tally(self._chosen)])
+        return np.vstack([counts, self._chosen_totals])
 
     @cached_property
     def _category_silences(self) -> list[Silence]:
-        return silences(self._by_category, self._tally(), self.days.grain)
+        return silences(self._by_category, self._totals, self.days.grain)
 
     @cached_property
     def _series(self) -> DailyCounts:
@@ -349,7 +354,7 @@ class Coverage:
     def _check_places(self) -> None:
         if not any(gap.cause == UNLOCATED and gap.last is None for gap in self.gaps):
             return
-        dates, located, totals = self.days.dates, self._tally(self._located), self._tally()
+        dates, located, totals = self.days.dates, self._tally(self._located), self._totals
         # The last stretch in which more rows lack a place than have one.
         first = int(np.argmax(np.cumsum(np.append(0, 2 * located - totals))))
         long = len(dates) - first > min(_UNLOCATED_DAYS, _UNLOCATED_SHARE * len(dates))

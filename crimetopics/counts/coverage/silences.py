@@ -76,7 +76,9 @@ class Days:
 
     def tally(self, day: Ints, sizes: Floats, series: Ints | int = 0, length: int = 1) -> Floats:
         """counts[series, day] of some rows, spread evenly over each group of days."""
-        counts = np.bincount(series * len(self) + day, sizes, length * len(self))
+        counts = np.bincount(
+            series * len(self) + day if length > 1 else day, sizes, length * len(self)
+        )
         starts = np.flatnonzero(np.diff(self.group, prepend=-1))
         lengths = np.diff(starts, append=len(self))
         sums = np.add.reduceat(counts.reshape(length, -1), starts, axis=1)
