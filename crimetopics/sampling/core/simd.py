@@ -98,6 +98,27 @@ def _running_sum(_: Any, lanes: Any) -> Any:
     return _LANES(_LANES), emit
 
 
+def _transposed(_: Any, rows: Any) -> Any:
+    """transposed(rows): the columns of a tuple of `LANES` rows."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rows = [builder.extract_value(arguments[0], n) for n in range(LANES)]
+        # Pairs of rows are interleaved by ones, then by twos, and then by halves.
+        for order, apart, firsts in (
+            (np.array([0, 8, 1, 9, 4, 12, 5, 13]), 1, (0, 2, 4, 6)),
+            (np.array([0, 1, 8, 9, 4, 5, 12, 13]), 2, (0, 1, 4, 5)),
+            (np.array([0, 1, 2, 3, 8, 9, 10, 11]), 4, (0, 1, 2, 3)),
+        ):
+            rows = [
+                builder.shuffle_vector(rows[n], rows[n + apart], _WHOLES((order + up).tolist()))
+                for n in firsts
+                for up in (0, max(apart, 2))
+            ]
+        return context.make_tuple(builder, signature.return_type, rows[::2] + rows[1::2])
+
+    return rows(rows), emit
+
+
 def _last(_: Any, lanes: Any) -> Any:
     """last(lanes): the last lane's number."""
 
@@ -107,25 +128,36 @@ def _last(_: Any, lanes: Any) -> Any:
     return types.float32(_LANES), emit
 
 
+def _below(builder: Any, lanes: Any, limits: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered("<", lanes, limits), ir.IntType(LANES))
+    return builder.zext(bits, ir.IntType(64))
+
+
 def _count_below(_: Any, lanes: Any, limits: Any) -> Any:
     """count_below(lanes, limits): how many lanes are less than their limit."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered("<", *arguments), ir.IntType(LANES))
-        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+        return builder.ctpop(_below(builder, *arguments))
 
     return types.int64(_LANES, _LANES), emit
 
 
-def _one_at(_: Any, lane: Any) -> Any:
-    """one_at(lane): 1 in that lane, if there is such a lane, and 0 in the others."""
+def _bits_below(_: Any, lanes: Any, limits: Any) -> Any:
+    """bits_below(lanes, limits): a number whose bit n says if lane n is less than its limit."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wanted = _spread(builder, arguments[0], _WHOLES)
-        matches = builder.icmp_signed("==", wanted, _WHOLES(list(range(LANES))))
-        return builder.select(matches, _VECTOR([1.0] * LANES), _VECTOR(None))
+        return _below(builder, *arguments)
 
-    return _LANES(types.int32), emit
+    return types.int64(_LANES, _LANES), emit
+
+
+def _lowest_bit(_: Any, bits: Any) -> Any:
+    """lowest_bit(bits): the place of the lowest bit that is set. There must be one."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), emit
 
 
 def _gather(_: Any, array: Any, indices: Any, start: Any) -> Any:
@@ -169,8 +201,9 @@ def _define(function: Callable[..., Any], build: Callable[[Any, Any, Any], Any])
 
 
 load, store, repeat = intrinsic(_load), intrinsic(_store), intrinsic(_repeat)
-gather, prefetch, one_at = intrinsic(_gather), intrinsic(_prefetch), intrinsic(_one_at)
+gather, prefetch, transposed = intrinsic(_gather), intrinsic(_prefetch), intrinsic(_transposed)
 running_sum, last, count_below = intrinsic(_running_sum), intrinsic(_last), intrinsic(_count_below)
+bits_below, lowest_bit = intrinsic(_bits_below), intrinsic(_lowest_bit)
 _define(operator.add, ir.IRBuilder.fadd)
 _define(operator.iadd, ir.IRBuilder.fadd)
 _define(operator.sub, ir.IRBuilder.fsub)

@@ -1,6 +1,6 @@
 """Assign each token to a topic or to the empirical part, given the topics and proportions."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,12 +10,24 @@ from crimetopics.sampling.core.chains import Workers
 from crimetopics.sampling.core.jit import inline, kernel
 from crimetopics.sampling.core.mixture import empirical_weight
 from crimetopics.sampling.core.random import UNIFORMS_PER_SITE, Stream, fill_uniforms
-from crimetopics.sampling.core.simd import LANES, load, padded, store
+from crimetopics.sampling.core.simd import (
+    LANES,
+    bits_below,
+    load,
+    lowest_bit,
+    padded,
+    prefetch,
+    repeat,
+    store,
+    transposed,
+)
 
 _SITES = 256
 _BATCH = _SITES * UNIFORMS_PER_SITE
 # Cells to a block of tokens.
 _BLOCK = 256
+# Bits to a whole number.
+_WORD = 64
 
 
 class Counts(NamedTuple):
@@ -26,16 +38,17 @@ class Counts(NamedTuple):
     by_topic: Floats
 
     @classmethod
-    def for_one_topic(cls, counts: sparse.csr_array) -> Self:
-        """All of counts[period, cell]."""
-        by_period, by_cell = (np.asarray(counts.sum(axis=axis), np.int32) for axis in (1, 0))
-        return cls(by_period.reshape(-1, 1), by_cell, np.array([float(counts.sum())]))
+    def for_one_topic(cls, by_period: Floats, by_cell: Floats) -> Self:
+        """From the totals of every period and every cell."""
+        total = by_period.sum(keepdims=True)
+        return cls(by_period.astype(np.int32)[:, None], by_cell.astype(np.int32), total)
 
 
 class Tokens(NamedTuple):
     """A count matrix with one entry to a token, in blocks of nearby cells.
 
     A block is shuffled, since adding to one count twice in a row would stall the processor.
+    `period` and `cell` end in padding, because they are read `LANES` at a time.
     """
 
     period: Indices
@@ -56,7 +69,8 @@ class Tokens(NamedTuple):
         block = cell // _BLOCK
         order = np.argsort(block + np.random.default_rng(0).random(len(cell)), kind="stable")
         starts = np.searchsorted(block[order], np.arange(-(-rows.shape[1] // _BLOCK) + 1))
-        return cls(period[order], cell[order], empirical[order].astype(np.float32), starts)
+        period, cell = (np.pad(values[order], (0, LANES)) for values in (period, cell))
+        return cls(period, cell, empirical[order].astype(np.float32), starts)
 
 
 def in_lanes(proportions: Floats) -> Floats32:
@@ -104,44 +118,68 @@ def _assign(
     topics have a fixed length, and the loop over tokens around them can vectorise.
     """
     topics = len(unroll)
-    width = topics + -topics % LANES
     first_block = _block_at(block_starts, part, parts)
     end_block = _block_at(block_starts, part + 1, parts)
-    by_site[first_block * _BLOCK * topics : end_block * _BLOCK * topics] = 0
     first, end = block_starts[first_block], block_starts[end_block]
+    own, cleared = by_site[: end_block * _BLOCK * topics], first_block * _BLOCK * topics
 
-    uniforms, products = padded(_BATCH), padded(_BATCH * topics)
-    routes, topical = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
+    uniforms, products, routes = padded(_BATCH), padded(_BATCH * topics), padded(_BATCH + _WORD)
     # Batches lie on a fixed grid, so a token gets the same number however the work is split.
     for batch in range(first // _BATCH, (end + _BATCH - 1) // _BATCH):
         start, stop = max(first, batch * _BATCH), min(end, (batch + 1) * _BATCH)
         periods, cells, empirical = all_periods[start:], all_cells[start:], all_empirical[start:]
-        for i in range(stop - start):
-            m, d = periods[i] * width, cells[i] * topics
-            for k in range(0, topics, LANES):
-                store(products, i * topics + k, load(proportions, m + k) * load(weights, d + k))
+        for k in range(0, topics, LANES):
+            given = periods, cells, proportions[k:], weights[k:], topics
+            for i in range(0, stop - start, LANES):
+                by_topic = _products(*given, i)
+                for j in range(min(LANES, topics - k)):
+                    store(products, (k + j) * _BATCH + i, by_topic[j])
+                # The processor cannot foresee a shuffled block, and would wait for each line of it.
+                prefetch(weights, (cells[np.uint64(i)] + _BLOCK) * topics + k)
+                prefetch(empirical, i)
 
         fill_uniforms(uniforms, stream, batch * _SITES, _SITES)
         chances = uniforms[start % _BATCH :]
         for i in range(stop - start):
             total = np.float32(0)
             for k in range(topics):
-                total += products[i * topics + k]
+                total += products[k * _BATCH + i]
             target = chances[i] * (total + empirical[i])
             running, route = np.float32(0), np.int32(total < target)
             for k in range(topics - 1):
-                running += products[i * topics + k]
+                running += products[k * _BATCH + i]
                 route = np.int32(route + (running < target))
             routes[i] = route
+        routes[stop - start :] = topics
 
-        # List the tokens that went to a topic, without a branch.
-        found = np.uint64(0)
-        for i in range(stop - start):
-            topical[found] = i
-            found += np.uint64(routes[i] < topics)
-        for i in topical[:found]:
-            by_period[periods[i] * np.uint64(topics) + routes[i]] += 1
-            by_site[cells[i] * np.uint64(topics) + routes[i]] += 1
+        # Counts are cleared only now, so that they come into the cache once.
+        reached = (all_cells[stop - 1] // _BLOCK + 1) * _BLOCK * topics
+        own[cleared:reached], cleared = 0, max(cleared, reached)
+        # A branch on each token's route would be guessed wrong too often.
+        for i in range(0, stop - start, _WORD):
+            topical = 0
+            for j in range(0, _WORD, LANES):
+                topical |= bits_below(load(routes, i + j), repeat(topics)) << j
+            while topical:
+                token = np.uint64(i + lowest_bit(topical))
+                topic = np.int64(routes[token])
+                by_period[np.uint64(periods[token] * topics + topic)] += 1
+                by_site[np.uint64(cells[token] * topics + topic)] += 1
+                topical &= topical - 1
+    own[cleared:] = 0
+
+
+@inline
+def _products(
+    periods: Indices, cells: Indices, proportions: Floats32, weights: Floats32, topics: int, i: int
+) -> Any:
+    """For each of `LANES` topics, its weights for the `LANES` tokens from i on."""
+
+    def row(j: int) -> Any:
+        period, cell = periods[np.uint64(i + j)], cells[np.uint64(i + j)]
+        return load(proportions, period * (topics + -topics % LANES)) * load(weights, cell * topics)
+
+    return transposed((row(0), row(1), row(2), row(3), row(4), row(5), row(6), row(7)))
 
 
 @inline

@@ -7,7 +7,7 @@ same, but cells that are not neighbours become independent.
 
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
@@ -17,7 +17,7 @@ from crimetopics.sampling.core.chains import Workers
 from crimetopics.sampling.core.fast_math import exp32
 from crimetopics.sampling.core.jit import inline, kernel
 from crimetopics.sampling.core.random import UNIFORMS_PER_SITE, Stream, fill_uniforms
-from crimetopics.sampling.core.simd import LANES, load, padded, repeat, store
+from crimetopics.sampling.core.simd import LANES, load, padded, prefetch, repeat, store
 from crimetopics.sampling.spatial.assignment import Counts
 from crimetopics.sampling.spatial.colouring import ColouredGraph, run_length
 from crimetopics.sampling.spatial.overrelaxation import reflect_sites
@@ -155,22 +155,25 @@ def _update_bands(
     sums[band] gets the K totals of its weights and then the change in δ · roughness. With a row to
     a band, nothing depends on how the bands are shared among threads.
     """
-    topics, topic_rates = len(log_rates), _for_each_site(log_rates)
+    topics, topic_rates = len(log_rates), for_each_site(log_rates)
     longest = len(topic_rates)
     most_blocks = _whole_vectors(longest)
     uniforms = padded(UNIFORMS_PER_SITE * most_blocks)
     means, precisions, rates = padded(longest), padded(longest), padded(longest)
-    for band in chosen:
-        change = 0.0
+    for turn, band in enumerate(chosen):
+        following = chosen[min(turn + 1, len(chosen) - 1)]
+        change, ahead = 0.0, (bands[following, 0] - bands[band, 0]) * topics
         for run in range(bands[band, 1], bands[band + 1, 1]):
             first, end = runs[run, 0], runs[run, 1]
             # Last lanes first, since a store spills into the next cell's first topics.
             for k in range((topics - 1) // LANES * LANES, -1, -LANES):
                 for d in range(np.uint32(first), np.uint32(end)):
-                    around = repeat(0)
-                    for entry in range(starts[d], starts[d + np.uint32(1)]):
-                        around += load(residuals, neighbours[entry] * topics + k)
-                    weight = f32(starts[d + np.uint32(1)] - starts[d]) + f32(kappa)
+                    around, degree = neighbours_sum(starts, neighbours, residuals, d, topics, k)
+                    # What is read next, since runs are too short for the processor to foresee.
+                    prefetch(trend, d * topics + k)
+                    prefetch(counts, d * topics + k)
+                    prefetch(residuals, d * topics + k + ahead)
+                    weight = degree + f32(kappa)
                     site = (np.int64(d) - first) * topics + k
                     store(means, site, around * repeat(f32(1) / weight))
                     store(precisions, site, repeat(weight * f32(smoothness)))
@@ -196,14 +199,15 @@ def _weigh(
     residuals: Floats32, trend: Floats32, references: Floats, weights: Floats32, totals: Floats
 ) -> None:
     """Set weights to exp(β − references[K]), and totals[:K] to their sums."""
-    site_references = _for_each_site(references)
+    site_references = for_each_site(references)
     longest = len(site_references)
     partial = np.zeros(longest)
     for first in range(0, len(residuals), longest):
         values, offsets, out = residuals[first : first + longest], trend[first:], weights[first:]
         for i in range(len(values)):
-            out[i] = weight = exp32(values[i] + offsets[i] - site_references[i])
-            partial[i] += weight
+            out[i] = exp32(values[i] + offsets[i] - site_references[i])
+        for i in range(len(values)):  # In one loop, these doubles would halve the vectors' width.
+            partial[i] += out[i]
     for k in range(len(references)):
         totals[k] = 0
         for site in range(k, longest, len(references)):
@@ -242,13 +246,31 @@ def _reorder(sites: Floats32, place: Ints, scales: Floats32) -> Floats32:
 
 
 @inline
+def neighbours_sum(
+    starts: Indices, neighbours: Indices, sites: Floats32, cell: int, topics: int, first: int
+) -> tuple[Any, f32]:
+    """The lanes of topics from `first` on, summed over a cell's neighbours, and their number."""
+    around, entry, end = repeat(0), np.int64(starts[cell]), np.int64(starts[cell + np.uint32(1)])
+    degree = end - entry
+    # One, two and four at a stroke, since a loop this short spends most of its time on looping.
+    for bit in range(3):
+        if degree >> bit & 1:
+            for _ in range(1 << bit):
+                around += load(sites, neighbours[np.uint64(entry)] * topics + first)
+                entry += 1
+    for rest in range(entry, end):
+        around += load(sites, neighbours[np.uint64(rest)] * topics + first)
+    return around, f32(degree)
+
+
+@inline
 def _whole_vectors(size: int) -> int:
     """Round up, since a vectorised loop is slow over what is left at its end."""
     return size + -size % 16
 
 
 @inline
-def _for_each_site(per_topic: Floats) -> Floats32:
+def for_each_site(per_topic: Floats) -> Floats32:
     """per_topic[K], repeated for every cell of the longest run."""
     topics = len(per_topic)
     out = np.empty(run_length(topics) * topics, np.float32)

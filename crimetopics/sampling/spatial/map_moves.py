@@ -113,6 +113,7 @@ def _likelihood(
         found, values, shares = counts[start : start + longest], residuals[start:], weights[start:]
         for i in range(len(found)):
             observed += np.float64(found[i]) * values[i]
+        for i in range(len(found)):  # Apart from the doubles, which would halve the vectors.
             first[i] += shares[i] * values[i]
             second[i] += shares[i] * values[i] * values[i]
     fit, slope, curvature = observed, observed, 0.0

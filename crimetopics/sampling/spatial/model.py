@@ -22,9 +22,6 @@ from crimetopics.settings.shared import check_lambda
 # in every sweep only up to this many tokens a period, and beyond that ever more rarely.
 _SPARSE_PERIOD = 50
 
-# With one topic, only the walk's long moves need tokens. So many would fill memory for little gain.
-_MANY_TOKENS = 5_000_000
-
 
 @dataclass(frozen=True, kw_only=True)
 class Moves:
@@ -83,14 +80,13 @@ class MapModel:
         self.pinned = pinned
         self.graph = ColouredGraph.from_adjacency(adjacency, topics, pinned)
         self.cell_totals = np.asarray(counts.sum(axis=0), np.float64)
-        order = self.graph.order
-        self._ordered = ordered = counts[:, order]
-        self._lam = lam
+        self.period_totals = np.asarray(counts.sum(axis=1), np.float64)
+        self._counts, self._lam, order = counts, lam, self.graph.order
         # With one topic and no empirical part, every token has only one route.
-        self.fixed_counts = Counts.for_one_topic(ordered) if topics == 1 and lam == 0 else None
-        quickest = Moves.quickest(topics, counts.sum() / self.periods)
-        if self.fixed_counts is not None and counts.sum() > _MANY_TOKENS:
-            quickest = replace(quickest, bridge_walk=0, rescale_walk=0)
+        self.fixed_counts = None
+        if topics == 1 and lam == 0:
+            self.fixed_counts = Counts.for_one_topic(self.period_totals, self.cell_totals[order])
+        quickest = Moves.quickest(topics, self.period_totals.mean())
         self.moves = quickest if pinned is None else Moves()
         self.design = None
         if covariates is not None:
@@ -104,7 +100,7 @@ class MapModel:
     @cached_property
     def tokens(self) -> Tokens:
         """The incidents one by one, laid out when a step first needs them."""
-        return Tokens.from_counts(self._ordered, self._lam)
+        return Tokens.from_counts(self._counts[:, self.graph.order], self._lam)
 
 
 @dataclass(frozen=True)

@@ -69,17 +69,17 @@ def _fit(
     topics: int,
 ) -> Floats:
     fits, chances, width = np.zeros(length), padded(_BATCH), len(proportions) // length
-    for start in range(0, len(all_cells), _BATCH):
-        periods, cells = all_periods[start : start + _BATCH], all_cells[start:]
-        empirical = all_empirical[start:]
-        for i in range(len(periods)):
+    for start in range(0, len(all_empirical), _BATCH):
+        periods, cells = all_periods[start:], all_cells[start:]
+        empirical = all_empirical[start : start + _BATCH]
+        for i in range(len(empirical)):
             m, d, total = periods[i] * width, cells[i] * topics, repeat(0)
             for k in range(0, width, LANES):
                 total += load(proportions, m + k) * load(weights, d + k)
             chances[i] = last(running_sum(total))
-        for i in range(len(periods)):
+        for i in range(len(empirical)):
             chances[i] = log32(chances[i] + empirical[i])
-        for i in range(len(periods)):
+        for i in range(len(empirical)):
             fits[periods[i]] += chances[i]
     return fits
 
