@@ -1,4 +1,4 @@
-"""Does `n_components="auto"` find a planted number of topics? `python text/topic_count.py`
+"""Does `n_components="auto"` find a planted number of topics? `python -m text.topic_count`
 
 The last case has no topics, since its tokens are dealt out to the documents at random.
 """
@@ -6,9 +6,9 @@ The last case has no topics, since its tokens are dealt out to the documents at 
 import argparse
 
 import numpy as np
-import planted
 
 import crimetopics as ct
+from text import planted
 
 # The topics, the documents, their mean length and their share of filler.
 CASES = {

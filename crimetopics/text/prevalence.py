@@ -2,9 +2,9 @@
 
 A document's inferred proportions lean towards the prior, the more so the shorter it is. Their mean
 would flatten every difference between groups, however many documents there were. So a group's
-prevalence is the mix of topics that best explains its documents' mean distribution of terms, which
-needs no prior. Its error comes from how the documents vary, through a linear estimate of each one's
-proportions that is noisy but unbiased (Arora and others, ICML 2016).
+prevalence is the mix of topics that, with the filler, explains its documents' mean distribution of
+terms, which needs no prior. Its error comes from how the documents vary, through a linear estimate
+of each one's proportions that is noisy but unbiased (Arora and others, ICML 2016).
 """
 
 from collections.abc import Sequence
@@ -35,6 +35,9 @@ _BLOCK = 10_000
 # Each end of an interval allows for so much of one more document at its own extreme, so that a few
 # documents that happen to be alike do not give a narrow one.
 _EXTREME = 0.5
+# The topics are estimates too, and no number of documents in a group removes their error. For a
+# share p, its standard deviation on planted topics is about this times the root of p (1 - p).
+_TOPIC_ERROR = 0.025
 
 
 @dataclass(frozen=True)
@@ -193,25 +196,23 @@ class _Unmixer:
     """Estimates the mean proportions of any set of documents, with the topics fixed."""
 
     def __init__(self, fitted: FittedTextModel, counts: sparse.csr_array) -> None:
-        self._eta = eta = fitted.eta.astype(float)
-        in_topics = eta @ (fitted.tokens[:-2] + 1e-9)
-        # A term counts as far as topics explain it, and not the background or own parts.
-        weights = np.minimum(in_topics / np.maximum(fitted.frequencies, 1), 1)
         lengths = counts.sum(axis=1)
         self.worded = lengths > 0
-        scales = sparse.diags_array(1 / np.maximum(lengths, 1)), sparse.diags_array(weights)
-        self._terms = sparse.csr_array(scales[0] @ counts @ scales[1])
-        lifts = eta / in_topics[:, None]
-        self._inverse = lifts @ np.linalg.pinv(lifts.T @ eta, hermitian=True)
+        self._terms = sparse.csr_array(sparse.diags_array(1 / np.maximum(lengths, 1)) @ counts)
+        self._topics, self._filler = _topics_and_filler(fitted)
+        pure = self._topics + self._filler[:, None]
+        lifts = pure / pure.mean(axis=1, keepdims=True)
+        self._inverse = lifts @ np.linalg.pinv(lifts.T @ pure, hermitian=True)
 
     def mix(self, rows: Ints) -> Floats:
-        """The likeliest mix[K] for the documents' terms together, by EM."""
+        """The mix[K] that explains the documents' terms together, by EM."""
         pooled = self._terms[rows].sum(axis=0)
         used = np.flatnonzero(pooled)
-        eta, pooled = self._eta[used], pooled[used] / (pooled.sum() or 1)
-        mix = np.full(eta.shape[1], 1 / eta.shape[1])
+        topics, filler, pooled = self._topics[used], self._filler[used], pooled[used]
+        mix = np.full(topics.shape[1], 1 / topics.shape[1])
         for _ in range(_MOST_STEPS if len(used) else 0):
-            before, mix = mix, mix * ((pooled / (eta @ mix)) @ eta)
+            before, mix = mix, mix * ((pooled / (topics @ mix + filler)) @ topics)
+            mix /= mix.sum()
             if np.abs(mix - before).max() < _TOLERANCE:
                 break
         return mix
@@ -219,17 +220,31 @@ class _Unmixer:
     def with_interval(self, rows: Ints) -> Floats:
         """[3, K]: the mix, and the ends of its 90% interval."""
         mix, size = self.mix(rows), len(rows)
-        sums, squares, topical = np.zeros_like(mix), np.zeros_like(mix), 0.0
+        sums, squares = np.zeros_like(mix), np.zeros_like(mix)
         for first in range(0, size, _BLOCK):
-            linear = self._terms[rows[first : first + _BLOCK]] @ self._inverse
-            errors = linear - linear.sum(axis=1, keepdims=True) * mix
+            errors = self._terms[rows[first : first + _BLOCK]] @ self._inverse - mix
             sums, squares = sums + errors.sum(axis=0), squares + (errors**2).sum(axis=0)
-            topical += linear.sum() / size
-        spread = (squares - sums**2 / size).clip(0) / topical**2
+        spread = (squares - sums**2 / size).clip(0)
 
         extremes, total = np.array([[0.0], [1.0]]), size + _EXTREME
         centres = mix + (extremes - mix) * _EXTREME / total
-        errors = np.sqrt(spread + _EXTREME * size / total * (extremes - mix) ** 2) / total
+        sampling = (spread + _EXTREME * size / total * (extremes - mix) ** 2) / total**2
+        errors = np.sqrt(sampling + _TOPIC_ERROR**2 * mix * (1 - mix))
         # One document says nothing of how documents vary.
         reach = special.stdtrit(size - 1, 0.95) * errors if size > 1 else 1
         return np.vstack([mix, (centres + (2 * extremes - 1) * reach).clip(0, 1)])
+
+
+def _topics_and_filler(fitted: FittedTextModel) -> tuple[Floats, Floats]:
+    """Topics[D, K] and filler[D], whose sum is the terms of a document that has one topic.
+
+    The background and the documents' own parts take some uses even of the terms that mark a topic.
+    Those go back to the topics, and what is left is filler, which is alike in all documents.
+    """
+    tokens = fitted.eta * (fitted.tokens[:-2] + 1e-9)
+    in_topics = tokens.sum(axis=1)
+    uses = np.maximum(fitted.frequencies, in_topics)
+    explained = in_topics / uses
+    tokens /= np.maximum(explained, np.average(explained, weights=in_topics))[:, None]
+    filler = (uses - tokens.sum(axis=1)).clip(0) / uses.sum()
+    return tokens / tokens.sum(axis=0) * (1 - filler.sum()), filler
