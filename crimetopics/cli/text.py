@@ -12,6 +12,7 @@ from crimetopics.cli.options import Given, Out, SectionedCommand, run_and_print,
 from crimetopics.cli.printout import WIDTH, Line, table
 from crimetopics.report.formatting import count
 from crimetopics.report.text_scores import SECTIONS, advice
+from crimetopics.settings.text import DEFAULT_TEXT_MODEL
 from crimetopics.summaries.text import CorpusSummary, TermsRow, TextEvaluationSummary, TextSummary
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Find topics in documents.")
@@ -67,6 +68,8 @@ def score_intrusion(
 
 def _topics(summary: TextSummary) -> str:
     """The corpus, the settings and the largest topics."""
+    from crimetopics.sampling.joint.recurrence import STABLE  # It brings in SciPy.
+
     settings, topics = summary["settings"], summary["topics"]
     lam = f", lambda {settings['lambda']:g}" if settings["model"] == "balanced" else ""
     sweeps = f"{settings['burn_in']:,} + {settings['samples']:,} sweeps, seed {summary['seed']}"
@@ -74,7 +77,10 @@ def _topics(summary: TextSummary) -> str:
         *_corpus(summary["corpus"]),
         ("Model", f"{settings['model']}, {count(len(topics), 'topic')}{lam}; {sweeps}"),
     ]
-    if share := summary["empirical_share"]:
+    if settings["model"] == DEFAULT_TEXT_MODEL:
+        filler = summary["background_share"] + summary["empirical_share"]
+        lines.append(("Filler", f"{filler:.0%} of the tokens are kept out of the topics"))
+    elif share := summary["empirical_share"]:
         without = f"{summary['documents_without_topics']:.0%} of documents have none in a topic"
         lines.append(("Empirical", f"part explains {share:.0%} of the tokens; {without}"))
     if tried := summary.get("topic_counts"):
@@ -85,6 +91,10 @@ def _topics(summary: TextSummary) -> str:
             f"diversity {best['diversity']:.2f} and NPMI {best['npmi']:.2f}. Tried: {scores}"
         )
         lines.append(("Chosen", why))
+    if tested := [one for row in topics if (one := row["stability"]) is not None]:
+        stable = sum(one >= STABLE for one in tested)
+        again = f"found again in each half of the documents (stability {STABLE} or more)"
+        lines.append(("Stable", f"{stable} of {len(topics)} topics are {again}"))
     shown = ["Topic  Share  Stability  Terms", *map(_topic, topics[:_TOPICS_SHOWN])]
     more = [f"... and {len(topics) - _TOPICS_SHOWN} more"] * (len(topics) > _TOPICS_SHOWN)
     return "\n".join([*table(lines), "", *shown, *more, *_prevalence(summary)])
@@ -107,7 +117,8 @@ def _prevalence(summary: TextSummary) -> Iterator[str]:
         for row in column["standouts"][:_STANDOUTS_SHOWN]:
             share = f"{row['prevalence']:.0%} ({row['lower_90']:.0%} to {row['upper_90']:.0%})"
             against = f"against {row['overall']:.0%} in all"
-            lines.append(("", f"{row['group']}: {share} is topic {row['topic']}, {against}"))
+            topic = f"topic {row['topic']} ({summary['topics'][row['topic'] - 1]['name']})"
+            lines.append(("", f"{row['group']}: {share} is {topic}, {against}"))
         yield from ("", *table(lines))
 
 

@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -83,9 +84,9 @@ def write_fit(
         shown = _shareable_terms(corpus)
         corpus = _without_text(corpus, left_out, intrusion=intrusion)
         prevalence = [one.shareable() for one in prevalence]
-    names = np.array(corpus.vocabulary.terms, object)[shown]
+    names = set(compress(corpus.vocabulary.terms, shown))
     terms, empirical = (
-        table[table["term"].isin(names)]
+        table.loc[[term in names for term in table["term"]]]
         for table in (model.topic_table(SEARCHED), model.empirical_terms())
     )
     notices = [*read_notices(model.summary_), *left_out]

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from crimetopics.errors import InputError, Notice, read_notices, warn, warning_lists
 from crimetopics.io.atomic import recover
 from crimetopics.progress import track
@@ -19,7 +21,7 @@ from crimetopics.settings.text import (
 from crimetopics.summaries.text import TextEvaluationSummary, TextSummary
 from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.corpus.read import read_corpus
-from crimetopics.text.groups import Groups, find_groups
+from crimetopics.text.groups import Groups, dated_columns, find_groups
 from crimetopics.text.prevalence import labelled
 from crimetopics.text.topic_model import TopicModel
 from crimetopics.warning_codes import Code
@@ -33,8 +35,7 @@ def fit(job: RunConfig, out: Path) -> TextSummary:
     folder = job.command.folder
     without = [name for name in folder.optional if "intrusion" in name and not report.intrusion]
     without += ["empirical_terms.csv"] * (settings.model == "balanced" and not settings.lam)
-    if not any(job.settings.get(name) for name in ("by", "labels", "label-column")):
-        without.append("prevalence.csv")
+    without += _without_prevalence(job)
     folder.check(out, job.inputs, _side_files(job), without=without, shareable=report.shareable)
     corpus = _read(job)
     groups = _groups(job, corpus, shareable=report.shareable)
@@ -47,7 +48,7 @@ def fit(job: RunConfig, out: Path) -> TextSummary:
 
 def infer(job: RunConfig, out: Path, *, fitted: Path) -> TextSummary:
     """Write new documents' proportions of a fitted model's topics."""
-    without = [] if job.settings.get("by") else ["prevalence.csv"]
+    without = _without_prevalence(job)
     job.command.folder.check(out, job.inputs, fitted, _side_files(job), without=without)
     recover(fitted.expanduser())
     model = TopicModel.load(fitted)
@@ -76,6 +77,11 @@ def _side_files(job: RunConfig) -> list[object]:
     return [job.settings.get(name) for name in ("vocab", "labels", "stop-words", "add-stop-words")]
 
 
+def _without_prevalence(job: RunConfig) -> list[str]:
+    flags = "by", "labels", "label-column", "keep-columns"
+    return [] if any(map(job.settings.get, flags)) else ["prevalence.csv"]
+
+
 def _read(job: RunConfig, **more: Any) -> Corpus:
     (path,), given = job.inputs, job.keywords(CorpusSettings, VocabularySettings)
     with track("Reading", show=True):
@@ -83,21 +89,26 @@ def _read(job: RunConfig, **more: Any) -> Corpus:
 
 
 def _groups(job: RunConfig, corpus: Corpus, *, shareable: bool = False) -> list[Groups]:
-    """Those of --by, and the labels. Any warnings join the corpus's."""
-    notices = read_notices(corpus.summary)
-    groups = find_groups(corpus.groups, job.group(PrevalenceSettings), notices)
-    for name, labels in labelled(corpus).items():
-        if name in corpus.groups:
-            continue
+    """Those of --by or else of any kept dates, and the labels. Any warnings join the corpus's."""
+    notices, settings = read_notices(corpus.summary), job.group(PrevalenceSettings)
+    asked, unasked = corpus.groups, labelled(corpus)
+    if not (settings.by or shareable):
+        dates = dated_columns(corpus.documents.drop(columns="id"), settings)
+        if settings.period or settings.date_format:
+            asked = dates
+        else:
+            unasked = pd.DataFrame({**dates, **unasked})
+    groups = find_groups(asked, settings, notices)
+    for name in unasked.columns.difference(asked.columns, sort=False):
         if shareable:
             message = "prevalence by label is left out, since a label may name a person."
             advice = " To share it, give the column to --by."
             warn(Notice(Code.LEFT_OUT_FOR_SHARING, message + advice, message), notices)
             continue
         try:
-            groups.append(Groups.from_column(str(name), labels, PrevalenceSettings(), notices))
+            groups.append(Groups.from_column(name, unasked[name], PrevalenceSettings(), notices))
         except InputError as error:
             # It was not asked for, so it may not stop the fit.
-            warn(Notice(Code.UNGROUPED, f"there is no prevalence by label: {error}"), notices)
+            warn(Notice(Code.UNGROUPED, f'there is no prevalence by "{name}": {error}'), notices)
     corpus.summary.update(warning_lists(notices))
     return groups

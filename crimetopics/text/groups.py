@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress, pairwise
 from typing import Literal, Self
 
@@ -28,6 +29,7 @@ from crimetopics.warning_codes import Code
 MOST_GROUPS = 5000
 # A period is the shortest that gives no more periods than this, and so many documents in each.
 _MOST_PERIODS, _LEAST_IN_A_PERIOD = 60, 20
+_SAMPLED = 500
 _FREQUENCIES = dict(zip(TEXT_PERIODS, "DWMQY", strict=True))
 # Up to so many different numbers are always taken for codes. So are whole ones that recur so often.
 _FEW_NUMBERS, _LEAST_OF_A_CODE, _RANGES = 12, 5, 5
@@ -35,6 +37,7 @@ _FEW_NUMBERS, _LEAST_OF_A_CODE, _RANGES = 12, 5, 5
 _DATED = re.compile(
     r"(?i)dat[eau]|time|day|month|year|when|fecha|creat|publish|reported|occurred|^dt|dt$"
 )
+_OPENING_DAY = r"^(\d{1,4}[/.-]\d\d?[/.-]\d{2,4})[ ,;].*"
 _WEEK = "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"
 _DAYS = {day[:length]: place for place, day in enumerate(_WEEK, 1) for length in (3, None)}
 _MONTHLY = re.compile(r"(?i)month")
@@ -177,6 +180,21 @@ def find_groups(
     return found
 
 
+def dated_columns(columns: pd.DataFrame, settings: PrevalenceSettings) -> pd.DataFrame:
+    """The columns whose heading and first values both suggest dates."""
+    check_date_format(settings.date_format)
+
+    def dated(column: str) -> bool:
+        texts = pa.array(columns[column].unique()[:_SAMPLED], pa.string())
+        try:
+            days, _ = _dates(column, texts, _numbers(texts), settings)
+        except InputError:  # Only the order of day and month is in doubt.
+            return True
+        return bool(2 * days.notna().sum() > np.count_nonzero(~is_blank(texts)))
+
+    return columns[[name for name in columns.columns if _DATED.search(name) and dated(name)]]
+
+
 def _numbers(texts: pa.Array) -> Floats:
     """Each text's number or NaN, without any sign of money. The column decides what 1,204 is."""
     bare = pc.replace_substring_regex(texts, r"^\p{Sc} ?| ?[\p{Sc}%]$", "")
@@ -205,7 +223,14 @@ def _dates(
         plain = np.isfinite(numbers) & ~matches(texts, r"^(19|20)\d\d[01]\d[0-3]\d$")
         texts = pa.array(np.where(plain, "", np.asarray(texts)), pa.string())
     where, monthly = f'the column "{column}"', bool(_MONTHLY.search(column))
-    return pd.DatetimeIndex(read_dates(texts, settings.date_format, where, monthly=monthly)), None
+    read = partial(read_dates, form=settings.date_format, where=where, monthly=monthly)
+    found = read(texts)
+    # Only the day matters, so a mistyped clock or range after it loses no document.
+    if (slips := np.isnat(found) & matches(texts, _OPENING_DAY)).any():
+        found = read(
+            pc.if_else(slips, pc.replace_substring_regex(texts, _OPENING_DAY, r"\1"), texts)
+        )
+    return pd.DatetimeIndex(found), None
 
 
 def _suitable_period(days: pd.DatetimeIndex, sizes: Ints) -> str:

@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 import themes
@@ -46,6 +48,40 @@ def test_fit_then_infer_then_score_a_sheet(run, tmp_path):
     assert (
         "model_precision   1\n" in run("text", "score-intrusion", key, tmp_path / "filled.csv")[1]
     )
+
+
+def test_labels_and_kept_dates_give_prevalence_and_sharing_hides_small_groups(run, tmp_path):
+    table = themes.documents()
+    table["date"] = [f"{13 + n % 15}/{1 + n // 40}/2024" for n in range(240)]
+    table["ref"] = "case " + table["ref"]
+    table.loc[0, "date"] = "13/1/1984"
+    table.loc[:5, "label"] = ["secret"] * 4 + [""] * 2
+    table.to_csv(path := tmp_path / "dated.csv", index=False)
+
+    def prevalence(*arguments):
+        code, printed, _ = run("text", *arguments, "--out", out := tmp_path / str(len(arguments)))
+        assert code == 0
+        found = pd.read_csv(out / "prevalence.csv", dtype={"group": str})
+        return out, printed, found.set_index(["by", "group"]).sort_index()
+
+    fit = "fit", path, "--topics", 4
+    full, printed, found = prevalence(*fit, "--label-column", "label", "--keep-columns", "date")
+    assert "4 of 4 topics are found again" in printed
+    assert "5 groups; 2 documents in none" in printed
+    assert found.loc["date"].index.unique().tolist()[:3] == ["1984-01", "2024-01", "2024-02"]
+    assert found.loc["label", "pubs"]["prevalence"].max() > 0.9
+    page = (full / "report.html").read_text("utf-8")
+    assert ">2024-01</text>" in page
+    assert ">1984-01</text>" not in page
+
+    again = prevalence("infer", full, path, "--by", "label,date")[2]
+    pd.testing.assert_frame_equal(again, found)
+
+    shared, _, found = prevalence(*fit, "--by", "label,date,ref", "--shareable")
+    assert len(found) == (4 + 6) * 4
+    assert not (found["documents"] % 5).any()
+    for file in shared.glob("[a-z]*"):
+        assert not re.search(r"secret|1984-|case 0", file.read_text("utf-8"))
 
 
 @pytest.mark.exhaustive

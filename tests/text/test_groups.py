@@ -6,7 +6,7 @@ import pytest
 
 import crimetopics as ct
 from crimetopics.settings.text import PrevalenceSettings
-from crimetopics.text.groups import find_groups
+from crimetopics.text.groups import dated_columns, find_groups
 
 DAYS = pd.date_range("2024-01-01", "2024-04-29").repeat(2)
 
@@ -75,6 +75,23 @@ def test_placeholders_and_words_among_dates_are_in_no_group():
     with pytest.warns(ct.CrimetopicsWarning, match='no group: 3, such as "unknown"'):
         found = named([*DAYS.date, "unknown", "1900-01-01", "9999-12-31", "n/a"])
     assert found == [*DAYS.strftime("%Y-%m"), None, None, None, None]
+
+
+def test_a_slip_after_the_day_loses_no_document():
+    slips = ["2/13/24 t0 2/21/24 1:30 PM", "3/14/24 25:99 PM", "4/15/24, late"]
+    assert named([*DAYS.strftime("%m/%d/%y"), *slips])[-3:] == ["2024-02", "2024-03", "2024-04"]
+
+
+def test_only_columns_of_dates_are_taken_unasked():
+    kept = {
+        "Date": ["2024-03-01", ""],
+        "reported": ["01/02/2024", "03/04/2024"],
+        "reported_by": ["Jo", "PC 4021"],
+        "time": ["09:30", "17:45"],
+        "weekday": ["Mon", "Tue"],
+        "ref": ["20240301", "20240302"],
+    }
+    assert [*dated_columns(pd.DataFrame(kept), PrevalenceSettings())] == ["Date", "reported"]
 
 
 def test_codes_stay_as_they_are_and_amounts_fall_in_ranges():

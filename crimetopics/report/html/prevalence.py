@@ -17,11 +17,14 @@ def topic_chart(found: Prevalence, topic: int) -> Record:
     groups, shares, overall = found.groups, found.shares[..., topic], found.overall[topic]
     chart: Record = {"column": groups.column, "period": groups.period, "overall": overall}
     size = len(groups.names)
-    if groups.steps is not None and size >= _LEAST_PERIODS:
-        # The wide interval of a period with few documents would flatten the rest.
-        solid = found.documents >= np.median(found.documents) / 4
+    # A period with few documents sets neither axis: its wide interval would flatten the rest, and
+    # a mistyped year would squeeze them.
+    solid = np.flatnonzero(found.documents >= np.median(found.documents) / 4)
+    span = slice(solid[0], solid[-1] + 1)
+    if groups.steps is not None and len(periods := groups.names[span]) >= _LEAST_PERIODS:
         top = max(shares[2, solid].max(), overall)
-        return chart | {"trend": trend(shares, groups.steps, groups.names, top=top, level=overall)}
+        line = trend(shares[:, span], groups.steps[span], periods, top=top, level=overall)
+        return chart | {"trend": line}
     shown = np.arange(size)
     if size > _ALL_GROUPS:
         # By the lower end, so that a group of two documents does not lead by chance.
