@@ -35,10 +35,10 @@ from crimetopics.models.baselines import FittedBaseline
 from crimetopics.models.covariates import check_layers
 from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.prediction import Prediction
-from crimetopics.models.registry import BASELINES
+from crimetopics.models.registry import BASELINES, MODELS
 from crimetopics.progress import track
 from crimetopics.settings.forecast import BacktestSettings
-from crimetopics.threads import running, runtime, side_by_side
+from crimetopics.threads import meanwhile, running, runtime
 from crimetopics.warning_codes import Code
 
 Result = TypeVar("Result")
@@ -131,20 +131,25 @@ def _at_each_origin(
     tests: list[pd.PeriodIndex],
     gap: int,
 ) -> list[Result]:
-    """Use each origin's model on its test periods, while the next origin's rows are counted.
+    """Use each origin's model on its test periods, while the next origin's is fitted.
 
     Each continues the model of the one before, which has seen only earlier rows.
     """
+
+    def updated(fitted: FittedPerCategory, periods: pd.PeriodIndex) -> FittedPerCategory:
+        return fitted.update(_data_before(pipeline, rows, periods[0] - gap, first.cells))
+
     with track(doing, len(tests), show=runtime().progress) as advance, running(progress=False):
         fitted, results = pipeline.model.fit(first, seed=pipeline.seed), []
         for periods, later in pairwise(tests):
-            result, data = side_by_side(
-                partial(use, fitted, periods),
-                partial(_data_before, pipeline, rows, later[0] - gap, first.cells),
-            )
+            update, using = partial(updated, fitted, later), partial(use, fitted, periods)
+            # Nothing says that a user's own model can predict while it is copied.
+            if runtime().threads > 1 and pipeline.model.name in MODELS:
+                fitted, result = meanwhile(update, using)
+            else:
+                result, fitted = using(), update()
             results.append(result)
             advance(1)
-            fitted = fitted.update(data)
         results.append(use(fitted, tests[-1]))
         advance(1)
     return results
@@ -243,12 +248,8 @@ def _score_fold(
     coverage: Coverage,
 ) -> FoldResult:
     """Forecast some periods, and set the forecasts against what was observed in them."""
-    data, cells, pieces, unit = (
-        fitted.data,
-        layouts.cells,
-        layouts.pieces,
-        fitted.data.calendar.unit,
-    )
+    data, cells, pieces = fitted.data, layouts.cells, layouts.pieces
+    unit = data.calendar.unit
     prediction, maps = _predict(fitted, periods)
     label, start, end = unit.label(periods[0]), periods[0].start_time, periods[-1].end_time
 

@@ -18,10 +18,11 @@ from crimetopics.arrays import Floats, Floats32
 from crimetopics.cells.base import LENGTH
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.io.archive import Stored
+from crimetopics.models.dispersion import PredictiveDispersion
 from crimetopics.models.features import LaggedCounts
 from crimetopics.models.prediction import ForecastWindow, Prediction
 from crimetopics.models.stacking import fit_weights
-from crimetopics.models.validation import PredictiveDispersion, RollingValidation, ValidationFolds
+from crimetopics.models.validation import RollingValidation, ValidationFolds
 
 _WIDTHS = (50, 100, 200, 400, 800, 1600)
 # Along streets a narrower kernel still tells one segment from the next.

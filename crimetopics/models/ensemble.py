@@ -16,12 +16,13 @@ from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.incidents.periods import YEAR_DAYS
 from crimetopics.io.archive import Stored
 from crimetopics.models.covariates import Layer
+from crimetopics.models.dispersion import PredictiveDispersion
 from crimetopics.models.features import LaggedCounts
 from crimetopics.models.prediction import ForecastWindow, Prediction
 from crimetopics.models.stacking import fit_weights
 from crimetopics.models.topic.fitting import TopicFitting
 from crimetopics.models.topic.posterior import Posterior
-from crimetopics.models.validation import PredictiveDispersion, RollingValidation, first_held_back
+from crimetopics.models.validation import RollingValidation, first_held_back
 from crimetopics.settings.forecast import ModelSettings
 from crimetopics.threads import meanwhile
 

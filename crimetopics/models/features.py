@@ -45,19 +45,21 @@ class OriginSeries:
     """Counts with some origins: `borders` are the periods from which forecasts are made.
 
     Smoothing is linear, so the time before the first border is smoothed once for each half-life,
-    and each stretch between two borders once in all. Some may be `known` from an earlier series on
-    the same cells.
+    and each stretch between two borders once in all. Series on the same cells may share their
+    `stretches`. Those are found by their incidents alone, so a revised one is smoothed again.
     """
 
     def __init__(
-        self, data: SpaceTimeCounts, borders: Ints, known: Stretches | None = None
+        self, data: SpaceTimeCounts, borders: Ints, stretches: Stretches | None = None
     ) -> None:
         self.data, self.borders, self._smoother = data, borders, data.cells.smoother(data.places)
         self._days, self._keys = data.calendar.unit.days, list[bytes]()
         for j in range(len(borders) - 1):
             place = np.flatnonzero(observed := self._observed(j))
             self._keys.append(sha256(np.append(data.places[place], observed[place])).digest())
-        self.stretches = {key: one for key, one in (known or {}).items() if key[0] in self._keys}
+        self._stretches = {} if stretches is None else stretches
+        for stale in [key for key in [*self._stretches] if key[0] not in self._keys]:
+            self._stretches.pop(stale, None)
         self._earlier: dict[tuple[float, float], Floats | float] = {}
         self._latest: dict[tuple[float, float], tuple[int, Floats]] = {}
 
@@ -110,10 +112,11 @@ class OriginSeries:
         if total is None or done > index:
             done, total = 0, self._earlier[key] + np.zeros(len(self.data.cells))
         for j in range(done, index):
-            if (stretch := (self._keys[j], width)) not in self.stretches:
-                self.stretches[stretch] = self._spread(self._observed(j), width)
+            if (stretch := self._stretches.get((self._keys[j], width))) is None:
+                stretch = self._spread(self._observed(j), width)
+                self._stretches[self._keys[j], width] = stretch
             kept, added = _fading(int(borders[j + 1] - borders[j]), self._days, half_life)
-            total = kept * total + added * self.stretches[stretch]
+            total = kept * total + added * stretch
         self._latest[key] = index, total
         return total
 

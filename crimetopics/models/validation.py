@@ -1,28 +1,20 @@
-"""Forecast the last known periods from their own past, to tune a model and its spread.
-
-Each cell's rate has its own gamma noise, of relative variance `estimation` / expected + `drift`.
-All cells also tilt together, towards or away from the densest, which sets the hotspots' total.
-"""
+"""Forecast the last known periods from their own past, to tune a model and its spread."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import gammaln
 
-from crimetopics.arrays import Floats, Floats32, Ints
+from crimetopics.arrays import Floats, Ints
 from crimetopics.cells.base import Cells
 from crimetopics.cells.kinds import KINDS
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError
-from crimetopics.geometry import distinct_rows
 from crimetopics.io.archive import Stored
 from crimetopics.models.features import LaggedCounts, OriginSeries, Stretches
-from crimetopics.models.prediction import DRAWS, ForecastWindow
+from crimetopics.models.prediction import ForecastWindow
 
 # Validation covers the least periods of its unit, and more, up to three years, until it holds
 # enough incidents. It never takes more than a third of the data.
@@ -33,14 +25,6 @@ _FOLDS, _FOLD_CELLS = (36, 180), 3_000_000
 # A fold leaves out the districts that report for less than this share of it.
 _REPORTING = 0.75
 _HALF_LIVES = (2, 7, 30, 91, 183, 365, 730, math.inf)
-
-# The centre of a log-normal prior on `estimation` and `drift`, which matters only with little data.
-_TYPICAL = np.log([0.1, 0.05])
-# Noisier than this, the mean of the draws would itself be noise.
-_LEAST_SHAPE = 0.3
-_TOP = 0.001
-# Means within this share of each other are fitted as one.
-_BIN = 0.004
 
 
 @dataclass(frozen=True)
@@ -133,7 +117,6 @@ class RollingValidation:
         active = active[active >= lag][-np.clip(_FOLD_CELLS // len(data.cells), *_FOLDS) :]
         first = active[0] - lag
         series, folds = OriginSeries(data, borders[first:], self._stretches), []
-        self._stretches = series.stretches
         for j in active:
             periods = slice(borders[j], borders[j + 1])
             counts, reporting = data.recorded(periods), data.reporting(periods) > _REPORTING
@@ -164,73 +147,3 @@ def first_held_back(data: SpaceTimeCounts) -> int:
     wanted = np.clip(needed, _LEAST_PERIODS[unit.name], _MOST_DAYS // unit.days)
     held = max(min(wanted, (len(totals) - active[0]) // 3), 1)
     return int(min(len(totals) - held, active[-1]))
-
-
-@dataclass(frozen=True)
-class PredictiveDispersion:
-    """`estimation` holds for forecasts of `total` incidents. `tilt` is a standard deviation."""
-
-    estimation: float
-    drift: float
-    tilt: float
-    total: float
-
-    @classmethod
-    def fit(cls, folds: Sequence[Fold], shares: Sequence[Floats]) -> Self:
-        """Learn from the shares[D] that were forecast for each fold."""
-        counts, sizes = [fold.counts for fold in folds], folds[0].past.data.cells.size
-        totals = np.array([observed.sum() for observed in counts])
-        means = np.concatenate([one * total for one, total in zip(shares, totals, strict=True)])
-        observed, cells, means = _alike(np.concatenate(counts), means)
-
-        def cost(logs: Floats) -> float:
-            shape = _shape(means, *np.exp(logs))
-            fit = gammaln(observed + shape) - gammaln(shape) - observed * np.log(shape + means)
-            fit -= shape * np.log1p(means / shape)
-            return float(((logs - _TYPICAL) ** 2).sum() / 4 - (cells * fit).sum())
-
-        best = minimize(cost, _TYPICAL, method="Nelder-Mead", options={"xatol": 0.05, "fatol": 0.1})
-        leans = [(_rank(one, sizes) * y).sum() for one, y in zip(shares, counts, strict=True)]
-        # Chance alone gives each forecast's lean a variance of its total.
-        beyond_chance = (np.square(leans) / totals - 1).sum() / totals.sum()
-        estimation, drift = np.exp(best.x)
-        return cls(estimation, drift, np.sqrt(max(beyond_chance, 0)), totals.mean())
-
-    def draw(self, shares: Floats, sizes: Floats, rng: np.random.Generator) -> Floats32:
-        """Plausible true shares[S, D]."""
-        shape, rank = _shape(shares * self.total, self.estimation, self.drift), _rank(shares, sizes)
-        draws = np.empty((DRAWS, len(shares)), np.float32)
-        scale = shares / shape
-        for draw in draws:
-            rates = rng.standard_gamma(shape)
-            rates *= scale * np.exp(rng.normal(0, self.tilt) * rank)
-            np.multiply(rates, 1 / rates.sum(), draw)
-        return draws
-
-
-def _alike(observed: Floats, means: Floats) -> tuple[Floats, Ints, Floats]:
-    """Groups of cells with one count and nearly one mean: that count, their number and that mean.
-
-    The likelihood of a few thousand groups is that of the cells, to about six figures.
-    """
-    bins = (np.log(means.clip(1e-12) / 1e-12) / _BIN).astype(np.int64)
-    hit, empty = np.flatnonzero(observed), bins.max() + 1
-    pairs, pair = distinct_rows(np.column_stack([bins[hit], observed[hit]]))
-    bins[hit] = empty + pair
-    cells = np.bincount(bins)
-    used = np.flatnonzero(cells)
-    counts = np.append(np.zeros(empty), pairs[:, 1])
-    return counts[used], cells[used], np.bincount(bins, means)[used] / cells[used]
-
-
-def _shape(means: Floats, estimation: float, drift: float) -> Floats:
-    return np.maximum(means / (estimation + drift * means), _LEAST_SHAPE)
-
-
-def _rank(shares: Floats, sizes: Floats) -> Floats:
-    """How high each cell ranks by density, standardised over the forecast's incidents."""
-    order = np.argsort(-shares / sizes, kind="stable")
-    rank = np.empty(len(shares))
-    rank[order] = -np.log(np.maximum(np.cumsum(sizes[order]) / sizes.sum(), _TOP))
-    rank -= np.average(rank, weights=shares)
-    return np.asarray(rank / (np.sqrt(np.average(rank**2, weights=shares)) or 1))

@@ -62,6 +62,12 @@ def test_the_first_forecast_is_the_one_that_a_user_would_have_made(rows, result)
         assert np.array_equal(result.expected[model, "2022-07"], made)
 
 
+def test_scoring_beside_the_next_fit_changes_nothing(rows):
+    one, three = (town.backtest(rows, 3, settings={"threads": threads}) for threads in (1, 3))
+    for table in "expected", "intervals", "calibration":
+        assert getattr(one, table).equals(getattr(three, table))
+
+
 def test_scores_are_those_of_the_public_measures(rows, result):
     assert result.scores["model"].unique().tolist() == ["blend", *BASELINES]
     assert result.scores["coverage"].agg(["min", "max"]).tolist() == [0.001, 0.2]

@@ -6,11 +6,13 @@ from counted import counts_of
 from scipy import stats
 
 import crimetopics as ct
+from crimetopics.cells.smoothing import RasterSmoother
 from crimetopics.incidents.periods import MONTH
+from crimetopics.models.dispersion import PredictiveDispersion
 from crimetopics.models.features import LaggedCounts, OriginSeries
-from crimetopics.models.prediction import ForecastWindow
+from crimetopics.models.prediction import ForecastWindow, chance_of_any
 from crimetopics.models.stacking import fit_weights
-from crimetopics.models.validation import Fold, PredictiveDispersion, RollingValidation
+from crimetopics.models.validation import Fold, RollingValidation
 
 
 def ahead(data, gap):
@@ -76,3 +78,42 @@ def test_spread_is_recovered_from_its_own_draws(history):
     folds = [Fold(past, rng.poisson(2000 * draw).astype(float)) for draw in draws]
     found = PredictiveDispersion.fit(folds, [shares] * len(folds))
     assert [found.estimation, found.drift, found.tilt] == pytest.approx([0.3, 0.1, 0.15], rel=0.35)
+
+
+def test_each_cell_has_the_gammas_spread_and_the_cells_are_independent():
+    cells, total = 4000, 6000
+    shares = np.geomspace(1, 300, cells) / np.geomspace(1, 300, cells).sum()
+    dispersion = PredictiveDispersion(estimation=0.1, drift=0.05, tilt=0, total=total)
+    draws = dispersion.draw(shares, np.ones(cells), np.random.default_rng(0))
+    shape = np.maximum(1 / (0.1 / (total * shares) + 0.05), 0.3)
+    assert draws.mean(axis=0) == pytest.approx(shares, rel=0.01)
+    assert draws.std(axis=0) == pytest.approx(shares / np.sqrt(shape), rel=0.04)
+    assert chance_of_any(total * draws) == pytest.approx(
+        stats.nbinom.sf(0, shape, shape / (shape + total * shares)), rel=0.02
+    )
+    # Sums of ten neighbours, which have the same strata, vary as if the ten were independent.
+    sums = draws.reshape(len(draws), -1, 10).sum(axis=2).var(axis=0)
+    apart = (shares**2 / shape).reshape(-1, 10).sum(axis=1)
+    assert np.mean(sums / apart) == pytest.approx(1, abs=0.04)
+
+
+def test_a_later_validation_smooths_again_only_what_is_new_or_revised(monkeypatch):
+    rows = town.incidents()
+    first = RollingValidation.from_data(counts_of(rows[rows["time"] < "2022-12"], cells="grid"))
+    revised = rows.drop(
+        rows.index[(rows["time"] == "2022-08") & (rows["category"] == "Burglary")][:9]
+    )
+    data = counts_of(revised, cells="grid").on_cells(first.data.cells)
+
+    def last_map(validation):
+        past = validation.split(ahead(validation.data, 0)).folds[-1].past
+        return past.decayed(91, 100)
+
+    # A backtest continues a validation before it has used it.
+    later = first.continued(data)
+    last_map(first)
+    afresh, spread, calls = last_map(RollingValidation.from_data(data)), RasterSmoother.spread, []
+    monkeypatch.setattr(RasterSmoother, "spread", lambda *given: calls.append(1) or spread(*given))
+    assert last_map(later) == pytest.approx(afresh, rel=1e-6)
+    # The time before the first fold, August and November.
+    assert len(calls) == 3
