@@ -23,8 +23,8 @@ from crimetopics.evaluation.rolling_origin import run_backtest
 from crimetopics.forecast.pipeline import GROUPS, Pipeline
 from crimetopics.forecast.result import Forecast, as_forecast, build_forecast
 from crimetopics.forecast.stored import model_writer, read_model
+from crimetopics.hotspots.budget import Budget
 from crimetopics.hotspots.population import Population
-from crimetopics.hotspots.select import Budget
 from crimetopics.incidents.layers import BoundaryLike
 from crimetopics.incidents.periods import forecast_window
 from crimetopics.incidents.topic_labels import fitted_until

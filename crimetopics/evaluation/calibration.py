@@ -9,7 +9,8 @@ from scipy.special import ndtri
 
 from crimetopics.arrays import Floats
 from crimetopics.counts.space_time import SpaceTimeCounts
-from crimetopics.models.prediction import Prediction, chance_of_any, interval_90, summarise
+from crimetopics.models.intervals import chance_of_any, interval_90, summarise
+from crimetopics.models.prediction import Prediction
 
 _SEASONAL_NAIVE = "seasonal_naive"
 

@@ -25,7 +25,7 @@ from crimetopics.incidents.events import resolution
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.periods import MONTH, WEEK, Frequency
 from crimetopics.incidents.selection import RowFilter, Rows
-from crimetopics.models.prediction import scaled_interval
+from crimetopics.models.intervals import scaled_interval
 from crimetopics.summaries.forecast import Estimate
 from crimetopics.summaries.shared import records
 from crimetopics.warning_codes import Code

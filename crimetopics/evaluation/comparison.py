@@ -11,7 +11,8 @@ from scipy.special import ndtri, stdtrit
 from crimetopics.arrays import Floats
 from crimetopics.cells.base import CellLayer, Cells
 from crimetopics.evaluation.observed import Observed, OwnMap, PlacedMap
-from crimetopics.hotspots.select import Budget, CellPieces, Support
+from crimetopics.hotspots.budget import Budget
+from crimetopics.hotspots.select import CellPieces, Support
 from crimetopics.metrics import (
     Ranking,
     caught,

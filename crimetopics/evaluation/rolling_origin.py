@@ -24,8 +24,8 @@ from crimetopics.evaluation.comparison import FoldResult, Layouts
 from crimetopics.evaluation.observed import Observed, OwnMap
 from crimetopics.evaluation.schedules import backtest_schedule
 from crimetopics.forecast.pipeline import Pipeline
+from crimetopics.hotspots.budget import Budget
 from crimetopics.hotspots.hours import check_timed
-from crimetopics.hotspots.select import Budget
 from crimetopics.hotspots.support import support_of
 from crimetopics.incidents.aoristic import START
 from crimetopics.incidents.periods import eve

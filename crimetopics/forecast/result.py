@@ -25,10 +25,10 @@ from crimetopics.forecast.sharing.pooling import pool_source
 from crimetopics.forecast.source import ForecastSource, with_columns
 from crimetopics.forecast.stored import read_model
 from crimetopics.forecast.summary import build_summary
-from crimetopics.hotspots.descriptions import named_streets, with_streets
+from crimetopics.hotspots.budget import Budget
 from crimetopics.hotspots.population import Population
 from crimetopics.hotspots.profiles import Profiles, RecordedIncidents
-from crimetopics.hotspots.select import Budget
+from crimetopics.hotspots.streets import named_streets, with_streets
 from crimetopics.hotspots.tracking import EarlierRun, check_previous
 from crimetopics.hotspots.trial import ARM, CONTROL, TrialDesign, check_not_a_trial
 from crimetopics.incidents.layers import LayerLike, read_once

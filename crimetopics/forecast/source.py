@@ -15,15 +15,17 @@ from crimetopics.descriptions.fitted import FittedTopics
 from crimetopics.descriptions.topics import Descriptions
 from crimetopics.errors import Notice, warn
 from crimetopics.forecast.pipeline import Pipeline
+from crimetopics.hotspots.budget import Budget
 from crimetopics.hotspots.population import Population
 from crimetopics.hotspots.schedule import Schedule, plan_schedule
-from crimetopics.hotspots.select import Budget, CellPieces
+from crimetopics.hotspots.select import CellPieces
 from crimetopics.hotspots.tables import HotspotTables
 from crimetopics.hotspots.tracking import EarlierRun, track_hotspots
 from crimetopics.hotspots.trial import Trial, TrialDesign
 from crimetopics.incidents.categories import column_names
+from crimetopics.models.intervals import chance_of_any, interval_90
 from crimetopics.models.per_category import FittedPerCategory
-from crimetopics.models.prediction import Prediction, chance_of_any, interval_90
+from crimetopics.models.prediction import Prediction
 from crimetopics.models.topic.posterior import Posterior
 from crimetopics.summaries.forecast import ForecastDates
 from crimetopics.summaries.shared import LEAST_SHOWN

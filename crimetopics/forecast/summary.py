@@ -17,8 +17,8 @@ from crimetopics.hotspots.schedule import Schedule
 from crimetopics.hotspots.tracking import last_id
 from crimetopics.incidents.categories import column_names
 from crimetopics.models.covariates import bands_of
+from crimetopics.models.intervals import summarise
 from crimetopics.models.per_category import FittedPerCategory
-from crimetopics.models.prediction import summarise
 from crimetopics.models.topic.posterior import Posterior
 from crimetopics.summaries.forecast import (
     CategoryHarm,

@@ -11,8 +11,8 @@ import pandas as pd
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError, Notice
+from crimetopics.hotspots.budget import Budget
 from crimetopics.hotspots.hours import HotspotHours
-from crimetopics.hotspots.select import Budget
 from crimetopics.hotspots.trial import ARM, CONTROL
 from crimetopics.incidents.periods import WEEKDAYS
 from crimetopics.summaries.forecast import ScheduleTotals

@@ -8,7 +8,8 @@ from crimetopics.cells.base import AREA
 from crimetopics.cells.overlay import holding
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import InputError
-from crimetopics.hotspots.select import SUPPORT_REACH, SUPPORT_YEARS, CellPieces, Support
+from crimetopics.hotspots.budget import SUPPORT_REACH, SUPPORT_YEARS
+from crimetopics.hotspots.select import CellPieces, Support
 from crimetopics.incidents.periods import YEAR_DAYS
 
 # With fewer, chance alone moves a district's whole count by a third or more (1/√n), and its record

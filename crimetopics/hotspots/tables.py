@@ -15,16 +15,17 @@ from crimetopics.cells.overlay import holding
 from crimetopics.cells.streets import StreetNetwork
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import Notice, some
-from crimetopics.hotspots.descriptions import MOST_STREETS, STREETS, describe_runs
 from crimetopics.hotspots.profiles import RecordedIncidents
 from crimetopics.hotspots.select import CellPieces, Support
+from crimetopics.hotspots.streets import MOST_STREETS, STREETS, describe_runs
 from crimetopics.hotspots.support import (
     LEAST_INCIDENTS,
     incidents_by_district,
     support_of,
     unsupported,
 )
-from crimetopics.models.prediction import Prediction, interval_90, summed
+from crimetopics.models.intervals import interval_90, summed
+from crimetopics.models.prediction import Prediction
 from crimetopics.summaries.forecast import ForecastDates
 from crimetopics.warning_codes import Code
 

@@ -21,9 +21,9 @@ from crimetopics.forecast.folder import folder_of
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecaster import Forecaster
 from crimetopics.geometry import DEGREES
+from crimetopics.hotspots.budget import Budget
 from crimetopics.hotspots.hours import check_timed
 from crimetopics.hotspots.population import Population
-from crimetopics.hotspots.select import Budget
 from crimetopics.hotspots.trial import TrialDesign, check_not_a_trial
 from crimetopics.incidents.periods import Frequency, forecast_window, reading_limit
 from crimetopics.incidents.provenance import Provenance

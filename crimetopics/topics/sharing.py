@@ -17,7 +17,7 @@ from crimetopics.forecast.sharing import disclosure
 from crimetopics.forecast.sharing.disclosure import coarse
 from crimetopics.forecast.sharing.pooling import coarsened, pools, public_cells, transfer
 from crimetopics.forecast.source import with_columns
-from crimetopics.hotspots.select import Budget
+from crimetopics.hotspots.budget import Budget
 from crimetopics.settings.forecast import CellSettings, HotspotSettings
 from crimetopics.summaries.shared import LEAST_SHOWN, only, rounded
 from crimetopics.summaries.topics import DescribedTopic, TopicsSummary, TopicTrend

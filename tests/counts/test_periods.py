@@ -5,7 +5,7 @@ import town
 
 import crimetopics as ct
 from crimetopics.incidents.periods import DAY, MONTH, Calendar
-from crimetopics.models.prediction import interval_90
+from crimetopics.models.intervals import interval_90
 from crimetopics.models.totals import draw_rates
 
 

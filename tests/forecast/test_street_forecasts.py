@@ -16,7 +16,7 @@ import town
 
 import crimetopics as ct
 from crimetopics.cli import printout
-from crimetopics.hotspots.descriptions import named_streets, with_streets
+from crimetopics.hotspots.streets import named_streets, with_streets
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
 

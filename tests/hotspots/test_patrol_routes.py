@@ -8,9 +8,9 @@ import town
 import crimetopics as ct
 from crimetopics.cells.base import LENGTH
 from crimetopics.cells.street_lines import StreetLines
-from crimetopics.hotspots.descriptions import describe_runs
 from crimetopics.hotspots.patrol_areas import CellGraph, PatrolSize
 from crimetopics.hotspots.patrol_routes import best_routes
+from crimetopics.hotspots.streets import describe_runs
 from geo.exact_routes import most_expected
 
 DISTRICTS = town.quarters()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from crimetopics.hotspots.profiles import Peak, find_peaks
+from crimetopics.hotspots.peaks import Peak, find_peaks
 from crimetopics.incidents.periods import ALWAYS, TimeOfWeekFilter
 
 NONE = Peak([], None)

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import stats
 
-from crimetopics.models.prediction import interval_90
+from crimetopics.models.intervals import interval_90
 
 
 def test_intervals_are_the_exact_quantiles_of_small_and_large_means():

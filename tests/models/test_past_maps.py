@@ -10,7 +10,8 @@ from crimetopics.cells.smoothing import RasterSmoother
 from crimetopics.incidents.periods import MONTH
 from crimetopics.models.dispersion import PredictiveDispersion
 from crimetopics.models.features import LaggedCounts, OriginSeries
-from crimetopics.models.prediction import ForecastWindow, chance_of_any
+from crimetopics.models.intervals import chance_of_any
+from crimetopics.models.prediction import ForecastWindow
 from crimetopics.models.stacking import fit_weights
 from crimetopics.models.validation import Fold, RollingValidation
 

@@ -13,8 +13,8 @@ import pandas as pd
 
 from crimetopics.cells.base import LENGTH, measure_of
 from crimetopics.errors import Notice, read_notices, shareable_notices, warning_lists
-from crimetopics.hotspots.descriptions import STREETS
 from crimetopics.hotspots.profiles import Profiles
+from crimetopics.hotspots.streets import STREETS
 from crimetopics.summaries.forecast import ForecastKeys, ForecastSummary, ResidentRow
 from crimetopics.summaries.shared import LEAST_SHOWN, ChainAccount, Count, only, rounded
 from crimetopics.warning_codes import Code

@@ -22,7 +22,7 @@ from crimetopics.errors import InputError
 from crimetopics.forecast.sharing.disclosure import coarse
 from crimetopics.forecast.sharing.reused import follows_incidents, is_reused
 from crimetopics.forecast.source import ForecastSource
-from crimetopics.hotspots.select import Budget
+from crimetopics.hotspots.budget import Budget
 from crimetopics.models.features import decay
 from crimetopics.models.per_category import POOLED
 from crimetopics.models.prediction import Prediction

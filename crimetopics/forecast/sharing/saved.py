@@ -26,8 +26,9 @@ from crimetopics.forecast.sharing.pooling import (
     public_cells,
     transfer,
 )
-from crimetopics.hotspots.descriptions import STREETS, describe_runs
-from crimetopics.hotspots.select import Budget, CellPieces, Support
+from crimetopics.hotspots.budget import Budget
+from crimetopics.hotspots.select import CellPieces, Support
+from crimetopics.hotspots.streets import STREETS, describe_runs
 from crimetopics.hotspots.trial import check_not_a_trial
 from crimetopics.incidents.periods import Frequency
 from crimetopics.settings.forecast import CellSettings, HotspotSettings

@@ -17,7 +17,7 @@ from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.forecast.result import Forecast, fitted_counts
 from crimetopics.forecast.sharing.disclosure import HIDDEN
 from crimetopics.geometry import DEGREES, project
-from crimetopics.hotspots.profiles import Peak, find_peaks
+from crimetopics.hotspots.peaks import Peak, find_peaks
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.periods import DAY_NAMES, WEEKDAYS, TimeOfWeekFilter
 from crimetopics.incidents.street_names import street_of
