@@ -18,7 +18,7 @@ from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.counts.updating import updated_rows
 from crimetopics.errors import InputError, Notice, warn
 from crimetopics.evaluation.backtest import Backtest
-from crimetopics.evaluation.observed import OwnMap
+from crimetopics.evaluation.own_map import OwnMap
 from crimetopics.evaluation.rolling_origin import run_backtest
 from crimetopics.forecast.pipeline import GROUPS, Pipeline
 from crimetopics.forecast.result import Forecast, as_forecast, build_forecast

@@ -12,15 +12,8 @@ import pandas as pd
 from crimetopics.cells.base import AREA, Cells
 from crimetopics.errors import InputError, Notice, warn, warning_lists
 from crimetopics.evaluation.calibration import pool_calibration
-from crimetopics.evaluation.comparison import (
-    OWN_MAP,
-    FoldResult,
-    compare,
-    duel,
-    layout_rates,
-    pool,
-    score_periods,
-)
+from crimetopics.evaluation.comparison import FoldResult, compare, compare_best, pool, score_periods
+from crimetopics.evaluation.layouts import OWN_MAP, layout_rates
 from crimetopics.evaluation.schedules import compare_plans, schedule_verdict
 from crimetopics.io.sources import PathLike
 from crimetopics.summaries.evaluation import (
@@ -133,7 +126,7 @@ def build_backtest(
         rivals = pooled[
             pooled["model"].isin([model, OWN_MAP]) & (pooled["coverage"] == own_coverage)
         ]
-        against_own = cast(ComparisonRow, duel(model, scored, cells, rivals, "hit_rate"))
+        against_own = cast(ComparisonRow, compare_best(model, scored, cells, rivals, "hit_rate"))
     summary: BacktestSummary = {
         "kind": "backtest",
         **about,
@@ -203,7 +196,7 @@ def _sentences(summary: BacktestSummary, size: str) -> Iterator[str]:
     settings, (*rates, log) = summary["settings"], summary["comparison"]
     what = "harm" if settings["weights"] else "incidents"
     hits = next(row for row in rates if row["coverage"] == settings["coverage"])
-    yield _duel(hits, f"the best baseline, {hits['baseline']}", what, size)
+    yield _comparison_in_words(hits, f"the best baseline, {hits['baseline']}", what, size)
     won, tied, lost = (sum(row["result"] == result for row in rates) for result in _VERBS)
     yield f"Of all {len(rates)} coverages it won {won}, tied {tied} and lost {lost}."
     yield (
@@ -211,10 +204,11 @@ def _sentences(summary: BacktestSummary, size: str) -> Iterator[str]:
         f"({log['difference']:+.3f} nats an incident)."
     )
     if summary["own_map"]:
-        yield _duel(summary["own_map"], "the force's own map", what, size)
+        yield _comparison_in_words(summary["own_map"], "the force's own map", what, size)
     for other in summary["against"]:
         if other["coverage"] == settings["coverage"]:
-            yield _duel(other, f"the forecast on polygons ({other['baseline']})", what, size)
+            rival = f"the forecast on polygons ({other['baseline']})"
+            yield _comparison_in_words(other, rival, what, size)
     row = as_issued(summary)
     issued = (
         f"As {row['layout']}, on {row['coverage']:.2%} of the {size}, "
@@ -238,7 +232,7 @@ def _sentences(summary: BacktestSummary, size: str) -> Iterator[str]:
         yield schedule_verdict(plans, weighted=bool(settings["weights"]))
 
 
-def _duel(row: ComparisonRow, rival: str, what: str, size: str) -> str:
+def _comparison_in_words(row: ComparisonRow, rival: str, what: str, size: str) -> str:
     assert row["coverage"] is not None
     return (
         f"At {100 * row['coverage']:.3g}% of the {size}, {row['model']} {_VERBS[row['result']]} "

@@ -10,7 +10,8 @@ import pandas as pd
 import shapely
 
 from crimetopics.errors import InputError
-from crimetopics.evaluation.comparison import FoldResult, Layouts
+from crimetopics.evaluation.comparison import FoldResult
+from crimetopics.evaluation.layouts import Layouts
 from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.incidents.selection import Rows
 from crimetopics.io.archive import reading_archive, write_archive

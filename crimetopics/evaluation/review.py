@@ -16,8 +16,11 @@ from crimetopics.cells.kinds import is_given
 from crimetopics.cells.polygons import PolygonLayer
 from crimetopics.counts.study_area import place_rows
 from crimetopics.errors import InputError, warn, warning_lists
-from crimetopics.evaluation.checks import Exposure, MapsLike, ReviewedMaps, check_boundary, doubts
-from crimetopics.evaluation.observed import Observed, OwnMap
+from crimetopics.evaluation.checks import check_boundary, mismatches
+from crimetopics.evaluation.exposure import Exposure
+from crimetopics.evaluation.observed import Observed
+from crimetopics.evaluation.own_map import OwnMap
+from crimetopics.evaluation.reviewed_maps import MapsLike, ReviewedMaps
 from crimetopics.evaluation.schedules import compare_plans, review_schedules, schedule_verdict
 from crimetopics.evaluation.scoring import ISSUED, ScoredMap, cells_of, equal_size_scores
 from crimetopics.forecast.result import Forecast
@@ -108,7 +111,7 @@ def score(
             "give the incidents of the same place and dates."
         )
     exposure = Exposure.from_rows(rows, first, last, run)
-    for notice in *doubts(given, row_filter, chosen, first, last), *exposure.notices():
+    for notice in *mismatches(given, row_filter, chosen, first, last), *exposure.notices():
         warn(notice, notices)
 
     scored = {

@@ -20,8 +20,10 @@ from crimetopics.evaluation.against import Rival, compare_rival, read_rivals
 from crimetopics.evaluation.backtest import COVERAGES, Backtest, build_backtest
 from crimetopics.evaluation.calibration import cell_calibration, interval_rows
 from crimetopics.evaluation.checkpoints import Checkpoints
-from crimetopics.evaluation.comparison import FoldResult, Layouts
-from crimetopics.evaluation.observed import Observed, OwnMap
+from crimetopics.evaluation.comparison import FoldResult
+from crimetopics.evaluation.layouts import Layouts
+from crimetopics.evaluation.observed import Observed
+from crimetopics.evaluation.own_map import OwnMap
 from crimetopics.evaluation.schedules import backtest_schedule
 from crimetopics.forecast.pipeline import Pipeline
 from crimetopics.hotspots.budget import Budget
@@ -281,7 +283,7 @@ def _score_fold(
         squares=squares,
         own=own,
         intervals=intervals,
-        calibration=cell_calibration(prediction, observed.dealt(in_cells)),
+        calibration=cell_calibration(prediction, observed.whole_counts(in_cells)),
         layouts=layouts.score(maps, support, observed).assign(period=label),
         converged=all(posterior.converged for posterior in fitted.posteriors.values()),
         schedule_scores=schedule_scores,

@@ -11,7 +11,8 @@ from crimetopics.cells.base import CellLayer
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.errors import Notice, warn
 from crimetopics.evaluation.comparison import paired
-from crimetopics.evaluation.observed import Observed, OwnMap
+from crimetopics.evaluation.observed import Observed
+from crimetopics.evaluation.own_map import OwnMap
 from crimetopics.evaluation.scoring import cells_of
 from crimetopics.forecast.result import Forecast
 from crimetopics.hotspots.hours import is_timed

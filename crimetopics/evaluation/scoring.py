@@ -12,7 +12,8 @@ from scipy import sparse
 from crimetopics.arrays import Floats, Geometries
 from crimetopics.cells.base import CellLayer, Measure, shapes_in
 from crimetopics.cells.kinds import KINDS
-from crimetopics.evaluation.observed import Observed, OwnMap, PlacedMap, PolygonsOnStreets
+from crimetopics.evaluation.observed import Observed, PolygonsOnStreets
+from crimetopics.evaluation.own_map import OwnMap, PlacedMap
 from crimetopics.forecast.result import Forecast
 from crimetopics.geometry import project
 from crimetopics.metrics import Ranking, caught, log_score, rates

@@ -14,9 +14,9 @@ import shapely
 
 from crimetopics.errors import InputError, check_whole
 from crimetopics.evaluation.checkpoints import remove_checkpoints
-from crimetopics.evaluation.checks import ReviewedMaps
-from crimetopics.evaluation.observed import OwnMap
+from crimetopics.evaluation.own_map import OwnMap
 from crimetopics.evaluation.review import score
+from crimetopics.evaluation.reviewed_maps import ReviewedMaps
 from crimetopics.forecast.folder import folder_of
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecaster import Forecaster

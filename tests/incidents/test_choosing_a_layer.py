@@ -82,7 +82,7 @@ def test_folders_of_a_kml_file_are_joined_only_as_parts_of_one_outline(tmp_path)
 
 def test_each_option_takes_its_own_layer_of_a_forecast(tmp_path):
     from crimetopics.counts.cell_choice import CellChoice
-    from crimetopics.evaluation.observed import OwnMap
+    from crimetopics.evaluation.own_map import OwnMap
     from crimetopics.hotspots.budget import Budget
     from crimetopics.settings.forecast import CellSettings, HotspotSettings
 

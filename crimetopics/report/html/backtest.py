@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from crimetopics.evaluation.backtest import Backtest, as_issued
-from crimetopics.evaluation.comparison import OWN_MAP
+from crimetopics.evaluation.layouts import OWN_MAP
 from crimetopics.report.html.document import WIDE, Record, chart, fragment, page
 from crimetopics.report.plots import backtest as plots
 from crimetopics.report.plots.backtest import MEASURES, score_ranges
