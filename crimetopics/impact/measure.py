@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crimetopics.arrays import Geometries, Ints
+from crimetopics.arrays import Geometries
 from crimetopics.counts.quality import found_by_patrols, record_notices
 from crimetopics.counts.space_time import digest_of
 from crimetopics.errors import InputError, Notice, some, warn, warning_lists
@@ -23,27 +23,26 @@ from crimetopics.impact.operation import Operation
 from crimetopics.impact.panel import Panel
 from crimetopics.impact.places import PlacesLike, TreatedPlaces, as_polygons
 from crimetopics.impact.record import Record
-from crimetopics.impact.result import Impact, spillover, verdict
+from crimetopics.impact.result import Impact
+from crimetopics.impact.tables import choose_period, fit_before, period_table, place_table
 from crimetopics.impact.units import TREATED, UNTREATED, Units, build_units
+from crimetopics.impact.verdict import spillover, verdict
 from crimetopics.incidents.categories import weights_of
 from crimetopics.incidents.layers import BoundaryLike, layer_name
-from crimetopics.incidents.periods import ALWAYS, Frequency
+from crimetopics.incidents.periods import ALWAYS
 from crimetopics.incidents.selection import provenance_summary
 from crimetopics.incidents.values import as_span
 from crimetopics.options import with_keywords
 from crimetopics.settings.analyses import MEASURED, ImpactSettings
 from crimetopics.settings.forecast import ModelSettings
 from crimetopics.settings.incidents import SCORED, Selection
-from crimetopics.summaries.impact import FitBefore, ImpactKeys, ImpactSummary
+from crimetopics.summaries.impact import ImpactKeys, ImpactSummary
 from crimetopics.summaries.shared import LEAST_SHOWN
 from crimetopics.threads import serial_blas
 from crimetopics.warning_codes import Code
 
 # The untreated area must have so many tiles, and this share of the earlier incidents.
 _LEAST_TILES, _LEAST_UNTREATED = 20, 0.1
-# An operation of up to so many days is shown by the week. So many periods before it are shown too.
-_SHORT, _SHOWN_BEFORE = 75, 24
-_LENGTHS = {"month": pd.DateOffset(months=1), "week": pd.offsets.Day(7), "day": pd.offsets.Day()}
 _LOTS = 2000
 
 
@@ -90,9 +89,9 @@ def measure_impact(
         len(record.steps),
         draw_lots(table[PAIR].to_numpy(), treated, _LOTS, rng) if randomised else None,
     )
-    period = _period(settings.period, record)
+    period = choose_period(settings.period, record)
     with serial_blas():
-        effects, periods = operation.effects(), _periods(operation, period)
+        effects, periods = operation.effects(), period_table(operation, period)
         harm = None
         if record.harm is not None:
             harm = replace(operation, panel=Panel.of_harm(record, units)).effects()
@@ -137,7 +136,7 @@ def measure_impact(
             for zone in ("treated", "nearby")
         },
         "checks": rows_of_checks,
-        "fit_before": _fit_before(periods),
+        "fit_before": fit_before(periods),
         "placebos_in_place": placebo_sets,
         "shareable": False,
         "withheld": [],
@@ -157,7 +156,7 @@ def measure_impact(
     sizes = placed.rows.table.groupby("category", observed=True)["count"].sum()
     return Impact(
         summary,
-        _place_table(operation, table, shapes),
+        place_table(operation, table, shapes),
         periods,
         record.outline,
         given.streets,
@@ -230,65 +229,6 @@ def _controls(
             "untreated places of the same city, or leave them out to have them matched."
         )
     return np.asarray(shapes[usable])
-
-
-def _period(asked: str | None, record: Record) -> str:
-    """The periods of the chart and its table."""
-    days, step = (len(record.steps) - record.origin) * record.step_days, record.step_days
-    if asked is None:
-        return "week" if days <= _SHORT and step <= 7 else "month"
-    if Frequency.from_settings(asked).days < 0.9 * step:
-        raise InputError(f"the incidents' dates are too coarse for --period {asked}. Leave it out.")
-    return asked
-
-
-def _periods(operation: Operation, period: str) -> pd.DataFrame:
-    """A row for each period, counted from the first start. The last may be cut short."""
-    record = operation.panel.record
-    steps, start = record.steps, record.steps[record.origin].start_time
-    most = int(
-        (len(steps) - record.origin) * record.step_days / Frequency.from_settings(period).days
-    )
-    dates = [start + n * _LENGTHS[period] for n in range(-_SHOWN_BEFORE, most + 3)]
-    at = pd.DatetimeIndex(dates).to_period(steps.freqstr).asi8 - steps[0].ordinal
-    edges: Ints = np.unique(at[at >= 0].clip(max=len(steps)))
-    table = pd.DataFrame(
-        {
-            "start": steps[edges[:-1]].start_time.strftime("%Y-%m-%d"),
-            "end": steps[edges[1:] - 1].end_time.strftime("%Y-%m-%d"),
-            "days": np.add.reduceat(record.days, edges[:-1]).round(2),
-            "after_start": edges[:-1] >= operation.timing[0, 1],
-        }
-    )
-    nearby = operation.series("nearby", edges).add_prefix("nearby_")
-    return table.join(operation.series("treated", edges)).join(nearby)
-
-
-def _fit_before(periods: pd.DataFrame) -> FitBefore:
-    """How closely the treated places followed those that they are compared with."""
-    before = periods[~periods["after_start"] & (periods["expected"] > 0)]
-    gaps, total = before["observed"] - before["expected"], before["expected"].sum() or 1
-    return {
-        "periods": len(before),
-        "relative_gap": float(gaps.sum() / total),
-        "typical_gap": float(gaps.abs().sum() / total),
-        # The mean absolute deviation of a Poisson count.
-        "typical_by_chance": float(np.sqrt(2 * before["expected"] / np.pi).sum() / total),
-    }
-
-
-def _place_table(
-    operation: Operation, table: gpd.GeoDataFrame, shapes: Geometries
-) -> gpd.GeoDataFrame:
-    """Each place against the corrected forecast, even in a trial and in its control arm."""
-    every = operation
-    if not operation.treated.all():
-        every = replace(operation, treated=np.ones_like(operation.treated))
-    found = pd.DataFrame(every.against_forecast(every.by_place("treated"))).drop(columns="finding")
-    own = pd.DataFrame(table.drop(columns="geometry"))
-    own = own.assign(start=table["start"].dt.strftime("%Y-%m-%d"))
-    found = own.join(found.astype({"relative_change": float}))
-    return gpd.GeoDataFrame(found, geometry=shapes, crs=operation.panel.record.crs)
 
 
 def _notices(table: gpd.GeoDataFrame, record: Record) -> Iterator[Notice]:

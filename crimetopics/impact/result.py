@@ -1,42 +1,29 @@
-"""What an operation changed: the result, its words, and the copy that may be shared."""
+"""What an operation changed, as `measure_impact` returns it."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Self
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
-from crimetopics.errors import read_notices, shareable_notices, warning_lists
-from crimetopics.forecast.sharing.disclosure import shareable_account
 from crimetopics.hotspots.trial import ARM, CONTROL
-from crimetopics.impact.effects import FALL, RISE, TOO_FEW
+from crimetopics.impact.sharing import shareable_summary
 from crimetopics.impact.units import Tiling
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.io.sources import PathLike
-from crimetopics.summaries.impact import Effect, Effects, ImpactSummary
-from crimetopics.summaries.shared import only, rounded
+from crimetopics.summaries.impact import ImpactSummary
+from crimetopics.summaries.shared import rounded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-DISPLACEMENT, DIFFUSION, NEITHER = "displacement", "diffusion", "unclear"
 
-_SHARED = (
-    *("kind", "version", "seed", "data_start", "data_end", "start", "last_start", "end", "places"),
-    *("controls", "method", "spillover", "job_digest"),
-)
-_SHARED_SETTINGS = (
-    *("category", "hours", "days", "weights", "since", "until", "start", "start_column", "ring"),
-    *("buffer", "period"),
-)
 _COUNTS = ("observed", "expected", "nearby_observed", "nearby_expected")
 # In metres: places that a run drew around incidents are shared as the squares that they touch.
 _BLOCK = 500
-# Shares are shared in steps of this, since their last digits would give a count back.
-_STEP = 0.05
 
 
 @dataclass(eq=False, repr=False)
@@ -118,115 +105,8 @@ class Impact:
         margin = self.summary["settings"]["ring"] + _BLOCK
         return replace(
             self,
-            summary=_shareable_summary(self.summary, self._rare_categories),
+            summary=shareable_summary(self.summary, self._rare_categories),
             places=places,
             periods=self.periods.assign(**counts, days=self.periods["days"].round()),
             outline=shapely.box(*places.total_bounds + margin * np.array([-1, -1, 1, 1])),
         )
-
-
-def spillover(effects: Effects) -> str:
-    """Whether incidents clearly rose or fell around the treated places."""
-    return {RISE: DISPLACEMENT, FALL: DIFFUSION}.get(effects["nearby"]["finding"], NEITHER)
-
-
-def verdict(effects: Effects) -> str:
-    """The result in one sentence."""
-    treated, nearby = effects["treated"], effects["nearby"]
-    finding, change, share = treated["finding"], treated["change"], treated["relative_change"]
-    if change is None:
-        opening = f"Incidents {'fell' if finding == FALL else 'rose'} in the treated places"
-        opening = opening if finding in (FALL, RISE) else "Too few incidents to tell"
-    elif finding in (FALL, RISE):
-        size = "" if share is None else f", a {finding} of {abs(share):.0%}"
-        opening = f"The treated places had about {_more(change)} than expected"
-        opening += f" (likely {_range(treated)}){size}"
-    else:
-        opening = "Too few incidents to tell" if finding == TOO_FEW else "No clear change"
-        opening += (
-            f": the treated places had {treated['observed']:,} against {treated['expected']:,.0f} "
-            f"expected, which could mean anything from {_range(treated)}"
-        )
-    if nearby["finding"] not in (FALL, RISE):
-        return opening + ", with no clear sign that crime moved nearby" * (finding == FALL) + "."
-    amount = "a clear change" if nearby["change"] is None else f"about {_more(nearby['change'])}"
-    if finding != FALL:
-        return f"{opening}, and the ring around them had {amount} than expected."
-    if nearby["finding"] == FALL:
-        return f"{opening}, and the benefit spread, with {amount} nearby."
-    return f"{opening}, but crime seems to have moved, with {amount} nearby."
-
-
-def _more(change: float, noun: str = " incident") -> str:
-    size = round(abs(change))
-    return f"{size:,} {'more' if change > 0 else 'fewer'}{noun}{'s' * bool(noun and size != 1)}"
-
-
-def _range(effect: Effect) -> str:
-    lower, upper = effect["change_lower_90"] or 0, effect["change_upper_90"] or 0
-    if lower * upper <= 0:
-        return " to ".join(_more(end, "") if round(end) else "no change" for end in (lower, upper))
-    least, most = sorted([lower, upper], key=abs)
-    return f"{abs(least):,.0f} to {_more(most, '')}"
-
-
-def _shareable_summary(summary: ImpactSummary, rare: list[str]) -> ImpactSummary:
-    def each(effects: Effects, *, harm: bool = False) -> Effects:
-        zones = cast(dict[str, Effect], only(effects, ("treated", "nearby", "net")))
-        return cast(Effects, {zone: _rounded(one, harm) for zone, one in zones.items()})
-
-    def coarse(shares: Any) -> dict[str, float]:
-        return {
-            key: _in_steps(one) if isinstance(one, float) else one for key, one in shares.items()
-        }
-
-    effects, account = each(summary), shareable_account(summary, _SHARED_SETTINGS, rare)
-    hidden, p_value = effects["treated"]["change"] is None, summary["p_value"]
-    del account["settings"]["areas"]
-    account["settings"]["places"] = "the places"
-    account["settings"]["controls"] = summary["settings"]["controls"] and "the controls"
-    shared = {
-        **only(summary, _SHARED),
-        "verdict": verdict(effects),
-        **effects,
-        "harm": None if hidden or not summary["harm"] else each(summary["harm"], harm=True),
-        "p_value": None if hidden or p_value is None else float(f"{p_value:.1g}"),
-        "fitted_shares": None,
-        "checks": [
-            only(row, ("method", "zone", "start", "end")) | _rounded(row, harm=False)
-            for row in summary["checks"]
-        ],
-        "fit_before": None if hidden else coarse(summary["fit_before"]),
-        "placebos_in_place": None if hidden else coarse(summary["placebos_in_place"]),
-        **warning_lists(shareable_notices(read_notices(summary))),
-        **account,
-    }
-    return cast(ImpactSummary, shared)
-
-
-def _rounded(effect: Effect, harm: bool) -> Effect:
-    """Every figure follows from rounded counts, so that none gives an exact one back."""
-    blank = cast(Effect, dict.fromkeys(Effect.__annotations__) | {"finding": effect["finding"]})
-    if harm:
-        # One grave offence would show in a sum of weights.
-        share = effect["relative_change"]
-        return blank | {"relative_change": None if share is None else _in_steps(share)}
-    observed, expected = rounded(effect["observed"]), rounded(effect["expected"])
-    if observed is None or expected is None:
-        return blank | {"observed": observed, "expected": expected}
-    exact = cast(dict[str, float], effect)
-    least, most = (
-        5 * round((exact["observed"] - exact[f"change_{end}_90"]) / 5) for end in ("upper", "lower")
-    )
-    return blank | {
-        "observed": observed,
-        "expected": expected,
-        "change": observed - expected,
-        "change_lower_90": observed - most,
-        "change_upper_90": observed - least,
-        "relative_change": observed / expected - 1 if expected > 0 else None,
-    }
-
-
-def _in_steps(share: float) -> float:
-    return round(_STEP * round(share / _STEP), 2)
