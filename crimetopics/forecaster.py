@@ -22,7 +22,7 @@ from crimetopics.evaluation.own_map import OwnMap
 from crimetopics.evaluation.rolling_origin import run_backtest
 from crimetopics.forecast.pipeline import GROUPS, Pipeline
 from crimetopics.forecast.result import Forecast, as_forecast, build_forecast
-from crimetopics.forecast.stored import model_writer, read_model
+from crimetopics.forecast.stored import read_model, write_model
 from crimetopics.hotspots.budget import Budget
 from crimetopics.hotspots.population import Population
 from crimetopics.incidents.layers import BoundaryLike
@@ -138,7 +138,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         """Write the fitted model to one file, whole or not at all."""
         pipeline, fitted = self._state()
         with replacing_model(Path(path).expanduser()) as scratch:
-            model_writer(pipeline, fitted)(scratch)
+            write_model(pipeline, fitted, scratch)
 
     @classmethod
     def load(cls, path: PathLike, *, model: Model | None = None) -> Self:

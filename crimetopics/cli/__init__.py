@@ -8,6 +8,7 @@ import warnings
 
 from crimetopics.cli.startup import importing, narrowed
 from crimetopics.errors import CrimetopicsWarning, InputError
+from crimetopics.report.forking import forking_allowed
 
 # In seconds. A stage beside a busy one waits this long for the GIL after each call that frees it.
 _SWITCH_INTERVAL = 0.0005
@@ -27,7 +28,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A redirected stream on Windows cannot encode every name that a file may hold.
             stream.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), forking_allowed():
         warnings.simplefilter("always", CrimetopicsWarning)
         warnings.showwarning = lambda message, *_, **__: print(
             f"warning: {message}", file=sys.stderr

@@ -1,6 +1,5 @@
 """A fitted forecaster in the stored-model format. The keys used here are those in the file."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
@@ -25,27 +24,23 @@ from crimetopics.sampling.core.stopping import Stopping
 _KIND = "forecast"
 
 
-def model_writer(pipeline: Pipeline, fitted: FittedPerCategory) -> Callable[[Path], None]:
-    """What writes the file in place. It touches no shape, so it may run beside other work."""
+def write_model(pipeline: Pipeline, fitted: FittedPerCategory, path: Path) -> None:
+    """Write the file in place. The caller makes that atomic."""
     content = {
         "options": pipeline.to_stored(),
         "history": _store_data(fitted.data),
         "models": fitted.to_dict(),
     }
-
-    def write(path: Path) -> None:
-        try:
-            write_archive(path, _KIND, content)
-        except (TypeError, ValueError) as error:
-            if pipeline.model.name in MODELS:
-                raise
-            raise InputError(
-                f'the model "{pipeline.model.name}" cannot be saved ({error}). Let its to_dict() '
-                "give only JSON values and NumPy arrays of numbers, with any NaN or infinity in an "
-                "array."
-            ) from error
-
-    return write
+    try:
+        write_archive(path, _KIND, content)
+    except (TypeError, ValueError) as error:
+        if pipeline.model.name in MODELS:
+            raise
+        raise InputError(
+            f'the model "{pipeline.model.name}" cannot be saved ({error}). Let its to_dict() '
+            "give only JSON values and NumPy arrays of numbers, with any NaN or infinity in an "
+            "array."
+        ) from error
 
 
 def read_model(path: Path, model: Model | None = None) -> tuple[Pipeline, FittedPerCategory]:

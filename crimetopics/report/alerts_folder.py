@@ -7,15 +7,14 @@ from crimetopics.alerts.search import Search
 from crimetopics.alerts.tracking import GEOPACKAGE
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.io.csv import write_csv
-from crimetopics.report.folders import ResultFolder
+from crimetopics.report.folders import REPORT, ResultFolder
 from crimetopics.report.gis.geopackage import write_layer
 from crimetopics.report.html.alerts import alerts_page
 
-_REPORT = "report.html"
 _TABLES = ("near_repeats.csv", "districts.csv")
 # A shareable run has none of these.
 PRIVATE_TABLES = ("incidents.csv", "repeat_places.csv", "concentration.csv")
-ALERTS = ResultFolder("alerts", [_REPORT, GEOPACKAGE, *_TABLES], PRIVATE_TABLES)
+ALERTS = ResultFolder("alerts", [REPORT, GEOPACKAGE, *_TABLES], PRIVATE_TABLES)
 
 
 def write_alerts(
@@ -25,10 +24,10 @@ def write_alerts(
     summary, shareable = found.summary, found.summary["shareable"]
     read = [file["name"] for file in search.coverage.placed.rows.provenance.files]
     layers = summary["study_area"]["boundary"], summary["settings"]["areas"], backdrop
-    private = () if shareable else (_REPORT, GEOPACKAGE, *PRIVATE_TABLES)
+    private = () if shareable else (REPORT, GEOPACKAGE, *PRIVATE_TABLES)
     with ALERTS.writing(folder, summary, read, *layers, private=private) as scratch:
         page = alerts_page(found, search.finder, backdrop, title)
-        (scratch / _REPORT).write_text(page, "utf-8")
+        (scratch / REPORT).write_text(page, "utf-8")
         shapes = {"alerts": found.alerts} | (
             {} if shareable else {"near_repeat_zones": found.zones}
         )

@@ -2,9 +2,8 @@
 
 from crimetopics.forecast.folder import GEOPACKAGE
 from crimetopics.io.archive import MODEL_FILE
-from crimetopics.report.folders import ResultFolder
+from crimetopics.report.folders import REPORT, ResultFolder
 
-REPORT = "report.html"
 BACKTEST_TABLES = ("scores", "pooled", "comparison", "intervals", "calibration")
 FORECAST = ResultFolder(
     "forecast",

@@ -23,6 +23,8 @@ from crimetopics.io.output import Output, is_model, paths_in
 from crimetopics.io.text import LimitError, read_json
 from crimetopics.summaries.kinds import RunSummary
 
+REPORT = "report.html"
+
 # Some file systems keep times only to this many seconds.
 _SECONDS_OF_SLACK = 2
 _MINUTES_TO_WRITE_LAYERS = 5

@@ -14,18 +14,19 @@ from crimetopics.arrays import Floats
 from crimetopics.forecast.folder import GEOPACKAGE
 from crimetopics.forecast.result import Forecast
 from crimetopics.forecast.source import ForecastSource
-from crimetopics.forecast.stored import model_writer
+from crimetopics.forecast.stored import write_model
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.csv import write_csv
-from crimetopics.report.crime_folders import FORECAST, REPORT
+from crimetopics.report.crime_folders import FORECAST
 from crimetopics.report.excel import write_workbook
+from crimetopics.report.folders import REPORT
+from crimetopics.report.forking import write_both
 from crimetopics.report.gis.geopackage import write_geopackage
 from crimetopics.report.html.forecast import districts_page, forecast_page
 from crimetopics.report.html.places import Briefing
 from crimetopics.report.plots import forecast as plots
 from crimetopics.report.plots.style import draw
-from crimetopics.threads import side_by_side
 
 _AXES = "chain", "draw"
 # In bytes. netCDF allows 256, which leaves room for a number.
@@ -43,35 +44,42 @@ def write_forecast(
     title: str | None,
 ) -> None:
     """Write the files that apply. The model holds the incidents' places, so it is not shared."""
-    summary, fitted = forecast.summary, source.fitted
-    read = [file["name"] for file in fitted.data.provenance.files]
+    summary = forecast.summary
+    read = [file["name"] for file in source.fitted.data.provenance.files]
     layers = summary["study_area"]["boundary"], summary["settings"]["areas"], backdrop
     with FORECAST.writing(folder, summary, read, *layers) as scratch:
-        jobs = [partial(_write_views, forecast, scratch, tiles, backdrop, title)]
-        if fitted.can_be_saved and not summary["shareable"]:
-            jobs.append(partial(model_writer(source.pipeline, fitted), scratch / MODEL_FILE))
-        side_by_side(*jobs)
+        briefing = Briefing.from_forecast(forecast.for_officers(), backdrop)
+        # The two take about as long as each other.
+        write_both(
+            partial(_write_model_and_pages, source, briefing, scratch, tiles, title),
+            partial(_write_pictures_and_tables, forecast, briefing, scratch, title),
+        )
+        if draws := forecast.draws():
+            write_draws(draws, scratch / "draws.nc")
 
 
-def _write_views(
-    whole: Forecast, folder: Path, tiles: str | None, backdrop: LayerLike | None, title: str | None
+def _write_model_and_pages(
+    source: ForecastSource, briefing: Briefing, folder: Path, tiles: str | None, title: str | None
 ) -> None:
-    forecast = whole.for_officers()
-    briefing = Briefing.from_forecast(forecast, backdrop)
+    if source.fitted.can_be_saved and not briefing.forecast.summary["shareable"]:
+        write_model(source.pipeline, source.fitted, folder / MODEL_FILE)
     (folder / REPORT).write_text(forecast_page(briefing, tiles=tiles, title=title), "utf-8")
-    if forecast.districts is not None:
+    if briefing.forecast.districts is not None:
         (folder / "briefing.html").write_text(districts_page(briefing, title=title), "utf-8")
-    write_workbook(forecast, folder / "hotspots.xlsx")
+
+
+def _write_pictures_and_tables(
+    whole: Forecast, briefing: Briefing, folder: Path, title: str | None
+) -> None:
+    """Only the GeoPackage has the `whole` forecast, with a trial's controls."""
+    write_geopackage(whole, folder / GEOPACKAGE)
+    write_workbook(forecast := briefing.forecast, folder / "hotspots.xlsx")
     if forecast.schedule is not None:
         write_csv(forecast.schedule, folder / "schedule.csv")
     plot = partial(plots.plot_forecast, forecast, base=briefing.base, title=title)
     draw(folder / "map.png", plots.map_size(forecast), lambda figure: plot(figure.add_subplot()))
     if forecast.summary["topics"]:
         draw(folder / "topics.png", plots.topics_size(forecast), forecast.plot_topics)
-    if draws := forecast.draws():
-        write_draws(draws, folder / "draws.nc")
-    # GDAL holds the interpreter's lock, so it comes when the model is done.
-    write_geopackage(whole, folder / GEOPACKAGE)
 
 
 def write_draws(traces: Mapping[str, Floats], path: Path) -> None:

@@ -1,6 +1,7 @@
-"""Topics as cards for a page, whether they are crime topics or the maps of a forecast."""
+"""The page of crime topics, whose cards also describe the maps of a forecast."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from crimetopics.cells.base import Cells
 from crimetopics.descriptions.phrases import telling
 from crimetopics.descriptions.topics import Descriptions
 from crimetopics.geometry import DEGREES, project
-from crimetopics.report.html.document import Record
+from crimetopics.report.html.document import Record, page
 from crimetopics.report.html.maps import Classification
 from crimetopics.report.html.places import week_shades
 from crimetopics.report.html.still import NARROW, Outlines, still_map
@@ -20,9 +21,11 @@ from crimetopics.report.plots.basemap import Basemap
 from crimetopics.summaries.shared import records
 from crimetopics.summaries.topics import DescribedTopic, TopicPlace
 
+if TYPE_CHECKING:
+    from crimetopics.topics.report import TopicReport
+
 _MOST_CATEGORIES, _MOST_TERMS, _MAIN_STREETS = 6, 14, 8
 _MULTIPLES = [1.5, 2.0, 3.0, 5.0]
-# The trend's chart, in its own units.
 # In metres: how far away a street may lie that names a place.
 _NEARBY = 150
 
@@ -33,6 +36,17 @@ class _Partial(Classification):
     @property
     def classes(self) -> Ints:
         return np.where(np.isnan(self.values), -1, super().classes)
+
+
+def crime_topics_page(report: "TopicReport", base: Basemap, title: str | None) -> str:
+    """The report, which runs no script."""
+    return page(
+        "crime_topics.html",
+        styles=["still.css", "places.css", "descriptions.css"],
+        title=title,
+        summary=report.summary,
+        cards=topic_cards(report.descriptions, base),
+    )
 
 
 def topic_cards(described: Descriptions, base: Basemap) -> list[Record]:

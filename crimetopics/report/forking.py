@@ -1,0 +1,108 @@
+"""Write some of a result's files on another core.
+
+Pages, pictures and GDAL's layers all hold the interpreter's lock, so a thread would gain nothing,
+and a new process would spend its gain on imports. A forked one starts with the result in hand.
+"""
+
+import ctypes
+import gc
+import os
+import pickle
+import signal
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import NoReturn
+
+from crimetopics.threads import running, runtime
+
+Job = Callable[[], object]
+
+_PR_SET_PDEATHSIG = 1
+
+_allowed = ContextVar("allowed", default=False)
+
+
+@contextmanager
+def forking_allowed() -> Iterator[None]:
+    """For a command, whose process is our own. A user's may hold libraries that a fork upsets."""
+    token = _allowed.set(sys.platform == "linux")
+    try:
+        yield
+    finally:
+        _allowed.reset(token)
+
+
+def write_both(first: Job, second: Job) -> None:
+    """Run two jobs at once if that is allowed, or else in turn. Raise the first one's error first.
+
+    All that is left of the second is its files, and any error.
+    """
+    if not _allowed.get() or runtime().threads < 2:
+        first()
+        second()
+        return
+    with running(threads=runtime().threads // 2), _in_child(second):
+        first()
+
+
+@contextmanager
+def _in_child(job: Job) -> Iterator[None]:
+    """Run a job during the block, which it does not outlive. It runs after, if a fork fails."""
+    child, (reading, writing) = None, os.pipe()
+    _release_free_memory()
+    # Python warns of the other threads: idle pools and the progress bar, which no job here uses.
+    with suppress(OSError), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        child = os.fork()
+    if child == 0:
+        _run_and_exit(job, writing)
+    os.close(writing)
+    with os.fdopen(reading, "rb") as pipe:
+        if child is None:
+            yield
+            job()
+            return
+        try:
+            yield
+            outcome = pipe.read()
+        finally:
+            with suppress(ProcessLookupError, ChildProcessError):
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
+    if not outcome:
+        raise OSError("a second process died, perhaps for lack of memory: try --threads 1")
+    if error := pickle.loads(outcome):
+        raise error
+
+
+def _release_free_memory() -> None:
+    """What the allocators keep for later would be used, and so copied, by both processes."""
+    import pyarrow as pa  # Here, since every command imports this module at start-up.
+
+    pa.default_memory_pool().release_unused()
+    with suppress(AttributeError):  # Only glibc has it.
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _run_and_exit(job: Job, pipe: int) -> NoReturn:
+    """Send the job's error, or None. Whatever the parent has open is the parent's to close."""
+    try:
+        error = None
+        try:
+            # It must die with a parent that is killed, whose lock on the folder it shares.
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            # A collection would touch the parent's objects, and so copy their memory.
+            gc.freeze()
+            # The progress bar's stand-in takes a lock, which its thread may have held.
+            sys.stderr = sys.__stderr__
+            job()
+        except Exception as raised:
+            raised.add_note(traceback.format_exc())
+            error = raised
+        with os.fdopen(pipe, "wb") as file:
+            file.write(pickle.dumps(error))
+    finally:
+        os._exit(0)
