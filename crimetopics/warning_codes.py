@@ -85,6 +85,7 @@ class Code(Enum):
     NO_KNOWN_TERMS = "The input holds none of the model's terms."
     FRACTIONAL_COUNTS = "Some counts were fractions, and were rounded."
     STARVED_TOPICS = "The documents' own parts left the topics little to learn from."
+    UNKNOWN_SEED_WORDS = "Some seed words are not among the terms, and are left out."
     UNGROUPED = "Some documents are in no group, or the labels give no prevalence."
     MODEL_LEFT_OUT = "A model could not be fitted, and is left out of the evaluation."
     NO_CLASSIFICATION = "The labels allow no classification scores."

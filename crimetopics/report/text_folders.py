@@ -208,6 +208,7 @@ def _summary(
     notices: list[Notice],
 ) -> TextSummary:
     first = terms.groupby("topic").head(_TERMS_SUMMARISED).groupby("topic")["term"].agg(list)
+    seeded = dict(enumerate(model.seeds_, 1))
     warnings = warning_lists([*read_notices(corpus.summary), *notices])
     return {
         "kind": kind.kind,
@@ -217,8 +218,8 @@ def _summary(
         "topics": [
             {
                 "topic": number,
-                "name": _name(first.get(number, [])) or f"Topic {number}",
-                "seeded": False,
+                "name": seeded.get(number) or _name(first.get(number, [])) or f"Topic {number}",
+                "seeded": number in seeded,
                 "share": float(share),
                 "terms": first.get(number, []),
             }

@@ -186,7 +186,8 @@ _FITTING = (_READING, Part(Selection), Part(CellSettings), Part(ModelSettings))
 _ISSUING = (_HOTSPOTS, Part(ForecastSettings), Part(ReportSettings))
 _PAGE = Part(ReportSettings, ("backdrop", "title", "shareable"))
 _DOCUMENTS = (Part(CorpusSettings), Part(VocabularySettings))
-_UNVARIED = [one for one in TextModelSettings.options() if one not in TextGridSettings.options()]
+_VARIED_OR_UNUSED = (*TextGridSettings.options(), "seed_words")
+_UNVARIED = [one for one in TextModelSettings.options() if one not in _VARIED_OR_UNUSED]
 
 COMMANDS = {
     "inspect": Command((_READING, Part(Selection, INSPECTED)), "crimetopics.runs.reading:inspect"),

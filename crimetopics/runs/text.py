@@ -23,6 +23,7 @@ from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.corpus.read import read_corpus
 from crimetopics.text.groups import Groups, dated_columns, find_groups
 from crimetopics.text.prevalence import labelled
+from crimetopics.text.seeds import read_seed_words
 from crimetopics.text.topic_model import TopicModel
 from crimetopics.warning_codes import Code
 
@@ -37,6 +38,8 @@ def fit(job: RunConfig, out: Path) -> TextSummary:
     without += ["empirical_terms.csv"] * (settings.model == "balanced" and not settings.lam)
     without += _without_prevalence(job)
     folder.check(out, job.inputs, _side_files(job), without=without, shareable=report.shareable)
+    if settings.seed_words is not None:  # A fault in the file should not wait for the corpus.
+        settings = settings.changed(seed_words=read_seed_words(settings))
     corpus = _read(job)
     groups = _groups(job, corpus, shareable=report.shareable)
     model = TopicModel(**settings.keywords(), progress=True).fit(corpus)
@@ -74,7 +77,8 @@ def evaluate(job: RunConfig, out: Path) -> TextEvaluationSummary:
 
 
 def _side_files(job: RunConfig) -> list[object]:
-    return [job.settings.get(name) for name in ("vocab", "labels", "stop-words", "add-stop-words")]
+    flags = "vocab", "labels", "stop-words", "add-stop-words", "seed-words"
+    return [job.settings.get(name) for name in flags]
 
 
 def _without_prevalence(job: RunConfig) -> list[str]:

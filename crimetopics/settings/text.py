@@ -1,7 +1,9 @@
 """The settings for topics in text."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
+
+from pydantic import model_validator
 
 from crimetopics.errors import InputError
 from crimetopics.options import Option, Settings, one_of, positive, whole
@@ -107,8 +109,8 @@ class VocabularySettings(Settings):
     max_df: Annotated[Any, Option("N", "Drop terms in more documents.", parse=_documents)] = None
 
 
-# Settings whose default depends on the model. None leaves one open, and validation fills it in.
-_OPEN: Any = None
+# The default of a setting that depends on the model. Validation puts the model's in its place.
+_BY_MODEL: Any = None
 _PUBLISHED = {"model": "balanced", "lam": 0.0, "burn_in": 800, "samples": 200}
 # A chain from a good start settles sooner.
 _DEFAULT = _PUBLISHED | {"model": DEFAULT_TEXT_MODEL, "burn_in": 200, "samples": 50}
@@ -128,7 +130,7 @@ class TextModelSettings(Settings):
             "balanced.",
             check=one_of(*TEXT_MODELS),
         ),
-    ] = _OPEN
+    ] = _BY_MODEL
     topics: Annotated[
         Any,
         Option(
@@ -139,13 +141,23 @@ class TextModelSettings(Settings):
             check=_topics,
         ),
     ] = 20
+    seed_words: Annotated[
+        Any,
+        Option(
+            "FILE",
+            "Topics that you expect, one a line, as Bicycle theft: bicycle, bike. They come first.",
+            python="In Python it may be a dict from names to words.",
+            holds=Path,
+            recorded=False,
+        ),
+    ] = None
     lam: Annotated[
         float,
         lambda_option(
             "Fit the balanced model, with lambda from 0 (LDA) to below 1. The paper takes 0.1, "
             "which starves short documents."
         ),
-    ] = _OPEN
+    ] = _BY_MODEL
     alpha: Annotated[float, _prior("NUMBER", "The prior of a topic in a document.")] = 0.1
     gamma: Annotated[float, _prior("NUMBER", "The prior of a term in a topic.")] = 0.01
     term_prior: Annotated[
@@ -169,7 +181,7 @@ class TextModelSettings(Settings):
             "Sweeps discarded. Default: 200 for background, and otherwise 800.",
             check=whole(0, MOST_SWEEPS),
         ),
-    ] = _OPEN
+    ] = _BY_MODEL
     samples: Annotated[
         int,
         Option(
@@ -177,7 +189,7 @@ class TextModelSettings(Settings):
             "Sweeps averaged after that. Default: 50 for background, and otherwise 200.",
             check=whole(1, MOST_SWEEPS),
         ),
-    ] = _OPEN
+    ] = _BY_MODEL
     threads: Annotated[
         int,
         Option("N", "Threads to use. 1 is exact, and more change the result.", check=whole(1, 64)),
@@ -185,18 +197,19 @@ class TextModelSettings(Settings):
     seed: Annotated[int, seed_option("The same seed and threads give the same result.")] = 0
     progress: Progress = False
 
-    def __init__(self, **values: Any) -> None:
-        left = {name for name in _DEFAULT if values.get(name) is None}
-        super().__init__(**{name: values[name] for name in values if name not in left})
-        default = {"model", "lam"} <= left or self.model == DEFAULT_TEXT_MODEL
-        # They stay unset, so a copy that is changed to another model takes that one's defaults.
-        self.__dict__.update({name: (_DEFAULT if default else _PUBLISHED)[name] for name in left})
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_models_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
+        given = {name: one for name, one in values.items() if one is not None}
+        model = given.get("model", "balanced" if "lam" in given else DEFAULT_TEXT_MODEL)
+        defaults = _DEFAULT if model == DEFAULT_TEXT_MODEL else _PUBLISHED
+        return values | {name: given.get(name, one) for name, one in defaults.items()}
+
+    @model_validator(mode="after")
+    def _check_lambda(self) -> Self:
         if self.lam and self.model != "balanced":
             raise InputError(f"{self.model} infers lambda from the documents. Leave lambda out.")
-
-    def left_open(self) -> dict[str, None]:
-        """None for each setting that the choice of model filled in."""
-        return {name: None for name in _DEFAULT if name not in self.model_fields_set}
+        return self
 
 
 def _list(kind: type, text: str, **names: Any) -> Option:

@@ -5,7 +5,8 @@ language, and one that few use is a subject. The background is the filler, and w
 filler there is, so the sampler's topics are left only what sets their documents apart.
 """
 
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse, special
@@ -23,12 +24,23 @@ _SHORT = 5
 # The chance that the empirical part gives to a single use, over that of a uniform distribution.
 _OWN_CHANCE, _MOST_LAMBDA = 0.25, 0.01
 
+# The columns of each seeded topic's terms.
+Seeded = Sequence[list[int]]
+
 
 class Factors(NamedTuple):
     """Rough topics, whose product is near the documents' TF-IDF. No entry is negative."""
 
     documents: Floats32  # [M, K]
     terms: Floats32  # [D, K] in columns of unit length
+
+    def start(self, background: "Background | None") -> tuple[Floats32, Floats32]:
+        """As the sampler takes them: as chances, with any background last."""
+        shares, topics = _shares(self.documents * self.terms.sum(axis=0)), _shares(self.terms.T)
+        if not (background and (weight := background.weight)):
+            return shares, topics
+        shares = np.pad(shares * (1 - weight), [(0, 0), (0, 1)], constant_values=weight)
+        return shares, np.vstack([topics, background.terms])
 
 
 class Background(NamedTuple):
@@ -39,9 +51,11 @@ class Background(NamedTuple):
     lam: float
 
     @classmethod
-    def from_factors(cls, counts: sparse.csr_array, factors: Factors) -> Self:
+    def from_factors(cls, counts: sparse.csr_array, factors: Factors, seeded: Seeded = ()) -> Self:
         """The background of counts[document, term], in which not every document is empty."""
         frequencies, spread = counts.sum(axis=0), _spread(counts, factors.documents)
+        for columns in seeded:
+            spread[columns] = 0
         length = frequencies.sum() / np.count_nonzero(counts.sum(axis=1))
         weight = min(_EXCESS * np.average(spread, weights=frequencies), _MOST_WEIGHT)
         lam = min(_OWN_CHANCE * length / np.count_nonzero(frequencies), _MOST_LAMBDA)
@@ -51,36 +65,33 @@ class Background(NamedTuple):
         return cls(terms, float(weight * length / (length + _SHORT)), float(lam))
 
     @classmethod
-    def from_stored(cls, terms: Floats32, weight: float, lam: float) -> Self:
-        """Checked, since kernels trust it."""
-        whole = terms.min() >= 0 and np.isclose(terms.sum(dtype=float), 1, atol=1e-2)
-        if not (whole and 0 <= weight < 1 and 0 <= lam < 1):
-            raise ValueError("its background is not a distribution with a weight")
-        return cls(terms.astype(np.float32), float(weight), float(lam))
-
-    def start(self, factors: Factors) -> tuple[Floats32, Floats32]:
-        """The factors as the sampler takes them: as chances, with any background last."""
-        shares = _shares(factors.documents * factors.terms.sum(axis=0)) * (1 - self.weight)
-        topics = _shares(factors.terms.T)
-        if not self.weight:
-            return shares, topics
-        shares = np.pad(shares, [(0, 0), (0, 1)], constant_values=self.weight)
-        return shares, np.vstack([topics, self.terms])
+    def from_stored(cls, stored: dict[str, Any], terms: int) -> Self:
+        """Checked against the model's size."""
+        chances, weight, lam = (stored[name] for name in cls._fields)
+        whole = chances.min() >= 0 and np.isclose(chances.sum(dtype=float), 1, atol=1e-2)
+        if not (whole and chances.shape == (terms,) and 0 <= weight < 1 and 0 <= lam < 1):
+            raise ValueError("its background is not a distribution over its terms, with a weight")
+        return cls(chances.astype(np.float32), float(weight), float(lam))
 
 
-def factorise(counts: sparse.csr_array, topics: int, seed: int) -> Factors:
+def factorise(counts: sparse.csr_array, topics: int, seed: int, seeded: Seeded = ()) -> Factors:
     """Alternating least squares, from a random partition of the documents.
 
-    Berry, Browne, Langville, Pauca and Plemmons (2007). Unlike scikit-learn's NMF, it spends its
-    time in matrix products, so hundreds of topics stay quick, and it takes any number of them.
+    Unlike scikit-learn's NMF, it spends its time in matrix products, so hundreds of topics stay
+    quick, and it takes any number of them. The first topics are the `seeded` ones, and each is
+    found among the documents that have a seed of it.
     """
     tfidf, rng = _tfidf(counts), np.random.default_rng(seed)
     of_documents = np.eye(topics, dtype=np.float32)[rng.permutation(counts.shape[0]) % topics]
+    for topic, columns in enumerate(seeded):
+        of_documents[:, topic] = tfidf[:, columns].sum(axis=1)
+    has_seed = of_documents[:, : len(seeded)] > 0
     with serial_blas():
         for _ in range(_STEPS):
             of_terms = _least_squares(tfidf.T, of_documents)
             of_terms /= np.maximum(np.sqrt(np.einsum("dk,dk->k", of_terms, of_terms)), 1e-20)
             of_documents = _least_squares(tfidf, of_terms)
+            of_documents[:, : len(seeded)] *= has_seed
     return Factors(of_documents, of_terms)
 
 
@@ -97,7 +108,7 @@ def _tfidf(counts: sparse.csr_array) -> sparse.csr_array:
 def _least_squares(table: sparse.csr_array | sparse.csc_array, known: Floats32) -> Floats32:
     """The other factor of the table, with any negative entry set to 0."""
     gram = (known.T @ known).astype(float)
-    gram += np.eye(len(gram)) * _RIDGE * gram.diagonal().mean()
+    gram += np.eye(len(gram)) * _RIDGE * (gram.diagonal().mean() or 1)
     other: Floats32 = table @ known @ np.linalg.inv(gram).astype(np.float32)
     return other.clip(0, out=other)
 

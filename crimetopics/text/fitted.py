@@ -1,9 +1,8 @@
-"""Fitted topics: the fit that gives them, what they say of documents, and their stored form."""
+"""Fitted topics: the fit that gives them, and what they say of documents."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from scipy import sparse
 
 from crimetopics.arrays import Floats, Floats32, Ints
 from crimetopics.errors import InputError, Notice
-from crimetopics.io.archive import reading_archive, write_archive
 from crimetopics.progress import track
 from crimetopics.sampling.core.chains import Schedule, Workers, run_chains
 from crimetopics.sampling.core.stopping import diagnose
@@ -20,12 +18,12 @@ from crimetopics.sampling.text.fold_in import Folded, fold_in
 from crimetopics.sampling.text.sampler import TextSampler
 from crimetopics.settings.text import DEFAULT_TEXT_MODEL, TextModelSettings
 from crimetopics.text.background import Background, factorise
-from crimetopics.text.corpus.corpus import Vocabulary
+from crimetopics.text.seeds import Seeds
 from crimetopics.warning_codes import Code
 
 # Single precision counts exactly up to here.
 _MOST_OF_ONE = 2**24
-_MOST_TOKENS = _MOST_NUMBERS = 1_000_000_000
+_MOST_TOKENS = MOST_NUMBERS = 1_000_000_000
 _MOST_MEAN_COUNT = 1000
 # In nats, between the two halves of the samples.
 _SETTLED = 0.02
@@ -33,14 +31,12 @@ _MOSTLY_OWN, _MANY_WITHOUT_TOPICS = 0.9, 0.15
 
 _BURN_IN, _SAMPLES = 25, 75
 
-_KIND = "text"
-_PARTS = ("spread", "floors", "gamma", "tokens", "frequencies", "about")
-
 
 @dataclass(frozen=True, eq=False)
 class FittedTextModel:
-    """Posterior means, with topics by falling size. Routes K and K + 1 are own and background.
+    """Posterior means, with any seeded topics first and the rest by falling size.
 
+    Routes K and K + 1 are the documents' own parts and the background.
     η[k, d] = spread[d, k] + gamma[d] · floors[k], which is sparse but for one outer product.
     """
 
@@ -52,6 +48,7 @@ class FittedTextModel:
     frequencies: Floats  # [D] in training
     about: dict[str, Any]
     fixed: Background | None = None  # Only the default model has one.
+    seeds: Seeds | None = None
 
     @property
     def lam(self) -> float:
@@ -89,6 +86,7 @@ class FittedTextModel:
 def fit_topics(
     counts: sparse.csr_array,
     settings: TextModelSettings,
+    seeds: Seeds | None = None,
     *,
     progress: str | None = None,
     observe: Callable[[TextSampler], None] | None = None,
@@ -101,14 +99,15 @@ def fit_topics(
     gamma = np.full(len(frequencies), settings.gamma)
     if settings.term_prior == "frequency":  # As strong in all as the symmetric one.
         gamma *= (frequencies + 0.5) / (frequencies + 0.5).mean()
-    sampler, fixed = _start(counts, settings, gamma)
+    sampler, fixed = _start(counts, settings, gamma, seeds)
     schedule = Schedule(settings.burn_in, settings.samples, 1)
     table, length = np.zeros((len(gamma), topics + 2), np.float32), len(schedule.observed)
-    totals, trace = np.empty((length, topics + 2)), np.empty(length)
+    (totals, scales), trace = np.empty((2, length, topics + 2)), np.empty(length)
 
     def keep(_: int, sweep: int) -> None:
         observation = schedule.observed.index(sweep)
-        sampler.add_counts(table, 1 / (sampler.totals + gamma.sum()) / length)
+        scales[observation] = sampler.scales()
+        sampler.add_counts(table, scales[observation] / length)
         totals[observation], trace[observation] = sampler.totals, sampler.entropy()
         if observe:
             observe(sampler)
@@ -116,8 +115,9 @@ def fit_topics(
     with track(progress or "", schedule.length, show=bool(progress)) as advance:
         run_chains([sampler], schedule, keep, settings.threads, advance)
 
-    tokens, floors = totals.mean(axis=0), (1 / (totals + gamma.sum())).mean(axis=0)
-    order = np.append(np.argsort(-tokens[:topics], kind="stable"), [topics, topics + 1])
+    tokens, floors = totals.mean(axis=0), scales.mean(axis=0)
+    order, free = np.arange(topics + 2), slice(len(seeds.words) if seeds else 0, topics)
+    order[free] = order[free][np.argsort(-tokens[free], kind="stable")]
     spread = sparse.csr_array(sparse.csr_array(table)[:, order])
     spread.sort_indices()
     halves = trace[: length // 2], trace[length // 2 :]
@@ -131,19 +131,20 @@ def fit_topics(
     if fixed:
         about["weights"] = {"background": fixed.weight, "empirical": fixed.lam}
     return FittedTextModel(
-        settings, spread, floors[order], gamma, tokens[order], frequencies, about, fixed
+        settings, spread, floors[order], gamma, tokens[order], frequencies, about, fixed, seeds
     )
 
 
 def _start(
-    counts: sparse.csr_array, settings: TextModelSettings, gamma: Floats
+    counts: sparse.csr_array, settings: TextModelSettings, gamma: Floats, seeds: Seeds | None
 ) -> tuple[TextSampler, Background | None]:
-    """The published models start at random, and the default from a factorisation."""
+    """The published models start at random, unless they have seeds."""
     fixed = start = None
-    if settings.model == DEFAULT_TEXT_MODEL:
-        factors = factorise(counts, settings.topics, settings.seed)
-        fixed = Background.from_factors(counts, factors)
-        start = fixed.start(factors)
+    default, seeded = settings.model == DEFAULT_TEXT_MODEL, seeds.columns if seeds else []
+    if default or seeded:
+        factors = factorise(counts, settings.topics, settings.seed, seeded)
+        fixed = Background.from_factors(counts, factors, seeded) if default else None
+        start = factors.start(fixed)
     sampler = TextSampler(
         counts,
         _routes(settings, len(gamma), fixed),
@@ -153,6 +154,7 @@ def _start(
         parts=settings.threads,
         background=fixed.terms if fixed else None,
         start=start,
+        seeds=seeds.prior(counts, settings.topics) if seeds else None,
     )
     return sampler, fixed
 
@@ -191,10 +193,10 @@ def check_size(counts: sparse.csr_array, topics: int) -> None:
             f"the corpus has {by_term.sum():,.0f} tokens in only {counts.nnz:,} counts, and the "
             f"limit for so few is {most:,}. Give how often each term occurs, not scaled weights."
         )
-    if topics * max(counts.shape) > _MOST_NUMBERS:
+    if topics * max(counts.shape) > MOST_NUMBERS:
         raise InputError(
             f"{topics:,} topics of {counts.shape[1]:,} terms in {counts.shape[0]:,} documents are "
-            f"too many: topics times either may be {_MOST_NUMBERS:,}. Give fewer --topics."
+            f"too many: topics times either may be {MOST_NUMBERS:,}. Give fewer --topics."
         )
 
 
@@ -225,37 +227,3 @@ def infer(fitted: FittedTextModel, counts: sparse.csr_array) -> Folded:
     with Workers(settings.threads) as workers:
         workers.in_batches(lambda which: fold_in(which, documents, keys, *model, folded), size)
     return folded
-
-
-def write_model(path: Path, fitted: FittedTextModel, vocabulary: Vocabulary | None) -> None:
-    """Write the file in place."""
-    content = {
-        "settings": fitted.settings.model_dump(exclude={"progress"}) | fitted.settings.left_open(),
-        "background": fitted.fixed and fitted.fixed._asdict(),
-        "vocabulary": vocabulary and vocabulary.to_dict(),
-    }
-    write_archive(path, _KIND, content | {name: getattr(fitted, name) for name in _PARTS})
-
-
-def read_model(path: Path) -> tuple[FittedTextModel, Vocabulary | None]:
-    """Read and check a model, since kernels trust its shapes."""
-    with reading_archive(path, _KIND) as stored:
-        settings = TextModelSettings(**stored["settings"])
-        default = settings.model == DEFAULT_TEXT_MODEL
-        fixed = Background.from_stored(**stored["background"]) if default else None
-        fitted = FittedTextModel(settings, **{name: stored[name] for name in _PARTS}, fixed=fixed)
-        vocabulary = stored["vocabulary"] and Vocabulary.from_dict(stored["vocabulary"])
-        terms = len((vocabulary and vocabulary.terms) or fitted.gamma)
-        routes = fitted.settings.topics + 2
-        shapes = [stored[name].shape for name in _PARTS[:-1]]
-        if shapes != [(terms, routes), (routes,), (terms,), (routes,), (terms,)]:
-            raise ValueError("its parts differ in size")
-        if fitted.background.shape != (terms,):
-            raise ValueError("its background differs in size")
-        if terms * fitted.settings.topics > _MOST_NUMBERS:
-            raise ValueError(f"its topics times its terms pass the limit of {_MOST_NUMBERS:,}")
-        if not (
-            np.allclose(fitted.eta.sum(axis=0, dtype=float), 1, atol=1e-2) and fitted.eta.min() > 0
-        ):
-            raise ValueError("its topics are not distributions")
-    return fitted, vocabulary

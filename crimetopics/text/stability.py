@@ -13,6 +13,7 @@ from crimetopics.arrays import Bools, Floats
 from crimetopics.sampling.joint.recurrence import recurrence
 from crimetopics.settings.text import TextModelSettings
 from crimetopics.text.fitted import FittedTextModel, fit_topics, infer
+from crimetopics.text.seeds import Seeds
 from crimetopics.threads import side_by_side
 
 # Below this, the halves had more that was not the topic than was.
@@ -45,7 +46,7 @@ class Halves:
         compared = max(_COMPARED, 20 * topics)
         self._compared = [_cut(half[:compared], _COMPARED_LENGTH, rng) for half in self._halves]
 
-    def fit(self, settings: TextModelSettings) -> tuple[FittedTextModel, ...]:
+    def fit(self, settings: TextModelSettings, seeds: Seeds | None) -> tuple[FittedTextModel, ...]:
         """A short fit to each half, with a seed of its own."""
         brief = settings.changed(
             burn_in=min(settings.burn_in, _BURN_IN),
@@ -54,7 +55,7 @@ class Halves:
         )
         return side_by_side(
             *(
-                partial(fit_topics, half, brief.changed(seed=settings.seed + number))
+                partial(fit_topics, half, brief.changed(seed=settings.seed + number), seeds)
                 for number, half in enumerate(self._halves, 1)
             )
         )
@@ -76,7 +77,7 @@ def stability(fitted: FittedTextModel, counts: sparse.csr_array) -> Floats | Non
     if topics < 2 or np.count_nonzero(counts.sum(axis=1)) < LEAST_DOCUMENTS:
         return None
     halves = Halves(counts, topics, settings.seed)
-    first, second = halves.fit(settings)
+    first, second = halves.fit(settings, fitted.seeds)
     return (halves.agreement(fitted, first, 1) + halves.agreement(fitted, second, 0)) / 2
 
 

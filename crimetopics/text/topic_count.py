@@ -13,6 +13,7 @@ from crimetopics.progress import track
 from crimetopics.settings.text import TextModelSettings
 from crimetopics.summaries.text import TopicCountRow
 from crimetopics.text.measures.topics import npmi, relevance, top_term_ids
+from crimetopics.text.seeds import Seeds
 from crimetopics.text.stability import LEAST_DOCUMENTS, Halves
 
 # The further numbers are tried only while the last is the best so far.
@@ -25,7 +26,11 @@ _COST = 0.5
 
 
 def choose_topics(
-    counts: sparse.csr_array, settings: TextModelSettings, *, least: int = 2, show: bool = False
+    counts: sparse.csr_array,
+    settings: TextModelSettings,
+    seeds: Seeds | None = None,
+    *,
+    show: bool = False,
 ) -> tuple[int, list[TopicCountRow]]:
     """The number of topics with the highest score, and the scores of all that were tried."""
     documents = np.count_nonzero(counts.sum(axis=1))
@@ -35,6 +40,8 @@ def choose_topics(
             f"{documents}. Give a number of topics."
         )
     terms = np.count_nonzero(counts.sum(axis=0))
+    # Seeded topics would otherwise have to take in every other subject.
+    least = len(seeds.words) + 1 if seeds else 2
     most = max(least, min(documents // _DOCUMENTS_A_TOPIC, terms // _TERMS_A_TOPIC))
     halves, tried = Halves(counts, _LADDER[-1], settings.seed), dict[int, TopicCountRow]()
 
@@ -43,7 +50,9 @@ def choose_topics(
 
     def attempt(*numbers: int) -> bool:
         new = sorted({min(max(topics, least), most) for topics in numbers} - {*tried})
-        tried.update({topics: _score(halves, settings.changed(topics=topics)) for topics in new})
+        tried.update(
+            {topics: _score(halves, settings.changed(topics=topics), seeds) for topics in new}
+        )
         return bool(new)
 
     with track("Choosing the number of topics", show=show):
@@ -63,8 +72,8 @@ def _between(best: int, tried: list[int]) -> list[int]:
     return [(best + one) // 2 for one in near if abs(one - best) > max(1, _PRECISION * best)]
 
 
-def _score(halves: Halves, settings: TextModelSettings) -> TopicCountRow:
-    fits = halves.fit(settings)
+def _score(halves: Halves, settings: TextModelSettings, seeds: Seeds | None) -> TopicCountRow:
+    fits = halves.fit(settings, seeds)
     parts = []
     for seen, (own, other) in enumerate((fits, fits[::-1])):
         top = top_term_ids(relevance(own.eta.T, own.frequencies), _TOP_TERMS)

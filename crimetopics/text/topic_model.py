@@ -26,17 +26,12 @@ from crimetopics.options import documented, keyword_attributes
 from crimetopics.settings.text import AUTO, TextModelSettings
 from crimetopics.summaries.text import TopicModelSummary
 from crimetopics.text.corpus.corpus import Corpus, Numbering, Vocabulary
-from crimetopics.text.fitted import (
-    FittedTextModel,
-    fit_topics,
-    infer,
-    notices_of,
-    read_model,
-    write_model,
-)
+from crimetopics.text.fitted import FittedTextModel, fit_topics, infer, notices_of
 from crimetopics.text.measures.topics import RELEVANCE, relevance, top_term_ids
 from crimetopics.text.pipelines import terms_in_pipeline
+from crimetopics.text.seeds import Seeds, read_seed_words
 from crimetopics.text.stability import stability
+from crimetopics.text.stored import read_model, write_model
 from crimetopics.text.topic_count import choose_topics
 from crimetopics.warning_codes import Code
 
@@ -49,7 +44,9 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
     It takes counts[document, term], dense or sparse, or a `Corpus`.
 
     Attributes:
-        components_: η[topic, term], in rows that sum to 1. Topics go by falling size.
+        components_: η[topic, term], in rows that sum to 1. Any seeded topics come first, and
+            the rest go by falling size.
+        seeds_: The name of each seeded topic, with the terms that its seed words stand for.
         topic_shares_: Each topic's share of the tokens that topics explain.
         vocabulary_: The terms, or None if the fit was given a bare matrix and no names for them.
         summary_: The settings and diagnostics, ready for JSON.
@@ -63,11 +60,15 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         settings, record = checked_settings(self), list[Notice]()
         counts = self._counts(X, reset=True)
         vocabulary = self._vocabulary(X, terms)
-        searched = {}
+        seeds, searched = None, {}
+        if settings.seed_words is not None:
+            seeds = Seeds.find(read_seed_words(settings), counts, vocabulary, record)
         if settings.topics == AUTO:
-            topics, searched["topic_counts"] = choose_topics(counts, settings, show=self.progress)
+            topics, searched["topic_counts"] = choose_topics(
+                counts, settings, seeds, show=self.progress
+            )
             settings = settings.changed(topics=topics)
-        fitted = fit_topics(counts, settings, progress="Sampling" if self.progress else None)
+        fitted = fit_topics(counts, settings, seeds, progress="Sampling" if self.progress else None)
         for notice in notices_of(fitted):
             warn(notice, record)
         fitted.about.update(searched, **warning_lists(record))
@@ -104,13 +105,17 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
     def topic_table(self, n: int = 20, *, relevance: float = RELEVANCE) -> pd.DataFrame:
         """`topic`, `rank`, `term`, `probability` and the topic's `share`, for `n` terms a topic.
 
-        They are ranked as in `topics.csv`, or with `relevance=1` by probability.
+        They are ranked as in `topics.csv`, or with `relevance=1` by probability. A seeded
+        model's table ends with `name`, which is empty for the other topics.
         """
         terms, top = self._terms(), self._top(n, relevance)
         topic, rank = np.indices(top.shape).reshape(2, -1)
         columns = {"topic": topic + 1, "rank": rank + 1, "term": terms[top.ravel()]}
         chances = self.components_[topic, top.ravel()]
-        return pd.DataFrame(columns | {"probability": chances, "share": self.topic_shares_[topic]})
+        columns |= {"probability": chances, "share": self.topic_shares_[topic]}
+        if self.seeds_:
+            columns["name"] = np.array([*self.seeds_, ""])[topic.clip(max=len(self.seeds_))]
+        return pd.DataFrame(columns)
 
     def empirical_terms(self, n: int = 50) -> pd.DataFrame:
         """The terms with most `tokens` in the documents' own parts, and their `share` there."""
@@ -158,9 +163,8 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
     def load(cls, path: PathLike) -> Self:
         """Read a model that `save` wrote, or the one in a folder of `crimetopics text fit`."""
         fitted, vocabulary = read_model(Path(path).expanduser())
-        return cls(**fitted.settings.to_stored(**fitted.settings.left_open()))._adopt(
-            fitted, vocabulary
-        )
+        words = fitted.seeds.words if fitted.seeds else None
+        return cls(**fitted.settings.to_stored(), seed_words=words)._adopt(fitted, vocabulary)
 
     def _repr_html_(self) -> str:
         """A fitted model shows its topics in a notebook, and another its parameters."""
@@ -183,6 +187,8 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         self._fitted, self.vocabulary_ = fitted, vocabulary
         self.n_features_in_, self.components_ = len(fitted.gamma), fitted.eta.T
         self.topic_shares_ = fitted.tokens[:-2] / (fitted.tokens[:-2].sum() or 1)
+        seeded = zip(*fitted.seeds, strict=True) if fitted.seeds else ()
+        self.seeds_ = {name: [*self._terms()[columns]] for name, columns in seeded}
         settings = fitted.settings.to_summary()
         summary = {"seed": settings.pop("seed"), "settings": settings, **fitted.about}
         # Earlier versions stored warnings without their codes.

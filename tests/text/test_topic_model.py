@@ -12,6 +12,7 @@ from sklearn.metrics import homogeneity_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import crimetopics as ct
+from crimetopics.settings.text import TextModelSettings
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -66,6 +67,49 @@ def test_the_empirical_part_takes_the_words_that_single_documents_repeat():
     assert plain.empirical_terms().empty
 
 
+@pytest.mark.parametrize(
+    ("given", "settled"),
+    [
+        ({}, ("background", 0, 200, 50)),
+        ({"burn_in": 0, "lam": None}, ("background", 0, 0, 50)),
+        ({"lam": 0}, ("balanced", 0, 800, 200)),
+        ({"lam": 0.1, "samples": 9}, ("balanced", 0.1, 800, 9)),
+        ({"model": "sw"}, ("sw", 0, 800, 200)),
+    ],
+    ids=str,
+)
+def test_a_given_lambda_or_model_is_the_published_one(given, settled):
+    settings = TextModelSettings(**given)
+    assert (settings.model, settings.lam, settings.burn_in, settings.samples) == settled
+
+
+def test_the_default_keeps_filler_out_of_the_topics(corpus, model):
+    filler = [corpus.vocabulary.terms.index(word) for word in themes.FILLER]
+    plain = ct.TopicModel(4, lam=0, **themes.QUICK).fit(corpus)
+    assert model.components_[:, filler].sum() < plain.components_[:, filler].sum() / 3
+    assert plain.summary_["background_share"] == plain.summary_["empirical_share"] == 0
+
+
+@pytest.mark.filterwarnings("ignore::crimetopics.ConvergenceWarning")
+@pytest.mark.parametrize("topics", [1, 2, 30])
+@pytest.mark.parametrize(
+    "counts",
+    [[[1]], [[3, 1, 0]], [[2], [0], [5]], [[1, 1]] * 6, np.eye(5, dtype=int), [[0, 0], [0, 1]]],
+    ids=["token", "document", "term", "copies", "apart", "empty"],
+)
+def test_the_default_takes_corpora_with_too_little_for_their_topics(counts, topics):
+    model = ct.TopicModel(topics, burn_in=5, samples=5).fit(counts)
+    for table in model.components_, model.transform(counts):
+        assert table.sum(axis=1) == pytest.approx(1, abs=1e-4)
+
+
+def test_the_default_finds_the_themes_of_three_word_notes():
+    table = themes.documents(600)
+    corpus = ct.read_corpus([" ".join(text.split()[:3]) for text in table["text"]])
+    model = ct.TopicModel(4, burn_in=30, samples=10).fit(corpus)
+    assert homogeneity_score(table["label"], model.transform(corpus).argmax(axis=1)) > 0.95
+
+
 def test_a_document_gets_one_answer_in_any_batch_and_form(corpus, model):
     counts, whole = corpus.counts, model.transform(corpus)
     assert np.array_equal(model.transform(counts[[7, 3]]), whole[[7, 3]])
@@ -114,7 +158,7 @@ def test_bad_counts_are_refused(model):
         model.transform(ct.read_corpus(themes.documents(), max_df=0.5))
 
 
-@pytest.mark.parametrize("name", ["balanced", "swb"])
+@pytest.mark.parametrize("name", ["background", "balanced", "swb"])
 def test_a_saved_model_loads_whole(corpus, tmp_path, name):
     model = ct.TopicModel(4, model=name, **themes.QUICK).fit(corpus)
     model.save(tmp_path / "topics.crimetopics")
@@ -122,6 +166,7 @@ def test_a_saved_model_loads_whole(corpus, tmp_path, name):
     assert np.array_equal(loaded.transform(corpus), model.transform(corpus))
     assert loaded.topic_table().equals(model.topic_table())
     assert (loaded.summary_, loaded.vocabulary_) == (model.summary_, model.vocabulary_)
+    assert (loaded.model, loaded.lam) == (name, 0)
 
 
 def test_a_loaded_model_checks_a_tables_columns(corpus, tmp_path):

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from crimetopics.errors import InputError
 from crimetopics.summaries.text import CorpusSummary
 from crimetopics.terms.tokeniser import Tokeniser
-from crimetopics.terms.words import JOINER, normalise
+from crimetopics.terms.words import normalise
 
 Counts: TypeAlias = "csr_array[np.int64, tuple[int, int]]"
 
@@ -43,21 +43,6 @@ class Vocabulary:
         if self.tokeniser:
             return exact
         return {normalise(term): column for term, column in exact.items()} | exact
-
-    def columns_holding(self, words: str) -> list[int]:
-        """The columns of these words, and of the phrases that hold them without denying them."""
-        tokeniser = self.tokeniser or Tokeniser()
-        columns, found = self.columns(), set[int]()
-        if (whole := columns.get(normalise(words))) is not None:
-            found.add(whole)
-        for wanted in tokeniser(words):
-            part, denied = f"{JOINER}{wanted}{JOINER}", tokeniser.is_negated(wanted)
-            found.update(
-                column
-                for term, column in columns.items()
-                if part in f"{JOINER}{term}{JOINER}" and tokeniser.is_negated(term) == denied
-            )
-        return sorted(found)
 
     def to_dict(self) -> dict[str, Any]:
         """The vocabulary as plain JSON."""

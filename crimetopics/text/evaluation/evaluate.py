@@ -166,9 +166,17 @@ def evaluate_topics(
     `model` may name "background", "balanced", "sw", "swb" and the baselines "nmf", "kmeans",
     "embeddings", "agglomerative" and "random". The other `settings` are those of `TopicModel`.
     """
-    common = checked_settings(TopicModel(**settings))
+    common = checked_settings(TopicModel(**settings, model="balanced"))
+    if common.seed_words is not None:
+        raise InputError("an evaluation compares models without seeds. Leave out seed_words.")
     lists = _listed("topics", n_components), _listed("alpha", alpha), _listed("gamma", gamma)
-    runs = dict(_runs(common, _listed("model", model), _listed("lambda", lam), product(*lists)))
+    # Where they were not given, each model has its own.
+    sweeps = {name: settings.get(name) for name in ("burn_in", "samples")}
+    runs = dict(
+        _runs(
+            dict(common) | sweeps, _listed("model", model), _listed("lambda", lam), product(*lists)
+        )
+    )
     if not isinstance(corpus, Corpus):
         raise InputError("corpus must be a Corpus. Read the documents with read_corpus first.")
 
@@ -201,7 +209,7 @@ def evaluate_topics(
         "version": version("crimetopics"),
         "seed": common.seed,
         # Sweeps that were not given are the published models'. The scores have each model's own.
-        "settings": {name: getattr(common.changed(model="balanced"), name) for name in shared},
+        "settings": {name: getattr(common, name) for name in shared},
         "corpus": corpus.summary,
         "held_out": {"documents": len(scorer.split.test_rows), **scorer.split.unseen()},
         **warning_lists(record),
@@ -217,7 +225,7 @@ def _listed(name: str, given: Value | Sequence[Value]) -> list[Value]:
 
 
 def _runs(
-    common: TextModelSettings,
+    common: dict[str, Any],
     models: list[str],
     lambdas: list[float],
     grid: Iterator[tuple[int, float, float]],
@@ -228,7 +236,8 @@ def _runs(
     for (topics, alpha, gamma), name in product(grid, models):
         for lam in lambdas if name == "balanced" else [0]:
             sampler = name if name in TEXT_MODELS else "balanced"
-            chosen = common.changed(model=sampler, topics=topics, lam=lam, alpha=alpha, gamma=gamma)
+            own = {"model": sampler, "topics": topics, "lam": lam, "alpha": alpha, "gamma": gamma}
+            chosen = TextModelSettings(**common | own)
             if chosen.topics == AUTO:
                 raise InputError("an evaluation compares numbers of topics. Give them, as 10,20.")
             shown = chosen.lam if name == "balanced" else None

@@ -73,12 +73,6 @@ def test_forms_are_joined_under_the_commonest():
     assert german.vocabulary.terms == ("häuser",)
 
 
-def test_a_word_is_found_in_its_phrases_unless_they_deny_it(texts):
-    vocabulary = ct.read_corpus(texts).vocabulary
-    for words, term in ("Entry", "forced_entry"), ("no forced entry", "no_forced_entry"):
-        assert [vocabulary.terms[at] for at in vocabulary.columns_holding(words)] == [term]
-
-
 @pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
 def test_a_shareable_folder_has_no_full_name_and_no_rare_form(texts, tmp_path):
     corpus = ct.read_corpus([*texts, "Manning " * 9, *["manned"] * 5], stem=True)
