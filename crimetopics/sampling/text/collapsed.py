@@ -47,12 +47,13 @@ from crimetopics.sampling.text.term_lists import (
     TAIL,
     TermLists,
     dense_slot,
+    dense_start,
     remove,
     sparse_slot,
 )
 
 # The list of the token this far ahead is fetched, a cache line of counts at a time.
-_AHEAD, _LINE = 6, 16
+_AHEAD, _LINE = 16, 16
 # Uniforms are made in batches that stay in the cache: those of one span, and of this many sites.
 _SITES = 256
 
@@ -86,12 +87,17 @@ def resample(
     tally, others = np.empty(topics + 2, np.int32), padded(2 * zero + TAIL)
     for k in range(len(others)):
         others[k] = k != zero
-    sites = _SITES
+    sites = i64(_SITES)
     for span in range(len(spans)):
         sites = max(sites, _SITES + (spans[span, 2] - spans[span, 1]) // UNIFORMS_PER_SITE)
-    uniforms, site, used = padded(UNIFORMS_PER_SITE * sites), 0, UNIFORMS_PER_SITE * sites
+    uniforms, site, used = padded(UNIFORMS_PER_SITE * sites), i64(0), UNIFORMS_PER_SITE * sites
     # In SW, where the current term ends in its document, and its tokens on the own route there.
     run_end, own_of_term = 0, f32(0)
+    if not len(spans):
+        return
+    span_ahead, ahead = u64(0), u64(spans[0, 1])
+    for _ in range(_AHEAD):
+        span_ahead, ahead = _next_token(spans, span_ahead, ahead)
 
     for span in range(len(spans)):
         document, first, end = spans[span, 0], spans[span, 1], spans[span, 2]
@@ -113,19 +119,22 @@ def resample(
             all_c += c[k]
         fellows = f32(documents.starts[document + 1] - documents.starts[document] - 1)
         more_routes = priors.special | (priors.background_weight + documents.empirical[first] > 0)
-        # What lies between two spans is another thread's, and fetching its lists would slow both.
-        gap = u64(spans[span + 1, 1] - end) if span + 1 < len(spans) else u64(0)
 
         for i in range(u64(first), u64(end)):
-            ahead = i + u64(_AHEAD)
-            ahead = min(ahead + (gap if ahead >= u64(end) else u64(0)), u64(len(terms) - 1))
-            soon = starts[terms[ahead]]
+            span_ahead, ahead = _next_token(spans, span_ahead, ahead)
+            old = routes[i]
+            if slots is None:
+                soon, start = dense_start(terms[ahead], topics), dense_start(terms[i], topics)
+            else:
+                soon, start = i64(starts[terms[ahead]]), i64(starts[terms[i]])
             prefetch(counts, soon)
             prefetch(counts, soon + _LINE)
-            start, old = i64(starts[terms[i]]), routes[i]
             prior, place = counts[u64(start + PRIOR)], start + FIRST_TOPIC
             if slots is None:
                 prefetch(counts, soon + FIRST_TOPIC + topics - 1)
+                if FIRST_TOPIC + topics > 2 * _LINE + 1:
+                    prefetch(counts, soon + 2 * _LINE)
+                    prefetch(counts, soon + 3 * _LINE)
                 size, slot = topics, dense_slot(i64(old), topics)
                 lanes = _weigh_all(counts, place, prior, c, others, zero - old, topics, sums)
             else:
@@ -211,6 +220,18 @@ def resample(
 
         for k in range(topics + 2):
             totals[k] += n[k]
+
+
+@inline
+def _next_token(spans: Ints, span: u64, token: u64) -> tuple[u64, u64]:
+    """The span and token that follow, or after the last, the last span's first token.
+
+    What lies between two spans is another thread's, and fetching its lists would slow both.
+    """
+    if token + u64(1) < u64(spans[span, 2]):
+        return span, token + u64(1)
+    span = min(span + u64(1), u64(len(spans) - 1))
+    return span, u64(spans[span, 1])
 
 
 @inline

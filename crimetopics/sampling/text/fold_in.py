@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
+from numpy import int64 as i64
 from numpy import uint64 as u64
 
 from crimetopics.arrays import Floats, Floats32, Indices, Ints, Shorts
@@ -82,8 +83,8 @@ def _fold_in(
 
         for sweep in range(burn_in + samples):
             for d, m in enumerate(group):
-                stream = keys[m, 0], keys[m, 1], _ASSIGN, sweep
-                fill_uniforms(made, stream, 0, -(-lengths[d] // UNIFORMS_PER_SITE))
+                stream = i64(keys[m, 0]), i64(keys[m, 1]), i64(_ASSIGN), sweep
+                fill_uniforms(made, stream, i64(0), -(-lengths[d] // UNIFORMS_PER_SITE))
                 for i in range(lengths[d]):
                     uniforms[u64(i * _TOGETHER + d)] = made[i]
                 n[d * stride + routes[d]] -= 1

@@ -54,6 +54,12 @@ class TermLists(NamedTuple):
 
 
 @inline
+def dense_start(term: np.uint32, topics: int) -> int:
+    """`starts[term]` of dense lists, without waiting for memory."""
+    return int(np.int64(term) * (FIRST_TOPIC + topics))
+
+
+@inline
 def dense_slot(route: int, topics: int) -> int:
     """The route's slot in a dense list."""
     return route + FIRST_TOPIC if route < topics else route - topics
