@@ -192,7 +192,11 @@ class TextModelSettings(Settings):
     ] = _BY_MODEL
     threads: Annotated[
         int,
-        Option("N", "Threads to use. 1 is exact, and more change the result.", check=whole(1, 64)),
+        Option(
+            "N",
+            "Threads that sample the topics. 1 is exact, and more change the result.",
+            check=whole(1, 64),
+        ),
     ] = 1
     seed: Annotated[int, seed_option("The same seed and threads give the same result.")] = 0
     progress: Progress = False

@@ -19,6 +19,7 @@ from crimetopics.sampling.text.sampler import TextSampler
 from crimetopics.settings.text import DEFAULT_TEXT_MODEL, TextModelSettings
 from crimetopics.text.background import Background, factorise
 from crimetopics.text.seeds import Seeds
+from crimetopics.threads import runtime
 from crimetopics.warning_codes import Code
 
 # Single precision counts exactly up to here.
@@ -215,7 +216,7 @@ def _without_topics(sampler: TextSampler, topics: int) -> float:
 
 
 def infer(fitted: FittedTextModel, counts: sparse.csr_array) -> Folded:
-    """Sample each document's routes with η fixed."""
+    """Sample each document's routes with η fixed. Threads do not change the result."""
     check_size(counts, fitted.settings.topics)
     settings, size = fitted.settings, counts.shape[0]
     documents = Documents.from_counts(counts, fitted.lam)
@@ -224,6 +225,6 @@ def infer(fitted: FittedTextModel, counts: sparse.csr_array) -> Folded:
     folded = Folded(np.zeros((size, settings.topics)), np.zeros((size, 3)), own)
     routes = _routes(settings, counts.shape[1], fitted.fixed)
     model = fitted.eta, fitted.background, routes, (_BURN_IN, _SAMPLES)
-    with Workers(settings.threads) as workers:
+    with Workers(runtime().threads) as workers:
         workers.in_batches(lambda which: fold_in(which, documents, keys, *model, folded), size)
     return folded
