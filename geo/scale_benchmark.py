@@ -26,6 +26,7 @@ from text.peers import Ours
 
 ROUNDS = 5
 FORECAST = {"action": "store_true", "help": "also make a forecast, with short chains"}
+ONLY = {"choices": ["crime", "text"], "help": "run one of the two"}
 
 
 def crime_sampler(data: Path, copies: int, forecast: bool) -> MapSampler:
@@ -63,13 +64,13 @@ def compare(small, large, sweeps: int) -> dict[str, float]:
 
 
 def main() -> None:
-    given = arguments(__doc__, quick=QUICK, forecast=FORECAST)
+    given = arguments(__doc__, quick=QUICK, forecast=FORECAST, only=ONLY)
     copies, rows = 2 if given.quick else 10, {}
     cases = {
-        "London burglary, K = 5": partial(crime, forecast=given.forecast),
-        "20 Newsgroups, K = 200": text,
+        "crime": ("London burglary, K = 5", partial(crime, forecast=given.forecast)),
+        "text": ("20 Newsgroups, K = 200", text),
     }
-    for name, measure in cases.items():
+    for name, measure in [cases[given.only]] if given.only else cases.values():
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             rows[f"{copies} × {name}"] = process.submit(measure, given.data, copies).result()
     report(pd.DataFrame(rows).T, given.out / "scale.csv", 2)

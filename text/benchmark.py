@@ -17,7 +17,11 @@ from text.peers import ALPHA, Gensim, Ours, ScikitLearn, Tomotopy, run_mallet
 
 # For each number of topics, the seconds that each program may train.
 BUDGETS = {20: 20, 200: 45}
-SCORED_DOCUMENTS, WARM_STEPS, ROUNDS, MALLET_SWEEPS = 500, 20, 7, 150
+RACERS = {"crimetopics": Ours, "tomotopy": Tomotopy, "gensim": Gensim, "sklearn": ScikitLearn}
+SCORED_DOCUMENTS, MALLET_SWEEPS = 500, 150
+# A step is five sweeps, so every program is timed over its 51st to 100th.
+WARM_STEPS = ROUNDS = 10
+NO_RACE = {"action": "store_true", "help": "only time sweeps beside tomotopy, in two minutes"}
 
 
 def timed(step) -> float:
@@ -54,14 +58,23 @@ def race(curves: dict[str, pd.Series]) -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
-def sweep_rates(programs: dict, counts: sparse.csr_array) -> pd.DataFrame:
-    """Taking turns spreads any change in the machine's speed over all the programs."""
-    turns = [{name: timed(one.step) for name, one in programs.items()} for _ in range(ROUNDS)]
-    return pd.DataFrame(turns) / 5 / counts.sum() * 1e9
+def sweep_rates(counts: sparse.csr_array, k: int) -> pd.DataFrame:
+    """Nanoseconds a token in each round. Taking turns spreads any change in the machine's speed."""
+    programs = {
+        "tomotopy": Tomotopy(counts, k),
+        "crimetopics": Ours(counts, k),
+        "λ = 0.1": Ours(counts, k, lam=0.1),
+        "two threads": Ours(counts, k, threads=2),
+    }
+    turns = [
+        {name: timed(one.step) for name, one in programs.items()}
+        for _ in range(WARM_STEPS + ROUNDS)
+    ]
+    return pd.DataFrame(turns[WARM_STEPS:]) / 5 / counts.sum() * 1e9
 
 
 def main() -> None:
-    given = arguments(__doc__)
+    given = arguments(__doc__, no_race=NO_RACE)
     counts = read("20ng", given.data).counts
     # Shuffled, since online methods do badly on a corpus that is sorted by subject.
     order = np.random.default_rng(0).permutation(counts.shape[0])
@@ -74,32 +87,24 @@ def main() -> None:
         return log_likelihoods(topics, test, ALPHA, particles=5).sum() / test.sum()
 
     for k, budget in BUDGETS.items():
-        kinds = {
-            "crimetopics": Ours,
-            "tomotopy": Tomotopy,
-            "gensim": Gensim,
-            "sklearn": ScikitLearn,
-        }
-        programs = {name: kind(train, k) for name, kind in kinds.items()}
-        with threadpool_limits(1):
-            curves = {name: learning_curve(one, budget, score) for name, one in programs.items()}
-
-        gibbs = {name: programs[name] for name in ("tomotopy", "crimetopics")}
-        for name, settings in ("λ = 0.1", {"lam": 0.1}), ("two threads", {"threads": 2}):
-            gibbs[name] = Ours(train, k, **settings)
-            for _ in range(WARM_STEPS):
-                gibbs[name].step()
-        rates = sweep_rates(gibbs, train)
-        if mallet := run_mallet(train, k, MALLET_SWEEPS):
-            seconds, topics = mallet
-            curves["MALLET"] = pd.Series({seconds[-1]: score(topics)})
-            rates["MALLET"] = np.diff(seconds)[-ROUNDS:] / 10 / train.sum() * 1e9
+        rates = sweep_rates(train, k)
+        if not given.no_race:
+            with threadpool_limits(1):
+                curves = {
+                    name: learning_curve(kind(train, k), budget, score)
+                    for name, kind in RACERS.items()
+                }
+            if mallet := run_mallet(train, k, MALLET_SWEEPS):
+                seconds, topics = mallet
+                curves["MALLET"] = pd.Series({seconds[-1]: score(topics)})
+                # It reports every tenth sweep.
+                rates["MALLET"] = np.median(np.diff(seconds[4:10])) / 10 / train.sum() * 1e9
+            report(race(curves), given.out / f"text-race-{k}.csv")
 
         table = {"ns a token": rates.median()}
         for base in "tomotopy", "crimetopics":
             table[f"times {base}"] = rates.rdiv(rates[base], axis=0).median()
         report(pd.DataFrame(table), given.out / f"text-sweeps-{k}.csv", 2)
-        report(race(curves), given.out / f"text-race-{k}.csv")
 
 
 if __name__ == "__main__":
