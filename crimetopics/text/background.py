@@ -15,6 +15,8 @@ from crimetopics.arrays import Floats, Floats32
 from crimetopics.threads import serial_blas
 
 _STEPS, _RIDGE = 25, 1e-4
+# With no factor to spare, a start often splits one subject and joins two others for good.
+_MOST_SPARE, _STEPS_WITH_SPARE = 20, 10
 # Each term is credited with so many documents a topic, so that chance makes no rare one a subject.
 _PRIOR_DOCUMENTS = 0.25
 # Only a background that expects more filler than there is takes all of it from the topics.
@@ -82,17 +84,36 @@ def factorise(counts: sparse.csr_array, topics: int, seed: int, seeded: Seeded =
     found among the documents that have a seed of it.
     """
     tfidf, rng = _tfidf(counts), np.random.default_rng(seed)
-    of_documents = np.eye(topics, dtype=np.float32)[rng.permutation(counts.shape[0]) % topics]
+    size = topics + min(topics // 2 + 1, _MOST_SPARE)
+    of_documents = np.eye(size, dtype=np.float32)[rng.permutation(counts.shape[0]) % size]
     for topic, columns in enumerate(seeded):
         of_documents[:, topic] = tfidf[:, columns].sum(axis=1)
     has_seed = of_documents[:, : len(seeded)] > 0
     with serial_blas():
-        for _ in range(_STEPS):
+        for step in range(_STEPS):
+            if step == _STEPS_WITH_SPARE:
+                of_documents = _merged(of_documents, topics, len(seeded))
             of_terms = _least_squares(tfidf.T, of_documents)
             of_terms /= np.maximum(np.sqrt(np.einsum("dk,dk->k", of_terms, of_terms)), 1e-20)
             of_documents = _least_squares(tfidf, of_terms)
             of_documents[:, : len(seeded)] *= has_seed
     return Factors(of_documents, of_terms)
+
+
+def _merged(of_documents: Floats32, topics: int, seeded: int) -> Floats32:
+    """Join the two factors whose documents are most alike, until there are only so many."""
+    gram = (of_documents.T @ of_documents).astype(float)
+    kept = np.arange(len(gram))
+    while len(kept) > topics:
+        norms = np.sqrt(gram.diagonal()[kept]) + 1e-20
+        cosines = gram[np.ix_(kept, kept)] / np.outer(norms, norms)
+        # The later of a pair is the one to go, and is never a seeded topic.
+        cosines[np.tri(len(kept), dtype=bool)] = cosines[:, :seeded] = -1
+        first, second = kept[[*np.unravel_index(cosines.argmax(), cosines.shape)]]
+        for table in of_documents, gram, gram.T:
+            table[:, first] += table[:, second]
+        kept = kept[kept != second]
+    return of_documents[:, kept]
 
 
 def _tfidf(counts: sparse.csr_array) -> sparse.csr_array:
