@@ -10,6 +10,7 @@ import posixpath
 import re
 import struct
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta
@@ -23,7 +24,13 @@ from xml.parsers import expat
 import numpy as np
 import olefile
 from numpy.lib.stride_tricks import sliding_window_view
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from crimetopics.errors import InputError
 from crimetopics.io import limits
@@ -69,15 +76,35 @@ def read_sheets(path: Path, label: str) -> Iterator[tuple[str, list[list[str]]]]
                 where = f"{label}, sheet {name}" if len(names) > 1 else label
                 if name in parts:
                     _check_xlsx(path, parts[name], where)
-                cells = book.get_sheet_by_name(name).iter_rows()
-                written = (row for row in cells if row.count("") < len(row))
-                rows = [texts for row in written if any(texts := [*map(_text, row)])]
-                yield name if len(names) > 1 else "", _narrowed(rows, where)
+                yield name if len(names) > 1 else "", _narrowed(list(_rows(book, name)), where)
     except (CalamineError, zipfile.BadZipFile, SyntaxError, expat.ExpatError) as error:
         raise InputError(
             f"cannot read {label} as a workbook ({error}). Remove any password, or save its "
             "sheet as CSV."
         ) from error
+
+
+def _rows(book: CalamineWorkbook, name: str) -> Iterator[list[str]]:
+    """A cell that is merged down several rows belongs to each of them that is not empty."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        ranges = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        sheet, ranges = book.get_sheet_by_name(name, load_merged_cells=False), []
+    left, merges = (sheet.start or (0, 0))[1], defaultdict(list)
+    for (top, column), (bottom, _) in ranges:
+        merges[top].append((column - left, bottom))
+    above: dict[int, tuple[int, str]] = {}
+    for number, cells in enumerate(sheet.iter_rows()):
+        if cells.count("") == len(cells) or not any(row := [*map(_text, cells)]):
+            continue
+        above = {column: one for column, one in above.items() if number <= one[0]}
+        for column, (_, text) in above.items():
+            row[column] = row[column] or text
+        for column, bottom in merges.get(number, ()):
+            if 0 <= column < len(row):
+                above[column] = bottom, row[column]
+        yield row
 
 
 def _text(cell: object) -> str:

@@ -11,6 +11,7 @@ import town
 
 import crimetopics as ct
 from crimetopics.hotspots.trial import _assign
+from crimetopics.io.sheets import read_sheets
 
 START = "2022-07-01"
 ROWS = town.with_times(town.incidents("2021-07-01", "2022-10-31", daily=25, dated=True))
@@ -66,7 +67,8 @@ def test_what_officers_see_and_carry_has_only_the_treated(trial, folder, tmp_pat
     hotspots = trial.hotspots()
     treated = hotspots[hotspots["arm"] == "treated"]
     ids = set(treated["hotspot_id"])
-    assert set(pd.read_excel(folder / "hotspots.xlsx", engine="calamine")["Hotspot id"]) == ids
+    heading, *rows = dict(read_sheets(folder / "hotspots.xlsx", ""))["Hotspots"]
+    assert {int(row[heading.index("Hotspot id")]) for row in rows} == ids
     assert set(pd.read_csv(folder / "schedule.csv")["hotspot_id"]) <= ids
     page = (folder / "report.html").read_text("utf-8")
     drawn = json.loads(re.search(r'id="map-data">(.*?)</script>', page)[1])
