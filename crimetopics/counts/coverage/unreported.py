@@ -31,6 +31,8 @@ _NEAREST_DAYS = 365
 _DOUBT = 5
 # A part has fallen if so many days on one side are short by so many standard deviations.
 _SIDE_DAYS, _FALLEN = 91, 2
+# A surge in the rest raises what was due of a part to at most so many times the usual.
+_SURGE = 2
 # The area is halved so many times at most, into zones of so many places or more.
 _HALVINGS, _ZONE_PLACES = 8, 15
 # A district has this share of the incidents, as evenly as so many equal places would, so that a
@@ -70,11 +72,8 @@ def silences(counts: Floats, totals: Floats, grain: int, least: float = _DUE) ->
     for series in np.flatnonzero(off.any(axis=1) & ~off.all(axis=1)).tolist():
         own = counts[series]
         for days in runs(off[series]):
-            on = ~off[series] & (totals > 0)
-            seen, due = (
-                own[days].sum(),
-                _due(own, (totals - own).clip(min=0), days, on, spreads[series]),
-            )
+            on, rest = ~off[series] & (totals > 0), (totals - own).clip(min=0)
+            seen, due = own[days].sum(), _due(own, rest, days, on, spreads[series])
             if due >= least + seen / _TRICKLE:
                 found.append(Silence(int(large[series]), days, seen, due))
     return sorted(found, key=lambda silence: -silence.due)
@@ -88,6 +87,8 @@ def _due(own: Floats, rest: Floats, days: slice, on: Bools, spread: float) -> fl
     near, shape = _nearest_days(days, on, _NEAREST_DAYS), rest * _seasons(own, rest, days)
     seasonal = shape * own[near].sum() / max(shape[near].sum(), 1)
     reporting, levels = np.flatnonzero(on), [1.0]
+    if near.size and (most := _SURGE * shape[near].mean()) < shape[days].mean():
+        levels.append(most / shape[days].mean())
     before, after = reporting[reporting < days.start], reporting[reporting >= days.stop]
     for side in before[-_SIDE_DAYS:], after[:_SIDE_DAYS]:
         seen, usual = own[side].sum() + _DOUBT, seasonal[side].sum() + _DOUBT
