@@ -127,9 +127,9 @@ def _topic(row: DescribedTopic, summary: TopicsSummary) -> DescribedTopic:
     total, trend = summary["incidents"] or 1, row["trend"]
     if trend is not None:
         each = total * trend["periods"] / len(summary["periods"])
-        rounded = {key: coarse(one) if type(one) is float else one for key, one in trend.items()}
+        coarser = {key: coarse(one) if type(one) is float else one for key, one in trend.items()}
         small = each * min(trend["before"], trend["lately"]) < 2 * LEAST_SHOWN
-        trend = None if small else cast(TopicTrend, rounded)
+        trend = None if small else cast(TopicTrend, coarser)
     return {
         **only(row, ("topic", "stability", "stable", "what", "when", "compass")),
         "share": coarse((rounded(row["share"] * total) or 0) / total),
