@@ -5,10 +5,11 @@ import shapely
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import Delaunay, KDTree
+from scipy.spatial import KDTree
 
 from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.cells.base import as_counts, as_points
+from crimetopics.cells.delaunay import triangulate
 from crimetopics.errors import InputError
 from crimetopics.geometry import distinct_rows
 
@@ -88,9 +89,9 @@ def _outline(places: Floats, sizes: Ints, weights: Ints) -> shapely.Geometry:
     reach = 2 * np.abs(places - origin).max() + 2 * _SPANS[1]
     frame = origin + reach * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
     nodes = np.concatenate([places, frame])
-    triangles = Delaunay(nodes - origin).simplices
+    triangles, neighbours = triangulate(nodes - origin)
     following = np.roll(triangles, 1, axis=1)
-    lengths = np.linalg.norm(nodes[triangles] - nodes[following], axis=2)
+    lengths = np.sqrt(sum((axis[triangles] - axis[following]) ** 2 for axis in nodes.T))
 
     def linked(span: float) -> Bools:
         short = lengths <= span
@@ -109,10 +110,15 @@ def _outline(places: Floats, sizes: Ints, weights: Ints) -> shapely.Geometry:
     while weights[kept := linked(span)].sum() < enough:
         span = min(1.5 * span, _SPANS[1])
 
-    solid = triangles[(lengths <= span).all(axis=1)]
-    solid = solid[kept[solid[:, 0]]]
-    bodies = shapely.get_parts(shapely.coverage_union_all(shapely.polygons(nodes[solid])))
-    loose = shapely.points(nodes[np.setdiff1d(np.flatnonzero(kept), solid)])
+    solid = (lengths <= span).all(axis=1)
+    solid[solid] = kept[triangles[solid, 0]]
+    # Holes are filled in the end, so the triangles along the edges do for them all.
+    on_edge = np.zeros(len(nodes), bool)
+    on_edge[triangles[solid & ~solid[neighbours].all(axis=1)]] = True
+    rims = shapely.polygons(nodes[triangles[solid & on_edge[triangles].any(axis=1)]])
+    bodies = shapely.get_parts(shapely.coverage_union_all(rims))
+    kept[triangles[solid]] = False
+    loose = shapely.points(places[kept])
     grown = shapely.union_all(shapely.buffer([*bodies, *loose], _MARGIN, quad_segs=4))
     busy = sizes >= _SITE_SHARE * sizes.sum()
     return _without_specks(without_holes(grown), places, np.where(busy, sizes, weights))
@@ -141,6 +147,8 @@ def without_holes(shape: shapely.Geometry) -> shapely.Geometry:
 
 def _without_specks(shape: shapely.Geometry, places: Floats, weights: Ints) -> shapely.Geometry:
     parts = shapely.get_parts(shape)
+    if len(parts) == 1:
+        return shapely.union_all(parts)
     part, place = shapely.STRtree(shapely.points(places)).query(parts, "intersects")
     held = np.bincount(part, weights[place], len(parts)).astype(np.int64)
     return shapely.union_all(parts[~_lowest(held, held, _SPECK_SHARE)])

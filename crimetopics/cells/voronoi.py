@@ -4,11 +4,12 @@ import numpy as np
 import shapely
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import Delaunay, KDTree
+from scipy.spatial import KDTree
 
 from crimetopics.arrays import Floats, Geometries, Ints
 from crimetopics.cells.buckets import spaced_out
 from crimetopics.cells.clip import SHORTEST_BORDER, adjacency_of, clip, length_within
+from crimetopics.cells.delaunay import triangulate
 from crimetopics.cells.lattice import HEXAGONS
 from crimetopics.geometry import distinct_rows, lines_of
 
@@ -51,17 +52,15 @@ def tessellate(vertices: Floats, area: shapely.Geometry) -> tuple[Geometries, sp
     """Each vertex's cell, and the 0/1 matrix of the Delaunay edges whose cells share a border."""
     size = len(vertices)
     west, south, east, north = area.bounds
-    # Qhull drops close points at large coordinates, so centre first.
     origin = np.round([(west + east) / 2, (south + north) / 2])
     # Four far points close every cell, and let one, two or collinear vertices be triangulated.
     frame = 3 * max(east - west, north - south, 1) * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
     points = np.concatenate([vertices - origin, frame])
-    # These are scipy's options and Q5, which spares a last measurement that nothing here uses.
-    mesh = Delaunay(points, qhull_options="Qbb Qc Qz Q12 Q5")
+    triangles, neighbours = triangulate(points)
     # A triangle's circumcentre is a corner of three cells, and each edge is crossed by a border.
-    triangles, corners = mesh.simplices, _circumcentres(points[mesh.simplices]) + origin
-    near, side = np.nonzero(mesh.neighbors > np.arange(len(triangles))[:, None])
-    far = mesh.neighbors[near, side]
+    corners = _circumcentres(points[triangles]) + origin
+    near, side = np.nonzero(neighbours > np.arange(len(triangles))[:, None])
+    far = neighbours[near, side]
     pairs = triangles[near[:, None], (side[:, None] + [1, 2]) % 3].astype(np.int64)
     touching = np.hypot(*(corners[near] - corners[far]).T) > SHORTEST_BORDER
     # Vertices on one circle have one corner in common, whatever rounding says.
