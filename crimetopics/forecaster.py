@@ -30,6 +30,7 @@ from crimetopics.incidents.periods import forecast_window
 from crimetopics.incidents.topic_labels import fitted_until
 from crimetopics.io.output import replacing_model
 from crimetopics.io.sources import PathLike
+from crimetopics.memory import release_memory_if_large
 from crimetopics.models.base import Model
 from crimetopics.models.covariates import check_layers
 from crimetopics.models.per_category import FittedPerCategory
@@ -63,6 +64,7 @@ class Forecaster(keyword_attributes(*GROUPS, positional="category")):  # type: i
         read with, or else an outline of the incidents of all categories.
         """
         pipeline, data = self._count(incidents, boundary)
+        release_memory_if_large()
         with self._running():
             return self._keep(pipeline, pipeline.model.fit(data, seed=pipeline.seed))
 

@@ -15,6 +15,7 @@ from crimetopics.arrays import Floats, Floats32
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.incidents.periods import YEAR_DAYS
 from crimetopics.io.archive import Stored
+from crimetopics.memory import release_memory_if_large
 from crimetopics.models.covariates import Layer
 from crimetopics.models.dispersion import PredictiveDispersion
 from crimetopics.models.features import LaggedCounts
@@ -22,7 +23,7 @@ from crimetopics.models.prediction import ForecastWindow, Prediction
 from crimetopics.models.stacking import fit_weights
 from crimetopics.models.topic.fitting import TopicFitting
 from crimetopics.models.topic.posterior import Posterior
-from crimetopics.models.validation import RollingValidation, first_held_back
+from crimetopics.models.validation import RollingValidation, ValidationFolds, first_held_back
 from crimetopics.settings.forecast import ModelSettings
 from crimetopics.threads import meanwhile
 
@@ -119,6 +120,18 @@ class FittedEnsemble:
     def predict(self, window: ForecastWindow, rng: np.random.Generator) -> Prediction:
         """Fit the weights for a forecast so far ahead, and mix."""
         split = self.validation.split(window)
+        present, half_lives = split.present, split.half_lives
+        weights, dispersion = self._learn(split)
+        del split  # Its folds would add to the peak of memory.
+        release_memory_if_large()
+        parts, maps = _components(present, self.posterior.look_ahead(window, rng)[0], half_lives)
+        shares = _mixed(weights, present, maps)
+        draws = dispersion.draw(shares, present.data.cells.size, rng)
+        placed = weights * _placed(_gates(present), maps)
+        return Prediction.from_shares(shares, draws, details={"weights": _describe(parts, placed)})
+
+    def _learn(self, split: ValidationFolds) -> tuple[Floats, PredictiveDispersion]:
+        """The weights[gate, map] that forecast the folds best, and how far those forecasts err."""
 
         def maps_at(past: LaggedCounts) -> Floats32:
             return _components(past, self._brought_up_to_date(past), split.half_lives)[1]
@@ -130,25 +143,17 @@ class FittedEnsemble:
             exposures.append(_placed(gates, maps).ravel() * fold.counts.sum())
             if (index + 1) * maps.size <= _MOST_KEPT:
                 kept[index] = maps
-        flat, _ = fit_weights(np.hstack(values), split.counts, np.sum(exposures, axis=0), _STEPS)
+        joined = np.hstack(values)
+        del values
+        release_memory_if_large()
+        flat, _ = fit_weights(joined, split.counts, np.sum(exposures, axis=0), _STEPS)
         weights = flat.reshape(2, -1)
-
-        def mixed(past: LaggedCounts, maps: Floats32) -> Floats:
-            by_gate = np.einsum("gj,jd->gd", weights.astype(np.float32), maps)
-            return past.shares((_gates(past) * by_gate).sum(axis=0, dtype=np.float64))
-
+        del joined
         forecasts = [
-            mixed(fold.past, kept.pop(index) if index in kept else maps_at(fold.past))
+            _mixed(weights, fold.past, kept.pop(index) if index in kept else maps_at(fold.past))
             for index, fold in enumerate(split.folds)
         ]
-        present, topical = split.present, self.posterior.look_ahead(window, rng)[0]
-        parts, maps = _components(present, topical, split.half_lives)
-        shares = mixed(present, maps)
-        draws = PredictiveDispersion.fit(split.folds, forecasts).draw(
-            shares, present.data.cells.size, rng
-        )
-        placed = weights * _placed(_gates(present), maps)
-        return Prediction.from_shares(shares, draws, details={"weights": _describe(parts, placed)})
+        return weights, PredictiveDispersion.fit(split.folds, forecasts)
 
     def _brought_up_to_date(self, past: LaggedCounts) -> Floats:
         """The earlier topic map after the incidents since, taking each cell's rate as a gamma.
@@ -158,6 +163,11 @@ class FittedEnsemble:
         since = past.data.counts[self.validation.cut : past.end].sum(axis=0)
         rates = (self.certainty + since) / (self.certainty / self.earlier + since.sum())
         return past.shares(rates)
+
+
+def _mixed(weights: Floats, past: LaggedCounts, maps: Floats32) -> Floats:
+    by_gate = np.einsum("gj,jd->gd", weights.astype(np.float32), maps)
+    return past.shares((_gates(past) * by_gate).sum(axis=0, dtype=np.float64))
 
 
 class _Component(NamedTuple):

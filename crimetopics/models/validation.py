@@ -22,6 +22,8 @@ _LEAST_PERIODS = {"month": 12, "week": 26, "day": 56}
 _ENOUGH_INCIDENTS, _MOST_DAYS = 3000, 3 * 365
 # Only the latest folds with incidents are used: up to the most that fit in so many cells.
 _FOLDS, _FOLD_CELLS = (36, 180), 3_000_000
+# On more cells, folds take too much memory to be kept for the next forecast.
+_MOST_CELLS_KEPT = 200_000
 # A fold leaves out the districts that report for less than this share of it.
 _REPORTING = 0.75
 _HALF_LIVES = (2, 7, 30, 91, 183, 365, 730, math.inf)
@@ -102,10 +104,12 @@ class RollingValidation:
     def split(self, window: ForecastWindow) -> ValidationFolds:
         """Folds that look as far ahead as the real forecast, within what the data allows."""
         key = window.gap, window.horizon
-        self._latest = {key: self._latest.get(key) or self._build_folds(*key)}
+        if len(self.data.cells) > _MOST_CELLS_KEPT:
+            return self._build_folds(*key, {})
+        self._latest = {key: self._latest.get(key) or self._build_folds(*key, self._stretches)}
         return self._latest[key]
 
-    def _build_folds(self, gap: int, horizon: int) -> ValidationFolds:
+    def _build_folds(self, gap: int, horizon: int, stretches: Stretches) -> ValidationFolds:
         data, end = self.data, len(self.data.calendar)
         start = first_held_back(data)
         size = max(min(horizon, (end - start) // 3), 1)
@@ -116,7 +120,7 @@ class RollingValidation:
         lag = min(math.ceil(gap / size), active[len(active) // 2])
         active = active[active >= lag][-np.clip(_FOLD_CELLS // len(data.cells), *_FOLDS) :]
         first = active[0] - lag
-        series, folds = OriginSeries(data, borders[first:], self._stretches), []
+        series, folds = OriginSeries(data, borders[first:], stretches), []
         for j in active:
             periods = slice(borders[j], borders[j + 1])
             counts, reporting = data.recorded(periods), data.reporting(periods) > _REPORTING

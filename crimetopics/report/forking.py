@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import NoReturn
 
+from crimetopics.memory import release_memory
 from crimetopics.threads import running, runtime
 
 Job = Callable[[], object]
@@ -53,7 +54,7 @@ def write_both(first: Job, second: Job) -> None:
 def _in_child(job: Job) -> Iterator[None]:
     """Run a job during the block, which it does not outlive. It runs after, if a fork fails."""
     child, (reading, writing) = None, os.pipe()
-    _release_free_memory()
+    release_memory()  # Or both processes would use what is free, and so copy it.
     # Python warns of the other threads: idle pools and the progress bar, which no job here uses.
     with suppress(OSError), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         child = os.fork()
@@ -76,15 +77,6 @@ def _in_child(job: Job) -> Iterator[None]:
         raise OSError("a second process died, perhaps for lack of memory: try --threads 1")
     if error := pickle.loads(outcome):
         raise error
-
-
-def _release_free_memory() -> None:
-    """What the allocators keep for later would be used, and so copied, by both processes."""
-    import pyarrow as pa  # Here, since every command imports this module at start-up.
-
-    pa.default_memory_pool().release_unused()
-    with suppress(AttributeError):  # Only glibc has it.
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _run_and_exit(job: Job, pipe: int) -> NoReturn:

@@ -30,6 +30,7 @@ from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.read import check_reading
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.atomic import recover
+from crimetopics.memory import release_memory_if_large
 from crimetopics.models.registry import model_type
 from crimetopics.progress import track
 from crimetopics.report.html.tiles import check_tiles
@@ -80,6 +81,7 @@ def forecast(
 
     meanwhile(partial(forecaster.fit, incidents), _FORECAST_WRITERS)
     del incidents
+    release_memory_if_large()
     result = forecaster.predict(**asked.keywords(), **hotspots.keywords())
     result.summary["job"], result.summary["job_digest"] = stamped
     return _write(result, out, with_unused_streets(report, job, result.summary), progress)
@@ -112,6 +114,7 @@ def update(job: RunConfig, out: Path, *, run: Path) -> ForecastSummary:
 
     meanwhile(partial(forecaster.update, incidents), _FORECAST_WRITERS)
     del incidents
+    release_memory_if_large()
     result = forecaster.predict(**asked.keywords(), **hotspots.keywords())
     result.summary["updated"] = True
     return _write(result, out, report, progress=True)

@@ -8,6 +8,7 @@ import pandas as pd
 from crimetopics.counts.quality import inspect_incidents
 from crimetopics.incidents.layout import ADDRESS
 from crimetopics.incidents.read import read_incidents
+from crimetopics.memory import release_memory
 from crimetopics.progress import track
 from crimetopics.runs.job import RunConfig
 from crimetopics.settings.incidents import ReadSettings, Selection
@@ -28,4 +29,6 @@ def read(
     # The run's own conditions are applied later, so that an update sees the rows that fail them.
     columns = [ADDRESS, *(text.split("=")[0] for text in inherited.pop("where", ()))]
     with track("Reading", show=progress):
-        return read_incidents(inputs, **inherited | reading.keywords(), keep_columns=columns)
+        incidents = read_incidents(inputs, **inherited | reading.keywords(), keep_columns=columns)
+    release_memory()
+    return incidents
