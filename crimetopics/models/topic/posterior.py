@@ -8,7 +8,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from crimetopics.arrays import Bools, Floats, Floats32
+from crimetopics.arrays import Bools, Floats, Floats32, Ints
 from crimetopics.io.archive import Stored
 from crimetopics.models.prediction import ForecastWindow
 from crimetopics.sampling import MapSampler, MapState
@@ -215,7 +215,7 @@ class DrawRecorder:
         self.maps = np.empty((*room, model.topics, model.cells), np.float32)
         self.last_walk, self.steadiness = np.empty((*room, model.topics)), np.empty(room)
         self._slots: dict[int, int] = {}
-        self._scalars: list[dict[int, Floats]] = [{} for _ in samplers]
+        self._scalars: list[dict[int, list[float]]] = [{} for _ in samplers]
         self._sums: list[dict[int, _Sums]] = [{} for _ in samplers]
 
     def extend(self, look: Schedule, done: int) -> None:
@@ -243,16 +243,13 @@ class DrawRecorder:
             self._sums[chain][border] = _Sums(0, *map(np.zeros, shapes))
         sums = self._sums[chain][border]
         sums.sweeps += stride
-        sums.proportions += stride * proportions
-        # einsum, unlike BLAS, sums in one order however many threads the machine offers.
-        swings = np.einsum("m,mk->k", self._totals, _about_mean(proportions, self._totals) ** 2)
-        sums.swings += stride * swings
-        q = np.einsum("k,kd->d", proportions[-1].astype(np.float32), maps)
-        _add_maps(maps.T.ravel(), q, stride, sums.maps.ravel(), sums.latest, sums.squares)
+        sizes = _add_walk(proportions, self._totals, stride, sums.proportions, sums.swings)
+        into = sums.maps.ravel(), sums.latest, sums.squares
+        share = _add_maps(maps.T.ravel(), proportions[-1], self._watched, stride, *into)
 
-        effects = np.einsum("m,mk,kp->p", self._totals, proportions, sampler.effects)
-        scalars = sampler.smoothness, sampler.steadiness, q[self._watched].astype(float).sum()
-        self._scalars[chain][sweep] = np.concatenate([scalars, effects])
+        # einsum, unlike BLAS, sums in one order however many threads the machine offers.
+        effects = np.einsum("k,kp->p", sizes, sampler.effects).tolist()
+        self._scalars[chain][sweep] = [sampler.smoothness, sampler.steadiness, share, *effects]
 
         if (slot := self._slots.get(sweep)) is not None:
             self.maps[chain, slot] = maps
@@ -274,14 +271,42 @@ class DrawRecorder:
 
 
 @kernel
+def _add_walk(draw: Floats, totals: Floats, weight: int, sums: Floats, swings: Floats) -> Floats:
+    """Add θ[M, K] and its variance over the periods to their sums, and return its mean."""
+    (periods, topics), sizes = draw.shape, np.zeros(draw.shape[1])
+    for k in range(topics):
+        for m in range(periods):
+            sums[m, k] += weight * draw[m, k]
+            sizes[k] += totals[m] * draw[m, k]
+        for m in range(periods):
+            swings[k] += weight * totals[m] * (draw[m, k] - sizes[k]) ** 2
+    return sizes
+
+
+@kernel
 def _add_maps(
-    sites: Floats32, q: Floats32, weight: float, maps: Floats, latest: Floats, squares: Floats
-) -> None:
+    sites: Floats32,
+    proportions: Floats,
+    watched: Ints,
+    weight: int,
+    maps: Floats,
+    latest: Floats,
+    squares: Floats,
+) -> float:
+    """Add η, q and q² to their sums, and return q's share in the watched cells."""
+    topics, q, share = len(proportions), np.zeros(len(latest), np.float32), 0.0
     for site in range(len(sites)):
         maps[site] += weight * sites[site]
+    for k in range(topics):
+        proportion = np.float32(proportions[k])
+        for cell in range(len(q)):
+            q[cell] += proportion * sites[np.uint64(cell * topics + k)]
     for cell in range(len(q)):
         latest[cell] += weight * q[cell]
         squares[cell] += weight * q[cell] * q[cell]
+    for cell in watched:
+        share += q[cell]
+    return share
 
 
 def _stability(maps: Floats, proportions: Floats, swings: Floats, weights: Floats) -> Floats:
@@ -293,16 +318,12 @@ def _stability(maps: Floats, proportions: Floats, swings: Floats, weights: Float
     roots = np.sqrt(maps)
     patterns = roots - roots.mean(axis=1, keepdims=True)
     patterns /= np.linalg.norm(patterns, axis=2, keepdims=True).clip(min=1e-300)
-    paths = _about_mean(proportions, weights) / np.sqrt(swings[:, None].clip(min=1e-300))
+    paths = proportions - np.einsum("m,cmk->ck", weights, proportions)[:, None]
+    paths /= np.sqrt(swings[:, None].clip(min=1e-300))
     in_place = np.einsum("kd,cjd->ckj", patterns[0], patterns[1:])
     in_time = np.einsum("m,mk,cmj->ckj", weights, paths[0], paths[1:])
     likeness = in_place.clip(0, 1) * in_time.clip(0, 1)
     return np.asarray(np.mean([matched(pairs)[1] for pairs in likeness], axis=0))
-
-
-def _about_mean(proportions: Floats, weights: Floats) -> Floats:
-    """θ[..., M, K] less each topic's mean over the periods."""
-    return np.asarray(proportions - np.einsum("m,...mk->...k", weights, proportions)[..., None, :])
 
 
 def _store(record: object, keys: Sequence[str]) -> Stored:

@@ -127,8 +127,7 @@ class Maps:
         return flat[:-LANES].reshape(self._cells, -1)
 
     def _by_topic(self, flat: Floats32, divisors: Floats) -> Floats32:
-        scales = np.append(1 / divisors, np.zeros(LANES)).astype(np.float32)
-        return self._by_cell(_reorder(flat, self._graph.place, scales)).T
+        return self._by_cell(_reorder(flat, self._graph.place, divisors)).T
 
 
 @kernel
@@ -236,9 +235,16 @@ def _measure_roughness(
 
 
 @kernel
-def _reorder(sites: Floats32, place: Ints, scales: Floats32) -> Floats32:
-    """The sites times the padded scales[K], in the caller's order of cells."""
-    topics, out = len(scales) - LANES, np.empty_like(sites)
+def _reorder(sites: Floats32, place: Ints, divisors: Floats) -> Floats32:
+    """The sites over divisors[K], in the caller's order of cells."""
+    topics, scales, out = len(divisors), padded(len(divisors)), np.empty_like(sites)
+    for k in range(topics):
+        scales[k] = 1 / divisors[k]
+    if topics == 1:  # Most lanes would be wasted.
+        scale = scales[0]
+        for d in range(len(place)):
+            out[d] = sites[np.uint64(place[d])] * scale
+        return out
     for k in range((topics - 1) // LANES * LANES, -1, -LANES):
         for d in range(len(place)):
             store(out, d * topics + k, load(sites, place[d] * topics + k) * load(scales, k))
