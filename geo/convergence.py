@@ -16,10 +16,12 @@ from studies import arguments, report
 QUANTITIES = {"smoothness": "δ", "steadiness": "τ", "hotspot_share": "share"}
 
 
-def two_seeds(incidents: pd.DataFrame, category: str, **settings: object) -> dict[str, object]:
+def worst_run(
+    incidents: pd.DataFrame, category: str, seeds: int, **settings: object
+) -> dict[str, object]:
     """One row of the table."""
     forecasts = []
-    for seed in 0, 1:
+    for seed in range(seeds):
         start = time.perf_counter()
         fitted = ct.Forecaster(category, random_state=seed, **settings).fit(incidents)
         seconds = time.perf_counter() - start  # The last fit's, which loads no kernels.
@@ -34,8 +36,9 @@ def two_seeds(incidents: pd.DataFrame, category: str, **settings: object) -> dic
     }
     for name, symbol in QUANTITIES.items():
         row[f"R-hat {symbol}"] = runs.filter(like=f"{name}.rhat").max().max()
-    shared = {f"agree at {at}": share for at, share in agreement(*forecasts).items()}
-    return row | shared | {"seconds a fit": seconds}
+    if seeds > 1:
+        row |= {f"agree at {at}": share for at, share in agreement(*forecasts).items()}
+    return row | {"seconds a fit": seconds}
 
 
 def main() -> None:
@@ -43,13 +46,14 @@ def main() -> None:
         __doc__,
         models={"nargs": "+", "default": ["blend", "topics"]},
         topics={"type": int, "help": "by default, chosen from the data"},
+        seeds={"type": int, "choices": (1, 2), "default": 2},
     )
     rows = {}
     for case in CASES:
         incidents = case.read(given.data)
         for model in given.models:
             settings = {"model": model, "topics": given.topics, "threads": given.threads}
-            rows[model, case.name] = two_seeds(incidents, case.category, **settings)
+            rows[model, case.name] = worst_run(incidents, case.category, given.seeds, **settings)
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["model", "case"])
     report(table.loc[given.models], given.out / "convergence.csv")
 

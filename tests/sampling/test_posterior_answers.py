@@ -127,6 +127,7 @@ def test_geweke_joint_distribution(with_covariates):
         topics=topics,
         priors=FIRM,
         covariates=covariates if with_covariates else None,
+        trajectories=True,
     )
     sampler, draws, workers = MapSampler(model, seed=3), [], Workers()
     for _ in range(6000):

@@ -27,6 +27,7 @@ _WATCHED_COVERAGE = 0.05
 # the second.
 _MANY_SITES, _MOST_SITES = 1_000_000, 5_000_000
 _MOST_CHAIN_SITES = 8 * _MOST_SITES
+_FEW_TOPICS = 2
 _SCALARS = "smoothness", "steadiness", "hotspot_share"
 
 
@@ -34,7 +35,8 @@ _SCALARS = "smoothness", "steadiness", "hotspot_share"
 class TopicFitting:
     """How the topic model is fitted. Without `topics`, the data choose how many.
 
-    `pin` fixes one cell, as the paper does. A `blended` fit is one map of an ensemble.
+    `pin` fixes one cell, as the paper does. A `blended` fit is one map of an ensemble. The chains
+    follow `trajectories` where the user asks for so many topics that some are likely to overlap.
     """
 
     topics: int | None
@@ -45,6 +47,7 @@ class TopicFitting:
     stopping: Stopping
     pin: bool = False
     blended: bool = False
+    trajectories: bool = False
     seed: int = 0
 
     @classmethod
@@ -57,6 +60,7 @@ class TopicFitting:
             settings.built_in_covariates,
             settings.priors or Priors(),
             Stopping(settings.burn_in, settings.samples, settings.chains),
+            trajectories=(settings.topics or 0) > _FEW_TOPICS,
         )
 
     def describe(self) -> dict[str, Any]:
@@ -79,7 +83,7 @@ class TopicFitting:
         burn_in = burn_in if given.burn_in is None else min(burn_in, given.burn_in)
         samples = samples if given.samples is None else min(samples, given.samples)
         stopping = Stopping(burn_in, samples, min(given.chains, 2))
-        return replace(self, topics=len(main.topics.sizes), stopping=stopping)
+        return replace(self, topics=len(main.topics.sizes), stopping=stopping, trajectories=False)
 
     def fit(self, data: SpaceTimeCounts) -> Posterior:
         """Sample afresh.
@@ -192,6 +196,7 @@ class TopicFitting:
             priors=self.priors,
             pinned=pinned,
             covariates=covariates.to_numpy() if names else None,
+            trajectories=self.trajectories,
         )
         # Each update's chains have numbers of their own, and so random numbers of their own.
         first = 0 if earlier is None else (earlier.updates + 1) * chains

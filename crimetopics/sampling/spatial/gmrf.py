@@ -6,8 +6,9 @@ same, but cells that are not neighbours become independent.
 """
 
 import math
+from copy import copy
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy import float32 as f32
@@ -59,6 +60,12 @@ class Maps:
         self._sums = np.zeros((len(graph.layout.bands) - 1, self.topics + 1))
         self.weigh_afresh()
         self.measure_afresh()
+
+    def copy(self) -> Self:
+        """Maps whose residuals can be changed in place, and these left as they are."""
+        other = copy(self)
+        other.residuals = self.residuals.copy()
+        return other
 
     def fields(self) -> Floats32:
         """β[K, D]."""

@@ -35,9 +35,10 @@ class Moves:
     redraw_common_path: int = 0
     bridge_walk: int = 0
     rescale_walk: int = 0
+    follow_trajectory: int = 0
 
     @classmethod
-    def quickest(cls, topics: int, tokens_a_period: float) -> Self:
+    def quickest(cls, topics: int, tokens_a_period: float, trajectories: bool) -> Self:
         """About what gives the most effective samples a second."""
         long_moves = 1 + int((tokens_a_period / _SPARSE_PERIOD) ** 2)
         return cls(
@@ -50,6 +51,7 @@ class Moves:
             redraw_common_path=1,
             bridge_walk=long_moves,
             rescale_walk=long_moves,
+            follow_trajectory=32 if trajectories else 0,
         )
 
 
@@ -57,7 +59,8 @@ class MapModel:
     """What all chains share: counts[period, cell], the cells' 0/1 adjacency and the settings.
 
     `pinned` names a cell whose β is fixed at 0, as in the paper, and a sweep then has the paper's
-    steps alone. Without one, `covariates[cell, P]` may give the maps a prior mean.
+    steps alone. Without one, `covariates[cell, P]` may give the maps a prior mean, and
+    `trajectories` adds a costly move for topics that the data can hardly tell apart.
     """
 
     def __init__(
@@ -70,6 +73,7 @@ class MapModel:
         priors: Priors | None = None,
         pinned: int | None = None,
         covariates: Floats | None = None,
+        trajectories: bool = False,
     ) -> None:
         check_lambda(lam)
         if pinned is not None and covariates is not None:
@@ -86,7 +90,7 @@ class MapModel:
         self.fixed_counts = None
         if topics == 1 and lam == 0:
             self.fixed_counts = Counts.for_one_topic(self.period_totals, self.cell_totals[order])
-        quickest = Moves.quickest(topics, self.period_totals.mean())
+        quickest = Moves.quickest(topics, self.period_totals.mean(), trajectories)
         self.moves = quickest if pinned is None else Moves()
         self.design = None
         if covariates is not None:

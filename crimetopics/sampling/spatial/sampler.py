@@ -21,6 +21,7 @@ from crimetopics.sampling.spatial.random_walk import (
     update_walk,
 )
 from crimetopics.sampling.spatial.regression import draw_effects, set_trend
+from crimetopics.sampling.spatial.trajectory import Position, follow_trajectory
 from crimetopics.sampling.spatial.walk_moves import (
     AssignedFits,
     Fits,
@@ -91,6 +92,10 @@ class MapSampler:
         moves = partial(self._move_whole_maps, counts), partial(self._move_walk, counts.by_period)
         workers.map(call, moves)
         self._move_whole_walk(lambda: PeriodFits(model.tokens, self._maps.weights, self.walk))
+        if self._due(model.moves.follow_trajectory):
+            start = Position(self._maps, self.effects, self.walk)
+            end = follow_trajectory(model, start, self.smoothness, self.steadiness, self._rng)
+            self._maps, self.effects, self.walk = end
 
     def move_maps(self, by_cell: Floats, workers: Workers) -> None:
         """Start a sweep whose tokens were assigned elsewhere: move β, w and δ given G[D, K]."""
