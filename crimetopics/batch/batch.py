@@ -8,16 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from crimetopics.batch.cluster import Cluster, Dispatch, check_dask, existing_cluster, local_cluster
+from crimetopics.batch.cluster import Cluster, check_dask, existing_cluster, local_cluster
+from crimetopics.batch.dispatch import Dispatch
 from crimetopics.batch.jobs_file import Entry, read_jobs
-from crimetopics.batch.tasks import (
-    Attempt,
-    categories_in,
-    check_table,
-    row_of,
-    run_quietly,
-    write_table,
-)
+from crimetopics.batch.table import check_table, row_of, write_table
+from crimetopics.batch.tasks import Attempt, categories_in, run_quietly
 from crimetopics.errors import InputError, check_whole
 from crimetopics.forecast.folder import SUMMARY
 from crimetopics.io.atomic import holding, recover

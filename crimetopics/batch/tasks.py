@@ -1,46 +1,29 @@
-"""What runs on a worker, and its row in the batch's table."""
+"""What runs on a worker."""
 
-import re
 import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from crimetopics.batch.jobs_file import Entry
 from crimetopics.counts.coverage.account import Coverage
 from crimetopics.counts.study_area import place_rows
 from crimetopics.errors import CrimetopicsWarning, InputError
 from crimetopics.incidents.categories import category_key
 from crimetopics.incidents.selection import check_rows
-from crimetopics.io.csv import write_csv
-from crimetopics.io.output import Output
 from crimetopics.runs import crime
-from crimetopics.runs.commands import JOBS, Row
 from crimetopics.runs.job import RunConfig
 from crimetopics.runs.reading import read
 
 # Warnings, thread limits and matplotlib's settings belong to a process, so its jobs take turns.
 _TURN = threading.Lock()
-
-TABLE_FILE = "batch.csv"
-
-_KIND = "batch"
-_COLUMNS: dict[str, Any] = {
-    **dict.fromkeys(("job", "status", "error", "kind", "area", "category", "model"), "string"),
-    **{"incidents": "Int64", "start": "string", "end": "string", "coverage": float},
-    **{name: kind for job in JOBS.values() for name, kind in job.columns.items()},
-    **{"seconds": float, "warnings": "string"},
-}
 
 
 @dataclass(frozen=True)
@@ -100,41 +83,3 @@ def _one_thread() -> Iterator[None]:
     finally:
         pa.set_cpu_count(computing)
         pa.set_io_thread_count(reading)
-
-
-def row_of(name: str, entry: Entry, status: str, outcome: Attempt) -> Row:
-    """`outcome` has the job's summary as its value, if it has finished."""
-    row = {
-        "job": name,
-        "status": status,
-        "error": outcome.error,
-        "kind": entry.job.kind,
-        "area": entry.area or None,
-        "category": ", ".join(entry.job.settings.get("category", ())) or None,
-        "seconds": outcome.seconds and round(outcome.seconds, 1),
-        "warnings": "\n".join(outcome.warnings) or None,
-    }
-    if (summary := outcome.value) is None:
-        return row
-    row |= {"model": summary["settings"].get("model"), "incidents": summary["incidents"]}
-    return row | JOBS[entry.job.kind].row(summary)
-
-
-def check_table(out: Path, inputs: list[Path]) -> None:
-    """Refuse a folder in which the table would replace someone's file."""
-    Output(out, _KIND, partial(_unlisted, out), inputs).check([TABLE_FILE])
-
-
-def write_table(rows: Iterable[Row], out: Path) -> pd.DataFrame:
-    """Replace the folder's table, and give it."""
-    table = pd.DataFrame(list(rows), columns=list(_COLUMNS)).astype(_COLUMNS)
-    with Output(out, _KIND, partial(_unlisted, out)).replacing([TABLE_FILE]) as scratch:
-        write_csv(table, scratch / TABLE_FILE)
-    return table
-
-
-def _unlisted(out: Path) -> dict[str, bool]:
-    with suppress(OSError), (out / TABLE_FILE).open("rb") as file:
-        if re.fullmatch(rb"job,status,error,kind,[\w,]*,warnings\s*", file.readline(1000)):
-            return {TABLE_FILE: True}
-    return {}

@@ -10,8 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import crimetopics as ct
-from crimetopics.cli import printout, text
-from crimetopics.cli import topics as topic_printout
+from crimetopics.cli import printout, text, topics_printout
 from crimetopics.cli.options import (
     Given,
     Out,
@@ -157,7 +156,7 @@ def topics(
 ) -> None:
     """Find the kinds of incident that recur, and say what, where and when each is."""
     if model is None:
-        _run_or_repeat("topics", inputs or [], given, out, config, topic_printout.topics)
+        _run_or_repeat("topics", inputs or [], given, out, config, topics_printout.topics)
         return
     if others := [*given.keys() - COMMANDS["topic labels"].options, *["config"] * bool(config)]:
         raise ct.InputError(
@@ -165,7 +164,7 @@ def topics(
         )
     if not inputs:
         raise ct.InputError("no INPUT was given. Name the incidents to label.")
-    run_and_print("topic labels", inputs, given, out, topic_printout.labels, run=model)
+    run_and_print("topic labels", inputs, given, out, topics_printout.labels, run=model)
 
 
 @app.command(cls=SectionedCommand)
@@ -216,7 +215,7 @@ def batch(
 ) -> None:
     """Run many areas and categories from one file. Run it again to resume."""
     from crimetopics.batch.batch import run_batch
-    from crimetopics.batch.tasks import TABLE_FILE
+    from crimetopics.batch.table import TABLE_FILE
 
     with _resumable():
         rows = records(run_batch(jobs, out, workers, scheduler, progress=True))

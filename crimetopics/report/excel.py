@@ -17,7 +17,9 @@ from xlsxwriter.utility import xl_range, xl_rowcol_to_cell
 from crimetopics.forecast.sharing.disclosure import BLANK_COLUMNS, HIDDEN
 from crimetopics.geometry import DEGREES
 from crimetopics.report import formatting, wording
-from crimetopics.report.gis.layers import field, places, values_of
+from crimetopics.report.gis.fields import field
+from crimetopics.report.gis.layers import values_of
+from crimetopics.report.gis.projection import places
 from crimetopics.report.plots.style import COLOURS
 from crimetopics.summaries.forecast import ForecastSummary
 

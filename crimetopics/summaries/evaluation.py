@@ -1,10 +1,6 @@
 """The summaries of a backtest and of a review."""
 
-from typing import (
-    Literal,
-    NotRequired,
-    TypedDict,
-)
+from typing import Literal, NotRequired, TypedDict
 
 from crimetopics.summaries.forecast import Estimate
 from crimetopics.summaries.shared import FittedAccount, RunKeys, Size, Stamp, SubjectKeys, Warned

@@ -1,10 +1,6 @@
 """The summaries of a forecast and of its export."""
 
-from typing import (
-    Literal,
-    NotRequired,
-    TypedDict,
-)
+from typing import Literal, NotRequired, TypedDict
 
 from crimetopics.summaries.alerts import AlertSearch
 from crimetopics.summaries.shared import (

@@ -1,9 +1,6 @@
 """The summary of an operation's impact."""
 
-from typing import (
-    Literal,
-    TypedDict,
-)
+from typing import Literal, TypedDict
 
 from crimetopics.summaries.shared import (
     Count,

@@ -1,8 +1,6 @@
 """The kinds of summary that a run's folder can hold."""
 
-from typing import (
-    TypeAlias,
-)
+from typing import TypeAlias
 
 from crimetopics.summaries.alerts import AlertsSummary
 from crimetopics.summaries.evaluation import BacktestSummary, ReviewSummary

@@ -1,16 +1,7 @@
 """What the summaries of several commands have: warnings, settings and the account of the data."""
 
 from collections.abc import Iterable, Mapping
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    NotRequired,
-    Required,
-    TypeAlias,
-    TypedDict,
-    TypeVar,
-    cast,
-)
+from typing import TYPE_CHECKING, Any, NotRequired, Required, TypeAlias, TypedDict, TypeVar, cast
 
 if TYPE_CHECKING:
     import pandas as pd

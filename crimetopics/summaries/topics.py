@@ -1,10 +1,6 @@
 """The summaries of crime topics, and of rows that were labelled with them."""
 
-from typing import (
-    Literal,
-    NotRequired,
-    TypedDict,
-)
+from typing import Literal, NotRequired, TypedDict
 
 from crimetopics.summaries.shared import FittedAccount, Sharing, Stamp, SubjectKeys, Warned
 

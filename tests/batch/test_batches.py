@@ -16,8 +16,7 @@ import saboteur
 from threadpoolctl import threadpool_limits
 
 import crimetopics as ct
-from crimetopics.batch import batch, cluster
-from crimetopics.batch import cluster as dispatch
+from crimetopics.batch import batch, cluster, dispatch
 from crimetopics.batch.batch import run_batch
 from crimetopics.batch.tasks import attempt
 
@@ -136,7 +135,7 @@ def test_a_job_is_skipped_only_while_nothing_has_changed(
 
 
 def test_ctrl_c_keeps_what_is_finished(run, files, address, monkeypatch):
-    class Interrupted(batch.Dispatch):
+    class Interrupted(dispatch.Dispatch):
         def __iter__(self):
             self._waiting.pop()
             yield next(super().__iter__())
@@ -308,7 +307,7 @@ def test_a_lost_scheduler_ends_the_batch(address):
     with distributed.Client(address, set_as_default=False) as closed:
         pass
     with pytest.raises(ct.InputError, match="run the same command to resume"):
-        list(batch.Dispatch(cluster.Cluster(closed), {"task": int}))
+        list(dispatch.Dispatch(cluster.Cluster(closed), {"task": int}))
 
 
 def test_without_dask_the_message_says_how_to_install_it(files, monkeypatch):

@@ -10,7 +10,8 @@ import town
 
 import crimetopics as ct
 from crimetopics.batch.jobs_file import read_jobs
-from crimetopics.batch.tasks import Attempt, row_of, run_quietly
+from crimetopics.batch.table import row_of
+from crimetopics.batch.tasks import Attempt, run_quietly
 from crimetopics.impact.places import TreatedPlaces
 from crimetopics.settings.analyses import ImpactSettings
 

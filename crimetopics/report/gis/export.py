@@ -19,7 +19,8 @@ from crimetopics.report import wording
 from crimetopics.report.gis.destination import check_destination, write_files
 from crimetopics.report.gis.formats import Files, chosen_formats
 from crimetopics.report.gis.joins import incidents_in_hotspots, summed_to
-from crimetopics.report.gis.layers import Layers, check_crs, layers_of, plain
+from crimetopics.report.gis.layers import Layers, layers_of, plain
+from crimetopics.report.gis.projection import check_crs
 from crimetopics.report.gis.topics import holds_topics, layers_to_export
 from crimetopics.settings.forecast import ExportSettings
 from crimetopics.summaries.forecast import ExportSummary, ForecastSummary

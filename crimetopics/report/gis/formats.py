@@ -21,18 +21,11 @@ from crimetopics.hotspots.schedule import scheduled
 from crimetopics.io.csv import write_csv
 from crimetopics.report.gis import kml
 from crimetopics.report.gis.destination import ExportFile
+from crimetopics.report.gis.fields import field, is_ours
 from crimetopics.report.gis.geopackage import write_layers, write_with_gdal
 from crimetopics.report.gis.gpx import write_gpx
-from crimetopics.report.gis.layers import (
-    Layers,
-    field,
-    in_degrees,
-    is_ours,
-    making_way,
-    places,
-    reprojected,
-    values_of,
-)
+from crimetopics.report.gis.layers import Layers, making_way, values_of
+from crimetopics.report.gis.projection import in_degrees, places, reprojected
 from crimetopics.report.gis.styles import styles_of, topic_styles
 from crimetopics.summaries.kinds import MapSummary
 from crimetopics.warning_codes import Code

@@ -12,7 +12,7 @@ import shapely
 from crimetopics.geometry import DEGREES
 from crimetopics.report import formatting, wording
 from crimetopics.report.gis.kml import NO_TAGS, add_text
-from crimetopics.report.gis.layers import in_degrees, places
+from crimetopics.report.gis.projection import in_degrees, places
 from crimetopics.summaries.kinds import MapSummary
 from crimetopics.summaries.shared import records
 

@@ -16,7 +16,9 @@ import shapely
 from crimetopics.arrays import Geometries
 from crimetopics.geometry import lines_of
 from crimetopics.report import formatting, wording
-from crimetopics.report.gis.layers import field, in_degrees, values_of
+from crimetopics.report.gis.fields import field
+from crimetopics.report.gis.layers import values_of
+from crimetopics.report.gis.projection import in_degrees
 from crimetopics.report.gis.styles import LayerStyle, Symbol
 from crimetopics.summaries.kinds import MapSummary
 

@@ -17,7 +17,8 @@ from crimetopics.geometry import DEGREES, project
 from crimetopics.incidents.aoristic import START
 from crimetopics.incidents.events import has_times
 from crimetopics.incidents.layers import LayerLike
-from crimetopics.report.html.document import Record, chart, page
+from crimetopics.report.html.charts import chart
+from crimetopics.report.html.document import Record, page
 from crimetopics.report.html.still import NARROW, Dots, Outlines, close_up, still_map
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.style import COLOURS, MUTED

@@ -6,7 +6,8 @@ import pandas as pd
 
 from crimetopics.evaluation.backtest import Backtest, as_issued
 from crimetopics.evaluation.layouts import OWN_MAP
-from crimetopics.report.html.document import WIDE, Record, chart, fragment, page
+from crimetopics.report.html.charts import WIDE, chart
+from crimetopics.report.html.document import Record, fragment, page
 from crimetopics.report.plots import backtest as plots
 from crimetopics.report.plots.backtest import MEASURES, score_ranges
 from crimetopics.summaries.shared import records

@@ -12,8 +12,8 @@ from crimetopics.cells.base import Cells
 from crimetopics.descriptions.phrases import telling
 from crimetopics.descriptions.topics import Descriptions
 from crimetopics.geometry import DEGREES, project
+from crimetopics.report.html.classification import Classification
 from crimetopics.report.html.document import Record, page
-from crimetopics.report.html.maps import Classification
 from crimetopics.report.html.places import week_shades
 from crimetopics.report.html.still import NARROW, Outlines, still_map
 from crimetopics.report.html.trend import trend

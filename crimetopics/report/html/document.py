@@ -3,21 +3,16 @@
 import base64
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
 from crimetopics.report import formatting, wording
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-WIDE = (12.0, 3.6)
 
 Record = dict[str, Any]
 
@@ -61,22 +56,6 @@ def fragment(template: str, **values: Any) -> str:
     text = _environment().get_template(template).render(values)
     # A file's name may hold bytes that are not text, which could not be written.
     return text.encode("utf-8", "replace").decode()
-
-
-def chart(draw: Callable[["Axes"], object], size: tuple[float, float] = (5.8, 3.6)) -> str:
-    """What `draw` puts on fresh axes, as the source of an image."""
-    # The pages of text topics have no such chart, and are spared the import.
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from matplotlib.figure import Figure
-
-    from crimetopics.report.plots.png import as_png
-
-    figure = Figure(size, dpi=170, layout="constrained")
-    ax = figure.add_subplot()
-    ax.spines[["top", "right"]].set_visible(False)
-    draw(ax)
-    (canvas := FigureCanvasAgg(figure)).draw()
-    return image_source(as_png(canvas))
 
 
 def image_source(picture: bytes) -> str:

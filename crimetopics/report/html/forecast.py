@@ -7,8 +7,9 @@ import shapely
 
 from crimetopics.errors import InputError
 from crimetopics.forecast.result import Forecast, described_topics
+from crimetopics.report.html.charts import chart
 from crimetopics.report.html.descriptions import topic_cards
-from crimetopics.report.html.document import Record, chart, fragment, page
+from crimetopics.report.html.document import Record, fragment, page
 from crimetopics.report.html.live import density, live_map
 from crimetopics.report.html.places import Briefing, as_briefing, places, ranked
 from crimetopics.report.html.still import NARROW, WIDE, Outlines, still_map

@@ -9,7 +9,8 @@ from crimetopics.hotspots.trial import ARM, CONTROL
 from crimetopics.impact import checks
 from crimetopics.impact.result import Impact
 from crimetopics.incidents.layers import LayerLike
-from crimetopics.report.html.document import Record, chart, fragment, page
+from crimetopics.report.html.charts import chart
+from crimetopics.report.html.document import Record, fragment, page
 from crimetopics.report.html.still import WIDE, Outlines, still_map
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.impact import plot_impact

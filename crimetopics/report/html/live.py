@@ -15,8 +15,8 @@ from crimetopics.forecast.result import Forecast
 from crimetopics.geometry import DEGREES, project
 from crimetopics.metrics import flag
 from crimetopics.report import formatting
+from crimetopics.report.html.classification import Classification
 from crimetopics.report.html.document import Record
-from crimetopics.report.html.maps import Classification
 from crimetopics.report.html.packing import pack, pack_columns, pack_shapes
 from crimetopics.report.plots.basemap import DETAIL, Basemap
 from crimetopics.report.plots.lettering import straight_runs

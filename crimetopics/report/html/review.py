@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 
 from crimetopics.evaluation.review import Review
 from crimetopics.evaluation.scoring import ISSUED
-from crimetopics.report.html.document import WIDE, Record, chart, fragment, page
+from crimetopics.report.html.charts import WIDE, chart
+from crimetopics.report.html.document import Record, fragment, page
 from crimetopics.report.html.places import places
 from crimetopics.report.plots.style import COLOURS, RANGE
 from crimetopics.summaries.shared import records

@@ -18,8 +18,8 @@ from crimetopics.arrays import Floats, Geometries, Ints
 from crimetopics.cells.base import LENGTH, measure_of
 from crimetopics.cells.overlay import rasterise
 from crimetopics.geometry import lines_of
+from crimetopics.report.html.classification import Classification
 from crimetopics.report.html.document import Record, image_source
-from crimetopics.report.html.maps import Classification
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.lettering import BADGE, HIDING, Lettering, text_width
 from crimetopics.report.plots.style import inner_points, scale_bar

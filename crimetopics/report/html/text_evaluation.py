@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from crimetopics.report.html.document import Record, chart, fragment, page
+from crimetopics.report.html.charts import chart
+from crimetopics.report.html.document import Record, fragment, page
 from crimetopics.report.plots.text import panels, plot_curve
 from crimetopics.report.text_scores import SECTIONS, Column, advice, model_name
 from crimetopics.summaries.shared import records

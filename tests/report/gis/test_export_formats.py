@@ -17,7 +17,7 @@ from pyproj import CRS
 
 import crimetopics as ct
 from crimetopics.report.gis.export import export
-from crimetopics.report.gis.layers import in_degrees, reprojected
+from crimetopics.report.gis.projection import in_degrees, reprojected
 
 
 @pytest.fixture(scope="module")
