@@ -135,7 +135,7 @@ def model_name(model: str) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     one.__name__: one
     for group in [
-        (signed, number, amount, percent, coverage, area, size, day),
+        (signed, number, amount, counted, percent, chance, rarity, coverage, area, size, day),
         (sentence, file_name, without_folders, district_name, model_name),
     ]
     for one in group
