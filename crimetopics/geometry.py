@@ -65,6 +65,16 @@ def all_repaired(shapes: Geometries) -> Geometries:
     return flat
 
 
+def inner_points(shapes: Geometries) -> Floats:
+    """A point in each polygon, or midway along a central segment: routes may share a junction."""
+    points, lines = shapely.point_on_surface(shapes), shapely.get_dimensions(shapes) == 1
+    parts, owners = shapely.get_parts(shapes[lines], return_index=True)
+    halves = shapely.line_interpolate_point(parts, 0.5, normalized=True)
+    order = np.lexsort((shapely.distance(halves, shapely.centroid(shapes[lines])[owners]), owners))
+    points[lines] = halves[order[np.diff(owners, prepend=-1) > 0]]
+    return np.asarray(shapely.get_coordinates(points))
+
+
 def distinct_rows(points: Floats) -> tuple[Floats, Ints]:
     """The distinct rows of finite points[n, 2], sorted, and the place of each row among them."""
     # Adding 0.0 turns -0.0 into 0.0, which has other bits. Hashing is quicker than np.unique,

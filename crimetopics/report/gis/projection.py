@@ -10,9 +10,8 @@ from pyproj.exceptions import ProjError
 from shapely.affinity import translate
 
 from crimetopics.arrays import Floats, Geometries
-from crimetopics.cells.base import LENGTH, measure_of
 from crimetopics.errors import InputError, Notice, warn
-from crimetopics.geometry import DEGREES, all_repaired, project, repaired
+from crimetopics.geometry import DEGREES, all_repaired, inner_points, project, repaired
 from crimetopics.warning_codes import Code
 
 # About a millimetre.
@@ -74,10 +73,8 @@ def in_degrees(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 
 
 def places(table: gpd.GeoDataFrame, crs: CRS) -> Floats:
-    """A point [n, 2] within each shape, or halfway along a line."""
-    lines = measure_of(table.geometry.to_numpy()) is LENGTH
-    inside = table.interpolate(0.5, normalized=True) if lines else table.representative_point()
-    points = inside.get_coordinates().to_numpy()
+    """A point [n, 2] on each shape, with no more digits than a centimetre needs."""
+    points = inner_points(table.geometry.to_numpy())
     return project(points, table.crs, crs).round(_DECIMALS - 1 if crs.is_geographic else 2)
 
 

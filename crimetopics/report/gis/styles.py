@@ -15,10 +15,10 @@ from matplotlib.colors import to_hex, to_rgb
 from crimetopics.arrays import Floats, Ints
 from crimetopics.cells.base import AREA, LENGTH, Measure, measure_of
 from crimetopics.report.gis.layers import POINT_LAYERS, Layers, topic_columns
-from crimetopics.report.plots.style import COLOURS, MUTED
+from crimetopics.report.plots.style import COLOURS, DENSITY_RAMP, HOTSPOT, MUTED
 from crimetopics.summaries.kinds import MapSummary
 
-_HOTSPOT, _RISING, _COOLING = "#0033A0", COLOURS[5], COLOURS[4]
+_RISING, _COOLING = COLOURS[5], COLOURS[4]
 # Classes by share of the area keep the darkest for the top 1%, whatever the city.
 _AREA_SHARES = (0.5, 0.75, 0.9, 0.95, 0.99)
 _FIFTHS = (0.2, 0.4, 0.6, 0.8)
@@ -83,7 +83,7 @@ def _fitted(style: LayerStyle, table: gpd.GeoDataFrame) -> LayerStyle:
 def _styles(name: str, table: gpd.GeoDataFrame, summary: MapSummary) -> list[LayerStyle]:
     alike = np.zeros(len(table), np.int64)
     if summary["kind"] == "topics":
-        symbols = [Symbol("A topic's main place", _HOTSPOT, 0.8)]
+        symbols = [Symbol("A topic's main place", HOTSPOT, 0.8)]
         return [LayerStyle("Main places", symbols, alike, label="topic")] * (name == "places")
     match name:
         case "cells":
@@ -105,7 +105,7 @@ def _styles(name: str, table: gpd.GeoDataFrame, summary: MapSummary) -> list[Lay
             ]
         case "hotspots":
             return [
-                LayerStyle("Hotspots", [Symbol("Hotspot", _HOTSPOT, 0.1, 1.4)], alike, label="rank")
+                LayerStyle("Hotspots", [Symbol("Hotspot", HOTSPOT, 0.1, 1.4)], alike, label="rank")
             ]
         case "changes":
             symbols = [Symbol("rising", _RISING, 0.5, 1.4), Symbol("cooling", _COOLING, 0.5, 1.4)]
@@ -159,7 +159,9 @@ def _densities(
         tops = np.quantile(density[known], shares, weights=sizes[known], method="inverted_cdf")
         breaks = sorted({float(_ROUNDED_UP.create_decimal(str(top))) for top in tops})
         expression = f'"{column}" / "{size}" * {scale:.0f}'
-        found.append(_graded(f"Expected {noun} per {unit}", density, expression, breaks, "YlOrBr"))
+        found.append(
+            _graded(f"Expected {noun} per {unit}", density, expression, breaks, DENSITY_RAMP)
+        )
     return found
 
 

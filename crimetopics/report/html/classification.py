@@ -11,7 +11,7 @@ from matplotlib.colors import to_hex
 
 from crimetopics.arrays import Floats, Ints
 from crimetopics.cells.base import LENGTH, Cells
-from crimetopics.report.plots.style import QUIET_STREET
+from crimetopics.report.plots.style import DENSITY_RAMP, QUIET_STREET
 
 _MOST_BREAKS = 6
 
@@ -33,7 +33,7 @@ class Classification:
         values = amounts / cells.measure.charged(cells.size) * cells.measure.scale
         mean = np.average(values, weights=cells.size) or 1.0
         breaks = _round_breaks(mean, values.max(), cells)
-        return cls(cells, name, f"per {cells.measure.unit}", values, breaks, "YlOrBr")
+        return cls(cells, name, f"per {cells.measure.unit}", values, breaks, DENSITY_RAMP)
 
     @classmethod
     def from_shares(cls, name: str, shares: Floats, cells: Cells) -> Self:

@@ -12,7 +12,7 @@ from crimetopics.arrays import Floats
 from crimetopics.cells.base import LENGTH
 from crimetopics.cells.streets import STREET
 from crimetopics.forecast.result import Forecast
-from crimetopics.geometry import DEGREES, project
+from crimetopics.geometry import DEGREES, inner_points, project
 from crimetopics.metrics import flag
 from crimetopics.report import formatting
 from crimetopics.report.html.classification import Classification
@@ -20,7 +20,7 @@ from crimetopics.report.html.document import Record
 from crimetopics.report.html.packing import pack, pack_columns, pack_shapes
 from crimetopics.report.plots.basemap import DETAIL, Basemap
 from crimetopics.report.plots.lettering import straight_runs
-from crimetopics.report.plots.style import inner_points, ranked_by
+from crimetopics.report.plots.style import ranked_by
 
 _CHANCES = [5.0, 20.0, 50.0, 80.0, 95.0]
 # Coordinates are whole pixels of the web's maps at this zoom: 0.3 m at the equator.

@@ -16,7 +16,7 @@ from crimetopics.arrays import Floats, Geometries
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.forecast.result import Forecast, fitted_counts
 from crimetopics.forecast.sharing.disclosure import HIDDEN
-from crimetopics.geometry import DEGREES, project
+from crimetopics.geometry import DEGREES, inner_points, project
 from crimetopics.hotspots.peaks import Peak, find_peaks
 from crimetopics.incidents.layers import LayerLike
 from crimetopics.incidents.periods import DAY_NAMES, WEEKDAYS, TimeOfWeekFilter
@@ -25,7 +25,7 @@ from crimetopics.report import formatting
 from crimetopics.report.html.document import Record
 from crimetopics.report.html.still import Dots, Outlines, close_up
 from crimetopics.report.plots.basemap import Basemap
-from crimetopics.report.plots.style import inner_points, ranked_by
+from crimetopics.report.plots.style import ranked_by
 from crimetopics.summaries.forecast import ForecastSummary
 from crimetopics.summaries.shared import records
 

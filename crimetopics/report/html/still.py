@@ -17,12 +17,12 @@ from PIL import Image
 from crimetopics.arrays import Floats, Geometries, Ints
 from crimetopics.cells.base import LENGTH, measure_of
 from crimetopics.cells.overlay import rasterise
-from crimetopics.geometry import lines_of
+from crimetopics.geometry import inner_points, lines_of
 from crimetopics.report.html.classification import Classification
 from crimetopics.report.html.document import Record, image_source
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.lettering import BADGE, HIDING, Lettering, text_width
-from crimetopics.report.plots.style import inner_points, scale_bar
+from crimetopics.report.plots.style import scale_bar
 
 # In pixels. The first is the width of a phone and of half a printed page, and the second of a page.
 NARROW, WIDE = 340, 700

@@ -25,30 +25,29 @@ from crimetopics.arrays import Bools, Floats, Geometries, Ints
 from crimetopics.cells.base import AREA, Cells
 from crimetopics.errors import InputError
 from crimetopics.forecast.result import Forecast
-from crimetopics.geometry import Lines, lines_of
+from crimetopics.geometry import Lines, inner_points, lines_of
 from crimetopics.incidents.periods import Frequency
 from crimetopics.report import wording
 from crimetopics.report.plots.basemap import Basemap
 from crimetopics.report.plots.lettering import HIDING, Lettering
 from crimetopics.report.plots.style import (
+    DENSITY_RAMP,
+    HOTSPOT,
     MUTED,
     QUIET_STREET,
-    inner_points,
     line_style,
     new_figure,
     ranked_by,
     scale_bar,
 )
 
-# The ramp darkens steadily, which suits colour-blind readers.
-_RAMP, _HOTSPOT = "YlOrBr", "#0033A0"
 _LABELLED_HOTSPOTS, _LABELLED_IN_DISTRICTS = 10, 40
 # In points: the widths of the quietest and the busiest street, and of a hotspot on streets.
 _STREETS, _ROUTE = (0.4, 1.8), 2.6
 _SHADES, _STREET_SHADES = 128, 24
 # A whole city in one path would be more than matplotlib can stroke.
 _SHAPES_IN_A_PATH = 100
-_STREET_RAMP = ListedColormap(colormaps[_RAMP](np.linspace(0.25, 1, 64))).with_extremes(
+_STREET_RAMP = ListedColormap(colormaps[DENSITY_RAMP](np.linspace(0.25, 1, 64))).with_extremes(
     under=QUIET_STREET, bad=QUIET_STREET
 )
 # So many streets are named, from among the lines of the longest.
@@ -86,7 +85,7 @@ def plot_forecast(
     if base.has_backdrop:
         behind = _edges(base.shapes, MUTED, 0.25)
         ax.add_collection(behind, autolim=False).set(alpha=0.5, zorder=0 if on_streets else 1.5)
-    flagged = _edges(hotspots.geometry.to_numpy(), _HOTSPOT, 0.7)
+    flagged = _edges(hotspots.geometry.to_numpy(), HOTSPOT, 0.7)
     if on_streets:
         halo = withStroke(linewidth=1.6 * _ROUTE, foreground="white")
         flagged.set(lw=_ROUTE, path_effects=[halo])
@@ -113,9 +112,9 @@ def plot_forecast(
         caption += "\nThe chains have not converged: another seed may move some hotspots."
     if "sharing" in summary:
         caption += "\nFor sharing: cells with few incidents are pooled, and so shaded alike."
-    key = Line2D([], [], ls="", marker="s", ms=10, mfc="none", mec=_HOTSPOT, label=caption)
+    key = Line2D([], [], ls="", marker="s", ms=10, mfc="none", mec=HOTSPOT, label=caption)
     if on_streets:
-        key.set(ls="-", lw=_ROUTE, color=_HOTSPOT, marker="")
+        key.set(ls="-", lw=_ROUTE, color=HOTSPOT, marker="")
     ax.legend(handles=[key], loc="upper left", bbox_to_anchor=(0, 0), frameon=False, fontsize=9)
     return ax
 
@@ -247,7 +246,7 @@ def _shade(ax: Axes, cells: Cells, values: Floats, scale: LogNorm) -> Collection
     paths = _paths(lines_of(cells.geometry), layers)
     shading = PathCollection(paths, array=scale.inverse(middles), norm=scale)
     if cells.measure is AREA:
-        shading.set(cmap=_RAMP, lw=0, antialiased=False)
+        shading.set(cmap=DENSITY_RAMP, lw=0, antialiased=False)
     else:
         shading.set(cmap=_STREET_RAMP, lw=np.interp(middles, (0, 1), _STREETS), facecolor="none")
     ax.add_collection(shading, autolim=False).set(in_layout=False)
@@ -270,9 +269,9 @@ def _add_colour_bar(axes: list[Axes], shading: ScalarMappable, label: str) -> No
 def _letter(ax: Axes, base: Basemap, hotspots: gpd.GeoDataFrame, numbered: Bools) -> None:
     """Write the ranks beside some hotspots, and the main streets' names along them."""
     west, south, east, north = base.outline.bounds
-    ground, corner = np.array([east - west, north - south]), np.array([west, north])
-    scale = min(ax.bbox.size / ground) / ax.figure.dpi * _PIXELS_PER_INCH * np.array([1, -1])
-    room, shapes = Lettering(*abs(ground * scale)), hotspots.geometry.to_numpy()
+    extent, corner = np.array([east - west, north - south]), np.array([west, north])
+    scale = min(ax.bbox.size / extent) / ax.figure.dpi * _PIXELS_PER_INCH * np.array([1, -1])
+    room, shapes = Lettering(*abs(extent * scale)), hotspots.geometry.to_numpy()
     room.avoid((shapely.get_coordinates(shapes) - corner) * scale, 2, HIDING)
     style: dict[str, Any] = {
         "ha": "center",

@@ -6,19 +6,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import shapely
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from crimetopics.arrays import Floats, Geometries
 from crimetopics.report.plots.png import as_png
 from crimetopics.summaries.forecast import ForecastSummary
 
 # Okabe and Ito's colours suit colour-blind readers.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
 MUTED, RANGE, QUIET_STREET = "#555555", "#A9D3F0", "#B4BAC3"
+# The ramp darkens steadily, which suits them too.
+DENSITY_RAMP, HOTSPOT = "YlOrBr", "#0033A0"
 
 _LINE_STYLES = ("-", "--", ":", "-.")
 _MARKERS = "os^vDPX"
@@ -60,17 +59,6 @@ def draw(path: Path, size: tuple[float, float], plot: Callable[[Figure], object]
 def ranked_by(summary: ForecastSummary) -> tuple[str, str]:
     """The column that ranks a forecast's hotspots and cells, and what it counts."""
     return ("harm", "harm") if summary["harm"] else ("expected", "incidents")
-
-
-def inner_points(shapes: Geometries) -> Floats:
-    """A point in each polygon, or midway along a central segment: routes may share a junction."""
-    points = shapely.point_on_surface(shapes)
-    for index in np.flatnonzero(shapely.get_dimensions(shapes) == 1):
-        halves = shapely.line_interpolate_point(
-            shapely.get_parts(shapes[index]), 0.5, normalized=True
-        )
-        points[index] = halves[shapely.distance(halves, shapes[index].centroid).argmin()]
-    return np.asarray(shapely.get_coordinates(points))
 
 
 def scale_bar(width: float) -> tuple[float, str]:
