@@ -3,6 +3,7 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
 from pathlib import Path
 
 from crimetopics.report import formatting, wording
@@ -12,7 +13,7 @@ from crimetopics.summaries.evaluation import BacktestSummary, ComparisonRow, Rev
 from crimetopics.summaries.forecast import ForecastSummary
 from crimetopics.summaries.impact import ImpactSummary
 from crimetopics.summaries.kinds import CrimeSummary, MapSummary
-from crimetopics.summaries.shared import DataAccount, InspectionSummary, Size
+from crimetopics.summaries.shared import DataAccount, InspectionSummary, Size, StudyArea
 
 # A label, which may be empty, and its text.
 Line = tuple[str, str]
@@ -29,8 +30,7 @@ _QUANTITIES = {"total": "all incidents", "hotspots": "the hotspots"}
 def inspection(found: InspectionSummary) -> str:
     """The rows, the area, the categories and the last periods."""
     area, lines = found["study_area"], [*_rows(found, found["period"])]
-    source = "outlined from the data" if area["boundary"] is None else "within the boundary"
-    lines.append(("Area", f"{area['area_km2']:,.1f} sq km {source}, in {area['crs']}"))
+    lines.append(("Area", f"{area['area_km2']:,.1f} sq km {_source(area)}, in {area['crs']}"))
     west, south, east, north = (f"{degrees:.4f}" for degrees in found["bounds"])
     lines.append(("Bounds", f"longitude {west} to {east}, latitude {south} to {north}"))
     lines += _counted("Categories", [*found["categories"].items()])
@@ -54,8 +54,7 @@ def inspection(found: InspectionSummary) -> str:
 
 def _counted(label: str, counts: list[tuple[str, int]]) -> Iterator[Line]:
     width = max((len(f"{count:,}") for _, count in counts), default=0)
-    for index, (name, count) in enumerate(counts[:_MOST_LISTED]):
-        yield label * (index == 0), f"{count:>{width},}  {name}"
+    yield from _under(label, (f"{n:>{width},}  {name}" for name, n in counts[:_MOST_LISTED]))
     if len(counts) > _MOST_LISTED:
         yield "", f"... and {len(counts) - _MOST_LISTED:,} more, which --json lists"
 
@@ -94,7 +93,7 @@ def review(summary: ReviewSummary) -> str:
         for row in summary["scores"]
     ]
     incidents = formatting.count(summary["incidents"], "incident")
-    dates = f"{wording.review_dates(summary)} {incidents} came."
+    dates = f"{wording.review_dates(summary)} It had {incidents}."
     verdict = textwrap.fill(summary["verdict"], WIDTH)
     return "\n".join([subject_line(summary), dates, "", *lines, "", verdict])
 
@@ -113,7 +112,7 @@ def alerts(summary: AlertsSummary) -> str:
     lines = [
         ("Incidents", f"{used} from {summary['data_start']} to {summary['data_end']}"),
         *_alerts(summary["alerts"], _MOST_LISTED, compared=summary["compared"]),
-        *(("Nearby" * (index == 0), text) for index, text in enumerate(readings)),
+        *_under("Nearby", readings),
     ]
     if half := summary["concentration"]:
         places = formatting.count(half["places"], "location")
@@ -128,7 +127,7 @@ def _alerts(search: AlertSearch, most: int, *, compared: bool = False) -> Iterat
     found = wording.alert_count(search, compared)
     yield "Alerts", f"{found} from {search['start']} to {search['end']}"
     for row in [row for row in search["found"] if row["rank"]][:most]:
-        usual = formatting.HIDDEN if row["expected"] is None else formatting.amount(row["expected"])
+        usual = formatting.counted(row["expected"])
         status = f" ({row['status']})" if compared else ""
         yield (
             "",
@@ -148,10 +147,12 @@ def impact(summary: ImpactSummary) -> str:
     if harm := summary["harm"]:
         lines.append(("Harm", f"{wording.change(harm['treated'])} in the treated places"))
         lines.append(("", f"{wording.change(harm['net'])} net"))
-    others = (row for row in summary["checks"] if row["start"] >= summary["start"])
-    for index, row in enumerate(others):
-        method = row["method"] + ", net" * (row["zone"] == "net")
-        lines.append(("Checks" * (index == 0), f"{method}: {wording.change(row)}"))
+    checks = (
+        f"{row['method']}{', net' * (row['zone'] == 'net')}: {wording.change(row)}"
+        for row in summary["checks"]
+        if row["start"] >= summary["start"]
+    )
+    lines += _under("Checks", checks)
     dates, verdict = wording.impact_dates(summary), textwrap.fill(summary["verdict"], WIDTH)
     return "\n".join([subject_line(summary), dates, "", *table(lines), "", verdict])
 
@@ -207,12 +208,7 @@ def backtest(summary: BacktestSummary) -> str:
         f"{ours['interval_score']:,.1f} against {naive['interval_score']:,.1f} for seasonal naive"
         for ours, naive in pairs
     ]
-    lines = [
-        *data_lines(summary),
-        ("Tested", tested),
-        ("Intervals", intervals[0]),
-        ("", intervals[1]),
-    ]
+    lines = [*data_lines(summary), ("Tested", tested), *_under("Intervals", intervals[:2])]
     heading = subject_line(summary), wording.backtest_dates(summary)
     verdict = textwrap.fill(summary["verdict"], WIDTH)
     compared = [*_comparison(summary["comparison"], "best baseline")]
@@ -273,11 +269,14 @@ def data_lines(summary: MapSummary | BacktestSummary) -> Iterator[Line]:
         if moves := summary.get("snapping"):
             yield "Snapped", wording.snapping(moves)
         return
-    source = "outlined from the data" if area["boundary"] is None else "within the boundary"
-    source = "of your polygons" if settings["cells"] == "polygons" else source
+    source = "of your polygons" if settings["cells"] == "polygons" else _source(area)
     size = f" of {settings['cell_size']:g} m" if "cell_size" in settings else ""
     cells = f"{formatting.count(area['cells'], 'cell')}{size} in {area['crs']}"
     yield "Area", f"{area['area_km2']:,.1f} sq km {source}; {cells}"
+
+
+def _source(area: StudyArea) -> str:
+    return "outlined from the data" if area["boundary"] is None else "within the boundary"
 
 
 def _model(summary: ForecastSummary) -> Iterator[Line]:
@@ -309,8 +308,7 @@ def _model(summary: ForecastSummary) -> Iterator[Line]:
     for row in sorted(own, key=lambda row: -abs(row["effect"])):
         interval = f"90% interval {row['lower_90']:+.2f} to {row['upper_90']:+.2f}"
         yield "", f"{row['effect']:+.2f} ({interval}) {row['covariate']}"
-    for number, risk in enumerate(summary.get("relative_risks", ())):
-        yield "" if number else "Risks", wording.relative_risk(risk)
+    yield from _under("Risks", map(wording.relative_risk, summary.get("relative_risks", ())))
 
 
 def _comparison(rows: list[ComparisonRow], rivals: str) -> Iterator[str]:
@@ -329,6 +327,11 @@ def _comparison(rows: list[ComparisonRow], rivals: str) -> Iterator[str]:
         yield line(
             name, f"{row['score']:{form}}", rival, f"{gain} ({lower} to {upper})", row["result"]
         )
+
+
+def _under(label: str, texts: Iterable[str]) -> Iterator[Line]:
+    """Several lines, of which the first has the label."""
+    return zip(chain([label], repeat("")), texts, strict=False)
 
 
 def _listed(parts: Iterable[str]) -> str:

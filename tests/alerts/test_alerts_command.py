@@ -12,9 +12,9 @@ import pytest
 import shapely
 import town
 from flares import LAST, joined, quiet, series
+from pages import forecast_page
 
 import crimetopics as ct
-from crimetopics.report.html.forecast import forecast_page
 from crimetopics.runs.commands import JOBS
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")

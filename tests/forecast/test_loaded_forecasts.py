@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 import shapely
 import town
+from pages import forecast_page
 
 import crimetopics as ct
-from crimetopics.report.html.forecast import forecast_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
 

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import shapely
 import town
+from pages import districts_page, forecast_page
 from scipy.spatial import KDTree
 
 import crimetopics as ct
@@ -24,7 +25,6 @@ from crimetopics.report import formatting, wording
 from crimetopics.report.gis.export import export
 from crimetopics.report.gis.geopackage import write_geopackage
 from crimetopics.report.gis.joins import incidents_in_hotspots
-from crimetopics.report.html.forecast import districts_page, forecast_page
 from crimetopics.warning_codes import Code
 
 pytestmark = pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")

@@ -5,13 +5,12 @@ from functools import partial
 import geopandas as gpd
 import shapely
 
-from crimetopics.errors import InputError
 from crimetopics.forecast.result import Forecast, described_topics
 from crimetopics.report.html.charts import chart
 from crimetopics.report.html.descriptions import topic_cards
 from crimetopics.report.html.document import Record, fragment, page
 from crimetopics.report.html.live import density, live_map
-from crimetopics.report.html.places import Briefing, as_briefing, places, ranked
+from crimetopics.report.html.places import Briefing, places, ranked
 from crimetopics.report.html.still import NARROW, WIDE, Outlines, still_map
 from crimetopics.report.html.tiles import check_tiles
 from crimetopics.report.plots import forecast as plots
@@ -26,11 +25,8 @@ _BOXES = 6
 _LOCATORS = {(1, 1): (NARROW, 275), (2, 1): (WIDE, 275), (1, 2): (NARROW, 560), (2, 2): (WIDE, 560)}
 
 
-def forecast_page(
-    result: Forecast | Briefing, *, tiles: str | None = None, title: str | None = None
-) -> str:
+def forecast_page(briefing: Briefing, *, tiles: str | None = None, title: str | None = None) -> str:
     """The report, which works offline unless `tiles` gives a tile server's URL template."""
-    briefing = as_briefing(result)
     server = None if tiles is None else check_tiles(tiles)
     forecast, hotspots, base = briefing.forecast, briefing.hotspots, briefing.base
     districts, shapes = forecast.districts, hotspots.geometry.to_numpy()
@@ -62,11 +58,10 @@ def forecast_page(
     )
 
 
-def districts_page(result: Forecast | Briefing, *, title: str | None = None) -> str:
+def districts_page(briefing: Briefing, *, title: str | None = None) -> str:
     """A sheet to print for each district, with its map and its hotspots' close-ups."""
-    forecast = (briefing := as_briefing(result)).forecast
-    if (districts := forecast.districts) is None:
-        raise InputError("this forecast has no districts to brief. Give them with --areas.")
+    forecast, districts = briefing.forecast, briefing.forecast.districts
+    assert districts is not None
     changes, sheets = places(forecast.changes), []
     for district, shape in zip(_districts(districts), districts.geometry, strict=True):
         own = [row for row in changes if row["district"] == district["district"]]

@@ -99,11 +99,6 @@ class Briefing:
             )
 
 
-def as_briefing(result: Forecast | Briefing) -> Briefing:
-    """A forecast alone has no backdrop."""
-    return result if isinstance(result, Briefing) else Briefing.from_forecast(result)
-
-
 def ranked(forecast: Forecast) -> gpd.GeoDataFrame:
     """The hotspots of all districts together, the greatest first."""
     hotspots = forecast.hotspots()

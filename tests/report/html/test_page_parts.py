@@ -10,12 +10,12 @@ import pytest
 import scenes
 import shapely
 import town
+from pages import districts_page, forecast_page
 from scipy import stats
 
 import crimetopics as ct
 from crimetopics.report import formatting, wording
 from crimetopics.report.html.backtest import backtest_page
-from crimetopics.report.html.forecast import districts_page, forecast_page
 from crimetopics.report.html.places import Briefing
 from crimetopics.report.html.review import review_page
 from crimetopics.report.html.tiles import check_tiles
@@ -126,9 +126,7 @@ def test_a_backdrop_may_mix_shapes_but_must_be_near():
     assert sorted(shapely.get_num_coordinates(base.shapes)) == [1, 5]
     far = gpd.GeoSeries([shapely.box(10, 10, 11, 11)], crs=4326)
     with pytest.raises(ct.InputError, match="near the study area"):
-        forecast_page(Briefing.from_forecast(scenes.many(), far))
-    with pytest.raises(ct.InputError, match="--areas"):
-        districts_page(scenes.many())
+        forecast_page(scenes.many(), far)
 
 
 def test_a_models_interval_is_the_wider_of_wilsons_and_students():

@@ -15,15 +15,14 @@ import shapely
 import themes
 import town
 from matplotlib.colors import to_rgba_array
+from pages import districts_page, forecast_page
 from PIL import Image
 from scenes import MARKUP
 
 from crimetopics.metrics import flag
 from crimetopics.report.html import tiles as tile_servers
 from crimetopics.report.html.backtest import backtest_page
-from crimetopics.report.html.forecast import districts_page, forecast_page
 from crimetopics.report.html.live import density
-from crimetopics.report.html.places import Briefing
 from crimetopics.report.html.review import review_page
 from crimetopics.report.text_folders import write_fit
 from crimetopics.text.measures.topics import npmi, top_term_ids
@@ -192,7 +191,7 @@ def test_the_list_leads_to_the_map_and_prints_short(visit):
 
 def test_patrol_areas_are_issued_and_the_slider_only_explores(visit):
     forecast = scenes.patrols()
-    page = visit(forecast_page(Briefing.from_forecast(forecast, scenes.STREETS)))
+    page = visit(forecast_page(forecast, scenes.STREETS))
     assert page.inner_text(".legend b").startswith("Expected harm")
     share = forecast.summary["harm"]["in_hotspots"] / forecast.summary["harm"]["expected"]
     assert f"{share:.0%} of the harm" in page.inner_text(".lead")
@@ -332,7 +331,7 @@ def test_a_server_that_needs_a_referer_gets_one_or_is_left_alone(
 
 def test_the_briefing_has_a_printed_page_for_each_district(visit):
     forecast = scenes.patrols()
-    page = visit(districts_page(Briefing.from_forecast(forecast, scenes.STREETS)))
+    page = visit(districts_page(forecast, scenes.STREETS))
     assert sorted(page.locator(".sheet h2").all_inner_texts()) == sorted(scenes.NAMES)
     for name, table in forecast.hotspots().groupby("district"):
         sheet = page.locator(".sheet", has=page.get_by_role("heading", name=name))

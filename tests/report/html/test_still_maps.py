@@ -9,10 +9,10 @@ import pytest
 import scenes
 import shapely
 import town
+from pages import districts_page, forecast_page
 from shapely import affinity
 
 import crimetopics as ct
-from crimetopics.report.html.forecast import districts_page, forecast_page
 from crimetopics.report.html.places import Briefing
 from crimetopics.report.html.review import review_page
 from crimetopics.report.html.still import Dots, Outlines, close_up, still_map
