@@ -1,4 +1,4 @@
-"""How far two forecasts on the same cells flag the same ground."""
+"""How far two forecasts on the same cells flag the same area."""
 
 import crimetopics as ct
 

@@ -11,13 +11,14 @@ import pandas as pd
 import shapely
 
 import crimetopics as ct
+from geo.cases import MINNEAPOLIS, ST_LOUIS
 from studies import arguments, report
 
 DAY = pd.Timedelta(days=1)
-# Each city's file, how it is read, and the year in which series are planted.
+# Each city, and the first and last day on which a planted series may end.
 CITIES = {
-    "St. Louis": ("st_louis_crime_2015_2019", {"crs": "ESRI:102696"}, "2019-01-01", "2019-10-31"),
-    "Minneapolis": ("minneapolis_crime", {}, "2015-07-01", "2016-05-31"),
+    ST_LOUIS.name: (ST_LOUIS, "2019-01-01", "2019-10-31"),
+    MINNEAPOLIS.name: (MINNEAPOLIS, "2015-07-01", "2016-05-31"),
 }
 RADIUS, TIGHT = 200, 0.5e6
 # The incidents in a series, with the number of trials.
@@ -46,8 +47,7 @@ NOISE = {
 @cache
 def city(data: Path, name: str) -> tuple[pd.DataFrame, gpd.GeoDataFrame]:
     """Its incidents, and a boundary, which saves outlining them at each scan."""
-    file, reading, _, _ = CITIES[name]
-    table = ct.read_incidents(data / "crime" / f"{file}.csv.gz", **reading, keep_columns=False)
+    table = CITIES[name][0].read(data)
     if "incident_count" in table:
         table = table[table["incident_count"] > 0].drop(columns="incident_count")
     mesh = ct.Forecaster(model="counts", cells="grid", cell_size=1000).fit(table[::5]).mesh_
@@ -97,7 +97,7 @@ def extent_found(past: pd.DataFrame, planted: pd.DataFrame, boundary) -> float:
 
 
 def random_ends(name: str, size: int, rng) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(rng.choice(pd.date_range(*CITIES[name][2:]), size))
+    return pd.DatetimeIndex(rng.choice(pd.date_range(*CITIES[name][1:]), size))
 
 
 def power(data: Path, scale: float, rng) -> pd.DataFrame:

@@ -3,12 +3,10 @@
 Each command runs in a process of its own, from its start to its folder. Run it on an idle machine.
 """
 
-import os
 import sys
 import tempfile
 import time
 from pathlib import Path
-from subprocess import DEVNULL, Popen
 
 import numpy as np
 import pandas as pd
@@ -17,33 +15,20 @@ from pointpats import Knox
 
 import crimetopics as ct
 from geo.alerts import CORNER, CRS, as_table, burglaries, points_of
+from geo.cases import ST_LOUIS
+from geo.resources import CRIMETOPICS, measure
 from studies import arguments, report
 
-ST_LOUIS, READING = "crime/st_louis_crime_2015_2019.csv.gz", ["--crs", "ESRI:102696"]
 LARGE, PERMUTATIONS = 500_000, 99
-
-
-def run(*words: object) -> dict[str, float]:
-    """Seconds on the clock and of the processor, and the peak memory, of a Python command."""
-    start = time.perf_counter()
-    child = Popen([sys.executable, *map(str, words)], stdout=DEVNULL, stderr=DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"{words} failed")
-    return {
-        "seconds": time.perf_counter() - start,
-        "processor seconds": usage.ru_utime + usage.ru_stime,
-        "peak GB": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
-    }
 
 
 def commands(data: Path, folder: Path) -> pd.DataFrame:
     """The first run of each command is not counted, since it may compile its kernels."""
 
     def command(kind: str, *more: object) -> dict[str, float]:
-        return run("-m", "crimetopics", kind, *more, "--out", folder / kind)
+        return measure(*CRIMETOPICS, kind, *more, "--out", folder / kind)
 
-    st_louis = [data / ST_LOUIS, *READING, "--until", "2019-08-31"]
+    st_louis = [ST_LOUIS.incidents(data), "--crs", ST_LOUIS.crs, "--until", "2019-08-31"]
     rng, rows = np.random.default_rng(0), {}
     for kind in "forecast", "alerts":
         command(kind, *st_louis, "--category", "BURGLARY*", "--since", "2019")
@@ -59,14 +44,13 @@ def commands(data: Path, folder: Path) -> pd.DataFrame:
     code = (
         "import sys, numpy, crimetopics as ct; ct.knox_test(**numpy.load(sys.argv[1]), season=91)"
     )
-    rows[f"knox_test, {LARGE:,} incidents"] = run("-c", code, large)
+    rows[f"knox_test, {LARGE:,} incidents"] = measure(sys.executable, "-c", code, large)
     return pd.DataFrame(rows).T
 
 
 def knox(data: Path) -> pd.DataFrame:
     """Two years of St. Louis's burglaries: pairs within 200 m and 7 days, with 99 permutations."""
-    table = ct.read_incidents(data / ST_LOUIS, crs=READING[1], since="2018", keep_columns=False)
-    table = burglaries(table)
+    table = burglaries(ST_LOUIS.read(data, since="2018"))
     points = shapely.get_coordinates(points_of(table, 32615))
     days = (table["time"].dt.normalize() - table["time"].min().normalize()).dt.days.to_numpy()
 
@@ -91,7 +75,6 @@ def knox(data: Path) -> pd.DataFrame:
 
 def main() -> None:
     given = arguments(__doc__)
-    # The commands come first, since a child's peak memory is never less than its parent's.
     with tempfile.TemporaryDirectory() as folder:
         report(commands(given.data, Path(folder)), given.out / "alerts_speed.csv", 2)
     report(knox(given.data), given.out / "knox_speed.csv")

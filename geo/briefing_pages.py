@@ -6,12 +6,9 @@ from html import unescape
 import pandas as pd
 
 import crimetopics as ct
+from geo.cases import MINNEAPOLIS, ST_LOUIS
 from studies import arguments, report
 
-CITIES = {
-    "St. Louis": ("st_louis_crime_2015_2019", "st_louis_streets_tiger2019", "ESRI:102696"),
-    "Minneapolis": ("minneapolis_crime", "minneapolis_streets_2018", None),
-}
 BUDGETS = {"30 routes": {"top": 30}, "1% of the length": {"coverage": 0.01}}
 
 
@@ -26,12 +23,11 @@ def labels_of(page: str) -> dict[int, set[str]]:
 
 def main() -> None:
     given, rows = arguments(__doc__), {}
-    for city, (crimes, streets, crs) in CITIES.items():
-        incidents = ct.read_incidents(given.data / f"crime/{crimes}.csv.gz", crs=crs)
-        cells = given.data / f"streets/{streets}.gpkg"
+    for city in ST_LOUIS, MINNEAPOLIS:
+        incidents, cells = city.read(given.data), city.streets(given.data)
         fitted = ct.Forecaster("Robbery*", cells=cells, threads=given.threads).fit(incidents)
         for name, budget in BUDGETS.items():
-            forecast, folder = fitted.predict(**budget), given.out / f"{city}, {name}"
+            forecast, folder = fitted.predict(**budget), given.out / f"{city.name}, {name}"
             forecast.save(folder)
             labels = labels_of((folder / "report.html").read_text("utf-8"))
             hotspots = forecast.hotspots().set_index("hotspot_id")
@@ -43,7 +39,7 @@ def main() -> None:
                     re.split(r"[;,]? (?:from|to|at|and|near) |[;,] ", text)
                 )
             ]
-            rows[city, name] = {
+            rows[city.name, name] = {
                 "hotspots": len(hotspots),
                 "megabytes": (folder / "report.html").stat().st_size / 1e6,
                 "described_streets_labelled": sum(described) / len(described),

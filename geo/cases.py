@@ -69,9 +69,9 @@ class City(NamedTuple):
     def streets(self, data: Path) -> Path:
         return data / "streets" / f"{self.street_file}.gpkg"
 
-    def read(self, data: Path) -> pd.DataFrame:
-        """The city's incidents of all categories."""
-        return ct.read_incidents(self.incidents(data), crs=self.crs, keep_columns=False)
+    def read(self, data: Path, **dates: str) -> pd.DataFrame:
+        """The city's incidents of all categories, within any `since` and `until`."""
+        return ct.read_incidents(self.incidents(data), crs=self.crs, keep_columns=False, **dates)
 
 
 ST_LOUIS = City(

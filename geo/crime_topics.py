@@ -9,11 +9,12 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
 import crimetopics as ct
+from geo.cases import ST_LOUIS
 from studies import arguments, report
 
 FILES = {
-    "St. Louis": ("st_louis_crime_2015_2019.csv.gz", {"crs": "ESRI:102696"}, {}),
-    "Narratives": ("uchicago_police_narratives.csv.gz", {}, {"text_column": "comments"}),
+    "St. Louis": (ST_LOUIS.file, {"crs": ST_LOUIS.crs}, {}),
+    "Narratives": ("uchicago_police_narratives", {}, {"text_column": "comments"}),
 }
 # The rivals' maps lean on the overall one as if on so many incidents, and on their neighbours'
 # counts by so much. Each gets the pair that suits the held-out incidents best.
@@ -24,7 +25,7 @@ SHUFFLES, QUICK = 30, {"topics": 6, "chains": 2, "burn_in": 30, "samples": 10}
 def read(data: Path, name: str) -> pd.DataFrame:
     """One of the files."""
     file, reading, _ = FILES[name]
-    return ct.read_incidents(data / "crime" / file, **reading)
+    return ct.read_incidents(data / "crime" / f"{file}.csv.gz", **reading)
 
 
 def views(model: ct.CrimeTopics) -> list[np.ndarray]:

@@ -45,17 +45,17 @@ def predict(counts: np.ndarray, mesh: ct.Mesh, held: np.ndarray, k: int, lam: fl
     return total / total.sum(axis=1, keepdims=True)
 
 
-def score(q: np.ndarray, came: np.ndarray, areas: np.ndarray) -> dict[str, float]:
+def score(q: np.ndarray, observed: np.ndarray, areas: np.ndarray) -> dict[str, float]:
     """One month's measures."""
-    reached, cells = (1 - (1 - q) ** came.sum()).sum(), np.ones(len(q))
+    reached, cells = (1 - (1 - q) ** observed.sum()).sum(), np.ones(len(q))
     return {
-        "recall": ct.kl_recall(q, came),
-        "precision": ct.kl_precision(q, came),
-        "pei": ct.pei(q, came, cells, reached / len(q)),
-        "pai": ct.pai(q, came, cells, reached / len(q)),
-        "l1": ct.l1_distance(q, came),
+        "recall": ct.kl_recall(q, observed),
+        "precision": ct.kl_precision(q, observed),
+        "pei": ct.pei(q, observed, cells, reached / len(q)),
+        "pai": ct.pai(q, observed, cells, reached / len(q)),
+        "l1": ct.l1_distance(q, observed),
         "j": reached,
-        "equal_area": ct.hit_rate(q, came, areas, 0.05),
+        "equal_area": ct.hit_rate(q, observed, areas, 0.05),
     }
 
 

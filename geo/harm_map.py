@@ -34,7 +34,7 @@ def main() -> None:
     densest = cells.loc[(cells["expected"] / cells["area_m2"]).sort_values().index[::-1]]
     by_count = densest[densest["area_m2"].cumsum() <= 0.01 * cells["area_m2"].sum()]
     shared = by_count.loc[by_count["hotspot"], "area_m2"].sum() / by_count["area_m2"].sum()
-    print(f"\nAt 1% of the area, ranking by harm and by count share {shared:.0%} of their ground.")
+    print(f"\nAt 1% of the area, the hotspots by harm and by count overlap by {shared:.0%}.")
 
 
 if __name__ == "__main__":

@@ -47,15 +47,15 @@ def read_entries(data: Path) -> pd.DataFrame:
 
 def score(forecast: ct.Forecast, later: pd.DataFrame, entry: pd.Series) -> dict[str, float]:
     """Hits, PAI and PEI* of whole cells. An edge cell costs as much area as any other."""
-    came = later[later["time"] < START + pd.Timedelta(days=DAYS[entry["period"]])]
-    points = gpd.GeoSeries.from_xy(came["longitude"], came["latitude"], crs=4326)
+    tested = later[later["time"] < START + pd.Timedelta(days=DAYS[entry["period"]])]
+    points = gpd.GeoSeries.from_xy(tested["longitude"], tested["latitude"], crs=4326)
     cell = forecast.mesh.locate(points.to_crs(forecast.mesh.crs).get_coordinates())
     observed = np.bincount(cell[cell >= 0], minlength=len(forecast.mesh))
     flagged = round(entry["hot_sqmi"] * SQUARE_FEET_A_SQUARE_MILE / entry["cell_sqft"])
     scored = forecast.cells["expected"], observed, np.ones(len(observed)), flagged / len(observed)
     rate = ct.hit_rate(*scored, outside=int((cell < 0).sum()))
     pai = rate * entry["all_sqmi"] / entry["hot_sqmi"]
-    return {"hits": rate * len(came), "PAI": pai, "PEI_star": ct.pei(*scored)}
+    return {"hits": rate * len(tested), "PAI": pai, "PEI_star": ct.pei(*scored)}
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 
 import crimetopics as ct
+from geo.cases import MINNEAPOLIS, ST_LOUIS
 
 HISTORY = pd.DateOffset(years=2)
 
@@ -52,13 +53,13 @@ CITIES = (
         "south_yorkshire_districts.geojson",
     ),
     City("London", "london_met_burglary", (None,), ("2019-01", "2021-12"), "metropolitan.kml"),
-    City("Minneapolis", "minneapolis_crime", ("*THEFT*", "BURG*", "ROB*"), ("2012-01", "2015-12")),
+    City("Minneapolis", MINNEAPOLIS.file, ("*THEFT*", "BURG*", "ROB*"), ("2012-01", "2015-12")),
     City(
         "St. Louis",
-        "st_louis_crime_2015_2019",
+        ST_LOUIS.file,
         ("ROBBERY*", "BURGLARY*", "LARCENY*", "*ASSAULT*"),
         ("2019-01", "2019-06"),
-        crs="ESRI:102696",
+        crs=ST_LOUIS.crs,
     ),
     City(
         "Chicago",

@@ -17,17 +17,11 @@ import shapely
 from scipy import sparse
 
 import crimetopics as ct
+from geo.cases import MINNEAPOLIS, ST_LOUIS
 from geo.exact_routes import most_expected
 from studies import arguments, report
 
-CITIES = {
-    "St. Louis": (
-        "st_louis_crime_2015_2019.csv.gz",
-        "st_louis_streets_tiger2019.gpkg",
-        {"crs": "ESRI:102696", "since": "2016", "until": "2019-06"},
-    ),
-    "Minneapolis": ("minneapolis_crime.csv.gz", "minneapolis_streets_2018.gpkg", {"since": "2013"}),
-}
+CITIES = (ST_LOUIS, {"since": "2016", "until": "2019-06"}), (MINNEAPOLIS, {"since": "2013"})
 # The number of routes, with their least and most length in km. The first is the default length.
 BUDGETS = ((1, 0.5, 1.0), (2, 0.25, 0.5), (3, 0.25, 0.5), (5, 0.2, 0.4))
 # The solver lists every possible route, so a network must have few segments, and not short ones.
@@ -103,17 +97,15 @@ def main() -> None:
     given = arguments(__doc__, squares={"type": int, "default": 10, "help": "for each city"})
     warnings.simplefilter("ignore", ct.CrimetopicsWarning)  # The squares have few incidents.
     shares, cities = [], {}
-    for city, (crime, streets, reading) in CITIES.items():
-        incidents = ct.read_incidents(given.data / "crime" / crime, **reading)
-        cells = given.data / "streets" / streets
+    for city, dates in CITIES:
+        incidents, cells = city.read(given.data, **dates), city.streets(given.data)
         robbery = ct.Forecaster("*robbery*", cells=cells, threads=given.threads).fit(incidents)
         forecast = robbery.predict(top=20)
-        cities[city] = walks(forecast) | {"by_need": gain_by_need(robbery, forecast.cells)}
+        cities[city.name] = walks(forecast) | {"by_need": gain_by_need(robbery, forecast.cells)}
         for small in islice(small_forecasters(incidents, forecast.cells), given.squares):
             shares += against_optimum(small)
-            print(
-                f"{city}: {[round(row['share'], 3) for row in shares[-len(BUDGETS) :]]}", flush=True
-            )
+            latest = [round(row["share"], 3) for row in shares[-len(BUDGETS) :]]
+            print(f"{city.name}: {latest}", flush=True)
     by_budget = pd.DataFrame(shares).groupby("routes")
     table = by_budget["share"].agg(["count", "mean", "min"])
     report(table.join(by_budget["segments"].median()), given.out / "patrol-routes-optimum.csv", 4)

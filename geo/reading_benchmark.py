@@ -5,8 +5,6 @@ process. Run it on an otherwise idle machine with Linux or macOS.
 """
 
 import argparse
-import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -21,6 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from pyproj import Transformer
 
+from geo.resources import peak_gb
 from studies import report
 
 BLOCK_ROWS = 250_000
@@ -108,9 +107,7 @@ def measure(reader: Callable, path: Path, layout: str, rows: int) -> dict[str, f
     if read() != rows:
         raise RuntimeError(f"{reader.__name__} did not read {rows:,} rows.")
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-    return {"s": seconds, "CPU s": cpu, "GB": peak / 1e9}
+    return {"s": seconds, "CPU s": cpu, "GB": peak_gb()}
 
 
 def in_fresh_process(function: Callable, *arguments: object) -> object:

@@ -5,16 +5,15 @@ and to fill the caches, and then in turns. With `--large`, only this release run
 London side by side. Run it on an otherwise idle machine.
 """
 
-import os
 import shutil
-import subprocess
 import sys
-import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from geo.cases import LONDON_BURGLARY, MERSEYSIDE_BURGLARY, Case
+from geo.resources import CRIMETOPICS, measure
 from studies import arguments, report
 
 OPTIONS = {
@@ -23,14 +22,6 @@ OPTIONS = {
     "only": {"choices": ["forecast", "backtest", "inspect"], "help": "one case"},
     "large": {"type": int, "nargs": "?", "const": 10, "help": "copies of London. Default: 10"},
 }
-OURS = [sys.executable, "-m", "crimetopics"]
-# A new process starts with its parent's peak of memory, so a small one stands between.
-MEASURED = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-"""
 
 
 def given_as(case: Case, data: Path) -> list:
@@ -40,29 +31,17 @@ def given_as(case: Case, data: Path) -> list:
     return words + ["--since", case.since] * bool(case.since)
 
 
-def measure(program: list, words: list, out: Path) -> dict[str, float]:
+def run_afresh(program: Sequence, words: list, out: Path) -> dict[str, float]:
     """Run a command that writes to a new folder `out`, if it writes at all."""
     shutil.rmtree(out, ignore_errors=True)
-    command = [*program, *words, *["--out", out] * (words[0] != "inspect")]
-    # Either would make a release other than as its users have it.
-    unset = "PYTHONDONTWRITEBYTECODE", "PYTHONPATH"
-    environment = {name: value for name, value in os.environ.items() if name not in unset}
-    start = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-c", MEASURED, *command], env=environment, capture_output=True, text=True
-    )
-    seconds = time.perf_counter() - start
-    if done.returncode:
-        sys.exit(done.stderr)
-    processor, peak = map(float, done.stdout.split())
-    return {"seconds": seconds, "processor seconds": processor, "peak GB": peak / 1e9}
+    return measure(*program, *words, *["--out", out] * (words[0] != "inspect"))
 
 
 def compare(words: list, other: Path, rounds: int, out: Path) -> pd.Series:
     """The medians of both releases, and of each round's ratios."""
-    programs = {"other": [other], "ours": OURS}
+    programs = {"other": [other], "ours": CRIMETOPICS}
     runs = [
-        pd.DataFrame({name: measure(one, words, out / name) for name, one in programs.items()})
+        pd.DataFrame({name: run_afresh(one, words, out / name) for name, one in programs.items()})
         for _ in range(1 + rounds)
     ]
     theirs, ours = ({path.name for path in (out / name).glob("*")} for name in programs)
@@ -76,8 +55,8 @@ def large(data: Path, copies: int, out: Path) -> pd.Series:
     """A default forecast of London's copies, after one of Merseyside to compile."""
     path = out / "copies.csv"
     LONDON_BURGLARY.copies(data, copies).to_csv(path, index=False, float_format="%.6f")
-    measure(OURS, ["forecast", *given_as(MERSEYSIDE_BURGLARY, data)], out / "large")
-    used = measure(OURS, ["forecast", path], out / "large")
+    run_afresh(CRIMETOPICS, ["forecast", *given_as(MERSEYSIDE_BURGLARY, data)], out / "large")
+    used = run_afresh(CRIMETOPICS, ["forecast", path], out / "large")
     summary = pd.read_json(out / "large" / "summary.json", typ="series")
     sizes = {"cells": summary["study_area"]["cells"], "incidents": summary["incidents"]}
     return pd.Series(used | sizes | {"report MB": (out / "large/report.html").stat().st_size / 1e6})

@@ -5,8 +5,6 @@ runs in a process of its own, which holds both sizes. The peak memory covers rea
 one chain, or with `--forecast` a whole forecast. Run it on an otherwise idle machine.
 """
 
-import resource
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -19,6 +17,7 @@ from scipy import sparse
 import crimetopics as ct
 from crimetopics.sampling import MapModel, MapSampler
 from geo.cases import LONDON_BURGLARY
+from geo.resources import peak_gb
 from geo.timing import QUICK, advance, in_turns
 from studies import arguments, report
 from text import corpora
@@ -55,11 +54,10 @@ def compare(small, large, sweeps: int) -> dict[str, float]:
     turns = {"small": partial(advance, small, sweeps), "large": partial(advance, large, sweeps)}
     # The first half of the rounds is burn-in.
     times = in_turns(turns, 2 * ROUNDS)[ROUNDS:] / sweeps
-    unit = 1 if sys.platform == "darwin" else 1024
     return {
         **(1000 * times.median()).add_suffix(": ms a sweep"),
         "times the time": np.median(times["large"] / times["small"]),
-        "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9,
+        "peak GB": peak_gb(),
     }
 
 

@@ -3,10 +3,11 @@
 import pandas as pd
 
 import crimetopics as ct
+from geo.cases import ST_LOUIS
 from studies import arguments, report
 
 CITIES = {
-    "St. Louis": ("st_louis_crime_2015_2019", {"crs": "ESRI:102696"}),
+    "St. Louis": (ST_LOUIS.file, {"crs": ST_LOUIS.crs}),
     "Chicago": ("chicago_aggravated_assault", {}),
 }
 

@@ -40,10 +40,8 @@ def main() -> None:
     for city in ST_LOUIS, MINNEAPOLIS:
         incidents = city.read(given.data)
         for crime in city.categories:
-            result, case = (
-                backtest(city, incidents, crime, given.data, given.threads),
-                (city.name, crime),
-            )
+            case = city.name, crime
+            result = backtest(city, incidents, crime, given.data, given.threads)
             hits[case], layouts = caught(result), result.layouts.query("model == 'blend'")
             routes[case] = layouts[["coverage", "hit_rate", "free_hit_rate"]].mean()
             intervals[case] = result.against[result.against["coverage"].isin(COVERAGES)]

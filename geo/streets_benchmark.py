@@ -5,10 +5,6 @@ of incidents are copied side by side, and the chains have a fixed length. Each r
 its own. Run it on an otherwise idle machine, once the kernels have been compiled.
 """
 
-import os
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -20,26 +16,19 @@ import pandas as pd
 
 import crimetopics as ct
 from geo.cases import ST_LOUIS
+from geo.resources import CRIMETOPICS, measure, peak_gb
 from geo.timing import QUICK
 from studies import arguments, report
 
 (ROBBERY,) = ST_LOUIS.categories["robbery"]
-GB = 1e9 if sys.platform == "darwin" else 1e9 / 1024
 
 
 def command(data: Path, cells: str | Path) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         words = ["forecast", ST_LOUIS.incidents(data), "--crs", ST_LOUIS.crs, "--cells", cells]
         words += ["--category", ROBBERY, "--top", "10", "--out", folder]
-        start = time.perf_counter()
-        with subprocess.Popen([sys.executable, "-m", "crimetopics", *words]) as process:
-            usage = os.wait4(process.pid, 0)[2]
-        return {
-            "seconds": time.perf_counter() - start,
-            "CPU seconds": usage.ru_utime + usage.ru_stime,
-            "peak GB": usage.ru_maxrss / GB,
-            "report MB": Path(folder, "report.html").stat().st_size / 1e6,
-        }
+        used = measure(*CRIMETOPICS, *words)
+        return used | {"report MB": Path(folder, "report.html").stat().st_size / 1e6}
 
 
 def copied(data: Path, copies: int) -> dict[str, float]:
@@ -65,8 +54,8 @@ def copied(data: Path, copies: int) -> dict[str, float]:
     return {
         "segments": cells,
         "seconds": time.perf_counter() - start,
-        "CPU seconds": time.process_time() - cpu,
-        "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / GB,
+        "processor seconds": time.process_time() - cpu,
+        "peak GB": peak_gb(),
     }
 
 

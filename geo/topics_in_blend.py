@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import crimetopics as ct
+from geo.cases import ST_LOUIS
 from studies import arguments, report
 
 # Each has its categories, and the first and last hour of its shift.
@@ -37,8 +38,7 @@ def topic_map(topics: ct.CrimeTopics, prefix: str, shift: tuple[int, int] | None
 
 def main() -> None:
     given, rows = arguments(__doc__), {}
-    path = given.data / "crime" / "st_louis_crime_2015_2019.csv.gz"
-    incidents = ct.read_incidents(path, crs="ESRI:102696", since="2015", keep_columns=False)
+    incidents = ST_LOUIS.read(given.data, since="2015")
     for name, (prefix, shift) in CASES.items():
         hours = shift and f"{shift[0]}-{shift[1] + 1}"
         forecaster = ct.Forecaster(f"{prefix}*", hours=hours, threads=given.threads, **QUICK)
