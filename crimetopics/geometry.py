@@ -94,7 +94,7 @@ class Lines(NamedTuple):
     @property
     def starts(self) -> Ints:
         """Where each begins among the points."""
-        return self.sizes.cumsum() - self.sizes
+        return np.asarray(self.sizes.cumsum() - self.sizes)
 
 
 def lines_of(shapes: Geometries) -> Lines:

@@ -19,5 +19,5 @@ def chart(draw: Callable[[Axes], object], size: tuple[float, float] = (5.8, 3.6)
     ax = figure.add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     draw(ax)
-    (canvas := FigureCanvasAgg(figure)).draw()
+    (canvas := FigureCanvasAgg(figure)).draw()  # type: ignore[no-untyped-call]
     return image_source(as_png(canvas))

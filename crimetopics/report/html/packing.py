@@ -31,7 +31,7 @@ def pack(numbers: ArrayLike) -> Record:
 
 def pack_columns(**columns: Floats | Ints) -> Record:
     """Columns that rise together and have few values: their distinct rows, and each row's code."""
-    codes = pd.factorize(sum(columns.values()), sort=True)[0]
+    codes = pd.factorize(np.sum([*columns.values()], axis=0), sort=True)[0]
     example = np.empty(codes.max() + 1, np.int64)
     example[codes] = np.arange(len(codes))
     return {name: column[example].tolist() for name, column in columns.items()} | {

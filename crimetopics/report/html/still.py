@@ -333,7 +333,7 @@ def _path(shapes: Geometries, to_pixels: Callable[[Floats], Floats] = np.asarray
     steps = points.copy()
     steps[1:] -= points[:-1]
     steps[first] = points[first]
-    kept = steps.any(axis=1)
+    kept = np.asarray(steps.any(axis=1))
     kept[first] = True
     numbers = [*map(str, steps[kept].ravel().tolist())]
     spans = pairwise([*(2 * kept.cumsum()[first] - 2).tolist(), len(numbers)])

@@ -16,7 +16,7 @@ _SIGNATURE, _RGBA, _INCH = b"\x89PNG\r\n\x1a\n", 6, 0.0254
 
 def as_png(canvas: FigureCanvasAgg) -> bytes:
     """What was last drawn on a canvas."""
-    pixels = np.asarray(canvas.buffer_rgba())
+    pixels = np.asarray(canvas.buffer_rgba())  # type: ignore[no-untyped-call]
     (height, width, _), dots = pixels.shape, round(canvas.figure.dpi / _INCH)
     rows = np.zeros((height, 1 + 4 * width), np.uint8)  # Each starts with its filter.
     rows[:, 1:] = pixels.reshape(height, -1)
