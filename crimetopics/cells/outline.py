@@ -45,12 +45,13 @@ def outline_of(points: ArrayLike, counts: ArrayLike | None = None) -> shapely.Ge
     places, sizes = _rounded(points, as_counts(counts, len(points)))
     # The cap tames a default address.
     weights = np.minimum(sizes, np.quantile(sizes, 0.99, method="lower"))
-    whole = _outline(places, sizes, weights)
-    within = shapely.intersects_xy(whole, *places.T)
-    places, sizes, weights = places[within], sizes[within], weights[within]
+    whole = _outline(triangles := _Triangles(places), sizes, weights)
     # A small force records a few incidents all over its neighbours' areas, close enough to link.
-    dense = ~_most_scattered(places, weights)
-    core = _outline(places[dense], sizes[dense], weights[dense])
+    dense = shapely.intersects_xy(whole, *places.T)
+    dense[dense] = ~_most_scattered(places[dense], weights[dense])
+    if whole.area <= _HALO_GROWTH * triangles.least_area(dense):
+        return whole
+    core = _outline(_Triangles(places[dense]), sizes[dense], weights[dense])
     return core if whole.area > _HALO_GROWTH * core.area else whole
 
 
@@ -82,25 +83,51 @@ def _lowest(scores: Floats | Ints, weights: Ints, share: float) -> Bools:
     return chosen
 
 
-def _outline(places: Floats, sizes: Ints, weights: Ints) -> shapely.Geometry:
+class _Triangles:
+    """The Delaunay triangles of some `places`, which are the first of the `nodes`."""
+
+    def __init__(self, places: Floats) -> None:
+        origin = places[len(places) // 2]
+        # Four far points let any set be triangulated, and their edges are too long to be links.
+        reach = 2 * np.abs(places - origin).max() + 2 * _SPANS[1]
+        frame = origin + reach * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+        self.places, self.nodes = places, np.concatenate([places, frame])
+        self.corners, self.neighbours = triangulate(self.nodes - origin)
+        self._following = np.roll(self.corners, 1, axis=1)
+        squares = ((axis[self.corners] - axis[self._following]) ** 2 for axis in self.nodes.T)
+        self.lengths: Floats = np.sqrt(sum(squares))
+
+    def groups(self, links: Bools) -> Ints:
+        """Each place's group, when those that links[triangle, side] join are one."""
+        entries = np.ones(links.sum()), (self.corners[links], self._following[links])
+        graph = sparse.coo_array(entries, shape=(len(self.nodes),) * 2)
+        return connected_components(graph, directed=False)[1][: len(self.places)].astype(np.int64)
+
+    def least_area(self, chosen: Bools) -> float:
+        """An area that the outline of the chosen places alone would have at the least.
+
+        It would have their small triangles too, in any group that is large.
+        """
+        small = np.append(chosen, [False] * 4)[self.corners] & (self.lengths <= _SPANS[0])
+        small = small.all(axis=1)
+        large = _in_large_group(self.groups(small[:, None].repeat(3, axis=1)))
+        first, second, third = self.corners[small].T
+        (ax, ay), (bx, by) = ((self.nodes[one] - self.nodes[first]).T for one in (second, third))
+        return float(np.abs(ax * by - ay * bx)[large[first]].sum() / 2)
+
+
+def _in_large_group(group: Ints) -> Bools:
+    members = np.bincount(group)
+    least = min(max(_LEAST_SHARE * len(group), _LEAST_LOCATIONS), members.max())
+    return np.asarray(members[group] >= least)
+
+
+def _outline(triangles: _Triangles, sizes: Ints, weights: Ints) -> shapely.Geometry:
     """Link places that are closer than a span, and draw round the linked groups that matter."""
-    origin, size = places[len(places) // 2], len(places)
-    # Four far points let any set be triangulated, and their edges are too long to be links.
-    reach = 2 * np.abs(places - origin).max() + 2 * _SPANS[1]
-    frame = origin + reach * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
-    nodes = np.concatenate([places, frame])
-    triangles, neighbours = triangulate(nodes - origin)
-    following = np.roll(triangles, 1, axis=1)
-    lengths = np.sqrt(sum((axis[triangles] - axis[following]) ** 2 for axis in nodes.T))
+    places, corners = triangles.places, triangles.corners
 
     def linked(span: float) -> Bools:
-        short = lengths <= span
-        links = np.ones(short.sum()), (triangles[short], following[short])
-        graph = sparse.coo_array(links, shape=(len(nodes),) * 2)
-        group = connected_components(graph, directed=False)[1][:size].astype(np.int64)
-        members = np.bincount(group)
-        least = min(max(_LEAST_SHARE * size, _LEAST_LOCATIONS), members.max())
-        large = members[group] >= least
+        large = _in_large_group(group := triangles.groups(triangles.lengths <= span))
         return np.asarray(large | _outlying(places, sizes, weights, group, large))
 
     to_nearest = np.minimum(KDTree(places).query(places, k=[2])[0], _SPANS[1])
@@ -110,14 +137,14 @@ def _outline(places: Floats, sizes: Ints, weights: Ints) -> shapely.Geometry:
     while weights[kept := linked(span)].sum() < enough:
         span = min(1.5 * span, _SPANS[1])
 
-    solid = (lengths <= span).all(axis=1)
-    solid[solid] = kept[triangles[solid, 0]]
+    solid = (triangles.lengths <= span).all(axis=1)
+    solid[solid] = kept[corners[solid, 0]]
     # Holes are filled in the end, so the triangles along the edges do for them all.
-    on_edge = np.zeros(len(nodes), bool)
-    on_edge[triangles[solid & ~solid[neighbours].all(axis=1)]] = True
-    rims = shapely.polygons(nodes[triangles[solid & on_edge[triangles].any(axis=1)]])
+    on_edge = np.zeros(len(triangles.nodes), bool)
+    on_edge[corners[solid & ~solid[triangles.neighbours].all(axis=1)]] = True
+    rims = shapely.polygons(places[corners[solid & on_edge[corners].any(axis=1)]])
     bodies = shapely.get_parts(shapely.coverage_union_all(rims))
-    kept[triangles[solid]] = False
+    kept[corners[solid]] = False
     loose = shapely.points(places[kept])
     grown = shapely.union_all(shapely.buffer([*bodies, *loose], _MARGIN, quad_segs=4))
     busy = sizes >= _SITE_SHARE * sizes.sum()
