@@ -83,7 +83,8 @@ class _Particle:
         self._walk_masses = _WALK_MASS * tokens + 2 * steadiness + 1 / priors.first_variance
 
         normal = rng.standard_normal
-        self._site_speeds = normal(len(self._site_masses), f32) / np.sqrt(self._site_masses)
+        self._site_speeds = normal(len(self._site_masses), f32)
+        self._site_speeds /= np.sqrt(self._site_masses)
         self._effect_speeds = normal(start.effects.shape) / np.sqrt(self._effect_masses)
         self._walk_speeds = normal(start.walk.shape) / np.sqrt(self._walk_masses[:, None])
         self._excess, self._pulls = np.zeros((2, len(start.maps.residuals)), f32)
@@ -108,7 +109,8 @@ class _Particle:
         model, priors, (maps, effects, walk) = self._model, self._model.priors, self.at
         weights, proportions, excess = maps.weights, softmax(walk), self._excess
         rows = in_lanes(proportions / weights.totals)
-        by_period = _share_tokens(*model.tokens[:3], rows, weights.sites, *walk.shape, excess)
+        shape = model.periods, model.topics
+        by_period = _share_tokens(*model.tokens[:3], rows, weights.sites, *shape, excess)
 
         moving = walk, self._walk_speeds, self._walk_masses, by_period, proportions
         by_topic = _advance_walk(*moving, self._steadiness, priors.first_variance, kick, drift)
