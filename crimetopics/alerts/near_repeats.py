@@ -58,8 +58,8 @@ class NearRepeats:
         families.sort(key=lambda one: -len(one.rows))
         tests = [_knox(watched, one, rng) for one in families]
         readings = [(_read(one, _NEARBY), _read(one, _SAME_PLACE)) for one in tests]
-        chances = np.reshape([[one.p_value for one in pair] for pair in readings], (-1, 2))
-        passed = np.transpose([discoveries(one, _FALSE_DISCOVERY_RATE) for one in chances.T])
+        p_values = np.reshape([[one.p_value for one in pair] for pair in readings], (-1, 2))
+        passed = np.transpose([discoveries(one, _FALSE_DISCOVERY_RATE) for one in p_values.T])
 
         rows, zones = list[NearRepeatRow](), list[tuple[object, ...]]()
         for one, (near, same), (spreads, returns) in zip(families, readings, passed, strict=True):
@@ -106,7 +106,7 @@ def _table(series: Series, knox: Knox) -> pd.DataFrame:
 
 
 def _read(knox: Knox, bands: slice) -> _Reading:
-    """The distance and time within which pairs stand out most, with a chance for that search.
+    """The distance and time within which pairs stand out most, with a p-value for that search.
 
     The day itself is left out, since nobody can be warned in time.
     """

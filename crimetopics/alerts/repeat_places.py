@@ -6,7 +6,7 @@ import shapely
 from pyproj import CRS
 
 from crimetopics.analysis.discs import ScanCells, Squares
-from crimetopics.analysis.significance import chance_of_last, discoveries
+from crimetopics.analysis.significance import discoveries, last_window_p_values
 from crimetopics.analysis.watched import WatchedIncidents
 from crimetopics.arrays import Floats, Ints
 from crimetopics.geometry import DEGREES, distinct_rows, project
@@ -109,7 +109,7 @@ def _trends(watched: WatchedIncidents, places: "pd.Index[int]") -> pd.DataFrame:
     trend, tested = np.full(len(places), "", object), totals >= _LEAST_TESTED
     if tested.any():
         rising = (recent > usual)[tested]
-        chances = 2 * chance_of_last(counts[tested], force, rising, np.ones_like(rising))
-        sure = discoveries(chances, _FALSE_DISCOVERY_RATE)
+        p_values = 2 * last_window_p_values(counts[tested], force, rising, np.ones_like(rising))
+        sure = discoveries(p_values, _FALSE_DISCOVERY_RATE)
         trend[tested] = np.where(sure, np.where(rising, "rising", "cooling"), "steady")
     return pd.DataFrame({"recent": recent, "usual": usual, "trend": trend}, places)

@@ -28,7 +28,7 @@ PLACE, DISTRICT, WHOLE_FORCE = "place", "district", "force"
 
 # The share of the rate of false alerts that goes to places. Districts and the force have the rest.
 _TO_PLACES = 0.75
-# Handicaps, in nats, which leave most of that to the last week or month, and to whole families.
+# Penalties, in nats, which leave most of that to the last week or month, and to whole families.
 _LONG_WINDOW, _FINE_CATEGORY = 1.5, 1.5
 # A district's rise is left out if it is due to alerts in discs of up to this radius.
 _TIGHT = 400
@@ -143,7 +143,7 @@ class AlertFinder:
         discs, series = Discs.over(centres), watched.series
         scans = [self._scan_of(one, discs, cell) for one in series]
         rng = np.random.default_rng(self.seed)
-        clusters, chance = scan(scans, _TO_PLACES * self.rate, rng, self.threads)
+        clusters, null = scan(scans, _TO_PLACES * self.rate, rng, self.threads)
         for cluster in _apart(clusters, series, discs):
             disc = scans[cluster.series].narrowed(cluster.disc, cluster.window)
             one, radius = series[cluster.series], discs.radii[disc]
@@ -155,17 +155,17 @@ class AlertFinder:
             rows = recent[inside[recent]]
             district = int(np.bincount(self.district[rows] + 1).argmax()) - 1
             shape = self.scan_cells.within(discs.middles[disc], radius)
-            p_value = min(chance.of(cluster.score) / _TO_PLACES, self.rate)
+            p_value = min(null.p_value(cluster.score) / _TO_PLACES, self.rate)
             alert = Alert(PLACE, one, cluster.window, rows, expected, p_value, district, shape)
             yield alert, radius
 
     def _scan_of(self, series: Series, discs: Discs, cell: Ints) -> SeriesScan:
         watched, windows = self.watched, np.array(self.windows)
         rows, passed = watched.without_batches(series.rows), np.cumsum(watched.exposure_of(series))
-        handicaps = np.where(windows > watched.lengths.whole_weeks[0], _LONG_WINDOW, 0.0)
-        handicaps += _FINE_CATEGORY * (series.family not in (series.name, None))
+        penalties = np.where(windows > watched.lengths.whole_weeks[0], _LONG_WINDOW, 0.0)
+        penalties += _FINE_CATEGORY * (series.family not in (series.name, None))
         lengths = passed[windows - 1] / max(passed[-1], 1)
-        return SeriesScan(discs, cell[rows], watched.age[rows], self.windows, handicaps, lengths)
+        return SeriesScan(discs, cell[rows], watched.age[rows], self.windows, penalties, lengths)
 
     def _wide(self) -> list[Alert]:
         """Of the rises in one family and district, only the surest is told."""
@@ -173,7 +173,7 @@ class AlertFinder:
         series = watched.series
         if watched.pool is None and len({one.family for one in series}) > 1:
             series = [*series, watched.everything]
-        for one, district, window, expected, chance in find_surges(
+        for one, district, window, expected, p_value in find_surges(
             watched, series, self.district, len(self.borders), share * self.rate
         ):
             if any(one.is_kin_of(alert.series) and alert.district == district for alert in told):
@@ -185,7 +185,7 @@ class AlertFinder:
             expected *= len(past) / len(watched.without_batches(past))
             scope = WHOLE_FORCE if district == FORCE else DISTRICT
             shape = self.scan_cells.of_area(np.append(self.borders, self.outline)[district])
-            told.append(Alert(scope, one, window, rows, expected, chance / share, district, shape))
+            told.append(Alert(scope, one, window, rows, expected, p_value / share, district, shape))
         return told
 
     def _recent(self, series: Series, window: int) -> Ints:

@@ -26,15 +26,15 @@ from crimetopics.sampling.core.jit import kernel
 _LEAST_INCIDENTS, _ONE_RUN = 3, 8
 # Fewer shuffles are made if they would place more than so many incidents in all.
 _SHUFFLES, _MOST_PLACED = (39, 199), 1_000_000
-# Beyond so many of the highest shuffles, chances fall away exponentially.
+# Beyond so many of the highest shuffles, p-values fall away exponentially.
 _TAIL = 10
-_LEAST_CHANCE = 1e-300
+_LEAST_P_VALUE = 1e-300
 # A disc of over so many metres in radius gives way to a narrower one with this share of its excess.
 _NARROW, _MOST_EXCESS = 310, 0.8
 
 
 class Cluster(NamedTuple):
-    """One of the series in a disc, over its last periods. `score` is −log of its own chance."""
+    """One of the series in a disc, over its last periods. `score` is −log of its p-value."""
 
     series: int
     disc: int
@@ -46,7 +46,7 @@ class Cluster(NamedTuple):
 class SeriesScan:
     """One series: the `cells` and the `age` of its incidents, newest first.
 
-    Each window's scores lose its part of the `handicaps`, and so it takes less of the rate.
+    Each window's scores lose its part of the `penalties`, and so it takes less of the rate.
     `lengths` has each window's share of the time.
     """
 
@@ -54,7 +54,7 @@ class SeriesScan:
     cells: Ints
     age: Ints
     windows: list[int]
-    handicaps: Floats
+    penalties: Floats
     lengths: Floats | float = 1.0
 
     @cached_property
@@ -85,7 +85,7 @@ class SeriesScan:
         draws = rng.random((shuffles, self.recent[-1]))
         return _least_totals(*self.discs.rows, self.totals, self.cells.copy(), self.recent, draws)
 
-    def best_by_chance(self, shuffles: int, rng: np.random.Generator) -> Floats:
+    def null_maxima(self, shuffles: int, rng: np.random.Generator) -> Floats:
         """The highest score in each shuffle."""
         least = self.shuffled(shuffles, rng)
         shuffle, window, count = np.nonzero(least)
@@ -103,8 +103,8 @@ class SeriesScan:
             # Only the least total at each count need be scored, to find the counts worth a look.
             least = np.full(counts.max() + 1, len(self.cells), np.int32)
             np.minimum.at(least, counts[found], self.totals[found])
-            hopeful = self._plain_scores(np.arange(len(least)), least, number) > threshold
-            found = found[hopeful[counts[found]]]
+            promising = self._plain_scores(np.arange(len(least)), least, number) > threshold
+            found = found[promising[counts[found]]]
             found = found[self._plain_scores(counts[found], self.totals[found], number) > threshold]
             if not len(found):
                 continue
@@ -116,7 +116,7 @@ class SeriesScan:
             for total, some in pd.Series(found).groupby(self.totals[found]).indices.items():
                 masses = beta_binomial(int(total), share, dispersions[some])  # type: ignore[call-overload]
                 tails = (masses * (np.arange(len(masses))[:, None] >= counts[found[some]])).sum(0)
-                scores = -np.log(tails.clip(_LEAST_CHANCE)) - self.handicaps[number]
+                scores = -np.log(tails.clip(_LEAST_P_VALUE)) - self.penalties[number]
                 for disc, score in zip(found[some], scores, strict=True):
                     if score > threshold:
                         yield int(disc), window, float(score)
@@ -142,25 +142,25 @@ class SeriesScan:
         tested = (counts >= _LEAST_INCIDENTS) & (counts > totals * shares)
         tested &= 2 * (totals - counts) <= len(self.cells) - self.recent[window]
         scores = np.zeros(len(counts))
-        chances = bdtrc(counts[tested] - 1, totals[tested], shares[tested])
-        scores[tested] = -np.log(chances.clip(_LEAST_CHANCE))
-        return np.asarray((scores - self.handicaps[window]).clip(0))
+        tails = bdtrc(counts[tested] - 1, totals[tested], shares[tested])
+        scores[tested] = -np.log(tails.clip(_LEAST_P_VALUE))
+        return np.asarray((scores - self.penalties[window]).clip(0))
 
 
 @dataclass(frozen=True)
-class Chance:
+class NullDistribution:
     """The `best` score of the whole search in each shuffle, highest first."""
 
     best: Floats
 
-    def of(self, score: float) -> float:
+    def p_value(self, score: float) -> float:
         """How often the search would find a score so high, if nothing had changed."""
         if score <= self.best[_TAIL - 1]:
             return float((1 + (self.best >= score).sum()) / (1 + len(self.best)))
         return float(self._at_tail * np.exp((self.best[_TAIL - 1] - score) / self._scale))
 
     def threshold(self, rate: float) -> float:
-        """A score at or under which the chance is above this rate."""
+        """A score at or under which the p-value is above this rate."""
         if rate >= self._at_tail:
             return float(self.best[min(int(rate * (1 + len(self.best))), len(self.best)) - 1])
         return float(self.best[_TAIL - 1] + self._scale * np.log(self._at_tail / rate))
@@ -177,8 +177,8 @@ class Chance:
 
 def scan(
     series: list[SeriesScan], rate: float, rng: np.random.Generator, threads: int = 1
-) -> tuple[list[Cluster], Chance]:
-    """Every cluster whose chance is within the rate, the least likely first. They overlap."""
+) -> tuple[list[Cluster], NullDistribution]:
+    """Every cluster whose p-value is within the rate, the least likely first. They overlap."""
     live = {
         number: one
         for number, one in enumerate(series)
@@ -188,11 +188,11 @@ def scan(
     shuffles = int(np.clip(_MOST_PLACED // max(placed, 1), *_SHUFFLES))
     jobs = [*zip(live.values(), rng.spawn(len(live)), strict=True)]
     with Workers(threads) as workers:
-        best = workers.map(lambda job: job[0].best_by_chance(shuffles, job[1]), jobs)
-    chance = Chance(np.sort(np.max([np.zeros(shuffles), *best], axis=0))[::-1])
-    threshold = chance.threshold(rate)
+        best = workers.map(lambda job: job[0].null_maxima(shuffles, job[1]), jobs)
+    null = NullDistribution(np.sort(np.max([np.zeros(shuffles), *best], axis=0))[::-1])
+    threshold = null.threshold(rate)
     found = [Cluster(n, *each) for n, one in live.items() for each in one.above(threshold)]
-    return sorted(found, key=lambda cluster: -cluster.score), chance
+    return sorted(found, key=lambda cluster: -cluster.score), null
 
 
 @kernel

@@ -36,7 +36,7 @@ def discoveries(p_values: Floats, rate: float) -> Bools:
     return np.asarray(p_values <= passing.max(initial=-1))
 
 
-def chance_of_last(counts: Ints, force: Floats, rising: Bools, wanted: Bools) -> Floats:
+def last_window_p_values(counts: Ints, force: Floats, rising: Bools, wanted: Bools) -> Floats:
     """The chance of a last window so high, or so low where not `rising`, and 1 where not `wanted`.
 
     `counts` is [place, window, part], and `force` has the share of each [window, part].
@@ -44,7 +44,7 @@ def chance_of_last(counts: Ints, force: Floats, rising: Bools, wanted: Bools) ->
     sizes = counts.sum(axis=(1, 2))
     band = np.floor(np.emath.logn(_SIMILAR, sizes / sizes.min()) + 1e-9)
     windows, shares = _without_bursts(counts, force).sum(axis=2), force.sum(axis=1)
-    totals, chances = windows.sum(axis=1), np.ones(len(counts))
+    totals, p_values = windows.sum(axis=1), np.ones(len(counts))
     for similar in band == np.unique(band[wanted])[:, None]:
         between = _DISPERSIONS * _persistence(counts[similar], force)
         weights = _posterior(_log_likelihood(counts[similar], force, between))[wanted[similar]]
@@ -54,8 +54,8 @@ def chance_of_last(counts: Ints, force: Floats, rising: Bools, wanted: Bools) ->
             masses, last = beta_binomial(total, shares[-1], between), windows[places[same], -1]
             at_most, at_least = masses.cumsum(axis=0), masses[::-1].cumsum(axis=0)[::-1]
             tails = np.where(rising[places[same], None], at_least[last], at_most[last])
-            chances[places[same]] = (tails * weights[same]).sum(axis=1)
-    return chances
+            p_values[places[same]] = (tails * weights[same]).sum(axis=1)
+    return p_values
 
 
 def _without_bursts(counts: Ints, force: Floats) -> Ints:

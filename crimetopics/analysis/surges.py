@@ -29,13 +29,13 @@ class Surge(NamedTuple):
     district: int
     window: int
     expected: float
-    chance: float
+    p_value: float
 
 
 def find_surges(
     watched: WatchedIncidents, series: list[Series], district: Ints, districts: int, rate: float
 ) -> list[Surge]:
-    """Those whose chance is within the rate, the least likely first.
+    """Those whose p-value is within the rate, the least likely first.
 
     `district` has each incident's, or -1.
     """
@@ -49,17 +49,17 @@ def find_surges(
         counts[FORCE] = counts.sum(axis=0)
         for window in watched.lengths.whole_weeks:
             tests = _tests(counts, watched.exposure_of(one), window, watched.lengths.usual)
-            for where, weight, expected, chance in tests:
+            for where, weight, expected, p_value in tests:
                 weights += weight
-                found.append(Surge(one, where, window, expected, chance / weight))
-    found = [one._replace(chance=one.chance * weights) for one in found]
-    return sorted((one for one in found if one.chance <= rate), key=lambda one: one.chance)
+                found.append(Surge(one, where, window, expected, p_value / weight))
+    found = [one._replace(p_value=one.p_value * weights) for one in found]
+    return sorted((one for one in found if one.p_value <= rate), key=lambda one: one.p_value)
 
 
 def _tests(
     counts: Floats, exposure: Floats, window: int, usual: int
 ) -> Iterator[tuple[int, float, float, float]]:
-    """Each row of counts[district, age], its weight, and its last block's forecast and chance."""
+    """Each row of counts[district, age], its weight, and its last block's forecast and p-value."""
     # A shortfall is only estimated, so no alert may rest on the allowance for it.
     exposure = np.append(exposure[:window] > 0, exposure[window:])
     ends = np.arange(0, len(exposure) + 1, window)
@@ -79,10 +79,10 @@ def _tests(
     variances[:FORCE] *= 1 + before[:-2] / (then[:FORCE] + 0.5)
     errors = 2 * (np.sqrt(observed + 3 / 8) - np.sqrt(expected + 3 / 8)) / np.sqrt(variances)
     spreads = np.sqrt((errors[:, 1:] ** 2).mean(axis=1).clip(min=1))
-    chances = stdtr(known.sum() - 1, -errors[:, 0] / spreads)
+    p_values = stdtr(known.sum() - 1, -errors[:, 0] / spreads)
     large = observed[:, 0] >= np.maximum(_LEAST_RATIO * expected[:, 0], _LEAST_INCIDENTS)
-    for row, chance in enumerate(np.where(large, chances, np.inf).tolist()):
+    for row, p_value in enumerate(np.where(large, p_values, np.inf).tolist()):
         # The districts together weigh as much as the force.
         is_force = row == len(counts) - 1
         weight = np.sqrt(before[-2, 0]) / (1 if is_force else len(counts) - 1)
-        yield FORCE if is_force else row, float(weight), float(expected[row, 0]), chance
+        yield FORCE if is_force else row, float(weight), float(expected[row, 0]), p_value

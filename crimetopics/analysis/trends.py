@@ -14,8 +14,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import bdtr, bdtrc
 
-from crimetopics.analysis.scan_windows import ScanWindows
-from crimetopics.analysis.significance import chance_of_last
+from crimetopics.analysis.significance import last_window_p_values
+from crimetopics.analysis.trend_discs import TrendDiscs
 from crimetopics.arrays import Floats, Ints
 from crimetopics.incidents.periods import Calendar
 from crimetopics.summaries.forecast import TrendTotals
@@ -87,7 +87,7 @@ def find_trends(counts: sparse.csr_array, calendar: Calendar, centres: Floats) -
     if not (sizes := [size for size in sizes if size * _LEAST_PARTS <= windows.sum()]):
         return Trends.untested("there are too few incidents to tell a change")
 
-    discs = ScanWindows.from_counts(centres, windows, sizes)
+    discs = TrendDiscs.from_counts(centres, windows, sizes)
     force = _force_shares(windows, discs)
     recent, past = discs.counts[:, -1].sum(axis=1), discs.counts[:, :-1].sum(axis=(1, 2))
     # Half an incident keeps the ratio finite where there had been none.
@@ -106,7 +106,7 @@ def _by_window(counts: sparse.csr_array, calendar: Calendar) -> Ints:
     return np.asarray(windows[:, windows.any(axis=(0, 2))], np.int64)
 
 
-def _force_shares(windows: Ints, discs: ScanWindows) -> Floats:
+def _force_shares(windows: Ints, discs: TrendDiscs) -> Floats:
     """The share of the incidents in each [window, part], away from discs that plainly changed.
 
     Left in, one large rise would make everywhere else seem to cool.
@@ -128,10 +128,10 @@ def _p_values(counts: Ints, force: Floats, ratios: Floats) -> Floats:
     rising = ratios > 1
     binomial = np.where(rising, bdtrc(recent - 1, totals, share), bdtr(recent, totals, share))
     odd = (binomial < _PLAUSIBLE) & ((ratios >= _LEAST_RATIO) | (ratios <= 1 / _LEAST_RATIO))
-    return np.minimum(2 * chance_of_last(counts, force, rising, odd), 1)
+    return np.minimum(2 * last_window_p_values(counts, force, rising, odd), 1)
 
 
-def _discoveries(discs: ScanWindows, p_values: Floats) -> tuple[Ints, Floats]:
+def _discoveries(discs: TrendDiscs, p_values: Floats) -> tuple[Ints, Floats]:
     """The discs to report and their q-values, by a weighted Benjamini-Hochberg procedure.
 
     Every disc tried counts as a test, but only those reported count as discoveries, so the rate

@@ -92,7 +92,7 @@ class Evidence:
         uses = at_places[self.placed.place[self.source]].T @ self.terms
         return np.asarray((uses > 0).sum(axis=0) >= _LEAST_PLACES)
 
-    def crowded(self, marked: Floats | Bools, among: Bools) -> Bools:
+    def enriched(self, marked: Floats | Bools, among: Bools) -> Bools:
         """The cells around which, `among` some incidents, too many are `marked` for chance."""
         around = self._neighbourhoods
         inside, whole = (
@@ -114,7 +114,7 @@ class Evidence:
         return sparse.csr_array(sparse.vstack(parts))
 
 
-def go_together(some: Bools, marked: Floats | Bools, choices: int) -> bool:
+def are_associated(some: Bools, marked: Floats | Bools, choices: int) -> bool:
     """Whether too many of `some` incidents are `marked`, which was one of so many `choices`."""
     return bool(_beyond_chance(marked[some].sum(), some.sum(), marked.mean(), choices))
 

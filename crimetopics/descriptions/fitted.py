@@ -7,7 +7,7 @@ import numpy as np
 
 from crimetopics.arrays import Bools, Floats, Floats32, Ints
 from crimetopics.descriptions.evidence import Evidence, has_moved
-from crimetopics.hotspots.hours import leaning
+from crimetopics.hotspots.hours import shrunk_shares
 from crimetopics.incidents.periods import YEAR_DAYS
 from crimetopics.models.topic.posterior import Topics
 from crimetopics.sampling.joint.observations import Profiles
@@ -27,14 +27,14 @@ class FittedTopics:
         memberships: Each incident's chance of each topic, as [incident, K].
         draws: Of the topics' shares of each period, as [S, M, K].
         stability: How well each recurs in other chains, or None if that was not tested.
-        placeable: False where the model's own test found nothing of a topic linked with place.
+        linked: False where the model's own test found nothing of a topic linked with place.
     """
 
     profiles: Profiles
     memberships: Floats32 | Floats
     draws: Floats32 | Floats
     stability: Floats | None
-    placeable: Bools
+    linked: Bools
 
     @classmethod
     def from_maps(cls, topics: Topics, evidence: Evidence) -> Self:
@@ -48,7 +48,7 @@ class FittedTopics:
         chances /= chances.sum(axis=1, keepdims=True)
         kinds, hours = chances.T @ evidence.kinds, np.zeros((len(topics.maps), 0))
         if evidence.hours is not None:
-            hours = leaning(chances.T @ evidence.hours, evidence.hours.sum(axis=0))
+            hours = shrunk_shares(chances.T @ evidence.hours, evidence.hours.sum(axis=0))
         views = kinds / kinds.sum(axis=1, keepdims=True).clip(1e-9), hours, hours[:, :0]
 
         worth = np.ones_like(topics.proportions)

@@ -93,7 +93,7 @@ def term_phrase(
     terms: Sequence[str], shares: Floats, usual: Floats, allowed: Bools
 ) -> Phrase | None:
     """Such as "bicycle, rack, lock"."""
-    best = telling(shares * allowed, usual)[:_MOST_TERMS]
+    best = distinctive(shares * allowed, usual)[:_MOST_TERMS]
     cover = np.isin(np.arange(len(terms)), best)
     return Phrase(", ".join(terms[at] for at in best), cover, len(terms)) if best else None
 
@@ -120,7 +120,7 @@ def compass_phrase(cells: Cells, shares: Floats, usual: Floats) -> Phrase | None
     return _most_striking(parts, shares, usual, least=0.5)
 
 
-def telling(shares: Floats, usual: Floats) -> list[int]:
+def distinctive(shares: Floats, usual: Floats) -> list[int]:
     """The positions of the things that mark a topic, from the one that tells most."""
     gains = _gains(shares, usual)
     return [*np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)].tolist()]

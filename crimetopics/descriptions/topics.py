@@ -16,7 +16,7 @@ from crimetopics.arrays import Bools, Floats, Ints
 from crimetopics.cells.base import Cells
 from crimetopics.cells.streets import StreetNetwork
 from crimetopics.descriptions import phrases
-from crimetopics.descriptions.evidence import Evidence, go_together
+from crimetopics.descriptions.evidence import Evidence, are_associated
 from crimetopics.descriptions.fitted import FittedTopics
 from crimetopics.descriptions.phrases import MARKED, Phrase
 from crimetopics.geometry import DEGREES, project
@@ -46,7 +46,7 @@ class Descriptions:
     Attributes:
         rows: For a summary.
         excess: [K, D]: each map over that of all incidents, where it is truly higher, or else NaN.
-        sayable: [K, V]: the terms that are common in a topic, widespread, and not written as names.
+        nameable: [K, V]: the terms that are common in a topic, widespread and not written as names.
         intervals: The 90% intervals [2, M, K] of the shares of the `periods`, NaN for missing ones.
         typical: A few incidents of each `topic`: the position of each one's `row` in the user's
             table, and its `time`, `category`, `street` and `text`.
@@ -58,7 +58,7 @@ class Descriptions:
     excess: Floats
     categories: list[str]
     vocabulary: list[str]
-    sayable: Bools
+    nameable: Bools
     periods: list[str]
     intervals: Floats
     typical: pd.DataFrame
@@ -69,11 +69,11 @@ class Descriptions:
     ) -> Self:
         """`texts` has the narrative of each row of the user's table."""
         calendar = evidence.data.calendar
-        sayable = np.zeros(fit.profiles.terms.shape, bool)
+        nameable = np.zeros(fit.profiles.terms.shape, bool)
         if evidence.terms is not None and texts is not None:
             ordinary = phrases.ordinary_words(evidence.vocabulary, texts) & evidence.widespread()
-            sayable = ordinary & (fit.memberships.T @ (evidence.terms > 0) >= _LEAST_NAMED)
-        topics = [_Topic(number, fit, evidence, own) for number, own in enumerate(sayable)]
+            nameable = ordinary & (fit.memberships.T @ (evidence.terms > 0) >= _LEAST_NAMED)
+        topics = [_Topic(number, fit, evidence, own) for number, own in enumerate(nameable)]
         rows, known = [topic.row() for topic in topics], np.where(calendar.observed, 1, np.nan)
         typical = pd.concat([topic.typical() for topic in topics], ignore_index=True)
         typical["text"] = None if texts is None else texts.iloc[typical["row"]].to_numpy()
@@ -84,7 +84,7 @@ class Descriptions:
             np.array([topic.excess for topic in topics]),
             evidence.categories,
             evidence.vocabulary,
-            sayable,
+            nameable,
             [*calendar.labels],
             np.quantile(fit.draws.astype(float), [0.05, 0.95], axis=0) * known[:, None],
             typical,
@@ -109,7 +109,7 @@ class _Topic:
     number: int
     fit: FittedTopics
     evidence: Evidence
-    sayable: Bools
+    nameable: Bools
 
     def row(self) -> DescribedTopic:
         stability, places = self.fit.stability, self._places()
@@ -140,7 +140,7 @@ class _Topic:
     @cached_property
     def excess(self) -> Floats:
         own, usual = self._against(self.fit.profiles.maps)
-        supported = self._crowded_by_kind | self._crowded_by_time | self._crowded_by_period()
+        supported = self._enriched_by_kind | self._enriched_by_time | self._enriched_by_period()
         # A ratio means nothing where there is next to no crime.
         sizes = self.evidence.data.cells.size
         found = supported & (own >= MARKED * usual) & (own >= sizes / sizes.sum() / 2)
@@ -172,7 +172,7 @@ class _Topic:
     @cached_property
     def _categories(self) -> Phrase | None:
         usual = self._against(self.fit.profiles.categories)[1]
-        second = 0.7 if self.sayable.any() else 1 / 3  # With words, a name is long enough.
+        second = 0.7 if self.nameable.any() else 1 / 3  # With words, a name is long enough.
         return phrases.category_phrase(self.evidence.categories, self._common, usual, second)
 
     @cached_property
@@ -186,7 +186,7 @@ class _Topic:
         shares = self._against(self.fit.profiles.terms)
         terms, said = self.evidence.vocabulary, self._categories.text if self._categories else ""
         new = np.array([term not in said.split() for term in terms], bool)
-        return phrases.term_phrase(terms, *shares, self.sayable & new)
+        return phrases.term_phrase(terms, *shares, self.nameable & new)
 
     @cached_property
     def _when(self) -> Phrase | None:
@@ -213,31 +213,33 @@ class _Topic:
         kind, when = self._terms or self._categories, self._when
         if kind is None or when is None:
             return False
-        return go_together(self._kind, self._in_window, kind.choices * when.choices)
+        return are_associated(self._kind, self._in_window, kind.choices * when.choices)
 
     @property
     def _is_timed(self) -> bool:
         """Whether its hours go with its kind of incident, or with its places."""
-        return self._kind_has_time or bool(self._in_excess @ self._crowded_by_time)
+        return self._kind_has_time or bool(self._in_excess @ self._enriched_by_time)
 
-    def _crowded(self, marked: Floats | Bools, among: Bools | None = None) -> Bools:
-        if not (self.fit.placeable[self.number] and marked.any()):
+    def _enriched(self, marked: Floats | Bools, among: Bools | None = None) -> Bools:
+        if not (self.fit.linked[self.number] and marked.any()):
             return np.zeros(len(self.evidence.data.cells), bool)
-        return self.evidence.crowded(marked, np.ones(len(marked), bool) if among is None else among)
+        return self.evidence.enriched(
+            marked, np.ones(len(marked), bool) if among is None else among
+        )
 
     @cached_property
-    def _crowded_by_kind(self) -> Bools:
-        return self._crowded(self._kind)
+    def _enriched_by_kind(self) -> Bools:
+        return self._enriched(self._kind)
 
     @cached_property
-    def _crowded_by_time(self) -> Bools:
-        return self._crowded(self._in_window, self._kind)
+    def _enriched_by_time(self) -> Bools:
+        return self._enriched(self._in_window, self._kind)
 
-    def _crowded_by_period(self) -> Bools:
+    def _enriched_by_period(self) -> Bools:
         profiles = self.fit.profiles
         high = profiles.proportions[:, self.number] > profiles.shares[self.number]
         # The model chose these periods for their places, so only a topic that recurs may use them.
-        return self._crowded(high[self.evidence.period] & self._is_stable)
+        return self._enriched(high[self.evidence.period] & self._is_stable)
 
     @cached_property
     def _in_excess(self) -> Floats:
@@ -252,14 +254,14 @@ class _Topic:
             if (
                 categories
                 and marked is not None
-                and go_together(self._kind, marked, terms.choices * categories.choices)
+                and are_associated(self._kind, marked, terms.choices * categories.choices)
             ):
                 return f"{categories.text} ({terms.text})"
             return terms.text
         if categories and (
             own[categories.cover].sum() >= _DEFINING * usual[categories.cover].sum()
             or self._kind_has_time
-            or self._in_excess @ self._crowded_by_kind
+            or self._in_excess @ self._enriched_by_kind
         ):
             return categories.text
         if len(names := evidence.data.categories) == 1:

@@ -37,7 +37,7 @@ def check_boundary(run: Forecast, rows: Rows) -> None:
     if beyond > _MOST_BEYOND:
         raise InputError(
             f"{beyond:.0%} of what {run.name} expects lies beyond {rows.provenance.boundary}. A "
-            "forecast is scored on all its ground: leave --boundary out."
+            "forecast is scored on its whole area: leave --boundary out."
         )
 
 

@@ -76,7 +76,7 @@ class ReviewedMaps:
             first, other = (_extent(one) for one in (self.forecasts[0], run))
             if first.intersection(other).area < _SAME_PLACE * first.union(other).area:
                 raise InputError(
-                    f"{self.forecasts[0].name} and {run.name} cover different ground, so the same "
+                    f"{self.forecasts[0].name} and {run.name} cover different areas, so the same "
                     "incidents cannot judge both. Score them one at a time."
                 )
 

@@ -79,7 +79,7 @@ class ForecastSource:
 
     @cached_property
     def trial(self) -> Trial | None:
-        """Both arms. The model's seed draws the lots."""
+        """Both arms. The model's seed assigns them."""
         if self.design is None:
             return None
         usual = self.spend(self.budget)

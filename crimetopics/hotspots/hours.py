@@ -1,4 +1,4 @@
-"""When in the week each hotspot's incidents come: its own record, leaning on that of similar ones.
+"""When in the week each hotspot's incidents come: its own record, shrunk towards similar ones'.
 
 A hotspot has a few hundred incidents for 168 hours. So it starts from the hours that its mix of
 crime topics and categories has across the whole area, and moves towards its own as far as it has
@@ -30,7 +30,7 @@ _APART = np.abs((_HOUR[:, None] - _HOUR + 12) % 24 - 12)
 # [hour, hour]: how much an incident says of another hour. It says most of the same time of day, in
 # the same part of the week.
 _LIKENESS = np.exp(-((_APART / 1.5) ** 2) / 2) * np.where(WEEKEND[:, None] == WEEKEND, 1, 0.2)
-# With so many incidents at like hours, a record counts as much as what it leans on.
+# With so many incidents at like hours, a record counts as much as what it is shrunk towards.
 _CREDIBLE = 15
 # More topics than this fitted the noise in the hours.
 _TOPICS, _FITS = 4, 2
@@ -62,15 +62,15 @@ class HotspotHours:
         codes, names = pd.factorize(rows.table["category"])
         kinds = sparse.eye_array(len(names), format="csr")[codes]
         by_kind = (by_row @ kinds).toarray().T
-        smooth = leaning(by_kind.sum(axis=0), rows.shift.hours_of_week)
+        smooth = shrunk_shares(by_kind.sum(axis=0), rows.shift.hours_of_week)
         city = _shares(by_kind.sum(axis=0) + _CREDIBLE * len(_HOUR) * smooth)
 
-        of_kinds = leaning(by_kind, city)
+        of_kinds = shrunk_shares(by_kind, city)
         mix = ((members.T * by_row.sum(axis=0)) @ kinds).toarray()
         usual = mix @ of_kinds + city
         # The topics tell more, but with few incidents they are noisy, and the categories steady.
         alike = _shares(usual) + sum(_by_topics(placed, data.cells, members))
-        incidents = leaning((by_row @ members).toarray().T, alike)
+        incidents = shrunk_shares((by_row @ members).toarray().T, alike)
         if rows.weights is None:
             return cls(incidents, incidents, city)
         weights = np.array([rows.weights.get(name, 0) for name in names])
@@ -89,12 +89,12 @@ class HotspotHours:
             rounded = step * (counts / step).round() * (counts >= step)
             return np.asarray(rounded @ _shares(bands.T * open_))
 
-        city = leaning(published(by_row.sum(axis=1)), open_)
-        incidents = leaning(published((by_row @ members).toarray().T), city)
+        city = shrunk_shares(published(by_row.sum(axis=1)), open_)
+        incidents = shrunk_shares(published((by_row @ members).toarray().T), city)
         return cls(incidents, incidents, city)
 
 
-def leaning(counts: Floats, usual: Floats) -> Floats:
+def shrunk_shares(counts: Floats, usual: Floats) -> Floats:
     """Shares of counts[..., hour]: the `usual`, times a shrunk ratio of observed to expected."""
     expected = counts.sum(axis=-1, keepdims=True) * _shares(usual)
     seen, due = (np.einsum("...h,hg->...g", one, _LIKENESS) for one in (counts, expected))

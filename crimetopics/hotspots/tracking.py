@@ -38,8 +38,10 @@ def track_hotspots(
     tracks = pd.DataFrame(columns, hotspots.index)
     if previous is not None:
         earlier = previous.hotspots
-        heirs = _heirs(shapes_in(earlier, hotspots.crs), hotspots.geometry.to_numpy())
-        inherited = earlier.iloc[list(heirs)].set_axis(hotspots.index[list(heirs.values())])
+        successors = _successors(shapes_in(earlier, hotspots.crs), hotspots.geometry.to_numpy())
+        inherited = earlier.iloc[list(successors)].set_axis(
+            hotspots.index[list(successors.values())]
+        )
         tracks.loc[inherited.index] = inherited[tracks.columns]
         # A run made again for the same dates is not one more run.
         tracks.loc[inherited.index, "runs_flagged"] += int(previous.summary["start"] < start)
@@ -74,7 +76,7 @@ def last_id(previous: EarlierRun | None) -> int:
     return 0 if previous is None else int(previous.summary["hotspots"]["last_id"])
 
 
-def _heirs(before: Geometries, now: Geometries) -> dict[int, int]:
+def _successors(before: Geometries, now: Geometries) -> dict[int, int]:
     """For each earlier hotspot that goes on, the one that carries its id."""
     # Lines that were drawn or projected apart never quite coincide, so they are given a width.
     before, now = (
@@ -86,8 +88,8 @@ def _heirs(before: Geometries, now: Geometries) -> dict[int, int]:
     new, old = shapely.STRtree(before).query(now, "intersects")
     shared = shapely.area(shapely.intersection(now[new], before[old]))
     enough = shared >= _SAME * np.minimum(shapely.area(now[new]), shapely.area(before[old]))
-    heirs: dict[int, int] = {}
+    successors: dict[int, int] = {}
     for pair in np.flatnonzero(enough)[np.argsort(-shared[enough], kind="stable")]:
-        if old[pair] not in heirs and new[pair] not in heirs.values():
-            heirs[old[pair]] = new[pair]
-    return heirs
+        if old[pair] not in successors and new[pair] not in successors.values():
+            successors[old[pair]] = new[pair]
+    return successors

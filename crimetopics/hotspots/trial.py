@@ -1,4 +1,4 @@
-"""Randomised trials: hotspots that lie apart, paired by expected count, and assigned by lot."""
+"""Randomised trials: hotspots that lie apart, paired by expected count, and assigned at random."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -143,12 +143,12 @@ def check_not_a_trial(is_trial: bool) -> None:
         )
 
 
-def draw_lots(pair: Ints, treated: Bools, draws: int, rng: np.random.Generator) -> Bools:
+def randomise(pair: Ints, treated: Bools, draws: int, rng: np.random.Generator) -> Bools:
     """[draw, hotspot]: the same arms, shuffled within each pair."""
-    lots = np.empty((draws, len(pair)), bool)
+    assignments = np.empty((draws, len(pair)), bool)
     for members in pd.Series(pair).groupby(pair).indices.values():
-        lots[:, members] = rng.permuted(np.tile(treated[members], (draws, 1)), axis=1)
-    return lots
+        assignments[:, members] = rng.permuted(np.tile(treated[members], (draws, 1)), axis=1)
+    return assignments
 
 
 def _assign(expected: Floats, share: float, rng: np.random.Generator) -> tuple[Ints, Bools]:
@@ -163,7 +163,7 @@ def _assign(expected: Floats, share: float, rng: np.random.Generator) -> tuple[I
     pair = np.empty(size, np.int64)
     # The larger groups take the quieter hotspots, which differ least.
     pair[order] = pairs - np.arange(size)[::-1] * pairs // size
-    smaller_arm = draw_lots(pair, ~pd.Series(pair).duplicated().to_numpy(), 1, rng)[0]
+    smaller_arm = randomise(pair, ~pd.Series(pair).duplicated().to_numpy(), 1, rng)[0]
     return pair, smaller_arm ^ (controls == pairs)
 
 

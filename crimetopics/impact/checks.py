@@ -31,7 +31,7 @@ def other_estimates(
 ) -> Iterator[CheckRow]:
     """A row for each. The weighted displacement difference matches `controls` if it has none."""
     first = min(one.fit.steps.start for one in operation.cohorts)
-    if operation.lots is not None:
+    if operation.assignments is not None:
         yield _row(operation, FORECAST, "treated", first, _treated_effect(operation))
     for zone, found in _displacement_differences(operation, controls, ring):
         yield _row(operation, DISPLACEMENT, zone, first, found)
@@ -103,7 +103,9 @@ def _windows(operation: Operation, cohort: Cohort) -> tuple[Floats, float]:
     length = 1 + int(np.abs(covered - record.days[after].sum() - 1e9 * (covered == 0)).argmin())
     before = slice(cohort.origin - length, cohort.origin)
     counts = np.array([record.target[steps].sum(axis=0) for steps in (before, after)])
-    return counts * record.sound(before.start), record.days[after].sum() / covered[length - 1]
+    return counts * record.fully_reported(before.start), record.days[after].sum() / covered[
+        length - 1
+    ]
 
 
 def _before_and_after(operation: Operation, cohort: Cohort) -> Floats:
@@ -150,7 +152,7 @@ def _matched(operation: Operation) -> tuple[Ints, Ints]:
     free = units.zone == UNTREATED
     for cohort in operation.cohorts:
         first = max(cohort.origin - round(YEAR_DAYS / record.step_days), 0)
-        year = record.target[first : cohort.origin].sum(axis=0) * record.sound(first)
+        year = record.target[first : cohort.origin].sum(axis=0) * record.fully_reported(first)
         traits = np.sqrt(np.array([_windows(operation, cohort)[0][0], year]) @ units.members)
         treated = np.flatnonzero(cohort.units & operation.zone("treated"))
         for unit in treated[np.argsort(-traits[0, treated], kind="stable")][: free.sum()]:
@@ -168,7 +170,7 @@ def _synthetic_control(operation: Operation, cohort: Cohort) -> Floats:
     starts = range(cohort.origin - month, -1, -month)[:_MATCHED_MONTHS]
     spans = [*(slice(start, start + month) for start in starts), cohort.fit.steps]
     counts = np.array([record.target[steps].sum(axis=0) for steps in spans])
-    *past, later = counts * record.sound(starts[-1]) @ units.members
+    *past, later = counts * record.fully_reported(starts[-1]) @ units.members
     before, own = np.transpose(past), cohort.units & operation.zone("treated")
     donors = (units.zone == UNTREATED) & before.any(axis=1)
     if not (before[own].any() and donors.any()):

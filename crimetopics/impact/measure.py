@@ -17,7 +17,7 @@ from crimetopics.counts.quality import found_by_patrols, record_notices
 from crimetopics.counts.space_time import digest_of
 from crimetopics.errors import InputError, Notice, some, warn, warning_lists
 from crimetopics.evaluation.review import chosen_rows
-from crimetopics.hotspots.trial import ARM, CONTROL, LEAST_PAIRS, PAIR, draw_lots
+from crimetopics.hotspots.trial import ARM, CONTROL, LEAST_PAIRS, PAIR, randomise
 from crimetopics.impact import checks
 from crimetopics.impact.operation import Operation
 from crimetopics.impact.panel import Panel
@@ -43,7 +43,7 @@ from crimetopics.warning_codes import Code
 
 # The untreated area must have so many tiles, and this share of the earlier incidents.
 _LEAST_TILES, _LEAST_UNTREATED = 20, 0.1
-_LOTS = 2000
+_ASSIGNMENTS = 2000
 
 
 @with_keywords()
@@ -85,9 +85,9 @@ def measure_impact(
     operation = Operation(
         Panel.of_incidents(record, units),
         treated,
-        np.array([*map(record.around, table["start"])]),
+        np.array([*map(record.steps_at, table["start"])]),
         len(record.steps),
-        draw_lots(table[PAIR].to_numpy(), treated, _LOTS, rng) if randomised else None,
+        randomise(table[PAIR].to_numpy(), treated, _ASSIGNMENTS, rng) if randomised else None,
     )
     period = choose_period(settings.period, record)
     with serial_blas():
@@ -172,7 +172,7 @@ def _measurable(
     table, inputs = given.table, record.coverage.placed.rows.provenance.inputs
     shapes = as_polygons(table.geometry, buffer, record.crs)
     inside = shapely.area(shapely.intersection(shapes, record.outline)) > 0
-    begun = np.array([record.around(start)[1] < len(record.steps) for start in table["start"]])
+    begun = np.array([record.steps_at(start)[1] < len(record.steps) for start in table["start"]])
     if not begun.any():
         raise InputError(
             f"{inputs} ends in {record.steps[-1]}, before any whole period after the start. Give "
@@ -245,7 +245,7 @@ def _notices(table: gpd.GeoDataFrame, record: Record) -> Iterator[Notice]:
         advice = " Leave them out with --category." * (len(found) < len(rows.categories))
         shared = text.format("some of these categories")
         yield Notice(Code.FOUND_BY_PATROLS, text.format(some(found, 2)) + advice, shared)
-    if any(record.around(one)[0] < record.around(one)[1] for one in table["start"].unique()):
+    if any(record.steps_at(one)[0] < record.steps_at(one)[1] for one in table["start"].unique()):
         yield Notice.public(
             Code.PARTIAL_DATES,
             "the incidents' dates name only a month or a week, so one in which a place began is "

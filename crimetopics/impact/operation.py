@@ -35,14 +35,14 @@ class Operation:
     Attributes:
         timing: [place, 2]: the step before which it is fitted, and the first that is measured.
         end: The step before which all are measured.
-        lots: In a trial, other assignments [draw, place].
+        assignments: In a trial, others that might have been drawn, as [draw, place].
     """
 
     panel: Panel
     treated: Bools
     timing: Ints
     end: int
-    lots: Bools | None = None
+    assignments: Bools | None = None
 
     @cached_property
     def active(self) -> Bools:
@@ -69,7 +69,7 @@ class Operation:
         """Those of a trial by its arms, and otherwise `against_forecast`."""
         treated, nearby, net = (
             self.against_forecast(sparse.csr_array([self.zone(name) * 1.0 for name in ZONES]))
-            if self.lots is None
+            if self.assignments is None
             else [self.between_arms(name)[0] for name in ZONES]
         )
         return {"treated": treated, "nearby": nearby, "net": net}
@@ -90,10 +90,10 @@ class Operation:
 
     def between_arms(self, zone: str) -> tuple[Effect, float]:
         """A trial's effect in a zone, with its p-value."""
-        assert self.lots is not None
+        assert self.assignments is not None
         fit, places = self.cohorts[0].fit, self.by_place(zone)
         observed, forecast = places @ fit.observed, places @ fit.forecast
-        return trial_effect(observed, forecast, self.treated, self.lots, self.panel.scale)
+        return trial_effect(observed, forecast, self.treated, self.assignments, self.panel.scale)
 
     def by_place(self, zone: str) -> sparse.csr_array:
         """The 0/1 matrix [place, unit] of a zone."""
@@ -121,5 +121,5 @@ class Operation:
         """Each cohort's units in a zone, the weights of their stand-ins, and all the shares."""
         for origin, units, fit in self.cohorts:
             group, other_arm = units & self.zone(zone), self.zone(zone) & ~self.active
-            weights = fit.weights(group) if self.lots is None else other_arm.astype(float)
+            weights = fit.weights(group) if self.assignments is None else other_arm.astype(float)
             yield group, weights, self.panel.shares(origin)

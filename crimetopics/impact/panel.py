@@ -71,10 +71,10 @@ class Panel:
 
         # A placeholder that only the later rows show takes its part of a unit from then on.
         past = target[: record.origin].sum(axis=0)
-        abandoned = (past * record.abandoned) @ units.members / (past @ units.members).clip(1e-9)
+        lost = (past * record.late_placeholders) @ units.members / (past @ units.members).clip(1e-9)
         later = np.arange(len(record.steps)) >= record.origin
         self._silent = np.array([later, *(one.steps for one in record.silences)])
-        self._inside = np.array([abandoned, *(one.holds(units.centre) for one in record.silences)])
+        self._inside = np.array([lost, *(one.holds(units.centre) for one in record.silences)])
 
     @classmethod
     def of_incidents(cls, record: Record, units: Units) -> Self:

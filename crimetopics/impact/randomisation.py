@@ -1,7 +1,7 @@
 """Estimate a trial's effect from its control arm, and bound it by the assignment itself.
 
 Each hotspot's count is set against its forecast. A value of what the treated arm would have had is
-ruled out if, with the treated counts scaled to it, few other draws of the lots would have made the
+ruled out if, with the treated counts scaled to it, few other assignments would have made the
 arms differ as much.
 """
 
@@ -17,16 +17,16 @@ _TIE = 1e-9
 
 
 def trial_effect(
-    observed: Floats, forecast: Floats, treated: Bools, lots: Bools, scale: float = 1
+    observed: Floats, forecast: Floats, treated: Bools, assignments: Bools, scale: float = 1
 ) -> tuple[Effect, float]:
-    """The effect, and the two-sided p-value of none. lots[draw, hotspot] are other assignments."""
+    """The effect, and the two-sided p-value of none, given other assignments[draw, hotspot]."""
     total, shares = observed[treated].sum(), forecast / (forecast.sum() or 1)
     expected = shares[treated].sum() * observed[~treated].sum() / (shares[~treated].sum() or 1)
     spread = treated * (observed if total else shares)
     # A treated total t gives each hotspot the residual t · slope + rest.
     slope = spread / (spread.sum() or 1) - shares
     rest = ~treated * observed - shares * observed[~treated].sum()
-    swaps = lots.astype(float) - treated
+    swaps = assignments.astype(float) - treated
     totals = np.append(_TRIED * max(expected, 1), total)
     beyond = np.outer(totals, swaps @ slope) + swaps @ rest
     tails = np.minimum((beyond >= -_TIE).mean(axis=1), (beyond <= _TIE).mean(axis=1))

@@ -55,7 +55,7 @@ class Record:
         target: The chosen incidents.
         harm: The sum of their weights, if they have any.
         others: The incidents of other categories and hours, in a few groups.
-        abandoned: The places that only the later rows show to be placeholders.
+        late_placeholders: The places that only the later rows show to be placeholders.
         outline: The study area, as the time before the start gives it.
         coverage: The account of the whole record.
     """
@@ -68,7 +68,7 @@ class Record:
     harm: sparse.csr_array | None
     others: list[sparse.csr_array]
     silences: list[Silence]
-    abandoned: Bools
+    late_placeholders: Bools
     outline: shapely.Geometry
     crs: CRS
     coverage: Coverage
@@ -149,12 +149,12 @@ class Record:
         """How many days a step has, on average."""
         return ((self.steps[-1] + 1).start_time - self.steps[0].start_time).days / len(self.steps)
 
-    def sound(self, first: int) -> Bools:
+    def fully_reported(self, first: int) -> Bools:
         """The places whose record has no gap of their own from this step on."""
         silent = [one.holds(self.places) for one in self.silences if one.steps[first:].any()]
-        return ~np.asarray(np.any([self.abandoned, *silent], axis=0))
+        return ~np.asarray(np.any([self.late_placeholders, *silent], axis=0))
 
-    def around(self, start: pd.Timestamp) -> tuple[int, int]:
+    def steps_at(self, start: pd.Timestamp) -> tuple[int, int]:
         """The first step that is not wholly before a start, and the first that is wholly after."""
         step = start.to_period(self.steps.freqstr)
         origin = step.ordinal - self.steps[0].ordinal

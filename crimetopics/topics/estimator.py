@@ -44,7 +44,7 @@ from crimetopics.topics.encoding import (
     Encoded,
     read_texts,
 )
-from crimetopics.topics.fitted import FittedModel
+from crimetopics.topics.fitted import JointFit
 from crimetopics.topics.posterior import JointPosterior, sample
 from crimetopics.topics.report import TopicReport
 from crimetopics.warning_codes import Code
@@ -68,7 +68,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
     """
 
     def __post_init__(self) -> None:
-        self._fit: FittedModel | None = None
+        self._fit: JointFit | None = None
         self._settings()
 
     def fit(self, incidents: pd.DataFrame, *, boundary: BoundaryLike | None = None) -> Self:
@@ -115,7 +115,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
         }
         until = f"{known_from(placed.rows.table).max():%Y-%m-%d}"
         about = [*data.calendar.labels], until, provenance.reading.get("time_zone")
-        self._fit = FittedModel(data.cells, encoded.encoding, posterior, options, *about)
+        self._fit = JointFit(data.cells, encoded.encoding, posterior, options, *about)
 
         self.data_, self.placed_, self.term_counts_ = data, placed, encoded.term_counts
         self.probabilities_ = memberships(encoded.seen, posterior.profiles)
@@ -177,7 +177,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
     def load(cls, path: PathLike) -> Self:
         """Read a model that `save` wrote, or the one in a run's folder. It keeps no covariates."""
         with reading_archive(Path(path).expanduser(), _KIND) as stored:
-            fit = FittedModel.restore(stored)
+            fit = JointFit.restore(stored)
             given = fit.options | {"covariates": None}
             given |= {"cells": fit.cells} if is_given(fit.options["cells"]) else {}
             model = cls(**{name: given[name] for name in _OPTIONS.keys() & given.keys()})
@@ -285,7 +285,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
         unit = Frequency.from_summary(dict(Selection.from_keywords(given)))
         return unit, CellSettings.from_keywords(given), TopicSettings.from_keywords(given)
 
-    def _state(self) -> FittedModel:
+    def _state(self) -> JointFit:
         if self._fit is None:
             raise InputError("this CrimeTopics has not been fitted. Call fit(incidents) first.")
         return self._fit

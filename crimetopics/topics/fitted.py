@@ -30,7 +30,7 @@ _UNFAMILIAR = 0.25
 
 
 @dataclass(frozen=True)
-class FittedModel:
+class JointFit:
     """`options` are the keywords of the fit, and `time_zone` says how its times were read."""
 
     cells: Cells

@@ -88,7 +88,7 @@ def shareable_descriptions(
     sizes = (shares * (summary["incidents"] or 0)).clip(1)[:, None]
 
     bands = profiles.hours.reshape(len(shares), profiles.hours.shape[1] // _BAND, _BAND).sum(axis=2)
-    terms = profiles.terms * described.sayable
+    terms = profiles.terms * described.nameable
     listed = (-terms).argsort(axis=1, kind="stable").argsort(axis=1) < _MOST_TERMS
     totals = np.array([summary["periods"].get(label) or np.nan for label in described.periods])
     by_period = _published(profiles.proportions, totals[:, None])

@@ -14,7 +14,7 @@ import crimetopics as ct
 from crimetopics.analysis.burstiness import dispersions_in
 from crimetopics.analysis.discs import Discs
 from crimetopics.analysis.families import families_of
-from crimetopics.analysis.scan import Chance, SeriesScan, scan
+from crimetopics.analysis.scan import NullDistribution, SeriesScan, scan
 
 WINDOWS, HANDICAPS = [3, 7], np.array([0, 0.5])
 
@@ -71,7 +71,7 @@ def test_shuffles_give_the_best_scores_that_permuted_dates_give():
         chances = stats.binom.sf(np.arange(60) - 1, totals, share)
         plain.append(-np.log(np.take_along_axis(chances, (counts * tested).astype(int), 1)).min(0))
         plain[-1] -= handicap
-    ours, theirs = series.best_by_chance(2000, rng), np.max(plain, axis=0)
+    ours, theirs = series.null_maxima(2000, rng), np.max(plain, axis=0)
     assert abs(ours.mean() - theirs.mean()) < 4 * ours.std() / np.sqrt(300)
 
 
@@ -85,10 +85,10 @@ def test_each_incident_of_a_clump_has_the_rest_as_companions(clump):
 
 
 def test_a_score_passes_the_threshold_just_when_its_chance_is_within_the_rate():
-    chance = Chance(np.sort(np.random.default_rng(0).gumbel(10, 1, 199))[::-1])
+    null = NullDistribution(np.sort(np.random.default_rng(0).gumbel(10, 1, 199))[::-1])
     for rate in 0.5, 0.075, 0.05, 0.01, 1e-4:
-        threshold = chance.threshold(rate)
-        assert chance.of(threshold + 1e-6) <= rate < chance.of(threshold - 1e-6)
+        threshold = null.threshold(rate)
+        assert null.p_value(threshold + 1e-6) <= rate < null.p_value(threshold - 1e-6)
         assert stats.gumbel_r.sf(threshold, 10) == pytest.approx(
             rate, rel=0.4 if rate > 0.01 else 1
         )

@@ -158,11 +158,11 @@ def test_what_cannot_be_scored_is_refused(rows, issued, tmp_path):
         ([issued, OWN.translate(50_000)], rows, "outside the study area"),
         (tmp_path / "absent", rows, "does not exist"),
         ([], rows, "no map"),
-        ([issued, part], rows, "cover different ground"),
+        ([issued, part], rows, "cover different areas"),
     ):
         with pytest.raises(ct.InputError, match=message):
             ct.score(maps, table)
-    with pytest.raises(ct.InputError, match="scored on all its ground"):
+    with pytest.raises(ct.InputError, match="scored on its whole area"):
         ct.score(issued, rows, boundary=town.quarters()[:2])
     with pytest.raises(ct.InputError, match="only the month"):
         ct.score(OWN, rows[rows["time"] >= "2022-12"], since="2022-12-01", until="2022-12-07")

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import crimetopics as ct
-from crimetopics.hotspots.trial import draw_lots
+from crimetopics.hotspots.trial import randomise
 from crimetopics.impact.randomisation import trial_effect
 
 QUEENS = pd.DataFrame(
@@ -95,11 +95,11 @@ def test_a_table_that_cannot_be_compared_is_refused(changes, message):
 def test_a_trials_interval_holds_the_truth_nine_times_in_ten_however_the_hotspots_drift():
     rng, pair = np.random.default_rng(0), np.arange(24) // 2
     forecast, arms = np.geomspace(80, 15, 24), np.arange(24) % 2 == 0
-    lots, held = draw_lots(pair, arms, 300, rng), []
-    for treated in draw_lots(pair, arms, 200, rng):
+    assignments, held = randomise(pair, arms, 300, rng), []
+    for treated in randomise(pair, arms, 200, rng):
         untouched = rng.poisson(1.5 * forecast * rng.lognormal(0, 0.3, 24))
         observed = np.where(treated, rng.binomial(untouched, 0.7), untouched)
-        found, _ = trial_effect(observed.astype(float), forecast, treated, lots)
+        found, _ = trial_effect(observed.astype(float), forecast, treated, assignments)
         truth = (observed - untouched).sum()
         held.append(found["change_lower_90"] <= truth <= found["change_upper_90"])
     assert 0.84 < np.mean(held) < 0.96
@@ -107,7 +107,9 @@ def test_a_trials_interval_holds_the_truth_nine_times_in_ten_however_the_hotspot
 
 def test_the_p_value_is_that_of_counting_every_assignment():
     pair, treated = np.arange(10) // 2, np.arange(10) % 2 == 0
-    lots = draw_lots(pair, treated, 4000, np.random.default_rng(0))
+    assignments = randomise(pair, treated, 4000, np.random.default_rng(0))
     observed = np.where(treated, 10.0, 20.0 + pair)
     # Of the 32 assignments, only this one and its opposite put the lower count in one arm.
-    assert trial_effect(observed, np.ones(10), treated, lots)[1] == pytest.approx(2 / 32, abs=0.015)
+    assert trial_effect(observed, np.ones(10), treated, assignments)[1] == pytest.approx(
+        2 / 32, abs=0.015
+    )

@@ -69,7 +69,7 @@ ALERT_KEYS = (
     *("rank", "status", "scope", "category", "family", "district", "start", "end", "observed"),
     *("expected", "p_value", "raised", HIDDEN),
 )
-_LEAST_CHANCE = 1e-4
+_LEAST_P_VALUE = 1e-4
 
 
 def shareable_cells(
@@ -181,7 +181,7 @@ def shareable_alerts(rows: list[Any]) -> list[Any]:
             "observed": rounded(row["observed"]),
             "expected": (expected := rounded(row["expected"])),
             # Its digits would give the counts back.
-            "p_value": max(float(f"{row['p_value']:.1g}"), _LEAST_CHANCE),
+            "p_value": max(float(f"{row['p_value']:.1g}"), _LEAST_P_VALUE),
             "position": ", ".join(f"{float(one):.2f}" for one in row["position"].split(",")),
             HIDDEN: "expected" * (expected is None),
         }
@@ -198,7 +198,7 @@ def _notices(summary: ForecastSummary, cells: gpd.GeoDataFrame) -> list[Notice]:
     notices = shareable_notices(read_notices(summary))
     if np.average(cells["pooled"], weights=_sizes(cells) * cells["hotspot"]) > _MOSTLY:
         message = (
-            "most of the hotspots lie on pooled ground, which has too few incidents to be shown "
+            "most of the hotspots lie in pooled areas, which have too few incidents to be shown "
             "cell by cell. Any other part of the same pool would do as well."
         )
         notices.append(Notice.public(Code.POOLED_HOTSPOTS, message))

@@ -151,9 +151,9 @@ def pools(incidents: Floats, mesh: Cells) -> Ints:
 
     if (waiting := cells[pool < 0]).size:
         total, busy = incidents[waiting].sum(), cells[~quiet]
-        telling = 0 < total < LEAST_SHOWN or room[waiting].sum() < LEAST_SHOWN - 1 <= total
+        revealing = 0 < total < LEAST_SHOWN or room[waiting].sum() < LEAST_SHOWN - 1 <= total
         pool[waiting] = waiting[0]
-        if telling and busy.size:
+        if revealing and busy.size:
             distances = np.linalg.norm(places[busy] - places[waiting].mean(axis=0), axis=1)
             pool[waiting] = busy[distances.argmin()]
     return pd.factorize(pool)[0].astype(np.int64)

@@ -9,7 +9,7 @@ import shapely
 
 from crimetopics.arrays import Floats, Ints
 from crimetopics.cells.base import Cells
-from crimetopics.descriptions.phrases import telling
+from crimetopics.descriptions.phrases import distinctive
 from crimetopics.descriptions.topics import Descriptions
 from crimetopics.geometry import DEGREES, project
 from crimetopics.report.html.classification import Classification
@@ -75,9 +75,9 @@ def topic_cards(described: Descriptions, base: Basemap) -> list[Record]:
                 ],
                 "terms": [
                     described.vocabulary[at]
-                    for at in telling(terms * described.sayable[number], weights @ profiles.terms)[
-                        :_MOST_TERMS
-                    ]
+                    for at in distinctive(
+                        terms * described.nameable[number], weights @ profiles.terms
+                    )[:_MOST_TERMS]
                 ],
                 "week": {"shades": week_shades(hours.reshape(7, 24))} if hours.any() else None,
                 "chart": _chart(described, number),

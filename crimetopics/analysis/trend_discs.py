@@ -1,4 +1,4 @@
-"""Discs of cells that hold set numbers of incidents: the windows of a spatial scan."""
+"""Discs of cells that hold set numbers of incidents: the places that are tested for a trend."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -18,7 +18,7 @@ _BLOCK = 1 << 20
 
 
 @dataclass(frozen=True)
-class ScanWindows:
+class TrendDiscs:
     """Discs around the `middles`, which are cells. Each size has an equal part of the `weights`."""
 
     tree: KDTree
