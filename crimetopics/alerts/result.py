@@ -44,11 +44,8 @@ def find_alerts(
     `previous` run, its `status` is new, continuing or ended. `Alerts.from_incidents` takes the same
     arguments, and adds near repeats, repeat places and the report.
     """
-    return (
-        AlertQuery.from_settings(selection, cells, settings, running)
-        .search(incidents, boundary)
-        .table
-    )
+    query = AlertQuery.from_settings(selection, cells, settings, running)
+    return query.search(incidents, boundary).table
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -100,10 +97,8 @@ class Alerts:
     def from_search(cls, search: Search, incidents: pd.DataFrame) -> Self:
         """Add the rest to a search of this table."""
         finder, notices = search.finder, list(search.notices)
-        watched, names = (
-            finder.watched,
-            [] if finder.districts is None else [*finder.districts.index],
-        )
+        watched = finder.watched
+        names = [] if finder.districts is None else [*finder.districts.index]
         near = NearRepeats.from_watched(watched, finder.crs, finder.seed)
         if watched.unit.name != "day":
             warn(Notice.public(Code.NEEDS_DATES, f"{near.account['reason']}."), notices)

@@ -10,6 +10,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from crimetopics import threads
 from crimetopics.alerts.tracking import PreviousAlerts, read_previous, track_alerts
 from crimetopics.analysis.alerts import AlertFinder
 from crimetopics.analysis.discs import BuiltCells, ScanCells, Squares
@@ -28,7 +29,6 @@ from crimetopics.incidents.selection import Rows, check_rows, names_of, provenan
 from crimetopics.settings.analyses import ALERT_SQUARE, AlertCellSettings, AlertSettings
 from crimetopics.settings.forecast import ModelSettings
 from crimetopics.settings.incidents import Selection
-from crimetopics.threads import runtime
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,6 @@ class AlertQuery:
             self.districts,
             self.settings.false_alert_rate,
             self.running.seed,
-            self.running.threads or runtime().threads,
             rows.weights or {},
         )
         if self.districts is not None:
@@ -112,7 +111,8 @@ class AlertQuery:
         gaps = [gap for gap in coverage.gaps if gap.last is None or gap.last >= since]
         for notice in record_notices(coverage, gaps, timed=self.shift.has_hours):
             warn(notice, notices)
-        table = track_alerts(finder.table, self.previous, watched, notices)
+        with threads.running(threads=self.running.threads):
+            table = track_alerts(finder.table, self.previous, watched, notices)
         return Search(query, coverage, finder, table, notices)
 
     def describe(self, placed: Placed, unit: Frequency) -> dict[str, Any]:

@@ -13,12 +13,12 @@ from crimetopics.analysis.alerts import DISTRICT, PLACE, alert_rows
 from crimetopics.analysis.discs import Squares
 from crimetopics.errors import read_notices, shareable_notices, warning_lists
 from crimetopics.forecast.sharing import disclosure
-from crimetopics.forecast.sharing.disclosure import HIDDEN
+from crimetopics.forecast.sharing.disclosure import HIDDEN, with_rounded
 from crimetopics.forecast.sharing.reused import check_not_reused
 from crimetopics.geometry import distinct_rows
 from crimetopics.incidents.layers import layer_label, read_layer
 from crimetopics.summaries.alerts import AlertsSummary
-from crimetopics.summaries.shared import LEAST_SHOWN, only, rounded
+from crimetopics.summaries.shared import LEAST_SHOWN, only
 
 # In metres: the fixed squares that an alert is drawn on, and those that outline the study area.
 _SQUARE, _BLOCK = Squares(250), Squares(1000)
@@ -65,14 +65,15 @@ def alerts(table: gpd.GeoDataFrame, shapes: gpd.GeoSeries) -> gpd.GeoDataFrame:
 
 def knox(table: pd.DataFrame) -> pd.DataFrame:
     """With rounded counts of pairs, and the ratio of those."""
-    shared = _with_rounded(table, ["observed", "expected"])
+    shared = with_rounded(table, ["observed", "expected"])
     return shared.assign(ratio=shared["observed"] / shared["expected"].replace(0, None))
 
 
 def districts(table: pd.DataFrame) -> pd.DataFrame:
     """With rounded counts, and without the rare families, whose names may be a row's own words."""
     common = table.groupby("category")["observed"].transform("max") >= LEAST_SHOWN
-    return _with_rounded(table[common | (table["category"] == ALL)], ["observed", "usual"])
+    shown = table[common | (table["category"] == ALL)].reset_index(drop=True)
+    return with_rounded(shown, ["observed", "usual"])
 
 
 def summary(full: AlertsSummary, search: Search, table: gpd.GeoDataFrame) -> AlertsSummary:
@@ -105,12 +106,3 @@ def _on_squares(shape: shapely.Geometry) -> shapely.Geometry:
     touching = shapely.touches(squares, shape) & (shape.area > 0)
     reached = squares[shapely.intersects(squares, shape) & ~touching]
     return shapely.simplify(shapely.union_all(reached), 0)
-
-
-def _with_rounded(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """A small count is left empty, and `hidden` names it."""
-    counts = table[columns].astype(float)
-    small = (counts > 0) & (counts < LEAST_SHOWN)
-    shown = {name: pd.array([*counts[name].map(rounded, "ignore")], "Int64") for name in columns}
-    names = [", ".join(small.columns[row]) for row in small.to_numpy(bool)]
-    return table.assign(**shown, **{HIDDEN: names}).reset_index(drop=True)

@@ -35,10 +35,8 @@ def read_previous(given: Any) -> PreviousAlerts:
     remedy = "Give --previous the folder that `crimetopics alerts` wrote."
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
-        name, folder = (
-            f"{name} {given}",
-            path.parent if path.name in (GEOPACKAGE, SUMMARY) else path,
-        )
+        folder = path.parent if path.name in (GEOPACKAGE, SUMMARY) else path
+        name = f"{name} {given}"
         recover(folder)
         try:
             with gdal_source(folder / GEOPACKAGE) as source:

@@ -72,7 +72,6 @@ class AlertFinder:
     districts: gpd.GeoSeries | None
     rate: float
     seed: int
-    threads: int = 1
     weights: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
@@ -143,7 +142,7 @@ class AlertFinder:
         discs, series = Discs.over(centres), watched.series
         scans = [self._scan_of(one, discs, cell) for one in series]
         rng = np.random.default_rng(self.seed)
-        clusters, null = scan(scans, _TO_PLACES * self.rate, rng, self.threads)
+        clusters, null = scan(scans, _TO_PLACES * self.rate, rng)
         for cluster in _apart(clusters, series, discs):
             disc = scans[cluster.series].narrowed(cluster.disc, cluster.window)
             one, radius = series[cluster.series], discs.radii[disc]

@@ -21,6 +21,7 @@ from crimetopics.analysis.significance import beta_binomial
 from crimetopics.arrays import Floats, Ints, Ints32
 from crimetopics.sampling.core.chains import Workers
 from crimetopics.sampling.core.jit import kernel
+from crimetopics.threads import runtime
 
 # Fewer incidents than the first are no cluster, however unlikely.
 _LEAST_INCIDENTS, _ONE_RUN = 3, 8
@@ -176,7 +177,7 @@ class NullDistribution:
 
 
 def scan(
-    series: list[SeriesScan], rate: float, rng: np.random.Generator, threads: int = 1
+    series: list[SeriesScan], rate: float, rng: np.random.Generator
 ) -> tuple[list[Cluster], NullDistribution]:
     """Every cluster whose p-value is within the rate, the least likely first. They overlap."""
     live = {
@@ -187,7 +188,7 @@ def scan(
     placed = sum(one.recent[-1] for one in live.values())
     shuffles = int(np.clip(_MOST_PLACED // max(placed, 1), *_SHUFFLES))
     jobs = [*zip(live.values(), rng.spawn(len(live)), strict=True)]
-    with Workers(threads) as workers:
+    with Workers(runtime().threads) as workers:
         best = workers.map(lambda job: job[0].null_maxima(shuffles, job[1]), jobs)
     null = NullDistribution(np.sort(np.max([np.zeros(shuffles), *best], axis=0))[::-1])
     threshold = null.threshold(rate)

@@ -15,7 +15,6 @@ from crimetopics.incidents.periods import DAY
 from crimetopics.incidents.selection import Rows
 from crimetopics.settings.analyses import ALERT_SQUARE, AlertSettings
 from crimetopics.summaries.alerts import AlertSearch
-from crimetopics.threads import runtime
 
 # The scan goes back no further, and a period that has barely begun has no more days.
 _PAST, _BARELY_BEGUN = pd.Timedelta(days=740), pd.Timedelta(days=6)
@@ -51,8 +50,8 @@ def current_alerts(
         pipeline.categories,
     )
     scan_cells = Squares(ALERT_SQUARE) if pipeline.cells.given is None else BuiltCells(cells)
-    rate, threads = AlertSettings().false_alert_rate, runtime().threads
+    rate = AlertSettings().false_alert_rate
     finder = AlertFinder(
-        watched, scan_cells, cells.outline, cells.crs, districts, rate, pipeline.seed, threads
+        watched, scan_cells, cells.outline, cells.crs, districts, rate, pipeline.seed
     )
     return finder.describe(finder.table)

@@ -21,6 +21,7 @@ from crimetopics.errors import InputError
 from crimetopics.incidents.aoristic import START, hours_by_row, unknown_hours, week_spans
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.timing import check_zone
+from crimetopics.models.features import shares_of
 from crimetopics.sampling.joint.assignment import memberships
 from crimetopics.sampling.joint.em import quick_topics
 from crimetopics.sampling.joint.observations import CATEGORY, PLACE, WEEKEND, Observations
@@ -63,20 +64,20 @@ class HotspotHours:
         kinds = sparse.eye_array(len(names), format="csr")[codes]
         by_kind = (by_row @ kinds).toarray().T
         smooth = shrunk_shares(by_kind.sum(axis=0), rows.shift.hours_of_week)
-        city = _shares(by_kind.sum(axis=0) + _CREDIBLE * len(_HOUR) * smooth)
+        city = shares_of(by_kind.sum(axis=0) + _CREDIBLE * len(_HOUR) * smooth)
 
         of_kinds = shrunk_shares(by_kind, city)
         mix = ((members.T * by_row.sum(axis=0)) @ kinds).toarray()
         usual = mix @ of_kinds + city
         # The topics tell more, but with few incidents they are noisy, and the categories steady.
-        alike = _shares(usual) + sum(_by_topics(placed, data.cells, members))
+        alike = shares_of(usual) + sum(_by_topics(placed, data.cells, members))
         incidents = shrunk_shares((by_row @ members).toarray().T, alike)
         if rows.weights is None:
             return cls(incidents, incidents, city)
         weights = np.array([rows.weights.get(name, 0) for name in names])
-        city_harm = (weights * _shares(by_kind.sum(axis=1))) @ of_kinds
+        city_harm = (weights * shares_of(by_kind.sum(axis=1))) @ of_kinds
         harm = (mix * weights) @ of_kinds + city_harm
-        return cls(incidents, _shares(incidents * harm / usual.clip(1e-12)), _shares(city_harm))
+        return cls(incidents, shares_of(incidents * harm / usual.clip(1e-12)), shares_of(city_harm))
 
     @classmethod
     def from_rounded(cls, data: SpaceTimeCounts, shapes: Geometries, step: int) -> Self:
@@ -87,7 +88,7 @@ class HotspotHours:
         def published(by_hour: Floats) -> Floats:
             counts = (by_hour @ bands).round(6)
             rounded = step * (counts / step).round() * (counts >= step)
-            return np.asarray(rounded @ _shares(bands.T * open_))
+            return np.asarray(rounded @ shares_of(bands.T * open_))
 
         city = shrunk_shares(published(by_row.sum(axis=1)), open_)
         incidents = shrunk_shares(published((by_row @ members).toarray().T), city)
@@ -96,9 +97,9 @@ class HotspotHours:
 
 def shrunk_shares(counts: Floats, usual: Floats) -> Floats:
     """Shares of counts[..., hour]: the `usual`, times a shrunk ratio of observed to expected."""
-    expected = counts.sum(axis=-1, keepdims=True) * _shares(usual)
+    expected = counts.sum(axis=-1, keepdims=True) * shares_of(usual)
     seen, due = (np.einsum("...h,hg->...g", one, _LIKENESS) for one in (counts, expected))
-    return _shares(usual * (seen + _CREDIBLE) / (due + _CREDIBLE))
+    return shares_of(usual * (seen + _CREDIBLE) / (due + _CREDIBLE))
 
 
 def is_timed(times: "pd.Series[pd.Timestamp]") -> bool:
@@ -133,7 +134,7 @@ def _by_topics(placed: Placed, cells: Cells, members: sparse.csr_array) -> Itera
     for seed in range(_FITS):
         topics = quick_topics(seen, _TOPICS, seed, runs=1)
         mix = members[own].T @ memberships(seen, topics, (PLACE, CATEGORY))
-        yield _shares(mix @ topics.hours * rows.shift.hours_of_week)
+        yield shares_of(mix @ topics.hours * rows.shift.hours_of_week)
 
 
 def _record(
@@ -148,7 +149,3 @@ def _record(
     check_timed(rows.table[START][rows.in_category], rows.provenance)
     members = data.cells.apportion_in(shapes, placed.places)[placed.place]
     return placed, hours_by_row(rows.table, rows.shift, rows.in_category), members
-
-
-def _shares(values: Floats) -> Floats:
-    return np.asarray(values / values.sum(axis=-1, keepdims=True).clip(1e-12))

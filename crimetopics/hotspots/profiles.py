@@ -51,10 +51,7 @@ class RecordedIncidents:
     def columns(self) -> dict[str, object]:
         """The recent and year-ago counts, the busiest place's share and the mix of categories."""
         data, calendar = self.data, self.data.calendar
-        counts, recent = (
-            (data.target @ self.members).toarray(),
-            np.array(recent_periods(calendar)),
-        )
+        counts, recent = (data.target @ self.members).toarray(), np.array(recent_periods(calendar))
         before = recent - _YEAR[calendar.unit.name]
         shares = data.shares_at(self.members)
         covered, year_ago = shares[recent], np.full(counts.shape[1], np.nan)

@@ -15,7 +15,7 @@ from crimetopics.arrays import Floats
 from crimetopics.impact.record import Record
 from crimetopics.impact.units import Units
 from crimetopics.incidents.periods import YEAR_DAYS
-from crimetopics.models.features import decay
+from crimetopics.models.features import decay, shares_of
 from crimetopics.models.stacking import fit_weights
 
 QUARTER = YEAR_DAYS / 4
@@ -109,7 +109,7 @@ class Panel:
         if end not in self._weights:
             self._weights[end] = self._fit(end)
         history = self.history(origin)
-        return _shares((history.gates * (self._weights[end] @ history.maps)).sum(axis=0))
+        return shares_of((history.gates * (self._weights[end] @ history.maps)).sum(axis=0))
 
     def _fit(self, end: int) -> Floats:
         """The weights[gate, map] that best forecast the last quarters before `end`."""
@@ -151,8 +151,8 @@ class Panel:
         maps = [*own, *(one[1] for one in others), lately, addresses, *around, units.area]
         busy = np.log1p(units.per_tile(own[2]))
         gates = [np.interp(busy, _GATES, corner) for corner in np.eye(len(_GATES))]
-        recent, usual, rest, wide = _shares([own[1], own[2], usually, around[-1]])
-        return History(recent, usual, rest, wide, _shares(maps), np.array(gates))
+        recent, usual, rest, wide = shares_of([own[1], own[2], usually, around[-1]])
+        return History(recent, usual, rest, wide, shares_of(maps), np.array(gates))
 
     def _marked(self, steps: slice) -> Floats:
         marks = np.zeros(len(self.record.steps))
@@ -163,9 +163,3 @@ class Panel:
         days = weights * self.record.days
         lost = (self._silent @ days / (days.sum() or 1)) @ self._inside
         return np.asarray(1 - lost).clip(min=0).round(9)
-
-
-def _shares(values: Floats | list[Floats]) -> Floats:
-    """Each map scaled to sum to 1, unless it is all 0."""
-    maps = np.asarray(values)
-    return np.asarray(maps / maps.sum(axis=-1, keepdims=True).clip(min=1e-300))

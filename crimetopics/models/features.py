@@ -132,7 +132,7 @@ class OriginSeries:
 
     def _spread(self, weights: Floats, width: float) -> Floats | float:
         mass = float(weights.sum())
-        return mass and mass * _shares_of(self._smoother.spread(weights / mass, width))
+        return mass and mass * shares_of(self._smoother.spread(weights / mass, width))
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ class LaggedCounts:
     @cached_property
     def uniform(self) -> Floats:
         """Each cell's share of the area or length."""
-        return _shares_of(self.data.cells.size * self.reporting)
+        return shares_of(self.data.cells.size * self.reporting)
 
     def faded(self, counts: FadingCounts, half_life: float) -> Floats:
         """Each column's decayed count, given a half-life in days."""
@@ -218,6 +218,7 @@ def _fading(periods: int, days: float, half_life: float) -> tuple[float, float]:
     return float(weights[0]), float(weights[1:].mean())
 
 
-def _shares_of(values: Floats) -> Floats:
-    """Values scaled to sum to 1, unless all are 0."""
-    return np.asarray(values / (values.sum() or 1))
+def shares_of(values: Floats | list[Floats]) -> Floats:
+    """Each row scaled to sum to 1, unless it is all 0."""
+    rows = np.asarray(values)
+    return np.asarray(rows / rows.sum(axis=-1, keepdims=True).clip(min=1e-300))

@@ -38,12 +38,9 @@ from crimetopics.sampling.joint.recurrence import STABLE
 from crimetopics.settings.analyses import TopicSettings
 from crimetopics.settings.forecast import CellSettings
 from crimetopics.settings.incidents import INSPECTED, Selection
-from crimetopics.threads import serial_blas
+from crimetopics.threads import running, serial_blas
 from crimetopics.topics import tables
-from crimetopics.topics.encoding import (
-    Encoded,
-    read_texts,
-)
+from crimetopics.topics.encoding import Encoded, read_texts
 from crimetopics.topics.fitted import JointFit
 from crimetopics.topics.posterior import JointPosterior, sample
 from crimetopics.topics.report import TopicReport
@@ -100,7 +97,7 @@ class CrimeTopics(keyword_attributes(*_PARTS, positional="category")):  # type: 
             if notice.code is not Code.FEW_INCIDENTS:  # Stability says more of that.
                 warn(notice, record)
 
-        with serial_blas():
+        with running(threads=settings.threads, progress=settings.progress), serial_blas():
             covariates = covariate_table(data, layers, built_in=True).to_numpy()
             posterior = sample(encoded.seen, covariates, settings)
         if not (posterior.stability >= STABLE).any():

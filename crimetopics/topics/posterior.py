@@ -19,7 +19,7 @@ from crimetopics.sampling.joint.observations import WEEK, WEEKEND, Observations,
 from crimetopics.sampling.joint.recurrence import STABLE, recurrence
 from crimetopics.sampling.joint.sampler import JointModel, JointSampler
 from crimetopics.settings.analyses import TopicSettings
-from crimetopics.threads import available_cores
+from crimetopics.threads import runtime
 from crimetopics.topics.held_out import Links, choose_topics, hold_out
 
 # Topics times cells times chains. So many take about 1.5 GB.
@@ -70,8 +70,7 @@ def sample(seen: Observations, covariates: Floats, settings: TopicSettings) -> J
 
     Some incidents join only after the burn-in. Until then they can test the topics that it found.
     """
-    show, chains = settings.progress, settings.chains
-    threads = settings.threads or available_cores()
+    show, threads, chains = runtime().progress, runtime().threads, settings.chains
     most = _MOST_SITES // (seen.cells * chains)
     if (settings.topics or 1) > most:
         raise InputError(

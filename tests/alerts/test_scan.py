@@ -15,6 +15,7 @@ from crimetopics.analysis.burstiness import dispersions_in
 from crimetopics.analysis.discs import Discs
 from crimetopics.analysis.families import families_of
 from crimetopics.analysis.scan import NullDistribution, SeriesScan, scan
+from crimetopics.threads import running
 
 WINDOWS, HANDICAPS = [3, 7], np.array([0, 0.5])
 
@@ -96,7 +97,7 @@ def test_a_score_passes_the_threshold_just_when_its_chance_is_within_the_rate():
 
 def test_threads_change_nothing():
     series = [small_case(clump)[1] for clump in (1, 2)]
-    one, two = (scan(series, 0.5, np.random.default_rng(0), threads) for threads in (1, 2))
+    one, two = (running(threads=n)(scan)(series, 0.5, np.random.default_rng(0)) for n in (1, 2))
     assert one[0] == two[0] != []
     assert (one[1].best == two[1].best).all()
 

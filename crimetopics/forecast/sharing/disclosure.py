@@ -4,8 +4,8 @@ Every count of incidents or rows is rounded, so that no difference of two gives 
 """
 
 from collections import Counter
-from collections.abc import Collection
-from typing import Any, cast
+from collections.abc import Collection, Sequence
+from typing import Any, TypeVar, cast
 
 import geopandas as gpd
 import numpy as np
@@ -22,6 +22,7 @@ from crimetopics.warning_codes import Code
 # The column that names those of a row's counts which are hidden.
 HIDDEN = "hidden"
 
+Table = TypeVar("Table", bound=pd.DataFrame)
 
 _DATES = ("data_end", "start", "end")
 _FORECAST = ("expected", "lower_90", "upper_90")
@@ -89,16 +90,23 @@ def shareable_table(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     # Lines are described by their network, but polygons by their incidents' addresses.
     described = [STREETS] * (LENGTH.size_column in table)
     listed = (*_COLUMNS, *_COUNT_COLUMNS, *BLANK_COLUMNS, *described)
-    shared = table[[name for name in table if name in listed]].copy()
-    counts = shared[shared.columns.intersection(_COUNT_COLUMNS)].astype(float)
-    small = _small(counts)
-    shared[counts.columns] = _rounded_all(counts).mask(small).astype("Int64")
+    shared = with_rounded(table[[name for name in table if name in listed]], _COUNT_COLUMNS)
     for name in shared.columns.intersection(BLANK_COLUMNS):
         shared[name] = shared[name].mask(pd.Series(True, shared.index))
     if "ratio" in shared:
         shared["ratio"] = shared["recent"].astype(float) / shared["usual"].astype(float)
+    shared.insert(len(shared.columns) - 2, HIDDEN, shared.pop(HIDDEN))
+    return shared
+
+
+def with_rounded(table: Table, columns: Sequence[str]) -> Table:
+    """These of its counts are rounded. A small one is left empty, and a last column names it."""
+    shared = table.copy()
+    counts = shared[shared.columns.intersection(list(columns))].astype(float)
+    small = _small(counts)
+    shared[counts.columns] = _rounded_all(counts).mask(small).astype("Int64")
     names = [", ".join(small.columns[row]) for row in small.to_numpy(bool)]
-    shared.insert(len(shared.columns) - 1, HIDDEN, pd.array(names, "string"))
+    shared[HIDDEN] = pd.array(names, "string")
     return shared
 
 
