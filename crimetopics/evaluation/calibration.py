@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from crimetopics.arrays import Floats
 from crimetopics.counts.space_time import SpaceTimeCounts
-from crimetopics.models.intervals import chance_of_any, interval_90, summarise
+from crimetopics.models.intervals import cell_intervals, summarise
 from crimetopics.models.prediction import Prediction
 
 _SEASONAL_NAIVE = "seasonal_naive"
@@ -74,12 +74,12 @@ def _seasonal_naive(
 
 def cell_calibration(prediction: Prediction, observed: Floats) -> pd.DataFrame:
     """Sums over the cells in each bin of expected count."""
-    expected, (lower, upper) = prediction.expected, interval_90(prediction.draws)
+    expected, (lower, upper, probability) = prediction.expected, cell_intervals(prediction.draws)
     cells = {
         "cells": 1,
         "expected": expected,
         "observed": observed,
-        "incident_probability": chance_of_any(prediction.draws),
+        "incident_probability": probability,
         "had_incident": observed > 0,
         "held": (lower <= observed) & (observed <= upper),
     }

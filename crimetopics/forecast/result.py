@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from warnings import catch_warnings
@@ -37,6 +37,7 @@ from crimetopics.incidents.selection import RowFilter
 from crimetopics.io.archive import MODEL_FILE
 from crimetopics.io.sources import PathLike
 from crimetopics.models.base import Model
+from crimetopics.models.intervals import cell_intervals
 from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.registry import MODELS
 from crimetopics.settings.forecast import HotspotSettings
@@ -337,12 +338,13 @@ def described_topics(forecast: Forecast) -> Descriptions | None:
 
 def _tabulate(source: ForecastSource, notices: list[Notice]) -> Forecast:
     hotspots = source.issued(notices)
-    schedule, probability = side_by_side(
-        partial(source.schedule, hotspots, notices), source.tables.probability
+    (schedule, intervals), probability = side_by_side(
+        lambda: (source.schedule(hotspots, notices), cell_intervals(source.prediction.draws)),
+        source.tables.probability,
     )
     return Forecast(
         summary=build_summary(source, hotspots, schedule, notices),
-        cells=source.cells(probability),
+        cells=source.cells(intervals, probability),
         issued_hotspots=hotspots,
         districts=source.tables.district_table(),
         schedule=None if schedule is None else schedule.table,

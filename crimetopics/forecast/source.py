@@ -23,7 +23,7 @@ from crimetopics.hotspots.tables import HotspotTables
 from crimetopics.hotspots.tracking import EarlierRun, track_hotspots
 from crimetopics.hotspots.trial import Trial, TrialDesign
 from crimetopics.incidents.categories import column_names
-from crimetopics.models.intervals import chance_of_any, interval_90
+from crimetopics.models.intervals import CellIntervals
 from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.prediction import Prediction
 from crimetopics.models.topic.posterior import Posterior
@@ -134,17 +134,14 @@ class ForecastSource:
             warn(notice, notices)
         return found
 
-    def cells(self, hotspot_probability: Floats) -> gpd.GeoDataFrame:
-        """A row for each cell."""
+    def cells(self, intervals: CellIntervals, hotspot_probability: Floats) -> gpd.GeoDataFrame:
+        """A row for each cell, given the columns that take long to find."""
         prediction, district = self.prediction, self.tables.district_of_cells()
-        lower, upper = interval_90(prediction.draws)
         columns = {
             **({} if district is None else {"district": district}),
             **self.dates,
             "expected": prediction.expected,
-            "lower_90": lower,
-            "upper_90": upper,
-            "incident_probability": chance_of_any(prediction.draws),
+            **intervals._asdict(),
             "hotspot": self.tables.flagged > 0,
             "hotspot_probability": hotspot_probability,
             **self._topic_maps(),

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from crimetopics.arrays import Bools, Floats, Floats32, Ints
-from crimetopics.cells.base import Cells
+from crimetopics.cells.base import Cells, Smoother
 from crimetopics.counts.space_time import SpaceTimeCounts
 from crimetopics.sampling.core.jit import kernel
 from crimetopics.sampling.core.simd import LANES, load, repeat, store
@@ -52,7 +52,7 @@ class OriginSeries:
     def __init__(
         self, data: SpaceTimeCounts, borders: Ints, stretches: Stretches | None = None
     ) -> None:
-        self.data, self.borders, self._smoother = data, borders, data.cells.smoother(data.places)
+        self.data, self.borders = data, borders
         self._days, self._keys = data.calendar.unit.days, list[bytes]()
         for j in range(len(borders) - 1):
             place = np.flatnonzero(observed := self._observed(j))
@@ -119,6 +119,10 @@ class OriginSeries:
             total = kept * total + added * stretch
         self._latest[key] = index, total
         return total
+
+    @cached_property
+    def _smoother(self) -> Smoother:
+        return self.data.cells.smoother(self.data.places)
 
     @cached_property
     def _at_places(self) -> FadingCounts:

@@ -1,6 +1,7 @@
 """Intervals and probabilities of counts, from draws of their Poisson means."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -51,9 +52,18 @@ def scaled_interval(
     return interval_90(means * expected * exposure)
 
 
-def chance_of_any(means: Floats | Floats32) -> Floats:
-    """The probability of at least one incident in each column of means[S, n]."""
-    return np.concatenate([-np.expm1(-block).mean(axis=1) for block in _blocks(means)])
+class CellIntervals(NamedTuple):
+    """Each cell's 90% interval, and its probability of at least one incident."""
+
+    lower_90: Ints
+    upper_90: Ints
+    incident_probability: Floats
+
+
+def cell_intervals(means: Floats32) -> CellIntervals:
+    """From one pass over means[S, cell]."""
+    found = [(*_quantiles(block), -np.expm1(-block).mean(axis=1)) for block in _blocks(means)]
+    return CellIntervals(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def _blocks(means: Floats | Floats32) -> Iterator[Floats]:

@@ -10,7 +10,7 @@ from crimetopics.cells.smoothing import RasterSmoother
 from crimetopics.incidents.periods import MONTH
 from crimetopics.models.dispersion import PredictiveDispersion
 from crimetopics.models.features import LaggedCounts, OriginSeries
-from crimetopics.models.intervals import chance_of_any
+from crimetopics.models.intervals import cell_intervals
 from crimetopics.models.prediction import ForecastWindow
 from crimetopics.models.stacking import fit_weights
 from crimetopics.models.validation import Fold, RollingValidation
@@ -89,7 +89,7 @@ def test_each_cell_has_the_gammas_spread_and_the_cells_are_independent():
     shape = np.maximum(1 / (0.1 / (total * shares) + 0.05), 0.3)
     assert draws.mean(axis=0) == pytest.approx(shares, rel=0.01)
     assert draws.std(axis=0) == pytest.approx(shares / np.sqrt(shape), rel=0.04)
-    assert chance_of_any(total * draws) == pytest.approx(
+    assert cell_intervals(total * draws).incident_probability == pytest.approx(
         stats.nbinom.sf(0, shape, shape / (shape + total * shares)), rel=0.02
     )
     # Sums of ten neighbours, which have the same strata, vary as if the ten were independent.
