@@ -56,7 +56,8 @@ class OriginSeries:
         self._days, self._keys = data.calendar.unit.days, list[bytes]()
         for j in range(len(borders) - 1):
             place = np.flatnonzero(observed := self._observed(j))
-            self._keys.append(sha256(np.append(data.places[place], observed[place])).digest())
+            incidents = np.append(data.places[place], observed[place])
+            self._keys.append(sha256(incidents.tobytes()).digest())
         self._stretches = {} if stretches is None else stretches
         for stale in [key for key in [*self._stretches] if key[0] not in self._keys]:
             self._stretches.pop(stale, None)
@@ -81,7 +82,7 @@ class OriginSeries:
 
     @cached_property
     def _gather(self) -> sparse.csr_array:
-        return sparse.csr_array(self.data.to_cells.T, dtype=float)
+        return self.data.to_cells.astype(np.float64).T.tocsr()
 
     def summed(self, at_places: Floats) -> Floats:
         """Each cell's sum of some values at the places."""
