@@ -53,9 +53,9 @@ from crimetopics.threads import meanwhile
 
 # In degrees: a study area may reach about a kilometre beyond its incidents.
 _MARGIN = 0.01
-# They take half a second to import, which the first stages of a fit leave room for.
+# They take half a second to import, which the first stages of the work leave room for.
 _FORECAST_WRITERS = partial(import_module, "crimetopics.report.forecast_files")
-_BACKTEST_WRITERS = partial(import_module, "crimetopics.report.evaluation_files")
+_EVALUATION_WRITERS = partial(import_module, "crimetopics.report.evaluation_files")
 
 
 def forecast(
@@ -137,7 +137,7 @@ def backtest(
 
     asked = job.keywords(HotspotSettings, BacktestSettings)
     testing = partial(forecaster.backtest, incidents, **asked, checkpoints=kept)
-    result, _ = meanwhile(testing, _BACKTEST_WRITERS)
+    result, _ = meanwhile(testing, _EVALUATION_WRITERS)
     result.summary["job"], result.summary["job_digest"] = stamped
     with track("Writing", show=progress):
         result.save(out)
@@ -152,9 +152,8 @@ def review(job: RunConfig, out: Path, *, maps: list[Path]) -> ReviewSummary:
     usual = given.forecasts[0].summary["reading"] if given.forecasts else {}
     # The last night ends after the last day, and the other dates help to outline the area.
     table = read(job.inputs, reading.changed(since=None, until=None), progress=True, usual=usual)
-    result = score(
-        given, table, since=reading.since, until=reading.until, **job.keywords(Selection)
-    )
+    asked = {"since": reading.since, "until": reading.until, **job.keywords(Selection)}
+    result, _ = meanwhile(partial(score, given, table, **asked), _EVALUATION_WRITERS)
     with track("Writing", show=True):
         result.save(out)
     return result.summary
