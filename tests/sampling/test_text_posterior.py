@@ -72,9 +72,14 @@ def run(sampler, sweeps, measure=lambda sampler: sampler.routes.copy()):
     return np.array(rows[100:])
 
 
+def use_lists(monkeypatch, kind):
+    for name in "FEW_TOPICS", "MANY_TOPICS":
+        monkeypatch.setattr(sampler_module, name, 100 if kind == "dense" else 0)
+
+
 @pytest.fixture(params=["dense", "sparse"])
 def path(request, monkeypatch):
-    monkeypatch.setattr(sampler_module, "MOST_DENSE", 100 if request.param == "dense" else 0)
+    use_lists(monkeypatch, request.param)
 
 
 def assert_exact(model, lam, seeds=np.zeros((2, 3))):  # noqa: B008
@@ -106,7 +111,7 @@ def test_seeded_topics_have_the_exact_posterior():
 
 def test_the_tail_of_a_long_list_has_the_exact_posterior(monkeypatch):
     # Seeds put every topic in the first term's list, and are so alike that a token reorders it.
-    monkeypatch.setattr(sampler_module, "MOST_DENSE", 0)
+    use_lists(monkeypatch, "sparse")
     counts, topics = np.array([[2, 0, 0], [1, 0, 0]]), 28
     seeds = np.outer(np.linspace(0.05, 0.6, topics), [1, 0, 0]) + np.array([0, 4, 0])
     states, chances = enumerate_routes(
@@ -166,8 +171,8 @@ def test_both_paths_agree_where_lists_are_long(monkeypatch):
         return sampler.entropy(), sampler.totals[16], (sampler.totals[:16] ** 2).sum()
 
     draws = []
-    for most in 100, 0:
-        monkeypatch.setattr(sampler_module, "MOST_DENSE", most)
+    for kind in "dense", "sparse":
+        use_lists(monkeypatch, kind)
         sampler = TextSampler(counts, routes_of("balanced", 16, 5), np.full(5, 0.3), 0.3, seed=3)
         draws.append(run(sampler, 8000, measure))
     assert_same_mean(*draws)

@@ -9,7 +9,7 @@ changes no count, so the processor can run ahead to the next token.
 
 A sparse list's tail enters the total as an upper bound, and is weighed only if the draw falls on
 that bound. A draw that passes the tail's true weight is made again from the true total, so every
-route keeps its exact chance. A token then costs about the same however long its term's list grows.
+route keeps its exact chance. So a long list costs little more than a short one.
 """
 
 from typing import Any
@@ -132,9 +132,8 @@ def resample(
             prior, place = counts[u64(start + PRIOR)], start + FIRST_TOPIC
             if slots is None:
                 prefetch(counts, soon + FIRST_TOPIC + topics - 1)
-                if FIRST_TOPIC + topics > 2 * _LINE + 1:
-                    prefetch(counts, soon + 2 * _LINE)
-                    prefetch(counts, soon + 3 * _LINE)
+                for line in range(2 * _LINE, FIRST_TOPIC + topics - 1, _LINE):
+                    prefetch(counts, soon + line)
                 size, slot = topics, dense_slot(i64(old), topics)
                 lanes = _weigh_all(counts, place, prior, c, others, zero - old, topics, sums)
             else:

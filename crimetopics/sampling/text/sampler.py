@@ -20,8 +20,9 @@ from crimetopics.sampling.text.collapsed import resample
 from crimetopics.sampling.text.documents import Documents, Routes
 from crimetopics.sampling.text.term_lists import TermLists
 
-# Beyond this many topics, sparse lists are quicker.
-MOST_DENSE = 64
+# Dense lists are quicker for few topics, and sparse ones for many. In between, it is dense ones if
+# the mean term has a token for each topic, since sparse ones are then long.
+FEW_TOPICS, MANY_TOPICS = 64, 256
 # Each part takes documents in this many turns, since corpora are often sorted by subject.
 _TURNS = 64
 
@@ -44,9 +45,9 @@ class TextSampler:
         *,
         seed: int,
         parts: int = 1,
-        background: Floats | None = None,
-        start: tuple[Floats, Floats] | None = None,
-        seeds: sparse.sparray | None = None,
+        background: Floats | Floats32 | None = None,
+        start: tuple[Floats | Floats32, Floats | Floats32] | None = None,
+        seeds: sparse.csr_array | None = None,
     ) -> None:
         _check(counts.shape, priors, background, start, seeds)
         self.documents, self._priors = Documents.from_counts(counts, lam), priors
@@ -69,7 +70,8 @@ class TextSampler:
         pairs = sparse.coo_array((topics, len(gamma)) if seeds is None else seeds, copy=True)
         pairs.sum_duplicates()
         self._seeded = np.bincount(pairs.row, pairs.data, minlength=topics + 2)
-        dense, fixed = topics <= MOST_DENSE, 0 * gamma if background is None else background
+        dense = bool(topics <= np.clip(frequencies.mean(), FEW_TOPICS, MANY_TOPICS))
+        fixed = 0 * gamma if background is None else background
         # A token joins its new topic before its old one leaves the list.
         longest = frequencies + np.bincount(pairs.col, minlength=len(gamma)) + 1
         self._lists = lists = TermLists.empty(topics, gamma, fixed, None if dense else longest)
@@ -130,9 +132,9 @@ class TextSampler:
 def _check(
     shape: tuple[int, int],
     priors: Routes,
-    background: Floats | None,
-    start: tuple[Floats, Floats] | None,
-    seeds: sparse.sparray | None,
+    background: Floats | Floats32 | None,
+    start: tuple[Floats | Floats32, Floats | Floats32] | None,
+    seeds: sparse.csr_array | None,
 ) -> None:
     """Kernels trust these shapes."""
     (documents, terms), topics = shape, priors.topics

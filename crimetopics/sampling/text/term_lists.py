@@ -37,7 +37,9 @@ class TermLists(NamedTuple):
     counts: Floats32
 
     @classmethod
-    def empty(cls, topics: int, gamma: Floats, background: Floats, longest: Ints | None) -> Self:
+    def empty(
+        cls, topics: int, gamma: Floats, background: Floats | Floats32, longest: Ints | None
+    ) -> Self:
         """Sparse lists with room for longest[D] topics each, or else dense ones."""
         if longest is None:
             room = np.full(len(gamma), FIRST_TOPIC + topics)
