@@ -1,15 +1,17 @@
 """How smooth forecasts' reports are: the milliseconds from each action to the frame that shows it.
 
 Give it the report.html of each. It needs playwright and `chromium`, which draws without a graphics
-card here. Run it on an otherwise idle machine.
+card here. The processor's time is that of all the browser's processes. For the clock's, run it on
+an otherwise idle machine.
 """
 
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import CDPSession, Page, sync_playwright
 
 from studies import arguments, report
 
@@ -39,25 +41,41 @@ TIMED = """async () => {
 }"""
 
 
-def measure(page: Page, path: Path) -> dict[str, float]:
-    start = time.perf_counter()
-    page.goto(path.absolute().as_uri())
-    page.evaluate(TIMED.replace("ACTION", "await ready"))
-    times = {"MB": path.stat().st_size / 1e6, "load": 1000 * (time.perf_counter() - start)}
-    return times | {
-        name: page.evaluate(TIMED.replace("ACTION", action)) for name, action in ACTIONS.items()
-    }
+def processor_seconds(browser: CDPSession) -> float:
+    return sum(one["cpuTime"] for one in browser.send("SystemInfo.getProcessInfo")["processInfo"])
+
+
+def measure(browser: CDPSession, page: Page, path: Path) -> pd.DataFrame:
+    """The milliseconds of loading and of each action, by the clock and of the processor."""
+
+    def load() -> float:
+        start = time.perf_counter()
+        page.goto(path.absolute().as_uri())
+        page.evaluate(TIMED.replace("ACTION", "await ready"))
+        return 1000 * (time.perf_counter() - start)
+
+    steps, rows = {"load": load}, {}
+    for name, action in ACTIONS.items():
+        steps[name] = partial(page.evaluate, TIMED.replace("ACTION", action))
+    for name, step in steps.items():
+        before = processor_seconds(browser)
+        rows[name] = {"clock": step(), "processor": 1000 * (processor_seconds(browser) - before)}
+    return pd.DataFrame(rows).T
 
 
 def main() -> None:
-    given, columns = arguments(__doc__, reports=REPORTS), {}
+    given, tables = arguments(__doc__, reports=REPORTS), {}
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        session = browser.new_browser_cdp_session()
         for path in given.reports:
             page = browser.new_page(viewport={"width": 1280, "height": 1000}, offline=True)
-            columns[str(path)] = pd.DataFrame([measure(page, path) for _ in range(ROUNDS)]).median()
+            page.set_default_timeout(0)
+            rounds = pd.concat(measure(session, page, path) for _ in range(ROUNDS))
+            name = f"{path}, {path.stat().st_size / 1e6:.1f} MB"
+            tables[name] = rounds.groupby(level=0, sort=False).median()
             page.close()
-    report(pd.DataFrame(columns), given.out / "reports.csv", 1)
+    report(pd.concat(tables, axis="columns"), given.out / "reports.csv", 0)
 
 
 if __name__ == "__main__":
