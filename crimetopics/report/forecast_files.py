@@ -53,6 +53,7 @@ def write_forecast(
         write_both(
             partial(_write_model_and_pages, source, briefing, scratch, tiles, title),
             partial(_write_pictures_and_tables, forecast, briefing, scratch, title),
+            cells=len(forecast.cells),
         )
         if draws := forecast.draws():
             write_draws(draws, scratch / "draws.nc")

@@ -17,12 +17,14 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import NoReturn
 
-from crimetopics.memory import release_memory
+from crimetopics.memory import release_memory, release_memory_if_large
 from crimetopics.threads import running, runtime
 
 Job = Callable[[], object]
 
 _PR_SET_PDEATHSIG = 1
+# A second process takes about 2 kB a cell, and in a larger area memory matters more than time.
+_MOST_CELLS = 100_000
 
 _allowed = ContextVar("allowed", default=False)
 
@@ -37,13 +39,14 @@ def forking_allowed() -> Iterator[None]:
         _allowed.reset(token)
 
 
-def write_both(first: Job, second: Job) -> None:
+def write_both(first: Job, second: Job, *, cells: int = 0) -> None:
     """Run two jobs at once if that is allowed, or else in turn. Raise the first one's error first.
 
-    All that is left of the second is its files, and any error.
+    All that is left of the second is its files, and any error. `cells` is how many they draw.
     """
-    if not _allowed.get() or runtime().threads < 2:
+    if not _allowed.get() or runtime().threads < 2 or cells > _MOST_CELLS:
         first()
+        release_memory_if_large()
         second()
         return
     with running(threads=runtime().threads // 2), _in_child(second):

@@ -39,6 +39,7 @@ def write_topics(
         write_both(
             lambda: (scratch / REPORT).write_text(crime_topics_page(report, base, title), "utf-8"),
             partial(_write_data, report, scratch),
+            cells=len(mesh),
         )
 
 

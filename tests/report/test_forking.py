@@ -15,9 +15,9 @@ from crimetopics.threads import running
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
 
-def at_once(first, second, threads=2):
+def at_once(first, second, threads=2, cells=37_000):
     with forking_allowed(), running(threads=threads):
-        write_both(first, second)
+        write_both(first, second, cells=cells)
 
 
 def nothing():
@@ -28,7 +28,7 @@ def refuse():
     raise InputError("no such backdrop.")
 
 
-def test_only_a_command_with_two_threads_forks(tmp_path, monkeypatch):
+def test_only_a_command_with_two_threads_and_a_modest_area_forks(tmp_path, monkeypatch):
     def is_forked(write):
         write(nothing, lambda: (tmp_path / "pid").write_text(str(os.getpid())))
         process = int((tmp_path / "pid").read_text())
@@ -40,6 +40,7 @@ def test_only_a_command_with_two_threads_forks(tmp_path, monkeypatch):
 
     assert is_forked(at_once)
     assert not is_forked(lambda *jobs: at_once(*jobs, threads=1))
+    assert not is_forked(lambda *jobs: at_once(*jobs, cells=370_000))
     with running(threads=2):
         assert not is_forked(write_both)
     monkeypatch.setattr(os, "fork", no_memory)
