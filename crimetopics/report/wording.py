@@ -42,6 +42,7 @@ RESPONSIBLE_USE = (
     "and where officers patrol, and an accurate forecast does not show that crime is prevented."
 )
 _FLAG = re.compile(r"(?<![\w-])--(?=[a-z])")
+_FAMILY = re.compile(r"^([^*]*\w)[^\w*]*\*$")
 _MOST_UNLOCATED = 3
 _REASONS = {
     "repeated_file": "in a file that was given twice",
@@ -99,7 +100,8 @@ def subject(summary: CrimeSummary) -> str:
     asked = settings["category"] or ()
     # A pattern says more than the first few of the dozens of names that it may pool.
     pooled = len(names) > 1 and any("*" in name and name not in names for name in asked)
-    what = textwrap.shorten(" + ".join(asked if pooled else names), 70, placeholder=" ...")
+    shown = [_FAMILY.sub(r"\1 (all kinds)", name) for name in asked] if pooled else names
+    what = textwrap.shorten(" + ".join(shown), 70, placeholder=" ...")
     unlocated = [*summary.get("unlocated_categories", ())]
     if (not asked or "*" in asked) and len(names) > 1:
         whole = not settings["weights"] and not unlocated

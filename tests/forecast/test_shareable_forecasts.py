@@ -371,6 +371,8 @@ def test_a_category_without_places_is_named_and_all_are_not_claimed(rows):
     assert wording.subject(forecast.summary) == "All categories"
     pooled = forecast.summary | {"settings": forecast.summary["settings"] | {"category": ["*r*"]}}
     assert wording.subject(pooled) == "*r*"
+    pooled["settings"] = pooled["settings"] | {"category": ["Theft - *"]}
+    assert wording.subject(pooled) == "Theft (all kinds)"
     names = ["Rape", *(f"Offence {number}" for number in range(30))]
     forecast.summary["unlocated_categories"] = dict.fromkeys(names, 41)
     subject, report = wording.subject(forecast.summary), forecast_page(forecast)
