@@ -21,6 +21,7 @@ from crimetopics.counts.coverage.gaps import (
 from crimetopics.counts.study_area import MOST_PLACES_A_ROW, Placed, count_by_category, place_rows
 from crimetopics.errors import InputError, Notice, some, warn, warning_lists
 from crimetopics.incidents.aoristic import Vagueness
+from crimetopics.incidents.categories import matching
 from crimetopics.incidents.periods import ALWAYS, Frequency
 from crimetopics.incidents.provenance import Provenance
 from crimetopics.incidents.selection import check_rows, names_of, provenance_summary
@@ -154,6 +155,16 @@ def found_by_patrols(categories: list[str]) -> list[str]:
     return [name for name in categories if _FOUND_BY_PATROLS.search(name)]
 
 
+def how_to_leave_out(found: list[str], categories: list[str]) -> str:
+    """A sentence to follow a warning, unless no category would be left."""
+    if len(found) == len(categories):
+        return ""
+    stem = re.split(r"\W", found[0])[0] + "*"
+    family = matching(categories, [stem])
+    name = stem if len(family) > 1 and set(family) <= set(found) else found[0]
+    return f' Choose others with --category, or drop them, as with --where "category!={name}".'
+
+
 def looks_anonymised(data: "SpaceTimeCounts") -> bool:
     """Whether the places were moved before publication, as far as the file shows."""
     streets = data.details.names.get("street")
@@ -272,7 +283,7 @@ def _use_notices(data: "SpaceTimeCounts") -> Iterator[Notice]:
             "patrols themselves discover most incidents of {}, so these show where officers have "
             "looked. Sending officers back there will seem to confirm the map."
         )
-        advice = " Leave them out with --category." * (len(found) < len(data.categories))
+        advice = how_to_leave_out(found, data.categories)
         # A rare category may be a row's own words.
         common = [name for name in found if sizes.get(name, 0) >= _COMMON] or ["some categories"]
         message, shared = text.format(some(found, 2)) + advice, text.format(some(common, 2))

@@ -13,7 +13,7 @@ import pandas as pd
 import shapely
 
 from crimetopics.arrays import Geometries
-from crimetopics.counts.quality import found_by_patrols, record_notices
+from crimetopics.counts.quality import found_by_patrols, how_to_leave_out, record_notices
 from crimetopics.counts.space_time import digest_of
 from crimetopics.errors import InputError, Notice, some, warn, warning_lists
 from crimetopics.evaluation.review import chosen_rows
@@ -242,7 +242,7 @@ def _notices(table: gpd.GeoDataFrame, record: Record) -> Iterator[Notice]:
             "patrols themselves discover most incidents of {}, so more officers bring more records "
             "of them. A rise may be no more crime, and it may hide a fall."
         )
-        advice = " Leave them out with --category." * (len(found) < len(rows.categories))
+        advice = how_to_leave_out(found, rows.categories)
         shared = text.format("some of these categories")
         yield Notice(Code.FOUND_BY_PATROLS, text.format(some(found, 2)) + advice, shared)
     if any(record.steps_at(one)[0] < record.steps_at(one)[1] for one in table["start"].unique()):

@@ -6,15 +6,17 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
 from crimetopics.errors import InputError, suggestion
-from crimetopics.incidents.events import Events
 from crimetopics.io.lines import InputFile
 from crimetopics.io.sources import PathLike
 from crimetopics.io.tables import Header, open_sheets
+
+if TYPE_CHECKING:
+    from crimetopics.incidents.events import Events
 
 _MOST_LISTED = 12
 
@@ -25,7 +27,7 @@ _MOST_CELLS = 500_000
 _FORM = "Give one column of categories and one of weights, as Burglary,19."
 
 
-def match_categories(events: Events, wanted: Sequence[str]) -> list[str]:
+def match_categories(events: "Events", wanted: Sequence[str]) -> list[str]:
     """The events' own spellings of the wanted names, or all of them. Refuse one that they lack."""
     table, inputs = events.table, events.provenance.inputs
     counts = table.groupby("category", observed=True)["count"].sum().rename(str)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from crimetopics.arrays import Bools
 from crimetopics.errors import InputError, Notice, warn
+from crimetopics.incidents.categories import category_key, matching
 from crimetopics.incidents.columns.mapping import ColumnMapping
 from crimetopics.incidents.columns.sample import heading_key
 from crimetopics.incidents.filters import drop
@@ -105,7 +106,12 @@ def keep_matching(
 def _equal(column: "pd.Series[str]", value: str) -> Bools:
     codes, distinct = pd.factorize(column)
     # A missing value has the code -1, and is blank.
-    return np.array([_key(one) == _key(value) for one in (*distinct, "")])[codes]
+    values = [*map(str, distinct), ""]
+    # Stars alone are a flag or a redaction, and no pattern.
+    if "*" in value and category_key(value):
+        found = set(matching(values, [value]))
+        return np.array([one in found for one in values])[codes]
+    return np.array([_key(one) == _key(value) for one in values])[codes]
 
 
 def _key(value: object) -> str | float:

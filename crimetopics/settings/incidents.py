@@ -64,7 +64,7 @@ class ReadSettings(Settings):
         Any,
         Option(
             "COLUMN=VALUE",
-            "Keep the rows that match, or with != drop them.",
+            "Keep the rows that match, or with != drop them. A star stands for any text.",
             holds=list[str],
             panel=_CHOOSING,
         ),

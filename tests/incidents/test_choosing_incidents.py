@@ -6,6 +6,7 @@ import pytest
 import town
 
 import crimetopics as ct
+from crimetopics.counts.quality import found_by_patrols, how_to_leave_out
 from crimetopics.incidents.periods import TimeOfWeekFilter
 
 NIGHTS = {"model": "counts", "period": "week", "hours": "22-04", "days": "fri,sat"}
@@ -62,6 +63,27 @@ def test_where_keeps_the_rows_that_a_filter_would(export, where, query):
 def test_a_bad_condition_says_what_would_do(export, where, message):
     with pytest.raises(ct.InputError, match=message):
         ct.read_incidents(export[0], where=where)
+
+
+def test_a_star_among_other_text_stands_for_any(export):
+    path, rows = export
+    assert len(ct.read_incidents(path, where="Outcome!=unf*")) == sum(
+        rows["Outcome"] != "Unfounded"
+    )
+    assert set(ct.read_incidents(path, where="category=*glar*")["category"]) == {"Burglary"}
+    with pytest.raises(ct.InputError, match="no row of"):
+        ct.read_incidents(path, where="Outcome=*")
+
+
+@pytest.mark.parametrize(
+    ("categories", "name"),
+    [
+        (["DRUGS-SALE", "DRUGS-POSSESSION", "THEFT"], "DRUGS*"),
+        (["Possession of weapons", "Possession order breached"], "Possession of weapons"),
+    ],
+)
+def test_a_warning_says_how_to_drop_what_patrols_find_and_nothing_else(categories, name):
+    assert f'"category!={name}"' in how_to_leave_out(found_by_patrols(categories), categories)
 
 
 def test_a_misspelt_value_is_pointed_out(export):
