@@ -116,6 +116,17 @@ def test_tokens_take_each_route_in_proportion_to_its_weight(lam):
         assert (np.abs(found - mean.sum(axis)) <= LIMIT * spread).all()
 
 
+@pytest.mark.parametrize("threads", [1, 7])
+def test_every_token_is_counted_once_on_a_map_with_empty_stretches(threads):
+    counts = np.random.default_rng(0).poisson(0.5, (3, 3000))
+    counts[:, :300] = counts[:, 1000:1800] = counts[:, 2600:] = 0
+    tokens, flat = Tokens.from_counts(sparse.csr_array(counts), 0), padded(6000) + 1
+    with Workers(threads) as workers:
+        by_period, by_site, _ = assign(tokens, np.ones((3, 2)), flat, (1, 2, 3, 4), workers)
+    assert np.array_equal(by_period.sum(axis=1), counts.sum(axis=1))
+    assert np.array_equal(by_site.reshape(-1, 2).sum(axis=1), counts.sum(axis=0))
+
+
 def test_steadiness_has_its_known_conditional():
     rng, current, draws = np.random.default_rng(0), 1.0, []
     for _ in range(20_000):
@@ -152,7 +163,11 @@ def test_cells_updated_together_are_never_neighbours():
 
 @pytest.mark.parametrize("spread", [1, 200])
 def test_maps_report_their_own_roughness_and_shares(spread):
-    rng, adjacency = np.random.default_rng(0), lattice(60, 60)
+    rng = np.random.default_rng(0)
+    further = sparse.dia_array((rng.integers(0, 2, (3, 3600)), [2, 3, 4]), (3600, 3600))
+    # Cells have from two to over eight neighbours, which are summed in different ways.
+    adjacency = sparse.csr_array(lattice(60, 60) + further + further.T)
+    adjacency.eliminate_zeros()
     graph = ColouredGraph.from_adjacency(adjacency, 3)
     maps = Maps(rng.normal(0, spread, (3, 3600)), graph, 0.01)
     by_site = rng.poisson([1, 0.1, 0], (3600, 3)).astype(np.int32)

@@ -116,8 +116,9 @@ class _Particle:
         by_topic = _advance_walk(*moving, self._steadiness, priors.first_variance, kick, drift)
 
         sites = maps.residuals, self._site_speeds, self._site_masses, excess, self._pulls
-        given = weights.sites, by_topic / weights.totals, self._smoothness, priors.kappa
-        _advance_sites(*model.graph.layout[:2], *sites, *given, kick, drift)
+        rates: Floats = by_topic / weights.totals
+        given = *sites, weights.sites, rates, self._smoothness, priors.kappa, kick, drift
+        _advance_sites(model.graph.layout.starts, model.graph.layout.neighbours, *given)
 
         if design := model.design:
             slope = project(design.covariates, excess, model.topics)
