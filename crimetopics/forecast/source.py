@@ -1,7 +1,7 @@
 """What a forecast is made from, and how its tables follow from that."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import geopandas as gpd
@@ -23,6 +23,7 @@ from crimetopics.hotspots.tables import HotspotTables
 from crimetopics.hotspots.tracking import EarlierRun, track_hotspots
 from crimetopics.hotspots.trial import Trial, TrialDesign
 from crimetopics.incidents.categories import column_names
+from crimetopics.memory import release_memory_if_large
 from crimetopics.models.intervals import CellIntervals
 from crimetopics.models.per_category import FittedPerCategory
 from crimetopics.models.prediction import Prediction
@@ -66,11 +67,14 @@ class ForecastSource:
     def _prediction_and_trends(self) -> tuple[Prediction, Trends]:
         data = self.fitted.data
         counts = data.comparable(compared_periods(data.calendar))
+
+        def trends() -> Trends:
+            found = find_trends(counts, data.calendar, data.cells.centres)
+            release_memory_if_large()  # The prediction's peak is still to come.
+            return found
+
         with serial_blas():
-            return side_by_side(
-                lambda: self.pooled or self.fitted.predict(self.window),
-                partial(find_trends, counts, data.calendar, data.cells.centres),
-            )
+            return side_by_side(lambda: self.pooled or self.fitted.predict(self.window), trends)
 
     @cached_property
     def tables(self) -> HotspotTables:

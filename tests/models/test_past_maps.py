@@ -53,6 +53,16 @@ def test_a_validations_mesh_and_maps_have_not_seen_what_they_forecast(history):
         assert {fold.past.targets[0] - fold.past.end for fold in folds} == {gap}
 
 
+def test_folds_on_very_many_cells_are_the_same_but_are_not_kept(history, monkeypatch):
+    validation, window = RollingValidation.from_data(history), ahead(history, 0)
+    kept = validation.split(window)
+    assert validation.split(window) is kept
+    monkeypatch.setattr("crimetopics.models.validation._MOST_CELLS_KEPT", 0)
+    afresh = validation.split(window)
+    assert afresh is not validation.split(window)
+    assert np.array_equal(*(one.folds[-1].past.decayed(91, 100) for one in (kept, afresh)))
+
+
 def test_sparse_days_are_validated_one_at_a_time():
     days = counts_of(town.incidents(daily=0.5, dated=True), period="day")
     split = RollingValidation.from_data(days).split(ahead(days, 1))
