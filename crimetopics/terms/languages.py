@@ -3,6 +3,7 @@
 import math
 import re
 import tomllib
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,9 @@ _SAMPLE_CHARACTERS = 1000
 # Terse English has few function words, and its "van", "door" and "men" are all Dutch ones.
 _LEAST_SHARE = 0.08
 _LEAST_DISTINCT = 5
+# Records in these are often typed in capitals, without accents: "NAO HOUVE FERIDOS".
+_ACCENTS_OPTIONAL = "el", "es", "fr", "it", "pt"
+_ACCENT = re.compile("[\u0300-\u036f]")
 
 
 @dataclass(frozen=True)
@@ -45,13 +49,17 @@ class Language:
 def languages() -> dict[str, Language]:
     """Every language, by its two-letter code."""
     tables = tomllib.loads((files(__package__) / "function_words.toml").read_text("utf-8"))
-    return {
-        code: Language(
-            table.pop("name"),
-            **{role: frozenset(normalise(words, code).split()) for role, words in table.items()},
-        )
-        for code, table in tables.items()
-    }
+    return {code: _language(code, table.pop("name"), table) for code, table in tables.items()}
+
+
+def _language(code: str, name: str, table: dict[str, str]) -> Language:
+    lists = {role: frozenset(normalise(words, code).split()) for role, words in table.items()}
+    if code in _ACCENTS_OPTIONAL:
+        listed = frozenset[str]().union(*lists.values())
+        for role, words in lists.items():
+            bare = {_ACCENT.sub("", unicodedata.normalize("NFD", word)) for word in words}
+            lists[role] = words | (bare - listed)
+    return Language(name, **lists)
 
 
 def check_language(language: str) -> str:

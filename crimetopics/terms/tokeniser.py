@@ -34,6 +34,7 @@ _CONTRACTED_NOT = re.compile(r"t'n(?<!\w...)[a-z]+\b")
 _CONTRACTED_VERB = re.compile(r"'(?:ll|re|ve)\b")
 _RUN_TOGETHER_NOT = re.compile("cannot|[a-z]+nt")
 _INSIDE_WORD = re.compile(r"[-'](?<=\w.)(?=\w)")
+_URL = re.compile(r"(?:https?://|\bwww\.)[!-~]+")
 _END = "\n"  # Of a document. No piece of text is white space.
 _QUOTES = "\"'*>«»“”„\u2018"
 
@@ -65,6 +66,7 @@ class Tokeniser:
     conjunctions: frozenset[str] = field(default=frozenset(), repr=False)
     phrases: tuple[tuple[str, ...], ...] = field(default=(), repr=False)
     forms: tuple[str, ...] = field(default=(), repr=False)
+    drops_urls: bool = field(default=False, repr=False)
 
     @classmethod
     def for_language(cls, code: str, stop_words: frozenset[str] | None = None) -> Self:
@@ -81,6 +83,7 @@ class Tokeniser:
             final_negations=language.final_negations - stop_words,
             links=language.links,
             conjunctions=language.conjunctions,
+            drops_urls=True,
         )
 
     def __call__(self, text: str) -> list[str]:
@@ -171,6 +174,8 @@ class Tokeniser:
             lines = map(str.lstrip, text.split("\n"))
             text = " ".join(line if line[:1].islower() else f". {line}" for line in lines)
         text = normalise(text, self.language)
+        if self.drops_urls and ("://" in text or "www." in text):
+            text = _URL.sub(".", text)
         if self.language == "en" and self.stop_words:
             if "n't" in text:
                 word = "not" if "not" in self.negations else "."
