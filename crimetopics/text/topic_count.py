@@ -5,6 +5,9 @@ top terms that are its own, times one plus its NPMI, and each costs the same. So
 worth having only if it recurs, repeats no other, and does not break a good one up.
 """
 
+from statistics import fmean
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
@@ -22,7 +25,18 @@ _DOCUMENTS_A_TOPIC, _TERMS_A_TOPIC = 10, 3
 # The search ends when the best number's neighbours are within this share of it, or within one.
 _PRECISION = 0.06
 _TOP_TERMS = 10
-_COST = 0.5
+# As a share of what a stable, distinct topic of the corpus's usual coherence is worth. Terms seldom
+# meet in short notes, so a fixed cost would leave those only two topics.
+_COST = 0.4
+
+
+class _Trial(NamedTuple):
+    """Means over the topics of both halves."""
+
+    stability: float
+    diversity: float
+    npmi: float
+    worth: float
 
 
 def choose_topics(
@@ -42,27 +56,40 @@ def choose_topics(
     terms = np.count_nonzero(counts.sum(axis=0))
     # Seeded topics would otherwise have to take in every other subject.
     least = len(seeds.words) + 1 if seeds else 2
-    most = max(least, min(documents // _DOCUMENTS_A_TOPIC, terms // _TERMS_A_TOPIC))
-    halves, tried = Halves(counts, _LADDER[-1], settings.seed), dict[int, TopicCountRow]()
+    most = max(least, int(min(documents // _DOCUMENTS_A_TOPIC, terms // _TERMS_A_TOPIC)))
+    halves, tried = Halves(counts, _LADDER[-1], settings.seed), dict[int, _Trial]()
+
+    def score(topics: int) -> float:
+        return topics * (tried[topics].worth - cost)
 
     def best() -> int:
-        return max(sorted(tried), key=lambda topics: tried[topics]["score"])
+        return max(sorted(tried), key=score)
 
     def attempt(*numbers: int) -> bool:
         new = sorted({min(max(topics, least), most) for topics in numbers} - {*tried})
         tried.update(
-            {topics: _score(halves, settings.changed(topics=topics), seeds) for topics in new}
+            {topics: _try(halves, settings.changed(topics=topics), seeds) for topics in new}
         )
         return bool(new)
 
     with track("Choosing the number of topics", show=show):
         attempt(*_LADDER)
+        cost = _COST * (1 + fmean(one.npmi for one in tried.values()))
         for topics in _FURTHER:
             if best() == max(tried):
                 attempt(topics)
         while attempt(*_between(best(), sorted(tried))):
             pass
-    return best(), [tried[topics] for topics in sorted(tried)]
+    return best(), [
+        {
+            "topics": topics,
+            "stability": one.stability,
+            "diversity": one.diversity,
+            "npmi": one.npmi,
+            "score": score(topics),
+        }
+        for topics, one in sorted(tried.items())
+    ]
 
 
 def _between(best: int, tried: list[int]) -> list[int]:
@@ -72,7 +99,7 @@ def _between(best: int, tried: list[int]) -> list[int]:
     return [(best + one) // 2 for one in near if abs(one - best) > max(1, _PRECISION * best)]
 
 
-def _score(halves: Halves, settings: TextModelSettings, seeds: Seeds | None) -> TopicCountRow:
+def _try(halves: Halves, settings: TextModelSettings, seeds: Seeds | None) -> _Trial:
     fits = halves.fit(settings, seeds)
     parts = []
     for seen, (own, other) in enumerate((fits, fits[::-1])):
@@ -80,10 +107,5 @@ def _score(halves: Halves, settings: TextModelSettings, seeds: Seeds | None) -> 
         distinct = (1 / np.bincount(top.ravel())[top]).mean(axis=1)
         parts.append([halves.agreement(own, other, seen), distinct, npmi(top, halves.sample)])
     stable, distinct, coherent = np.hstack(parts)
-    return {
-        "topics": len(stable) // 2,
-        "stability": float(stable.mean()),
-        "diversity": float(distinct.mean()),
-        "npmi": float(coherent.mean()),
-        "score": float((stable * distinct * (1 + coherent) - _COST).sum() / 2),
-    }
+    worth = stable * distinct * (1 + coherent)
+    return _Trial(*(float(one.mean()) for one in (stable, distinct, coherent, worth)))

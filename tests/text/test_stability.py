@@ -1,5 +1,7 @@
 """Planted topics are stable and `auto` finds their number. Noise has no stable topic."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -21,7 +23,8 @@ def test_auto_finds_the_planted_number_and_those_topics_are_stable(topics, docum
     counts = corpus(topics, documents, length)
     model = ct.TopicModel("auto").fit(counts)
     assert len(model.components_) == topics
-    assert {topics - 1, topics + 1} <= {row["topics"] for row in model.summary_["topic_counts"]}
+    tried = json.loads(json.dumps(model.summary_["topic_counts"]))
+    assert {topics - 1, topics + 1} <= {row["topics"] for row in tried}
     assert model.topic_stability(counts).min() >= 0.8
 
 
