@@ -31,6 +31,7 @@ def write_files(folder):
     calls.assign(Domestic=calls.index % 5 == 0).to_csv(folder / "calls.csv", index=False)
     for name, size in ("notes.csv", 200), ("new-notes.csv", 20):
         _notes(size).to_csv(folder / name, index=False)
+    (folder / "problems.txt").write_text("Bicycle theft: bicycle, saddle\n")
 
 
 def _write_archive(path):
@@ -47,5 +48,6 @@ def _notes(size):
     rng = np.random.default_rng(size)
     kinds = rng.integers(len(SUBJECTS), size=size)
     texts = [" ".join(rng.choice(SUBJECTS[kind].split(), 25)) for kind in kinds]
-    columns = {"ref": np.arange(size) + 1, "date": "2024-12-01", "district": "North East"}
+    dates, districts = pd.date_range("2024-01-01", periods=size), rng.choice(["East", "West"], size)
+    columns = {"ref": np.arange(size) + 1, "date": dates, "district": districts}
     return pd.DataFrame({**columns, "offence": kinds, "text": texts})

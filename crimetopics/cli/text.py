@@ -67,7 +67,7 @@ def score_intrusion(
 
 
 def _topics(summary: TextSummary) -> str:
-    """The corpus, the settings and the largest topics."""
+    """The corpus, the settings and the first topics."""
     from crimetopics.sampling.joint.recurrence import STABLE  # It brings in SciPy.
 
     settings, topics = summary["settings"], summary["topics"]

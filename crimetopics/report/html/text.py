@@ -96,6 +96,6 @@ def topics_page(
 
 
 def topics_card(model: TopicModel) -> str:
-    """The largest topics, for a notebook."""
+    """The first topics, for a notebook."""
     topics = [*zip(model.topic_shares_, model.top_terms(8, relevance=RELEVANCE), strict=True)]
     return fragment("topics_card.html", summary=model.summary_, topics=topics)
