@@ -28,7 +28,7 @@ def topic_chart(found: Prevalence, topic: int) -> Record:
     shown = np.arange(size)
     if size > _ALL_GROUPS:
         # By the lower end, so that a group of two documents does not lead by chance.
-        shown = np.argsort(-shares[1], kind="stable")[:_LEADING_GROUPS]
+        shown = np.lexsort((-found.documents, -shares[1]))[:_LEADING_GROUPS]
         shown = shown[np.argsort(-shares[0, shown], kind="stable")]
     return chart | {
         "rows": [(groups.names[one], int(found.documents[one]), *shares[:, one]) for one in shown],
