@@ -12,7 +12,8 @@ from typing import Any, TypeVar, overload
 
 from threadpoolctl import threadpool_limits
 
-First, Second = TypeVar("First"), TypeVar("Second")
+First = TypeVar("First")
+Second = TypeVar("Second")
 
 
 def available_cores() -> int:
