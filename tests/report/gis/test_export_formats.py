@@ -17,7 +17,7 @@ from pyproj import CRS
 
 import crimetopics as ct
 from crimetopics.report.gis.export import export
-from crimetopics.report.gis.projection import in_degrees, reprojected
+from crimetopics.report.gis.projection import in_degrees, places, reprojected
 
 
 @pytest.fixture(scope="module")
@@ -202,3 +202,11 @@ def test_a_bad_setting_is_refused_and_nothing_is_written(settings, message, awkw
 def test_a_crs_for_elsewhere_is_warned_of(awkward, tmp_path):
     with pytest.warns(ct.CrimetopicsWarning, match="another part of the world"):
         export(awkward, tmp_path, "parquet", crs=2913)
+
+
+def test_a_route_is_placed_midway_along_its_central_segment():
+    middle, west, east = [(40, 0), (60, 0)], [(0, 0), (40, 0)], [(60, 0), (100, 0)]
+    routes = [shapely.MultiLineString([west, east, middle]), shapely.LineString(east)]
+    table = gpd.GeoDataFrame(geometry=routes, crs=27700)
+    assert places(table, table.crs).tolist() == [[50, 0], [80, 0]]
+    assert places(table[:0], table.crs).shape == (0, 2)
