@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from crimetopics.arrays import Floats, Floats32, Ints
+from crimetopics.arrays import Floats, Floats32, Ints, Ints32
 from crimetopics.errors import InputError, Notice
 from crimetopics.progress import track
 from crimetopics.sampling.core.chains import Schedule, Workers, run_chains
@@ -66,7 +66,7 @@ class FittedTextModel:
         """The distribution[D] that all documents share, in the default model and in SWB."""
         return self.fixed.terms if self.fixed else self._distributions(slice(-1, None)).ravel()
 
-    def with_background(self, q: Floats, terms: Ints) -> Floats:
+    def with_background(self, q: Floats, terms: Ints | Ints32) -> Floats:
         """Mix any fixed background into the topics' chances `q` of these terms."""
         weight = self.fixed.weight if self.fixed else 0
         return np.asarray((1 - weight) * q + weight * self.background[terms])

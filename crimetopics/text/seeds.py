@@ -23,13 +23,11 @@ _MOST_WORDS, _LONGEST_NAME = MOST_TEXT_TOPICS, 80
 _STRENGTH = 4
 
 _COLON = re.compile("[:=\uff1a]")
-_COMMA = re.compile("[,;\t|\uff0c\uff1b\u3001\u060c]")
+_COMMA = re.compile("[,;\t\n|\uff0c\uff1b\u3001\u060c]")
 # What a spreadsheet, a list or a word processor puts around a word.
 _AROUND = " \t\xa0,;-\"'[]\u2018\u2019\u201c\u201d\u2022"
 _COMMENT = re.compile(r"^\W*#.*|\s#\s.*")
-_HEADINGS = re.compile(
-    r"""[ "']*(topic|name)[ "']*(?P<delimiter>[,;\t|])[ "']*(seed|word|term|keyword)[^:]*$""", re.I
-)
+_WORDS_HEADING = re.compile("seed|word|term|keyword")
 _FORM = "Give each topic a line, such as: Bicycle theft: bicycle, bike, rack"
 
 
@@ -120,26 +118,43 @@ def read_seed_words(settings: TextModelSettings) -> dict[str, list[str]]:
 def _from_file(path: str | os.PathLike[str]) -> dict[str, list[str]]:
     """Lines of a name, a colon and words, or a table's rows. Those of one name add up."""
     file = InputFile.from_path(path, Decoder(remedy="Save it as text in UTF-8."), "--seed-words")
-    words, delimiter = dict[str, list[str]](), None
-    for number, whole in enumerate(file.lines(), 1):
-        if not re.search(r"\w", line := _COMMENT.sub("", whole)):
-            continue
-        if not words and (headings := _HEADINGS.match(line)):
-            delimiter = headings["delimiter"]
-            continue
-        if delimiter and len(line) < csv.field_size_limit():
-            name, *rest = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        else:
-            name, *rest = _COLON.split(line, maxsplit=1)
-        name, entries = name.strip(_AROUND), _entries(",".join(rest))
-        if not (name and entries) or any(map(_COLON.search, entries)):
+    lines, words = [_COMMENT.sub("", line) for line in file.lines()], dict[str, list[str]]()
+    try:
+        rows = _table(lines) or [_COLON.split(line, maxsplit=1) for line in lines]
+    except csv.Error as error:
+        raise file.error(f"its table cannot be read ({error}). {_FORM}") from error
+    for number, (first, *rest) in enumerate(rows, 1):
+        name, entries = " ".join(first.strip(_AROUND).split()), _entries(",".join(rest))
+        if name and entries and not any(map(_COLON.search, entries)):
+            words.setdefault(name, []).extend(entries)
+        elif entries or re.search(r"\w", name):
             raise file.error(
                 f"this is not one name with its words. {_FORM}. A table needs the headings topic "
                 "and words.",
                 number,
             )
-        words.setdefault(name, []).extend(entries)
     return words
+
+
+def _table(lines: list[str]) -> list[list[str]] | None:
+    """A name and words for each row, which are blank down to the headings. None without those."""
+    for at, line in enumerate(lines):
+        delimiter = max(",;\t|", key=line.count)
+        headings = [cell.strip(_AROUND).lower() for cell in line.split(delimiter)]
+        named = [column for column, one in enumerate(headings) if one in ("topic", "name")]
+        if _COLON.search(line) or not (named and any(map(_WORDS_HEADING.match, headings))):
+            continue
+        # Words may run on into columns without a heading.
+        other = {n for n, one in enumerate(headings) if one and not _WORDS_HEADING.match(one)}
+        below = (f"{line}\n" for line in lines[at + 1 :])
+        return [[""]] * (at + 1) + [
+            [
+                "".join(row[named[0] : named[0] + 1]),
+                *(cell for column, cell in enumerate(row) if column not in other),
+            ]
+            for row in csv.reader(below, delimiter=delimiter, skipinitialspace=True)
+        ]
+    return None
 
 
 def _from_python(given: object) -> dict[str, list[str]]:

@@ -101,6 +101,7 @@ def test_a_bare_matrix_takes_column_numbers():
         ('"Café, bar: beer, pint glass",,\nShops:,till,\n,,\n', "utf-8"),
         ('"Café, bar" = ["beer", "pint glass"]\nShops = ["till"]', "utf-8"),
         ('Topic,Words\n"Café, bar","beer, pint glass"\nShops,till\n', "utf-8"),
+        ('Mine\nWords;Topic;By\n"beer\npint glass";Café,\xa0bar;Jo\ntill;Shops;Al', "utf-8"),
         ("name\tword\nCafé, bar\tbeer\nShops\ttill\nCafé, bar\tpint glass\n", "utf-16"),
     ],
 )

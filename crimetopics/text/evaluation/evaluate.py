@@ -237,7 +237,7 @@ def _runs(
         for lam in lambdas if name == "balanced" else [0]:
             sampler = name if name in TEXT_MODELS else "balanced"
             own = {"model": sampler, "topics": topics, "lam": lam, "alpha": alpha, "gamma": gamma}
-            chosen = TextModelSettings(**common | own)
+            chosen = TextModelSettings(**{**common, **own})
             if chosen.topics == AUTO:
                 raise InputError("an evaluation compares numbers of topics. Give them, as 10,20.")
             shown = chosen.lam if name == "balanced" else None
