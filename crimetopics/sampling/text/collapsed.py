@@ -15,8 +15,8 @@ route keeps its exact chance. So a long list costs little more than a short one.
 from typing import Any
 
 import numpy as np
+from numba import int64 as i64
 from numpy import float32 as f32
-from numpy import int64 as i64
 from numpy import uint64 as u64
 
 from crimetopics.arrays import Floats, Floats32, Indices, Ints, Shorts

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64 as i64
 from numpy import float32 as f32
-from numpy import int64 as i64
 from numpy import uint64 as u64
 
 from crimetopics.arrays import Floats, Floats32, Indices, Ints, Shorts

@@ -63,13 +63,13 @@ class TextSampler:
         random = self._random[0]
         self.routes = random.generator(Step.SCALARS).integers(0, topics, len(terms), np.uint16)
         if start is not None:
-            factors = (np.ascontiguousarray(one, np.float32) for one in (start[0], start[1].T))
-            _start(self.routes, self.documents, *factors, topics, random.stream(Step.ASSIGN, 0))
-        self.totals = np.bincount(self.routes, minlength=topics + 2).astype(float)
+            left, right = (np.ascontiguousarray(one, np.float32) for one in (start[0], start[1].T))
+            _start(self.routes, self.documents, left, right, topics, random.stream(Step.ASSIGN, 0))
+        self.totals: Floats = np.bincount(self.routes, minlength=topics + 2).astype(float)
 
         pairs = sparse.coo_array((topics, len(gamma)) if seeds is None else seeds, copy=True)
         pairs.sum_duplicates()
-        self._seeded = np.bincount(pairs.row, pairs.data, minlength=topics + 2)
+        self._seeded = np.bincount(pairs.row, pairs.data, minlength=topics + 2).astype(float)
         dense = bool(topics <= np.clip(frequencies.mean(), FEW_TOPICS, MANY_TOPICS))
         fixed = 0 * gamma if background is None else background
         # A token joins its new topic before its old one leaves the list.
@@ -140,7 +140,7 @@ def _check(
     (documents, terms), topics = shape, priors.topics
     if not 0 <= priors.background_weight < 1 or (priors.background_weight and priors.special):
         raise ValueError("a background_weight must be in [0, 1), and is not for SW or SWB")
-    if priors.background_weight and np.shape(background) != (terms,):
+    if priors.background_weight and (background is None or background.shape != (terms,)):
         raise ValueError("a background_weight needs a background, with a chance for each term")
     if seeds is not None and (seeds.shape != (topics, terms) or seeds.min() < 0):
         raise ValueError("seeds must be [topics, terms], and not negative")
@@ -169,7 +169,7 @@ def _start(
                 weights[r] = of_documents[m, r] * of_terms[documents.terms[i], r]
                 total += weights[r]
             if total > 0:
-                route = pick(weights, size, uniform(stream, i, 0) * total)
+                route = pick(weights, size, float(uniform(stream, i, 0) * total))
                 routes[i] = route + (route == topics)
 
 

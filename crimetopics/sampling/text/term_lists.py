@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from numba import int64 as i64
 from numpy import float32 as f32
 from numpy import uint64 as u64
 
@@ -58,7 +59,7 @@ class TermLists(NamedTuple):
 @inline
 def dense_start(term: np.uint32, topics: int) -> int:
     """`starts[term]` of dense lists, without waiting for memory."""
-    return int(np.int64(term) * (FIRST_TOPIC + topics))
+    return int(i64(term) * (FIRST_TOPIC + topics))
 
 
 @inline
@@ -94,7 +95,7 @@ def fill(
 ) -> None:
     """Count each token in its term's list, and note its slot."""
     for i in range(len(terms)):
-        start, route = np.int64(lists.starts[terms[i]]), np.int64(routes[i])
+        start, route = i64(lists.starts[terms[i]]), i64(routes[i])
         if dense or route >= topics:
             slots[i] = dense_slot(route, topics)
         else:
@@ -107,12 +108,12 @@ def tidy(lists: TermLists, first: int, end: int) -> None:
     """Bring the commonest topics of these terms' sparse lists into the head, and cap the tail."""
     starts, routes, counts = lists
     for term in range(first, end):
-        start, cap = np.int64(starts[term]), f32(0)
+        start, cap = i64(starts[term]), f32(0)
         head, tail = u64(start + FIRST_TOPIC), u64(start + TAIL)
         least = f32(0)  # No count in the head is smaller.
         for place in range(tail, head + routes[start + SIZE]):
             if counts[place] > least:
-                rarest = head
+                rarest: int | u64 = head
                 for other in range(head, tail):
                     rarest = other if counts[other] < counts[rarest] else rarest
                 least = counts[rarest]
@@ -127,8 +128,8 @@ def tidy(lists: TermLists, first: int, end: int) -> None:
 def add_to(table: Floats32, lists: TermLists, scales: Floats32) -> None:
     """Add each count, times its route's scale, to table[D, K + 2]."""
     for term in range(len(lists.starts)):
-        start = np.int64(lists.starts[term])
-        for first, size in (OWN, 2), (FIRST_TOPIC, np.int64(lists.routes[start + SIZE])):
+        start = i64(lists.starts[term])
+        for first, size in (OWN, 2), (FIRST_TOPIC, i64(lists.routes[start + SIZE])):
             for place in range(u64(start + first), u64(start + first + size)):
                 route = lists.routes[place]
                 table[term, route] += lists.counts[place] * scales[route]
