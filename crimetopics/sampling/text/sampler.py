@@ -84,7 +84,7 @@ class TextSampler:
 
     def scales(self) -> Floats:
         """One over each route's tokens and prior mass, [K + 2], which turns counts into η."""
-        return 1 / (self.totals + self._seeded + self._gamma_sum)
+        return np.asarray(1 / (self.totals + self._seeded + self._gamma_sum))
 
     def add_counts(self, table: Floats32, scales: Floats) -> None:
         """Add each route's count of each term, times the route's scale, to table[D, K + 2]."""
@@ -126,7 +126,7 @@ class TextSampler:
             term_lists.tidy(self._lists, *self._cuts[part : part + 2])
         stream = self._random[part].stream(Step.ASSIGN, 1 + self._phases)
         resample(spans, self.documents, *state, totals, self._priors, self._gamma_sum, stream)
-        return totals - before
+        return np.asarray(totals - before)
 
 
 def _check(
