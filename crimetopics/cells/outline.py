@@ -108,8 +108,8 @@ class _Triangles:
 
         It would have their small triangles too, in any group that is large.
         """
-        small = np.append(chosen, [False] * 4)[self.corners] & (self.lengths <= _SPANS[0])
-        small = small.all(axis=1)
+        sides = np.append(chosen, [False] * 4)[self.corners] & (self.lengths <= _SPANS[0])
+        small = np.asarray(sides.all(axis=1))
         large = _in_large_group(self.groups(small[:, None].repeat(3, axis=1)))
         first, second, third = self.corners[small].T
         (ax, ay), (bx, by) = ((self.nodes[one] - self.nodes[first]).T for one in (second, third))
@@ -137,7 +137,7 @@ def _outline(triangles: _Triangles, sizes: Ints, weights: Ints) -> shapely.Geome
     while weights[kept := linked(span)].sum() < enough:
         span = min(1.5 * span, _SPANS[1])
 
-    solid = (triangles.lengths <= span).all(axis=1)
+    solid = np.asarray((triangles.lengths <= span).all(axis=1))
     solid[solid] = kept[corners[solid, 0]]
     # Holes are filled in the end, so the triangles along the edges do for them all.
     on_edge = np.zeros(len(triangles.nodes), bool)

@@ -61,13 +61,13 @@ def tessellate(vertices: Floats, area: shapely.Geometry) -> tuple[Geometries, sp
     corners = _circumcentres(points[triangles]) + origin
     near, side = np.nonzero(neighbours > np.arange(len(triangles))[:, None])
     far = neighbours[near, side]
-    pairs = triangles[near[:, None], (side[:, None] + [1, 2]) % 3].astype(np.int64)
+    pairs = triangles[near[:, None], np.add.outer(side, [1, 2]) % 3].astype(np.int64)
     touching = np.hypot(*(corners[near] - corners[far]).T) > SHORTEST_BORDER
     # Vertices on one circle have one corner in common, whatever rounding says.
     links = adjacency_of(np.column_stack([near, far])[~touching], len(corners))
     group = connected_components(links, directed=False)[1]
     corner = np.unique(group, return_index=True)[1][group]
-    cells = _around(vertices, triangles.ravel(), corners[corner.repeat(3)])
+    cells = _around(vertices, triangles.ravel().astype(np.int64), corners[corner.repeat(3)])
 
     # Most cells lie well inside, and neither they nor their borders need clipping.
     on_edge = np.zeros(len(points), bool)

@@ -167,7 +167,7 @@ def _still_unlocated(held: Events, later: Events, table: pd.DataFrame) -> pd.Dat
     def tally(rows: pd.DataFrame) -> "pd.Series[float]":
         rows = rows.loc[rows["time"].dt.normalize().isin(days), [*_BY_DAY, "count"]]
         keys = [rows["time"].dt.normalize().dt.as_unit("s"), rows["category"]]
-        sums = rows["count"].groupby(keys, observed=True).sum().reset_index()
+        sums: pd.DataFrame = rows["count"].groupby(keys, observed=True).sum().reset_index()
         return sums.astype({"category": str, "count": float}).groupby(_BY_DAY)["count"].sum()
 
     days = pd.concat([held.unlocated["time"], later.unlocated["time"]]).unique()

@@ -103,7 +103,7 @@ def _seasons(own: Floats, rest: Floats, days: slice) -> Floats:
     known[days] = False
     date, share = np.arange(len(own)) % YEAR, own[known].sum() / max(rest[known].sum(), 1)
     seen, usual = (
-        moving_sum(np.bincount(date, one * known, YEAR), MONTH, "wrap") + _DOUBT
+        moving_sum(np.bincount(date, one * known, YEAR).astype(float), MONTH, "wrap") + _DOUBT
         for one in (own, share * rest)
     )
     return np.asarray((seen / usual)[date])
