@@ -82,7 +82,7 @@ class OriginSeries:
 
     @cached_property
     def _gather(self) -> sparse.csr_array:
-        return self.data.to_cells.astype(np.float64).T.tocsr()
+        return sparse.csr_array(self.data.to_cells.astype(np.float64).T)
 
     def summed(self, at_places: Floats) -> Floats:
         """Each cell's sum of some values at the places."""
