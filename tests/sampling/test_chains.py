@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
@@ -37,8 +39,8 @@ def test_threads_within_a_chain_change_nothing():
     rng = np.random.default_rng(0)
     counts = sparse.csr_array(rng.poisson(0.3, (4, 10_000)))
     covariates = rng.normal(size=(10_000, 2))
-    settings = {"topics": 2, "lam": 0.2, "covariates": covariates, "trajectories": True}
-    model = MapModel(counts, lattice(50, 200), **settings)
+    model = MapModel(counts, lattice(50, 200), topics=2, lam=0.2, covariates=covariates)
+    model.moves = replace(model.moves, follow_trajectory=8)
 
     def run(threads, seed=5):
         sampler = MapSampler(model, seed=seed)

@@ -126,7 +126,8 @@ def test_steadiness_takes_long_steps_on_sparse_data():
 
 
 def test_every_move_keeps_the_roughness_and_the_shares_in_step():
-    model, layers = town(topics=9, lam=0.2, trajectories=True)
+    model, layers = town(topics=9, lam=0.2)
+    model.moves = replace(model.moves, follow_trajectory=8)
     sampler, precision = MapSampler(model, seed=0), structure(lattice(20, 20), 0.01)
     for _ in range(20):
         sampler.sweep(Workers())
@@ -142,7 +143,8 @@ def test_every_move_keeps_the_roughness_and_the_shares_in_step():
 def test_extreme_counts_and_copied_covariates_stay_finite(counts, topics):
     layers = np.array([[1.0, 1, 0], [2, 2, 0], [4, 4, 0]])
     table = sparse.csr_array([counts, [0, 0, 0]])
-    model = MapModel(table, lattice(1, 3), topics=topics, covariates=layers, trajectories=True)
+    model = MapModel(table, lattice(1, 3), topics=topics, covariates=layers)
+    model.moves = replace(model.moves, follow_trajectory=32)
     sampler = MapSampler(model, seed=0)
     draws = trace(sampler, lambda s: (s.proportions()[0] @ s.maps(), s.smoothness), 200)
     assert np.isfinite(draws).all()

@@ -36,6 +36,7 @@ class Moves:
     bridge_walk: int = 0
     rescale_walk: int = 0
     follow_trajectory: int = 0
+    before_trajectories: int = 0  # So many sweeps at the start have none.
 
     @classmethod
     def quickest(cls, topics: int, tokens_a_period: float, trajectories: bool) -> Self:
@@ -52,6 +53,8 @@ class Moves:
             bridge_walk=long_moves,
             rescale_walk=long_moves,
             follow_trajectory=32 if trajectories else 0,
+            # While the walk is still flat, a trajectory can give a topic to one covariate for good.
+            before_trajectories=400 if trajectories else 0,
         )
 
 

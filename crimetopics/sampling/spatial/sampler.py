@@ -92,7 +92,8 @@ class MapSampler:
         moves = partial(self._move_whole_maps, counts), partial(self._move_walk, counts.by_period)
         workers.map(call, moves)
         self._move_whole_walk(lambda: PeriodFits(model.tokens, self._maps.weights, self.walk))
-        if self._due(model.moves.follow_trajectory):
+        settled = self._sweeps > model.moves.before_trajectories
+        if settled and self._due(model.moves.follow_trajectory):
             start = Position(self._maps, self.effects, self.walk)
             end = follow_trajectory(model, start, self.smoothness, self.steadiness, self._rng)
             self._maps, self.effects, self.walk = end
