@@ -1,7 +1,7 @@
 """The commands on documents, each from its settings to its summary."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ from crimetopics.settings.text import (
     TextReportSettings,
     VocabularySettings,
 )
-from crimetopics.summaries.text import TextEvaluationSummary, TextSummary
+from crimetopics.summaries.text import CorpusSummary, TextEvaluationSummary, TextSummary
 from crimetopics.text.corpus.corpus import Corpus
 from crimetopics.text.corpus.read import read_corpus
 from crimetopics.text.groups import Groups, dated_columns, find_groups
@@ -114,5 +114,5 @@ def _groups(job: RunConfig, corpus: Corpus, *, shareable: bool = False) -> list[
         except InputError as error:
             # It was not asked for, so it may not stop the fit.
             warn(Notice(Code.UNGROUPED, f'there is no prevalence by "{name}": {error}'), notices)
-    corpus.summary.update(warning_lists(notices))
+    corpus.summary.update(cast(CorpusSummary, warning_lists(notices)))
     return groups

@@ -94,7 +94,7 @@ class Groups:
         numbers, days, period = _numbers(texts), None, None
         if most(matches(texts, r"\d")):
             days, period = _dates(column, texts, numbers, settings)
-        if days is not None and most(days.notna()):
+        if days is not None and most(np.asarray(days.notna())):
             groups = cls._of_dates(column, days, sizes, period or settings.period)
         elif _are_amounts(numbers[written], sizes[written]):
             groups = cls._of_amounts(column, numbers, sizes)
@@ -190,7 +190,7 @@ def dated_columns(columns: pd.DataFrame, settings: PrevalenceSettings) -> pd.Dat
             days, _ = _dates(column, texts, _numbers(texts), settings)
         except InputError:  # Only the order of day and month is in doubt.
             return True
-        return bool(2 * days.notna().sum() > np.count_nonzero(~is_blank(texts)))
+        return bool(2 * len(days.dropna()) > np.count_nonzero(~is_blank(texts)))
 
     return columns[[name for name in columns.columns if _DATED.search(name) and dated(name)]]
 

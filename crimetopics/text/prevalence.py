@@ -187,7 +187,7 @@ def measure(
         for index, one in enumerate(rows.values()):
             shares[:, index] = unmixer.with_interval(one.to_numpy())
         overall = unmixer.mix(members.index[members >= 0].to_numpy())
-        present = groups.only(np.isin(np.arange(len(groups.names)), [*rows]))
+        present = groups.only(np.isin(np.arange(len(groups.names)), members))
         found.append(Prevalence(present, documents, shares, overall, ungrouped))
     return found
 

@@ -18,7 +18,7 @@ def matched(likeness: Floats) -> tuple[Ints, Floats]:
     return partner, likeness[own, partner]
 
 
-def recurrence(members: Sequence[Floats32]) -> Floats:
+def recurrence(members: Sequence[Floats32 | Floats]) -> Floats:
     """[chain, K]: each topic's mean agreement with its partners in the other chains.
 
     Each chain gives memberships[N, K] of the same incidents. Two topics agree as far as they take
