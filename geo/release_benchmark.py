@@ -45,8 +45,8 @@ def compare(words: list, other: Path, rounds: int, out: Path) -> pd.Series:
         for _ in range(1 + rounds)
     ]
     theirs, ours = ({path.name for path in (out / name).glob("*")} for name in programs)
-    if theirs != ours:
-        sys.exit(f"only one release's {words[0]} wrote {', '.join(sorted(theirs ^ ours))}.")
+    if missing := sorted(theirs - ours):
+        sys.exit(f"only the other release's {words[0]} wrote {', '.join(missing)}.")
     table = pd.concat(runs[1:]).assign(ratio=lambda both: both["other"] / both["ours"])
     return table.groupby(level=0, sort=False).median().stack()
 
