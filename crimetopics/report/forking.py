@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import NoReturn
 
+from crimetopics.errors import InputError
 from crimetopics.memory import release_memory, release_memory_if_large
 from crimetopics.threads import running, runtime
 
@@ -42,7 +43,7 @@ def forking_allowed() -> Iterator[None]:
 def write_both(first: Job, second: Job, *, cells: int = 0) -> None:
     """Run two jobs at once if that is allowed, or else in turn. Raise the first one's error first.
 
-    All that is left of the second is its files, and any error. `cells` is how many they draw.
+    All that is left of the second is its files, warnings and error. `cells` is how many they draw.
     """
     if not _allowed.get() or runtime().threads < 2 or cells > _MOST_CELLS:
         first()
@@ -78,26 +79,31 @@ def _in_child(job: Job) -> Iterator[None]:
                 os.waitpid(child, 0)
     if not outcome:
         raise OSError("a second process died, perhaps for lack of memory: try --threads 1")
-    if error := pickle.loads(outcome):
+    warned, error = pickle.loads(outcome)
+    for warning in warned:
+        warnings.warn(warning, stacklevel=1)
+    if error:
         raise error
 
 
 def _run_and_exit(job: Job, pipe: int) -> NoReturn:
-    """Send the job's error, or None. Whatever the parent has open is the parent's to close."""
+    """Send the job's warnings and error. Whatever the parent has open is the parent's to close."""
     try:
-        error = None
-        try:
-            # It must die with a parent that is killed, whose lock on the folder it shares.
-            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-            # A collection would touch the parent's objects, and so copy their memory.
-            gc.freeze()
-            # The progress bar's stand-in takes a lock, which its thread may have held.
-            sys.stderr = sys.__stderr__
-            job()
-        except Exception as raised:
-            raised.add_note(traceback.format_exc())
-            error = raised
+        # It must die with a parent that is killed, whose lock on the folder it shares.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        # A collection would touch the parent's objects, and so copy their memory.
+        gc.freeze()
+        # The progress bar's thread may have held the stream's lock, which nothing would release.
+        sys.stderr = os.fdopen(2, "w", buffering=1, errors="backslashreplace", closefd=False)
+        error: Exception | None = None
+        with warnings.catch_warnings(record=True) as caught:
+            try:
+                job()
+            except (InputError, OSError) as raised:
+                error = raised
+            except Exception:  # A library's own may not survive pickling.
+                error = RuntimeError(f"the second process failed.\n{traceback.format_exc()}")
         with os.fdopen(pipe, "wb") as file:
-            file.write(pickle.dumps(error))
+            pickle.dump(([one.message for one in caught], error), file)
     finally:
         os._exit(0)

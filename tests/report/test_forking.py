@@ -8,9 +8,10 @@ import time
 
 import pytest
 
-from crimetopics.errors import InputError
+from crimetopics.errors import CrimetopicsWarning, InputError, Notice, warn
 from crimetopics.report.forking import forking_allowed, write_both
 from crimetopics.threads import running
+from crimetopics.warning_codes import Code
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -55,6 +56,27 @@ def test_an_error_in_the_second_process_is_raised_in_the_first(tmp_path):
     assert raised.value.filename == str(tmp_path / "absent" / "map.png")
     with pytest.raises(OSError, match="process died"):
         at_once(nothing, lambda: signal.raise_signal(signal.SIGKILL))
+
+
+def test_an_error_that_cannot_be_pickled_keeps_its_cause():
+    class LocalError(Exception):
+        pass
+
+    def fail():
+        raise LocalError("no such colour")
+
+    with pytest.raises(RuntimeError, match="LocalError: no such colour"):
+        at_once(nothing, fail)
+
+
+def test_the_second_process_warns_after_the_first():
+    def saying(message):
+        return lambda: warn(Notice(Code.DISTANT_CRS, message))
+
+    with pytest.warns(CrimetopicsWarning) as caught:
+        at_once(saying("first"), saying("second"))
+    assert [str(one.message) for one in caught] == ["first", "second"]
+    assert caught[1].message.code == "distant_crs"
 
 
 def test_a_failure_does_not_wait_for_the_second_process():
