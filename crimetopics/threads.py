@@ -90,8 +90,12 @@ def side_by_side(*jobs: Callable[[], Any]) -> tuple[Any, ...]:
 
 
 def meanwhile(work: Callable[[], First], chore: Callable[[], Second]) -> tuple[First, Second]:
-    """As `side_by_side`, but the work keeps all its threads, since the chore is soon over."""
-    threads = runtime().threads
+    """As `side_by_side`, but the chore, which is the shorter, has one thread and the work the rest.
+
+    Work that may use every core keeps them all, so that none stands idle once the chore is over.
+    """
+    if 1 < (threads := runtime().threads) < available_cores():
+        threads -= 1
     return side_by_side(running(threads=threads)(work), running(threads=1)(chore))
 
 

@@ -22,14 +22,15 @@ def test_jobs_overlap_and_the_first_is_the_callers():
     assert second[1:] == (2, False)
 
 
-@pytest.mark.parametrize("threads", [1, 4])
-def test_work_keeps_its_threads_beside_a_chore(threads):
+@pytest.mark.parametrize(("threads", "kept"), [(1, 1), (2, 1), (3, 2), (4, 4)])
+def test_a_chore_counts_against_a_limit_below_the_cores(threads, kept, monkeypatch):
     def job():
         return threading.get_ident(), runtime().threads
 
+    monkeypatch.setattr("crimetopics.threads.available_cores", lambda: 4)
     with running(threads=threads):
         work, chore = meanwhile(job, job)
-    assert (work[1], chore[1]) == (threads, 1)
+    assert (work[1], chore[1]) == (kept, 1)
     assert (work[0] == chore[0]) == (threads == 1)
 
 
