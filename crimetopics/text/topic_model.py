@@ -203,7 +203,7 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
                 return given.vocabulary
             terms = self.feature_names_in_
         if terms is None:
-            terms = terms_in_pipeline(TopicModel)
+            terms = terms_in_pipeline(self)
             if terms is None or len(terms) != self.n_features_in_:
                 return None
         columns = Numbering(self.n_features_in_, tuple(range(self.n_features_in_)))

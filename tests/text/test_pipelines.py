@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import themes
+from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import Binarizer, FunctionTransformer
 from sklearn.utils import estimator_checks
 
 import crimetopics as ct
@@ -39,6 +40,25 @@ def test_words_are_followed_through_other_steps_and_into_a_search():
     make_pipeline(*steps).fit(TRAIN["text"], TRAIN["label"])
     chosen = steps[1].get_feature_names_out()[steps[2].get_support()]
     assert search.best_estimator_.vocabulary_.terms == tuple(chosen)
+
+
+def test_words_are_followed_through_nested_and_cached_pipelines(tmp_path):
+    words = tuple(CountVectorizer().fit(TRAIN["text"]).get_feature_names_out())
+    model, counting = ct.TopicModel(2, **BRIEF), (FunctionTransformer(list), CountVectorizer())
+    nested = make_pipeline(make_pipeline(*counting), make_union(make_pipeline(Binarizer(), model)))
+    nested.fit(TRAIN["text"])
+    assert model.vocabulary_.terms == words
+    cached = make_pipeline(CountVectorizer(), model, "passthrough", memory=str(tmp_path))
+    assert cached.fit(TRAIN["text"])[1].vocabulary_.terms == words
+
+
+def test_columns_that_were_shuffled_or_never_named_get_no_words():
+    inner = make_pipeline(ct.TopicModel(2, **BRIEF), LogisticRegression())
+    bagging = BaggingClassifier(inner, 1, bootstrap_features=True, random_state=0)
+    pipeline = make_pipeline(CountVectorizer(), bagging).fit(TRAIN["text"], TRAIN["label"])
+    assert bagging.estimators_[0][0].vocabulary_ is None
+    counts = pipeline[0].transform(TRAIN["text"])
+    assert make_pipeline(Binarizer(), inner[0]).fit(counts)[-1].vocabulary_ is None
 
 
 def test_a_matrix_may_be_given_its_terms():
