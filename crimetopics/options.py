@@ -230,7 +230,9 @@ def with_keywords(
                 given = outer.bind(*arguments, **keywords).arguments
             except TypeError as error:
                 raise TypeError(f"{function.__qualname__}() {error}") from None
-            groups = {name: part.group.from_keywords(given) for name, part in parts.items()}
+            # A parameter of the function's own may share its name with a field that it leaves out.
+            asked = {one.keyword: given[one.keyword] for one in options if one.keyword in given}
+            groups = {name: part.group.from_keywords(asked) for name, part in parts.items()}
             return function(
                 **{one.name: given[one.name] for one in own if one.name in given} | groups
             )

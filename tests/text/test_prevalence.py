@@ -67,3 +67,10 @@ def test_a_group_depends_on_no_other_and_one_document_says_nothing():
     pd.testing.assert_frame_equal(cars, found.loc["cars"])
     with pytest.raises(ct.InputError, match="60 documents, and 3 values"):
         ct.topic_prevalence(model, corpus, [1, 2, 3])
+
+
+@pytest.mark.parametrize("kind", [pd.Series, np.array, pd.Categorical, pd.DataFrame])
+def test_each_documents_group_may_come_in_any_container(topics, model, kind):
+    counts, beats = notes(topics, np.full((40, 4), 0.25), 3), ["north", "south"] * 20
+    found = ct.topic_prevalence(model, counts, kind(beats))
+    assert found.equals(ct.topic_prevalence(model, counts, beats))
