@@ -161,7 +161,10 @@ def _shareable_terms(corpus: Corpus) -> Bools:
     if (tokeniser := corpus.vocabulary.tokeniser) and tokeniser.forms:
         # The form that is shown may be rarer than its stem.
         counts = replace(tokeniser, forms=()).split(texts).counts_of(terms)
-    shown: Bools = np.asarray((counts > 0).sum(axis=0)) >= LEAST_SHOWN
+    # An export repeats a narrative for each of its victims or offences, so copies count once.
+    digests = corpus.counts @ np.random.default_rng(0).integers(2**32, size=len(terms))
+    _, distinct = np.unique(digests, return_index=True)
+    shown: Bools = np.asarray((counts[distinct] > 0).sum(axis=0)) >= LEAST_SHOWN
     if phrases := [column for column, term in enumerate(terms) if JOINER in term]:
         shown[phrases] &= ordinary_words([terms[column] for column in phrases], texts)
     return shown

@@ -31,3 +31,14 @@ def test_ids_columns_file_names_and_what_is_new_stay_behind(tmp_path):
     assert not holding("secret", shared) | holding(digest, shared)
     assert pd.read_csv(shared / "documents.csv")["id"].tolist() == [*range(1, 41)]
     assert (corpus.summary["empty_documents"], summary["corpus"]["empty_documents"]) == (2, None)
+
+
+def test_copies_of_one_narrative_do_not_make_its_names_common(tmp_path):
+    copies = [f"Victim {number}: Zebediah broke the window" for number in range(6)]
+    corpus = ct.read_corpus([*themes.documents(40)["text"], *copies], phrases=False)
+    model = ct.TopicModel(5, burn_in=5, samples=5).fit(corpus)
+    assert "zebediah" in {*model.topic_table()["term"]}
+    write_fit(model, corpus, tmp_path / "out", intrusion=True, shareable=True)
+    written = "".join(one.read_text("utf-8") for one in (tmp_path / "out").iterdir())
+    assert "window" in written
+    assert "zebediah" not in written
