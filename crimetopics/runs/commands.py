@@ -284,7 +284,7 @@ COMMANDS = {
         "crimetopics.report.text_folders:FIT",
     ),
     "text infer": Command(
-        (Part(CorpusSettings), Part(PrevalenceSettings)),
+        (Part(CorpusSettings), Part(PrevalenceSettings), Part(ModelSettings, ("threads",))),
         "crimetopics.runs.text:infer",
         "crimetopics.report.text_folders:INFERENCE",
     ),

@@ -10,6 +10,7 @@ from crimetopics.io.atomic import recover
 from crimetopics.progress import track
 from crimetopics.report.text_folders import write_fit, write_inference
 from crimetopics.runs.job import RunConfig
+from crimetopics.settings.forecast import ModelSettings
 from crimetopics.settings.text import (
     CorpusSettings,
     PrevalenceSettings,
@@ -38,11 +39,12 @@ def fit(job: RunConfig, out: Path) -> TextSummary:
     without += ["empirical_terms.csv"] * (settings.model == "balanced" and not settings.lam)
     without += _without_prevalence(job)
     folder.check(out, job.inputs, _side_files(job), without=without, shareable=report.shareable)
+    asked = job.keywords(TextModelSettings)
     if settings.seed_words is not None:  # A fault in the file should not wait for the corpus.
-        settings = settings.changed(seed_words=read_seed_words(settings))
+        asked["seed_words"] = read_seed_words(settings)
     corpus = _read(job)
     groups = _groups(job, corpus, shareable=report.shareable)
-    model = TopicModel(**settings.keywords(), progress=True).fit(corpus)
+    model = TopicModel(**asked, progress=True).fit(corpus)
     with track("Seeking the topics again in each half of the documents", show=True):
         stability = model.topic_stability(corpus)
     with track(_INFERRING, show=True):
@@ -54,7 +56,8 @@ def infer(job: RunConfig, out: Path, *, fitted: Path) -> TextSummary:
     without = _without_prevalence(job)
     job.command.folder.check(out, job.inputs, fitted, _side_files(job), without=without)
     recover(fitted.expanduser())
-    model = TopicModel.load(fitted)
+    # The fit's threads suited the machine that it ran on.
+    model = TopicModel.load(fitted).set_params(threads=job.group(ModelSettings).threads)
     if model.vocabulary_ is None:
         raise InputError(f"{fitted} was fitted to bare counts. Fit it to a read_corpus corpus.")
     corpus = _read(job, vocabulary=model.vocabulary_)

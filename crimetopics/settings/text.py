@@ -111,7 +111,9 @@ class VocabularySettings(Settings):
 
 # The default of a setting that depends on the model. Validation puts the model's in its place.
 _BY_MODEL: Any = None
-_PUBLISHED = {"model": "balanced", "lam": 0.0, "burn_in": 800, "samples": 200}
+# The default of threads, which sets no limit. Validation gives the sampler one.
+_UNLIMITED: Any = None
+_PUBLISHED = {"model": "balanced", "lam": 0.0, "burn_in": 800, "samples": 200, "threads": 1}
 # A chain from a good start settles sooner.
 _DEFAULT = _PUBLISHED | {"model": DEFAULT_TEXT_MODEL, "burn_in": 200, "samples": 50}
 
@@ -194,10 +196,11 @@ class TextModelSettings(Settings):
         int,
         Option(
             "N",
-            "Threads that sample the topics. 1 is exact, and more change the result.",
+            "The most threads to use. More than 1 to sample the topics is approximate, and changes "
+            "the result. Default: 1 for that, and all cores for the rest.",
             check=whole(1, 64),
         ),
-    ] = 1
+    ] = _UNLIMITED
     seed: Annotated[int, seed_option("The same seed and threads give the same result.")] = 0
     progress: Progress = False
 

@@ -28,6 +28,7 @@ from crimetopics.text.corpus.tables import from_frame
 from crimetopics.text.fitted import FittedTextModel
 from crimetopics.text.groups import Groups, find_groups
 from crimetopics.text.topic_model import TopicModel, fitted_and_counts
+from crimetopics.threads import serial_blas
 
 _MOST_STEPS, _TOLERANCE = 1000, 1e-5
 _MOST_STANDOUTS = 6
@@ -171,6 +172,7 @@ def labelled(corpus: Corpus) -> pd.DataFrame:
     return corpus.labels.fillna("").to_frame(corpus.summary["label_column"] or "label")
 
 
+@serial_blas()
 def measure(
     fitted: FittedTextModel, counts: sparse.csr_array, columns: Sequence[Groups]
 ) -> list[Prevalence]:

@@ -14,7 +14,7 @@ from crimetopics.sampling.joint.recurrence import recurrence
 from crimetopics.settings.text import TextModelSettings
 from crimetopics.text.fitted import FittedTextModel, fit_topics, infer
 from crimetopics.text.seeds import Seeds
-from crimetopics.threads import side_by_side
+from crimetopics.threads import serial_blas, side_by_side
 
 # Below this, the halves had more that was not the topic than was.
 PARTLY_STABLE = 0.5
@@ -66,8 +66,9 @@ class Halves:
         The refit has not seen that half. A partner whose terms do not go together there is none.
         """
         own, other = (infer(one, self._compared[unseen]).proportions for one in (fitted, refit))
-        other = other * _cohere(refit, self._halves[unseen])
-        return np.asarray(recurrence([own, other])[0])
+        with serial_blas():
+            other = other * _cohere(refit, self._halves[unseen])
+            return np.asarray(recurrence([own, other])[0])
 
 
 def stability(fitted: FittedTextModel, counts: sparse.csr_array) -> Floats | None:

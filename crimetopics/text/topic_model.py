@@ -1,6 +1,7 @@
 """The estimator that users call: a scikit-learn transformer from counts to topic proportions."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -33,6 +34,7 @@ from crimetopics.text.seeds import Seeds, read_seed_words
 from crimetopics.text.stability import stability
 from crimetopics.text.stored import read_model, write_model
 from crimetopics.text.topic_count import choose_topics
+from crimetopics.threads import running
 from crimetopics.warning_codes import Code
 
 _Parameters = keyword_attributes(TextModelSettings, positional="n_components")
@@ -64,9 +66,10 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         if settings.seed_words is not None:
             seeds = Seeds.find(read_seed_words(settings), counts, vocabulary, record)
         if settings.topics == AUTO:
-            topics, searched["topic_counts"] = choose_topics(
-                counts, settings, seeds, show=self.progress
-            )
+            with self._running():
+                topics, searched["topic_counts"] = choose_topics(
+                    counts, settings, seeds, show=self.progress
+                )
             settings = settings.changed(topics=topics)
         fitted = fit_topics(counts, settings, seeds, progress="Sampling" if self.progress else None)
         for notice in notices_of(fitted):
@@ -76,7 +79,8 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
 
     def transform(self, X: Any) -> Floats:  # noqa: N803
         """Each document's topic proportions, which depend on no other document or call."""
-        return infer(*fitted_and_counts(self, X)).proportions
+        with self._running():
+            return infer(*fitted_and_counts(self, X)).proportions
 
     def topic_stability(self, X: Any) -> Floats | None:  # noqa: N803
         """How well each topic recurs, from 0 to 1, in fits to each half of these documents.
@@ -84,7 +88,8 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         Give the documents that the model was fitted to. It is None if they are under 20, or if
         there is one topic.
         """
-        return stability(*fitted_and_counts(self, X))
+        with self._running():
+            return stability(*fitted_and_counts(self, X))
 
     def score(self, X: Any, y: object = None) -> float:  # noqa: N803
         """How well the topics predict half of each held-out document from the other half.
@@ -93,7 +98,8 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         """
         from crimetopics.text.evaluation.scoring import completion_gain
 
-        return completion_gain(*fitted_and_counts(self, X))
+        with self._running():
+            return completion_gain(*fitted_and_counts(self, X))
 
     def top_terms(self, n: int = 20, *, relevance: float = 1.0) -> list[list[str]]:
         """Each topic's most probable terms, or with `relevance=0.6` those that reports show.
@@ -182,6 +188,12 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
+
+    def _running(self) -> AbstractContextManager[None]:
+        """Keep to any `threads`, which may have been set since the fit."""
+        if self.threads is None:
+            return running()
+        return running(threads=TextModelSettings(threads=self.threads).threads)
 
     def _adopt(self, fitted: FittedTextModel, vocabulary: Vocabulary | None) -> Self:
         self._fitted, self.vocabulary_ = fitted, vocabulary

@@ -12,6 +12,7 @@ from sklearn.metrics import homogeneity_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import crimetopics as ct
+from crimetopics.sampling.core.chains import Workers
 from crimetopics.settings.text import TextModelSettings
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -50,6 +51,20 @@ def test_finds_the_themes_largest_first(corpus, settings):
     assert homogeneity_score(themes.documents()["label"], proportions.argmax(axis=1)) > 0.9
     assert (np.diff(model.topic_shares_) <= 0).all()
     assert np.corrcoef(proportions.mean(axis=0), model.topic_shares_)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize(("threads", "most"), [(None, 3), (1, 1), (2, 2)])
+@pytest.mark.filterwarnings("ignore::crimetopics.CrimetopicsWarning")
+def test_a_stated_number_of_threads_limits_every_step(monkeypatch, threads, most):
+    used, brief = set(), {"burn_in": 2, "samples": 2, "threads": threads}
+    monkeypatch.setattr("crimetopics.threads.available_cores", lambda: 3)
+    monkeypatch.setattr("crimetopics.text.fitted.Workers", lambda n: used.add(n) or Workers(n))
+    corpus = ct.read_corpus(themes.documents(20))
+    model = ct.TopicModel("auto", **brief).fit(corpus)
+    for step in model.transform, model.topic_stability, model.score:
+        step(corpus)
+    ct.evaluate_topics(corpus, 2, model="background", **brief)
+    assert (used, model.summary_["settings"]["threads"]) == ({most}, threads or 1)
 
 
 def test_the_empirical_part_takes_the_words_that_single_documents_repeat():

@@ -20,6 +20,7 @@ from crimetopics.text.evaluation.scoring import ModelScores, Scorer
 from crimetopics.text.fitted import check_size
 from crimetopics.text.measures.significance import compare
 from crimetopics.text.topic_model import TopicModel, checked_settings
+from crimetopics.threads import running
 from crimetopics.warning_codes import Code
 
 if TYPE_CHECKING:
@@ -196,7 +197,8 @@ def evaluate_topics(
                 message = f"{run} is left out: {error}"
                 warn(Notice(Code.MODEL_LEFT_OUT, message), record)
         else:
-            results[run] = scorer.sampled(chosen, doing if progress else None)
+            with running(threads=settings.get("threads")):
+                results[run] = scorer.sampled(chosen, doing if progress else None)
             for notice in results[run].notices:
                 warn(Notice(notice.code, f"{run}: {notice.message}"), record)
     if isinstance(scorer.tfidf, InputError):
