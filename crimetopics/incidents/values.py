@@ -87,12 +87,15 @@ def parse_counts(column: pa.Array) -> Ints:
     return np.asarray(np.where(whole, counts, NO_COUNT)[np.asarray(distinct.indices)], np.int64)
 
 
+def single_spaced(name: str) -> str:
+    """Without stray spaces, or control characters, which a terminal would obey."""
+    return _SPACES.sub(" ", name).strip()
+
+
 def parse_categories(column: pa.Array) -> pa.DictionaryArray:
     """Names without stray spaces, and "(blank)" for none."""
     distinct = pc.dictionary_encode(column)
-    names = [
-        _SPACES.sub(" ", name).strip() or "(blank)" for name in distinct.dictionary.to_pylist()
-    ]
+    names = [single_spaced(name) or "(blank)" for name in distinct.dictionary.to_pylist()]
     return pc.dictionary_encode(pa.array(names, pa.string())).take(distinct.indices)
 
 

@@ -21,6 +21,7 @@ from crimetopics.incidents.values import (
     matches,
     parse_grouped,
     parse_numbers,
+    single_spaced,
     usual_spellings,
 )
 from crimetopics.settings.text import TEXT_PERIODS, PrevalenceSettings
@@ -82,7 +83,7 @@ class Groups:
         rows, distinct = pd.factorize(values)
         sizes = np.bincount(rows, minlength=len(distinct))
         # pandas writes whole numbers with a point when their column has a blank.
-        tidy = (re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(value.split())) for value in distinct)
+        tidy = (re.sub(r"^(-?\d+)\.0+$", r"\1", single_spaced(value)) for value in distinct)
         texts = pa.array(tidy, pa.string())
         written = ~is_blank(texts)
         if not written.any():

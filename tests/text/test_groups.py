@@ -23,7 +23,7 @@ def order(values):
 
 
 def test_spellings_of_a_value_are_one_group_and_a_blank_is_none():
-    values = ["North", " north ", "North", "", "None", "7.0", "7", "01/02/2024"]
+    values = ["North", " north ", "North\x1b", "", "None", "7.0", "7", "01/02/2024"]
     assert named(values) == ["North", "North", "North", None, "None", "7", "7", "01/02/2024"]
 
 
