@@ -36,9 +36,10 @@ def test_fit_then_infer_then_score_a_sheet(run, tmp_path):
     assert list(topics)[:4] == ["topic", "rank", "term", "probability"]
     assert len(topics) == 8 * 20
 
-    code, printed, _ = run("text", "infer", fit, "new.txt", "--out", new)
+    code, printed, _ = run("text", "infer", fit, "new.txt", "--threads", 1, "--out", new)
     assert code == 0
     assert "terms not seen in training" in printed
+    assert "The model has no term for" in (new / "report.html").read_text("utf-8")
     assert pd.read_csv(new / "documents.csv")[TOPICS].iloc[0].equals(documents[TOPICS].iloc[0])
     assert "holds a text fit" in run("text", "infer", fit, "new.txt", "--out", fit)[2]
 
