@@ -50,6 +50,13 @@ class FittedTextModel:
     about: dict[str, Any]
     fixed: Background | None = None  # Only the default model has one.
     seeds: Seeds | None = None
+    documents: Floats | None = None  # [K] how many each topic fills, in the default model
+
+    @property
+    def shares(self) -> Floats:
+        """Each topic's size: by documents in the default model, and otherwise by tokens."""
+        sizes = self.tokens[:-2] if self.documents is None else self.documents
+        return np.asarray(sizes / (sizes.sum() or 1))
 
     @property
     def lam(self) -> float:
@@ -118,7 +125,9 @@ def fit_topics(
 
     tokens, floors = totals.mean(axis=0), scales.mean(axis=0)
     order, free = np.arange(topics + 2), slice(len(seeds.words) if seeds else 0, topics)
-    order[free] = order[free][np.argsort(-tokens[free], kind="stable")]
+    # By tokens, a few huge documents such as encoded pictures would make the largest topic.
+    sizes = _documents_filled(sampler) if fixed else tokens
+    order[free] = order[free][np.argsort(-sizes[free], kind="stable")]
     spread = sparse.csr_array(sparse.csr_array(table)[:, order])
     spread.sort_indices()
     halves = trace[: length // 2], trace[length // 2 :]
@@ -131,9 +140,14 @@ def fit_topics(
     }
     if fixed:
         about["weights"] = {"background": fixed.weight, "empirical": fixed.lam}
-    return FittedTextModel(
-        settings, spread, floors[order], gamma, tokens[order], frequencies, about, fixed, seeds
-    )
+    parts = spread, floors[order], gamma, tokens[order], frequencies, about
+    return FittedTextModel(settings, *parts, fixed, seeds, sizes[order[:-2]] if fixed else None)
+
+
+def _documents_filled(sampler: TextSampler) -> Floats:
+    """The sum of each topic's shares of the documents, in the last sample."""
+    counts = sampler.document_counts()
+    return np.asarray(counts.T @ (1 / np.maximum(counts.sum(axis=1), 1)))
 
 
 def _start(

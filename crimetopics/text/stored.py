@@ -21,6 +21,7 @@ def write_model(path: Path, fitted: FittedTextModel, vocabulary: Vocabulary | No
         "settings": fitted.settings.model_dump(exclude={"progress", "seed_words"}),
         "background": fitted.fixed and fitted.fixed._asdict(),
         "seeds": fitted.seeds and fitted.seeds._asdict(),
+        "documents": fitted.documents,
         "vocabulary": vocabulary and vocabulary.to_dict(),
     }
     write_archive(path, _KIND, content | {name: getattr(fitted, name) for name in _PARTS})
@@ -37,7 +38,8 @@ def read_model(path: Path) -> tuple[FittedTextModel, Vocabulary | None]:
         if stored.get("seeds"):
             seeds = Seeds.from_stored(stored["seeds"], settings.topics, terms)
         parts = {name: stored[name] for name in _PARTS}
-        fitted = FittedTextModel(settings, **parts, fixed=fixed, seeds=seeds)
+        documents = stored.get("documents")
+        fitted = FittedTextModel(settings, **parts, fixed=fixed, seeds=seeds, documents=documents)
         _check(fitted, terms)
     return fitted, vocabulary
 
@@ -45,7 +47,8 @@ def read_model(path: Path) -> tuple[FittedTextModel, Vocabulary | None]:
 def _check(fitted: FittedTextModel, terms: int) -> None:
     routes = fitted.settings.topics + 2
     shapes = [getattr(fitted, name).shape for name in _PARTS[:-1]]
-    if shapes != [(terms, routes), (routes,), (terms,), (routes,), (terms,)]:
+    shapes.append(fitted.shares.shape)
+    if shapes != [(terms, routes), (routes,), (terms,), (routes,), (terms,), (routes - 2,)]:
         raise ValueError("its parts differ in size")
     if terms * fitted.settings.topics > MOST_NUMBERS:
         raise ValueError(f"its topics times its terms pass the limit of {MOST_NUMBERS:,}")

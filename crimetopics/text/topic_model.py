@@ -49,7 +49,7 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
         components_: η[topic, term], in rows that sum to 1. Any seeded topics come first, and
             the rest go by falling size.
         seeds_: The name of each seeded topic, with the terms that its seed words stand for.
-        topic_shares_: Each topic's share of the tokens that topics explain.
+        topic_shares_: Each topic's share of the documents, or in a published model of the tokens.
         vocabulary_: The terms, or None if the fit was given a bare matrix and no names for them.
         summary_: The settings and diagnostics, ready for JSON.
     """
@@ -198,7 +198,7 @@ class TopicModel(_Parameters, TransformerMixin, BaseEstimator):  # type: ignore[
     def _adopt(self, fitted: FittedTextModel, vocabulary: Vocabulary | None) -> Self:
         self._fitted, self.vocabulary_ = fitted, vocabulary
         self.n_features_in_, self.components_ = len(fitted.gamma), fitted.eta.T
-        self.topic_shares_ = fitted.tokens[:-2] / (fitted.tokens[:-2].sum() or 1)
+        self.topic_shares_ = fitted.shares
         seeded = zip(*fitted.seeds, strict=True) if fitted.seeds else ()
         self.seeds_ = {name: [*self._terms()[columns]] for name, columns in seeded}
         settings = fitted.settings.to_summary()

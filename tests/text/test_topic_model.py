@@ -244,3 +244,14 @@ def test_feeds_pyldavis_and_gensim(corpus, model):
         model, **corpus.to_gensim(), coherence="u_mass", topn=5
     )
     assert -0.5 < coherence.get_coherence() < 0
+
+
+def test_a_few_huge_documents_do_not_make_the_defaults_largest_topic(tmp_path):
+    rng, counts = np.random.default_rng(0), np.zeros((93, 30), int)
+    counts[:60, :10], counts[60:90, 10:20] = rng.poisson(2, (60, 10)), rng.poisson(2, (30, 10))
+    counts[90:, 20:] = rng.poisson(300, (3, 10))
+    model = ct.TopicModel(3, **themes.QUICK).fit(counts)
+    assert (model.components_.argmax(axis=1) // 10).tolist() == [0, 1, 2]
+    assert model.topic_shares_ == pytest.approx(np.array([60, 30, 3]) / 93, abs=0.02)
+    model.save(tmp_path / "model.crimetopics")
+    assert ct.TopicModel.load(tmp_path).topic_shares_.tolist() == model.topic_shares_.tolist()
