@@ -63,7 +63,8 @@ SECTIONS = {
 def model_name(row: _Row, rows: list[_Row]) -> str:
     """A row's model, and its settings, but for a prior that is always the default."""
     given = [f"{SETTINGS[name]} = {row[name]:g}" for name in _given(row, rows)]
-    return ", ".join([_BASELINES.get(row["model"], row["model"]), *given])
+    name: str = row["model"]
+    return ", ".join([_BASELINES.get(name, name), *given])
 
 
 def advice(summary: TextEvaluationSummary) -> list[str]:

@@ -48,8 +48,10 @@ def test_lda_completes_documents_about_as_well_as_the_truth(evaluation):
     assert scores.loc["tfidf", "accuracy"] > 0.95 > 0.5 > scores.loc["random", "accuracy"]
 
 
-def test_lambda_trades_recall_for_precision_and_the_tests_say_so(evaluation):
-    tests = evaluation.tests.query("against == 'lda'").set_index("measure")
+def test_lambda_trades_recall_for_precision_and_the_tests_say_so(corpus, evaluation):
+    # With topics to spare, no chain sticks with two themes joined.
+    roomy = ct.evaluate_topics(corpus, 6, lam=[0, 0.3], model="balanced", **themes.QUICK)
+    tests = roomy.tests.set_index("measure")
     assert tests.loc["precision", "p_value"] < 0.01 < 0.99 < tests.loc["recall", "p_value"]
     assert tests.loc["entropy", "difference"] < 0 < tests.loc["entropy", "p_value"] < 0.01
     assert set(evaluation.tests["against"]) == {"background", "lda", "sw", "swb"}

@@ -57,9 +57,10 @@ def clustering_scores(proportions: Floats, labels: Labels) -> dict[str, float]:
 
 def prediction_scores(codes: Ints, predicted: Ints, accuracy: str, f1: str) -> dict[str, float]:
     """The share of classes predicted rightly and the mean F1 of a class, under these names."""
-    right, size = codes == predicted, codes.max() + 1
+    right, size = codes == predicted, max(codes.max(), predicted.max()) + 1
     hits, true, found = (np.bincount(x, minlength=size) for x in (codes[right], codes, predicted))
-    return {accuracy: float(right.mean()), f1: float(np.mean(2 * hits / (true + found)))}
+    scores = 2 * hits[true > 0] / (true + found)[true > 0]
+    return {accuracy: float(right.mean()), f1: float(scores.mean())}
 
 
 def alignment(proportions: Floats, labels: Labels) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -27,6 +28,8 @@ _FOLDS, _NEIGHBOURS, _QUERIES = 5, 10, 1000
 _BLOCK_VALUES = 4_000_000
 # Every document is compared with every voter.
 _MOST_VOTERS = 20_000
+# An SVM is fitted for each class. Past so many documents times classes, one fold is enough.
+_MUCH_WORK = 1_000_000
 # The corpus's weight in a document's distribution of terms. Zhai and Lafferty (2001) found about
 # this much best for long queries, such as a whole document.
 _CORPUS_WEIGHT = 0.7
@@ -41,7 +44,8 @@ def topic_feature_scores(proportions: Floats, labels: Labels, *, seed: int) -> d
 
     A linear SVM, Rocchio's nearest centroid and the ten nearest neighbours each predict a document
     once, in stratified five-fold cross-validation (fewer folds if no class has five documents). A
-    class with one document stays in, and is always missed.
+    class with one document stays in, and is always missed. If documents times classes pass a
+    million, only the first fold is predicted.
 
     `cosine_precision` and `kl_precision` are the shares of the ten most similar documents that
     have a document's own class, over 1,000 documents at most.
@@ -87,17 +91,18 @@ def _classify(features: Callable[[Ints], _Rows], codes: Ints, seed: int) -> dict
     """`features` gives every document's row at unit length, having learnt from the given ones."""
     state = int(np.random.default_rng(seed).integers(2**31))
     folds = StratifiedKFold(min(_FOLDS, np.bincount(codes).max()), shuffle=True, random_state=state)
-    predicted = np.empty((len(_COLUMNS), len(codes)), np.int64)
+    predicted = np.full((len(_COLUMNS), len(codes)), -1)
+    most = 1 if len(codes) * (codes.max() + 1) > _MUCH_WORK else None
     with warnings.catch_warnings():
         # Both remark on rare classes, whose treatment is defined.
         warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
-        for train, test in folds.split(codes, codes):
+        for train, test in islice(folds.split(codes, codes), most):
             rows = features(train)
             known = rows[train], codes[train], rows[test]
             predicted[:, test] = _svm(*known, state), _rocchio(*known), _neighbours(*known)
-    scores: dict[str, float] = {}
+    scores, tested = dict[str, float](), predicted[0] >= 0
     for guesses, names in zip(predicted, _COLUMNS, strict=True):
-        scores |= prediction_scores(codes, guesses, *names)
+        scores |= prediction_scores(codes[tested], guesses[tested], *names)
     return scores
 
 
@@ -106,7 +111,7 @@ def _svm(train: _Rows, codes: Ints, test: _Rows, state: int) -> Ints:
         # The spread of TF-IDF rows, so that one penalty suits flat and peaked proportions.
         centre, spread = train.mean(axis=0), max(np.sqrt(train.var(axis=0).sum()), 1e-6)
         train, test = (train - centre) / spread, (test - centre) / spread
-    svm = LinearSVC(max_iter=10_000, random_state=state)
+    svm = LinearSVC(tol=1e-3, max_iter=10_000, random_state=state)
     return np.asarray(svm.fit(train, codes).predict(test))
 
 

@@ -87,7 +87,7 @@ def npmi(top_ids: Ints, counts: csr_array) -> Floats:
     −log P(both), where P is a share of the non-empty documents. A pair that never meets scores −1.
     A pair that is in every document says nothing and scores 0, as does a topic of one term.
     """
-    shares = _together(counts, top_ids) / max(np.count_nonzero(counts.sum(axis=1)), 1)
+    shares = _together(counts, top_ids) / max(int(np.count_nonzero(counts.sum(axis=1))), 1)
     one, other = np.triu_indices(shares.shape[1], 1)
     both, by_chance = shares[:, one, other], shares[:, one, one] * shares[:, other, other]
     pairs, some = np.where(both > 0, 0.0, -1.0), (both > 0) & (both < 1)

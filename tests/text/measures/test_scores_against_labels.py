@@ -169,3 +169,15 @@ def test_p_values_of_worked_cases(ours, theirs, paired, expected):
 def test_missing_scores_are_refused(theirs):
     with pytest.raises(InputError, match="theirs"):
         compare([1, 2], theirs, paired=True)
+
+
+def test_one_fold_of_many_classes_scores_as_five_do(monkeypatch):
+    rng = np.random.default_rng(0)
+    labels = np.append(rng.integers(4, size=2000), [4, 5, 5])
+    proportions = np.array([rng.dirichlet(1 + 2 * np.eye(6)[label]) for label in labels])
+    five = topic_feature_scores(proportions, labels, seed=0)
+    monkeypatch.setattr("crimetopics.text.measures.features._MUCH_WORK", 10_000)
+    one = topic_feature_scores(proportions, labels, seed=0)
+    assert np.isfinite([*one.values()]).all()
+    # Three standard errors of 400 documents.
+    assert 0 < abs(one["accuracy"] - five["accuracy"]) < 0.07
