@@ -83,14 +83,14 @@ class CellSamples:
         self._points = points.T.take(np.argsort(owners, kind="stable"), axis=1)
         sizes = np.bincount(owners)
         self._starts = np.append(0, np.cumsum(sizes)).astype(np.int32)
-        self._areas = np.repeat(cells.size / sizes, sizes)
+        self._areas = cells.size / sizes
         self._rasters: dict[float, tuple[_Raster, sparse.csr_array]] = {}
 
     def raster(self, pixel: float) -> tuple[_Raster, sparse.csr_array]:
         """A raster, and the share of each of its pixels in each cell."""
         if pixel not in self._rasters:
             raster = _Raster(self._origin, pixel, self._shape(pixel))
-            shares = (self._areas / pixel**2).astype(np.float32)
+            shares = (self._areas / pixel**2).astype(np.float32).repeat(np.diff(self._starts))
             entries = shares, raster.locate(*self._points), self._starts.copy()
             gather = sparse.csr_array(entries, (len(self._starts) - 1, int(np.prod(raster.shape))))
             gather.sum_duplicates()

@@ -232,6 +232,7 @@ def _predict(
     each = {}
     for category, part in fitted.parts.items():
         window, totals = part.window(periods)
+        _shared = part.validation.split(window)  # Held, so that its maps are made once.
         for name, values in maps.items():
             if name == tested:
                 prediction = each[category] = part.predict(window, totals)

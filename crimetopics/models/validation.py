@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -22,8 +23,6 @@ _LEAST_PERIODS = {"month": 12, "week": 26, "day": 56}
 _ENOUGH_INCIDENTS, _MOST_DAYS = 3000, 3 * 365
 # Only the latest folds with incidents are used: up to the most that fit in so many cells.
 _FOLDS, _FOLD_CELLS = (36, 180), 3_000_000
-# On more cells, folds take too much memory to be kept for the next forecast.
-_MOST_CELLS_KEPT = 200_000
 # A fold leaves out the districts that report for less than this share of it.
 _REPORTING = 0.75
 _HALF_LIVES = (2, 7, 30, 91, 183, 365, 730, math.inf)
@@ -66,8 +65,8 @@ class RollingValidation:
     def __init__(self, whole: SpaceTimeCounts, cut: int, own_cells: Cells | None) -> None:
         self._whole, self.cut, self._own_cells = whole, cut, own_cells
         self.data = whole if own_cells is None else whole.on_cells(own_cells)
-        self._latest: dict[tuple[int, int], ValidationFolds] = {}
-        self._stretches: Stretches = {}
+        # Only a validation that goes on from another is likely to be continued in its turn.
+        self._stretches: Stretches | None = None
 
     @classmethod
     def from_data(cls, data: SpaceTimeCounts) -> Self:
@@ -98,18 +97,18 @@ class RollingValidation:
         recent = 0 <= cut - self.cut <= (len(data.calendar) - cut) // 2
         later = type(self)(data, self.cut, self._own_cells) if recent else self.from_data(data)
         if later.data.cells is self.data.cells:
-            later._stretches = self._stretches
+            later._stretches = {} if self._stretches is None else self._stretches
         return later
 
     def split(self, window: ForecastWindow) -> ValidationFolds:
-        """Folds that look as far ahead as the real forecast, within what the data allows."""
-        key = window.gap, window.horizon
-        if len(self.data.cells) > _MOST_CELLS_KEPT:
-            return self._build_folds(*key, {})
-        self._latest = {key: self._latest.get(key) or self._build_folds(*key, self._stretches)}
-        return self._latest[key]
+        """Folds that look as far ahead as the real forecast, within what the data allows.
 
-    def _build_folds(self, gap: int, horizon: int, stretches: Stretches) -> ValidationFolds:
+        Their maps take much memory, so models share them only for as long as someone holds them.
+        """
+        key = self, window.gap, window.horizon
+        return _in_use.get(key) or _in_use.setdefault(key, self._build_folds(*key[1:]))
+
+    def _build_folds(self, gap: int, horizon: int) -> ValidationFolds:
         data, end = self.data, len(self.data.calendar)
         start = first_held_back(data)
         size = max(min(horizon, (end - start) // 3), 1)
@@ -120,7 +119,7 @@ class RollingValidation:
         lag = min(math.ceil(gap / size), active[len(active) // 2])
         active = active[active >= lag][-np.clip(_FOLD_CELLS // len(data.cells), *_FOLDS) :]
         first = active[0] - lag
-        series, folds = OriginSeries(data, borders[first:], stretches), []
+        series, folds = OriginSeries(data, borders[first:], self._stretches), []
         for j in active:
             periods = slice(borders[j], borders[j + 1])
             counts, reporting = data.recorded(periods), data.reporting(periods) > _REPORTING
@@ -136,6 +135,9 @@ class RollingValidation:
             LaggedCounts(now, 0, range(end + gap, end + gap + horizon)),
             [half_life for half_life in _HALF_LIVES if half_life > 0.9 * days],
         )
+
+
+_in_use = WeakValueDictionary[tuple[RollingValidation, int, int], ValidationFolds]()
 
 
 def first_held_back(data: SpaceTimeCounts) -> int:

@@ -56,9 +56,10 @@ def test_a_place_without_an_incident_in_two_years_is_not_issued(cells, budget):
         forecast = model.predict(areas=DISTRICTS, **budget)
     reasons = forecast.districts["why_none"].tolist()
     assert reasons == ["", "", "too few recent incidents in any one place", ""]
-    assert not forecast.cells["hotspot_probability"][
-        forecast.cells["district"] == "South East"
-    ].any()
+    # A cell on the border may be flagged for its part in another district.
+    inside = forecast.cells.to_crs(DISTRICTS.crs).within(DISTRICTS.geometry[3].buffer(1))
+    assert inside.sum() > 10
+    assert not forecast.cells["hotspot_probability"][inside].any()
 
 
 class Pier:

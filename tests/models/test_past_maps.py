@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 import shapely
@@ -53,14 +55,14 @@ def test_a_validations_mesh_and_maps_have_not_seen_what_they_forecast(history):
         assert {fold.past.targets[0] - fold.past.end for fold in folds} == {gap}
 
 
-def test_folds_on_very_many_cells_are_the_same_but_are_not_kept(history, monkeypatch):
+def test_folds_are_shared_while_they_are_held_and_freed_after(history):
     validation, window = RollingValidation.from_data(history), ahead(history, 0)
     kept = validation.split(window)
     assert validation.split(window) is kept
-    monkeypatch.setattr("crimetopics.models.validation._MOST_CELLS_KEPT", 0)
-    afresh = validation.split(window)
-    assert afresh is not validation.split(window)
-    assert np.array_equal(*(one.folds[-1].past.decayed(91, 100) for one in (kept, afresh)))
+    before, series = kept.folds[-1].past.decayed(91, 100), weakref.ref(kept.folds[-1].past.series)
+    del kept
+    assert series() is None
+    assert np.array_equal(validation.split(window).folds[-1].past.decayed(91, 100), before)
 
 
 def test_sparse_days_are_validated_one_at_a_time():
@@ -121,6 +123,7 @@ def test_a_later_validation_smooths_again_only_what_is_new_or_revised(monkeypatc
         return past.decayed(91, 100)
 
     # A backtest continues a validation before it has used it.
+    first = first.continued(first.data)
     later = first.continued(data)
     last_map(first)
     afresh, spread, calls = last_map(RollingValidation.from_data(data)), RasterSmoother.spread, []
