@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from crimetopics.arrays import Floats, Ints
+from crimetopics.arrays import Floats, Ints, Ints32
+from crimetopics.sampling.core.jit import kernel
 
 # Implicit steps of the heat equation. One would give a two-sided exponential, and many a Gaussian.
 _STEPS = 3
@@ -35,7 +36,10 @@ class _Kernel:
         links = sparse.coo_array((flow, tuple(nodes.T)), shape=(size, size))
         links = links + links.T
         step = sparse.csc_array(sparse.diags_array(self._mass + links.sum(axis=0)) - links)
-        self._factors = splu(step, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+        # Only arrays are kept: SuperLU's memory leaks unless the thread that took it frees it.
+        factors = splu(step, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+        lower, self._place = sparse.csc_array(sparse.tril(factors.L, -1)), factors.perm_c.copy()
+        self._factors = lower.indptr, lower.indices, lower.data, factors.U.diagonal()
 
     def scatter(self, cell: Ints, along: Floats) -> sparse.csr_array:
         """[node, place]: each place on a segment, shared between the nodes on either side."""
@@ -49,9 +53,25 @@ class _Kernel:
         """Each segment's mass, given each node's."""
         # Far from any load the density would be subnormal, which is slow.
         density = load / self._mass + 1e-30 * load.sum()
+        ordered = np.empty_like(density)
         for _ in range(_STEPS):
-            density = self._factors.solve(self._mass * density)
+            ordered[self._place] = self._mass * density
+            _solve(*self._factors, ordered)
+            density = ordered[self._place]
         return np.asarray(self._gather @ density)
+
+
+@kernel
+def _solve(starts: Ints32, rows: Ints32, lower: Floats, diagonal: Floats, values: Floats) -> None:
+    """Multiply the values by the inverse of L D Lᵀ, given L's columns below its unit diagonal."""
+    for column in range(len(values)):
+        for entry in range(starts[column], starts[column + 1]):
+            values[rows[entry]] -= lower[entry] * values[column]
+    for column in range(len(values) - 1, -1, -1):
+        total = values[column] / diagonal[column]
+        for entry in range(starts[column], starts[column + 1]):
+            total -= lower[entry] * values[rows[entry]]
+        values[column] = total
 
 
 class Diffusion(dict[float, _Kernel]):
@@ -77,7 +97,7 @@ class NetworkSmoother:
 
     def spread(self, weights: Floats, bandwidth: float) -> Floats:
         """Each segment's mass under a kernel whose standard deviation is `bandwidth` metres."""
-        kernel = self._kernels[bandwidth]
+        heat = self._kernels[bandwidth]
         if bandwidth not in self._to_nodes:
-            self._to_nodes[bandwidth] = kernel.scatter(self._cell, self._along) @ self._shares
-        return kernel.spread(self._to_nodes[bandwidth] @ weights)
+            self._to_nodes[bandwidth] = heat.scatter(self._cell, self._along) @ self._shares
+        return heat.spread(self._to_nodes[bandwidth] @ weights)

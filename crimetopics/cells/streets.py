@@ -113,7 +113,7 @@ class StreetNetwork:
         return f"<StreetNetwork of {len(self):,} segments, {self.size.sum() / 1000:,.1f} km long>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The smoother's factors cannot be pickled.
+        # What is cached has a lock, which cannot be pickled.
         return type(self), (self.geometry, self.names, self.crs, self.district)
 
     @cached_property

@@ -287,3 +287,10 @@ def test_the_kernel_divides_at_a_junction_and_never_jumps_between_streets():
     assert arms == pytest.approx([(1 - own) / 3] * 3)
     assert own > arms[0] > 0.05
     assert pickle.loads(pickle.dumps(network)).to_frame().equals(network.to_frame())
+
+
+def test_a_smoother_holds_only_arrays_which_any_thread_can_free():
+    network = network_of([(0, 0), (900, 0)])
+    smoother, weights = network.smoother(network.centres[:1]), np.ones(1)
+    spread = smoother.spread(weights, 100)
+    assert np.array_equal(pickle.loads(pickle.dumps(smoother)).spread(weights, 100), spread)
