@@ -151,15 +151,6 @@ def _from_police_uk(rows: Rows) -> bool:
     return bool(len(distinct_rows(rows.degrees)[0]) < MOST_PLACES_A_ROW * rows.table["count"].sum())
 
 
-def read_streets(given: LayerLike, role: str) -> StreetLines:
-    """The roads in a file of lines, with their names. `role` names it in messages."""
-    layer = read_layer(given, role)
-    try:
-        return StreetLines.from_layer(layer)
-    except InputError as error:
-        raise InputError(f"in {layer_label(given, role)}, {error}") from error
-
-
 def _read_cells(cells: LayerLike) -> Cells | StreetLines:
     try:
         layer = read_layer(cells, "the file of cells")

@@ -11,8 +11,9 @@ from scipy.sparse.csgraph import connected_components
 from shapely import LineString
 
 import crimetopics as ct
+from crimetopics.cells.street_lines import StreetLines
 from crimetopics.cells.street_tags import StreetTags
-from crimetopics.counts.cell_choice import read_streets
+from crimetopics.incidents.layers import read_layer
 from crimetopics.models.registry import MODELS
 
 EAST, NORTH = [(0, 100), (200, 100)], [(100, 0), (100, 200)]
@@ -21,7 +22,7 @@ ROWS = town.incidents(last="2021-06-30", dated=True)
 
 def network_of(*lines, **columns):
     layer = town.shapes([LineString(line) for line in lines], **columns)
-    return read_streets(layer, "the streets").network(layer.crs)
+    return StreetLines.from_layer(layer).network(layer.crs)
 
 
 def parts(network):
@@ -190,7 +191,7 @@ def test_long_streets_and_loops_are_cut_into_equal_parts_and_islands_are_kept():
 def test_the_order_of_the_rows_and_their_crs_change_nothing():
     streets = town.streets(500)
     shuffled = streets.sample(frac=1, random_state=0).to_crs(4326).dissolve("name").reset_index()
-    one, other = (read_streets(each, "").network(streets.crs) for each in (streets, shuffled))
+    one, other = (StreetLines.from_layer(each).network(streets.crs) for each in (streets, shuffled))
     assert one.to_frame().equals(other.to_frame())
 
 
@@ -250,7 +251,7 @@ def test_only_the_streets_of_an_openstreetmap_file_are_cells(tmp_path):
         for n, tags in enumerate(ways)
     )
     (tmp_path / "town.osm").write_text(f'<osm version="0.6">{nodes}{body}</osm>')
-    lines = read_streets(tmp_path / "town.osm", "the file of cells")
+    lines = StreetLines.from_layer(read_layer(tmp_path / "town.osm", "the file of cells"))
     assert lines.to_frame(town.BOUNDARY.crs)["street"].tolist() == ["High St", "", "M6", ""]
     assert lines.network(town.BOUNDARY.crs).names.tolist() == ["High St", ""]
 
