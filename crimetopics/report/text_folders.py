@@ -162,7 +162,7 @@ def _shareable_terms(corpus: Corpus) -> Bools:
         # The form that is shown may be rarer than its stem.
         counts = replace(tokeniser, forms=()).split(texts).counts_of(terms)
     # An export repeats a narrative for each of its victims or offences, so copies count once.
-    digests = corpus.counts @ np.random.default_rng(0).integers(2**32, size=len(terms))
+    digests = np.asarray(corpus.counts @ np.random.default_rng(0).integers(2**32, size=len(terms)))
     _, distinct = np.unique(digests, return_index=True)
     shown: Bools = np.asarray((counts[distinct] > 0).sum(axis=0)) >= LEAST_SHOWN
     if phrases := [column for column, term in enumerate(terms) if JOINER in term]:
