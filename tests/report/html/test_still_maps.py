@@ -102,6 +102,11 @@ def test_the_arrow_points_to_true_north():
     assert base.north > 10
 
 
+def test_a_page_says_when_some_hotspots_have_no_close_up(monkeypatch):
+    monkeypatch.setattr("crimetopics.report.html.places._MOST_CLOSE_UPS", 2)
+    assert "Close-ups are drawn for 2 of these" in forecast_page(scenes.routes())
+
+
 def test_a_close_up_has_the_recent_incidents_unless_it_is_for_sharing():
     forecast, rows = scenes.routes(), scenes.past()
     rings, dots = Briefing.from_forecast(forecast).rows[0]["close_up"]["dots"]
