@@ -94,7 +94,8 @@ def place_from_words(incidents: pd.DataFrame, seed: int, **settings: object) -> 
 
     def lda(size: int) -> np.ndarray:
         texts = incidents["comments"].fillna("")
-        fit = ct.TopicModel(size, random_state=seed).fit(ct.read_corpus(texts[~held].tolist()))
+        corpus = ct.read_corpus(texts[~held].tolist())
+        fit = ct.TopicModel(size, lam=0, random_state=seed).fit(corpus)
         return np.asarray(fit.transform(ct.read_corpus(texts.tolist(), vocabulary=fit.vocabulary_)))
 
     names, same = incidents["category"], lda(topics)
