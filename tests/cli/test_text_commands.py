@@ -103,7 +103,7 @@ def test_evaluate_takes_lists_with_commas_or_repeated(run, tmp_path):
     assert "tfidf" in printed
     assert len(pd.read_csv(tmp_path / "scores.csv")) == 2 * 3 + 1
     assert (tmp_path / "curves.png").exists()
-    assert "tfidf" in (tmp_path / "report.html").read_text("utf-8")
+    assert "plain words" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_a_shareable_folder_has_no_excerpt_and_no_rare_term(run, tmp_path):
